@@ -1,0 +1,1 @@
+"""The readers: each finds one app's conversations and yields the common records. None knows of the archive."""

@@ -1,0 +1,66 @@
+"""What a source is."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from chronicle.model import Conversation, Problem
+
+Reading = Iterable[Conversation | Problem]
+
+
+class Unit(Struct, frozen=True):
+    """The least that a source can read alone: usually one conversation. It may be sent to another process."""
+
+    path: str
+    stamp: str  # Differs whenever a reading would.
+    modified: float  # The newest are read first.
+    size: int  # Roughly, in bytes: for progress and for sharing out work.
+    part: str = ""  # Which conversation, where one file holds many.
+    related: tuple[str, ...] = ()  # Other files that the reading takes in.
+    hints: tuple[str, ...] = ()  # What else finding learnt and reading needs, such as a title kept elsewhere.
+
+
+class Source(Struct, frozen=True, kw_only=True):
+    name: str
+    label: str
+    version: int  # Raise it when readings change: files that still exist are then read again.
+
+    folders: Callable[[], list[Path]]
+    """Where the app keeps its history on this machine, whether or not that exists."""
+
+    find: Callable[[Sequence[Path]], Iterable[Unit | Problem]]
+    """The units under those folders that exist. Every sync runs this, so it must be cheap."""
+
+    read: Callable[[Unit], Reading]
+
+    claim: Callable[[Path], list[Unit] | None]
+    """For `import`: a file's units, judged by its content. None if it is not this app's; [] if it is only a helper."""
+
+    resume: tuple[str, ...] = ()  # The app's command, or a link, with {id} for the external id.
+    in_projects: bool = False  # Also look in every project folder that the archive knows.
+
+
+def file_unit(
+    path: Path | str, related: Iterable[Path | str] = (), *, part: str = "", hints: tuple[str, ...] = ()
+) -> Unit:
+    """A unit that changes when any of its files or hints does. A file that is missing counts as empty."""
+    paths = [os.fspath(each) for each in (path, *related)]
+    stamps, modified, size = list(hints), 0.0, 0
+    for each in paths:
+        try:
+            status = os.stat(each)
+        except OSError:
+            continue
+        # The inode shows a rewrite that kept the size and time.
+        stamps.append(f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}")
+        modified, size = max(modified, status.st_mtime), size + status.st_size
+    return Unit(paths[0], " ".join(stamps), modified, size, part, tuple(paths[1:]), hints)
+
+
+def folder_from(variable: str, otherwise: Path) -> Path:
+    """The folder that an environment variable names, if it is set."""
+    value = os.environ.get(variable)
+    return Path(value).expanduser() if value else otherwise

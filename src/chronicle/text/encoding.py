@@ -1,0 +1,42 @@
+"""Bytes as people save them, turned into text that SQLite and UTF-8 output accept."""
+
+import codecs
+import re
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+_AS_WINDOWS_1252 = "chronicle-windows-1252"
+
+
+def _read_as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(_AS_WINDOWS_1252, _read_as_windows_1252)
+
+
+def detect(head: bytes) -> tuple[str, str]:
+    """The codec and error handler for a file that starts so. Bytes that aren't UTF-8 are read as Windows-1252."""
+    codec = next((name for mark, name in _MARKS if head.startswith(mark)), "utf-8")
+    if codec == "utf-8" and len(head) >= 4:
+        if head[0] and head[2] and not head[1] and not head[3]:
+            codec = "utf-16-le"
+        elif head[1] and head[3] and not head[0] and not head[2]:
+            codec = "utf-16-be"
+    return codec, _AS_WINDOWS_1252 if codec.startswith("utf-8") else "replace"
+
+
+def decode(data: bytes) -> str:
+    return data.decode(*detect(data[:4]))
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, such as half of a cut emoji."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

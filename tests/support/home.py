@@ -1,0 +1,89 @@
+"""A scratch home folder, and the installed command run inside it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sysconfig
+import uuid
+from pathlib import Path
+
+from support.transcripts import claude_records, codex_records
+
+COMMAND = shutil.which("chronicle", path=sysconfig.get_path("scripts"))
+_KEPT = ("PATH", "SYSTEMROOT", "COMSPEC", "TEMP", "TMP", "SSL_CERT_", "REQUESTS_CA_", "HF_HUB_", "CI")
+_INHERITED = {name: value for name, value in os.environ.items() if name.upper().startswith(_KEPT)}
+
+
+class Home:
+    def __init__(self, path):
+        path.mkdir(parents=True, exist_ok=True)
+        self.path = path
+        self.base = path / ".chronicle"
+        self.env = _INHERITED | {
+            "HOME": str(path),
+            "USERPROFILE": str(path),
+            "APPDATA": str(path / "AppData/Roaming"),
+            "LOCALAPPDATA": str(path / "AppData/Local"),
+            "LANG": "C.UTF-8",
+            "TZ": "UTC",
+        }
+
+    def attempt(self, *args, cwd=None, stdin="", env=None):
+        return subprocess.run(
+            [COMMAND, *map(str, args)],
+            env=self.env | (env or {}),
+            cwd=cwd or self.path,
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=300,
+        )
+
+    def run(self, *args, **options):
+        done = self.attempt(*args, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def json(self, *args, **options):
+        return json.loads(self.run(*args, "--json", **options))
+
+    def conversations(self, *flags):
+        return self.json("list", "-n", 100_000, *flags)["conversations"]
+
+    def messages(self, name, *flags):
+        return self.json("show", name, *flags)["messages"]
+
+    def search(self, query, *flags, **options):
+        return self.json("search", query, *flags, **options)["hits"]
+
+    def agent(self, cwd=None, env=None):
+        from support.agent import connect
+
+        return connect(COMMAND, self.env | (env or {}), cwd or self.path)
+
+    def write(self, name, content):
+        """Write text, bytes, or anything else as JSON."""
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not isinstance(content, str | bytes):
+            content = json.dumps(content)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def claude_session(self, *steps, folder="/home/dev/shop", session=None, **details):
+        """Write a Claude Code transcript; its stem is its id. See `support.transcripts` for the steps."""
+        session = session or str(uuid.uuid4())
+        slug = "".join(letter if letter.isalnum() else "-" for letter in str(folder))
+        records = claude_records(steps, session, str(folder), **details)
+        return self.write(Path(".claude/projects", slug, f"{session}.jsonl"), _as_lines(records))
+
+    def codex_session(self, *steps, folder="/home/dev/shop", session=None, **details):
+        """Write a Codex rollout; the last 36 characters of its stem are its id."""
+        session = session or str(uuid.uuid4())
+        records = codex_records(steps, session, str(folder), **details)
+        return self.write(f".codex/sessions/2026/03/20/rollout-2026-03-20T10-00-00-{session}.jsonl", _as_lines(records))
+
+
+def _as_lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
