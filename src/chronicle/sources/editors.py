@@ -1,0 +1,66 @@
+"""Where VS Code and its forks keep their data, and how they name folders."""
+
+import os
+import sys
+from pathlib import Path
+
+from chronicle.sources.base import folder_from
+
+# Each editor, and the home of its server when this machine is the remote end of SSH, WSL or a container.
+_SERVERS = {
+    "Code": ".vscode-server",
+    "Code - Insiders": ".vscode-server-insiders",
+    "Code - OSS": "",
+    "VSCodium": ".vscodium-server",
+    "Cursor": ".cursor-server",
+    "Windsurf": ".windsurf-server",
+    "Antigravity": ".antigravity-server",
+    "Kiro": ".kiro-server",
+    "Trae": ".trae-server",
+}
+_FLATPAKS = {"Code": "com.visualstudio.code", "VSCodium": "com.vscodium.codium"}
+
+
+def user_folders(*apps: str) -> list[Path]:
+    """The `User` folders of these editors, or of all, whether or not they exist. This system's usual place is first."""
+    home, wanted = Path.home(), apps or tuple(_SERVERS)
+    folders = [Path(base, app, "User") for base in _settings_folders(home) for app in wanted]
+    folders += [Path(home, server, "data/User") for app in wanted if (server := _SERVERS.get(app))]
+    if os.path.isdir(flatpaks := home / ".var/app"):
+        folders += [Path(flatpaks, _FLATPAKS[app], "config", app, "User") for app in wanted if app in _FLATPAKS]
+    if "Code" in wanted:
+        folders.append(folder_from("XDG_DATA_HOME", home / ".local/share") / "code-server/User")
+    return folders
+
+
+def _settings_folders(home: Path) -> list[Path]:
+    """This system's, and any other system's that is there: a home folder may have been carried over."""
+    by_system = {
+        "linux": folder_from("XDG_CONFIG_HOME", home / ".config"),
+        "darwin": home / "Library/Application Support",
+        "win32": folder_from("APPDATA", home / "AppData/Roaming"),
+    }
+    usual = by_system.pop(sys.platform if sys.platform in by_system else "linux")
+    return [usual, *filter(os.path.isdir, by_system.values())]
+
+
+def folder_of_uri(uri: str) -> str:
+    """The path in a file or remote URI, spelt as on the machine that holds it. A plain path is left as it is."""
+    from urllib.parse import unquote
+
+    scheme, found, rest = uri.partition("://")
+    if not found or "/" in scheme or "\\" in scheme:
+        return uri
+    authority, _, path = rest.partition("/")
+    authority, path = unquote(authority), unquote(path).rstrip("/")
+    if _starts_with_drive(authority):  # `file://C:/...` is malformed, but apps write it.
+        authority, path = "", f"{authority}/{path}".rstrip("/")
+    if _starts_with_drive(path):
+        return f"{path[0].upper()}:\\" + path[3:].replace("/", "\\")
+    if scheme.lower() == "file" and authority not in ("", "localhost"):
+        return f"\\\\{authority}\\" + path.replace("/", "\\")
+    return f"/{path}"
+
+
+def _starts_with_drive(path: str) -> bool:
+    return path[:1].isalpha() and path[1:3] in (":", ":/", ":\\")
