@@ -1,0 +1,110 @@
+"""Codex's folder: which rollouts make up each thread, and what the threads are called."""
+
+import os
+import sqlite3
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from chronicle.model import Problem
+
+Threads = dict[str, dict[str, str]]  # Thread id, then rollout id, to path.
+
+_STORES = ("sessions", "archived_sessions")
+_SUFFIXES = (".jsonl", ".jsonl.zst")
+_IDS_START = len("rollout-2026-03-20T10-00-00-")
+
+
+def root_of(path: Path) -> Path | None:
+    """The Codex folder that a rollout lies in, if it still does."""
+    return next((folder.parent for folder in path.parents[:4] if folder.name in _STORES), None)
+
+
+def rollouts_under(root: Path, problems: list[Problem]) -> Threads:
+    stores = [root] if root.name in _STORES else [root / store for store in _STORES]
+    folders, files = [str(store) for store in stores], []
+    while folders:
+        folder = folders.pop()
+        try:
+            for entry in os.scandir(folder):
+                if entry.name.endswith(_SUFFIXES):
+                    files.append(entry)
+                elif entry.is_dir() and entry.path.count(os.sep) < str(root).count(os.sep) + 8:  # Links may loop.
+                    folders.append(entry.path)
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except OSError as error:
+            problems.append(Problem(folder, f"can't list the folder ({error.strerror})"))
+    return _by_thread(files)
+
+
+def rollouts_beside(path: Path) -> Threads:
+    """The rollouts that this one may refer to."""
+    if root := root_of(path):
+        return rollouts_under(root, [])
+    return _by_thread(entry for entry in os.scandir(path.parent) if entry.name.endswith(_SUFFIXES))
+
+
+def thread_in_name(name: str) -> str:
+    return _ids_in(name)[0]
+
+
+def rollout_in_name(name: str) -> str:
+    return _ids_in(name)[1]
+
+
+def _ids_in(name: str) -> tuple[str, str]:
+    thread, _, rollout = name.partition(".jsonl")[0][_IDS_START:].partition("_")
+    return (thread, rollout or thread) if thread and name.startswith("rollout-") else (name, name)
+
+
+def _by_thread(files: Iterable[os.DirEntry[str]]) -> Threads:
+    threads: Threads = {}
+    for entry in files:
+        thread, rollout = _ids_in(entry.name)
+        rollouts = threads.setdefault(thread, {})
+        twin = rollouts.get(rollout)
+        rollouts[rollout] = max(twin, entry.path, key=_freshness) if twin else entry.path
+    return threads
+
+
+def _freshness(path: str) -> tuple[bool, int, str]:
+    """Compressing and archiving both leave two copies for a while."""
+    try:
+        return not path.endswith(".zst"), os.path.getsize(path), path
+    except OSError:
+        return False, -1, path
+
+
+def titles_in(root: Path) -> dict[str, str]:
+    """Renaming a thread does not touch its rollouts."""
+    return _titles_in_state(root) | _titles_in_index(root / "session_index.jsonl")
+
+
+def _titles_in_index(path: Path) -> dict[str, str]:
+    if not path.is_file():
+        return {}
+    from chronicle.sources import jsonl
+
+    titles = {}
+    with suppress(OSError):
+        for entry in jsonl.records(path, jsonl.OBJECTS):
+            if isinstance(entry, dict) and isinstance(name := entry.get("thread_name"), str):
+                titles[str(entry.get("id"))] = name
+    return titles
+
+
+def _titles_in_state(root: Path) -> dict[str, str]:
+    newest = max(root.glob("state_*.sqlite"), key=lambda path: (len(path.name), path.name), default=None)
+    if newest is None:
+        return {}
+    # With no log beside it nobody is writing, and a plain read-only connection would leave one behind.
+    mode = "mode=ro" if Path(f"{newest}-wal").exists() else "immutable=1"
+    try:
+        with closing(sqlite3.connect(f"{newest.absolute().as_uri()}?{mode}", uri=True, timeout=1)) as state:
+            columns = {row[1] for row in state.execute("PRAGMA table_info(threads)")}
+            name = "nullif(name, '')" if "name" in columns else "NULL"
+            title = "nullif(title, first_user_message)" if "first_user_message" in columns else "NULL"
+            return dict(state.execute(f"SELECT id, coalesce({name}, {title}) AS given FROM threads WHERE given > ''"))
+    except sqlite3.Error:
+        return {}
