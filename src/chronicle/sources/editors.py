@@ -18,6 +18,7 @@ _SERVERS = {
     "Kiro": ".kiro-server",
     "Trae": ".trae-server",
 }
+_SETTINGS = {"linux": ".config", "darwin": "Library/Application Support", "win32": "AppData/Roaming"}
 _FLATPAKS = {"Code": "com.visualstudio.code", "VSCodium": "com.vscodium.codium"}
 
 
@@ -33,12 +34,19 @@ def user_folders(*apps: str) -> list[Path]:
     return folders
 
 
+def routes_to(*insides: str) -> list[str]:
+    """Each way from a home folder, of any system, to these folders inside `User`. See `stores.stores`."""
+    users = [f"{base}/{app}/User" for base in _SETTINGS.values() for app in _SERVERS]
+    users += [f"{server}/data/User" for server in _SERVERS.values() if server]
+    return [f"{user}/{inside}" for user in users for inside in insides]
+
+
 def _settings_folders(home: Path) -> list[Path]:
     """This system's, and any other system's that is there: a home folder may have been carried over."""
     by_system = {
-        "linux": folder_from("XDG_CONFIG_HOME", home / ".config"),
-        "darwin": home / "Library/Application Support",
-        "win32": folder_from("APPDATA", home / "AppData/Roaming"),
+        "linux": folder_from("XDG_CONFIG_HOME", home / _SETTINGS["linux"]),
+        "darwin": home / _SETTINGS["darwin"],
+        "win32": folder_from("APPDATA", home / _SETTINGS["win32"]),
     }
     usual = by_system.pop(sys.platform if sys.platform in by_system else "linux")
     return [usual, *filter(os.path.isdir, by_system.values())]

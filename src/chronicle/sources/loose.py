@@ -1,0 +1,122 @@
+"""JSON whose shape can't be trusted: a field of the wrong type counts as absent, and costs only itself."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from chronicle.errors import UnreadableError
+from chronicle.model import Conversation, Message, Problem
+from chronicle.sources import jsonl
+from chronicle.sources.base import Reading
+from chronicle.text.encoding import decode
+
+Record = dict[str, Any]
+
+_HEAD_BYTES = 1 << 16
+_OPENING_RECORDS = 20
+
+
+def dig(value: object, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def string(value: object, *keys: str) -> str:
+    found = dig(value, *keys)
+    return found if isinstance(found, str) else ""
+
+
+def objects(value: object, *keys: str) -> list[Record]:
+    found = dig(value, *keys)
+    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
+
+
+def embedded(text: str) -> Record:
+    """The object in a string of JSON; an empty one if there is none."""
+    try:
+        return jsonl.parse(text, jsonl.OBJECTS)
+    except ValueError:
+        return {}
+
+
+def values(path: Path | str) -> Iterator[Any]:
+    """A JSON file's one value or each line's, whatever the file is called. A Problem stands for what can't be read."""
+    start = head(path).lstrip()
+    if not start.strip("\0 \t\r\n"):
+        return
+    first_line = start.partition("\n")[0].strip()
+    if first_line not in ("{", "[", "[{"):
+        count = 0
+        for each in jsonl.records(path, jsonl.ANYTHING):
+            count += 1
+            yield each
+        if count:
+            return
+    try:
+        yield jsonl.document(path)
+    except UnreadableError as error:
+        yield Problem(str(path), str(error))
+
+
+def load(path: Path | str) -> tuple[list[Record], list[Problem]]:
+    """A file's objects, those of a top-level array included, and what is wrong with the rest."""
+    records: list[Record] = []
+    problems: list[Problem] = []
+    for value in values(path):
+        for each in value if isinstance(value, list) else [value]:
+            if isinstance(each, dict):
+                records.append(each)
+            else:
+                problems.append(each if isinstance(each, Problem) else Problem(str(path), "a record is not an object"))
+    return records, list(dict.fromkeys(problems))
+
+
+def head(path: Path | str) -> str:
+    with open(path, "rb") as stream:
+        return decode(stream.read(_HEAD_BYTES))
+
+
+def opening(path: Path, *signs: str) -> list[Record]:
+    """The first objects of a file, for telling what it is. Without a sign near its start, it is not even parsed."""
+    start = head(path)
+    if not any(sign in start for sign in signs):
+        return []
+    found = list(islice(values(path), _OPENING_RECORDS))
+    return objects(found[0] if len(found) == 1 and isinstance(found[0], list) else found)
+
+
+def side_file(path: Path | str) -> Any:
+    """An index or manifest, which many readings may share and all can do without. None if it can't be read."""
+    try:
+        status = os.stat(path)
+        return _remembered(os.fspath(path), status.st_mtime_ns, status.st_size)
+    except (OSError, UnreadableError):
+        return None
+
+
+@lru_cache(maxsize=4)
+def _remembered(path: str, *_version: int) -> Any:
+    return jsonl.document(path)
+
+
+def as_subagent(messages: Iterable[Message], agent: str) -> list[Message]:
+    """Set a subagent's messages aside, under keys that can't clash with its parent's."""
+    marked = list(messages)
+    for message in marked:
+        message.aside = "subagent"
+        message.key = message.key and f"{agent}/{message.key}"
+    return marked
+
+
+def concluded(path: str, conversation: Conversation, problems: list[Problem], *, expected: bool) -> Reading:
+    """End a reading. `expected` says that the file has content, so finding no message in it must be reported."""
+    conversation.messages = [each for each in conversation.messages if each.tool or each.text.strip()]
+    if conversation.messages:
+        return [conversation, *problems]
+    if expected and not problems:
+        return [Problem(path, "it has content but no readable message; the app's format may have changed")]
+    return problems
