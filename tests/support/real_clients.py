@@ -1,0 +1,250 @@
+"""The real Claude Code, Codex and Gemini CLI, talking to a scripted model on loopback.
+
+    with MockModel() as model:
+        claude = ClaudeCode(home, model)
+        claude.ask("run the tests", claude.shell("pytest"), "They pass.")
+        assert "3 passed" in model.last_request
+
+A reply is a string, a tool call, or a list of both that the model gives at once.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import threading
+import uuid
+from collections import deque, namedtuple
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+ToolCall = namedtuple("ToolCall", "name arguments namespace", defaults=(None,))
+Script = namedtuple("Script", "code")  # JavaScript for Codex's `exec` tool.
+
+
+def _new_id(prefix):
+    return f"{prefix}_{uuid.uuid4().hex[:22]}"
+
+
+def _anthropic_events(parts, request):
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": _new_id("msg"), "type": "message", "role": "assistant", "model": request.get("model")}
+    yield {"type": "message_start", "message": message | {"content": [], "usage": usage}}
+    for index, part in enumerate(parts):
+        if isinstance(part, str):
+            block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": part}
+        else:
+            block = {"type": "tool_use", "id": _new_id("toolu"), "name": part.name, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(part.arguments)}
+        yield {"type": "content_block_start", "index": index, "content_block": block}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    reason = "end_turn" if isinstance(parts[-1], str) else "tool_use"
+    yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage}
+    yield {"type": "message_stop"}
+
+
+def _openai_events(parts, _request):
+    response = {"id": _new_id("resp")}
+    yield {"type": "response.created", "response": response}
+    for part in parts:
+        if isinstance(part, str):
+            content = [{"type": "output_text", "text": part}]
+            item = {"type": "message", "role": "assistant", "id": _new_id("msg"), "content": content}
+        elif isinstance(part, Script):
+            item = {"type": "custom_tool_call", "call_id": _new_id("call"), "name": "exec", "input": part.code}
+        else:
+            item = {"type": "function_call", "call_id": _new_id("call"), "name": part.name}
+            item |= {"arguments": json.dumps(part.arguments), "namespace": part.namespace}
+        yield {"type": "response.output_item.done", "item": item}
+    yield {"type": "response.completed", "response": response}
+
+
+def _gemini_events(parts, _request):
+    parts = [
+        {"text": part} if isinstance(part, str) else {"functionCall": {"name": part.name, "args": part.arguments}}
+        for part in parts
+    ]
+    yield {"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}
+
+
+_APIS = {"/v1/messages": _anthropic_events, "/v1/responses": _openai_events, ":streamGenerateContent": _gemini_events}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        path = self.path.partition("?")[0]
+        events = next((events for ending, events in _APIS.items() if path.endswith(ending)), None)
+        if events:
+            stream = events(self.server.answer(body), json.loads(body))
+            self._send("text/event-stream", "".join(map(_framed, stream)))
+        elif path.endswith(":generateContent"):  # Gemini's side questions, which take nothing from the script.
+            self._send("application/json", json.dumps(next(_gemini_events(["{}"], None))))
+        else:
+            self.send_error(404)
+
+    def _send(self, content_type, text):
+        self.send_response(200)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(text.encode())))
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+def _framed(event):
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"
+
+
+class MockModel(ThreadingHTTPServer):
+    """Answers each request with the next of `replies`, and keeps the bodies in `requests`."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.replies = deque()
+        self.requests = []
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    @property
+    def last_request(self):
+        """As JSON text. A tool's result is in the request after its call."""
+        return self.requests[-1]
+
+    def answer(self, body):
+        self.requests.append(body)
+        reply = self.replies.popleft() if self.replies else "The script has run out."
+        return reply if isinstance(reply, list) else [reply]
+
+
+class _Client:
+    program = ""
+
+    def __init__(self, home, model, folder=None):
+        """Skips the test if the program is not installed."""
+        self._command = shutil.which(self.program, path=home.env.get("PATH", os.defpath))
+        if not self._command:
+            pytest.skip(f"{self.program} is not on the PATH")
+        self.home, self.model = home, model
+        self.folder = folder or home.path / "shop"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.env = home.env | self._configure()
+
+    def run(self, *args):
+        """Any of the program's commands, which must succeed. Gives its stdout."""
+        done = subprocess.run(
+            [self._command, *map(str, args)],
+            env=self.env,
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=300,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def ask(self, prompt, *replies, flags=()):
+        """One turn, in which the model gives `replies` in order. `flags` may resume or fork a conversation."""
+        self.model.replies.extend(replies)
+        printed = self.run(*self._turn(prompt, flags))
+        assert not self.model.replies, f"{self.program} stopped before {self.model.replies[0]}: {printed}"
+        return printed
+
+
+class ClaudeCode(_Client):
+    program = "claude"
+
+    def _configure(self):
+        quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER")
+        return {"ANTHROPIC_BASE_URL": self.model.url, "ANTHROPIC_API_KEY": "made-up"} | dict.fromkeys(quiet, "1")
+
+    def _turn(self, prompt, flags):
+        return "-p", prompt, *flags, "--permission-mode", "default", "--allowedTools", "Bash,Edit,Write,mcp__chronicle"
+
+    def add_server(self, *command):
+        self.run("mcp", "add", "-s", "user", "chronicle", "--", *command)
+
+    def shell(self, command):
+        return ToolCall("Bash", {"command": command})
+
+    def chronicle(self, tool, **arguments):
+        return ToolCall(f"mcp__chronicle__{tool}", arguments)
+
+
+class Codex(_Client):
+    program = "codex"
+
+    def _configure(self):
+        settings = f"""\
+model_provider = "local"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+features = {{ plugins = false, apps = false, daemon_auto_start = false, daemon_updates = false }}
+model_providers.local = {{ name = "local", base_url = "{self.model.url}/v1", wire_api = "responses", env_key = "KEY" }}
+"""
+        path = self.home.path / ".codex/config.toml"
+        self.home.write(path, settings + (path.read_text("utf-8") if path.exists() else ""))
+        return {"KEY": "made-up"}
+
+    def _turn(self, prompt, flags):
+        return "exec", "--skip-git-repo-check", "--sandbox", "workspace-write", *flags, prompt
+
+    def add_server(self, *command):
+        self.run("mcp", "add", "chronicle", "--", *command)
+        self.wait_for_server()
+
+    def wait_for_server(self):
+        """Make each turn wait until Chronicle is up, which a model that answers at once would otherwise outrun."""
+        path, table = self.home.path / ".codex/config.toml", "[mcp_servers.chronicle]\n"
+        self.home.write(path, path.read_text("utf-8").replace(table, f"{table}required = true\n"))
+
+    def shell(self, command):
+        return Script(f"text(await tools.exec_command({json.dumps({'cmd': command})}))")
+
+    def chronicle(self, tool, **arguments):
+        return Script(f"text(await tools.mcp__chronicle__{tool}({json.dumps(arguments)}))")
+
+
+class GeminiCli(_Client):
+    program = "gemini"
+
+    def _configure(self):
+        path = self.home.path / ".gemini/settings.json"
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "telemetry": {"enabled": False},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+        }
+        self.home.write(path, (json.loads(path.read_bytes()) if path.exists() else {}) | settings)
+        return {
+            "GOOGLE_GEMINI_BASE_URL": self.model.url,
+            "GEMINI_API_KEY": "made-up",
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+        }
+
+    def _turn(self, prompt, flags):
+        return "-m", "gemini-2.5-pro", "--yolo", *flags, "-p", prompt
+
+    def add_server(self, *command):
+        self.run("mcp", "add", "-s", "user", "--trust", "chronicle", *command)
+
+    def shell(self, command):
+        return ToolCall("run_shell_command", {"command": command})
+
+    def chronicle(self, tool, **arguments):
+        return ToolCall(f"mcp_chronicle_{tool}", arguments)
