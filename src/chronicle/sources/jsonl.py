@@ -3,11 +3,14 @@
 import io
 import json
 from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
+from chronicle import limits
 from chronicle.errors import UnreadableError
 from chronicle.model import Problem
 from chronicle.text.encoding import decode, detect, well_formed
@@ -17,7 +20,8 @@ T = TypeVar("T")
 OBJECTS = msgspec.json.Decoder(dict[str, Any])
 ANYTHING: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
 
-_BUFFER_BYTES = 1 << 20
+_BUFFER_BYTES = limits.MB
+_GLANCE_BYTES = 16 * limits.MB
 
 
 def parse(data: bytes | str, decoder: msgspec.json.Decoder[T]) -> T:
@@ -37,11 +41,13 @@ def parse(data: bytes | str, decoder: msgspec.json.Decoder[T]) -> T:
     except json.JSONDecodeError as error:
         raise ValueError(f"not valid JSON ({error.msg}, character {error.pos + 1})") from error
     except RecursionError as error:
-        raise ValueError("JSON nested too deeply") from error
+        raise ValueError(limits.TOO_DEEP) from error
 
 
 def document(path: Path | str) -> Any:
     """A whole JSON file."""
+    if Path(path).stat().st_size > limits.WHOLE_FILE_BYTES:
+        raise UnreadableError(limits.FILE_TOO_LARGE)
     try:
         return parse(Path(path).read_bytes(), ANYTHING)
     except ValueError as error:
@@ -49,14 +55,28 @@ def document(path: Path | str) -> Any:
 
 
 def lines(path: Path | str) -> Iterator[bytes]:
-    """The file's lines in UTF-8, split at line feeds alone: U+2028 may stand raw inside a record."""
-    with open(path, "rb", buffering=_BUFFER_BYTES) as stream:
-        codec, errors = detect(stream.peek(4)[:4])
+    """The file's lines in UTF-8, split at line feeds alone: U+2028 may stand raw inside a record.
+
+    Of a line past the size limit, only enough is given to show that it is.
+    """
+    pieces = _pieces(path, limits.RECORD_BYTES + 1)
+    for line in pieces:
+        yield line
+        if len(line) > limits.RECORD_BYTES:
+            while not line.endswith(b"\n"):
+                line = next(pieces, b"\n")
+
+
+def _pieces(path: Path | str, longest: int) -> Iterator[bytes]:
+    """The lines, with the longer ones cut up."""
+    with io.BufferedReader(io.FileIO(path), _BUFFER_BYTES) as stream:
+        codec, errors = detect(stream.read(4))
+        stream.seek(0)
         if codec == "utf-8":
-            yield from stream
+            yield from iter(partial(stream.readline, longest), b"")
         else:
             with io.TextIOWrapper(stream, codec, errors, newline="\n") as text:
-                yield from (line.encode() for line in text)
+                yield from map(str.encode, iter(partial(text.readline, longest), ""))
 
 
 def records(
@@ -64,6 +84,9 @@ def records(
 ) -> Iterator[T | Problem]:
     """Each line's record, or the problem with it. `content` stands in for a file that must be unpacked first."""
     for number, line in enumerate(lines(path) if content is None else content, start=1):
+        if len(line) > limits.RECORD_BYTES:
+            yield Problem(str(path), f"line {number}: {limits.RECORD_TOO_LARGE}")
+            continue
         try:
             yield parse(line, decoder)
         except ValueError as error:
@@ -73,7 +96,6 @@ def records(
 
 
 def first_objects(path: Path | str, count: int = 20) -> list[dict[str, Any]]:
-    """The objects among the first lines, for telling what a file is."""
-    from itertools import islice
-
-    return [each for each in islice(records(path, OBJECTS), count) if isinstance(each, dict)]
+    """The objects among the first lines, for telling what a file is. It may be an export of one huge line."""
+    short = (line for line in islice(_pieces(path, _GLANCE_BYTES), count) if len(line) < _GLANCE_BYTES)
+    return [each for each in records(path, OBJECTS, short) if isinstance(each, dict)]
