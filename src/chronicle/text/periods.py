@@ -32,7 +32,7 @@ _CLOCK = (
 _HINT = re.compile(rf"\d|day|week|month|quarter|year|last |this |previous |[日天週周月]|\b(?:{'|'.join(MONTHS)})")
 _LEAD_IN = (
     r"(?i)\b(in|on|during|since|from|until|till|before|after|around|between|through|by|of"
-    rf"|(?:{'|'.join(MONTHS)})\w* (?:to|and|or))\s+(?:the\s+)?$"
+    rf"|(?=(?-i:[A-Z]))(?:{'|'.join(MONTHS)})\w* (?:to|and|or))\s+(?:the\s+)?$"
 )
 _MEASURE = r"(?i)\s*(?:ms|[kmg]i?b|px|%|(?:milli)?seconds|bytes|lines|rows|files|tokens|times|requests|items|chars)\b"
 _ALSO_WORDS = {"may", "march", "mar", "dec", "oct", "sep"}
