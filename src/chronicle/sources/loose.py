@@ -35,6 +35,11 @@ def objects(value: object, *keys: str) -> list[Record]:
     return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
 
 
+def latest(records: list[Record], *keys: str) -> str:
+    """The last string that any of the records has there."""
+    return next(filter(None, (string(record, *keys) for record in reversed(records))), "")
+
+
 def embedded(text: str) -> Record:
     """The object in a string of JSON; an empty one if there is none."""
     try:

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from chronicle.sources.base import Unit, file_unit
+
 
 def stores(folders: Iterable[Path], *routes: str) -> list[str]:
     """The stores that these folders stand for.
@@ -35,3 +37,10 @@ def entries(folder: str) -> list[os.DirEntry[str]]:
 
 def files_in(folder: str, *endings: str) -> list[str]:
     return [entry.path for entry in entries(folder) if entry.name.endswith(endings)]
+
+
+def live_copies(paths: Iterable[str]) -> list[Unit]:
+    """Of the files named alike, the one that its app carries on in: `x.jsonl` rather than `x.json`, then the newest."""
+    units = [unit for unit in map(file_unit, paths) if unit.size]
+    units.sort(key=lambda unit: (unit.path.endswith(".jsonl"), unit.modified))
+    return list({os.path.splitext(os.path.basename(unit.path))[0]: unit for unit in units}.values())

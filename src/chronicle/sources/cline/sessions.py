@@ -5,7 +5,7 @@ from pathlib import Path
 from chronicle.model import Conversation, Message, Problem
 from chronicle.sources.base import Reading, Unit, file_unit
 from chronicle.sources.cline import MESSAGES, TASKS, session_unit
-from chronicle.sources.loose import as_subagent, concluded, dig, load, objects, opening, side_file, string
+from chronicle.sources.loose import as_subagent, concluded, dig, latest, load, objects, opening, side_file, string
 from chronicle.sources.task_folders.history import messages_in
 from chronicle.text.dates import moment
 
@@ -32,7 +32,6 @@ def read(unit: Unit) -> Reading:
         parent = own_id.partition("__")[0] if "__" in own_id else Path(unit.path).parent.name
         conversation = Conversation(source="cline", external_id=parent, messages=as_subagent(messages, own_id))
     else:
-        models = [string(turn, "modelInfo", "id") for turn in reversed(turns)]
         conversation = Conversation(
             source="cline",
             external_id=own_id,
@@ -41,7 +40,7 @@ def read(unit: Unit) -> Reading:
             folder=string(manifest, "cwd") or string(manifest, "workspace_root"),
             branch=string(manifest, "metadata", "git", "branch"),
             remote=string(manifest, "metadata", "git", "url"),
-            model=next(filter(None, models), string(manifest, "model")),
+            model=latest(turns, "modelInfo", "id") or string(manifest, "model"),
             scripted=dig(manifest, "interactive") is False,
             started=moment(dig(manifest, "started_at")),
             ended=moment(session.get("updated_at")),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from chronicle.model import Conversation, Message, Problem
 from chronicle.sources.base import Reading, Unit
-from chronicle.sources.loose import Record, as_subagent, concluded, embedded, load, objects, side_file, string
+from chronicle.sources.loose import Record, as_subagent, concluded, embedded, latest, load, objects, side_file, string
 from chronicle.sources.task_folders import ITEM_FILE, history, screen
 from chronicle.sources.task_folders.weave import woven
 from chronicle.text.dates import moment
@@ -69,8 +69,8 @@ def _indexed(folder: Path, task: str) -> Record:
 
 def _model(rows: list[Record], sent: list[Record], item: object, folder: Path) -> str:
     usage = objects(side_file(folder / "task_metadata.json"), "model_usage")
-    named = [string(each, "model_id") for each in usage] + [string(row, "modelInfo", "modelId") for row in rows]
-    return next(filter(None, reversed(named)), "") or string(item, "modelId") or _in_environment(_MODEL, sent[::-1])
+    named = latest(rows, "modelInfo", "modelId") or latest(usage, "model_id")
+    return named or string(item, "modelId") or _in_environment(_MODEL, sent[::-1])
 
 
 def _in_environment(pattern: re.Pattern[str], records: list[Record]) -> str:

@@ -1,0 +1,43 @@
+"""Continue: its editor extensions and the `cn` CLI share one store."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from chronicle.sources.base import Reading, Source, Unit, file_unit, folder_from
+from chronicle.sources.stores import files_in, stores
+
+INDEX_FILE = "sessions.json"
+
+
+def _folders() -> list[Path]:
+    return [folder_from("CONTINUE_GLOBAL_DIR", Path.home() / ".continue") / "sessions"]
+
+
+def _find(folders: Sequence[Path]) -> Iterator[Unit]:
+    for store in stores(folders, ".continue/sessions"):
+        yield from (file_unit(path) for path in files_in(store, ".json") if os.path.basename(path) != INDEX_FILE)
+
+
+def _read(unit: Unit) -> Reading:
+    from chronicle.sources.continue_dev.reader import read
+
+    return read(unit)
+
+
+def _claim(path: Path) -> list[Unit] | None:
+    from chronicle.sources.continue_dev.reader import claim
+
+    return claim(path)
+
+
+SOURCE = Source(
+    name="continue",
+    label="Continue",
+    version=1,
+    folders=_folders,
+    find=_find,
+    read=_read,
+    claim=_claim,
+    resume=("cn", "--fork", "{id}"),
+)

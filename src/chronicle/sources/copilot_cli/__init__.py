@@ -1,0 +1,48 @@
+"""GitHub Copilot CLI."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from chronicle.sources.base import Reading, Source, Unit, file_unit, folder_from
+from chronicle.sources.stores import entries, stores
+
+_EVENTS_FILE = "events.jsonl"
+WORKSPACE_FILE = "workspace.yaml"
+
+
+def _folders() -> list[Path]:
+    return [folder_from("COPILOT_HOME", Path.home() / ".copilot") / "session-state"]
+
+
+def _find(folders: Sequence[Path]) -> Iterator[Unit]:
+    for store in stores(folders, ".copilot/session-state"):
+        for entry in entries(store):
+            if entry.name.endswith(".jsonl"):
+                yield file_unit(entry.path)
+            elif os.path.exists(events := os.path.join(entry.path, _EVENTS_FILE)):
+                yield file_unit(events, [os.path.join(entry.path, WORKSPACE_FILE)])
+
+
+def _read(unit: Unit) -> Reading:
+    from chronicle.sources.copilot_cli.reader import read
+
+    return read(unit)
+
+
+def _claim(path: Path) -> list[Unit] | None:
+    from chronicle.sources.copilot_cli.reader import claim
+
+    return claim(path)
+
+
+SOURCE = Source(
+    name="copilot-cli",
+    label="Copilot CLI",
+    version=1,
+    folders=_folders,
+    find=_find,
+    read=_read,
+    claim=_claim,
+    resume=("copilot", "--resume={id}"),
+)
