@@ -6,8 +6,10 @@ argument as `name: value`.
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
+from chronicle import limits
 from chronicle.model import Aside, Message, Outcome, Tool
 from chronicle.sources.jsonl import ANYTHING, parse
 
@@ -42,9 +44,12 @@ class Traffic:
     ) -> Message:
         """`arguments` is an object, JSON in a string, or free text. The caller may correct the message's `tool`."""
         tool = self._tools[call_id] = Tool(name, call_id)
-        text = _describe(tool, _unpacked(arguments))
-        if "*** Begin Patch" in text:
-            tool.writes = tuple(dict.fromkeys((*tool.writes, *_PATCHED_FILE.findall(text))))
+        try:
+            text = _describe(tool, _unpacked(arguments))
+        except RecursionError:
+            text = f"[{limits.TOO_DEEP}]"
+        if not tool.writes and "*** Begin Patch" in text:
+            tool.writes = tuple(dict.fromkeys(_PATCHED_FILE.findall(text)))
         return Message("assistant", text, time, call_id and f"call:{call_id}", "tool_call", aside, tool)
 
     def result(
@@ -93,9 +98,9 @@ def _describe(tool: Tool, arguments: object) -> str:
     """Fill in what the arguments say of the tool, and give them as text."""
     if not isinstance(arguments, dict):
         return "" if arguments is None else str(arguments)
-    name = tool.name.rpartition("__")[2]
-    runs = bool(_SHELL.search(name))
-    writes = not runs and bool(_WRITING.search(name)) and arguments.get("command") != "view"
+    runs, writes, reads = _purpose(tool.name)
+    if writes and arguments.get("command") == "view":
+        writes, reads = False, True
     lines: list[str] = []
     paths: list[str] = []
     for label, key, value in _leaves(arguments):
@@ -109,16 +114,24 @@ def _describe(tool: Tool, arguments: object) -> str:
         elif key in _PATH_KEYS and isinstance(value, str):
             paths.append(value)
             lines.append(value)
-        elif writes and key in _OLD_KEYS | _NEW_KEYS:
+        elif writes and (key in _OLD_KEYS or key in _NEW_KEYS):
             sign = "-" if key in _OLD_KEYS else "+"
-            lines.append(sign + str(value).replace("\n", "\n" + sign))
+            lines.append(sign + str(value).removesuffix("\n").replace("\n", "\n" + sign))
         else:
             lines.append(f"{label}: {value}")
     if writes:
         tool.writes = tuple(dict.fromkeys(paths))
     else:
-        tool.reads = tuple(dict.fromkeys(paths)) if _READING.search(name) else _files_shown_by(tool.command)
+        tool.reads = tuple(dict.fromkeys(paths)) if reads else _files_shown_by(tool.command)
     return "\n".join(lines)
+
+
+@lru_cache(maxsize=512)
+def _purpose(name: str) -> tuple[bool, bool, bool]:
+    """Whether a tool of this name runs commands, writes files, and reads them."""
+    name = name.rpartition("__")[2]
+    runs = bool(_SHELL.search(name))
+    return runs, not runs and bool(_WRITING.search(name)), bool(_READING.search(name))
 
 
 def _leaves(value: Any, label: str = "") -> Iterator[tuple[str, str, Any]]:
@@ -130,7 +143,7 @@ def _leaves(value: Any, label: str = "") -> Iterator[tuple[str, str, Any]]:
     elif isinstance(value, list) and key not in _COMMAND_KEYS and key not in _PLAN_KEYS:
         for each in value:
             yield from _leaves(each, label)
-    elif value is not None and value != "":
+    elif value is not None and value is not False and value != "":
         yield label, key, [value] if key == "commands" and not isinstance(value, list) else value
 
 

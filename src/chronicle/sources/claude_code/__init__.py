@@ -9,6 +9,7 @@ from pathlib import Path
 
 from chronicle.model import Problem
 from chronicle.sources.base import Reading, Source, Unit, file_unit, folder_from
+from chronicle.sources.stores import stores
 
 _SUFFIX = ".jsonl"
 
@@ -18,9 +19,10 @@ def _folders() -> list[Path]:
 
 
 def _find(roots: Sequence[Path]) -> Iterator[Unit | Problem]:
-    for root in roots:
-        projects = root if root.name == "projects" and not (root / "projects").is_dir() else root / "projects"
-        for project in _entries(str(projects)):
+    for projects in stores(roots, ".claude/projects"):
+        if Path(projects) in _folders():  # No session yet, and the rest of that folder is not ours to read.
+            continue
+        for project in _entries(projects):
             if isinstance(project, Problem):
                 yield project
             elif project.is_dir():

@@ -1,6 +1,5 @@
 """The lines of a transcript, as far as they are wanted. Decoding skips every other field, images included."""
 
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from chronicle.sources import jsonl
+from chronicle.sources.loose import dig, string
 
 SPOKEN = frozenset({"user", "assistant"})
 BOOKKEEPING = frozenset(
@@ -33,7 +33,7 @@ class Block(Struct, gc=False):
 
 
 class Body(Struct, gc=False):
-    content: str | list[Block | str] | None = None
+    content: str | list[Block | str] | dict[str, Any] | None = None
     model: str | None = None
 
 
@@ -84,13 +84,10 @@ def text_of(content: str | list[Block | str] | dict[str, Any] | None) -> str:
 def is_transcript(path: Path) -> bool:
     """Qwen Code chains its records in the same way, but its messages have `parts` and no `content`."""
     return any(
-        isinstance(record, Record)
-        and record.type in SPOKEN
-        and record.uuid
-        and record.session_id
-        and isinstance(record.message, Body)
-        and record.message.content is not None
-        for record in islice(jsonl.records(path, RECORDS), _LINES_TO_JUDGE_BY)
+        string(record, "type") in SPOKEN
+        and record.keys() >= {"uuid", "sessionId"}
+        and dig(record, "message", "content") is not None
+        for record in jsonl.first_objects(path, _LINES_TO_JUDGE_BY)
     )
 
 
@@ -101,6 +98,6 @@ def is_helper(path: Path) -> bool:
     first = jsonl.first_objects(path, 3)
     return bool(first) and all(
         {"display", "pastedContents"} <= each.keys()
-        or (str(each.get("type")) in BOOKKEEPING - {"system"} and each.keys() & {"sessionId", "leafUuid", "snapshot"})
+        or (string(each, "type") in BOOKKEEPING - {"system"} and each.keys() & {"sessionId", "leafUuid", "snapshot"})
         for each in first
     )

@@ -23,7 +23,7 @@ def read_session(unit: Unit) -> Reading:
     runs: list[list[Message]] = []
     for path in unit.related:
         try:
-            subagent = Transcript(path, project, seen, subagent=True)
+            subagent = Transcript(path, project, seen, parent=main)
         except OSError as error:
             yield Problem(path, f"can't be read ({error.strerror})")
             continue
@@ -39,8 +39,8 @@ def read_session(unit: Unit) -> Reading:
         external_id=_session_id(unit.path, main.last),
         messages=messages,
         title=_title(main, seen),
-        folder=main.first.cwd or "",
-        branch=main.last.git_branch or main.first.git_branch or "",
+        folder=main.folder,
+        branch=_branch(main.last) or _branch(main.first),
         model=main.model,
         scripted=(main.first.entrypoint or "").startswith("sdk"),
     )
@@ -56,6 +56,11 @@ def _session_id(path: str, last: Record) -> str:
     """A resumed session of 2025 starts with its forerunner's records, so the file's name counts first."""
     stem = Path(path).stem
     return stem if _SESSION_ID.fullmatch(stem) else last.session_id or stem
+
+
+def _branch(record: Record) -> str:
+    """`HEAD` is written where there is no branch, or no repository."""
+    return "" if record.git_branch == "HEAD" else record.git_branch or ""
 
 
 def _is_warm_up(messages: list[Message]) -> bool:

@@ -4,8 +4,6 @@ The parent chain can't give the order: parallel results hang off it, compaction 
 It is used only to see rewinds.
 """
 
-from typing import Any
-
 from chronicle.model import Aside, Message, Outcome, Problem
 from chronicle.sources import jsonl
 from chronicle.sources.claude_code.markup import element, slash_command, whole_output, without_injections
@@ -19,7 +17,7 @@ _BLOCKS = frozenset({"text", "thinking", "redacted_thinking", "tool_use", "tool_
 
 
 class Transcript:
-    def __init__(self, path: str, project: str, seen: set[str], *, subagent: bool = False) -> None:
+    def __init__(self, path: str, project: str, seen: set[str], *, parent: "Transcript | None" = None) -> None:
         """`seen` holds the records already read, here or in the session's other files: the app repeats them."""
         self.messages: list[Message] = []
         self.problems: list[Problem] = []
@@ -28,8 +26,9 @@ class Transcript:
         self.last: Record | None = None
         self.titles: list[Record] = []
         self.model = ""
+        self.folder: str = parent.folder if parent else ""
         self._strange = 0
-        self._project, self._seen, self._subagent = project, seen, subagent
+        self._project, self._seen, self._subagent = project, seen, parent is not None
         self._traffic = Traffic()
         self._rewind_points: dict[str, int] = {}  # Each kept record since the last compaction: the messages up to it.
         self._last_prompt = -1
@@ -41,8 +40,8 @@ class Transcript:
 
     @property
     def has_drifted(self) -> bool:
-        """Whether its lack of messages comes from records that we don't understand."""
-        return not self.messages and self._strange > 0
+        """Whether its lack of text comes from records that we don't understand."""
+        return self._strange > 0 and not any(message.kind == "text" for message in self.messages)
 
     def _take(self, record: Record) -> None:
         uuid, kind = record.uuid, record.type
@@ -74,8 +73,9 @@ class Transcript:
     def _spoken(self, record: Record, aside: Aside | None) -> None:
         self.first = self.first or record
         self.last = record
+        self.folder = self.folder or record.cwd or ""
         body = record.message
-        if not isinstance(body, Body) or body.content is None:
+        if not isinstance(body, Body) or body.content is None or isinstance(body.content, dict):
             self._strange += 1
             return
         blocks: list[Block | str] = [body.content] if isinstance(body.content, str) else body.content
@@ -93,7 +93,10 @@ class Transcript:
             if isinstance(block, str):
                 block = Block("text", block)
             if block.type.endswith("tool_use"):
-                self.messages.append(self._traffic.call(block.name or "", block.input, block.id or "", time, aside))
+                call = self._traffic.call(block.name or "", block.input, block.id or "", time, aside)
+                if record.cwd and record.cwd != self.folder and call.tool:
+                    call.tool.folder = record.cwd
+                self.messages.append(call)
             elif block.text and not block.text.isspace():
                 self.messages.append(Message("assistant", block.text, time, own_key, "text", aside))
             elif block.thinking:
@@ -161,5 +164,5 @@ class Transcript:
             self._last_prompt = len(self.messages)
 
 
-def _is_human(origin: Any) -> bool:
-    return not isinstance(origin, dict) or origin.get("kind") in ("human", None)
+def _is_human(origin: object) -> bool:
+    return not isinstance(origin, dict) or origin.get("kind") != "task-notification"

@@ -17,7 +17,8 @@ def _folders() -> list[Path]:
 
 
 def _find(roots: Sequence[Path]) -> Iterator[Unit | Problem]:
-    for root in roots:
+    for folder in roots:
+        root = folder / ".codex" if (folder / ".codex/sessions").is_dir() else folder  # A mounted home.
         problems: list[Problem] = []
         threads = rollouts_under(root, problems)
         titles = titles_in(root) if threads else {}

@@ -1,6 +1,7 @@
 """The lines of a rollout, as far as they are wanted, from a plain or a compressed file."""
 
 import io
+import os
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -9,11 +10,14 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from chronicle import limits
 from chronicle.errors import UnreadableError
 from chronicle.model import Problem
 from chronicle.sources import jsonl
+from chronicle.sources.loose import string
 
 _ZSTD = b"\x28\xb5\x2f\xfd"
+_LINES_BEFORE_HEADER = 3  # Blank ones, in a copy that someone saved.
 
 
 class Item(Struct, gc=False):
@@ -94,7 +98,6 @@ class Header(Struct):
     cwd: str | None = None
     git: Git | None = None
     source: Any = None
-    history_mode: Any = None
     history_base: Base | None = None
     forked_from_id: str | None = None
     parent_thread_id: str | None = None
@@ -107,10 +110,8 @@ class Header(Struct):
     @property
     def parent(self) -> str | None:
         """The thread that started this subagent."""
-        spawn = self.source
-        for key in ("subagent", "thread_spawn", "parent_thread_id"):
-            spawn = spawn.get(key) if isinstance(spawn, dict) else None
-        return self.parent_thread_id or (spawn if isinstance(spawn, str) else self.forked_from_id)
+        spawner = string(self.source, "subagent", "thread_spawn", "parent_thread_id")
+        return self.parent_thread_id or spawner or self.forked_from_id
 
 
 _LINES = msgspec.json.Decoder(Line)
@@ -118,7 +119,7 @@ _LINES = msgspec.json.Decoder(Line)
 
 def lines_of(path: str) -> Iterator[Line | Problem]:
     try:
-        yield from jsonl.records(path, _LINES, _unpacked(path))
+        yield from jsonl.records(path, _LINES, _decompressed(path) if _is_compressed(path) else None)
     except UnreadableError as error:
         yield Problem(path, str(error))
 
@@ -126,7 +127,7 @@ def lines_of(path: str) -> Iterator[Line | Problem]:
 def header_of(path: str) -> Header | None:
     """Only the first header describes the file; later ones are copied from a parent."""
     try:
-        first = next((each for each in islice(_objects(path), 5) if isinstance(each, dict)), {})
+        first = next(iter(_first_objects(path)), {})
         if first.get("type") == "session_meta":
             return msgspec.convert(first.get("payload"), Header)
         is_bare = {"id", "timestamp"} <= first.keys() <= {"id", "timestamp", "instructions", "git", "cwd"}
@@ -155,20 +156,29 @@ def texts_in(content: Any) -> list[str]:
     return [text for text in texts if text and isinstance(text, str)]
 
 
-def _objects(path: str) -> Iterator[dict[str, Any] | Problem]:
-    return jsonl.records(path, jsonl.OBJECTS, _unpacked(path))
+def _first_objects(path: str) -> list[dict[str, Any]]:
+    if not _is_compressed(path):
+        return jsonl.first_objects(path, _LINES_BEFORE_HEADER + 1)
+    first = islice(jsonl.records(path, jsonl.OBJECTS, _decompressed(path)), 1)
+    return [each for each in first if isinstance(each, dict)]
 
 
-def _unpacked(path: str) -> Iterator[bytes] | None:
+def _is_compressed(path: str) -> bool:
     with open(path, "rb") as stream:
-        return _decompressed(path) if stream.read(4) == _ZSTD else None
+        return stream.read(4) == _ZSTD
 
 
 def _decompressed(path: str) -> Iterator[bytes]:
     import zstandard
 
+    allowance = max(os.path.getsize(path) * limits.EXPANSION_RATIO, limits.EXPANSION_FLOOR_BYTES)
     try:
-        with open(path, "rb") as stream:
-            yield from io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True))
+        with open(path, "rb") as packed:
+            stream = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True))
+            while line := stream.readline(limits.RECORD_BYTES + 1):
+                allowance -= len(line)
+                if allowance < 0:
+                    raise UnreadableError(limits.EXPANDS_TOO_FAR)
+                yield line
     except zstandard.ZstdError as error:
         raise UnreadableError(f"the compressed data is damaged ({error})") from error

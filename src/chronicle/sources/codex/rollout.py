@@ -19,6 +19,8 @@ _BOOKKEEPING = frozenset(
     {
         *("session_meta", "turn_context", "world_state", "token_usage_record", "token_count", "task_started"),
         *("task_complete", "turn_aborted", "thread_settings_applied", "additional_tools", "error", "ghost_snapshot"),
+        *("agent_message", "agent_reasoning", "inter_agent_communication_metadata", "context_compacted"),
+        *("Reasoning", "ContextCompaction", "CollabAgentToolCall", "SubAgentActivity", "thread_rolled_back"),
     }
 )
 _INJECTED = re.compile(
@@ -27,6 +29,7 @@ _INJECTED = re.compile(
 )
 _WORKING_FOLDER = re.compile(r"<cwd>(.+?)</cwd>|Current working directory: (.+)")
 _REQUEST = "## My request for Codex:"
+_NO_SUMMARY = "[Compacted, with no readable summary]"
 _SUMMARY_PREAMBLE = "Another language model started to solve this problem"
 
 
@@ -64,8 +67,8 @@ class Rollout:
 
     @property
     def has_drifted(self) -> bool:
-        """Whether its lack of messages comes from lines that we don't understand."""
-        return not self.messages and self._strange > 0
+        """Whether its lack of text comes from lines that we don't understand."""
+        return self._strange > 0 and not any(message.kind == "text" for message in self.messages)
 
     def _take(self, line: Line, payload: Payload) -> None:
         if line.type == "event_msg":
@@ -74,9 +77,9 @@ class Rollout:
             self.model = str(payload.model or self.model)
             self.folder = self.folder or str(payload.cwd or "")
         elif line.type == "compacted":
-            summary = str(payload.message or "")
+            summary = str(payload.message or _NO_SUMMARY)
             if summary.startswith(_SUMMARY_PREAMBLE):
-                summary = summary.partition("\n")[2]
+                summary = summary.partition("\n")[2] or summary
             self.messages.append(Message("assistant", summary, moment(line.timestamp), kind="summary"))
         elif line.type == "response_item" or (payload is line and line.type):
             self._response_item(payload, line)
@@ -99,16 +102,18 @@ class Rollout:
             self._tools.end_turn()
         elif kind == "thread_name_updated":
             self.title = str(event.thread_name or "")
-        elif kind not in _BOOKKEEPING:
+        elif kind not in _BOOKKEEPING or kind == "agent_message":
             self._strange += 1
 
     def _item(self, item: Item, time: float | None) -> None:
         if item.type in ("UserMessage", "AgentMessage", "Plan"):
             text = "\n".join(texts_in(item.content or item.text))
-            self._say("user" if item.type == "UserMessage" else "assistant", text, time, item.id or "")
+            # Migration numbers the items of an old rollout. Their keys stay as they were: derived from the text.
+            key = "" if not item.id or item.id.startswith("item-") else item.id
+            self._say("user" if item.type == "UserMessage" else "assistant", text, time, key)
         elif action := action_of(item):
             self._tools.action(action, time)
-        else:
+        elif item.type not in _BOOKKEEPING:
             self._strange += 1
 
     def _say(self, role: Role, text: str, time: float | None, key: str = "") -> None:

@@ -12,6 +12,7 @@ Threads = dict[str, dict[str, str]]  # Thread id, then rollout id, to path.
 
 _STORES = ("sessions", "archived_sessions")
 _SUFFIXES = (".jsonl", ".jsonl.zst")
+_DATE_FOLDERS = 3
 _IDS_START = len("rollout-2026-03-20T10-00-00-")
 
 
@@ -21,15 +22,16 @@ def root_of(path: Path) -> Path | None:
 
 
 def rollouts_under(root: Path, problems: list[Problem]) -> Threads:
-    stores = [root] if root.name in _STORES else [root / store for store in _STORES]
-    folders, files = [str(store) for store in stores], []
+    folders = [str(root)] if root.name in _STORES else [str(root / store) for store in _STORES]
+    deepest = folders[0].count(os.sep) + _DATE_FOLDERS
+    files = []
     while folders:
         folder = folders.pop()
         try:
             for entry in os.scandir(folder):
                 if entry.name.endswith(_SUFFIXES):
                     files.append(entry)
-                elif entry.is_dir() and entry.path.count(os.sep) < str(root).count(os.sep) + 8:  # Links may loop.
+                elif entry.is_dir() and entry.path.count(os.sep) <= deepest:
                     folders.append(entry.path)
         except (FileNotFoundError, NotADirectoryError):
             pass

@@ -23,6 +23,8 @@ def read_thread(unit: Unit) -> Reading:
             yield from rollout.problems
             if rollout.has_drifted:
                 yield Problem(path, _DRIFTED)
+    if thread.missing_base:
+        yield Problem(thread.own[-1], f"its first turns are in the rollout {thread.missing_base}, which is missing")
     if not any(rollouts[path].messages for path in thread.own) and len(thread.own) == 1:
         return
     messages = [
@@ -50,6 +52,9 @@ def read_thread(unit: Unit) -> Reading:
         conversation.scripted = header.source == "exec"
         conversation.started = conversation.ended = moment(header.timestamp)
         conversation.rewound = newest.ends_in_rollback or not newest.messages
+    for message in messages:
+        if message.tool and message.tool.folder == conversation.folder:
+            message.tool.folder = ""
     if messages:
         yield conversation
 
@@ -69,6 +74,7 @@ class _Thread:
         self._headers = {path: _header(path) for path in (unit.path, *unit.related)}
         self.own = sorted(self._headers, key=lambda path: (moment(self._headers[path].timestamp) or 0, path))
         self.header = self._headers[self.own[-1]]
+        self.missing_base = ""
 
     def rollouts(self) -> dict[str, Rollout]:
         """Oldest first. An own rollout that the newest does not build on was taken back whole."""
@@ -103,6 +109,7 @@ class _Thread:
         while base and (path := self._path_of(base.rollout)) and path not in ends:
             ends[path] = limit = min(base.end_ordinal_exclusive, limit or base.end_ordinal_exclusive)
             base = _header(path).history_base
+        self.missing_base = base.rollout if base and not path else ""
         return ends
 
     def _path_of(self, rollout: str | None) -> str | None:

@@ -15,12 +15,14 @@ from chronicle.sources import jsonl
 from chronicle.sources.codex.records import Item, Payload, decoded, texts_in
 from chronicle.sources.traffic import Traffic, outcome_in, shell_command
 
+_OUTCOMES: dict[str, Outcome] = {"completed": "ok", "failed": "failed", "declined": "failed"}
 _SCRIPT_HEADER = re.compile(
     r"Script (completed|failed|running|terminated)[^\n]*\n(?:Wall time[^\n]*\n)?(?:Output:\n?)?"
 )
 _OUTPUT_HEADER = re.compile(
     r"(?:(?:Chunk ID|Wall time|Process|Exit code|Original token|Total output)[^\n]*\n)+Output:\n?"
 )
+_ECHO = re.compile(r'\{\}$|\{"(?:chunk_id|wall_time_seconds|content)":|Warning: truncated output')
 _SCRIPT_CALL = re.compile(r"\btools\.(\w+)\s*\(")
 _SCRIPT_COMMAND = re.compile(r"""\bcmd"?\s*:\s*("(?:[^"\\]|\\.)*")""")
 
@@ -124,7 +126,7 @@ class Tools:
 
 
 def action_of(item: Item) -> Action | None:
-    outcome: Outcome = {"completed": "ok", "failed": "failed", "declined": "failed"}.get(str(item.status), "unknown")  # type: ignore[assignment]
+    outcome = _OUTCOMES.get(str(item.status), "unknown")
     if item.type == "CommandExecution":
         if item.exit_code is not None:
             outcome = "failed" if item.exit_code else "ok"
@@ -183,12 +185,9 @@ def _plain_output(output: Any) -> tuple[str, Outcome]:
 
 
 def _repeats(printed: str, actions: list[Action]) -> bool:
-    """Whether a script printed no more than an action's output, bare or in the object that it came in."""
-    value = _json(printed) if printed.startswith("{") else None
-    if isinstance(value, dict) and (not value or value.keys() & {"output", "content"}):
-        return True
+    """Whether a script printed no more than an action's output: bare, cut short, or in the object that it came in."""
     printed = printed.strip()
-    return any(printed in action.output for action in actions)
+    return bool(_ECHO.match(printed)) or any(printed in action.output for action in actions)
 
 
 def _printed(item: Item) -> str:

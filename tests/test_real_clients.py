@@ -1,0 +1,53 @@
+"""The real Claude Code and Codex write the history here. Each test skips if its app is not installed."""
+
+import json
+import uuid
+
+import pytest
+
+from chronicle.sources import claude_code, codex
+from support.readings import dialogue, read_installed, tools
+from support.real_clients import ClaudeCode, Codex, MockModel, Script, ToolCall
+
+
+@pytest.fixture
+def model():
+    with MockModel() as running:
+        yield running
+
+
+def assert_read_right(source, session, changed):
+    """For a turn of two commands and an edit, then a resumed turn, then a fork."""
+    chats, problems = read_installed(source)
+    original, fork = sorted(chats, key=lambda chat: chat.external_id != session)
+    assert problems == []
+    assert dialogue(original) == ["Mend the fee.", "Mended.", "Sure?", "Yes."]
+    assert dialogue(fork) == [*dialogue(original), "Undo it.", "Undone."]
+    assert [(tool.command, tool.outcome, tool.writes) for tool in tools(original)] == [
+        ("echo fine", "ok", ()),
+        ("ls missing", "failed", ()),
+        ("", "ok", (str(changed),)),
+    ]
+    assert original.folder == str(changed.parent)
+    assert {message.key for message in original.messages} < {message.key for message in fork.messages}
+
+
+def test_what_claude_code_writes_is_read_right(home, model):
+    app, session = ClaudeCode(home, model), str(uuid.uuid4())
+    edit = ToolCall("Write", {"file_path": str(app.folder / "fee.py"), "content": "FEE = 2\n"})
+    steps = app.shell("echo fine"), app.shell("ls missing"), edit, "Mended."
+    app.ask("Mend the fee.", *steps, flags=["--session-id", session])
+    app.ask("Sure?", "Yes.", flags=["--resume", session])
+    app.ask("Undo it.", "Undone.", flags=["--resume", session, "--fork-session"])
+    assert_read_right(claude_code.SOURCE, session, app.folder / "fee.py")
+
+
+def test_what_codex_writes_is_read_right(home, model):
+    app = Codex(home, model)
+    patch = json.dumps("*** Begin Patch\n*** Add File: fee.py\n+FEE = 2\n*** End Patch")
+    edit = Script(f"text(await tools.apply_patch({patch}))")
+    app.ask("Mend the fee.", app.shell("echo fine"), app.shell("ls missing"), edit, "Mended.")
+    session = next(home.path.glob(".codex/sessions/*/*/*/*.jsonl")).stem[-36:]
+    app.ask("Sure?", "Yes.", flags=["resume", session])
+    app.ask("Undo it.", "Undone.", flags=["fork", session])
+    assert_read_right(codex.SOURCE, session, app.folder / "fee.py")
