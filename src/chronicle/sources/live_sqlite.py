@@ -1,0 +1,131 @@
+"""Another app's SQLite file, read while that app may be writing to it."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, TypeVar
+
+from chronicle.errors import UnreadableError
+from chronicle.model import Problem
+from chronicle.sources.base import Unit, file_unit
+
+T = TypeVar("T")
+
+WHOLE = "*"  # The `part` of a unit that is about the database itself, not one conversation in it.
+
+_HEADER = b"SQLite format 3\0"
+_SIDE_FILES = ("-wal", "-shm", "-journal")
+_UNLOCKED_TRIES = 2
+_WAIT_SECONDS = 2
+_SMALL_BYTES = 16 << 20
+_ACTIVE_CONVERSATIONS = 8
+
+
+def read_database(path: Path | str, reader: Callable[[sqlite3.Connection], T]) -> T:
+    """What `reader` makes of one committed state, rows in the WAL included. It may be run more than once."""
+    try:
+        for _ in range(_UNLOCKED_TRIES):
+            if (before := _state_at_rest(path)) is None:
+                break
+            # Even a read-only connection would create -wal and -shm files here, or lock the app out.
+            try:
+                result = _in_transaction(path, "immutable=1", reader)
+            except sqlite3.Error:
+                if _state_at_rest(path) == before:
+                    raise
+            else:
+                if _state_at_rest(path) == before:
+                    return result
+        return _in_transaction(path, _options_in_use(path), reader)
+    except sqlite3.Error as error:
+        raise UnreadableError(f"can't read the database ({error})") from error
+
+
+def _state_at_rest(path: Path | str) -> str | None:
+    """The file's stamp, unless part of its content lies in a WAL or journal."""
+    real = os.path.realpath(path)
+    return None if file_unit(f"{real}-wal", [f"{real}-journal"]).size else file_unit(real).stamp
+
+
+def _options_in_use(path: Path | str) -> str:
+    real = os.path.realpath(path)
+    if os.path.exists(f"{real}-shm"):
+        return "readonly_shm=1"
+    if os.path.exists(f"{real}-wal") and not os.access(os.path.dirname(real), os.W_OK):
+        # No app has it open, and its index can't be made on disk: do without locks and keep that in memory.
+        return "vfs=win32-none" if os.name == "nt" else "vfs=unix-none"
+    return ""
+
+
+def _in_transaction(path: Path | str, options: str, reader: Callable[[sqlite3.Connection], T]) -> T:
+    location = Path(path).absolute().as_uri().removeprefix("file:")
+    if not location.startswith("///"):  # SQLite wants a network share's host in the path.
+        location = f"//{location}"
+    uri = f"file:{location}?mode=ro&{options}"
+    with closing(sqlite3.connect(uri, uri=True, timeout=_WAIT_SECONDS, isolation_level=None)) as database:
+        database.text_factory = lambda data: data.decode(errors="replace")
+        if options.startswith("vfs="):
+            database.execute("PRAGMA locking_mode = EXCLUSIVE")
+        # This writes nothing. It lets SQLite open a file that was cut short, or whose schema is newer than it knows.
+        database.execute("PRAGMA writable_schema = ON")
+        database.execute("BEGIN")
+        try:
+            return reader(database)
+        except UnicodeDecodeError as error:  # A damaged schema spoils the names of columns, and error messages.
+            raise sqlite3.DatabaseError("its schema is damaged") from error
+
+
+def tables(database: sqlite3.Connection) -> set[str]:
+    return {name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+
+
+def columns(database: sqlite3.Connection, table: str) -> set[str]:
+    return {name for (name,) in database.execute("SELECT name FROM pragma_table_info(?)", (table,))}
+
+
+def rows_before_damage(
+    database: sqlite3.Connection, query: str, values: Sequence[object], report: Callable[[str], None]
+) -> Iterator[Any]:
+    """A query's rows, as far as they can be read."""
+    try:
+        yield from database.execute(query, values)
+    except sqlite3.DatabaseError as error:
+        report(f"can't read all of the database ({error})")
+
+
+def store_unit(path: Path | str, related: Iterable[Path | str] = (), *, part: str = "") -> Unit:
+    """A unit that changes with the database, also when the change is still in its WAL."""
+    wal = f"{os.path.realpath(path)}-wal"
+    return file_unit(path, [*([wal] if file_unit(wal).size else []), *related], part=part)
+
+
+def worth_a_close_look(store: Unit, newest_first: Sequence[str]) -> Sequence[str]:
+    """The conversations whose stamps should notice a row that changed in place.
+
+    That takes reading their rows, so in a large store it is done only where the app is at work. The others are
+    stamped from indexes, which show any row that comes or goes.
+    """
+    return newest_first if store.size <= _SMALL_BYTES else newest_first[:_ACTIVE_CONVERSATIONS]
+
+
+def is_database(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_HEADER)) == _HEADER
+
+
+def claim_database(
+    path: Path, is_ours: Callable[[sqlite3.Connection], bool], units: Callable[[Path], Iterable[Unit | Problem]]
+) -> list[Unit] | None:
+    """A source's `claim` for its database under any name, and for the files that SQLite keeps beside it."""
+    owner = next((Path(str(path).removesuffix(end)) for end in _SIDE_FILES if path.name.endswith(end)), path)
+    try:
+        if not (is_database(owner) and read_database(owner, is_ours)):
+            return None
+    except (OSError, UnreadableError):
+        return None
+    if owner != path:
+        return []
+    # `claim` can't give problems, so a reading must find them again.
+    return [each if isinstance(each, Unit) else store_unit(path, part=WHOLE) for each in units(path)]

@@ -1,0 +1,98 @@
+"""OpenCode's first store, with one JSON file for each session, message and part. Also what `opencode export` prints."""
+
+import os
+from collections.abc import Container, Iterator
+from pathlib import Path
+
+from chronicle.sources.assembly import Draft
+from chronicle.sources.base import Reading, Unit, file_unit
+from chronicle.sources.families import families
+from chronicle.sources.loose import Record, dig, head, objects, side_file, string
+from chronicle.sources.nested import inner
+from chronicle.sources.stores import entries, files_in
+from chronicle.text.dates import moment
+
+PART = "json"
+_ACTIVE_SESSIONS = 8
+
+
+def find(storage: Path, skipping: Container[str] = ()) -> Iterator[Unit]:
+    """One unit for each session with its subagents, whose files are the hints."""
+    projects = entries(os.path.join(storage, "session"))
+    files = {_stem(path): path for project in projects for path in files_in(project.path, ".json")}
+    files = {session: path for session, path in files.items() if session not in skipping}
+    parents = {session: string(side_file(path), "parentID") for session, path in files.items()}
+    newest_first = sorted(files, key=lambda session: file_unit(files[session]).modified, reverse=True)
+    for parent, subagents in families(parents).items():
+        watched = [files[each] for each in subagents]
+        for session in (parent, *subagents):
+            watched.append(messages := os.path.join(storage, "message", session))
+            # A folder's time shows new files. Those that are rewritten in place belong to work in progress.
+            for message in files_in(messages, ".json") if session in newest_first[:_ACTIVE_SESSIONS] else ():
+                watched += message, *files_in(os.path.join(storage, "part", _stem(message)), ".json")
+        whole = file_unit(files[parent], watched)
+        stamp = f"{len(watched)}:{whole.size}:{whole.modified}"
+        yield Unit(whole.path, stamp, whole.modified, whole.size, PART, hints=tuple(files[each] for each in subagents))
+
+
+def claim(path: Path) -> list[Unit] | None:
+    storage = next((each for each in path.parents[:3] if _is_storage(each)), None)
+    if storage and path.parent.parent != storage / "session":
+        return []
+    start = head(path).lstrip()
+    if not start.startswith("{") or '"ses_' not in start:
+        return None
+    record = inner(side_file(path))
+    if "messages" in record and string(record, "info", "id").startswith("ses_"):
+        return [file_unit(path, part=PART)]
+    if not storage or not string(record, "id").startswith("ses_"):
+        return None
+    return [unit for unit in find(storage) if unit.path == str(path)]
+
+
+def read(unit: Unit, source: str) -> Reading:
+    draft = _session(unit.path, source)
+    for path in unit.hints:
+        draft.add_subagent(_session(path, source))
+    return draft.reading()
+
+
+def _is_storage(folder: Path) -> bool:
+    return all((folder / name).is_dir() for name in ("session", "message", "part"))
+
+
+def _stem(path: str) -> str:
+    return os.path.basename(path).removesuffix(".json")
+
+
+def _session(path: str, source: str) -> Draft:
+    from chronicle.sources.opencode.session import fill
+
+    draft = Draft(path, source, _stem(path))
+    session = _load(path, draft)
+    if exported := inner(session, "info"):
+        draft.conversation.external_id = string(exported, "id")
+        listed = objects(session, "messages")
+        return fill(draft, exported, (_exported_message(each) for each in listed))
+    storage = Path(path).parents[2]
+    messages = []
+    for file in files_in(os.path.join(storage, "message", _stem(path)), ".json"):
+        parts = [_load(each, draft) for each in files_in(os.path.join(storage, "part", _stem(file)), ".json")]
+        messages.append(_load(file, draft) | {"parts": list(filter(None, parts))})
+    messages.sort(key=lambda message: moment(dig(message, "time", "created")) or 0)
+    return fill(draft, session, messages)
+
+
+def _exported_message(message: Record) -> Record:
+    if "info" in message:
+        return inner(message, "info") | {"parts": message.get("parts")}
+    return message | {"role": message.get("type")}
+
+
+def _load(path: str, draft: Draft) -> Record:
+    name = os.path.basename(path)
+    try:
+        return draft.record(Path(path).read_bytes(), name)
+    except OSError as error:
+        draft.report(f"{name}: {error.strerror}")
+        return {}
