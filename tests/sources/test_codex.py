@@ -222,8 +222,15 @@ def test_renaming_is_noticed_though_it_does_not_touch_the_rollout(home):
     assert not list(home.path.glob(".codex/*-wal"))
 
 
+def test_a_bare_rollout_keeps_its_turns_when_a_newer_codex_resumes_it(home):
+    bare = next((CASES / "codex-2025-bare").rglob("*.jsonl"))
+    resumed = {"type": "event_msg", "payload": {"type": "user_message", "message": "And now?"}}
+    home.write(f"{DAY}/{bare.name}", f"{bare.read_text('utf-8')}{json.dumps(resumed)}\n")
+    assert dialogue(only_conversation(SOURCE))[::2] == ["Which script seeds the demo shop?", "And now?"]
+
+
 def test_a_rollout_with_only_injected_context_is_passed_over(home):
-    context = [{"type": "input_text", "text": "<environment_context></environment_context>"}]
+    context = [{"type": "input_text", "text": "<novel_context></novel_context>"}]
     write(home, "t", event("task_started"), response("message", role="user", content=context))
     assert read_installed(SOURCE) == ([], [])
 

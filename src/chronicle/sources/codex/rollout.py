@@ -49,10 +49,12 @@ class Rollout:
         self._strange = 0
         self._turn: str | None = None
         kept: int | None = None
+        is_paginated = False
         for line in lines_of(path):
             if isinstance(line, Problem):
                 self.problems.append(line)
                 continue
+            is_paginated = line.ordinal is not None
             if kept is None and end is not None and (line.ordinal or 0) >= end:
                 self._tools.end_turn()
                 kept = len(self.messages)
@@ -62,6 +64,8 @@ class Rollout:
                 self.turns.add(self._turn)
             if (line.ordinal or 0) >= start and self._turn not in copied_turns:
                 self._take(line, payload)
+        if is_paginated and all(message.role == "user" for message in self._stand_ins or ()):
+            self._dismiss_stand_ins()  # Injected context, or a prompt whose event is about to be written.
         if kept is not None:
             self._abandon(kept)
 
@@ -98,7 +102,7 @@ class Rollout:
             self._abandon(self._prompts[-event.num_turns :][0])
             del self._prompts[-event.num_turns :]
             self.ends_in_rollback = True
-        elif kind in ("task_complete", "turn_aborted"):
+        elif kind in ("task_started", "task_complete", "turn_aborted"):
             self._tools.end_turn()
         elif kind == "thread_name_updated":
             self.title = str(event.thread_name or "")
@@ -117,10 +121,7 @@ class Rollout:
             self._strange += 1
 
     def _say(self, role: Role, text: str, time: float | None, key: str = "") -> None:
-        if self._stand_ins:
-            unwanted = set(map(id, self._stand_ins))
-            self.messages[:] = [message for message in self.messages if id(message) not in unwanted]
-        self._stand_ins = None
+        self._dismiss_stand_ins()
         if role == "user":
             self._prompts.append(len(self.messages))
             self.ends_in_rollback = False
@@ -141,11 +142,11 @@ class Rollout:
                 self.messages.append(Message("assistant", text, moment(line.timestamp), kind="thinking"))
         elif kind == "message":
             if self._stand_ins is not None and item.role in ("user", "assistant"):
-                self._stand_in(item, moment(line.timestamp), self._stand_ins)
+                self._stand_in(item, line, self._stand_ins)
         elif kind not in _BOOKKEEPING:
             self._strange += 1
 
-    def _stand_in(self, item: Payload, time: float | None, stand_ins: list[Message]) -> None:
+    def _stand_in(self, item: Payload, line: Line, stand_ins: list[Message]) -> None:
         texts = texts_in(decoded(item.content))
         self._strange += not texts
         if item.role == "user":
@@ -154,8 +155,15 @@ class Rollout:
                     self.folder = stated[1] or stated[2]
             texts = [_typed(text) for text in texts]
         if text := "\n".join(filter(None, texts)):
-            stand_ins.append(Message(item.role, text, time))
-            self.messages.append(stand_ins[-1])
+            self.messages.append(Message(item.role, text, moment(line.timestamp)))
+            if item is not line:  # A bare line never has an event, even if a newer Codex resumed the file.
+                stand_ins.append(self.messages[-1])
+
+    def _dismiss_stand_ins(self) -> None:
+        if self._stand_ins:
+            unwanted = set(map(id, self._stand_ins))
+            self.messages[:] = [message for message in self.messages if id(message) not in unwanted]
+        self._stand_ins = None
 
     def _abandon(self, start: int) -> None:
         for message in self.messages[start:]:
