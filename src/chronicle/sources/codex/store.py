@@ -3,10 +3,12 @@
 import os
 import sqlite3
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
+from chronicle.errors import UnreadableError
 from chronicle.model import Problem
+from chronicle.sources.live_sqlite import columns, read_database
 
 Threads = dict[str, dict[str, str]]  # Thread id, then rollout id, to path.
 
@@ -100,13 +102,16 @@ def _titles_in_state(root: Path) -> dict[str, str]:
     newest = max(root.glob("state_*.sqlite"), key=lambda path: (len(path.name), path.name), default=None)
     if newest is None:
         return {}
-    # With no log beside it nobody is writing, and a plain read-only connection would leave one behind.
-    mode = "mode=ro" if Path(f"{newest}-wal").exists() else "immutable=1"
     try:
-        with closing(sqlite3.connect(f"{newest.absolute().as_uri()}?{mode}", uri=True, timeout=1)) as state:
-            columns = {row[1] for row in state.execute("PRAGMA table_info(threads)")}
-            name = "nullif(name, '')" if "name" in columns else "NULL"
-            title = "nullif(title, first_user_message)" if "first_user_message" in columns else "NULL"
-            return dict(state.execute(f"SELECT id, coalesce({name}, {title}) AS given FROM threads WHERE given > ''"))
-    except sqlite3.Error:
+        return read_database(newest, _given_titles)
+    except UnreadableError:
         return {}
+
+
+def _given_titles(state: sqlite3.Connection) -> dict[str, str]:
+    """The columns vary with the version, and `title` is often just the first prompt."""
+    present = columns(state, "threads")
+    name = "nullif(name, '')" if "name" in present else "NULL"
+    title = "nullif(title, first_user_message)" if "first_user_message" in present else "NULL"
+    query = f"SELECT id, CAST(coalesce({name}, {title}) AS TEXT) AS given FROM threads WHERE given > ''"
+    return dict(state.execute(query))
