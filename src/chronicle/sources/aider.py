@@ -1,6 +1,5 @@
 """Aider: one Markdown file per project, to which every run is appended."""
 
-import hashlib
 import os
 import re
 from collections import Counter
@@ -14,7 +13,7 @@ from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Message, Problem, Tool
 from chronicle.sources.base import Reading, Source, Unit, file_unit
 from chronicle.text.dates import moment
-from chronicle.text.encoding import decode
+from chronicle.text.encoding import decode, fingerprint
 
 _FILE_NAME = ".aider.chat.history.md"
 _HEADER = re.compile(r"^# aider chat started at (.+)$", re.IGNORECASE | re.MULTILINE)
@@ -49,7 +48,7 @@ def runs(text: str, folder: str = "") -> Iterator[Conversation]:
         prompt = next((each.text for each in messages if each.is_dialogue), None)
         if prompt is not None:
             # The prompt tells apart runs that began in the same second in two projects.
-            digest = hashlib.sha256("".join(prompt.split()).encode(errors="replace")).hexdigest()[:8]
+            digest = fingerprint(prompt)[:8]
             models = _MODEL.findall("\n".join(each.text for each in messages if each.role == "tool"))
             yield Conversation(
                 source="aider",

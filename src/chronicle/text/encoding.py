@@ -1,7 +1,9 @@
 """Bytes as people save them, turned into text that SQLite and UTF-8 output accept."""
 
 import codecs
+import hashlib
 import re
+import unicodedata
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _MARKS = (
@@ -35,6 +37,12 @@ def detect(head: bytes) -> tuple[str, str]:
 
 def decode(data: bytes) -> str:
     return data.decode(*detect(data[:4]))
+
+
+def fingerprint(*texts: str) -> str:
+    """The same for the same words, however an editor has saved their spaces, line ends and accents."""
+    words = ("".join(unicodedata.normalize("NFC", text).split()) for text in texts)
+    return hashlib.sha256("\0".join(words).encode(errors="replace")).hexdigest()[:24]
 
 
 def well_formed(text: str) -> str:

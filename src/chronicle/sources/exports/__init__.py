@@ -13,7 +13,7 @@ from chronicle.model import Conversation, Message, Problem
 _COMPANION = re.compile(
     r"""(users?|user_settings|projects|memories|export_manifest|shared_conversations|message_feedback
         |model_comparisons|group_chats|shopping|sora|conversation_asset_file_names|library_files)\.json
-    |(chat|report)\.html|\.ds_store|thumbs\.db|desktop\.ini|\._.*|(files|ads)__.*\.zip
+    |(chat|report)\.html|\.ds_store|thumbs\.db|desktop\.ini|\._.*|(files|ads)__.*\.zip|file[-_][a-z0-9]{20,}.*
     |.*\.(png|jpe?g|gif|webp|heic|svg|bmp|ico|wav|mp3|m4a|ogg|mp4|mov|webm|pdf|docx|xlsx|pptx|dat)""",
     re.IGNORECASE | re.VERBOSE,
 )

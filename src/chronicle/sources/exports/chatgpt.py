@@ -45,11 +45,11 @@ def _messages(record: Fields, traffic: Traffic) -> Iterator[Message]:
     author, content, metadata = (fields(record.get(key)) for key in ("author", "content", "metadata"))
     role, kind = word(author.get("role")), word(content.get("content_type"))
     text = text_in(first(content, "parts", "text", "result", "content") if content else record.get("content"))
+    if is_set(metadata.get("is_visually_hidden_from_conversation")) or kind.endswith("_editable_context"):
+        return
     if role == "tool":
         outcome: Outcome = "failed" if kind == "system_error" else "unknown"
         yield traffic.result(_without_markers(text), outcome=outcome)
-    elif is_set(metadata.get("is_visually_hidden_from_conversation")) or kind.endswith("_editable_context"):
-        return
     elif role == "user":
         yield Message("user", text)
         names = (string(fields(each).get("name")) for each in listed(metadata.get("attachments")))

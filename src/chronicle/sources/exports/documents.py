@@ -24,9 +24,11 @@ FORMATS = (
     "Chronicle reads ChatGPT and Claude.ai exports (zip, folder or JSON), JSON or JSONL message lists, "
     "Markdown or text with labelled turns (User:, ## Assistant), and the history files of the apps that it syncs"
 )
-_JSON_START = re.compile(r'[\s\[]*(?:\{\s*["}]|\]\s*\Z|\[\[\[\Z)|\s*\[\s*(?:null|\d+|"[^"\n]*")\s*,')
-_JSON_BELOW_A_TITLE = re.compile(r'\s*(?:[^\s`~].*\n\s*){1,3}?(?:\[\s*)?\{\s*"')
+_JSON_START = re.compile(r'[\s\[]*\{\s*["}]')
+# Damaged at its start, below a title, or in a fence. Prose may start so too.
+_PERHAPS_JSON = re.compile(r'\s*(?:[\[{]|(?:```\w*\n|(?:[^\s`~].*\n\s*+){1,3}?)[\s\[]*\{\s*")')
 _HELD_PROBLEMS = 1000
+_STRAY_NULS = 2
 
 # A conversation, with the JSON that it was read from if there is any.
 Found = tuple[Conversation, shapes.Element | None]
@@ -51,6 +53,7 @@ def read_value(value: object, origin: str, title: str = "") -> Iterator[Conversa
 
 
 def found_in(path: Path) -> Iterator[Found | Problem]:
+    """As `read_file`, for a caller that needs the JSON as well."""
     return _or_refuse(_in_documents(path), str(path))
 
 
@@ -98,13 +101,18 @@ def _in_documents(path: Path) -> Iterator[Found | Problem]:
 
 def _in_text(stream: TextIO, origin: str, title: str) -> Iterator[Found | Problem]:
     head = stream.read(limits.MB).lstrip("\ufeff")
-    is_json = _JSON_START.match(head) is not None
-    if not is_json and ("\0" in head[:1000].strip("\0") or not head.strip("\0 \t\n")):
-        yield Problem(origin, "it is not text" if head.strip() else "it is empty")
-    elif is_json or (_JSON_BELOW_A_TITLE.match(head) and not markdown.read(head, Clock())):
+    if _is_json(head):
         yield from _in_json(JsonStream(head, stream, shapes.is_conversation, generic.is_message), origin, title)
+    elif not head or head.isspace():
+        yield Problem(origin, "it is empty")
+    elif head[:1000].rstrip("\0").count("\0") > _STRAY_NULS:
+        yield Problem(origin, "it is not text")
     else:
         yield from _in_prose(_whole(head, stream), origin, title)
+
+
+def _is_json(head: str) -> bool:
+    return bool(_JSON_START.match(head) or (_PERHAPS_JSON.match(head) and not markdown.read(head, Clock())))
 
 
 def _whole(head: str, rest: TextIO) -> str:
@@ -113,7 +121,7 @@ def _whole(head: str, rest: TextIO) -> str:
         pieces.append(piece)
         if len(pieces) * limits.MB > limits.WHOLE_FILE_BYTES:
             raise UnreadableError(limits.FILE_TOO_LARGE)
-    return "".join(pieces)
+    return "".join(pieces).replace("\0", "")
 
 
 def _in_prose(text: str, origin: str, title: str) -> Iterator[Found | Problem]:

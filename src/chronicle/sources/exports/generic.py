@@ -22,7 +22,7 @@ ROLES = {
 _ROLE_KEYS = ("role", "sender", "author", "from", "speaker")
 _TEXT_KEYS = ("content", "text", "value", "parts", "message")
 _TIME_KEYS = ("timestamp", "created_at", "create_time", "createdat", "time", "date")
-_BARE_KEYS = {"content", "text", *_TIME_KEYS}
+_BARE_KEYS = {"content", "text", "role", *_TIME_KEYS}
 
 
 def is_message(value: object) -> bool:

@@ -1,8 +1,7 @@
 """Ids for conversations that bring none."""
 
-import hashlib
-
 from chronicle.model import Conversation
+from chronicle.text.encoding import fingerprint
 
 DERIVED = "text-"
 
@@ -11,7 +10,7 @@ def derived_id(conversation: Conversation) -> str:
     """From the title and first exchange, so that a file which grew, moved or was saved again is the same chat."""
     dialogue = [message for message in conversation.messages if message.is_dialogue] or conversation.messages
     opening = (next((each.text for each in dialogue if each.role == role), "") for role in ("user", "assistant"))
-    return DERIVED + _digest(conversation.external_id, conversation.title, *opening)
+    return DERIVED + fingerprint(conversation.external_id, conversation.title, *opening)
 
 
 class Lookalikes:
@@ -22,13 +21,6 @@ class Lookalikes:
 
     def separate(self, conversation: Conversation) -> None:
         if conversation.external_id.startswith(DERIVED):
-            whole = _digest(*(message.text for message in conversation.messages))
-            if self._seen.setdefault(conversation.external_id, whole) != whole:
+            whole = fingerprint(*(message.text for message in conversation.messages))
+            if self._seen.setdefault(conversation.id, whole) != whole:
                 conversation.external_id = DERIVED + whole
-
-
-def _digest(*texts: str) -> str:
-    digest = hashlib.sha256()
-    for text in texts:
-        digest.update(text.encode(errors="replace").translate(None, b" \t\r\n") + b"\0")
-    return digest.hexdigest()[:24]

@@ -18,7 +18,9 @@ _LONGEST_TOKEN = 16  # An error this near the window's end may be only a cut `-I
 _REREADS = 50  # How often damage may make us read the same text, which keeps the time linear.
 
 _DECODER = json.JSONDecoder(strict=False)
-_FILLER = re.compile(r"[\s,\[\ufeff\x00\x1a\x1e]*")
+# Between values: space, commas, opening brackets, stray marks, comments and fences.
+_FILLER = re.compile(r"(?:[\s,\[\ufeff\x00\x1a\x1e]++|(?://|#|```)[^\n{]*+$)*+", re.MULTILINE)
+_COMMENT = re.compile(r"[/#`].*")
 _OBJECT = re.compile(r'\{\s*"')
 _WRAPPER = re.compile(r'"(?:conversations|chats)"\s*:\s*(?=\[)', re.IGNORECASE)
 _HOLDS_MESSAGES = re.compile(r'"(?:mapping|chat_messages|messages|conversations)"\s*:', re.IGNORECASE)
@@ -49,36 +51,37 @@ class JsonStream:
 
     def __iter__(self) -> Iterator[Entry]:
         self._enter_wrapper()
+        try:
+            yield from self._entries()
+        except UnreadableError as error:
+            yield Damage(str(error))
+
+    def _entries(self) -> Iterator[Entry]:
         open_lists = 0
         while True:
             opened = self._skip_filler()
             open_lists += opened
-            if opened > limits.JSON_DEPTH:
-                raise UnreadableError(limits.TOO_DEEP)
             if self._at == len(self._text):
                 break
-            if self._text[self._at] == "]":
+            if self._text[self._at] == "]" and opened <= limits.JSON_DEPTH:
                 self._at += 1
                 open_lists -= 1
                 yield EndOfList()
                 if self._in_wrapper:
                     self._resume(messages=False)  # Passes over the wrapper's other keys.
-            else:
-                entry = self._next()
-                if isinstance(entry, Damage):
-                    open_lists = 0  # The list's end may have been lost with it.
-                yield entry
-        if open_lists > 0:
+                continue
+            try:
+                yield self._object()
+            except ValueError as error:
+                self._slide()
+                yield Damage(f"line {self._line}: {limits.TOO_DEEP if opened > limits.JSON_DEPTH else error}")
+                self._at += 1
+                self._resume(messages=True)
+                open_lists = 0  # The list's end may have been lost too.
+        if open_lists > limits.JSON_DEPTH:
+            yield Damage(limits.TOO_DEEP)
+        elif open_lists > 0:
             yield Damage("the file is cut off before the end of its list; copy or download it again")
-
-    def _next(self) -> Entry:
-        try:
-            return self._object()
-        except ValueError as error:
-            self._slide()
-            damage = Damage(f"line {self._line}: {error}")
-            self._resume(messages=True)
-            return damage
 
     def _skip_filler(self) -> int:
         """Move on to the next value, and count the lists that open on the way."""
@@ -86,9 +89,9 @@ class JsonStream:
         while True:
             filler = _FILLER.match(self._text, self._at)
             assert filler
-            opened += filler[0].count("[")
+            opened += _COMMENT.sub("", filler[0]).count("[")
             self._at = filler.end()
-            if self._at < len(self._text) or opened > limits.JSON_DEPTH or not self._widen():
+            if self._at < len(self._text) or not self._widen():
                 return opened
 
     def _enter_wrapper(self) -> None:
@@ -113,12 +116,12 @@ class JsonStream:
                     self._spend(len(self._text) if cut else error.pos)
                     raise ValueError("the JSON is cut off" if cut else f"not valid JSON ({error.msg})") from None
             except RecursionError:
-                self._spend(_WINDOW // 100)
+                self._spend(limits.JSON_DEPTH * 10)
                 raise ValueError(limits.TOO_DEEP) from None
 
     def _resume(self, messages: bool) -> None:
         """Stop before the next conversation, or the next message unless it lies inside a damaged conversation."""
-        skip = 1
+        skip = 0
         while True:
             found = _OBJECT.search(self._text, self._at + skip)
             start = found.start() if found else max(self._at, len(self._text) - 200)
@@ -132,9 +135,9 @@ class JsonStream:
             window = self._text
             try:
                 value = self._object()
-            except ValueError:
+            except ValueError as error:
                 self._slide()
-                skip = 1
+                skip = limits.JSON_DEPTH if str(error) == limits.TOO_DEEP else 1
                 continue
             if self._is_conversation(value) or (messages and self._is_message(value)):
                 self._at = start if self._text is window else 0  # A window that widened starts at the object.

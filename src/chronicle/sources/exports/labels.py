@@ -41,7 +41,7 @@ def labels(lines: list[str], start: int = 0) -> list[Label]:
     """The labels of the first style in which both sides speak. Those in other styles are text."""
     by_style: dict[str, list[Label]] = {}
     for number in outside_fences(lines, start):
-        line = lines[number].rstrip()
+        line = lines[number][: _LONGEST_LABEL + 1].replace("\xa0", " ").rstrip()
         for style, pattern in _STYLES.items():
             if (found := pattern.match(line, 0, _LONGEST_LABEL)) and found["name"].isascii():
                 parts = found.groupdict()

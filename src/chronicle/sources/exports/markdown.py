@@ -8,7 +8,7 @@ from chronicle.sources.exports.fields import Clock
 from chronicle.sources.exports.identity import derived_id
 from chronicle.sources.exports.labels import Label, labels, outside_fences, turns
 
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n((?:[\w-]+:.*\n(?:[ \t-].+\n|\n)*){1,50}?)---[ \t]*\n")
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n((?:\w[\w-]*:.*\n(?:[ \t-].+\n|\n)*){1,50}?)---[ \t]*\n")
 _CURSOR_BANNER = re.compile(r"^_Exported on .{0,80} from Cursor", re.IGNORECASE | re.MULTILINE)
 _CURSOR_LABELS = {"**user**": "user", "**cursor**": "cursor"}
 _TITLE = re.compile(r"^(?:# +|title: *)(\S.*)", re.IGNORECASE | re.MULTILINE)
@@ -41,7 +41,9 @@ def read(text: str, clock: Clock, title: str = "") -> Conversation | None:
 
 def _front_matter_lines(text: str) -> int:
     found = _FRONT_MATTER.match(text, 0, _HEAD)
-    return found[0].count("\n") if found and not labels(found[1].split("\n")) else 0
+    inside = labels(found[1].split("\n")) if found else []
+    is_exchange = inside and inside[0].role == "user"  # Some put rules around each exchange.
+    return found[0].count("\n") if found and not is_exchange else 0
 
 
 def _cursor_labels(text: str, lines: list[str]) -> list[Label]:

@@ -50,7 +50,7 @@ def from_json(entry: Fields) -> Conversation:
                     tools[tool.call_id] = tool
                 message.tool = tools[tool.call_id]  # A call and its result share one instance.
             conversation.messages.append(message)
-    except (msgspec.ValidationError, TypeError) as error:
+    except (msgspec.ValidationError, TypeError, UnicodeError) as error:
         raise UnreadableError(f"not as Chronicle exports it ({error})") from error
     return conversation
 

@@ -94,9 +94,9 @@ def _message_list(entry: Fields, clock: Clock, title: str) -> Conversation:
     return conversation
 
 
-def _gathered(loose: list[Any]) -> Iterator[Element]:
-    if generic.is_chat(loose):
-        yield loose
+def _gathered(loose: list[Any]) -> Iterator[Element | Damage]:
+    if loose:
+        yield loose if generic.is_chat(loose) else Damage("no message has a role such as user or assistant")
 
 
 def _items(entry: Fields) -> list[Any]:

@@ -1,0 +1,71 @@
+from chronicle.sources.aider import SOURCE
+from support.exports import START, said
+
+HEADER = "\n# aider chat started at 2026-03-20 10:00:00\n\n> Main model: sonnet with diff edit format  \n\n"
+NAME = ".aider.chat.history.md"
+
+
+def found_in(*folders):
+    return [each for unit in SOURCE.find(folders) for each in SOURCE.read(unit)]
+
+
+def test_a_run_belongs_to_the_folder_of_its_file(home):
+    path = home.write(f"shop/{NAME}", HEADER + "#### Halve it  \n\nDone.\n\n> Applied edit to fares.py  \n")
+    [run] = found_in(home.path, path.parent)
+    assert (run.folder, run.model, said(run)) == (str(path.parent), "sonnet", ["Halve it", "Done."])
+    assert abs(run.started - START) <= 14 * 3600  # It is local time.
+    assert run.messages[-1].tool.writes == ("fares.py",)
+
+
+def test_appending_changes_no_id_and_equal_headers_get_their_own(home):
+    run = HEADER + "#### Hi  \n\nHello\n"
+    home.write(NAME, run)
+    [before] = found_in(home.path)
+    home.write(NAME, run + "\n#### More  \n" + run)
+    first, second = found_in(home.path)
+    assert before.id == first.id != second.id
+
+
+def test_a_heading_or_quote_in_a_reply_stays_in_it(home):
+    reply = "Steps:\n\n#### First\n\n> Mind the gap\n\n```py\ncut("
+    home.write(NAME, HEADER + f"#### How?  \n\n{reply}\n\n#### Go on  \n")
+    assert said(*found_in(home.path)) == ["How?", reply, "Go on"]
+
+
+def test_a_file_whose_trailing_spaces_were_stripped_reads_the_same(home):
+    text = HEADER + "#### One  \n####   \n#### Two  \n\nDone.\n\n> Tokens: 2k  \n"
+    home.write(f"kept/{NAME}", text)
+    home.write(f"stripped/{NAME}", "\n".join(map(str.rstrip, text.split("\n"))))
+    kept, stripped = found_in(home.path / "kept", home.path / "stripped")
+    assert said(kept) == ["One\n\nTwo", "Done."]
+    assert kept.messages == stripped.messages
+
+
+def test_commands_and_reasoning_are_not_dialogue(home):
+    steps = [
+        "#### /run make  ",
+        "#### /ask Why?  ",
+        "#### Why?  ",
+        "<thinking-content-7b>Hm</thinking-content-7b>\nSo.",
+    ]
+    home.write(NAME, HEADER + "\n\n".join(steps))
+    [run] = found_in(home.path)
+    assert said(run) == ["Why?", "So."]
+    assert [each.tool.command for each in run.messages if each.kind == "tool_call"] == ["make"]
+
+
+def test_a_moved_history_file_is_found_once(home, monkeypatch):
+    monkeypatch.setenv("AIDER_CHAT_HISTORY_FILE", str(home.write("logs/aider.md", HEADER + "#### Hi  \n")))
+    [run] = found_in(home.path, home.path / "shop")
+    assert run.folder == ""
+
+
+def test_import_knows_the_file_by_its_content(home):
+    assert SOURCE.claim(home.write("copy.txt", HEADER + "#### Hi  \n"))
+    assert SOURCE.claim(home.write("chat.md", f"User: what is this?\n```{HEADER}```\nAssistant: A log.")) is None
+
+
+def test_a_file_without_runs_is_a_problem(home):
+    home.write(NAME, "# aider session 2027\n\n#### Hi\n")
+    [problem] = found_in(home.path)
+    assert "format may have changed" in problem.reason
