@@ -53,18 +53,18 @@ def values(path: Path | str) -> Iterator[Any]:
     start = head(path).lstrip()
     if not start.strip("\0 \t\r\n"):
         return
-    first_line = start.partition("\n")[0].strip()
-    if first_line not in ("{", "[", "[{"):
-        count = 0
-        for each in jsonl.records(path, jsonl.ANYTHING):
-            count += 1
-            yield each
-        if count:
+    lines = jsonl.records(path, jsonl.ANYTHING)
+    first = next(lines, None)
+    if first is None or isinstance(first, Problem):
+        try:
+            yield jsonl.document(path)
             return
-    try:
-        yield jsonl.document(path)
-    except UnreadableError as error:
-        yield Problem(str(path), str(error))
+        except UnreadableError as error:
+            if first is None or start.partition("\n")[0].strip() in ("{", "[", "[{"):
+                yield Problem(str(path), str(error))
+                return
+    yield first
+    yield from lines
 
 
 def load(path: Path | str) -> tuple[list[Record], list[Problem]]:
@@ -120,7 +120,7 @@ def as_subagent(messages: Iterable[Message], agent: str) -> list[Message]:
 def concluded(path: str, conversation: Conversation, problems: list[Problem], *, expected: bool) -> Reading:
     """End a reading. `expected` says that the file has content, so finding no message in it must be reported."""
     conversation.messages = [each for each in conversation.messages if each.tool or each.text.strip()]
-    if conversation.messages:
+    if any(message.text for message in conversation.messages):
         return [conversation, *problems]
     if expected and not problems:
         return [Problem(path, "it has content but no readable message; the app's format may have changed")]

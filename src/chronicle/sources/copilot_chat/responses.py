@@ -10,7 +10,9 @@ from chronicle.sources.traffic import Traffic, outcome_in
 
 _EDITS = ("textEditGroup", "notebookEditGroup", "codeblockUri")
 _DENIED, _SKIPPED = 0, 5  # Values of `isConfirmed.type`.
-_EMPTY_FENCE = re.compile(r"(?m)^(`{3,})\w*\n\s*\1[ \t]*$\n?")
+_EDIT_MARK = "\0"
+# An edit is shown inside a code fence of its own, which would be left empty.
+_SHOWN_EDIT = re.compile(r"\n*(`{3,})\w*\s*\0[\s\0]*\1\n*|\0+")
 # Parts name a tool by its id in the editor, and metadata by the name that the model knows.
 _MODEL_NAMES = {
     "replacestring": "replacestringinfile",
@@ -63,6 +65,7 @@ class _Reply:
             self._add_call(part, self._take_call(part))
         elif kind in _EDITS:
             self._edits.append(part)
+            self._words.append("" if kind == "codeblockUri" else _EDIT_MARK)
 
     def finished(self) -> list[Message]:
         self._end_paragraph()
@@ -80,10 +83,9 @@ class _Reply:
         return self._messages
 
     def _end_paragraph(self) -> None:
-        text = "".join(self._words)
+        text = _SHOWN_EDIT.sub("\n\n", "".join(self._words)).strip()
         self._words.clear()
-        # An edit is shown inside a code fence of its own, which is left empty here.
-        if text := (_EMPTY_FENCE.sub("", text) if self._edits else text).strip():
+        if text:
             self._messages.append(Message("assistant", text))
 
     def _take_call(self, part: Record) -> Record:

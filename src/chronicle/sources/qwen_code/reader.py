@@ -13,7 +13,7 @@ from chronicle.text.dates import moment
 
 def claim(path: Path) -> list[Unit] | None:
     # Claude Code's records have the same outer fields, with `content` where these have `parts`.
-    for record in opening(path, '"parts"', '"systemPayload"'):
+    for record in opening(path, '"parentUuid"', '"sessionId"'):
         if record.keys() >= {"uuid", "sessionId"} and (dig(record, "message", "parts") or "systemPayload" in record):
             return [file_unit(path)]
     return gemini.claim("qwen-code", path)

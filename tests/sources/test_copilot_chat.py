@@ -1,0 +1,103 @@
+import json
+import os
+
+from support.logs import as_lines, claimed, found, texts
+from support.readings import dialogue, tools
+
+STORE = ".config/Code/User/workspaceStorage"
+
+
+def request(text, *response, **more):
+    return {"requestId": text, "message": {"text": text}, "response": list(response), **more}
+
+
+def whole(*requests):
+    return {"sessionId": "s1", "creationDate": 1774000800000, "requests": list(requests)}
+
+
+def session(home, *requests):
+    home.write(f"{STORE}/a/chatSessions/s1.json", whole(*requests))
+    return found("copilot-chat").only
+
+
+def invocation(tool, **more):
+    return {"kind": "toolInvocationSerialized", "toolId": tool, "isComplete": True, **more}
+
+
+def terminal(command, exit_code):
+    details = {"commandLine": {"original": command}, "terminalCommandState": {"exitCode": exit_code}}
+    return invocation("run_in_terminal", toolCallId=command, toolSpecificData=details)
+
+
+def test_an_edited_request_replaces_the_old_one(home):
+    log = [{"kind": 0, "v": whole(request("Old"))}, {"kind": 2, "k": ["requests"], "i": 0, "v": [request("New")]}]
+    home.write(f"{STORE}/a/chatSessions/s1.jsonl", as_lines(*log, {"kind": 1, "k": ["requests", 9, "x"], "v": 1}))
+    chat = found("copilot-chat").only
+    assert (dialogue(chat), chat.rewound) == (["New"], True)
+
+
+def test_a_lost_request_does_not_shift_later_replies(home):
+    log = [
+        {"kind": 0, "v": whole()},
+        {"kind": 2, "k": ["requests", 0, "response"], "v": [{"value": "First reply"}]},
+        {"kind": 2, "k": ["requests"], "v": [request("Second")]},
+        {"kind": 2, "k": ["requests", 1, "response"], "v": [{"value": "Second reply"}]},
+    ]
+    home.write(f"{STORE}/a/chatSessions/s1.jsonl", as_lines(*log))
+    assert dialogue(found("copilot-chat").only) == ["First reply", "Second", "Second reply"]
+
+
+def test_a_session_is_read_from_its_log_and_from_its_newer_workspace(home):
+    home.write(f"{STORE}/a/chatSessions/s1.json", whole(request("Twin")))
+    home.write(f"{STORE}/a/chatSessions/s1.jsonl", as_lines({"kind": 0, "v": whole(request("Live"))}))
+    os.utime(home.write(f"{STORE}/b/chatSessions/s1.jsonl", as_lines({"kind": 0, "v": whole(request("Old"))})), (1, 1))
+    home.write(f"{STORE}/a/workspace.json", {"workspace": "file:///c%3A/dev/shop/all.code-workspace"})
+    chat = found("copilot-chat").only
+    assert (dialogue(chat), chat.folder) == (["Live"], r"C:\dev\shop")
+
+
+def test_calls_get_their_arguments_and_output_from_the_metadata(home):
+    edit = {"filePath": "/shop/cart.py", "oldString": "a", "newString": "b"}
+    calls = [
+        {"id": "1", "name": "replace_string_in_file", "arguments": json.dumps(edit)},
+        {"id": "2", "name": "run_in_terminal", "arguments": '{"command": "make"}'},
+        {"id": "3", "name": "run_in_terminal", "arguments": '{"command": "pytest"}'},
+    ]
+    tree = {"node": {"children": [{"text": "3 "}, {"text": "passed", "lineBreakBefore": False}]}}
+    metadata = {
+        "toolCallRounds": [{"toolCalls": calls}],
+        "toolCallResults": {"3": {"content": [{"value": tree}, {"mimeType": "image/png", "value": "AAAA"}]}},
+        "summary": {"text": "So far"},
+    }
+    shown_edit = [
+        {"value": "\n```\n"},
+        {"kind": "textEditGroup", "uri": {"path": "/shop/cart.py"}},
+        {"value": "\n```\n"},
+    ]
+    parts = [invocation("copilot_replaceString"), *shown_edit, terminal("make", 2), terminal("pytest", 0)]
+    chat = session(home, request("Fix it", *parts, {"value": "Done."}, result={"metadata": metadata}))
+    assert [(tool.command or tool.writes, tool.outcome) for tool in tools(chat)] == [
+        (("/shop/cart.py",), "ok"),
+        ("make", "failed"),
+        ("pytest", "ok"),
+    ]
+    assert (texts(chat, "tool_result"), texts(chat, "summary")) == (["3 passed"], ["So far"])
+    assert dialogue(chat) == ["Fix it", "Done."]
+
+
+def test_an_edit_with_no_call_behind_it_is_still_a_change_to_its_file(home):
+    edit = {"kind": "textEditGroup", "uri": {"path": "/c:/shop/cart.py"}, "edits": [[{"text": "x = 2"}]]}
+    assert texts(session(home, request("Fix it", edit)), "tool_call") == ["C:\\shop\\cart.py\n+x = 2"]
+
+
+def test_references_are_words_of_the_sentence(home):
+    symbol = {"kind": "inlineReference", "inlineReference": {"name": "total"}}
+    place = {"kind": "inlineReference", "inlineReference": {"uri": {"path": "/shop/cart.py"}}}
+    assert dialogue(session(home, request("Where?", symbol, {"value": " is in "}, place)))[1] == "total is in cart.py"
+
+
+def test_an_export_keeps_its_id_as_the_chat_grows(home):
+    export = {"responderUsername": "GitHub Copilot", "requests": [request("Why?")]}
+    first = claimed("copilot-chat", home.write("chat.json", export)).only
+    export["requests"].append(request("And?"))
+    assert claimed("copilot-chat", home.write("chat (1).json", export)).only.id == first.id

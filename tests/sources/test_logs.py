@@ -1,0 +1,184 @@
+"""What holds for every app that keeps its history in JSON or JSON Lines files of its own."""
+
+import json
+import shutil
+import subprocess
+import sys
+from functools import reduce
+from operator import getitem
+
+import msgspec
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from chronicle.model import Conversation, Problem
+from chronicle.sources.table import source
+from support.cases import CASES, lay_out
+from support.logs import claimed, found
+from support.readings import dialogue
+
+# Each sample, with its source and the file that holds its dialogue.
+SAMPLES = {
+    "gemini-cli-json": ("gemini-cli", "session-*.json"),
+    "gemini-cli-jsonl": ("gemini-cli", "session-*.jsonl"),
+    "gemini-cli-recorded": ("gemini-cli", "session-*f22d60fd.jsonl"),
+    "qwen-code-session": ("qwen-code", "*.jsonl"),
+    "qwen-code-recorded": ("qwen-code", "*.jsonl"),
+    "copilot-chat-json": ("copilot-chat", "93e9*.json"),
+    "copilot-chat-mutation-log": ("copilot-chat", "*.jsonl"),
+    "copilot-cli-events": ("copilot-cli", "events.jsonl"),
+    "copilot-cli-recorded": ("copilot-cli", "events.jsonl"),
+    "cline-sdk-session": ("cline", "1786*.messages.json"),
+    "cline-task-folder": ("cline", "ui_messages.json"),
+    "roo-code-native-tools": ("roo-code", "ui_messages.json"),
+    "continue-agent-session": ("continue", "568d*.json"),
+}
+NAMES = sorted({name for name, _ in SAMPLES.values()})
+APPENDED = ["gemini-cli-jsonl", "qwen-code-recorded", "copilot-cli-events", "copilot-cli-recorded"]
+
+in_one_home = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+ODD_VALUES = st.sampled_from([None, True, -1, 1e300, "", "odd", [], [None], [[{}]], {}, {"text": 1}, [{"text": []}]])
+
+
+class Sample:
+    def __init__(self, home, case):
+        self.source, pattern = SAMPLES[case]
+        lay_out(CASES / case / "home", home.path)
+        (self.path,) = home.path.rglob(pattern)
+        self.content = self.path.read_bytes()
+        self.dialogue = self.dialogue_in(self.path)
+        self.others = self.read_others()
+        assert self.dialogue
+
+    def dialogue_in(self, path):
+        return dialogue(claimed(self.source, path).only)
+
+    def read_own(self):
+        app = source(self.source)
+        return [each for unit in app.find(app.folders()) if unit.path == str(self.path) for each in app.read(unit)]
+
+    def read_others(self):
+        app = source(self.source)
+        return [list(app.read(unit)) for unit in app.find(app.folders()) if unit.path != str(self.path)]
+
+    def said(self):
+        return [text for each in self.read_own() if isinstance(each, Conversation) for text in dialogue(each)]
+
+
+@pytest.fixture(params=SAMPLES)
+def sample(request, home):
+    return Sample(home, request.param)
+
+
+@pytest.fixture(params=APPENDED)
+def log(request, home):
+    return Sample(home, request.param)
+
+
+@in_one_home
+@given(data=st.data())
+def test_damage_costs_no_other_conversation(sample, data):
+    start = data.draw(st.integers(0, len(sample.content)))
+    end = data.draw(st.sampled_from([start, start + 1, start + 200, len(sample.content)]))
+    sample.path.write_bytes(sample.content[:start] + data.draw(st.binary(max_size=8)) + sample.content[end:])
+    source(sample.source).claim(sample.path)
+    sample.read_own()
+    assert sample.read_others() == sample.others
+
+
+def _places(value, route=()):
+    inner = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for key, each in inner:
+        yield (*route, key)
+        yield from _places(each, (*route, key))
+
+
+@in_one_home
+@given(data=st.data())
+def test_fields_of_the_wrong_type_give_well_formed_records(sample, data):
+    path = data.draw(st.sampled_from([sample.path, *sorted(sample.path.parent.glob("api_*.json"))]))
+    original = path.read_bytes()
+    records = list(map(json.loads, original.splitlines() if path.suffix == ".jsonl" else [original]))
+    for _ in range(3):
+        *route, last = data.draw(st.sampled_from(list(_places(records))))
+        reduce(getitem, route, records)[last] = json.loads(json.dumps(data.draw(ODD_VALUES)))
+    path.write_text("".join(json.dumps(record) + "\n" for record in records), "utf-8")
+    try:
+        source(sample.source).claim(path)
+        for reading in sample.read_own():
+            msgspec.msgpack.decode(msgspec.msgpack.encode(reading), type=type(reading))  # Checks every field's type.
+    finally:
+        path.write_bytes(original)
+
+
+@in_one_home
+@given(data=st.data())
+def test_a_log_that_is_still_being_written_reads_as_far_as_it_goes(log, data):
+    log.path.write_bytes(log.content[: data.draw(st.integers(0, len(log.content)))])
+    said = log.said()
+    assert said == log.dialogue[: len(said)]
+
+
+def test_a_broken_line_is_reported_and_costs_one_message_at_most(log):
+    lines = log.content.splitlines(keepends=True)
+    for number, line in enumerate(lines):
+        log.path.write_bytes(b"".join([*lines[:number], line[: len(line) // 2] + b"\n", *lines[number + 1 :]]))
+        assert len([text for text in log.said() if text in log.dialogue]) >= len(log.dialogue) - 1
+        (problem,) = (each for each in log.read_own() if isinstance(each, Problem))
+        assert problem.reason.startswith(f"line {number + 1}:")
+
+
+def test_a_format_that_has_drifted_is_reported(sample):
+    for path in {sample.path, *sample.path.parent.glob("api_*.json")}:
+        drifted = path.read_text("utf-8")
+        for field in ("content", "displayContent", "text", "message", "systemPayload", "toolCalls", "response", "data"):
+            drifted = drifted.replace(f'"{field}"', f'"new_{field}"')
+        path.write_text(drifted.replace('"contextItems"', '"items"').replace('"thoughts"', '"ideas"'), "utf-8")
+    (problem,) = sample.read_own()
+    assert "no readable message" in problem.reason
+
+
+def test_an_empty_file_is_no_problem(sample):
+    for path in {sample.path, *sample.path.parent.glob("api_*.json")}:
+        path.write_bytes(b"")
+    assert sample.read_own() == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+def test_a_copy_is_known_by_its_content_whatever_its_name_and_encoding(sample, home, encoding):
+    text = "\r\n" + sample.content.decode().replace("\n", "\r\n\r\n")
+    copy = home.write("Downloads/Notes.TXT", text.encode(encoding, "ignore"))
+    assert [name for name in NAMES if source(name).claim(copy)] == [sample.source]
+    assert sample.dialogue_in(copy) == [each.encode(encoding, "ignore").decode(encoding) for each in sample.dialogue]
+
+
+def test_no_source_claims_another_apps_file():
+    for case in CASES.iterdir():
+        files = [path for path in case.rglob("*") if path.is_file()]
+        claimants = {name for name in NAMES for path in files if source(name).claim(path)}
+        assert claimants == {name for name in NAMES if case.name.startswith(name)}, case.name
+
+
+def test_a_configured_folder_may_be_a_mounted_home_or_any_folder_down_to_the_store(sample, home, tmp_path):
+    app = source(sample.source)
+    store = next(folder for folder in app.folders() if folder in sample.path.parents).relative_to(home.path)
+    mounted = tmp_path / "mounted"
+    shutil.copytree(home.path, mounted)
+    for folder in (store, *store.parents):
+        assert sample.dialogue in map(dialogue, found(sample.source, mounted / folder).conversations), folder
+    renamed = (mounted / store).rename(tmp_path / "backup")
+    assert sample.dialogue in map(dialogue, found(sample.source, renamed).conversations)
+
+
+def test_finding_loads_no_parser(home):
+    for case in SAMPLES:
+        lay_out(CASES / case / "home", home.path)
+    script = f"""
+import sys
+from chronicle.sources.table import source
+assert all(list(source(name).find(source(name).folders())) for name in {NAMES})
+print(*sys.modules)
+"""
+    loaded = subprocess.run([sys.executable, "-c", script], env=home.env, capture_output=True, text=True, check=True)
+    assert not {"chronicle.sources.jsonl", "chronicle.sources.traffic"} & set(loaded.stdout.split())
