@@ -2,8 +2,10 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +14,7 @@ from chronicle.model import Problem
 from chronicle.sources.base import Unit, file_unit
 
 T = TypeVar("T")
+Lister = Callable[[Unit, sqlite3.Connection], list[Unit | Problem]]
 
 WHOLE = "*"  # The `part` of a unit that is about the database itself, not one conversation in it.
 
@@ -19,6 +22,7 @@ _HEADER = b"SQLite format 3\0"
 _SIDE_FILES = ("-wal", "-shm", "-journal")
 _UNLOCKED_TRIES = 2
 _WAIT_SECONDS = 2
+_SETTLING_SECONDS = 2  # File times can be this coarse.
 _SMALL_BYTES = 16 << 20
 _ACTIVE_CONVERSATIONS = 8
 
@@ -99,6 +103,21 @@ def store_unit(path: Path | str, related: Iterable[Path | str] = (), *, part: st
     """A unit that changes with the database, also when the change is still in its WAL."""
     wal = f"{os.path.realpath(path)}-wal"
     return file_unit(path, [*([wal] if file_unit(wal).size else []), *related], part=part)
+
+
+def conversations_in(path: Path, lister: Lister) -> list[Unit | Problem]:
+    """The units that `lister` finds in a database of many. A server that looks again opens it only if it changed."""
+    store = store_unit(path)
+    look = _listed if time.time() - store.modified > _SETTLING_SECONDS else _listed.__wrapped__
+    try:
+        return list(look(store, lister))
+    except UnreadableError as error:
+        return [Problem(str(path), str(error))]
+
+
+@lru_cache(maxsize=8)
+def _listed(store: Unit, lister: Lister) -> list[Unit | Problem]:
+    return read_database(store.path, partial(lister, store))
 
 
 def worth_a_close_look(store: Unit, newest_first: Sequence[str]) -> Sequence[str]:

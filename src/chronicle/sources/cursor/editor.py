@@ -73,7 +73,7 @@ def _composer(database: sqlite3.Connection, path: str, chat: str) -> tuple[Draft
     _describe(draft, composer)
     inline = list(_keyed(objects(composer, "conversation")))
     listed = [string(header, "bubbleId") for header in objects(composer, "fullConversationHeadersOnly")]
-    query = f"SELECT substr(key, length(?1) + 2) FROM cursorDiskKV WHERE {UNDER} ORDER BY rowid"
+    query = f"SELECT substr(key, length(?1) + 2) FROM cursorDiskKV WHERE {UNDER} ORDER BY +rowid"
     present = [str(key) for (key,) in rows_before_damage(database, query, (f"bubbleId:{chat}",), draft.report)]
 
     # A chat from before the list keeps its first bubbles inline.
@@ -81,7 +81,7 @@ def _composer(database: sqlite3.Connection, path: str, chat: str) -> tuple[Draft
     in_order = [(key, known[key]) for key in dict.fromkeys(listed) if key in known] or inline
     _add(draft, in_order)
     has_list = "fullConversationHeadersOnly" in composer or "conversation" in composer
-    if in_order or (present and composer and (listed or not has_list)):
+    if in_order or listed or (present and composer and not has_list):
         draft.expect_messages()
 
     # Editing a prompt, or going back to one, takes what followed off the list and leaves its rows.

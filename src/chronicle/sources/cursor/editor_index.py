@@ -7,15 +7,13 @@ import os
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
-from chronicle.errors import UnreadableError
 from chronicle.model import Problem
 from chronicle.sources.base import Unit
 from chronicle.sources.live_sqlite import (
     WHOLE,
-    read_database,
+    conversations_in,
     rows_before_damage,
     store_unit,
     tables,
@@ -40,10 +38,7 @@ def find(user: Path) -> Iterator[Unit | Problem]:
 
 def chats_in(path: Path) -> list[Unit | Problem]:
     """One unit for each chat. Its hint is the stamp of the whole database, for keeping what all chats share."""
-    try:
-        return read_database(path, partial(_units, store_unit(path)))
-    except UnreadableError as error:
-        return [Problem(str(path), str(error))]
+    return conversations_in(path, _units)
 
 
 def _units(store: Unit, database: sqlite3.Connection) -> list[Unit | Problem]:
@@ -64,21 +59,18 @@ def _units(store: Unit, database: sqlite3.Connection) -> list[Unit | Problem]:
         try:
             size, stamp = _stamp(database, chat, rows[chat], chat in watched)
         except sqlite3.DatabaseError:
-            size, stamp = 1, store.stamp  # Its reading says what is wrong.
+            size, stamp = 1, str(rows[chat])  # It is NULL, or else its reading says what is wrong.
         if size:
             found.append(Unit(store.path, stamp, store.modified - age, size, chat, hints=(store.stamp,)))
     return found
 
 
 def _stamp(database: sqlite3.Connection, chat: str, row: int, closely: bool) -> tuple[int, str]:
-    query = "SELECT typeof(value) FROM cursorDiskKV WHERE rowid = ?"
-    if database.execute(query, (row,)).fetchone() == ("null",):
-        return 0, ""
     # A blob handle knows the length without loading the value; `length()` would load any text.
     with database.blobopen("cursorDiskKV", "value", row, readonly=True) as value:
         size, marks = len(value), [row, len(value)]
         if closely:
-            latest = f"SELECT rowid FROM cursorDiskKV WHERE {UNDER} ORDER BY rowid DESC LIMIT {_LATEST_BUBBLES}"
+            latest = f"SELECT rowid FROM cursorDiskKV WHERE {UNDER} ORDER BY +rowid DESC LIMIT {_LATEST_BUBBLES}"
             query = f"SELECT max(rowid), total(length(value)) FROM cursorDiskKV WHERE rowid IN ({latest})"
             marks += zlib.crc32(value.read()), *database.execute(query, (f"bubbleId:{chat}",)).fetchone()
     return size * _USUAL_BUBBLE_RATIO, ":".join(map(str, marks))

@@ -1,6 +1,5 @@
 """The transcripts that Cursor's agent writes: JSON Lines, and before that plain text."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -11,11 +10,10 @@ from chronicle.sources.assembly import Draft, attempt, fullest
 from chronicle.sources.base import file_unit
 from chronicle.sources.cursor import layout
 from chronicle.sources.cursor.agent import Turns
-from chronicle.sources.cursor.workspaces import folder_of_workspace
+from chronicle.sources.cursor.workspaces import opened_folders
 from chronicle.sources.editors import user_folders
 from chronicle.sources.loose import Record, head, opening, side_file, string
 from chronicle.sources.nested import inner
-from chronicle.sources.stores import files_in
 from chronicle.text.encoding import decode
 
 _ROLE_LINE = re.compile(r"(user|assistant):\s*", re.IGNORECASE)
@@ -128,7 +126,7 @@ def _known_folders(draft: Draft) -> Iterator[str]:
         if path.is_absolute():
             yield from map(str, (path, *path.parents))
     for user in user_folders("Cursor"):
-        yield from map(folder_of_workspace, files_in(os.path.join(user, "workspaceStorage"), ""))
+        yield from opened_folders(file_unit(user / "workspaceStorage"))
 
 
 def _slug(path: str) -> str:

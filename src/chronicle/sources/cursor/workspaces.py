@@ -10,6 +10,7 @@ from typing import Any, TypedDict
 import msgspec
 
 from chronicle.errors import UnreadableError
+from chronicle.sources.base import Unit
 from chronicle.sources.cursor.editor_index import DATABASE, UNDER
 from chronicle.sources.editors import folder_of_uri
 from chronicle.sources.jsonl import parse
@@ -41,6 +42,11 @@ def folder_of_workspace(workspace: str) -> str:
         return folder_of_uri(string(about, "folder"))
     first = next((string(each, "path") for each in objects(side_file(file), "folders")), "")
     return os.path.normpath(os.path.join(os.path.dirname(file), first)) if first else os.path.dirname(file)
+
+
+@lru_cache(maxsize=4)
+def opened_folders(storage: Unit) -> list[str]:
+    return [folder_of_workspace(workspace) for workspace in files_in(storage.path, "")]
 
 
 def folder_of_chat(database: sqlite3.Connection, path: str, stamp: str, chat: str, composer: Record) -> str:

@@ -3,7 +3,6 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from chronicle.errors import UnreadableError
@@ -23,10 +22,7 @@ _USUAL_ROW_BYTES = 2000
 
 def find(path: Path) -> list[Unit | Problem]:
     """One unit for each session with its subagents, whose ids are the hints."""
-    try:
-        return read_database(path, partial(_units, live_sqlite.store_unit(path)))
-    except UnreadableError as error:
-        return [Problem(str(path), str(error))]
+    return live_sqlite.conversations_in(path, _units)
 
 
 def claim(path: Path) -> list[Unit] | None:

@@ -1,7 +1,8 @@
 """OpenCode's first store, with one JSON file for each session, message and part. Also what `opencode export` prints."""
 
 import os
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from chronicle.sources.assembly import Draft
@@ -21,18 +22,31 @@ def find(storage: Path, skipping: Container[str] = ()) -> Iterator[Unit]:
     projects = entries(os.path.join(storage, "session"))
     files = {_stem(path): path for project in projects for path in files_in(project.path, ".json")}
     files = {session: path for session, path in files.items() if session not in skipping}
-    parents = {session: string(side_file(path), "parentID") for session, path in files.items()}
-    newest_first = sorted(files, key=lambda session: file_unit(files[session]).modified, reverse=True)
-    for parent, subagents in families(parents).items():
-        watched = [files[each] for each in subagents]
-        for session in (parent, *subagents):
-            watched.append(messages := os.path.join(storage, "message", session))
-            # A folder's time shows new files. Those that are rewritten in place belong to work in progress.
-            for message in files_in(messages, ".json") if session in newest_first[:_ACTIVE_SESSIONS] else ():
-                watched += message, *files_in(os.path.join(storage, "part", _stem(message)), ".json")
-        whole = file_unit(files[parent], watched)
-        stamp = f"{len(watched)}:{whole.size}:{whole.modified}"
-        yield Unit(whole.path, stamp, whole.modified, whole.size, PART, hints=tuple(files[each] for each in subagents))
+    active = sorted(files.values(), key=lambda path: file_unit(path).modified)[-_ACTIVE_SESSIONS:]
+    for path, subagents in _families(files.values()).items():
+        yield _unit(storage, path, subagents, active)
+
+
+def _families(paths: Iterable[str]) -> dict[str, list[str]]:
+    files = {_stem(path): path for path in paths}
+    return families({path: files.get(string(side_file(path), "parentID"), "") for path in files.values()})
+
+
+@lru_cache(maxsize=1)
+def _families_in(project: Unit) -> dict[str, list[str]]:
+    return _families(files_in(project.path, ".json"))
+
+
+def _unit(storage: Path, path: str, subagents: list[str], active: Container[str]) -> Unit:
+    watched = [*subagents]
+    for session in (path, *subagents):
+        watched.append(messages := os.path.join(storage, "message", _stem(session)))
+        # A folder's time shows new files. Those that are rewritten in place belong to work in progress.
+        for message in files_in(messages, ".json") if session in active else ():
+            watched += message, *files_in(os.path.join(storage, "part", _stem(message)), ".json")
+    whole = file_unit(path, watched)
+    stamp = f"{len(watched)}:{whole.size}:{whole.modified}"
+    return Unit(path, stamp, whole.modified, whole.size, PART, hints=tuple(subagents))
 
 
 def claim(path: Path) -> list[Unit] | None:
@@ -47,7 +61,8 @@ def claim(path: Path) -> list[Unit] | None:
         return [file_unit(path, part=PART)]
     if not storage or not string(record, "id").startswith("ses_"):
         return None
-    return [unit for unit in find(storage) if unit.path == str(path)]
+    subagents = _families_in(file_unit(path.parent)).get(str(path))
+    return [] if subagents is None else [_unit(storage, str(path), subagents, [str(path), *subagents])]
 
 
 def read(unit: Unit, source: str) -> Reading:

@@ -1,0 +1,158 @@
+"""What holds for every source that keeps its history in databases, tried on each sample of them."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from chronicle.sources.live_sqlite import is_database
+from chronicle.sources.table import source
+from support.cases import CASES, lay_out
+from support.databases import CHAT, OTHER, Antigravity, CursorCli, CursorEditor, OpenCode, cursor_transcript
+from support.readings import dialogue, read_installed, read_units
+
+NAMES = ("cursor-cli", "cursor", "antigravity", "opencode", "kilo-code")
+SAMPLES = sorted(case.name for case in CASES.iterdir() if case.name.startswith(NAMES))
+JUNK = st.sampled_from([None, True, 0, -1, 1e30, "", "x", [], [None], [{}], {}, {"text": 1}])
+
+each_sample = pytest.mark.parametrize("sample", SAMPLES)
+in_one_home = settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+def installed(sample, folder):
+    lay_out(CASES / sample / "home", folder)
+    return source(next(name for name in NAMES if sample.startswith(name)))
+
+
+def files_under(folder):
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+def summary(reading):
+    chats, problems = reading
+    assert problems == []
+    return {chat.external_id: dialogue(chat) for chat in chats}
+
+
+@each_sample
+def test_a_mounted_home_or_an_import_of_it_reads_the_same_and_is_not_changed(home, tmp_path, sample):
+    app = installed(sample, home.path)
+    expected = summary(read_installed(app))
+    assert len(expected) == len(json.loads((CASES / sample / "expect.json").read_bytes())["conversations"])
+    mounted = tmp_path / "mounted"
+    shutil.copytree(home.path, mounted)
+    before = {path: path.read_bytes() for path in files_under(mounted)}
+    assert summary(read_units(app, app.find([mounted]))) == expected
+    assert summary(read_units(app, [unit for path in before for unit in app.claim(path) or ()])) == expected
+    assert not [name for name in NAMES for path in before if name != app.name and source(name).claim(path)]
+    assert {path: path.read_bytes() for path in files_under(mounted)} == before
+
+
+@pytest.mark.parametrize("sample", [each for each in SAMPLES if not each.endswith(("json-storage", "both-stores"))])
+def test_a_store_is_imported_under_any_name(home, tmp_path, sample):
+    app = installed(sample, home.path)
+    expected = summary(read_installed(app))
+    copies = [tmp_path / f"copy {number}.bak" for number, _ in enumerate(files_under(home.path))]
+    for path, copy in zip(files_under(home.path), copies, strict=True):
+        shutil.copy(path, copy)
+    found = [summary(read_units(app, app.claim(copy) or ())) for copy in copies]
+    assert all(any(texts in each.values() for each in found) for texts in expected.values())
+
+
+def add_neighbour(home):
+    """A sound conversation of each app, in files of its own."""
+    cursor_transcript(home, "Sound")
+    cli = CursorCli(home, OTHER)
+    cli.root(*cli.messages("Sound"))
+    Antigravity(home).say("Sound")
+    for app in ("opencode", "kilo"):
+        OpenCode(home, f"{app}/{app}-beta.db").session("sound", "Sound")
+
+
+def spoilt(data, content):
+    """Cut short or with bytes overwritten; or, if it is JSON, with one value of another type."""
+    try:
+        value = json.loads(content)
+    except ValueError:
+        value = None
+    if isinstance(value, dict) and data.draw(st.booleans()):
+        return json.dumps(_with_junk(data, value)).encode()
+    place = data.draw(st.integers(0, len(content)))
+    patch = data.draw(st.binary(max_size=12))
+    return content[:place] + (patch and patch + content[place + len(patch) :])
+
+
+def _with_junk(data, value):
+    if not value or not isinstance(value, dict | list):
+        return data.draw(JUNK)
+    key = data.draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
+    value[key] = _with_junk(data, value[key]) if data.draw(st.booleans()) else data.draw(JUNK)
+    return value
+
+
+def spoil_a_cell(data, path):
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.execute("PRAGMA synchronous = OFF")
+        columns = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE NOT c.pk"
+        cells = [
+            (table, column, *row)
+            for table, column in database.execute(columns).fetchall()
+            for row in database.execute(
+                f'SELECT rowid, CAST("{column}" AS BLOB) FROM {table} WHERE length("{column}") > 9'
+            )
+        ]
+        if cells:
+            table, column, row, content = data.draw(st.sampled_from(cells))
+            database.execute(
+                f'UPDATE OR IGNORE {table} SET "{column}" = ? WHERE rowid = ?', (spoilt(data, content), row)
+            )
+
+
+@each_sample
+def test_no_damage_crashes_a_reader_or_costs_another_file(home, sample):
+    app = installed(sample, home.path)
+    originals = {path: path.read_bytes() for path in files_under(home.path)}
+    add_neighbour(home)
+
+    @in_one_home
+    @given(st.sampled_from(list(originals)), st.data())
+    def check(path, data):
+        try:
+            if is_database(path) and data.draw(st.booleans()):
+                spoil_a_cell(data, path)
+            else:
+                lines = originals[path].splitlines(keepends=True) if path.suffix == ".jsonl" else [originals[path]]
+                number = data.draw(st.integers(0, len(lines) - 1))
+                path.write_bytes(b"".join([*lines[:number], spoilt(data, lines[number]) + b"\n", *lines[number + 1 :]]))
+            chats, _ = read_installed(app)
+            assert ["Sound"] in map(dialogue, chats)
+            read_units(app, app.claim(path) or ())
+        finally:
+            path.write_bytes(originals[path])
+
+    check()
+
+
+@pytest.mark.parametrize("name", ["cursor", "opencode"])
+def test_a_damaged_row_costs_nothing_else_in_its_database(home, name):
+    if name == "cursor":
+        store, add = (editor := CursorEditor(home)), editor.chat
+        change = f"UPDATE cursorDiskKV SET value = ? WHERE key = 'bubbleId:{CHAT}:b1'"
+    else:
+        store, add = (database := OpenCode(home)), database.session
+        change = f"UPDATE part SET data = ? WHERE id = 'p{CHAT}1'"
+    add(CHAT, "Before", "Damaged", "After")
+    add(OTHER, "Sound")
+
+    @in_one_home
+    @given(st.data())
+    def check(data):
+        store.run(change, spoilt(data, b'{"type": "text", "text": "Damaged"}'))
+        read = {chat.external_id: dialogue(chat) for chat in read_installed(source(name))[0]}
+        assert (read[CHAT][0], read[CHAT][-1], read[OTHER]) == ("Before", "After", ["Sound"])
+
+    check()
