@@ -41,8 +41,11 @@ def decode(data: bytes) -> str:
 
 def fingerprint(*texts: str) -> str:
     """The same for the same words, however an editor has saved their spaces, line ends and accents."""
-    words = ("".join(unicodedata.normalize("NFC", text).split()) for text in texts)
-    return hashlib.sha256("\0".join(words).encode(errors="replace")).hexdigest()[:24]
+    digest = hashlib.sha256()
+    for text in texts:
+        digest.update(unicodedata.normalize("NFKC", text).encode(errors="replace").translate(None, b" \t\r\n"))
+        digest.update(b"\0")
+    return digest.hexdigest()[:24]
 
 
 def well_formed(text: str) -> str:

@@ -109,9 +109,12 @@ def test_a_cut_gzip_gives_what_came_before_the_cut(home):
     assert "download it again" in problems[-1]
 
 
-def test_a_damaged_line_is_reported_by_its_number(home):
+@pytest.mark.parametrize(
+    "damaged", ['{"role": "user", "cont', '{"request": {"messages": [{"role": "user", "text": "x"}']
+)
+def test_a_damaged_line_is_reported_by_its_number(home, damaged):
     first, second = map(json.dumps, plain(*TEXTS))
-    [conversation], [problem] = read(home.write("log.jsonl", f'{first}\n{{"role": "user", "cont\n{second}\n'))
+    [conversation], [problem] = read(home.write("log.jsonl", f"{first}\n{damaged}\n{second}\n"))
     assert said(conversation) == list(TEXTS)
     assert problem.startswith("line 2: not valid JSON")
 

@@ -121,11 +121,12 @@ class JsonStream:
 
     def _resume(self, messages: bool) -> None:
         """Stop before the next conversation, or the next message unless it lies inside a damaged conversation."""
-        skip = 0
+        skip, inside = 0, False
         while True:
             found = _OBJECT.search(self._text, self._at + skip)
             start = found.start() if found else max(self._at, len(self._text) - 200)
-            messages = messages and not _HOLDS_MESSAGES.search(self._text, self._at, start)
+            starts_line = self._text[start - 1 : start] == "\n"
+            inside = not starts_line and (inside or bool(_HOLDS_MESSAGES.search(self._text, self._at, start)))
             self._at, skip = start, 0
             if not found:
                 if not self._widen():
@@ -139,7 +140,7 @@ class JsonStream:
                 self._slide()
                 skip = limits.JSON_DEPTH if str(error) == limits.TOO_DEEP else 1
                 continue
-            if self._is_conversation(value) or (messages and self._is_message(value)):
+            if self._is_conversation(value) or (messages and not inside and self._is_message(value)):
                 self._at = start if self._text is window else 0  # A window that widened starts at the object.
                 return
 
