@@ -66,6 +66,11 @@ def test_a_rewind_sets_turns_aside_even_when_it_names_their_copies(home, before,
     assert chat.rewound
 
 
+def test_a_damaged_log_never_counts_as_rewound(home):
+    (chat,) = session(home, *TURNS, {"$rewindTo": "3"}, "not a record").conversations
+    assert not chat.rewound
+
+
 def test_a_prompt_loses_what_the_app_added_and_keeps_what_was_typed(home):
     attached = user("1", "Read @a.py\n--- Content from referenced files ---\nx = 1")
     hooked = user("2", "What is <state_snapshot> or <hook_context> for?")

@@ -120,6 +120,8 @@ def as_subagent(messages: Iterable[Message], agent: str) -> list[Message]:
 def concluded(path: str, conversation: Conversation, problems: list[Problem], *, expected: bool) -> Reading:
     """End a reading. `expected` says that the file has content, so finding no message in it must be reported."""
     conversation.messages = [each for each in conversation.messages if each.tool or each.text.strip()]
+    if problems:
+        conversation.rewound = False  # What a damaged copy lacks was not taken back on purpose.
     if any(message.text for message in conversation.messages):
         return [conversation, *problems]
     if expected and not problems:

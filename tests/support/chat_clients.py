@@ -1,0 +1,67 @@
+"""The real Qwen Code and Copilot CLI, which speak the Chat Completions API. See `support.real_clients`."""
+
+import json
+import uuid
+
+from support.real_clients import MockModel, ToolCall, _Client, _Handler
+
+
+class _ChatHandler(_Handler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        # Side questions, such as for a title or for memories, take nothing from the script.
+        parts = self.server.answer(body) if json.loads(body).get("tools") else ["{}"]
+        functions = [
+            {"name": part.name, "arguments": json.dumps(part.arguments)} for part in parts if not isinstance(part, str)
+        ]
+        calls = [
+            {"index": index, "id": f"call_{uuid.uuid4().hex}", "type": "function", "function": function}
+            for index, function in enumerate(functions)
+        ]
+        text = "".join(part for part in parts if isinstance(part, str))
+        choices = [
+            {"index": 0, "delta": {"role": "assistant", "content": text, "tool_calls": calls or None}},
+            {"index": 0, "delta": {}, "finish_reason": "tool_calls" if calls else "stop"},
+        ]
+        reply = {"id": uuid.uuid4().hex, "object": "chat.completion.chunk", "model": "shop-model"}
+        events = [*(json.dumps(reply | {"choices": [choice]}) for choice in choices), "[DONE]"]
+        self._send("text/event-stream", "".join(f"data: {event}\n\n" for event in events))
+
+
+class ChatModel(MockModel):
+    def __init__(self):
+        super().__init__()
+        self.RequestHandlerClass = _ChatHandler
+
+
+class QwenCode(_Client):
+    program = "qwen"
+
+    def _configure(self):
+        settings = {
+            "privacy": {"usageStatisticsEnabled": False},
+            "general": {"enableAutoUpdate": False},
+            "memory": {"enableManagedAutoMemory": False},
+        }
+        self.home.write(".qwen/settings.json", settings)
+        return {"OPENAI_BASE_URL": f"{self.model.url}/v1", "OPENAI_API_KEY": "made-up", "OPENAI_MODEL": "shop-model"}
+
+    def _turn(self, prompt, flags):
+        return "--auth-type", "openai", "--yolo", *flags, "-p", prompt
+
+    def shell(self, command):
+        return ToolCall("run_shell_command", {"command": command})
+
+
+class CopilotCli(_Client):
+    program = "copilot"
+
+    def _configure(self):
+        provider = {"COPILOT_PROVIDER_BASE_URL": f"{self.model.url}/v1", "COPILOT_MODEL": "shop-model"}
+        return provider | {"COPILOT_OFFLINE": "true"}
+
+    def _turn(self, prompt, flags):
+        return "--allow-all", "--no-auto-update", *flags, "-p", prompt
+
+    def shell(self, command):
+        return ToolCall("bash", {"command": command, "description": "Run it"})
