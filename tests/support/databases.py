@@ -111,6 +111,8 @@ class OpenCode(Store):
                                   time_created, time_updated);
             CREATE TABLE message (id PRIMARY KEY, session_id, time_created, time_updated, data);
             CREATE TABLE part (id PRIMARY KEY, message_id, session_id, time_updated, data);
+            CREATE INDEX messages_by_session ON message (session_id, time_created, id);
+            CREATE INDEX parts_by_session ON part (session_id);
             CREATE TABLE session_message (id PRIMARY KEY, session_id, type, seq, time_created, time_updated, data)"""
         super().__init__(home.path / ".local/share" / name, schema)
 

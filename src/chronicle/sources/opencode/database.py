@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from chronicle.errors import UnreadableError
@@ -14,10 +14,12 @@ from chronicle.sources.families import families
 from chronicle.sources.live_sqlite import read_database, rows_before_damage, tables
 from chronicle.sources.loose import Record
 
+_Query = tuple[str, tuple[str, ...]]
+
 _SESSION_TABLES = ("session", "session_v2")  # The later one wins.
 _MESSAGE_TABLES = ("message", "part", "session_message")
 _DETAILS = ("title", "directory", "revert", "permission", "time_created", "time_updated")
-_USUAL_ROW_BYTES = 2000
+_USUAL_ROW_BYTES = 4000
 
 
 def find(path: Path) -> list[Unit | Problem]:
@@ -69,11 +71,12 @@ def _units(store: Unit, database: sqlite3.Connection) -> list[Unit | Problem]:
                 stamps[session] += time, *details
 
     sizes: dict[str, int] = defaultdict(int)
-    watched = live_sqlite.worth_a_close_look(store, sorted(updated, key=updated.__getitem__, reverse=True))
+    newest_first = sorted(updated, key=updated.__getitem__, reverse=True)
     for table in filter(present.__contains__, _MESSAGE_TABLES):
-        for session, count, latest in _activity(database, table, set(watched), len(parents), damage):
-            sizes[session] += count * _USUAL_ROW_BYTES
-            stamps[session] += count, latest
+        for query, values in _activity(database, table, newest_first, store):
+            for session, count, latest in rows_before_damage(database, query, values, damage.append):
+                sizes[session] += count * _USUAL_ROW_BYTES
+                stamps[session] += count, latest
     if present and (present.isdisjoint(_SESSION_TABLES) or present.isdisjoint(_MESSAGE_TABLES)):
         damage.append("no table of sessions and messages; the app's format may have changed")
 
@@ -86,19 +89,25 @@ def _units(store: Unit, database: sqlite3.Connection) -> list[Unit | Problem]:
     return found
 
 
-def _activity(
-    database: sqlite3.Connection, table: str, watched: set[str], sessions: int, damage: list[str]
-) -> Iterator[tuple[str, int, object]]:
-    """Each session's count of rows and a mark of its latest change: a session's own time can lag."""
-    if len(watched) == sessions:
-        query = f"SELECT session_id, count(*), max(time_updated) FROM {table} GROUP BY session_id"
-        yield from rows_before_damage(database, query, (), damage.append)
+def _activity(database: sqlite3.Connection, table: str, sessions: Sequence[str], store: Unit) -> Iterator[_Query]:
+    """Queries for a session, its number of rows and a mark of its latest change: a session's own time can lag."""
+    watched = live_sqlite.worth_a_close_look(store, sessions)
+    if len(watched) == len(sessions) or not _has_index_by_session(database, table):
+        yield f"SELECT session_id, count(*), max(time_updated) FROM {table} GROUP BY session_id", ()
         return
-    query = f"SELECT session_id, count(*), max(rowid) FROM {table} GROUP BY session_id"  # The index alone answers.
-    yield from rows_before_damage(database, query, (), damage.append)
-    for session in sorted(watched):
-        query = f"SELECT ?1, 0, max(time_updated) FROM {table} WHERE session_id = ?1"
-        yield from rows_before_damage(database, query, (session,), damage.append)
+    if table == "part" and "session" in tables(database):
+        # There are too many to count, and they come and go at the end.
+        last = "SELECT max(rowid) FROM part WHERE session_id = session.id"
+        yield f"SELECT id, 0, ({last}) FROM session", ()
+    else:
+        yield f"SELECT session_id, count(*), max(rowid) FROM {table} GROUP BY session_id", ()
+    for session in watched:
+        yield f"SELECT ?1, 0, max(time_updated) FROM {table} WHERE session_id = ?1", (session,)
+
+
+def _has_index_by_session(database: sqlite3.Connection, table: str) -> bool:
+    query = "SELECT c.name FROM pragma_index_list(?) i, pragma_index_info(i.name) c WHERE c.seqno = 0"
+    return ("session_id",) in database.execute(query, (table,)).fetchall()
 
 
 def _digest(values: object) -> str:
