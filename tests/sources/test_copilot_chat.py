@@ -85,6 +85,11 @@ def test_calls_get_their_arguments_and_output_from_the_metadata(home):
     assert dialogue(chat) == ["Fix it", "Done."]
 
 
+def test_a_call_that_is_stored_twice_counts_once(home):
+    chat = session(home, request("Build", terminal("make", None), terminal("make", 0)))
+    assert [(tool.command, tool.outcome) for tool in tools(chat)] == [("make", "ok")]
+
+
 def test_an_edit_with_no_call_behind_it_is_still_a_change_to_its_file(home):
     edit = {"kind": "textEditGroup", "uri": {"path": "/c:/shop/cart.py"}, "edits": [[{"text": "x = 2"}]]}
     assert texts(session(home, request("Fix it", edit)), "tool_call") == ["C:\\shop\\cart.py\n+x = 2"]

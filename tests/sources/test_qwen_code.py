@@ -33,6 +33,10 @@ def test_a_rewind_may_go_back_to_the_very_start(home):
     assert dialogue(chat) == ["No."]
 
 
+def test_a_late_note_on_an_early_turn_is_no_rewind(home):
+    assert len(dialogue(session(home, *TURNS, record("5", "2", "system", subtype="session_artifact_event")).only)) == 4
+
+
 def test_a_broken_or_circular_chain_falls_back_on_file_order(home):
     chat = session(home, *TURNS, record("5", "6", "user", "And?"), record("6", "lost", "assistant", "Done.")).only
     assert dialogue(chat) == ["Why?", "A race.", "Fix it.", "Locked.", "And?", "Done."]

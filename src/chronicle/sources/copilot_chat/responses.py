@@ -8,6 +8,7 @@ from chronicle.sources.editors import folder_of_uri
 from chronicle.sources.loose import Record, dig, embedded, objects, string
 from chronicle.sources.traffic import Traffic, outcome_in
 
+_INVOCATION = "toolInvocationSerialized"
 _EDITS = ("textEditGroup", "notebookEditGroup", "codeblockUri")
 _DENIED, _SKIPPED = 0, 5  # Values of `isConfirmed.type`.
 _EDIT_MARK = "\0"
@@ -29,7 +30,9 @@ def reply_to(request: Record) -> list[Message]:
     metadata = dig(request, "result", "metadata")
     reply = _Reply(metadata)
     response = request.get("response")
-    for part in objects(response if isinstance(response, list) else [response]):
+    parts = objects(response if isinstance(response, list) else [response])
+    # A call may be stored again as it proceeds: the last copy counts, in the place of the first.
+    for part in {_invocation_id(part) or number: part for number, part in enumerate(parts)}.values():
         reply.add(part)
     messages = reply.finished()
     if not any(message.is_dialogue for message in messages):
@@ -60,7 +63,7 @@ class _Reply:
         elif kind == "thinking" and (thought := _joined(part.get("value")).strip()):
             self._end_paragraph()
             self._messages.append(Message("assistant", thought, kind="thinking"))
-        elif kind == "toolInvocationSerialized":
+        elif kind == _INVOCATION:
             self._end_paragraph()
             self._add_call(part, self._take_call(part))
         elif kind in _EDITS:
@@ -108,11 +111,17 @@ class _Reply:
         name = string(call, "name") or string(part, "toolId")
         call_id = string(part, "toolCallId") or string(call, "id")
         message = self._traffic.call(name, _arguments(part, call), call_id)
+        assert message.tool
+        message.tool.folder = _path_of(dig(part, "toolSpecificData", "cwd"))
         output = _joined(dig(self._results, string(call, "id"), "content")) or _shown_output(part)
         result = self._traffic.result(output, call_id, outcome=_outcome(part, output, message.tool))
         for each in (message, result) if output else (message,):
             each.aside = "subagent" if _is_delegated(part) else None
             self._messages.append(each)
+
+
+def _invocation_id(part: Record) -> str:
+    return string(part, "toolCallId") if part.get("kind") == _INVOCATION else ""
 
 
 def _is_delegated(part: Record) -> bool:
@@ -145,17 +154,18 @@ def _arguments(part: Record, call: Record) -> object:
 def _shown_output(part: Record) -> str:
     details = part.get("toolSpecificData")
     text = string(details, "terminalCommandOutput", "text") or string(details, "result")
-    return text or _joined(dig(part, "resultDetails", "output"))
+    return text or _joined(dig(part, "resultDetails", "output")) or string(part, "resultError")
 
 
-def _outcome(part: Record, output: str, tool: Tool | None) -> Outcome:
+def _outcome(part: Record, output: str, tool: Tool) -> Outcome:
     exit_code = dig(part, "toolSpecificData", "terminalCommandState", "exitCode")
     if isinstance(exit_code, int):
         return "failed" if exit_code else "ok"
     refused = part.get("isConfirmed") is False or dig(part, "isConfirmed", "type") in (_DENIED, _SKIPPED)
-    if refused or dig(part, "resultDetails", "isError") or output.startswith("ERROR while calling tool"):
+    erred = part.get("resultError") or dig(part, "resultDetails", "isError")
+    if refused or erred or output.startswith("ERROR while calling tool"):
         return "failed"
-    if tool and tool.command:
+    if tool.command:
         return outcome_in(output)
     return "ok" if output or part.get("isComplete") else "unknown"
 

@@ -10,6 +10,8 @@ from chronicle.sources.gemini_cli.parts import Calls, parts_of, thoughts_in, typ
 from chronicle.sources.loose import Record, concluded, dig, latest, load, objects, opening, string
 from chronicle.text.dates import moment
 
+_OFF_TREE = ("session_artifact", "session_sources")  # Notes that may be written last without being the latest turn.
+
 
 def claim(path: Path) -> list[Unit] | None:
     # Claude Code's records have the same outer fields, with `content` where these have `parts`.
@@ -23,7 +25,7 @@ def read(unit: Unit) -> Reading:
     records, problems = load(unit.path)
     if records and "projectHash" in records[0]:
         return gemini.read("qwen-code", unit)
-    main = [record for record in records if not record.get("isSidechain")]
+    main = [each for each in records if not (each.get("isSidechain") or string(each, "subtype").startswith(_OFF_TREE))]
     live, calls = _live_branch(main), Calls()
     messages: list[Message] = []
     for record in records:

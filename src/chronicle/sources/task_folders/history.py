@@ -24,7 +24,15 @@ _NOT_TYPED = (
     "# TODO LIST",
     "# task_progress",
 )
-_FAILURES = ("The user denied", "The tool execution failed", "Error", '{"status":"error"', '{"status":"denied"')
+_FAILURES = (
+    "The user denied",
+    "The tool execution failed",
+    "Error:",
+    "Error executing",
+    "Error reading",
+    '{"status":"error"',
+    '{"status":"denied"',
+)
 
 _INJECTED = re.compile(r"<(environment_details|mode_notice)>.*?(?:</\1>|\Z)", re.DOTALL)
 _INPUT_WRAPPER = re.compile(r"</?user_(?:input|command)\b[^<>]*>")
