@@ -11,7 +11,7 @@ Step = list[Message]  # A call with its results, or any other message alone.
 def woven(shown: list[Message], sent: list[Message]) -> list[Message]:
     """The files share no ids and either may lack a stretch, so they are aligned by what was said and run."""
     ours, theirs = _steps(shown), _steps(sent)
-    alignment = SequenceMatcher(None, list(map(_signature, ours)), list(map(_signature, theirs)), autojunk=False)
+    alignment = SequenceMatcher(None, list(map(_signature, ours)), list(map(_signature, theirs)))
     return [
         message
         for _, start, end, their_start, their_end in alignment.get_opcodes()
