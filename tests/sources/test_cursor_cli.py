@@ -75,3 +75,11 @@ def test_a_changed_format_is_reported(home):
     chats, (problem,) = read_installed(SOURCE)
     assert not chats
     assert "format may have changed" in problem.reason
+
+
+def test_a_transcript_in_an_extra_folder_does_not_wait_for_the_cli_source(home):
+    store = CursorCli(home)
+    store.root(*store.messages("Why?", "Stored"))
+    cursor_transcript(home, "Why?", "Written")
+    extra = (home.path / ".cursor").rename(home.path / "from-wsl")
+    assert [unit.part for unit in cursor.SOURCE.find([extra])] == [CHAT]

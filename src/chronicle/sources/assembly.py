@@ -9,6 +9,7 @@ import msgspec
 from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Message, Problem
 from chronicle.sources import jsonl
+from chronicle.sources.live_sqlite import may_pass
 from chronicle.sources.loose import Record, as_subagent
 
 
@@ -40,14 +41,11 @@ class Draft:
 
     def records(self, path: str) -> Iterator[Record]:
         """The objects of a JSON Lines file."""
-        try:
-            for each in jsonl.records(path, jsonl.OBJECTS):
-                if isinstance(each, Problem):
-                    self.problems.append(each)
-                else:
-                    yield each
-        except OSError as error:
-            self.problems.append(Problem(path, error.strerror or str(error)))
+        for each in jsonl.records(path, jsonl.OBJECTS):
+            if isinstance(each, Problem):
+                self.problems.append(each)
+            else:
+                yield each
 
     def expect_messages(self) -> None:
         """Call this where the store has content, so that a changed format is never a silent zero."""
@@ -80,9 +78,9 @@ def attempt(read: Callable[[], Draft], otherwise: Draft) -> Draft:
     try:
         return read()
     except UnreadableError as error:
+        if may_pass(error):
+            raise
         otherwise.report(str(error))
-    except OSError as error:
-        otherwise.report(error.strerror or str(error))
     return otherwise
 
 

@@ -81,6 +81,12 @@ def _in_transaction(path: Path | str, options: str, reader: Callable[[sqlite3.Co
             raise sqlite3.DatabaseError("its schema is damaged") from error
 
 
+def may_pass(error: BaseException) -> bool:
+    """Whether a lock or a permission is to blame. Readers raise such an error, so that the next sync tries again."""
+    code = getattr(error.__cause__ or error, "sqlite_errorcode", 0) & 0xFF  # Without its extended part.
+    return code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PROTOCOL)
+
+
 def tables(database: sqlite3.Connection) -> set[str]:
     return {name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
 
@@ -96,6 +102,8 @@ def rows_before_damage(
     try:
         yield from database.execute(query, values)
     except sqlite3.DatabaseError as error:
+        if may_pass(error):
+            raise
         report(f"can't read all of the database ({error})")
 
 

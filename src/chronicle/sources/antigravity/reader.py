@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from chronicle.errors import UnreadableError
-from chronicle.sources import live_sqlite
+from chronicle.sources import jsonl, live_sqlite
 from chronicle.sources.antigravity import layout, mirror, steps
 from chronicle.sources.assembly import Draft, attempt, fullest
 from chronicle.sources.base import Reading, Unit, file_unit
@@ -100,5 +100,5 @@ def _parent_in(path: str) -> str:
 
 @lru_cache(maxsize=4)
 def _workspaces(history: Unit) -> dict[str, str]:
-    lines = Draft(history.path, _SOURCE, "").records(history.path)
+    lines = jsonl.records(history.path, jsonl.OBJECTS) if history.size else ()
     return {string(line, "conversationId"): folder for line in lines if (folder := string(line, "workspace"))}

@@ -18,7 +18,8 @@ def _find(folders: Sequence[Path]) -> Iterator[Unit | Problem]:
         for each in editor_index.find(user):
             found = transcripts.pop(each.part, None) if isinstance(each, Unit) else None
             yield layout.joined(each, found) if isinstance(each, Unit) and found else each
-    in_cli = layout.cli_stores(folders) if transcripts else {}
+    # Only its own folders: an extra one may have been configured for this source alone.
+    in_cli = layout.cli_stores(layout.agent_folders()) if transcripts else {}
     yield from (unit for chat, unit in transcripts.items() if chat not in in_cli)
 
 

@@ -57,6 +57,8 @@ def _whole_database(path: str) -> Iterator[Conversation | Problem]:
         for draft in live_sqlite.read_database(path, lambda database: editor.workspace_chats(database, path)):
             yield from draft.reading()
     except UnreadableError as error:
+        if live_sqlite.may_pass(error):
+            raise
         yield Problem(path, str(error))
     else:
         yield from (each for each in editor_index.chats_in(Path(path)) if isinstance(each, Problem))

@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from textwrap import dedent
 
-from chronicle.sources.assembly import Draft, attempt, fullest
+from chronicle.sources.assembly import Draft, fullest
 from chronicle.sources.base import file_unit
 from chronicle.sources.cursor import layout
 from chronicle.sources.cursor.agent import Turns
@@ -54,21 +54,16 @@ def with_transcripts(stored: Draft, paths: Sequence[str]) -> Draft:
 
 
 def _read(path: str, chat: str) -> Draft:
-    draft = Draft(path, "cursor", chat)
-
-    def fill() -> Draft:
-        turns, start = Turns(), head(path).lstrip()
-        as_json = start.startswith("{") or (path.endswith(".jsonl") and not _ROLE_LINE.match(start))
-        records = list(draft.records(path) if as_json else _text_messages(decode(Path(path).read_bytes())))
-        draft.conversation.messages = [each for record in records for each in turns.read(record)]
-        # A stub has only the lines that end turns.
-        has_content = any(record.get("type") not in ("turn_ended", "error") for record in records)
-        if not turns.understood and (has_content or (start and not as_json)):
-            draft.expect_messages()
-        draft.conversation.started = draft.conversation.ended = file_unit(path).modified
-        return draft
-
-    return attempt(fill, draft)
+    draft, turns, start = Draft(path, "cursor", chat), Turns(), head(path).lstrip()
+    as_json = start.startswith("{") or (path.endswith(".jsonl") and not _ROLE_LINE.match(start))
+    records = list(draft.records(path) if as_json else _text_messages(decode(Path(path).read_bytes())))
+    draft.conversation.messages = [each for record in records for each in turns.read(record)]
+    # A stub has only the lines that end turns.
+    has_content = any(record.get("type") not in ("turn_ended", "error") for record in records)
+    if not turns.understood and (has_content or (start and not as_json)):
+        draft.expect_messages()
+    draft.conversation.started = draft.conversation.ended = file_unit(path).modified
+    return draft
 
 
 def _text_messages(text: str) -> Iterator[Record]:
