@@ -1,22 +1,62 @@
 """Secrets, found by their own shape or by what stands before them, and replaced.
 
-Every message that is shown or searched passes through here, so each finder looks for a plain substring before it
-runs a pattern, and patterns are compiled on first use. Every repeat is bounded or is read once: time stays linear.
+Every message that is shown or searched passes through here. So one pass finds the hints of all rules, and a rule's
+pattern is tried only at its hints. A pattern gives up within a bounded distance, which keeps the time linear.
 """
 
-from chronicle.text.masking import credentials, keys, labels
-from chronicle.text.masking.values import REDACTED, Span
+from collections.abc import Callable
+from functools import cache
 
-__all__ = ["REDACTED", "mask"]
+from chronicle.text.masking import credentials, keys, labels
+from chronicle.text.masking.rule import Span, compiled
+
+REDACTED = "[REDACTED]"
+
+_RULES = sorted((*keys.RULES, *labels.RULES, *credentials.RULES), key=lambda rule: not rule.hint.isascii())
+_OTHER_HINTS = [(number, rule.hint) for number, rule in enumerate(_RULES) if not rule.hint.isascii()]
+_MOST_PASSES = 4  # Taking one secret out can lay bare another that was joined to it.
+_LONGEST_REREAD = 250  # Hints inside a harmless match get their turn, unless that could take quadratic time.
+
+Hit = tuple[int, int, int]  # A rule's number, and where its hint starts and ends.
 
 
 def mask(text: str) -> str:
     """Replace each secret by `[REDACTED]`. Lines keep their numbers, and masking twice changes nothing more."""
-    lowered = text.lower()
-    if len(lowered) != len(text):  # Places must agree, and this one letter is longer in lower case.
-        lowered = text.replace("İ", "I").lower()
-    secrets = keys.find(text) + labels.find(text, lowered) + credentials.find(text, lowered)
-    return _without(secrets, text) if secrets else text
+    for _ in range(_MOST_PASSES):
+        if not (hits := _hints_in(text)) or not (secrets := _secrets_at(hits, text)):
+            break
+        text = _without(secrets, text)
+    return text
+
+
+@cache
+def _ascii_search() -> Callable[[bytes, bool], list[Hit]]:
+    from ahocorasick_rs import BytesAhoCorasick, Implementation
+
+    hints = [rule.hint.encode() for rule in _RULES if rule.hint.isascii()]
+    return BytesAhoCorasick(hints, implementation=Implementation.DFA).find_matches_as_indexes
+
+
+def _hints_in(text: str) -> list[Hit]:
+    hits = _ascii_search()(text.encode("ascii", "replace").lower(), True)  # One byte a character, so places agree.
+    if not text.isascii():
+        for number, hint in _OTHER_HINTS:
+            if hint[0] in text:
+                hits += [(number, *found.span()) for found in compiled(hint).finditer(text)]
+    return hits
+
+
+def _secrets_at(hits: list[Hit], text: str) -> list[Span]:
+    secrets: list[Span] = []
+    read_to: dict[int, int] = {}
+    for number, start, _ in hits:
+        rule = _RULES[number]
+        if start >= read_to.get(number, 0) and (match := compiled(rule.pattern).match(text, start)):
+            found = list(rule.secrets(match))
+            secrets += found
+            if found or match.end() - start > _LONGEST_REREAD:
+                read_to[number] = match.end()
+    return secrets
 
 
 def _without(secrets: list[Span], text: str) -> str:

@@ -1,13 +1,18 @@
 """Secrets that follow a label: `password: ...`, `TOKEN=...`, `"apiKey": "..."`, `パスワード：...`."""
 
 import re
+import string
+from collections.abc import Iterator
+from functools import partial
 from typing import Literal
 
-from chronicle.text.masking.values import Span, compiled, is_name, is_placeholder, looks_random
+from chronicle.text.masking.rule import Rule, Span, compiled
+from chronicle.text.masking.values import is_code, is_name, is_placeholder, looks_random
 
 # A person chose a password, so it may be any word. A token is made by a machine. Most keys are no secret at all.
 Kind = Literal["password", "token", "key"]
 
+# A hint, the label's last word, and what it labels.
 _LABELS: tuple[tuple[str, str, Kind], ...] = (
     ("pass", r"pass(?:word|wd|phrase|code|wort|(?<![a-z]pass))", "password"),
     ("pw", r"pw(?:d(?<!oldpwd)|(?<![a-z]pw))", "password"),
@@ -16,112 +21,124 @@ _LABELS: tuple[tuple[str, str, Kind], ...] = (
     ("key", r"key", "key"),
     ("auth", r"auth", "token"),
     ("credential", r"credentials?", "token"),
-)
-_OTHER_LABELS: tuple[tuple[str, str, Kind], ...] = (
-    *((word, word, "password") for word in ("パスワード", "パスフレーズ", "暗証番号", "密码", "密碼", "비밀번호")),
-    *((word, word, "token") for word in ("トークン", "シークレット", "キー", "秘密鍵", "密钥", "令牌")),
+    ("パス", "パス(?:ワード|フレーズ|コード)", "password"),
+    ("暗証", "暗証番号", "password"),
+    ("密", "密[码碼]", "password"),
+    ("비밀", "비밀번호", "password"),
+    ("トークン", "トークン", "token"),
+    ("シークレット", "シークレット", "token"),
+    ("キー", r"キー(?:(?<=apiキー)|(?<=api キー)|(?<=[スト密証]キー))", "token"),
+    ("密", "密[鍵钥]", "token"),
+    ("令牌", "令牌", "token"),
 )
 _ENDING = r"(?:[_-]?(?:\d{1,2}|base|value|data|prod|production|live|dev|staging|test|old|new|b64|hex))?"
-_LINK = r"""(?x:
-    [\\"'`*\]]{0,4} [ \t\u3000]{0,24}
-    (?: :\ ?[\w\[\]|&\ ]{3,24}\ =\  | := | => | [=＝](?![=~]) | :(?!:) | ： | は ) (?:\*\*\ )?
-  | ["']?\n[ \t+-]{1,24}value: | ["'],?\ "?value"?[=:] | > | \ (?:is|was|to)(?:\ now)?:?\  | \ (?=[^\s=:])
-)[ \t\u3000]{0,24}"""
-_VALUE = r"""(?x)
-    (?:[bru]|@)? (?P<quote>\\{0,3}["'`]) (?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n\r\\])){1,4096}+) (?P=quote)
+_LINK = r"""
+    [\\"'`*\]]{0,4}+ [ \t\u3000]{0,24}+
+    (?: :\ ?[\w\[\]|&\ ]{3,24}\ =\  | := | => | [=＝](?![=~]) | :(?!:) | ： ) (?:\*\*\ )?
+  | ["']?\r?\n[ \t+-]{1,24}value: | ["'],?\ "?value"?[=:] | >(?=[^<]{1,200}</)       # Name and value pairs, and XML
+  | (?P<prose> \ (?:is|was|to)(?:\ now)?:?\  | \ ?[は是] | \ (?=[^\s=:]) )
+"""
+# These spare most labels in code and prose a closer look.
+_MAY_BE_PASSWORD = r"(?=\S{4}|[\"'`「“])"
+_MAY_BE_TOKEN = r"""(?=[\\"'`「“]{0,4}+(?:[bru@]["'])?(?:[!#-&*+./:=@^_|~a-z-]{0,15}+\d|[!#-&*+./:=@^_|~a-z-]{16}))"""
+_VALUE = r"""
+    [bru@]? (?P<quote>\\{0,3}["'`]) (?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n\r\\])){1,4096}+) (?P=quote)
   | [「“] (?P<bracketed>[^\n\r」”]{1,200}) [」”]
   | \\{0,3}["']? (?P<bare>(?:(?![\\"'`]|</|&(?:amp;)?[\w.-]{1,40}=|[;,][\w ]{1,30}=)[!-~])++)
 """
 _SECRET_KEY = (
     r"(?:api|access|secret|private|auth|signing|encryption|master|licen[sc]e|account|client|app|subscription"
-    r"|service|service.role|admin|session|consumer|shared|preshared|deploy|hmac|aes|jwt)[_ .-]?$"
+    r"|service|service.role|admin|session|consumer|shared|deploy|hmac|aes|jwt)[_ .-]?$"
 )
 _HARMLESS = (
-    r"(?:public|publishable|pub|cache|idempotency|partition|sort|primary|gpg|page|next|continuation|cursor)[_ -]?$"
+    r"(?:pub|public|public.?key|publishable|cache|idempotency|partition|sort|gpg|page|next|continuation|cursor)[_ -]?$"
 )
-_CODE = r"[\w$.?:>-]+[(\[<].*|[(\[{].*|[*&!]{1,2}[a-zA-Z_.]+|[A-Za-z_$][\w$]*(?:(?:[?!]?\.|->|::)[A-Za-z_]\w*)+!?"
-_LINE_END = r"[ \t]*(?:\r?\n|\\n|\Z)|[ \t]+#"
+_NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 
 
-def find(text: str, lowered: str) -> list[Span]:
-    secrets = []
-    for hint, word, kind in _LABELS if text.isascii() else _LABELS + _OTHER_LABELS:
-        if hint not in lowered:
-            continue
-        pattern = _patterns.get(word) or _patterns.setdefault(word, compiled(f"{word}{_ENDING}(?P<link>{_LINK})"))
-        done = 0
-        for label in pattern.finditer(lowered):
-            if label.start() >= done and (value := compiled(_VALUE).match(text, label.end())):
-                secret = _secret_in(value, label, kind)
-                secrets += [secret] if secret else []
-                # Labels inside a short value get their turn. Inside a long one, they would cost quadratic time.
-                done = value.end() if secret or len(value[0]) > 500 else done
-    return secrets
+class _Labelled:
+    """A label, its value, and what stands around them."""
 
+    def __init__(self, match: re.Match[str]) -> None:
+        group = match.lastgroup or "bare"
+        self.text = match.string
+        self.is_quoted = group != "bare"
+        self.value = match[group] if self.is_quoted else match[group].rstrip(".,;:)]}")
+        self.span = match.start(group), match.start(group) + len(self.value)
+        self.link = match["link"]
+        self.before = self.text[max(0, match.start() - 48) : match.start()]
+        self.before_name = self.before.rstrip(_NAME_CHARACTERS)
+        self.name = self.before[len(self.before_name) :] + self.text[match.start() : match.start("link")]
+        self.is_prose = bool(match["prose"]) and not self.name.startswith("--")
 
-_patterns: dict[str, re.Pattern[str]] = {}
+    def is_secret(self, kind: Kind) -> bool:
+        if len(self.value) < 4 or is_placeholder(self.value):
+            return False
+        if kind != "password":
+            return self._is_token() and (kind == "token" or self._is_secret_key())
+        if self.is_prose:
+            return self._is_spoken_password()
+        return self._is_quoted_password() if self.is_quoted else self._is_bare_password()
 
+    def _is_setting(self) -> bool:
+        """An environment variable, an option or a parameter of a URL, where even a bare word is a value."""
+        if self.name.isupper() and (self.link.rstrip() in ("=", ":") or "value" in self.link):
+            return True
+        if self.name.startswith("--"):
+            return self.link in ("=", " ")
+        return self.link == "=" and self.before_name.endswith(("?", "&", ";"))
 
-def _secret_in(match: re.Match[str], label: re.Match[str], kind: Kind) -> Span | None:
-    group = match.lastgroup or "bare"
-    value = match[group] if group != "bare" else match[group].rstrip(".,;:)]}")
-    if len(value) < 4:
-        return None
-    before = match.string[max(0, label.start() - 40) : label.start()]
-    name = before[len(before.rstrip(_NAME_CHARACTERS)) :] + match.string[label.start() : label.start("link")]
-    link = label["link"]
-    in_query = link == "=" and before.rstrip(_NAME_CHARACTERS).endswith(("?", "&", ";"))
-    is_setting = in_query or name.startswith("--") or (name.isupper() and link.rstrip() in ("=", ":"))
-    if link.strip() in ("", "is", "was", "to", "is now", "は") and not name.startswith("--"):
-        secret = _is_secret_in_prose(value, kind, link, before, is_quoted=group != "bare")
-    elif kind != "password":
-        secret = _is_token(value, kind, before, is_setting, is_quoted=group != "bare")
-    elif group != "bare":
-        secret = _is_quoted_password(value, name, is_setting)
-    else:
-        ends_line = bool(compiled(_LINE_END).match(match.string, match.start(group) + len(value)))
-        in_config = ends_line and (
-            link.strip() == "：" or (link.strip() in (":", "=") and link != " = " and _starts_line(before))
+    def _is_line_of_config(self) -> bool:
+        starts_line = not self.before_name.rpartition("\n")[2].strip(" \t+-*>→0123456789")
+        ends_line = compiled(r"[ \t]{0,9}(?:\r?\n|\\n|\Z| #)").match(self.text, self.span[1])
+        return bool(ends_line) and starts_line and self.link.rstrip() in (":", "=")
+
+    def _is_token(self) -> bool:
+        if not looks_random(self.value, 16 if self.is_prose else 6 if self._is_setting() else 10):
+            return False
+        if compiled(_HARMLESS).search(self.before[-14:].lower()):
+            return False
+        is_type = compiled(r"[a-z](?:Key|Token)").search(self.value)  # Such as `Ed448PrivateKey`.
+        return self.is_quoted or not (is_type or is_code(self.value))
+
+    def _is_secret_key(self) -> bool:
+        is_qualified = compiled(_SECRET_KEY).search(self.before[-14:].lower())
+        return bool(is_qualified) or (self._is_setting() and len(self.value) >= 16)
+
+    def _is_spoken_password(self) -> bool:
+        if " " in self.value or is_code(self.value) or self.name.lower() == "pass":
+            return False
+        if self.link == " ":
+            return looks_random(self.value, 8)
+        return len(self.value) >= 6 and (self.is_quoted or not is_name(self.value))
+
+    def _is_quoted_password(self) -> bool:
+        if " " in self.value:  # Usually a form's caption or a message.
+            return self.value == self.value.strip() and (self._is_setting() or "phrase" in self.name.lower())
+        is_field_name = is_name(self.value) and (self.value.isupper() or "password" in self.value.lower())
+        return self.value.isascii() and not is_field_name
+
+    def _is_bare_password(self) -> bool:
+        if is_code(self.value):
+            return False
+        is_literal = self._is_setting() or self._is_line_of_config() or self.link.strip() in (">", "：")
+        if not is_name(self.value):
+            return is_literal or (len(self.value) >= 6 and not compiled(r"[a-z]_[a-z_]+").fullmatch(self.value))
+        is_variable = (
+            compiled(r"(?i:pass(?:word|wd)?|secret|pwd)(?:$|[A-Z_])").search(self.value) or self.value.isupper()
         )
-        secret = _is_bare_password(value, name, is_setting or link == ">", in_config)
-    return (match.start(group), match.start(group) + len(value)) if secret and not is_placeholder(value) else None
+        return is_literal and self.name.lower() != "pass" and not (is_variable and not self._is_setting())
 
 
-_NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+def _secret(kind: Kind, match: re.Match[str]) -> Iterator[Span]:
+    labelled = _Labelled(match)
+    if labelled.is_secret(kind):
+        yield labelled.span
 
 
-def _starts_line(before: str) -> bool:
-    return not before.rpartition("\n")[2].rstrip(_NAME_CHARACTERS).strip(" \t+-*>→0123456789")
+def _pattern(word: str, kind: Kind) -> str:
+    ahead = _MAY_BE_PASSWORD if kind == "password" else _MAY_BE_TOKEN
+    return rf"(?ai:{word}{_ENDING}(?P<link>(?x:{_LINK}))[ \t\u3000]{{0,24}}+{ahead})(?x:{_VALUE})"
 
 
-def _is_secret_in_prose(value: str, kind: Kind, link: str, before: str, is_quoted: bool) -> bool:
-    if kind != "password":
-        return _is_token(value, kind, before, False, is_quoted) and looks_random(value, 16)
-    if link == " ":
-        return not compiled(_CODE).fullmatch(value) and looks_random(value, 8)
-    return " " not in value and not compiled(_CODE).fullmatch(value) and len(value) >= 6 and not is_name(value)
-
-
-def _is_token(value: str, kind: Kind, before: str, is_setting: bool, is_quoted: bool) -> bool:
-    if not looks_random(value, 6 if is_setting else 10) or compiled(_HARMLESS).search(before[-14:].lower()):
-        return False
-    if not is_quoted and not is_setting and compiled(_CODE).fullmatch(value) and not compiled(r"\w{24}").search(value):
-        return False
-    return (
-        kind == "token" or bool(compiled(_SECRET_KEY).search(before[-14:].lower())) or (is_setting and len(value) >= 16)
-    )
-
-
-def _is_quoted_password(value: str, name: str, is_setting: bool) -> bool:
-    if " " in value:  # Usually a form's caption or a message.
-        return value == value.strip() and (is_setting or "phrase" in name.lower())
-    return value.isascii() and not (is_name(value) and (value.isupper() or "password" in value.lower()))
-
-
-def _is_bare_password(value: str, name: str, is_setting: bool, in_config: bool) -> bool:
-    if compiled(_CODE).fullmatch(value) and not looks_random(value, 24):
-        return False
-    if not is_name(value):
-        return not value.isdigit() or len(value) >= 6 or is_setting or in_config
-    is_variable = bool(compiled(r"(?i)pass|secret|pwd").search(value)) and ("_" in value or not value.islower())
-    return (is_setting or in_config) and not is_variable and not value.isupper() and name.lower() != "pass"
+RULES = tuple(Rule(hint, _pattern(word, kind), partial(_secret, kind)) for hint, word, kind in _LABELS)

@@ -1,10 +1,6 @@
 """Whether a value could be a secret, or is a placeholder, a name or a piece of code."""
 
-import re
-from functools import cache
-
-REDACTED = "[REDACTED]"
-Span = tuple[int, int]
+from chronicle.text.masking.rule import compiled
 
 _PLACEHOLDER = r"""(?x)
     \$\{ | \$\( | \{\{ | \#\{ | %\( | <% | \$[A-Z_][A-Z\d_]*(?![a-z\d]) | \$(?:[a-zA-Z_.:]+|\d)$ | %\w+%$ | %[sdrv]
@@ -20,25 +16,28 @@ _WORDS_FOR_NO_VALUE = """
     none null nil undefined true false yes no on off empty blank unset missing required optional hidden masked
     str string bytes text int integer number bool boolean any object varchar char secretstr securestring unknown
     invalid incorrect wrong correct expired changed reset same value default test foo bar baz auto inherit read write
-    enabled disabled include omit bearer basic await new lambda function self this not
+    final enabled disabled include omit bearer basic await new lambda function self this not
+    option options flag argument parameter requires instead when with will must from that
 """
 _NO_VALUE = frozenset(_WORDS_FOR_NO_VALUE.split())
 _WORD = r"(?:[A-Z]?[a-z]{2,20}+|[A-Z]{2,12}+(?![a-z]))"
-_NAME = rf"[_$@:-]{{0,2}}{_WORD}(?:[_./:-]{{0,2}}{_WORD}|[_./:-]v?\d{{1,4}}(?![^\W_])|(?:2|8|32|64|256)(?!\d))*+"
-
-
-@cache
-def compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern)
+_NUMBER = r"[_./:-]v?\d{1,4}(?![^\W_])|\d{1,5}(?=[A-Z][a-z]{3})|(?:32|64|256|512)(?!\d)"
+_NAME = rf"[_$@:-]{{0,2}}{_WORD}(?:[_./:-]{{0,2}}{_WORD}|{_NUMBER})*+"
+_CODE = r"[\w$.?:>-]+[(\[<].*|[(\[{].*|[*&!]{1,2}[a-zA-Z_.]+|[A-Za-z_$][\w$]*(?:(?:[?!]?\.|->|::)[A-Za-z_]\w*)+!?"
 
 
 def is_placeholder(value: str) -> bool:
-    return value.lower() in _NO_VALUE or bool(compiled(_PLACEHOLDER).match(value[:200]))
+    return value.lower().rstrip("?") in _NO_VALUE or bool(compiled(_PLACEHOLDER).match(value[:200]))
 
 
 def is_name(value: str) -> bool:
     """Words joined as in code: `next_token`, `settings.apiKey`, `X-Auth-Token`."""
     return len(value) <= 80 and bool(compiled(_NAME).fullmatch(value))
+
+
+def is_code(value: str) -> bool:
+    """A call, a subscript or an attribute. A key with dots has longer pieces than code has."""
+    return bool(compiled(_CODE).fullmatch(value)) and not compiled(r"(?=[A-Za-z]{0,19}\d)[A-Za-z\d]{20}").search(value)
 
 
 def looks_random(value: str, shortest: int) -> bool:

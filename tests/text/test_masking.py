@@ -1,0 +1,144 @@
+import json
+import random
+import string
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from chronicle.text.masking import REDACTED, mask
+
+# Keys are assembled here, so that the file holds nothing that a secret scanner would report.
+ALPHANUMERIC = string.ascii_letters + string.digits
+
+
+def noise(length, alphabet=ALPHANUMERIC, seed=0):
+    return "".join(random.Random(length + seed).choices(alphabet, k=length))
+
+
+def pem_edge(word, kind="RSA PRIVATE KEY"):
+    return f"-----{word} {kind}-----"
+
+
+TOKEN = noise(32)
+HEX = noise(40, "0123456789abcdef")
+JWT = ".".join(["eyJ" + noise(33), "eyJ" + noise(60), noise(43)])
+PEM_LINES = [*(noise(64, ALPHANUMERIC + "+/", seed) for seed in range(4)), noise(10) + "=="]
+PEM = "\n".join([pem_edge("BEGIN"), *PEM_LINES, pem_edge("END")])
+KEYS = [
+    *(prefix + noise(40) for prefix in ("sk-", "sk-ant-api03-", "sk-proj-", "ghp_", "github_pat_", "glpat-", "hf_")),
+    *(prefix + noise(35) for prefix in ("sk_live_", "whsec_", "xoxb-", "AIza", "npm_", "ya29.", "hvs.", "xai-")),
+    "AKIA" + noise(16, string.ascii_uppercase + "234567"),
+    f"SG.{noise(22)}.{noise(43)}",
+    JWT,
+    JWT[:70],
+]
+
+# § marks the secret's place.
+PASSWORD_PLACES = [
+    *("password: §", "Password=§", 'password = "§"', "{'passwd': '§'}", '{"dbPassword":"§","a":1}', "+DB_PASSWORD=§"),
+    *(r"{\"password\": \"§\"}", "export PGPASSWORD='§'", 'password: str = "§"', "'password' => '§',", "DB_PASS=§"),
+    *("<password>§</password>", "Server=db;User Id=sa;Password=§;Encrypt=true", "/login?user=a&password=§&next=1"),
+    *("- name: DB_PASSWORD\n  value: §", "tool --password § --verbose", "tool --password=§", "**Password:** §"),
+    *("the password is §.", "パスワード：§", "パスワードは§です", "パスワード: 「§」", "password：§", "密码：§"),
+    *("postgres://app:§@db:5432/app", "redis://:§@cache", "curl -s -u admin:§ localhost", "curl --user 'a:§' x"),
+    *("curl -X POST \\\n  -u admin:§ \\\n  localhost", "mysql -u root -p§ shop", "sshpass -p § ssh host"),
+    *("docker login -u me -p § registry", "CREATE USER a IDENTIFIED BY '§';", "client_secret: §", "İİ password: §"),
+]
+TOKEN_PLACES = [
+    *("TOKEN=§", "+KEY=§", "api_key: §", '"apiKey": "§"', "X-Api-Key: §", "aws_secret_access_key = §", "トークン：§"),
+    *("Authorization: Bearer §", "-H 'authorization: Basic §'", '{"Authorization": "token §"}', "APIキー: §"),
+    *("https://h/cb?access_token=§&state=1", "https://h/maps?key=§", "https://§@h/repo.git", "_authToken=§"),
+    *("Cookie: theme=dark; sessionid=§; lang=en", "my api key is §", "SECRET_KEY_BASE=§", "https://h/b?sv=1&sig=§"),
+]
+ORDINARY = [
+    *("password = get_password()", "token: str", "password: string;", "def login(user, password=None):"),
+    *("connect(password=password)", "self.token = token", 'api_key = os.environ["API_KEY"]', "if password == other:"),
+    *("secret = settings.client_secret", "token = tokens[i2]", "password: hashedPassword,", "max_tokens=128000"),
+    *("API_KEY=your-api-key-here", "TOKEN=${GITHUB_TOKEN}", "PASSWORD=$DB_PASSWORD", "password: <password>"),
+    *("token: ${{ secrets.NPM_TOKEN }}", "PASSWORD=********", "Authorization: Bearer $TOKEN", "PASSWORD=\nUSER=admin"),
+    *("postgres://user:password@localhost/db", "http://localhost:8080/@me", "git@example.com:dev/shop.git"),
+    *("The password is wrong.", "Enter your password: then press return", "Use bearer authentication here."),
+    *(
+        '"password": "Enter a password"',
+        "パスワードを変更してください",
+        "パスワード：必須",
+        "PWD=/home/dev",
+        "PASS: test_login",
+    ),
+    *(f"commit {HEX}", f"cache_key = '{HEX}'", f"next_page_token: {TOKEN}", "id 3f2b8c1e-9d4a-4e7b-8a21-5c6d7e8f9a0b"),
+    *("task-runner-with-a-long-name-2024", "npm_config_registry_for_the_scope", "sk-" + "x" * 40, "mkdir -p build"),
+    *("docker run -u 1000:1000 -p 3306:3306 mysql", "mysql -h db -P3306 -p shop", "mysql -h db -P $PORT shop"),
+    f'if pem.startswith("{pem_edge("BEGIN")}") and pem.endswith("{pem_edge("END")}"):',
+    "\n".join([pem_edge("BEGIN", "CERTIFICATE"), *PEM_LINES, pem_edge("END", "CERTIFICATE")]),
+]
+
+
+@pytest.mark.parametrize("key", KEYS)
+@pytest.mark.parametrize("place", ["§", "use § here", '"§"', r"first\n§", "鍵は§です", "\x1b[32m§", "x%3D§&y"])
+def test_a_key_is_known_by_its_shape(key, place):
+    assert mask(place.replace("§", key)) == place.replace("§", REDACTED)
+
+
+@pytest.mark.parametrize("password", ["hunter2", "Tr0ub4dor!x", "p@ss-W0rd", TOKEN])
+@pytest.mark.parametrize("place", PASSWORD_PLACES)
+def test_a_password_is_known_by_its_place(password, place):
+    assert mask(place.replace("§", password)) == place.replace("§", REDACTED)
+
+
+@pytest.mark.parametrize("token", [TOKEN, HEX])
+@pytest.mark.parametrize("place", TOKEN_PLACES)
+def test_a_token_is_known_by_its_place(token, place):
+    assert mask(place.replace("§", token)) == place.replace("§", REDACTED)
+
+
+@pytest.mark.parametrize("place", ["DB_PASSWORD=§", "db:\n  password: §\n", 'password = "§"', "パスワード：§"])
+def test_a_plain_word_is_a_password_where_it_cannot_be_code(place):
+    assert mask(place.replace("§", "swordfish")) == place.replace("§", REDACTED)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PEM,
+        PEM.replace("\n", "\r\n"),
+        PEM.replace("\n", " "),
+        PEM.replace("\n", "\n+"),
+        PEM.replace("\n", "\n    12\t"),
+        PEM.replace("\n", '\\n" +\n    "'),
+        PEM.replace("-\n", "-\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,0A1B\n\n", 1),
+        json.dumps({"private_key": PEM}),
+        json.dumps(json.dumps({"private_key": PEM})),
+        PEM[:175],
+        PEM[60:],
+        json.dumps(PEM)[60:],
+    ],
+)
+def test_no_piece_of_a_private_key_survives(text):
+    masked = mask(f"before it\n{text}")
+    assert masked.startswith("before it\n")
+    assert masked.count("\n") == text.count("\n") + 1
+    assert not [line for line in PEM_LINES if any(line[n : n + 8] in masked for n in range(len(line) - 8))]
+
+
+def test_the_words_after_a_cut_off_private_key_stay():
+    assert mask(f"{PEM[:150]}\n\nWhy is this refused?").endswith("\n\nWhy is this refused?")
+
+
+@pytest.mark.parametrize("text", ORDINARY)
+def test_prose_code_and_placeholders_stay(text):
+    assert mask(text) == text
+
+
+PIECES = [
+    *(piece for place in PASSWORD_PLACES + TOKEN_PLACES for piece in place.split("§")),
+    *(*KEYS, *PEM.split("\n"), TOKEN, "hunter2", REDACTED, "\n", " ", '"', "\\"),
+]
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=8).map("".join))
+def test_masking_keeps_lines_and_is_done_after_one_pass(text):
+    masked = mask(text)
+    assert masked.count("\n") == text.count("\n")
+    assert mask(masked) == masked
