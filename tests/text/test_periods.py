@@ -161,6 +161,11 @@ def test_a_pasted_log_names_only_a_few_dates():
     assert 0 < len(named_periods("2026-03-20T10:00:00Z retry failed\n" * 3000, now())) <= 12
 
 
+def test_a_date_is_found_on_either_side_of_a_long_paste():
+    query = "Yesterday I got\n" + "  at render (app.js:10:4)\n" * 4000 + "as on 8 May 2023"
+    assert [query[slice(*named.span)] for named in named_periods(query, now())] == ["Yesterday", "8 May 2023"]
+
+
 PIECES = [
     *(word for text, _, _ in SPELLINGS for word in text.split()),
     *["0", "31", "9999", "ago", "to", "-", ":", "pm", "d", "years", "İ", "٣"],

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
-from itertools import islice
+from itertools import chain, islice
 
 from chronicle.errors import UsageError
 from chronicle.text.date_phrases import COUNT, MONTHS, Days, Parts, Reading, count_of, months_before, parts_of, phrases
@@ -37,6 +37,7 @@ _LEAD_IN = (
 _MEASURE = r"(?i)\s*(?:ms|[kmg]i?b|px|%|(?:milli)?seconds|bytes|lines|rows|files|tokens|times|requests|items|chars)\b"
 _ALSO_WORDS = {"may", "march", "mar", "dec", "oct", "sep"}
 _MOST_NAMED = 12  # A pasted log has a date on every line, and each costs a sum for every hit.
+_EDGE = 1000  # A question stands before or after a paste, so only this much of each end is read.
 
 
 def period(text: str, now: float | None = None) -> Span:
@@ -140,13 +141,20 @@ def named_periods(query: str, now: float | None = None) -> list[Named]:
     today = date.fromtimestamp(time.time() if now is None else now)
     found: dict[tuple[int, int], tuple[Span, ...]] = {}
     for pattern, reading in phrases():
-        for match in islice(filter(_is_meant_as_date, pattern.finditer(query)), _MOST_NAMED):
+        for match in islice(filter(_is_meant_as_date, _matches(pattern, query)), _MOST_NAMED):
             place = match.span()
             overlaps = any(start < match.end() and match.start() < end for start, end in found.keys() - {place})
             if not overlaps and (times := _times(reading, parts_of(match), today)):
                 found[place] = found.get(place, ()) + times
     named = [Named(place, times) for place, times in sorted(found.items())]
     return _with_ranges(named[:_MOST_NAMED], query)
+
+
+def _matches(pattern: re.Pattern[str], query: str) -> Iterator[re.Match[str]]:
+    if len(query) <= 2 * _EDGE:
+        return pattern.finditer(query)
+    head = (match for match in pattern.finditer(query, 0, _EDGE + 100) if match.start() < _EDGE)  # None cut short.
+    return chain(head, pattern.finditer(query, len(query) - _EDGE))
 
 
 def _times(reading: Reading, parts: Parts, today: date) -> tuple[Span, ...]:
