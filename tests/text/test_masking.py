@@ -36,6 +36,7 @@ KEYS = [
 
 # § marks the secret's place.
 PASSWORD_PLACES = [
+    *("define('SMTP_PASSWORD', '§');", 'os.getenv("DB_PASS", "§")'),
     *("password: §", "Password=§", 'password = "§"', "{'passwd': '§'}", '{"dbPassword":"§","a":1}', "+DB_PASSWORD=§"),
     *(r"{\"password\": \"§\"}", "export PGPASSWORD='§'", 'password: str = "§"', "'password' => '§',", "DB_PASS=§"),
     *("<password>§</password>", "Server=db;User Id=sa;Password=§;Encrypt=true", "/login?user=a&password=§&next=1"),
@@ -52,6 +53,12 @@ TOKEN_PLACES = [
     *("Cookie: theme=dark; sessionid=§; lang=en", "my api key is §", "SECRET_KEY_BASE=§", "https://h/b?sv=1&sig=§"),
 ]
 ORDINARY = [
+    *(
+        'need("DB_PASSWORD", "DB_USER")',
+        'fields = ("password", "email")',
+        "key: Ed25519PrivateKey",
+        'token = "f(x1, y2)"',
+    ),
     *("password = get_password()", "token: str", "password: string;", "def login(user, password=None):"),
     *("connect(password=password)", "self.token = token", 'api_key = os.environ["API_KEY"]', "if password == other:"),
     *("secret = settings.client_secret", "token = tokens[i2]", "password: hashedPassword,", "max_tokens=128000"),
@@ -95,6 +102,10 @@ def test_a_token_is_known_by_its_place(token, place):
 @pytest.mark.parametrize("place", ["DB_PASSWORD=§", "db:\n  password: §\n", 'password = "§"', "パスワード：§"])
 def test_a_plain_word_is_a_password_where_it_cannot_be_code(place):
     assert mask(place.replace("§", "swordfish")) == place.replace("§", REDACTED)
+
+
+def test_a_quoted_key_may_hold_punctuation():
+    assert mask(f"SECRET_KEY = 'q({noise(20)})#{noise(24)}'") == f"SECRET_KEY = '{REDACTED}'"
 
 
 @pytest.mark.parametrize(

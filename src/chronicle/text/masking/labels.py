@@ -36,11 +36,12 @@ _LINK = r"""
     [\\"'`*\]]{0,4}+ [ \t\u3000]{0,24}+
     (?: :\ ?[\w\[\]|&\ ]{3,24}\ =\  | := | => | [=＝](?![=~]) | :(?!:) | ： ) (?:\*\*\ )?
   | ["']?\r?\n[ \t+-]{1,24}value: | ["'],?\ "?value"?[=:] | >(?=[^<]{1,200}</)       # Name and value pairs, and XML
+  | (?<=(?-i:[A-Z]))["'],(?=\ ?["'][^"'\n]{1,200}["']\ ?\))                   # A call: define('DB_PASSWORD', '...')
   | (?P<prose> \ (?:is|was|to)(?:\ now)?:?\  | \ ?[は是] | \ (?=[^\s=:]) )
 """
 # These spare most labels in code and prose a closer look.
 _MAY_BE_PASSWORD = r"(?=\S{4}|[\"'`「“])"
-_MAY_BE_TOKEN = r"""(?=[\\"'`「“]{0,4}+(?:[bru@]["'])?(?:[!#-&*+./:=@^_|~a-z-]{0,15}+\d|[!#-&*+./:=@^_|~a-z-]{16}))"""
+_MAY_BE_TOKEN = r"""(?=[\\"'`「“]{0,4}+(?:[bru@]["'])?(?:[!#-&(-/:=@^_|~a-z]{0,15}+\d|[!#-&(-/:=@^_|~a-z]{16}))"""
 _VALUE = r"""
     [bru@]? (?P<quote>\\{0,3}["'`]) (?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n\r\\])){1,4096}+) (?P=quote)
   | [「“] (?P<bracketed>[^\n\r」”]{1,200}) [」”]
@@ -94,7 +95,8 @@ class _Labelled:
         return bool(ends_line) and starts_line and self.link.rstrip() in (":", "=")
 
     def _is_token(self) -> bool:
-        if not looks_random(self.value, 16 if self.is_prose else 6 if self._is_setting() else 10):
+        value = compiled(r"[()?,;]").sub("", self.value) if self.is_quoted else self.value  # As Django makes them.
+        if not looks_random(value, 16 if self.is_prose else 6 if self._is_setting() else 10):
             return False
         if compiled(_HARMLESS).search(self.before[-14:].lower()):
             return False
