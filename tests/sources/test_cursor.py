@@ -97,6 +97,17 @@ def test_a_chat_in_two_stores_is_read_once_from_the_fuller(home, stored, expecte
     assert (dialogue(chat), chat.title) == (["Why?", expected], "Title")
 
 
+def test_the_workspace_that_lists_a_chat_gives_its_project_and_branch(home):
+    CursorEditor(home).chat(CHAT, "Why?")
+    workspace = CursorEditor(home, "workspaceStorage/abc")
+    workspace.put(
+        "ItemTable", "composer.composerData", {"allComposers": [{"composerId": CHAT, "createdOnBranch": "vat"}]}
+    )
+    home.write(workspace.path.with_name("workspace.json"), {"folder": "file:///home/dev/shop"})
+    chat = only_conversation(SOURCE)
+    assert (chat.folder, chat.branch) == ("/home/dev/shop", "vat")
+
+
 def test_a_chat_resumed_after_bubbles_got_times_still_starts_when_it_began(home):
     CursorEditor(home).chat(CHAT, "Why?", {"text": "Late", "createdAt": "2026-12-01T00:00:00Z"}, createdAt=START * 1000)
     assert only_conversation(SOURCE).messages[0].time == START

@@ -69,7 +69,7 @@ def test_the_app_can_write_during_a_reading_which_still_sees_one_state(home, mod
     path = store(home, mode)
     with app_running(path) as execute:
         execute("INSERT INTO notes VALUES ('new')")
-        writes = ["INSERT INTO notes VALUES (zeroblob(9000))"]
+        writes = ["INSERT INTO notes VALUES (zeroblob(9000))"] * 4
 
         def twice(database):
             first = notes(database)
@@ -79,7 +79,7 @@ def test_the_app_can_write_during_a_reading_which_still_sees_one_state(home, mod
 
         first, second = read_database(path, twice)
     assert first == second
-    assert len(first) == (2 if mode == "WAL" else 3)  # Without a WAL, the reading starts again.
+    assert len(first) == (2 if mode == "WAL" else 6)  # Without a WAL, the reading starts again.
 
 
 @pytest.mark.parametrize("endings", [("", "-wal", "-shm"), ("", "-wal")])

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,8 +20,8 @@ WHOLE = "*"  # The `part` of a unit that is about the database itself, not one c
 
 _HEADER = b"SQLite format 3\0"
 _SIDE_FILES = ("-wal", "-shm", "-journal")
-_UNLOCKED_TRIES = 2
 _WAIT_SECONDS = 2
+_PAUSE_SECONDS = 0.01
 _SETTLING_SECONDS = 2  # File times can be this coarse.
 _SMALL_BYTES = 16 << 20
 _ACTIVE_CONVERSATIONS = 8
@@ -29,42 +29,48 @@ _ACTIVE_CONVERSATIONS = 8
 
 def read_database(path: Path | str, reader: Callable[[sqlite3.Connection], T]) -> T:
     """What `reader` makes of one committed state, rows in the WAL included. It may be run more than once."""
-    try:
-        for _ in range(_UNLOCKED_TRIES):
-            if (before := _state_at_rest(path)) is None:
-                break
-            # Even a read-only connection would create -wal and -shm files here, or lock the app out.
-            try:
-                result = _in_transaction(path, "immutable=1", reader)
-            except sqlite3.Error:
-                if _state_at_rest(path) == before:
-                    raise
-            else:
-                if _state_at_rest(path) == before:
+    real, deadline = os.path.realpath(path), time.monotonic() + _WAIT_SECONDS
+    while True:
+        through_wal = file_unit(f"{real}-wal").size > 0
+        before = _state_at_rest(real)
+        try:
+            if through_wal:
+                return _in_transaction(real, _wal_options(real), reader)
+            if before:
+                # Even a read-only connection would create -wal and -shm files here, or lock the app out.
+                result = _in_transaction(real, "immutable=1", reader)
+                if _state_at_rest(real) == before:
                     return result
-        return _in_transaction(path, _options_in_use(path), reader)
-    except sqlite3.Error as error:
-        raise UnreadableError(f"can't read the database ({error})") from error
+        except sqlite3.Error as error:
+            # The app may have written under us, or closed the database and taken its WAL away.
+            if _state_at_rest(real) == before and not (through_wal and may_pass(error) and time.monotonic() < deadline):
+                raise UnreadableError(f"can't read the database ({error})") from error
+        if time.monotonic() >= deadline:
+            raise UnreadableError(
+                "the database is locked or keeps changing; try when its app pauses"
+            ) from TimeoutError()
+        time.sleep(_PAUSE_SECONDS)
 
 
-def _state_at_rest(path: Path | str) -> str | None:
-    """The file's stamp, unless part of its content lies in a WAL or journal."""
-    real = os.path.realpath(path)
-    return None if file_unit(f"{real}-wal", [f"{real}-journal"]).size else file_unit(real).stamp
+def _state_at_rest(path: str) -> str | None:
+    """The main file's stamp, unless a transaction may have half changed it: its journal then has a header."""
+    with suppress(OSError), open(f"{path}-journal", "rb") as journal:
+        if journal.read(1).strip(b"\0"):
+            return None
+    return file_unit(path).stamp or "missing"
 
 
-def _options_in_use(path: Path | str) -> str:
-    real = os.path.realpath(path)
-    if os.path.exists(f"{real}-shm"):
+def _wal_options(path: str) -> str:
+    if os.path.exists(f"{path}-shm"):
         return "readonly_shm=1"
-    if os.path.exists(f"{real}-wal") and not os.access(os.path.dirname(real), os.W_OK):
+    if not os.access(os.path.dirname(path), os.W_OK):
         # No app has it open, and its index can't be made on disk: do without locks and keep that in memory.
         return "vfs=win32-none" if os.name == "nt" else "vfs=unix-none"
     return ""
 
 
-def _in_transaction(path: Path | str, options: str, reader: Callable[[sqlite3.Connection], T]) -> T:
-    location = Path(path).absolute().as_uri().removeprefix("file:")
+def _in_transaction(path: str, options: str, reader: Callable[[sqlite3.Connection], T]) -> T:
+    location = Path(path).as_uri().removeprefix("file:")
     if not location.startswith("///"):  # SQLite wants a network share's host in the path.
         location = f"//{location}"
     uri = f"file:{location}?mode=ro&{options}"
@@ -83,8 +89,10 @@ def _in_transaction(path: Path | str, options: str, reader: Callable[[sqlite3.Co
 
 def may_pass(error: BaseException) -> bool:
     """Whether a lock or a permission is to blame. Readers raise such an error, so that the next sync tries again."""
-    code = getattr(error.__cause__ or error, "sqlite_errorcode", 0) & 0xFF  # Without its extended part.
-    return code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PROTOCOL)
+    cause = error.__cause__ or error
+    code = getattr(cause, "sqlite_errorcode", 0) & 0xFF  # Without its extended part.
+    passing = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PROTOCOL)
+    return code in passing or isinstance(cause, TimeoutError)
 
 
 def tables(database: sqlite3.Connection) -> set[str]:

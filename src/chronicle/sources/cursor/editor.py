@@ -31,7 +31,8 @@ def chat(unit: Unit) -> Draft:
     def family(database: sqlite3.Connection) -> Draft:
         draft, composer = _composer(database, unit.path, head)
         if draft.conversation.messages:
-            draft.conversation.folder = workspaces.folder_of_chat(database, unit.path, stamp, head, composer)
+            place = workspaces.place_of(database, unit.path, stamp, head, composer)
+            draft.conversation.folder, draft.conversation.branch = place
         for each in subagents:
             draft.add_subagent(_composer(database, unit.path, each)[0])
         return draft

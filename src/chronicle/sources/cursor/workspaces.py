@@ -49,10 +49,12 @@ def opened_folders(storage: Unit) -> list[str]:
     return [folder_of_workspace(workspace) for workspace in files_in(storage.path, "")]
 
 
-def folder_of_chat(database: sqlite3.Connection, path: str, stamp: str, chat: str, composer: Record) -> str:
-    storage = os.path.join(os.path.dirname(os.path.dirname(path)), "workspaceStorage")
+def place_of(database: sqlite3.Connection, path: str, stamp: str, chat: str, composer: Record) -> tuple[str, str]:
+    """A chat's project folder and git branch."""
+    storage, branch = os.path.join(os.path.dirname(os.path.dirname(path)), "workspaceStorage"), ""
     with suppress(sqlite3.DatabaseError):
         for header in _headers(database, chat, composer):
+            branch = branch or string(header, "createdOnBranch")
             named = inner(header, "workspaceIdentifier")
             folder = string(named, "uri", "fsPath") or folder_of_uri(string(named, "uri", "external"))
             if folder[1:2] == ":":  # The editor writes a drive's letter in lower case.
@@ -60,8 +62,9 @@ def folder_of_chat(database: sqlite3.Connection, path: str, stamp: str, chat: st
             if not folder and (workspace := string(named, "id") or string(header, "workspaceId")):
                 folder = folder_of_workspace(os.path.join(storage, workspace))
             if folder:
-                return folder
-    return _folders_by_chat(storage, stamp).get(chat, "")
+                return folder, branch
+    folder, listed_branch = _places_by_chat(storage, stamp).get(chat, ("", ""))
+    return folder, branch or listed_branch
 
 
 def _headers(database: sqlite3.Connection, chat: str, composer: Record) -> Iterator[Record]:
@@ -80,14 +83,14 @@ def _by_chat(listed: str | bytes) -> dict[str, Record]:
 
 
 @lru_cache(maxsize=2)
-def _folders_by_chat(storage: str, _stamp: str) -> dict[str, str]:
+def _places_by_chat(storage: str, _stamp: str) -> dict[str, tuple[str, str]]:
     """Before Cursor 3, only each workspace's own database says which chats are its."""
-    found: dict[str, str] = {}
+    found: dict[str, tuple[str, str]] = {}
     for workspace in files_in(storage, ""):
         with suppress(UnreadableError):  # Its own reading says so.
             listed = read_database(os.path.join(workspace, DATABASE), lambda db: item(db, "composer.composerData"))
             if isinstance(listed, str | bytes) and (folder := folder_of_workspace(workspace)):
-                found |= dict.fromkeys(_by_chat(listed), folder)
+                found |= {chat: (folder, string(each, "createdOnBranch")) for chat, each in _by_chat(listed).items()}
     return found
 
 
