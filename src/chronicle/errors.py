@@ -19,3 +19,13 @@ class UnreadableError(ChronicleError):
 
 class ArchiveError(ChronicleError):
     """The archive is damaged, too new, busy or can't be written."""
+
+
+class UnwritableError(ArchiveError):
+    """The disk is full or the archive read-only. What is stored may still be read."""
+
+
+def explanation(error: ChronicleError | OSError) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"Can't use {error.filename}: {error.strerror}. Check the path, its permissions and the free space."
+    return str(error)

@@ -38,6 +38,25 @@ class Message(Struct, array_like=True, gc=False):
         return self.kind == "text" and self.aside is None and self.role != "tool"
 
 
+class Change(Struct, frozen=True):
+    """One edit that a person or agent made to a conversation's annotations or text."""
+
+    time: float
+    field: str
+    before: str
+    after: str
+    note: str = ""
+
+
+class Annotations(Struct, frozen=True, omit_defaults=True):
+    """What people add to a conversation. No app knows of it, so it outlives every new reading."""
+
+    title: str = ""
+    type: str = ""
+    tags: tuple[str, ...] = ()
+    changes: tuple[Change, ...] = ()
+
+
 class Conversation(Struct, kw_only=True):
     """One reading of a conversation, as a source gives it."""
 
@@ -59,6 +78,7 @@ class Conversation(Struct, kw_only=True):
     label: str = ""  # The client folder of a saved chat.
     names: tuple[str, ...] = ()  # Other names that select it, such as a saved chat's file name.
     summary: str = ""
+    annotations: Annotations = Annotations()
 
     @property
     def id(self) -> str:

@@ -47,17 +47,20 @@ def file_unit(
     path: Path | str, related: Iterable[Path | str] = (), *, part: str = "", hints: tuple[str, ...] = ()
 ) -> Unit:
     """A unit that changes when any of its files or hints does. A file that is missing counts as empty."""
-    paths = [os.fspath(each) for each in (path, *related)]
-    stamps, modified, size = list(hints), 0.0, 0
-    for each in paths:
-        try:
-            status = os.stat(each)
-        except OSError:
-            continue
-        # The inode shows a rewrite that kept the size and time.
-        stamps.append(f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}")
-        modified, size = max(modified, status.st_mtime), size + status.st_size
-    return Unit(paths[0], " ".join(stamps), modified, size, part, tuple(paths[1:]), hints)
+    name, others = os.fspath(path), tuple(map(str, related))
+    stamp, modified, size = _state(name)
+    for other in map(_state, others):
+        stamp, modified, size = f"{stamp} {other[0]}", max(modified, other[1]), size + other[2]
+    return Unit(name, " ".join((*hints, stamp)) if hints else stamp, modified, size, part, others, hints)
+
+
+def _state(path: str) -> tuple[str, float, int]:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return "", 0.0, 0
+    # The inode shows a rewrite that kept the size and time.
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}", status.st_mtime, status.st_size
 
 
 def folder_from(variable: str, otherwise: Path) -> Path:
