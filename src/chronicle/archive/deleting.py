@@ -1,0 +1,51 @@
+"""Deleting for good. A tombstone holds an id and a time, no text, and stops every later reading."""
+
+import time
+from collections.abc import Collection, Iterable, Mapping
+
+from msgspec.structs import replace
+
+from chronicle.archive import index, originals, writing
+from chronicle.archive.database import Database, transaction
+
+_TWINS = "SELECT name FROM names WHERE conversation = ? AND length(name) = 12 AND name NOT GLOB '*[^0-9a-f]*'"
+
+
+def delete_conversations(db: Database, ids: Iterable[str]) -> None:
+    with transaction(db):
+        blocks: list[int] = []
+        for conversation_id in ids:
+            _bury(db, conversation_id, [""])
+            for (row,) in db.execute("SELECT row FROM conversations WHERE id = ?", (conversation_id,)).fetchall():
+                blocks.extend(index.block_digests(db, row))
+                # A twin under another source must not come back in its place.
+                for (twin,) in db.execute(_TWINS, (row,)).fetchall():
+                    _bury(db, twin, [""])
+                db.execute("DELETE FROM names WHERE conversation = ?", (row,))
+                db.execute("DELETE FROM touched WHERE conversation = ?", (row,))
+                db.execute("DELETE FROM conversations WHERE row = ?", (row,))
+        index.remove_blocks(db, blocks)
+
+
+def delete_messages(db: Database, conversation_id: str, keys: Collection[str], renamed: Mapping[str, str]) -> None:
+    with transaction(db):
+        _bury(db, conversation_id, keys)
+        if stored := originals.load(db, conversation_id):
+            kept = [each for each in stored.conversation.messages if each.key not in keys]
+            writing.overwrite(db, stored, replace(stored.conversation, messages=kept), renamed)
+
+
+def lift_tombstone(db: Database, conversation_id: str) -> None:
+    """Let a conversation in again, because someone saves or imports it on purpose. Deleted messages stay out."""
+    if is_deleted(db, conversation_id):
+        db.execute("DELETE FROM tombstones WHERE conversation = ? AND key = ''", (conversation_id,))
+
+
+def is_deleted(db: Database, conversation_id: str) -> bool:
+    query = "SELECT 1 FROM tombstones WHERE conversation = ? AND key = ''"
+    return db.execute(query, (conversation_id,)).fetchone() is not None
+
+
+def _bury(db: Database, conversation_id: str, keys: Iterable[str]) -> None:
+    now = time.time()
+    db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?)", ((conversation_id, key, now) for key in keys))

@@ -1,0 +1,194 @@
+"""Which conversations a request is about, and that as SQL."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from chronicle.archive import projects
+from chronicle.archive.passages import PassageKind
+from chronicle.archive.privacy import Hidden
+from chronicle.archive.projects import Folder
+from chronicle.errors import UsageError
+from chronicle.model import Role
+from chronicle.sources.table import source_name
+from chronicle.text.encoding import well_formed
+from chronicle.text.paths import canonical, is_absolute, is_under
+from chronicle.text.words import terms
+
+_ROLES: dict[str, Role] = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant", "tool": "tool"}
+
+
+class Filters(Struct, frozen=True, kw_only=True):
+    """All must hold. Of several sources or hosts any may match; of several tags, all must."""
+
+    sources: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    type: str = ""
+    topic: str = ""
+    project: str = ""
+    branch: str = ""
+    file: str = ""
+    client: str = ""  # A source, or the folder label of a saved chat.
+    role: Role | None = None  # This one selects messages, not conversations.
+    since: float | None = None
+    until: float | None = None
+    ids: tuple[str, ...] | None = None
+
+    def covers(self, time: float | None) -> bool:
+        """Whether a message of a matching conversation is in the time range. One with no time is."""
+        return time is None or ((self.since or 0) <= time and (self.until is None or time < self.until))
+
+
+def parse_filters(
+    *,
+    source: Iterable[str] = (),
+    host: Iterable[str] = (),
+    tag: Iterable[str] = (),
+    role: str = "",
+    since: str = "",
+    until: str = "",
+    client: str = "",
+    project: str = "",
+    branch: str = "",
+    file: str = "",
+    type: str = "",
+    topic: str = "",
+) -> Filters:
+    """From options as people and agents type them. Both ends of the time range are included."""
+    if role and role.casefold() not in _ROLES:
+        raise UsageError(f"{role!r} is not a role. Use user, assistant or tool.")
+    start = end = None
+    if since or until:
+        from chronicle.text.periods import period
+
+        start, end = period(since)[0] if since else None, period(until)[1] if until else None
+        if start is not None and end is not None and start > end:
+            raise UsageError(f"The range starts ({since}) after it ends ({until}). Swap the two.")
+    return Filters(
+        sources=tuple(source_name(name) for each in source for name in each.split(",")),
+        hosts=tuple(host),
+        tags=tuple(each.strip().lstrip("#") for each in tag),
+        type=type.strip(),
+        topic=topic.strip(),
+        project=project.strip(),
+        branch=branch.strip(),
+        file=file.strip(),
+        client="" if client == "default" else client,
+        role=_ROLES[role.casefold()] if role else None,
+        since=start,
+        until=end,
+    )
+
+
+class Condition(Struct, frozen=True):
+    """SQL about `conversations c`, with its values bound."""
+
+    sql: str = "1"
+    values: tuple[object, ...] = ()
+
+    def __and__(self, other: "Condition") -> "Condition":
+        if not self or not other:
+            return self or other
+        return Condition(f"{self.sql} AND {other.sql}", self.values + other.values)
+
+    def __bool__(self) -> bool:
+        return self.sql != "1"
+
+
+ALWAYS = Condition()
+
+
+def condition(sql: str, *values: object) -> Condition:
+    return Condition(f"({sql})", tuple(well_formed(each) if isinstance(each, str) else each for each in values))
+
+
+def among(column: str, values: Iterable[object]) -> Condition:
+    return condition(f"{column} IN (SELECT value FROM json_each(?))", json.dumps(list(values)))
+
+
+def visible(hidden: Hidden, folders: Sequence[Folder], own_project: str) -> Condition:
+    shown = ALWAYS
+    if hidden.sources:
+        shown &= among("c.source NOT", hidden.sources)
+    if hidden.folders:
+        # The same repository on another machine, or in another clone, is the same private work.
+        private = {each.project for each in folders if each.main and hidden.covers(each)} - {own_project}
+        shown &= among("c.folder NOT", (each.id for each in folders if hidden.covers(each) or each.project in private))
+    for folder in hidden.folders:
+        # Work on its files counts, wherever the agent was started.
+        inside = "SELECT 1 FROM touched t WHERE t.conversation = c.row AND t.path >= ? AND t.path < ?"
+        shown &= condition(f"NOT EXISTS ({inside})", folder.rstrip("/") + "/", folder.rstrip("/") + "0")
+    return shown
+
+
+def selected(filters: Filters, folders: Sequence[Folder], here: str, own_host: str) -> Condition:
+    found = _by_description(filters)
+    if filters.hosts:
+        hosts = {each.casefold() for each in filters.hosts}
+        found &= among("c.folder", (each.id for each in folders if (each.host or own_host).casefold() in hosts))
+    if filters.project:
+        found &= among("c.folder", (each.id for each in projects.matching(folders, filters.project, here)))
+    if filters.file:
+        paths = touching(filters.file, folders, here)
+        found &= Condition(f"c.row IN (SELECT t.conversation FROM touched t WHERE {paths.sql})", paths.values)
+    if filters.since is not None:
+        found &= condition("c.ended >= ?", filters.since)
+    if filters.until is not None:
+        found &= condition("c.started < ?", filters.until)
+    return found
+
+
+def _by_description(filters: Filters) -> Condition:
+    found = ALWAYS
+    if filters.ids is not None:
+        found &= among("c.id", filters.ids)
+    if filters.sources:
+        found &= among("c.source", filters.sources)
+    if filters.client:
+        found &= condition(
+            "c.label = ? COLLATE NOCASE OR c.source = ?", filters.client, _source_or_none(filters.client)
+        )
+    if filters.branch:
+        found &= condition("c.branch = ? COLLATE NOCASE", filters.branch)
+    if filters.type:
+        found &= condition("json_extract(c.annotations, '$.type') = ? COLLATE NOCASE", filters.type)
+    if filters.topic:
+        found &= about(filters.topic)
+    for tag in filters.tags:
+        found &= condition("? COLLATE NOCASE IN (SELECT value FROM json_each(c.annotations, '$.tags'))", tag)
+    return found
+
+
+def about(topic: str) -> Condition:
+    """The conversations whose title or dialogue names the topic."""
+    spoken = """SELECT p.conversation FROM passage_index CROSS JOIN passages p ON p.id = passage_index.rowid
+                WHERE passage_index MATCH ? AND p.kind IN (?, ?)"""
+    phrase = f'"{" ".join(terms(topic))}"'
+    return condition(f"c.row IN ({spoken})", phrase, PassageKind.DIALOGUE.value, PassageKind.TITLE.value)
+
+
+def _source_or_none(client: str) -> str | None:
+    try:
+        return source_name({"claude": "claude-code"}.get(client, client))
+    except UsageError:
+        return None
+
+
+def touching(file: str, folders: Sequence[Folder], here: str) -> Condition:
+    """SQL about `touched t`: that file in any checkout of its project; or, for a bare name, any path that ends so."""
+    path = os.path.expanduser(file)
+    if here and not is_absolute(path) and (path.startswith(("./", "../")) or os.path.exists(os.path.join(here, path))):
+        path = os.path.abspath(os.path.join(here, path))
+    path = canonical(path)
+    if not is_absolute(path):
+        return condition("substr('/' || t.path, ?) = ?", -len(path) - 1, f"/{path}")
+    on_disk = projects.inspect(os.path.dirname(path), on_disk=bool(here))
+    owners = [each for each in (*folders, *([on_disk] if on_disk.main else [])) if is_under(path, each.root)]
+    if not owners:
+        return condition("t.path = ?", path)
+    owner = max(owners, key=lambda each: len(each.root))
+    roots = {each.root for each in folders if each.project == owner.project} | {owner.root}
+    return among("t.path", (root + path.removeprefix(owner.root) for root in roots))

@@ -1,0 +1,108 @@
+"""Putting blocks into the tables and full-text indexes, and taking them out."""
+
+from collections.abc import Iterator, Sequence
+
+from chronicle.archive import passages
+from chronicle.archive.blocks import Block, Packed, Place, unpack
+from chronicle.archive.database import Database, get_meta, set_meta, transaction
+from chronicle.archive.passages import Terms, terms_of
+
+_REBUILD_BATCH = 50
+
+
+def read_block(db: Database, block: int, bulk: bool = True) -> Block:
+    query = f"SELECT position, turn, step, talk, {'bulk' if bulk else 'NULL'} FROM blocks WHERE id = ?"
+    position, turn, step, *halves = db.execute(query, (block,)).fetchone()
+    return unpack(Place(position, turn, step), *halves)
+
+
+def block_digests(db: Database, conversation: int) -> dict[int, str]:
+    """The conversation's blocks by id, in order."""
+    query = "SELECT id, digest FROM blocks WHERE conversation = ? ORDER BY position"
+    return dict(db.execute(query, (conversation,)))
+
+
+def add_blocks(db: Database, blocks: Sequence[tuple[int, Packed, Terms]]) -> None:
+    """Store and index blocks, each given with its conversation's row."""
+    ensure_current(db)
+    passage = _next_passage(db)
+    added = []
+    for conversation, packed, terms in blocks:
+        place = packed.place
+        fields = (place.position, place.turn, place.step, packed.digest, passage, len(terms.spans))
+        cursor = db.execute(
+            "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (conversation, *fields, packed.talk, packed.bulk),
+        )
+        added.append((conversation, cursor.lastrowid or 0, passage, terms))
+        passage += len(terms.spans)
+    _index(db, added)
+
+
+def remove_blocks(db: Database, blocks: Sequence[int]) -> None:
+    ensure_current(db)
+    for block in sorted(blocks):
+        first, count = db.execute("SELECT first_passage, passage_count FROM blocks WHERE id = ?", (block,)).fetchone()
+        # An index that holds no text can forget only the terms that it is told.
+        terms = terms_of(read_block(db, block))
+        db.executemany(
+            "INSERT INTO passage_index (passage_index, rowid, assistant, user, other) VALUES ('delete', ?, ?, ?, ?)",
+            _numbered(first, terms),
+        )
+        db.execute("INSERT INTO bulk_index (bulk_index, rowid, words) VALUES ('delete', ?, ?)", (block, terms.bulk))
+        db.execute("DELETE FROM passages WHERE id >= ? AND id < ?", (first, first + count))
+        db.execute("DELETE FROM vectors WHERE block = ?", (block,))
+        db.execute("DELETE FROM blocks WHERE id = ?", (block,))
+
+
+def ensure_current(db: Database) -> None:
+    """Rebuild an index whose terms another release made."""
+    if get_meta(db, "index_version") != passages.VERSION:
+        rebuild(db)
+
+
+def rebuild(db: Database) -> None:
+    """Make the index again from the stored messages."""
+    with transaction(db):
+        db.execute("INSERT INTO passage_index (passage_index) VALUES ('delete-all')")
+        db.execute("INSERT INTO bulk_index (bulk_index) VALUES ('delete-all')")
+        db.execute("DELETE FROM passages")
+        blocks = db.execute("SELECT conversation, id FROM blocks ORDER BY id").fetchall()
+        for start in range(0, len(blocks), _REBUILD_BATCH):
+            passage, batch = _next_passage(db), []
+            for conversation, block in blocks[start : start + _REBUILD_BATCH]:
+                terms = terms_of(read_block(db, block))
+                update = "UPDATE blocks SET first_passage = ?, passage_count = ? WHERE id = ?"
+                db.execute(update, (passage, len(terms.spans), block))
+                batch.append((conversation, block, passage, terms))
+                passage += len(terms.spans)
+            _index(db, batch)
+        set_meta(db, "index_version", passages.VERSION)
+
+
+def _next_passage(db: Database) -> int:
+    """Ids are never used twice, so a term that was left behind can't point to another passage."""
+    return int(db.execute("SELECT ifnull(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = 'passages'").fetchone()[0])
+
+
+def _index(db: Database, blocks: Sequence[tuple[int, int, int, Terms]]) -> None:
+    db.executemany(
+        "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            (passage, conversation, block, *span)
+            for conversation, block, first, terms in blocks
+            for passage, span in enumerate(terms.spans, first)
+        ),
+    )
+    # FTS5 writes a new segment whenever other statements come between its own, so these stay together.
+    db.executemany(
+        "INSERT INTO passage_index (rowid, assistant, user, other) VALUES (?, ?, ?, ?)",
+        (row for _, _, first, terms in blocks for row in _numbered(first, terms)),
+    )
+    db.executemany(
+        "INSERT INTO bulk_index (rowid, words) VALUES (?, ?)", ((block, terms.bulk) for _, block, _, terms in blocks)
+    )
+
+
+def _numbered(first: int, terms: Terms) -> Iterator[tuple[int, bytes, bytes, bytes]]:
+    return ((passage, *columns) for passage, columns in enumerate(terms.columns, first))

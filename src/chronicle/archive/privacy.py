@@ -1,0 +1,56 @@
+"""Who is looking, and what is kept from them."""
+
+import os
+from typing import Literal
+
+from msgspec import Struct
+
+from chronicle.archive.projects import Folder, expanded, inspect
+from chronicle.errors import ChronicleError
+from chronicle.settings import Settings, update_options
+from chronicle.sources.table import source_name
+from chronicle.text.paths import canonical
+
+
+class Viewer(Struct, frozen=True):
+    kind: Literal["person", "agent", "elsewhere"]  # `elsewhere`: the text is about to leave this machine.
+    folder: str = ""  # Where they work.
+    session: str = ""  # The external id of the conversation that is asking.
+    raw: bool = False  # Lifts masking. Only the command line's --raw sets it.
+
+
+class Hidden(Struct, frozen=True):
+    folders: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+
+    def covers(self, folder: Folder) -> bool:
+        return any(map(folder.is_under, self.folders))
+
+
+def hidden_from(viewer: Viewer, settings: Settings) -> Hidden:
+    if viewer.kind == "person":
+        return Hidden()
+    if "private" in settings.unreadable_options:
+        raise ChronicleError(
+            f"{settings.options_file} says what is private, but can't be read, so all history is withheld. "
+            "Run `chronicle doctor` and mend that file."
+        )
+    here = inspect(viewer.folder) if viewer.kind == "agent" and settings.options.private_folders else Folder("")
+    folders: list[str] = []
+    for private in map(expanded, settings.options.private_folders):
+        spellings = {private, canonical(os.path.realpath(private))}
+        if not any(map(here.is_under, spellings)):
+            folders.extend(spellings)
+    return Hidden(tuple(folders), tuple(map(source_name, settings.options.private_sources)))
+
+
+def set_source_private(settings: Settings, source: str, private: bool = True) -> Settings:
+    name = source_name(source)
+    others = [each for each in settings.options.private_sources if source_name(each) != name]
+    return update_options(settings, private_sources=[*others, name] if private else others)
+
+
+def set_folder_private(settings: Settings, folder: str, private: bool = True) -> Settings:
+    path = canonical(os.path.abspath(os.path.expanduser(folder)))
+    others = [each for each in settings.options.private_folders if expanded(each) != path]
+    return update_options(settings, private_folders=[*others, path] if private else others)

@@ -1,0 +1,231 @@
+"""The one way out of the archive. Whatever passes through here is masked, and visible to its viewer."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from chronicle.archive import filters as sql
+from chronicle.archive import index, originals, projects
+from chronicle.archive.blocks import Block
+from chronicle.archive.database import Database, connect, snapshot
+from chronicle.archive.filters import Condition, Filters
+from chronicle.archive.privacy import Viewer, hidden_from
+from chronicle.archive.projects import Folder
+from chronicle.model import Annotations, Change, Conversation, Message
+from chronicle.settings import Settings
+from chronicle.text.masking import mask
+
+EVERYTHING = Filters()
+
+
+class Chat(Struct, frozen=True):
+    """A stored conversation, without its messages."""
+
+    row: int
+    id: str
+    source: str
+    external_id: str
+    title: str
+    folder: Folder
+    host: str
+    branch: str
+    model: str
+    started: float | None
+    ended: float | None
+    message_count: int
+    scripted: bool
+    label: str
+    compacted_at: int  # The position of the last compaction summary, or 0.
+    size: int  # Characters, tool output included.
+    origin: str  # The file that it was read from.
+    stored_at: float
+    digest: str  # Changes whenever anything in it does.
+    summary: str
+    annotations: Annotations
+
+
+class Entry(Message):
+    """A message in its place."""
+
+    position: int = 0  # Among all of the conversation's messages, from 0.
+    turn: int = 0  # The number of the dialogue message that it is, or follows.
+    step: int = 0  # 0 for dialogue.
+
+    @property
+    def number(self) -> int | str:
+        """12, or "12.1" for what hangs on message 12."""
+        return f"{self.turn}.{self.step}" if self.step else self.turn
+
+
+_CHAT_COLUMNS = [name for name in Chat.__struct_fields__ if name != "host"]
+
+
+@contextmanager
+def open_archive(settings: Settings, viewer: Viewer) -> Iterator["Archive"]:
+    """One unchanging view of the archive. Open it after writing, and don't hold it while waiting for a person."""
+    with connect(settings) as db:
+        index.ensure_current(db)
+        with snapshot(db):
+            yield Archive(db, settings, viewer)
+
+
+class Archive:
+    def __init__(self, db: Database, settings: Settings, viewer: Viewer) -> None:
+        self.db = db
+        self.settings = settings
+        self.viewer = viewer
+        self.mask: Callable[[str], str] = str if viewer.raw else mask
+
+    @cached_property
+    def folders(self) -> dict[int, Folder]:
+        """Every known folder, private ones included: for selecting, never for showing."""
+        return {each.id: each for each in projects.known_folders(self.db)}
+
+    @cached_property
+    def here(self) -> Folder:
+        """The viewer's working folder."""
+        return projects.locate(list(self.folders.values()), self.viewer.folder, self.settings.options.renamed_folders)
+
+    @cached_property
+    def visible(self) -> Condition:
+        hidden = hidden_from(self.viewer, self.settings)
+        return sql.visible(hidden, list(self.folders.values()), self.here.project if hidden.folders else "")
+
+    def where(self, filters: Filters = EVERYTHING) -> Condition:
+        """What the viewer may see of what the filters select. Every query must include it."""
+        if filters == EVERYTHING:
+            return self.visible
+        return self.visible & sql.selected(filters, list(self.folders.values()), self.viewer.folder, self.settings.host)
+
+    def chats(
+        self,
+        filters: Filters = EVERYTHING,
+        limit: int | None = None,
+        offset: int = 0,
+        also: Condition = sql.ALWAYS,
+    ) -> list[Chat]:
+        """Newest first."""
+        where = self.where(filters) & also
+        rows = self.db.execute(
+            f"""SELECT {", ".join(_CHAT_COLUMNS)} FROM conversations c WHERE message_count AND {where.sql}
+                ORDER BY ended DESC, id LIMIT ? OFFSET ?""",
+            (*where.values, -1 if limit is None else min(limit, 1 << 60), min(offset, 1 << 60)),
+        )
+        return [self._chat(dict(zip(_CHAT_COLUMNS, row, strict=True))) for row in rows]
+
+    def count(self, filters: Filters = EVERYTHING) -> int:
+        where = self.where(filters)
+        query = f"SELECT count(*) FROM conversations c WHERE message_count AND {where.sql}"
+        return int(self.db.execute(query, where.values).fetchone()[0])
+
+    def names(self, chat: Chat) -> list[str]:
+        return [name for (name,) in self.db.execute("SELECT name FROM names WHERE conversation = ?", (chat.row,))]
+
+    def touched(self, chat: Chat) -> dict[str, bool]:
+        """The paths that its tools read or changed, and whether each was changed."""
+        rows = self.db.execute("SELECT path, changed FROM touched WHERE conversation = ?", (chat.row,))
+        return {self.mask(path): bool(changed) for path, changed in rows}
+
+    def dialogue(self, chat: Chat, first: int = 1, last: int | None = None) -> list[Entry]:
+        return list(self.entries(chat, first, last, wanted=lambda message: message.is_dialogue))
+
+    def entries(
+        self,
+        chat: Chat,
+        first: int = 0,
+        last: int | None = None,
+        *,
+        bulk: bool = False,
+        wanted: Callable[[Message], object] | None = None,
+    ) -> Iterator[Entry]:
+        """The messages of turns `first` to `last`. Without `bulk`, tool results and thinking come with no text.
+
+        `wanted` spares the masking of what nobody will read. It sees the original, so it may only narrow:
+        whatever it finds in the text must be looked for again in the entry.
+        """
+        query = "SELECT id, turn FROM blocks WHERE conversation = ? ORDER BY position"
+        blocks = self.db.execute(query, (chat.row,)).fetchall()
+        for (block, after), (_, reaches) in zip(blocks, [*blocks[1:], (0, first)], strict=True):
+            if last is not None and after > last:
+                return
+            if reaches >= first:
+                for message, position, turn, step in _placed(index.read_block(self.db, block, bulk)):
+                    if turn >= first and (last is None or turn <= last) and (wanted is None or wanted(message)):
+                        yield self._entry(message, position, turn, step)
+
+    def block_entries(
+        self,
+        block: int,
+        positions: range | None = None,
+        *,
+        bulk: bool = False,
+        wanted: Callable[[Message], object] = bool,
+    ) -> Iterator[Entry]:
+        """As `entries`, for a block that a query restricted by `where` has named."""
+        for message, position, turn, step in _placed(index.read_block(self.db, block, bulk)):
+            if (positions is None or position in positions) and wanted(message):
+                yield self._entry(message, position, turn, step)
+
+    def conversation(self, chat: Chat) -> Conversation:
+        """The whole record, for export or another machine."""
+        stored = originals.load(self.db, chat.id)
+        assert stored, "a chat comes from this same snapshot"
+        whole = replace(stored.conversation, host=chat.host)
+        return whole if self.viewer.raw else masked_conversation(whole)
+
+    def _entry(self, message: Message, position: int, turn: int, step: int) -> Entry:
+        shown = message if self.viewer.raw else _masked_message(message)
+        return Entry(
+            shown.role, shown.text, shown.time, shown.key, shown.kind, shown.aside, shown.tool, position, turn, step
+        )
+
+    def _chat(self, row: dict[str, Any]) -> Chat:
+        folder = self.folders[row["folder"]]
+        annotations = originals.parse_annotations(row["annotations"])
+        row |= {name: self.mask(row[name]) for name in ("title", "summary", "branch") if row[name]}
+        row |= {"folder": folder, "host": folder.host or self.settings.host, "scripted": bool(row["scripted"])}
+        row["annotations"] = annotations if self.viewer.raw else _masked_annotations(annotations)
+        return Chat(**row)
+
+
+def _placed(block: Block) -> Iterator[tuple[Message, int, int, int]]:
+    turn, step = block.place.turn, block.place.step
+    for position, message in enumerate(block.messages, block.place.position):
+        turn, step = (turn + 1, 0) if message.is_dialogue else (turn, step + 1)
+        yield message, position, turn, step
+
+
+def masked_conversation(conversation: Conversation) -> Conversation:
+    """Marked as masked only if it lost something, so that a clean copy still counts as an original."""
+    clean = replace(
+        conversation,
+        messages=[_masked_message(each) for each in conversation.messages],
+        annotations=_masked_annotations(conversation.annotations),
+        names=tuple(map(mask, conversation.names)),
+        **{name: mask(getattr(conversation, name)) for name in ("title", "summary", "branch", "remote")},
+    )
+    return conversation if clean == conversation else replace(clean, masked=True)
+
+
+def _masked_message(message: Message) -> Message:
+    tool = message.tool
+    if tool is not None:
+        tool = replace(
+            tool, command=mask(tool.command), reads=tuple(map(mask, tool.reads)), writes=tuple(map(mask, tool.writes))
+        )
+    return replace(message, text=mask(message.text), tool=tool)
+
+
+def _masked_annotations(annotations: Annotations) -> Annotations:
+    if annotations == Annotations():
+        return annotations
+    changes = (
+        Change(each.time, each.field, *map(mask, (each.before, each.after, each.note))) for each in annotations.changes
+    )
+    return Annotations(
+        mask(annotations.title), mask(annotations.type), tuple(map(mask, annotations.tags)), tuple(changes)
+    )

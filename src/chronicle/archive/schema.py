@@ -1,0 +1,78 @@
+"""The archive's tables, as numbered migrations. A released one is never edited: add the next."""
+
+APPLICATION_ID = 0x4348524E  # "CHRN"
+
+_FIRST = """
+CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
+
+-- What was known of a working folder when it was first seen. `host` is empty for this machine.
+CREATE TABLE folders (
+    id INTEGER PRIMARY KEY, host TEXT NOT NULL, path TEXT NOT NULL,
+    real TEXT NOT NULL, worktree TEXT NOT NULL, main TEXT NOT NULL, remote TEXT NOT NULL,
+    project TEXT NOT NULL,
+    UNIQUE (host, path)
+);
+
+CREATE TABLE conversations (
+    row INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE,
+    source TEXT NOT NULL, external_id TEXT NOT NULL, title TEXT NOT NULL, folder INTEGER NOT NULL REFERENCES folders,
+    branch TEXT NOT NULL, model TEXT NOT NULL, started REAL, ended REAL, message_count INTEGER NOT NULL,
+    scripted INTEGER NOT NULL, masked INTEGER NOT NULL, label TEXT NOT NULL,
+    compacted_at INTEGER NOT NULL,  -- The position of the last summary, or 0.
+    size INTEGER NOT NULL, snapshot_time REAL, given_title TEXT NOT NULL, summary TEXT NOT NULL,
+    annotations TEXT NOT NULL, digest TEXT NOT NULL, stored_at REAL NOT NULL,
+    origin TEXT NOT NULL, origin_stamp TEXT NOT NULL, reader_version INTEGER NOT NULL
+);
+CREATE INDEX conversations_by_external_id ON conversations (external_id);
+CREATE INDEX conversations_by_end ON conversations (ended);
+
+CREATE TABLE names (
+    conversation INTEGER NOT NULL REFERENCES conversations, name TEXT NOT NULL, PRIMARY KEY (conversation, name)
+) WITHOUT ROWID;
+
+CREATE TABLE touched (
+    conversation INTEGER NOT NULL REFERENCES conversations, path TEXT NOT NULL, changed INTEGER NOT NULL,
+    PRIMARY KEY (conversation, path)
+) WITHOUT ROWID;
+
+-- Runs of messages, compressed together. `bulk` comes last so that reading `talk` never pages through it.
+CREATE TABLE blocks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, conversation INTEGER NOT NULL REFERENCES conversations,
+    position INTEGER NOT NULL, turn INTEGER NOT NULL, step INTEGER NOT NULL, digest TEXT NOT NULL,
+    first_passage INTEGER NOT NULL, passage_count INTEGER NOT NULL, talk BLOB NOT NULL, bulk BLOB NOT NULL
+);
+CREATE INDEX blocks_in_order ON blocks (conversation, position, turn, digest);
+
+-- A passage runs from character `start` of the message at position `first` to character `stop` of that at `last`.
+CREATE TABLE passages (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, conversation INTEGER NOT NULL, block INTEGER NOT NULL,
+    kind INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL, start INTEGER NOT NULL,
+    stop INTEGER NOT NULL, time INTEGER
+);
+
+-- Both indexes are given finished terms, so the plainest tokenizer serves.
+CREATE VIRTUAL TABLE passage_index USING fts5 (assistant, user, other, content = '', tokenize = 'ascii');
+CREATE VIRTUAL TABLE passage_terms USING fts5vocab (passage_index, 'row');
+CREATE VIRTUAL TABLE bulk_index USING fts5 (words, content = '', detail = none, columnsize = 0, tokenize = 'ascii');
+INSERT INTO passage_index (passage_index, rank) VALUES ('hashsize', 16777216);
+INSERT INTO bulk_index (bulk_index, rank) VALUES ('hashsize', 16777216);
+INSERT INTO passage_index (passage_index, rank) VALUES ('automerge', 8);
+INSERT INTO bulk_index (bulk_index, rank) VALUES ('automerge', 8);
+
+-- What the last sync saw of each unit of a source.
+CREATE TABLE units (
+    source TEXT NOT NULL, path TEXT NOT NULL, part TEXT NOT NULL, stamp TEXT NOT NULL,
+    conversations TEXT NOT NULL, problems TEXT NOT NULL, PRIMARY KEY (source, path, part)
+) WITHOUT ROWID;
+
+-- An empty key stands for the whole conversation.
+CREATE TABLE tombstones (
+    conversation TEXT NOT NULL, key TEXT NOT NULL, time REAL NOT NULL, PRIMARY KEY (conversation, key)
+) WITHOUT ROWID;
+
+-- Optional embeddings of a block's dialogue.
+CREATE TABLE vectors (block INTEGER PRIMARY KEY REFERENCES blocks, model TEXT NOT NULL, data BLOB NOT NULL);
+"""
+
+MIGRATIONS = (_FIRST,)
+VERSION = len(MIGRATIONS)
