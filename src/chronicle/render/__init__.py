@@ -1,0 +1,1 @@
+"""Text and JSON for agents and people: budgets, paging and folding."""

@@ -1,0 +1,151 @@
+"""One conversation as an agent reads it: a range, the best messages for a query, or its outline."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from chronicle.archive.reading import Archive, Chat, Entry
+from chronicle.render.budget import CLOSING, DEFAULT_BYTES, inert, paged, quoted, size
+from chronicle.render.folding import cut, fold_code
+from chronicle.render.labels import chat_line, counted, entry_label
+from chronicle.render.records import Json, chat_json
+from chronicle.text.dates import iso, local_minute
+from chronicle.text.splitter import parts, shorten
+
+_MARGIN_BYTES = 700  # For the header, frame and footer.
+_QUERY_BYTES = 4200
+_BEST_MESSAGES = 5
+_NEIGHBOUR_CHARS = 300
+_SUMMARY_CHARS = 300
+
+
+class Style(Struct, frozen=True):
+    fold_code: bool = True
+    message_chars: int = 1000  # 0 is no limit.
+
+
+def _shown(entry: Entry, style: Style) -> str:
+    text = fold_code(entry.text) if style.fold_code and entry.kind == "text" else entry.text
+    return cut(text, style.message_chars)
+
+
+def _line(entry: Entry, text: str) -> str:
+    return inert(f"{entry_label(entry)} {text}")
+
+
+def _whole_hint(shortened: bool) -> list[str]:
+    return ["For a message whole: start_msg=N, end_msg=N, summarize_code=false, max_msg_len=0."] if shortened else []
+
+
+def range_text(
+    chat: Chat, entries: Iterable[Entry], style: Style, available: range, most: int, page: int, paging: bool
+) -> str:
+    """With `paging`, all the entries are given over pages. Without, as many whole turns as fit, then where to go on.
+
+    `available` is the turns of the whole conversation, or of the part that is being read.
+    """
+    turns: dict[int, list[tuple[str, bool]]] = {}
+    room = most - _MARGIN_BYTES
+    for entry in entries:
+        text = _shown(entry, style)
+        line, turn = _line(entry, text), max(entry.turn, 1)
+        turns.setdefault(turn, []).append((line, text != entry.text))
+        room -= size(line) + 1
+        if room < 0 and not paging and len(turns) > 1:
+            del turns[turn]
+            break
+    if not turns:
+        return f"{inert(chat_line(chat))}\nNo message in this range passes the filters."
+    first, last = min(turns), max(turns)
+    lines = [each for turn in turns.values() for each in turn]
+    header = inert(f"{chat_line(chat)}\nMessages {first}-{last} of {chat.message_count}")
+    body = paged("\n".join(line for line, _ in lines), page, most - _MARGIN_BYTES + 300)
+    onward = (
+        [f"Go on with start_msg={last + 2 - available.start}."]
+        if last < available[-1] and body.endswith(CLOSING)
+        else []
+    )
+    return "\n".join([header, body, *_whole_hint(any(shortened for _, shortened in lines)), *onward])
+
+
+def with_neighbours(entries: Sequence[Entry], best: Sequence[tuple[Entry, int]]) -> list[Entry]:
+    chosen = {
+        each.position: each for entry, _ in best[:_BEST_MESSAGES] for each in (entry, *_neighbours(entries, entry))
+    }
+    return [chosen[position] for position in sorted(chosen)]
+
+
+def _neighbours(entries: Sequence[Entry], entry: Entry) -> list[Entry]:
+    """The answer to a prompt comes first, and the prompt of an answer."""
+    before = [each for each in entries if each.is_dialogue and each.position < entry.position][-1:]
+    after = [each for each in entries if each.is_dialogue and each.position > entry.position][:1]
+    return after + before if entry.role == "user" else before + after
+
+
+def query_text(
+    chat: Chat, entries: Sequence[Entry], best: Sequence[tuple[Entry, int]], style: Style, most: int | None
+) -> str:
+    """The best messages, each from its best passage, then their neighbours while there is room."""
+    if not best:
+        return f"{inert(chat_line(chat))}\nNo message of its {chat.message_count} matches. Read from start_msg=1."
+    top = best[:_BEST_MESSAGES]
+    matches = [(entry, _best_stretch(entry, start, style)) for entry, start in top]
+    brief = Style(style.fold_code, style.message_chars if most else _NEIGHBOUR_CHARS)
+    around = [[(each, _shown(each, brief)) for each in _neighbours(entries, entry)] for entry, _ in top]
+    wanted = [
+        *matches[:2],
+        *around[0][:1],
+        *matches[2:],
+        *(each for rank in (0, 1) for near in around for each in near[rank : rank + 1]),
+    ]
+    chosen: dict[int, tuple[str, bool]] = {}
+    room = (most or _QUERY_BYTES) - _MARGIN_BYTES
+    texts = {entry.position: text for entry, text in matches}
+    for entry, text in wanted:
+        text = texts.get(entry.position, text)
+        line = _line(entry, text)
+        if entry.position not in chosen and (size(line) < room or not chosen):
+            chosen[entry.position], room = (line, text != entry.text), room - size(line) - 1
+    numbers = ", ".join(str(entry.number) for entry, _ in best[:12])
+    header = inert(f"{chat_line(chat)}\nBest of {chat.message_count} messages, best first: {numbers}")
+    body = "\n".join(chosen[position][0] for position in sorted(chosen))
+    fitted = cut(body, 0 if room >= 0 else (most or _QUERY_BYTES) // 4)
+    return "\n".join([header, quoted(fitted), *_whole_hint(room < 0 or any(short for _, short in chosen.values()))])
+
+
+def _best_stretch(entry: Entry, start: int, style: Style) -> str:
+    """Code is left unfolded here, since it may be what matched."""
+    return cut(entry.text, style.message_chars, start)
+
+
+def metadata_json(archive: Archive, chat: Chat) -> Json:
+    names = [name for name in archive.names(chat) if ".json" in name]
+    touched = archive.touched(chat)
+    return chat_json(chat) | {
+        "repository": chat.folder.remote or chat.folder.main or None,
+        "parts": len(parts(archive.dialogue(chat))),
+        "files_changed": [path for path, changed in touched.items() if changed][:40],
+        # These five are what 1.6.2 gave.
+        "file_name": names[0] if names else chat.id,
+        "file_size_bytes": chat.size,
+        "last_modified": iso(chat.ended or chat.stored_at),
+        "saved_at": iso(chat.stored_at),
+        "client": chat.label or chat.source,
+    }
+
+
+def summary_text(chat: Chat, dialogue: Sequence[Entry], page: int = 1) -> str:
+    asked = [entry for entry in dialogue if entry.role == "user"][:1]
+    answered = [entry for entry in dialogue if entry.role == "assistant"][-1:]
+    lines = [f"Summary: {chat.summary}"] if chat.summary else []
+    lines += [f"First asked [{entry.turn}]: {shorten(entry.text, _SUMMARY_CHARS)}" for entry in asked]
+    lines += [f"Last answer [{entry.turn}]: {shorten(fold_code(entry.text), _SUMMARY_CHARS)}" for entry in answered]
+    outline = parts(dialogue)
+    for number, part in enumerate(outline if len(outline) > 1 else [], start=1):
+        first, last = dialogue[part[0]], dialogue[part[-1]]
+        span = f"{first.turn}-{last.turn}, {local_minute(first.time)}"
+        lines.append(f"{chat.id}__part_{number} ({span}): {shorten(first.text, 80)}")
+    header = inert(
+        f"{chat_line(chat, 200)}\n{counted(chat.message_count, 'message')} in {counted(len(outline), 'part')}"
+    )
+    return f"{header}\n{paged(chr(10).join(lines), page, DEFAULT_BYTES - size(header))}"

@@ -1,0 +1,70 @@
+"""What someone typed, as terms. It is plain words, never the index's own syntax, so no text can be an error."""
+
+import re
+from itertools import pairwise
+
+from msgspec import Struct
+
+from chronicle.errors import UsageError
+from chronicle.text.stopwords import STOP_WORDS
+from chronicle.text.words import is_unspaced, stem, terms, words
+
+QUERY_CHARS = 1_000_000
+
+_QUOTED = re.compile(r'"([^"\n]+)"|“([^”\n]+)”')
+
+
+class Phrase(Struct, frozen=True):
+    text: str
+    terms: tuple[str, ...]
+
+    def stands_in(self, text: str) -> bool:
+        return f" {' '.join(self.terms)} " in f" {' '.join(terms(text))} "
+
+
+class Query(Struct, frozen=True):
+    text: str
+    words: dict[str, str]  # Each term, with the word that was typed for it.
+    pairs: tuple[tuple[str, str], ...] = ()  # Terms that stood side by side.
+    phrases: tuple[Phrase, ...] = ()
+
+
+def check_length(text: str) -> None:
+    if len(text) > QUERY_CHARS:
+        raise UsageError(
+            f"The query is longer than the limit of {QUERY_CHARS:,} characters. Give the part that matters."
+        )
+
+
+def parse(text: str) -> Query:
+    check_length(text)
+    typed = _without_lone_characters(words(text))
+    subject = [None if word in STOP_WORDS else word for word in typed]
+    kept = subject if any(subject) else typed
+    found = {stem(word): word for word in kept if word}
+    # Pairs of Chinese or Japanese characters overlap, so they are phrases already.
+    pairs = (
+        (stem(left), stem(right))
+        for left, right in pairwise(kept)
+        if left and right and not is_unspaced(left) and not is_unspaced(right)
+    )
+    # The quotation marks in a pasted log are not the asker's.
+    quoted = [] if "\n" in text.strip() else [plain or curly for plain, curly in _QUOTED.findall(text)]
+    phrases = (Phrase(each, tuple(terms(each))) for each in dict.fromkeys(quoted))
+    return Query(text, found, tuple(dict.fromkeys(pairs)), tuple(each for each in phrases if each.terms))
+
+
+def _without_lone_characters(typed: list[str]) -> list[str]:
+    """In unspaced scripts a single character means little, unless it is all there is of its run."""
+    paired = {character for word in typed if len(word) == 2 and is_unspaced(word) for character in word}
+    return [word for word in typed if word not in paired] if paired else typed
+
+
+def match_phrase(*phrase: str) -> str:
+    """For the index. Terms are letters and digits alone, so the quotes can't be closed from inside."""
+    return '"' + " ".join(phrase) + '"'
+
+
+def exact_strings(text: str) -> list[str]:
+    """The text's words, with what is quoted kept together."""
+    return [quoted or word for quoted, word in re.findall(r'"([^"]+)"|(\S+)', text)]
