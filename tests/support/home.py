@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import sysconfig
 import uuid
 from pathlib import Path
@@ -70,6 +71,13 @@ class Home:
             content = json.dumps(content)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
+
+    def place_app_folders(self):
+        """Samples are laid out as on Linux. Move the editors' folders to where this system keeps them."""
+        own = {"darwin": "Library/Application Support", "win32": "AppData/Roaming"}.get(sys.platform)
+        for editor in self.path.glob(".config/*/User") if own else ():
+            (self.path / own).mkdir(parents=True, exist_ok=True)
+            editor.parent.rename(self.path / own / editor.parent.name)
 
     def claude_session(self, *steps, folder="/home/dev/shop", session=None, **details):
         """Write a Claude Code transcript; its stem is its id. See `support.transcripts` for the steps."""

@@ -1,0 +1,80 @@
+"""The entry points. Every start passes through here, so it imports as little as it can."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from chronicle import __version__, settings
+from chronicle.errors import ChronicleError, UsageError, explanation
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        folder = Path(__file__).with_name("commands")
+        return sorted(path.stem.rstrip("_") for path in folder.glob("[a-z]*.py"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        module = f"{cmd_name}_" if cmd_name == "import" else cmd_name
+        command: click.Command = import_module(f"chronicle.cli.commands.{module}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # Click ends quietly, as `| head` expects.
+        except (ChronicleError, OSError) as error:
+            from chronicle.cli.output import note
+
+            note(f"Error: {explanation(error)}")
+            ctx.exit(2 if isinstance(error, UsageError) else 1)
+
+
+@click.group(cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="chronicle-mcp-server %(version)s")
+@click.option("--demo", is_flag=True, help="Use a made-up history in a temporary archive.")
+@click.option("--chats-folder", metavar="DIR", help="Keep the archive in this folder from now on, and exit.")
+@click.pass_context
+def chronicle(ctx: click.Context, demo: bool, chats_folder: str | None) -> None:
+    """Private, offline memory for AI coding agents.
+
+    With no command: the set-up wizard on a terminal, and the MCP server otherwise.
+    """
+    if chats_folder is not None:
+        from chronicle.cli.storage import choose_base_folder
+
+        choose_base_folder(chats_folder)
+        ctx.exit()
+    if demo:
+        from chronicle.cli.storage import demo_settings
+
+        ctx.obj = ctx.with_resource(demo_settings())
+    else:
+        ctx.obj = settings.load()
+    if ctx.invoked_subcommand is None:
+        name = "setup" if sys.stdin and sys.stdin.isatty() else "serve"
+        command = import_module(f"chronicle.cli.commands.{name}").command
+        with command.make_context(name, [], ctx) as inner:
+            command.invoke(inner)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread for every core.
+    # Without the last, Windows would expand a query such as `retr*` into file names.
+    chronicle(prog_name="chronicle", windows_expand_args=False)
+
+
+def serve() -> None:
+    """`chronicle-mcp-server` always serves, whatever its arguments."""
+    sys.argv[1:] = ["serve"]
+    main()

@@ -1,0 +1,131 @@
+"""The server: tools, prompts and resources on the official SDK."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Annotated, Any
+
+import anyio.to_thread
+from mcp import types
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.exceptions import ResourceError, ToolError
+from pydantic import Field
+
+from chronicle import __version__
+from chronicle.archive.privacy import Viewer
+from chronicle.errors import ChronicleError, explanation
+from chronicle.render.budget import inert
+from chronicle.server import arguments, guidance, resources, tools
+from chronicle.server.tool import Call, Tool
+from chronicle.settings import Settings
+from chronicle.sync.background import BackgroundSync
+from chronicle.text.encoding import well_formed
+from chronicle.text.masking import mask
+
+_ADDED_BY_CLIENTS = {"wait_for_previous"}  # Gemini CLI puts it in every call.
+_FIRST_SYNC_DELAY = 0.2  # Lets the client's opening requests through first.
+
+
+class ChronicleServer(MCPServer[Any]):
+    """Lists and calls the tools itself, since the SDK's own schemas are neither flat nor small."""
+
+    def __init__(self, settings: Settings, viewer: Viewer, offered: Sequence[Tool] | None = None) -> None:
+        super().__init__(resources.SERVER_NAME, instructions=guidance.INSTRUCTIONS, version=__version__, log_level=None)
+        self.sync = BackgroundSync(settings)
+        self._chronicle_settings = settings
+        self._viewer = viewer
+        self._offered = {tool.name: tool for tool in (tools.all_tools() if offered is None else offered)}
+        self._started_at = time.time()
+        self._add_prompts()
+        self._add_resources()
+
+    @cached_property
+    def _schemas(self) -> dict[str, dict[str, Any]]:
+        return {name: arguments.schema_of(tool.arguments) for name, tool in self._offered.items()}
+
+    async def list_tools(self) -> list[types.Tool]:
+        settings = self._chronicle_settings.reloaded()
+        first_sync = threading.Timer(_FIRST_SYNC_DELAY, self.sync.start)
+        first_sync.daemon = True
+        first_sync.start()
+        return [
+            types.Tool(
+                name=tool.name,
+                title=tool.title,
+                description=tool.description,
+                input_schema=self._schemas[tool.name],
+                annotations=types.ToolAnnotations(
+                    read_only_hint=tool.read_only,
+                    destructive_hint=tool.destructive,
+                    idempotent_hint=tool.idempotent or tool.read_only,
+                    open_world_hint=tool.open_world(settings),
+                ),
+                _meta={"anthropic/alwaysLoad": True} if tool.always_load else None,
+            )
+            for tool in self._offered.values()
+        ]
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> types.CallToolResult:
+        if name not in self._offered:
+            raise ToolError(f"There is no tool {name!r}. Use one of: {', '.join(self._offered)}.")
+        meta = (context.request_context.meta if context else None) or {}
+        try:
+            text = await anyio.to_thread.run_sync(self._run, self._offered[name], arguments, meta)
+        except (ChronicleError, OSError) as error:
+            raise ToolError(inert(mask(explanation(error)))[:4000]) from error
+        return types.CallToolResult(content=[types.TextContent(type="text", text=well_formed(text))])
+
+    def _run(self, tool: Tool, sent: dict[str, Any], meta: Mapping[str, Any]) -> str:
+        schema = self._schemas[tool.name]
+        given = {name: value for name, value in sent.items() if name in schema["properties"] and value is not None}
+        call = self._call(meta, frozenset(given))
+        if unknown := sorted(sent.keys() - schema["properties"].keys() - _ADDED_BY_CLIENTS):
+            call.notes.append(f"Ignored, since {tool.name} has no such argument: {', '.join(unknown)[:100]}.")
+        text = tool.run(call, arguments.parse(tool.arguments, schema, given))
+        is_json = text.startswith(("{", "[")) and text.endswith(("}", "]"))
+        return text if is_json else "\n".join([text, *map(inert, call.notes)])
+
+    def _call(self, meta: Mapping[str, Any], given: frozenset[str] = frozenset()) -> Call:
+        settings = self._chronicle_settings.reloaded()
+        notes = [f"{problem.path}: {problem.reason}"[:300] for problem in settings.problems]
+        # Codex names the asking thread in each call; Claude Code, once, in the environment.
+        if session := meta.get("threadId") or meta.get("sessionId"):
+            viewer = Viewer(self._viewer.kind, self._viewer.folder, well_formed(str(session)))
+            return Call(settings, viewer, self.sync, given, notes)
+        return Call(settings, self._viewer, self.sync, given, notes, self._started_at)
+
+    def _add_prompts(self) -> None:
+        @self.prompt(title="Recall past work", description="Find what earlier conversations say about a topic.")
+        def recall_past_work(topic: Annotated[str, Field(description="What to look for.")]) -> str:
+            return guidance.recall_past_work(well_formed(topic))
+
+        self.prompt(title="Start a session", description="Pick up open work, and keep this conversation.")(
+            guidance.start_session
+        )
+
+    def _add_resources(self) -> None:
+        @self.resource("chronicle://capabilities", description="What this server offers.", mime_type="application/json")
+        def capabilities() -> str:
+            return resources.capabilities(self._call({}), list(self._offered))
+
+        @self.resource("chronicle://chats", description="The newest conversations.", mime_type="text/plain")
+        def chats() -> str:
+            try:
+                return resources.chats(self._call({}))
+            except ChronicleError as error:
+                raise ResourceError(str(error)) from error
+
+
+def serve_stdio(settings: Settings) -> None:
+    # With Python's own handler the SDK hangs while stdin is open. Nothing is ever left to write at exit.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    server = ChronicleServer(settings, Viewer("agent", os.getcwd(), os.environ.get("CLAUDE_CODE_SESSION_ID", "")))
+    try:
+        server.run()
+    finally:
+        server.sync.stop()

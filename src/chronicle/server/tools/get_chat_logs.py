@@ -1,0 +1,145 @@
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from chronicle.archive.filters import Filters, parse_filters
+from chronicle.archive.naming import part_of, resolve_part
+from chronicle.archive.reading import Archive, Chat, Entry
+from chronicle.errors import UsageError
+from chronicle.model import Message
+from chronicle.render import budget, reading, records
+from chronicle.render.results import list_lines, where_it_looked
+from chronicle.search.scope import Scope
+from chronicle.search.within import best_messages
+from chronicle.server.arguments import FilterArguments, Format, doc
+from chronicle.server.tool import Call, Tool
+from chronicle.sync.background import FRESH_SECONDS
+from chronicle.text.jsontext import dumps
+
+_TURNS = 20
+_INCLUDED_BY = {"tool_call": "tools", "tool_result": "tools", "thinking": "thinking", "summary": "asides"}
+
+
+class Arguments(FilterArguments, kw_only=True):
+    chat_id: Annotated[str, doc('Id, title, ID__part_N, "latest" or "current". Omit to list chats.')] = ""
+    view_type: Annotated[
+        Literal["content", "metadata", "summary"], doc("summary: first request, last answer and parts.")
+    ] = "content"
+    query: Annotated[str, doc("Give the messages that best match this, with their neighbours.")] = ""
+    start_msg: Annotated[int, doc("First message; -5 is the last five.")] = 1
+    end_msg: Annotated[int, doc("Last message, included.")] = _TURNS
+    max_msg_len: Annotated[int, doc("Characters per message; 0 is all.", ge=0)] = 1000
+    summarize_code: Annotated[bool, doc("Fold long code blocks.")] = True
+    include: Annotated[list[Literal["tools", "thinking", "asides"]], doc("Besides the dialogue.")] = []
+    page: Annotated[int, doc("Page of a list or long reply.", ge=1)] = 1
+    per_page: Annotated[int, doc("Chats per page of the list.", ge=1)] = 50
+    format: Format = "text"
+
+
+def run(call: Call, args: Arguments) -> str:
+    filters = args.filters()
+    with call.archive(0 if args.chat_id == "current" else FRESH_SECONDS) as archive:
+        if not args.chat_id:
+            return _list(archive, args, filters, "per_page" in call.given)
+        chat, part = resolve_part(archive, args.chat_id, filters)
+        if args.view_type == "metadata" or (args.view_type == "summary" and args.format == "json"):
+            return dumps(reading.metadata_json(archive, chat))
+        if args.view_type == "summary":
+            return reading.summary_text(chat, archive.dialogue(chat), args.page)
+        turns = _part_turns(archive, chat, part) if part else range(1, chat.message_count + 1)
+        if args.query:
+            return _best(archive, chat, args, _requested(turns, args, call.given, len(turns)))
+        return _content(call, archive, chat, args, _requested(turns, args, call.given, _TURNS), turns)
+
+
+def _list(archive: Archive, args: Arguments, filters: Filters, sized: bool) -> str:
+    total = archive.count(filters)
+    # So many always fit in a reply.
+    per_page = args.per_page if args.format == "json" else min(args.per_page, 100)
+    chats = archive.chats(filters, per_page, (args.page - 1) * per_page)
+    if args.format == "json":
+        return dumps(records.list_json(chats, total))
+    pages = -(-total // per_page)
+    if not chats:
+        past_the_end = f"Page {args.page} is empty: the last is {pages}."
+        return past_the_end if total else where_it_looked(archive) or "No conversation matches these filters."
+    names = {chat.id: name for chat in chats for name in archive.names(chat) if ".json" in name}
+    room = (budget.MOST_BYTES if sized and per_page > 50 else budget.DEFAULT_BYTES) - 500
+    onward = f"\nFor older ones, page={args.page + 1}." if args.page < pages else ""
+    return (
+        f"Page {args.page} of {pages}, {total} conversations\n{budget.quoted(list_lines(chats, names, room))}{onward}"
+    )
+
+
+def _part_turns(archive: Archive, chat: Chat, part: int) -> range:
+    dialogue = part_of(archive, chat, part)
+    return range(dialogue[0].turn, dialogue[-1].turn + 1)
+
+
+def _requested(turns: range, args: Arguments, given: frozenset[str], default_count: int) -> range:
+    """The turns that `start_msg` and `end_msg` select. In a part they count from its start."""
+    if args.start_msg == 0 or args.end_msg == 0:
+        raise UsageError("Messages count from 1, so start_msg and end_msg can't be 0. Use 1, or -1 for the last.")
+    start = args.start_msg - 1 if args.start_msg > 0 else max(0, len(turns) + args.start_msg)
+    if start >= len(turns):
+        raise UsageError(f"start_msg={args.start_msg} is past the last message. Use 1 to {len(turns)}.")
+    stop = args.end_msg if args.end_msg > 0 else len(turns) + args.end_msg + 1
+    # Some clients fill in every default.
+    if "end_msg" not in given or (args.end_msg == _TURNS and (stop <= start or args.start_msg < 0 or args.query)):
+        stop = len(turns) if args.start_msg < 0 else start + default_count
+    if stop <= start:
+        raise UsageError(f"end_msg={args.end_msg} comes before start_msg={args.start_msg}. Use {start + 1} or more.")
+    return turns[start:stop]
+
+
+def _entries(archive: Archive, chat: Chat, args: Arguments, turns: range, include: Iterable[str]) -> Iterable[Entry]:
+    included = {"", *include}
+    scope = Scope(archive, parse_filters(role=args.role, since=args.since, until=args.until))
+
+    def wanted(message: Message) -> bool:
+        needs = {_INCLUDED_BY.get(message.kind, ""), "asides" if message.aside else ""}
+        return needs <= included and scope.admits(message)
+
+    first = turns[0] if turns[0] > 1 else 0  # What comes before the first message goes with it.
+    return archive.entries(chat, first, turns[-1], bulk=bool(included & {"tools", "thinking"}), wanted=wanted)
+
+
+def _best(archive: Archive, chat: Chat, args: Arguments, turns: range) -> str:
+    entries = list(_entries(archive, chat, args, turns, args.include))
+    best = best_messages(entries, args.query)
+    if not best and not args.include:
+        # A search may have led here through a tool's output or an aside.
+        entries = list(_entries(archive, chat, args, turns, _INCLUDED_BY.values()))
+        best = best_messages(entries, args.query)
+    if args.format == "json":
+        return dumps(records.conversation_json(chat, reading.with_neighbours(entries, best)))
+    most = budget.MOST_BYTES - 500 if _wants_more(args) else None
+    return reading.query_text(chat, entries, best, reading.Style(args.summarize_code, args.max_msg_len), most)
+
+
+def _content(call: Call, archive: Archive, chat: Chat, args: Arguments, turns: range, available: range) -> str:
+    if args.format == "json" and not call.given & {"start_msg", "end_msg"}:
+        turns = available
+    entries = _entries(archive, chat, args, turns, args.include)
+    if args.format == "json":
+        return dumps(records.conversation_json(chat, entries))
+    explicit = _wants_more(args) or args.end_msg != _TURNS
+    most = (budget.MOST_BYTES if explicit else budget.DEFAULT_BYTES) - sum(map(budget.size, call.notes))
+    style = reading.Style(args.summarize_code, args.max_msg_len)
+    return reading.range_text(chat, entries, style, available, most, args.page, paging=explicit)
+
+
+def _wants_more(args: Arguments) -> bool:
+    return args.max_msg_len == 0 or args.max_msg_len > 1000 or not args.summarize_code
+
+
+TOOL = Tool(
+    name="get_chat_logs",
+    title="Read a past conversation",
+    description=(
+        "Read a chat that search_history found: the best messages for a query (cheapest), a range, or its summary. "
+        "Without chat_id, list chats, newest first."
+    ),
+    arguments=Arguments,
+    run=run,
+    read_only=True,
+)

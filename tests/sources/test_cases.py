@@ -1,0 +1,49 @@
+"""Every sample history reads, through the real command, as its expect.json says."""
+
+import json
+from datetime import datetime
+from itertools import groupby
+
+import pytest
+
+from chronicle import settings
+from chronicle.archive.privacy import Viewer
+from chronicle.archive.reading import open_archive
+from chronicle.search.ranked import search
+from support.cases import CASES, lay_out
+
+
+def turns(pairs):
+    """How a reply is cut into blocks, and its white space, are not part of the promise."""
+    runs = groupby(pairs, key=lambda pair: pair[0])
+    return [(role, " ".join(word for _, text in run for word in text.split())) for role, run in runs]
+
+
+@pytest.mark.parametrize("case", sorted(CASES.glob("*/expect.json")), ids=lambda path: path.parent.name)
+def test_a_sample_history_reads_as_expected(home, case):
+    expected = json.loads(case.read_text("utf-8"))
+    if (case.parent / "home").exists():
+        lay_out(case.parent / "home", home.path)
+        home.place_app_folders()
+    if (case.parent / "import").exists():
+        lay_out(case.parent / "import", home.path / "Downloads")
+        home.attempt("import", *sorted((home.path / "Downloads").iterdir()))
+
+    listed = home.conversations()
+    assert len(listed) == len(expected["conversations"])
+    read = [(chat, turns((m["role"], m["text"]) for m in home.messages(chat["id"], "--no-sync"))) for chat in listed]
+    for wanted in expected["conversations"]:
+        same = [
+            chat
+            for chat, dialogue in read
+            if (chat["source"], dialogue) == (wanted["source"], turns(wanted["dialogue"]))
+        ]
+        assert same, read
+        for key in wanted.keys() & {"title", "project"}:
+            assert wanted[key] in [chat[key] for chat in same]
+        if "started" in wanted:
+            assert datetime.fromisoformat(wanted["started"]) in [datetime.fromisoformat(c["started"]) for c in same]
+
+    with open_archive(settings.load(), Viewer("person")) as archive:
+        assert [word for word in expected.get("findable", []) if not search(archive, word).hits] == []
+        assert [word for word in expected.get("absent", []) if search(archive, word).hits] == []
