@@ -11,6 +11,7 @@ from chronicle.text.masking import credentials, keys, labels
 from chronicle.text.masking.rule import Span, compiled
 
 REDACTED = "[REDACTED]"
+VERSION = 1  # The index holds masked text: raise this with any change to what is masked.
 
 _RULES = sorted((*keys.RULES, *labels.RULES, *credentials.RULES), key=lambda rule: not rule.hint.isascii())
 _OTHER_HINTS = [(number, rule.hint) for number, rule in enumerate(_RULES) if not rule.hint.isascii()]
