@@ -1,0 +1,149 @@
+"""Add Chronicle to a client, or take it out. Each part succeeds or fails alone, and says which."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from chronicle.clients import entry, hooks, ledger, skill
+from chronicle.clients.config_file import ConfigFile, snippet
+from chronicle.clients.launcher import BASE_VARIABLE, Launcher
+from chronicle.clients.table import Client, all_clients
+from chronicle.errors import ChronicleError
+
+Part = Literal["server", "hooks", "skill"]
+Outcome = Literal["added", "updated", "unchanged", "removed", "kept", "failed"]
+
+
+class Change(Struct):
+    client: str  # Its label.
+    part: Part
+    file: Path
+    outcome: Outcome
+    note: str = ""  # Why it failed, or what the person should know.
+    settings: str = ""  # What goes in the file, to show in a dry run or to paste after a failure.
+
+
+def add(
+    client: Client, launcher: Launcher, *, with_hooks: bool = False, with_skill: bool = False, dry_run: bool = False
+) -> list[Change]:
+    """Hooks and a skill that are there already are brought up to date, asked for or not."""
+    changes = [_add_entry(client, launcher, dry_run)]
+    if (spec := client.hooks) and (with_hooks or _has_hooks(spec.file)):
+
+        def put_hooks(config: ConfigFile) -> Outcome:
+            had = hooks.commands(config)
+            hooks.install(config, spec, launcher)
+            return "updated" if had else "added"
+
+        change = _edit(client, "hooks", spec.file, put_hooks, dry_run, hooks.to_paste(spec, launcher))
+        if change.outcome in ("added", "updated"):
+            change.note = spec.advice
+        changes.append(change)
+    if client.skills and (with_skill or skill.file_in(client.skills).exists()):
+        changes.append(_change_skill(client.label, skill.file_in(client.skills), wanted=True, dry_run=dry_run))
+    return changes
+
+
+def remove(client: Client, *, dry_run: bool = False) -> list[Change]:
+    """Take out the entry, hooks and skill. Only what was there, or couldn't be looked at, is reported."""
+    # A file that was given by path may be another profile's file of hooks.
+    hook_files = [client.hooks.file] if client.hooks else [] if client.key else client.files
+    changes = [_take_out(client, "server", file, entry.uninstall, dry_run) for file in client.files]
+    failed = {change.file for change in changes if change.outcome == "failed"}
+    changes += [_take_out(client, "hooks", file, hooks.uninstall, dry_run) for file in hook_files if file not in failed]
+    if client.skills:
+        changes.append(_change_skill(client.label, skill.file_in(client.skills), wanted=False, dry_run=dry_run))
+    return [change for change in changes if change.outcome != "unchanged"]
+
+
+def remove_everywhere(*, dry_run: bool = False) -> list[Change]:
+    """A damaged file that doesn't mention Chronicle is no failure here."""
+    changes = [change for client in all_clients() for change in remove(client, dry_run=dry_run)]
+    seen = {change.file for change in changes}
+    skills = [Path(file) for file, record in ledger.read().files.items() if record.digest and Path(file) not in seen]
+    changes += [_change_skill(file.name, file, wanted=False, dry_run=dry_run) for file in skills]
+    return [
+        change
+        for change in changes
+        if change.outcome != "unchanged" and (change.outcome != "failed" or may_mention_chronicle(change.file))
+    ]
+
+
+def may_mention_chronicle(file: Path) -> bool:
+    try:
+        return entry.NAME.encode() in file.read_bytes().replace(b"\0", b"").lower()
+    except OSError:
+        return True
+
+
+def _add_entry(client: Client, launcher: Launcher, dry_run: bool) -> Change:
+    notes = []
+
+    def put_entry(config: ConfigFile) -> Outcome:
+        had = entry.entries(config)
+        entry.install(config, client, launcher)
+        now = entry.entries(config)[0]
+        if any(each.keys[-1] == entry.OLD_NAME for each in had):
+            notes.append(f"It replaces the entry {entry.OLD_NAME}.")
+        if BASE_VARIABLE in now.env and BASE_VARIABLE not in launcher.env:
+            notes.append(f"The entry keeps its own archive: it sets {BASE_VARIABLE} to {now.env[BASE_VARIABLE]}.")
+        if now.disabled:
+            notes.append(f"The entry is switched off; turn it on in {client.label}.")
+        return "updated" if had else "added"
+
+    change = _edit(client, "server", client.file, put_entry, dry_run, entry.to_paste(client, launcher))
+    if change.outcome != "failed":
+        change.note = " ".join(notes)
+    return change
+
+
+def _take_out(client: Client, part: Part, file: Path, uninstall: Callable[[ConfigFile], None], dry_run: bool) -> Change:
+    def edit(config: ConfigFile) -> Outcome:
+        uninstall(config)
+        return "removed"
+
+    return _edit(client, part, file, edit, dry_run)
+
+
+def _edit(
+    client: Client,
+    part: Part,
+    file: Path,
+    edit: Callable[[ConfigFile], Outcome],
+    dry_run: bool,
+    settings: dict[str, Any] | None = None,
+) -> Change:
+    shown = snippet(file, settings) if settings else ""
+    try:
+        config = ConfigFile(file)
+        outcome = edit(config)
+        if not dry_run:
+            config.save(holds_ours=bool(entry.entries(config) or hooks.commands(config)))
+    except (ChronicleError, OSError) as error:
+        return Change(client.label, part, file, "failed", str(error), shown)
+    return Change(client.label, part, file, outcome if config.changed else "unchanged", settings=shown)
+
+
+def _has_hooks(file: Path) -> bool:
+    try:
+        return bool(hooks.commands(ConfigFile(file)))
+    except ChronicleError:
+        return False
+
+
+def _change_skill(label: str, file: Path, *, wanted: bool, dry_run: bool) -> Change:
+    try:
+        if skill.was_edited(file):
+            return Change(label, "skill", file, "kept", "It has been edited, so it was left alone.")
+        outcome: Outcome = "removed" if file.exists() else "unchanged"
+        if wanted:
+            outcome = "unchanged" if skill.is_current(file) else "updated" if file.exists() else "added"
+        if not dry_run and not wanted:
+            ledger.delete_file(file)
+        elif not dry_run and outcome != "unchanged":
+            skill.install(file)
+    except (ChronicleError, OSError) as error:
+        return Change(label, "skill", file, "failed", str(error))
+    return Change(label, "skill", file, outcome)

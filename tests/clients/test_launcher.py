@@ -1,0 +1,39 @@
+import json
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from importlib import metadata
+from pathlib import Path
+
+import chronicle
+from chronicle.clients.probe import probe
+
+
+def temporary_installation(cache):
+    """As `uvx` lays one out: an environment inside a tagged cache. It borrows its dependencies from this one."""
+    root = cache / "archive-v0/x1"
+    venv.create(root, symlinks=sys.platform != "win32")
+    (cache / "CACHEDIR.TAG").touch()
+    paths = sysconfig.get_paths("venv", {"base": root, "platbase": root})
+    packages = Path(paths["purelib"])
+    shutil.copytree(Path(chronicle.__file__).parent, packages / "chronicle")
+    about = packages / f"chronicle_mcp_server-{chronicle.__version__}.dist-info"
+    about.mkdir()
+    (about / "METADATA").write_text("Name: chronicle-mcp-server\n", encoding="utf-8")
+    (packages / "borrowed.pth").write_text(str(metadata.distribution("mcp").locate_file("")), encoding="utf-8")
+    return shutil.which("python", path=paths["scripts"])
+
+
+def test_an_entry_outlives_the_temporary_environment_that_wrote_it(home):
+    add = [temporary_installation(home.path / "cache"), "-m", "chronicle", "add", "cursor"]
+    subprocess.run([*add, "--dry-run"], check=True, capture_output=True)
+    assert not (home.base / "runtime").exists()
+
+    subprocess.run(add, check=True, capture_output=True)
+    shutil.rmtree(home.path / "cache")
+    home.write("chronicle.py", "raise SystemExit('A module in the working folder was run.')")
+
+    entry = json.loads((home.path / ".cursor/mcp.json").read_bytes())["mcpServers"]["chronicle"]
+    assert "search_history" in probe([entry["command"], *entry["args"]], {}).tools
