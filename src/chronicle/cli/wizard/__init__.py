@@ -1,0 +1,1 @@
+"""`chronicle setup`: make a plan, from questions or without them, and only then carry it out."""
