@@ -36,6 +36,26 @@ def test_an_edited_request_replaces_the_old_one(home):
     assert (dialogue(chat), chat.rewound) == (["New"], True)
 
 
+def test_the_archive_follows_a_removal_and_ignores_an_older_copy(home):
+    first, second, third = (
+        request(text, timestamp=1774000800000 + n) for n, text in enumerate(("One", "Two", "Three"))
+    )
+    log = [
+        {"kind": 0, "v": whole(first, second)},
+        {"kind": 2, "k": ["requests"], "i": 1},
+        {"kind": 2, "k": ["requests"], "v": [third]},
+    ]
+    for length, said in ((1, ["One", "Two"]), (2, ["One"]), (3, ["One", "Three"]), (2, ["One", "Three"])):
+        home.write(f"{STORE}/a/chatSessions/s1.jsonl", as_lines(*log[:length]))
+        assert [each["text"] for each in home.messages("s1")] == said
+
+
+def test_a_damaged_log_never_counts_as_rewound(home):
+    log = [{"kind": 0, "v": whole(request("One"), request("Two"))}, {"kind": 2, "k": ["requests"], "i": 1}]
+    home.write(f"{STORE}/a/chatSessions/s1.jsonl", as_lines(*log) + "damage\n")
+    assert not found("copilot-chat").conversations[0].rewound
+
+
 def test_a_lost_request_does_not_shift_later_replies(home):
     log = [
         {"kind": 0, "v": whole()},

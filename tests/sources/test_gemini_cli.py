@@ -63,12 +63,18 @@ def test_a_rewind_sets_turns_aside_even_when_it_names_their_copies(home, before,
     chat = session(home, *TURNS, *before, {"$rewindTo": target}, user("9", "Leave it.")).only
     assert dialogue(chat) == ["Why?", "A race.", "Leave it."]
     assert texts(chat, aside="branch") == ["Fix it.", "Locked."]
-    assert chat.rewound
 
 
-def test_a_damaged_log_never_counts_as_rewound(home):
-    (chat,) = session(home, *TURNS, {"$rewindTo": "3"}, "not a record").conversations
-    assert not chat.rewound
+def test_the_archive_follows_a_rewind_and_ignores_an_older_copy(home, chronicle):
+    session(home, *TURNS)
+    chronicle("sync")
+    rewound = [*TURNS, {"$rewindTo": "3"}]
+    session(home, *rewound)
+    assert [each["text"] for each in home.messages("s1")] == ["Why?", "A race."]
+    session(home, *rewound, user("9", "Leave it."))
+    chronicle("sync")
+    chronicle("import", home.write("backup.jsonl", as_lines(HEADER, *rewound)))
+    assert [each["text"] for each in home.messages("s1")] == ["Why?", "A race.", "Leave it."]
 
 
 def test_a_prompt_loses_what_the_app_added_and_keeps_what_was_typed(home):

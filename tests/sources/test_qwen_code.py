@@ -25,7 +25,6 @@ def test_a_rewind_leaves_the_old_branch_aside(home):
     chat = session(home, *TURNS, record("5", "2", "system", subtype="rewind"), record("6", "5", "user", "No.")).only
     assert dialogue(chat) == ["Why?", "A race.", "No."]
     assert texts(chat, aside="branch") == ["Fix it.", "Locked."]
-    assert chat.rewound
 
 
 def test_a_rewind_may_go_back_to_the_very_start(home):

@@ -46,6 +46,17 @@ def test_a_copied_task_is_imported_once_with_its_id_and_folder(home, name, case)
     assert (imported.id, imported.folder) == (found(name).only.id, "/home/dev/ferry")
 
 
+def test_a_sync_that_catches_a_file_half_written_leaves_no_trace(home, chronicle):
+    lay_out(CASES / "cline-task-folder/home", home.path)
+    before = home.messages("1758189600000", "--all")
+    for path in sorted(home.path.rglob("1758189600000/*.json")):
+        whole = path.read_bytes()
+        path.write_bytes(whole[:100])
+        chronicle("sync")
+        path.write_bytes(whole)
+    assert home.messages("1758189600000", "--all") == before
+
+
 def test_calls_stay_in_place_when_the_models_file_has_lost_its_start(home):
     shown = [("text", "Build"), ("command", "makeREQ_APP"), ("command_output", "early"), ("text", "Again.")]
     home.write(f"{CLINE}/ui_messages.json", rows(*shown, ("command", "make"), ("command_output", "short")))

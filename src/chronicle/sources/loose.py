@@ -11,6 +11,7 @@ from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Message, Problem
 from chronicle.sources import jsonl
 from chronicle.sources.base import Reading
+from chronicle.text.dates import moment
 from chronicle.text.encoding import decode
 
 Record = dict[str, Any]
@@ -38,6 +39,11 @@ def objects(value: object, *keys: str) -> list[Record]:
 def latest(records: list[Record], *keys: str) -> str:
     """The last string that any of the records has there."""
     return next(filter(None, (string(record, *keys) for record in reversed(records))), "")
+
+
+def newest(records: Iterable[Record], key: str) -> float | None:
+    """The latest time that the records have there. It tells a log that was rewound from an older copy of it."""
+    return max(filter(None, (moment(record.get(key)) for record in records)), default=None)
 
 
 def embedded(text: str) -> Record:

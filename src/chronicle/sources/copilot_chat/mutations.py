@@ -3,25 +3,25 @@
 from contextlib import suppress
 from typing import Any
 
-from chronicle.sources.loose import Record
+from chronicle.sources.loose import Record, objects
 
 _WHOLE, _SET, _PUSH, _DELETE = range(4)
 
 
-def replayed(log: list[Record]) -> tuple[Record, bool]:
-    """The session, and whether the person took requests back."""
+def replayed(log: list[Record]) -> tuple[Record, list[Record]]:
+    """The session, and the requests that the person took back."""
     session: Record = {}
-    rewound = False
+    taken_back: list[Record] = []
     for change in log:
         if change.get("kind") == _WHOLE and isinstance(change.get("v"), dict):
             session = change["v"]
             continue
         # A change that does not apply follows a line that was lost, which has been reported.
         with suppress(LookupError, TypeError, AttributeError, ValueError):
-            cuts = change["k"] == ["requests"] and change.get("i") is not None
-            rewound |= cuts and change["i"] < len(session.get("requests", ()))
+            if change["k"] == ["requests"] and change.get("i") is not None:
+                taken_back += objects(session, "requests")[change["i"] :]
             _apply(session, change)
-    return session, rewound
+    return session, taken_back
 
 
 def _apply(session: Record, change: Record) -> None:

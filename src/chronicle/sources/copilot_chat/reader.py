@@ -9,7 +9,7 @@ from chronicle.sources.base import Reading, Unit, file_unit
 from chronicle.sources.copilot_chat.mutations import replayed
 from chronicle.sources.copilot_chat.responses import reply_to
 from chronicle.sources.editors import folder_of_uri
-from chronicle.sources.loose import Record, concluded, dig, latest, load, objects, opening, side_file, string
+from chronicle.sources.loose import Record, concluded, dig, latest, load, newest, objects, opening, side_file, string
 from chronicle.text.dates import moment
 
 
@@ -28,7 +28,7 @@ def _is_session(value: object) -> bool:
 def read(unit: Unit) -> Reading:
     records, problems = load(unit.path)
     is_whole = len(records) == 1 and "kind" not in records[0]
-    session, rewound = (records[0], False) if is_whole else replayed(records)
+    session, taken_back = (records[0], []) if is_whole else replayed(records)
     requests = objects(session, "requests")
     messages = [message for request in requests for message in _exchange(request)]
     conversation = Conversation(
@@ -40,7 +40,8 @@ def read(unit: Unit) -> Reading:
         model=latest(requests, "modelId").removeprefix("copilot/"),
         started=moment(session.get("creationDate")),
         ended=moment(session.get("lastMessageDate")),
-        rewound=rewound,
+        snapshot_time=newest([*requests, *taken_back], "timestamp"),
+        rewound=bool(taken_back),
     )
     return concluded(unit.path, conversation, problems, expected=bool(records) and session.get("requests") != [])
 

@@ -9,7 +9,7 @@ from chronicle.sources.base import Reading, Unit, file_unit
 from chronicle.sources.copilot_cli import WORKSPACE_FILE
 from chronicle.sources.copilot_cli.events import events
 from chronicle.sources.copilot_cli.workspace import workspace_fields
-from chronicle.sources.loose import Record, concluded, dig, latest, objects, opening, string
+from chronicle.sources.loose import Record, concluded, dig, latest, newest, objects, opening, string
 from chronicle.sources.traffic import Traffic
 from chronicle.text.dates import moment
 
@@ -54,6 +54,7 @@ def read(unit: Unit) -> Reading:
         remote=f"https://{host}/{repository}" if repository and on_github else "",
         branch=workspace.get("branch") or latest(main, "data", "context", "branch"),
         model=latest(main, "data", "model") or latest(main, "data", "newModel") or string(start, "selectedModel"),
+        snapshot_time=newest(log, "timestamp"),
         rewound=any(event.get("type") == "session.snapshot_rewind" for event in log),
     )
     spoken = any(not string(event, "type").startswith(_SILENT_EVENTS) for event in log)

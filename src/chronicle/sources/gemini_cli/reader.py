@@ -59,7 +59,6 @@ def read(source: str, unit: Unit) -> Reading:
             model=latest(list(log.turns.values()), "model"),
             started=moment(log.header.get("startTime")),
             ended=moment(log.header.get("lastUpdated")),
-            rewound=bool(log.taken_back),
         )
     conversation.folder = _folder(path.parent.parent.parent if nested else path.parent.parent, log, messages)
     return concluded(unit.path, conversation, problems, expected=not _is_unused(records, log))

@@ -43,7 +43,6 @@ def read(unit: Unit) -> Reading:
         folder=latest(records[::-1], "cwd"),
         branch=latest(main, "gitBranch"),
         model=latest(main, "model"),
-        rewound=any(message.aside == "branch" for message in messages),
     )
     spoken = any(record.get("type") != "system" and not _is_automatic(record) for record in records)
     return concluded(unit.path, conversation, problems, expected=spoken)

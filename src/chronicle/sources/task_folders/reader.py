@@ -7,13 +7,25 @@ from pathlib import Path
 
 from chronicle.model import Conversation, Message, Problem
 from chronicle.sources.base import Reading, Unit
-from chronicle.sources.loose import Record, as_subagent, concluded, embedded, latest, load, objects, side_file, string
+from chronicle.sources.loose import (
+    Record,
+    as_subagent,
+    concluded,
+    embedded,
+    latest,
+    load,
+    newest,
+    objects,
+    side_file,
+    string,
+)
 from chronicle.sources.task_folders import ITEM_FILE, history, screen
 from chronicle.sources.task_folders.weave import woven
 from chronicle.text.dates import moment
 
 TASK_ID = re.compile(r"\d{13}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
+_LONG_AGO = 1.0
 _FOLDER = re.compile(r"^# Current (?:Working|Workspace) Directory \((.+)\)(?: Files)?\r?$", re.MULTILINE)
 _MODEL = re.compile(r"<model>([^<>]+)</model>")
 
@@ -32,6 +44,7 @@ def read(source: str, unit: Unit) -> Reading:
         conversation.model = _model(rows, sent, item, folder)
         conversation.started = moment(task) if task.isdigit() else None
         conversation.ended = unit.modified
+        conversation.snapshot_time = _snapshot_time(rows, sent)
         conversation.rewound = any(screen.kind_of(row) == "deleted_api_reqs" for row in rows)
     conversation.folder = string(item, "cwdOnTaskInitialization") or string(item, "workspace")
     conversation.folder = conversation.folder or _in_environment(_FOLDER, sent or _requests(rows))
@@ -48,6 +61,12 @@ def _records(unit: Unit) -> tuple[list[Record], list[Record], list[Problem]]:
         (sent if any("role" in record for record in records) else rows).extend(records)
         problems += faults
     return rows, sent, problems
+
+
+def _snapshot_time(rows: list[Record], sent: list[Record]) -> float:
+    """A reading of one file, while the other is being written, counts as just older than a reading of both."""
+    time = newest([*rows, *sent], "ts") or _LONG_AGO
+    return time if rows and sent else time - 0.001
 
 
 def _task_id(folder: Path, unit: Unit, messages: list[Message]) -> str:
