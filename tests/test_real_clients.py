@@ -6,6 +6,7 @@ import uuid
 import pytest
 
 from chronicle.sources import claude_code, codex
+from support.home import COMMAND
 from support.readings import dialogue, read_installed, tools
 from support.real_clients import ClaudeCode, Codex, MockModel, Script, ToolCall
 
@@ -51,3 +52,21 @@ def test_what_codex_writes_is_read_right(home, model):
     app.ask("Sure?", "Yes.", flags=["resume", session])
     app.ask("Undo it.", "Undone.", flags=["fork", session])
     assert_read_right(codex.SOURCE, session, app.folder / "fee.py")
+
+
+def test_each_app_recalls_what_the_other_was_told(home, model):
+    claude, other = ClaudeCode(home, model), Codex(home, model)
+    claude.ask("Why do the webhook retries pile up?", "The backoff was never reset; I capped it at 42 seconds.")
+    other.ask("Why does the invoice export crash?", "A currency was missing; I made the euro the default.")
+    for app in (claude, other):
+        app.add_server(COMMAND, "serve")
+
+    other.ask("Look it up.", other.chronicle("search_history", query="webhook retries"), "Found it.")
+    assert "capped it at 42 seconds" in model.last_request
+    claude.ask("Look it up.", claude.chronicle("search_history", query="invoice export"), "Found it.")
+    assert "made the euro the default" in model.last_request
+
+    # The searches are history too by now, but what they brought back must not be found a second time.
+    home.run("sync")
+    assert [hit["source"] for hit in home.search("backoff")] == ["claude-code"]
+    assert [hit["source"] for hit in home.search("currency")] == ["codex"]

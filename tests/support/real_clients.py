@@ -169,7 +169,10 @@ class ClaudeCode(_Client):
 
     def _configure(self):
         quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER")
-        return {"ANTHROPIC_BASE_URL": self.model.url, "ANTHROPIC_API_KEY": "made-up"} | dict.fromkeys(quiet, "1")
+        # A model that answers at once would otherwise outrun an MCP server that is still starting.
+        patient = {"MCP_CONNECTION_NONBLOCKING": "0", "MCP_CONNECT_TIMEOUT_MS": "60000", "MCP_TIMEOUT": "60000"}
+        mock = {"ANTHROPIC_BASE_URL": self.model.url, "ANTHROPIC_API_KEY": "made-up"}
+        return mock | patient | dict.fromkeys(quiet, "1")
 
     def _turn(self, prompt, flags):
         return "-p", prompt, *flags, "--permission-mode", "default", "--allowedTools", "Bash,Edit,Write,mcp__chronicle"
