@@ -88,6 +88,15 @@ def test_a_rewind_sets_the_removed_events_aside(home):
     assert (dialogue(chat), chat.rewound) == (["Why?"], True)
 
 
+def test_importing_a_session_folder_passes_over_its_working_files(home, chronicle):
+    home.write("copy/events.jsonl", as_lines(ASKED))
+    for name in ("workspace.yaml", "session.db", "checkpoints/001.md"):
+        home.write(f"copy/{name}", "id: s1\n")
+    done = home.attempt("import", "copy")
+    assert "problem" not in done.stdout + done.stderr
+    assert chronicle("show", "s1").count("Why?")
+
+
 def test_the_start_gives_the_repository_and_alone_is_no_problem(home):
     context = {"cwd": "/shop", "branch": "trunk", "repository": "example/shop", "repositoryHost": "git.example.com"}
     start = event("session.start", sessionId="s1", selectedModel="big", context=context)

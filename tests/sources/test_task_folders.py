@@ -82,9 +82,11 @@ def test_a_restored_checkpoint_is_a_rewind(home):
     assert found("cline").only.rewound
 
 
-def test_a_subtask_belongs_to_its_parent(home):
+def test_a_subtask_belongs_to_its_parent_and_stands_alone_without_one(home):
     home.write(f"{ROO}/child/ui_messages.json", rows(("text", "Look."), ("completion_result", "Found it.")))
     home.write(f"{ROO}/child/history_item.json", {"id": "child", "parentTaskId": "parent"})
+    assert dialogue(found("roo-code").only) == ["Look.", "Found it."]
+    (home.path / ROO / "parent").mkdir()
     chat = found("roo-code").only
     assert (chat.external_id, texts(chat, aside="subagent")) == ("parent", ["Look.", "Found it."])
 

@@ -15,6 +15,7 @@ from chronicle.text.dates import moment
 
 _TELLING_EVENTS = ("session.start", "session.resume", "user.message", "assistant.message")
 _SILENT_EVENTS = ("session.", "system.", "hook.", "skill.", "model.", "abort")
+_HELPERS = {WORKSPACE_FILE, "session.db", ".workspace-fork.lock", "checkpoints", "rewind-file-snapshots"}
 _EXIT_NOTE = re.compile(r"\n?<[^<>\n]*exit code (-?\d+)>\s*\Z")
 
 
@@ -22,11 +23,11 @@ def claim(path: Path) -> list[Unit] | None:
     for event in opening(path, *_TELLING_EVENTS):
         if event.get("type") in _TELLING_EVENTS and event.keys() >= {"data", "timestamp"}:
             return [file_unit(path, [path.with_name(WORKSPACE_FILE)])]
-    # Checkpoints, plans and databases lie in and under a session's folder, and are drawn from its log.
+    # The app's working files lie in and under a session's folder.
     inside = any(
         (folder / WORKSPACE_FILE).is_file() and (folder / "events.jsonl").is_file() for folder in path.parents[:2]
     )
-    return [] if inside and (path.name == WORKSPACE_FILE or path.parent.name == "checkpoints") else None
+    return [] if inside and _HELPERS & {path.name, path.parent.name} else None
 
 
 def read(unit: Unit) -> Reading:

@@ -22,13 +22,13 @@ class TaskFolders:
         self._source, self._extension, self._setting, self._routes = source, extension, setting, routes
 
     def folders(self) -> list[Path]:
-        found = [Path.home() / route for route in self._routes]
+        found = []
         for user in user_folders():
             storage = Path(user, "globalStorage", self._extension)
             found.append(storage / "tasks")
             if self._setting and os.path.isdir(storage) and (moved := _setting_in(user, self._setting)):
                 found.append(Path(moved, "tasks"))
-        return found
+        return found + [Path.home() / route for route in self._routes]
 
     def find(self, folders: Sequence[Path]) -> Iterator[Unit]:
         for store in stores(folders, *self._routes, *routes_to(f"globalStorage/{self._extension}/tasks")):

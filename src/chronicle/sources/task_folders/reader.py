@@ -37,7 +37,8 @@ def read(source: str, unit: Unit) -> Reading:
     folder = Path(unit.path).parent
     task = _task_id(folder, unit, messages)
     item = side_file(folder / ITEM_FILE) or _indexed(folder, task)
-    if parent := string(item, "rootTaskId") or string(item, "parentTaskId"):
+    parent = string(item, "rootTaskId") or string(item, "parentTaskId")
+    if parent and os.path.isdir(folder.parent / parent):  # Without its parent, a subtask stands alone.
         conversation = Conversation(source=source, external_id=parent, messages=as_subagent(messages, task))
     else:
         conversation = Conversation(source=source, external_id=task, messages=messages)
