@@ -1,15 +1,24 @@
 """Finding the conversation that someone means by an id, a title, a file name, `latest` or `current`."""
 
+import os
 import re
+import time
 from collections.abc import Iterator
 
-from chronicle.archive.filters import Condition, Filters, among, condition
+from chronicle.archive import projects
+from chronicle.archive.filters import ALWAYS, Condition, Filters, among, condition
 from chronicle.archive.reading import EVERYTHING, Archive, Chat, Entry
 from chronicle.errors import NotFoundError, UsageError
 from chronicle.text.dates import local_day
 from chronicle.text.splitter import parts, shorten
 
+RECEIPT_PREFIX = "receipt:"  # Of a handoff receipt's external id.
+
 _MOST_CANDIDATES = 8
+_JUST_OPENED_SECONDS = 300
+_NEVER_ANONYMOUS = ("claude-code", "codex", "saved")
+_HANDOFF_TOOLS = ("get_chat_logs", "get_handoff_status", "search_history")
+_NOT_A_RECEIPT = condition("c.source != 'saved' OR c.external_id NOT GLOB ?", f"{RECEIPT_PREFIX}*")
 _BY_A_PERSON = condition("NOT c.scripted")
 _PART = re.compile(r"(.+)__part_(\d{1,9})(?:\.json)?", re.DOTALL)
 
@@ -51,20 +60,50 @@ def asker(archive: Archive) -> Chat | None:
 
 def latest(archive: Archive, filters: Filters = EVERYTHING) -> Chat | None:
     """The project's newest conversation but the asker's. One that a person ran, in this worktree, comes first."""
-    others = condition("c.external_id != ?", archive.viewer.session)
+    return next(recent(archive, filters), None)
+
+
+def recent(archive: Archive, filters: Filters = EVERYTHING, most: int = 1) -> Iterator[Chat]:
+    """`latest`, then those that would follow it. A receipt is never among them."""
+    others = condition("c.external_id != ?", archive.viewer.session) & _NOT_A_RECEIPT
+    near, far = _scopes(archive, filters)
+    ordered = [each for group in (near, far) for each in (*(scope & _BY_A_PERSON for scope in group), *group)]
+    met: set[int] = set()
+    for scope in ordered:
+        for chat in archive.chats(filters, most + 1, also=others & scope):
+            if chat.row not in met and len(met) < most and not _may_be_asking(archive, chat):
+                met.add(chat.row)
+                yield chat
+
+
+def _scopes(archive: Archive, filters: Filters) -> tuple[list[Condition], list[Condition]]:
+    """Where to look, best first: in the project, and failing that."""
     here, folders = archive.here, archive.folders.values()
+    worktree = among("c.folder", (each.id for each in folders if each.root == here.root and not each.host))
     if filters.project:
-        scopes = [others]
-    else:
-        worktree = (each.id for each in folders if each.root == here.root and not each.host)
-        project = (each.id for each in folders if each.project == here.project)
-        scopes = [others & among("c.folder", worktree), others & among("c.folder", project)]
-        if not here.main:
-            # Outside any repository, take what lies below; a person who stands nowhere special means any.
-            scopes.append(others & among("c.folder", (each.id for each in folders if each.is_under(here.root))))
-            scopes.extend([others] if archive.viewer.kind == "person" or archive.settings.demo else [])
-    ordered = [each for group in (scopes[:2], scopes[2:]) for each in (*(s & _BY_A_PERSON for s in group), *group)]
-    return next((chat for scope in ordered for chat in archive.chats(filters, 1, also=scope)), None)
+        named = projects.matching(folders, filters.project, archive.viewer.folder)
+        path = projects.inspect(os.path.abspath(os.path.join(here.path, os.path.expanduser(filters.project))))
+        root = path.root if os.path.isdir(path.path) else here.root
+        return [among("c.folder", (each.id for each in named if each.root == root and each.main)), ALWAYS], []
+    project = among("c.folder", (each.id for each in folders if each.project == here.project))
+    # Outside any repository, take what lies below; a person who stands nowhere special means any.
+    below = [] if here.main else [among("c.folder", (each.id for each in folders if each.is_under(here.root)))]
+    anywhere = archive.settings.demo or (archive.viewer.kind == "person" and not here.main)
+    return [worktree, project], [*below, *([ALWAYS] if anywhere else [])]
+
+
+def _may_be_asking(archive: Archive, chat: Chat) -> bool:
+    """Most clients don't say who asks. There it is the chat just opened, with one prompt and no work done yet."""
+    viewer = archive.viewer
+    if viewer.kind != "agent" or viewer.session or chat.source in _NEVER_ANONYMOUS:
+        return False
+    if not 0 <= time.time() - (chat.started or 0) < _JUST_OPENED_SECONDS:
+        return False
+    entries = list(archive.entries(chat))
+    tools = [each.tool.name for each in entries if each.tool]
+    prompts = [each for each in entries if each.is_dialogue and each.role == "user"]
+    is_waiting = bool(tools) or chat.message_count == 1
+    return len(prompts) == 1 and is_waiting and all(name.endswith(_HANDOFF_TOOLS) for name in tools)
 
 
 def _lookup(archive: Archive, name: str, filters: Filters) -> Chat | None:
@@ -96,6 +135,7 @@ def _meanings(name: str) -> Iterator[Condition]:
     named = "c.row IN (SELECT conversation FROM names WHERE name IN (?, ?, ?, ?))"
     yield condition("c.id = ?", name.lower())
     yield condition("c.external_id = ?", name)
+    yield condition("c.external_id = ?", RECEIPT_PREFIX + name)
     # One label's `notes.json` must not hide behind another's, so the unlabelled one comes first.
     yield condition(f"c.label IN ('', 'default') AND {named}", name, stem, f"{stem}.json", f"{stem}.json.gz")
     yield condition(named, name, stem, f"{stem}.json", f"{stem}.json.gz")
