@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chronicle.errors import UnreadableError
-from chronicle.model import Conversation, Message, Tool
+from chronicle.model import Annotations, Change, Conversation, Message, Tool
 from chronicle.sources.exports import read_messages, read_text, read_value
 from chronicle.sources.exports.native import as_json
 from support.exports import START, chatgpt, claude_ai, plain, said, titled
@@ -109,7 +109,12 @@ def test_the_given_title_serves_only_a_chat_that_has_none():
 
 times = st.none() | st.floats(1e6, 4e9)
 messages = st.builds(Message, time=times, key=..., kind=..., aside=..., tool=st.none() | st.from_type(Tool))
-special = {"messages": st.lists(messages, min_size=1, max_size=3), "source": st.just("codex")}
+changes = st.lists(st.builds(Change, time=st.floats(1e6, 4e9)), max_size=2).map(tuple)
+special = {
+    "source": st.just("codex"),
+    "messages": st.lists(messages, min_size=1, max_size=3),
+    "annotations": st.builds(Annotations, title=..., type=..., tags=..., changes=changes),
+}
 every_field = {
     field.name: special.get(field.name, times if field.type == float | None else st.from_type(field.type))
     for field in msgspec.structs.fields(Conversation)
