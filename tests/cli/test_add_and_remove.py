@@ -88,6 +88,13 @@ def test_the_old_entry_is_replaced_and_keeps_what_its_owner_set(home, chronicle)
     assert read(file) == {"mcpServers": {"chronicle": PLAIN | own}}
 
 
+def test_of_two_files_that_an_app_merges_the_one_with_the_old_entry_is_mended(home, chronicle):
+    home.write(".config/opencode/opencode.jsonc", "{}")
+    file = home.write(".config/opencode/opencode.json", {"mcp": {"chronicle-mcp": {"command": ["uvx"]}}})
+    chronicle("add", "opencode")
+    assert read(file) == {"mcp": {"chronicle": LOCAL}}
+
+
 def test_a_stale_entry_is_mended_in_place(home, chronicle):
     stale = '[mcp_servers.chronicle]\ncommand = "/gone/chronicle" # mine\nrequired = true\n\n# Next\n[tui]\n'
     file = home.write(".codex/config.toml", stale)

@@ -58,7 +58,7 @@ class Terminal:
         return False
 
     def _read_until(self, done):
-        deadline = time.monotonic() + 120
+        deadline = time.monotonic() + 90
         while not done() and not self._child.eof():
             assert time.monotonic() < deadline, f"Still waiting, with this on the screen:\n{self.text}"
             self._read()

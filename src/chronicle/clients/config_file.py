@@ -114,6 +114,13 @@ def is_toml(path: Path) -> bool:
     return path.suffix.lower() == ".toml"
 
 
+def may_mention_chronicle(path: Path) -> bool:
+    try:
+        return b"chronicle" in path.read_bytes().replace(b"\0", b"").lower()  # In UTF-16 too.
+    except OSError:
+        return os.path.exists(path)
+
+
 def snippet(path: Path, value: dict[str, Any]) -> str:
     """Settings as someone would paste them into this file."""
     return toml.dumps(value) if is_toml(path) else jsonc.dumps(value)

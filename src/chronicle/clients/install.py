@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from chronicle.clients import entry, hooks, ledger, skill
-from chronicle.clients.config_file import ConfigFile, snippet
+from chronicle.clients.config_file import ConfigFile, may_mention_chronicle, snippet
 from chronicle.clients.launcher import BASE_VARIABLE, Launcher
 from chronicle.clients.table import Client, all_clients
 from chronicle.errors import ChronicleError
@@ -55,27 +55,20 @@ def remove(client: Client, *, dry_run: bool = False) -> list[Change]:
     changes += [_take_out(client, "hooks", file, hooks.uninstall, dry_run) for file in hook_files if file not in failed]
     if client.skills:
         changes.append(_change_skill(client.label, skill.file_in(client.skills), wanted=False, dry_run=dry_run))
-    return [change for change in changes if change.outcome != "unchanged"]
+    return [change for change in changes if _matters(change) or (change.outcome == "failed" and change.file == client.file)]
 
 
 def remove_everywhere(*, dry_run: bool = False) -> list[Change]:
-    """A damaged file that doesn't mention Chronicle is no failure here."""
     changes = [change for client in all_clients() for change in remove(client, dry_run=dry_run)]
     seen = {change.file for change in changes}
     skills = [Path(file) for file, record in ledger.read().files.items() if record.digest and Path(file) not in seen]
     changes += [_change_skill(file.name, file, wanted=False, dry_run=dry_run) for file in skills]
-    return [
-        change
-        for change in changes
-        if change.outcome != "unchanged" and (change.outcome != "failed" or may_mention_chronicle(change.file))
-    ]
+    return list(filter(_matters, changes))
 
 
-def may_mention_chronicle(file: Path) -> bool:
-    try:
-        return entry.NAME.encode() in file.read_bytes().replace(b"\0", b"").lower()
-    except OSError:
-        return True
+def _matters(change: Change) -> bool:
+    """A damaged file that doesn't mention Chronicle is no failure to remove it."""
+    return may_mention_chronicle(change.file) if change.outcome == "failed" else change.outcome != "unchanged"
 
 
 def _add_entry(client: Client, launcher: Launcher, dry_run: bool) -> Change:

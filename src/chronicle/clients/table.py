@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from chronicle.clients import ledger
+from chronicle.clients.config_file import may_mention_chronicle
 from chronicle.errors import ChronicleError
 from chronicle.settings import read_home_settings
 from chronicle.sources.base import folder_from
@@ -224,7 +225,9 @@ def _gemini_cli(home: Path) -> Client:
 def _opencode_like(name: str, label: str, folder: Path) -> Client:
     stem = folder.name
     with_comments, strict = folder / f"{stem}.jsonc", folder / f"{stem}.json"
-    files = (with_comments, strict) if os.path.exists(with_comments) else (strict, with_comments)
+    # The app merges the two, so an entry is best mended where it stands.
+    use_comments = os.path.exists(with_comments) and not may_mention_chronicle(strict)
+    files = (with_comments, strict) if use_comments else (strict, with_comments)
     skills = folder / "skills" if name == "opencode" else None
     return Client(name, label, files, (folder,), stem, "mcp", "local", skills=skills)
 

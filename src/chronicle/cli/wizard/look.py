@@ -26,6 +26,7 @@ from chronicle.text.splitter import shorten
 
 PURPLE, PURPLE_LIGHT = "#875fff", "#af87ff"
 _WIDTH = 92
+_TITLE_CHARS = 50
 _EXPORT_LABELS = {"chatgpt": "ChatGPT", "claude-ai": "Claude.ai", "markdown": "Markdown", "generic": "Other imports"}
 
 Row = tuple[str, str | Text]
@@ -53,7 +54,7 @@ def preview(plan: Plan) -> None:
     _panel("The plan", _grid(row for row in rows if row[1]))
 
 
-def dashboard(base: Path, totals: Statistics, changes: list[Change], notes: list[str], topic: str, ok: bool) -> None:
+def dashboard(base: Path, totals: Statistics, changes: list[Change], notes: list[str], titles: list[str], ok: bool) -> None:
     held = f"{counted(totals.conversations, 'conversation')}, {counted(totals.messages, 'message')}"
     sources = ", ".join(f"{source_label(total.name)} {total.conversations:,}" for total in totals.sources)
     rows: list[Row] = [("Archive", f"{held} in {short(base)}"), *([("From", sources)] if sources else [])]
@@ -63,7 +64,6 @@ def dashboard(base: Path, totals: Statistics, changes: list[Change], notes: list
     rows += [(label, _parts(own)) for label, own in by_client.items()]
 
     notes = notes + [change.note for change in changes if change.note and change.outcome != "failed"]
-    question = f"Where did we leave off with “{shorten(topic, 60)}”?" if topic else "What did we work on last week?"
     if any(change.part == "server" and change.outcome != "failed" for change in changes):
         step = "Restart your apps, then ask your agent:"
     else:
@@ -73,9 +73,17 @@ def dashboard(base: Path, totals: Statistics, changes: list[Change], notes: list
         _grid(rows),
         *(Text(printable(f"\n{note}"), "yellow") for note in notes),
         Text(f"\n{step}"),
-        Text(printable(f"  {question}"), f"bold {PURPLE_LIGHT}"),
+        Text(printable(f"  {_first_question(titles)}"), f"bold {PURPLE_LIGHT}"),
         Text("\nCheck with `chronicle doctor`. Undo with `chronicle remove --all`.", "dim"),
     )
+
+
+def _first_question(titles: list[str]) -> str:
+    """About the newest conversation with a title that fits whole. A long one is usually just its first prompt."""
+    if not titles:
+        return "What did we work on last week?"
+    title = next((title for title in titles if len(title) <= _TITLE_CHARS), titles[0])
+    return f"Where did we leave off with “{shorten(title, _TITLE_CHARS)}”?"
 
 
 def _histories(settings: Settings) -> list[tuple[Source, int]]:

@@ -81,13 +81,13 @@ def typed_path(typed: str) -> Path:
 
 
 def folder_problem(folder: Path) -> str:
-    """Why the archive can't be kept there, or nothing."""
+    """Why the archive can't be kept there, or nothing. The path comes last, since a prompt cuts a long line."""
     nearest = next((each for each in (folder, *folder.parents) if os.path.exists(each)), None)
     if nearest is None:
         return f"There is no drive {folder.anchor}."
     if not nearest.is_dir():
-        return f"{nearest} is a file, not a folder."
-    return "" if os.access(nearest, os.W_OK) else f"You can't write to {nearest}."
+        return f"This is a file, not a folder: {nearest}"
+    return "" if os.access(nearest, os.W_OK) else f"You can't write to {nearest}"
 
 
 def holds_an_archive(base: Path) -> bool:
@@ -104,4 +104,4 @@ def export_source(path: Path) -> str:
             if not isinstance(found, Problem):
                 return found.source
             reason = found.reason
-    raise ChronicleError(f"{path.name}: {reason}")
+    raise ChronicleError(f"Can't import {path.name}. {reason}")

@@ -7,6 +7,7 @@ from typing import Any
 import click
 import questionary
 from questionary import Choice
+from questionary.prompts.path import GreatUXPathCompleter
 
 from chronicle.cli.client_changes import short
 from chronicle.cli.output import note
@@ -54,7 +55,7 @@ def _plan(settings: Settings, hooks: bool | None, skill: bool | None) -> Plan:
         plan.base = _folder(settings.base)
     plan.clients = _clients()
     if hooks is None and any(client.hooks for client in plan.clients):
-        plan.hooks = _confirm("Add hooks, to brief each new chat on recent work and archive it at the end?", False)
+        plan.hooks = _confirm("Add hooks, which brief each new chat and archive it as it ends?", False)
     if skill is None and any(client.skills for client in plan.clients):
         plan.skill = _confirm("Add the recall skill, so that agents look things up unprompted?", True)
     return plan
@@ -69,14 +70,18 @@ def _ask(kind: Any, message: str, **options: Any) -> Any:
     return kind(message, qmark="◆", style=_STYLE, **options).unsafe_ask()
 
 
-def _ask_path(message: str, problem: Callable[[str], str | None], **options: Any) -> str:
+def _ask_path(message: str, problem: Callable[[str], str | None], only_folders: bool = False) -> str:
+    """Paths complete on Tab alone: a menu that opened by itself would swallow the Enter after a pasted path."""
+
     def validate(typed: str) -> bool | str:
         try:
             return (typed.strip() and problem(typed)) or True
         except ChronicleError as error:
             return str(error)
 
-    return str(_ask(questionary.path, message, validate=validate, validate_while_typing=False, **options)).strip()
+    completer = GreatUXPathCompleter(only_directories=only_folders, expanduser=True)
+    quiet = {"validate_while_typing": False, "complete_while_typing": False}
+    return str(_ask(questionary.text, message, validate=validate, completer=completer, **quiet)).strip()
 
 
 def _export() -> Path | None:
@@ -91,7 +96,7 @@ def _folder(present: Path) -> Path:
     typed = _ask_path(
         f"Folder for the archive (Enter for {short(present)}):",
         lambda typed: folder_problem(typed_path(typed)),
-        only_directories=True,
+        only_folders=True,
     )
     chosen = typed_path(typed) if typed else present
     if chosen.resolve() == present.resolve():

@@ -44,9 +44,9 @@ def carry_out(plan: Plan, settings: Settings) -> bool:
         note(f"Error: {failure}")
     ok = not failures and not any_failed(changes)
     with open_archive(settings, Viewer("agent", str(Path.home()))) as archive:  # Suggest what an agent can find.
-        topic = next((chat.title for chat in archive.chats(limit=50) if not chat.scripted), "")
+        titles = [chat.title for chat in archive.chats(limit=20) if not chat.scripted]
     with open_archive(settings, Viewer("person")) as archive:
-        look.dashboard(settings.base, statistics(archive), changes, notes, topic, ok)
+        look.dashboard(settings.base, statistics(archive), changes, notes, titles, ok)
     return ok
 
 

@@ -1,0 +1,80 @@
+"""After `chronicle setup --yes`, the real programs use what it wrote. Each test skips if its program is missing."""
+
+import re
+import shutil
+import subprocess
+from datetime import UTC, datetime, timedelta
+from importlib.util import find_spec
+
+import pytest
+
+from support.real_clients import ClaudeCode, Codex, GeminiCli, MockModel
+from support.snapshot import snapshot
+
+
+@pytest.fixture
+def model():
+    with MockModel() as running:
+        yield running
+
+
+@pytest.mark.parametrize("program", [ClaudeCode, Codex, GeminiCli])
+def test_a_client_lists_the_server_uses_it_and_loses_it_on_removal(home, chronicle, model, program):
+    client = program(home, model)
+    home.codex_session("why does checkout time out?", "The pool was too small: vexmorin.")
+    chronicle("setup", "--yes")
+
+    assert "chronicle" in listing(client)
+    if program is Codex:
+        client.wait_for_server()
+    client.ask("what was it?", client.chronicle("search_history", query="checkout"), "The pool.")
+    assert "vexmorin" in model.last_request
+    assert "chronicle-recall" in model.last_request
+
+    chronicle("remove", "--all")
+    assert "chronicle" not in listing(client)
+
+
+def listing(client):
+    command = [shutil.which(client.program), "mcp", "list"]
+    options = {"stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT, "encoding": "utf-8", "timeout": 300}
+    return subprocess.check_output(command, env=client.env, cwd=client.folder, **options)
+
+
+class OpenCode:
+    program = "opencode"
+
+    def __init__(self, home):
+        quiet = ("OPENCODE_DISABLE_AUTOUPDATE", "OPENCODE_DISABLE_MODELS_FETCH", "OPENCODE_DISABLE_DEFAULT_PLUGINS")
+        self.env, self.folder = home.env | dict.fromkeys(quiet, "1"), home.path
+
+
+@pytest.mark.skipif(not shutil.which("opencode"), reason="opencode is not on the PATH")
+def test_opencode_connects_to_the_server(home, chronicle):
+    settings = '{\n  // Mine\n  "$schema": "https://opencode.ai/config.json",\n}\n'
+    file = home.write(".config/opencode/opencode.jsonc", settings)
+    chronicle("setup", "--yes")
+    assert re.search(r"chronicle\W+(\d+m)?connected", listing(OpenCode(home)))
+    chronicle("remove", "--all")
+    assert file.read_text("utf-8") == settings
+
+
+@pytest.mark.parametrize("program", [ClaudeCode, Codex, GeminiCli])
+def test_files_that_a_client_wrote_itself_come_back_as_they_were(home, chronicle, model, program):
+    program(home, model).run("mcp", "add", *([] if program is Codex else ["-s", "user"]), "other", "other-server")
+    before = snapshot(home)
+    chronicle("setup", "--yes")
+    assert snapshot(home) != before
+    chronicle("remove", "--all")
+    assert snapshot(home) == before
+
+
+@pytest.mark.skipif(not find_spec("chronicle.cli.commands.hook"), reason="needs the hook command")
+@pytest.mark.parametrize("program", [ClaudeCode, GeminiCli])
+def test_the_hooks_context_reaches_the_model(home, chronicle, model, program):
+    client = program(home, model)
+    an_hour_ago = (datetime.now(UTC) - timedelta(hours=1)).isoformat(timespec="seconds")
+    home.codex_session("migrate the quorbalt tables", "Half done.", folder=client.folder, start=an_hour_ago)
+    chronicle("setup", "--yes")
+    client.ask("hello", "Hello.")
+    assert "quorbalt" in model.last_request
