@@ -55,7 +55,9 @@ def remove(client: Client, *, dry_run: bool = False) -> list[Change]:
     changes += [_take_out(client, "hooks", file, hooks.uninstall, dry_run) for file in hook_files if file not in failed]
     if client.skills:
         changes.append(_change_skill(client.label, skill.file_in(client.skills), wanted=False, dry_run=dry_run))
-    return [change for change in changes if _matters(change) or (change.outcome == "failed" and change.file == client.file)]
+    return [
+        change for change in changes if _matters(change) or (change.outcome == "failed" and change.file == client.file)
+    ]
 
 
 def remove_everywhere(*, dry_run: bool = False) -> list[Change]:

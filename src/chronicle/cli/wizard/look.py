@@ -54,7 +54,9 @@ def preview(plan: Plan) -> None:
     _panel("The plan", _grid(row for row in rows if row[1]))
 
 
-def dashboard(base: Path, totals: Statistics, changes: list[Change], notes: list[str], titles: list[str], ok: bool) -> None:
+def dashboard(
+    base: Path, totals: Statistics, changes: list[Change], notes: list[str], titles: list[str], ok: bool
+) -> None:
     held = f"{counted(totals.conversations, 'conversation')}, {counted(totals.messages, 'message')}"
     sources = ", ".join(f"{source_label(total.name)} {total.conversations:,}" for total in totals.sources)
     rows: list[Row] = [("Archive", f"{held} in {short(base)}"), *([("From", sources)] if sources else [])]
