@@ -165,7 +165,8 @@ def test_a_damaged_file_is_left_alone_and_stops_no_other_client(home, content):
 
 
 @pytest.mark.parametrize(
-    ("name", "reason"), [("curser", "Did you mean cursor?"), ("chatgpt-desktop", "can't run a local server")]
+    ("name", "reason"),
+    [("curser", "Did you mean cursor?"), ("pear/mcp", "JSON or TOML"), ("chatgpt-desktop", "can't run a local server")],
 )
 def test_an_app_that_cannot_be_set_up_says_why(home, name, reason):
     done = home.attempt("add", name)

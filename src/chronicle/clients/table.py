@@ -131,15 +131,15 @@ def find_client(typed: str) -> Client:
         )
     if files := _custom_apps().get(typed.casefold()):
         return Client(typed, typed, tuple(files), key="")
-    if re.search(r"[/\\]|\.(jsonc?|toml)$", typed, re.IGNORECASE) or os.path.isfile(typed):
-        path = Path(os.path.abspath(os.path.expanduser(typed)))
-        if os.path.isdir(path):
-            raise ChronicleError(f"{path} is a folder. Name the app's settings file, such as {path / 'mcp.json'}.")
+    path = Path(os.path.abspath(os.path.expanduser(typed)))
+    if os.path.isdir(path) and re.search(r"[/\\]", typed):
+        raise ChronicleError(f"{path} is a folder. Name the app's settings file, such as {path / 'mcp.json'}.")
+    if os.path.isfile(path) or path.suffix.lower() in (".json", ".jsonc", ".toml"):
         return next((client for client in known.values() if client.file == path), None) or _custom(path)
     close = get_close_matches(typed.casefold(), names, n=1)
     raise ChronicleError(
         f"Unknown app {typed!r}. {f'Did you mean {names[close[0]]}? ' if close else ''}"
-        f"Give the path of its settings file, or one of: {', '.join(known)}."
+        f"Give the path of its JSON or TOML settings file, or one of: {', '.join(known)}."
     )
 
 
@@ -210,7 +210,7 @@ def _cursor(home: Path) -> Client:
 
 def _codex(home: Path) -> Client:
     folder = folder_from("CODEX_HOME", home / ".codex")
-    advice = "Codex skips new or changed hooks until you trust them: open Codex and review them."
+    advice = "They are skipped until you trust them, so open Codex and review them."
     hooks = Hooks(folder / "hooks.json", ("SessionStart", "PreCompact", "SessionEnd"), advice=advice)
     return _in("codex", "Codex", folder, "config.toml", program="codex", key="mcp_servers", hooks=hooks, skills=True)
 

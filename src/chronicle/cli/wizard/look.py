@@ -65,7 +65,9 @@ def dashboard(
         by_client[change.client].append(change)
     rows += [(label, _parts(own)) for label, own in by_client.items()]
 
-    notes = notes + [change.note for change in changes if change.note and change.outcome != "failed"]
+    notes = notes + [
+        f"{each.client} {each.part}: {each.note}" for each in changes if each.note and each.outcome != "failed"
+    ]
     if any(change.part == "server" and change.outcome != "failed" for change in changes):
         step = "Restart your apps, then ask your agent:"
     else:
