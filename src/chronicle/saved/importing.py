@@ -1,0 +1,183 @@
+"""Imports that an agent asks for. It can bring in only what it would be allowed to read."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from chronicle.archive import originals, projects
+from chronicle.archive.database import Database, connect
+from chronicle.archive.originals import Origin
+from chronicle.archive.privacy import Hidden, Viewer, hidden_from
+from chronicle.archive.reading import Archive, open_archive
+from chronicle.errors import UnreadableError
+from chronicle.model import Conversation, Message, Problem
+from chronicle.saved import folders
+from chronicle.saved.access import may_see, visible_files
+from chronicle.saved.chat_file import Item
+from chronicle.saved.overlap import is_within
+from chronicle.saved.saving import save
+from chronicle.settings import Settings
+from chronicle.sources import exports, table
+from chronicle.sources.base import Reading
+from chronicle.sources.exports.identity import DERIVED
+from chronicle.sources.saved.layout import DEFAULT
+from chronicle.sync import finding
+from chronicle.sync.importing import Intake, readings
+from chronicle.sync.jobs import is_excluded
+from chronicle.text.dates import iso
+
+_PRIVATE = "It is private, so an agent can't import it. The user can, with `chronicle import`."
+
+
+class Arrival(Struct):
+    """What one file or payload brought."""
+
+    name: str = ""  # The file name that selects it, where it is one conversation.
+    ids: list[str] = []
+    messages: int = 0
+    changed: bool = False
+    problems: list[Problem] = []
+
+
+def import_content(settings: Settings, viewer: Viewer, payload: Any, title: str, client: str) -> Arrival:
+    """Plain dialogue becomes a saved chat. Anything richer goes straight to the archive, under its own ids."""
+    try:
+        found = list(exports.read_value(payload, "payload"))
+    except UnreadableError as error:
+        raise UnreadableError(f"`payload`: {error}.") from error
+    conversations = [each for each in found if isinstance(each, Conversation)]
+    untitled = time.strftime("imported_chat_%H%M%S")
+    plain = [each for each in conversations if each.source in ("generic", "markdown")]
+    for each in plain:
+        each.folder = each.folder or viewer.folder
+    if len(conversations) > 1 or not plain or not all(each.is_dialogue for each in plain[0].messages):
+        return _bring(settings, viewer, [(Origin(), found)], client, title=title, stem=untitled)
+    chat = plain[0]
+    name = title or chat.title or untitled
+    saved = save(settings, viewer, name, list(map(_item, chat.messages)), client, "imported_at", chat.summary)
+    problems = [each for each in found if isinstance(each, Problem)]
+    return Arrival(
+        saved.path.name, [saved.id] if saved.id else [], saved.message_count, saved.outcome != "kept", problems
+    )
+
+
+def import_path(settings: Settings, viewer: Viewer, path: Path, title: str, client: str) -> Arrival:
+    return _bring(settings, viewer, _permitted(settings, viewer, path), client, title=title, stem=path.stem)
+
+
+def import_transcript(settings: Settings, viewer: Viewer, path: Path, client: str) -> Arrival:
+    """As a sync would: a conversation that was deleted stays out."""
+    found = _permitted(settings, viewer, path)
+    return _bring(settings, viewer, found, client, stem=f"{client}_{path.stem[:40]}", syncing=True)
+
+
+def is_withheld(settings: Settings, viewer: Viewer, path: Path) -> bool:
+    """Whether the path lies among what is private. Read as a plain log, it would lose the marks that hide it."""
+    hidden = hidden_from(viewer, settings)
+    if hidden == Hidden():
+        return False
+    real = Path(os.path.realpath(path))
+    apps = [table.source(name) for name in hidden.sources if name in table.APPS]
+    roots = [settings.base, *(folder for app in apps for folder in finding.folders_of(app, settings))]
+    in_private_folder = any(hidden.covers(projects.inspect(str(each))) for each in (path, real))
+    return in_private_folder or any(real.is_relative_to(os.path.realpath(root)) for root in roots)
+
+
+def _permitted(settings: Settings, viewer: Viewer, path: Path) -> Iterator[tuple[Origin, Reading]]:
+    if is_withheld(settings, viewer, path):
+        raise UnreadableError(f"{path}: {_PRIVATE}")
+    # An agent that works in a private folder may import from it, and the result must stay private.
+    private = hidden_from(Viewer("elsewhere"), settings)
+    for origin, reading in readings(path):
+        file = Path(origin.path or path)
+        if file != path and is_withheld(settings, viewer, file):
+            continue
+        place = projects.inspect(os.path.dirname(os.path.realpath(file)))
+        yield origin, _placed(reading, place.path, private) if private.covers(place) else reading
+
+
+def _placed(reading: Reading, folder: str, private: Hidden) -> Reading:
+    for found in reading:
+        if isinstance(found, Conversation) and not private.covers(projects.inspect(found.folder)):
+            found.folder = folder
+        yield found
+
+
+def _bring(
+    settings: Settings,
+    viewer: Viewer,
+    found: Iterable[tuple[Origin, Reading]],
+    client: str,
+    *,
+    title: str = "",
+    stem: str = "",
+    syncing: bool = False,
+) -> Arrival:
+    arrival, folder = Arrival(), folders.client_folder(settings, client)
+    label = folders.label_of(settings, folder)
+    with connect(settings) as db, open_archive(settings, viewer) as archive:
+        intake = Intake(db, settings, on_purpose=not syncing)
+        for conversation, origin, alone in _flagged(_admitted(archive, found, arrival.problems)):
+            if label != DEFAULT:
+                conversation.label = label
+            if alone:
+                conversation.title = title or conversation.title
+                wanted = folders.safe_stem(stem if syncing else conversation.title or stem)
+                _continue_copy(archive, conversation, folder / f"{wanted}.json", label)
+                arrival.name = _name(db, conversation, folder, label, wanted)
+                conversation.names = (*conversation.names, arrival.name)
+            intake.add(conversation, origin)
+            arrival.messages += sum(each.is_dialogue for each in conversation.messages)
+        intake.flush()
+    report = intake.result.report
+    arrival.ids, arrival.changed = sorted(report.seen), bool(report.added or report.updated)
+    if not arrival.messages:
+        reasons = [f"{each.path}: {each.reason}" for each in arrival.problems[:3]]
+        raise UnreadableError("\n".join(reasons) or "It holds no conversation. Give an export, a transcript or a log.")
+    return arrival
+
+
+def _admitted(
+    archive: Archive, found: Iterable[tuple[Origin, Reading]], problems: list[Problem]
+) -> Iterator[tuple[Conversation, Origin]]:
+    for origin, reading in found:
+        for each in reading:
+            if isinstance(each, Problem):
+                problems.append(each)
+            elif not may_see(archive, each):
+                problems.append(Problem(origin.path or "payload", _PRIVATE))
+            elif is_excluded(each, archive.settings):
+                problems.append(Problem(origin.path or "payload", "settings.toml excludes it from the archive."))
+            else:
+                yield each, origin
+
+
+def _flagged(found: Iterator[tuple[Conversation, Origin]]) -> Iterator[tuple[Conversation, Origin, bool]]:
+    """Says of each conversation whether it is the only one, without holding a whole export in memory."""
+    first, second = next(found, None), next(found, None)
+    yield from ((*each, second is None) for each in (first, second) if each)
+    yield from ((*each, False) for each in found)
+
+
+def _continue_copy(archive: Archive, conversation: Conversation, copy: Path, label: str) -> None:
+    """1.6.2 copied each transcript into the client's folder. The transcript is that chat, perhaps grown."""
+    if conversation.external_id.startswith(DERIVED):
+        for file in visible_files(archive, dict.fromkeys([copy, copy.with_suffix(".json.gz")], label)):
+            if file.is_single_chat and is_within(file.messages, conversation.messages):
+                known = file.conversations[0]
+                conversation.source, conversation.external_id = known.source, known.external_id
+                conversation.names = known.names
+
+
+def _name(db: Database, conversation: Conversation, folder: Path, label: str, stem: str) -> str:
+    stored = originals.load(db, conversation.id)
+    names = [name for name in (*conversation.names, *(stored.conversation.names if stored else ())) if ".json" in name]
+    return names[0] if names else folders.free_name(db, folder, label, stem)
+
+
+def _item(message: Message) -> Item:
+    return {"role": message.role, "content": message.text} | ({"timestamp": iso(message.time)} if message.time else {})
