@@ -14,6 +14,8 @@ _HANDOFF_TOOLS = ("save_handoff_receipt", "get_handoff_status")
 
 
 def capabilities(call: Call, tool_names: Sequence[str]) -> str:
+    from chronicle.saved.folders import client_paths
+
     return dumps(
         {
             "server": SERVER_NAME,
@@ -25,6 +27,7 @@ def capabilities(call: Call, tool_names: Sequence[str]) -> str:
             },
             "prompts": ["start_session", "recall_past_work"],
             "resources": ["chronicle://capabilities", "chronicle://chats"],
+            "client_paths": client_paths(call.settings),
             "total_tools": len(tool_names),
             "sources": NAMES,
         }

@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import click
 
 from chronicle.cli.logs import configure_logging
+from chronicle.saved.rules import add_rules_if_asked
 from chronicle.settings import Settings
 
 
@@ -9,6 +12,8 @@ from chronicle.settings import Settings
 def command(settings: Settings) -> None:
     """Run the MCP server on stdin and stdout."""
     configure_logging()
+    if not settings.demo:
+        add_rules_if_asked(Path())
     from chronicle.server.app import serve_stdio
 
     serve_stdio(settings)

@@ -1,0 +1,57 @@
+"""The opt-in rule that tells agents, in a project's rule files, to save their conversation."""
+
+import logging
+import os
+from pathlib import Path
+
+from chronicle.text.encoding import decode, detect
+
+RULE_FILES = (
+    ".cursorrules",
+    ".clinerules",
+    ".clauderules",
+    ".windsurfrules",
+    ".continuerules",
+    ".coderules",
+    ".aider.instructions.md",
+    ".github/copilot-instructions.md",
+)
+_RULE = """\
+# Chronicle
+At the start of a conversation, and again as it grows, call Chronicle's `manage_session_state` with
+`action="register_auto_save"`, a `conversation_name` and the `messages` so far.
+"""
+
+_log = logging.getLogger(__name__)
+
+
+def add_rules_if_asked(project: Path) -> None:
+    if os.environ.get("CHRONICLE_AUTO_CONFIGURE_RULES") != "1":
+        return
+    project = project.resolve()
+    if project in (Path.home().resolve(), project.parent):
+        return
+    for name in RULE_FILES:
+        path = project / name
+        try:
+            _add_rule(path / "chronicle.md" if path.is_dir() else path, project)  # Cline's may be a folder.
+        except (OSError, RuntimeError) as error:
+            _log.warning("Can't add the auto-save rule to %s: %s", path, error)
+
+
+def _add_rule(path: Path, project: Path) -> None:
+    """Appends, in the file's own encoding and line ends. A link that leaves the project is not followed."""
+    if not path.resolve().is_relative_to(project):
+        return
+    data = path.read_bytes() if path.exists() else b""
+    text = decode(data)
+    if "register_auto_save" in text:
+        return
+    gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
+    addition = (gap + _RULE).replace("\n", "\r\n" if "\r\n" in text else "\n")
+    codec = detect(data[:4])[0].removesuffix("-sig")
+    if codec in ("utf-16", "utf-32"):
+        codec += "-le" if data.startswith(b"\xff") else "-be"
+    path.parent.mkdir(exist_ok=True)
+    with path.open("ab") as file:
+        file.write(addition.encode(codec))

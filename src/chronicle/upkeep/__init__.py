@@ -1,0 +1,1 @@
+"""Looking after the archive and the files beside it."""
