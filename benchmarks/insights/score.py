@@ -1,0 +1,79 @@
+"""Precision and recall of action items and decisions. Run `python benchmarks/insights/score.py FILE [--errors]`.
+
+In a file, `messages` alternate between the user and the agent. `open`, `done` and `decided` hold the labels: each is
+a few words from the statement, with `|` before those of any restatement. A finding is right if it contains the words
+of a label that no other finding has taken, so one item found twice counts as one right and one wrong.
+"""
+
+import sys
+import tempfile
+import tomllib
+from collections import Counter
+from pathlib import Path
+
+from chronicle.archive.privacy import Viewer
+from chronicle.archive.reading import open_archive
+from chronicle.insights.account import Account, accounts
+from chronicle.model import Conversation, Message
+from chronicle.settings import Options, Settings
+from chronicle.sync.importing import import_conversations
+
+
+def accounts_of(cases: list[dict]) -> list[Account]:
+    """Through a real archive. No case has a project, so none settles another's items."""
+    conversations = [
+        Conversation(
+            source="generic",
+            external_id=str(number),
+            messages=[Message(("user", "assistant")[n % 2], text) for n, text in enumerate(case["messages"])],
+        )
+        for number, case in enumerate(cases)
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        settings = Settings(Path(folder), Options(host="benchmark"))
+        import_conversations(settings, conversations)
+        with open_archive(settings, Viewer("person")) as archive:
+            return accounts(archive, sorted(archive.chats(), key=lambda chat: int(chat.external_id)))
+
+
+def take_label(text: str, labels: list[str]) -> str | None:
+    for label in labels:
+        if any(words.lower() in text.lower() for words in label.split("|")):
+            labels.remove(label)
+            return label
+    return None
+
+
+def main() -> None:
+    cases = tomllib.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))["conversation"]
+    counts = {"action items": Counter(), "decisions": Counter()}
+    errors = []
+    for case, account in zip(cases, accounts_of(cases), strict=True):
+        done = case.get("done", [])
+        for kind, found, labels in (
+            ("action items", account.todos, case.get("open", []) + done),
+            ("decisions", account.decisions, list(case.get("decided", []))),
+        ):
+            counts[kind].update(found=len(found), labelled=len(labels))
+            for each in found:
+                if (label := take_label(each.text, labels)) is None:
+                    errors.append(f"{kind}, wrong: {each.text}")
+                    continue
+                counts[kind]["right"] += 1
+                if kind == "action items" and each.done != (label in done):
+                    counts[kind]["wrong state"] += 1
+                    errors.append(f"{kind}, not {'done' if each.done else 'open'}: {each.text}")
+            errors += [f"{kind}, missed: {label}" for label in labels]
+    print(f"{len(cases)} conversations")
+    for kind, count in counts.items():
+        right, found, labelled = count["right"], count["found"], count["labelled"]
+        print(f"{kind}: precision {right}/{found} = {right / (found or 1):.0%}", end=", ")
+        print(f"recall {right}/{labelled} = {right / (labelled or 1):.0%}")
+    items = counts["action items"]
+    print(f"open or done told rightly: {items['right'] - items['wrong state']}/{items['right']}")
+    if "--errors" in sys.argv:
+        print("\n".join(sorted(errors)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,125 @@
+import click
+
+from chronicle.archive.filters import Filters
+from chronicle.archive.naming import resolve
+from chronicle.cli.output import note, say, say_json
+from chronicle.cli.session import Command, filter_options, json_option, limit_option, no_sync_option, reading
+from chronicle.insights import scope
+from chronicle.insights.brief import gather_brief
+from chronicle.insights.compactions import compactions
+from chronicle.insights.comparison import compare
+from chronicle.insights.todos import todos_of
+from chronicle.insights.topics import MOST_TOPICS, topic_index
+from chronicle.render import insight_records as records
+from chronicle.render import insights
+from chronicle.render.brief import DEFAULT_TITLE, brief_text
+from chronicle.settings import Settings
+
+_ids_argument = click.argument("ids", nargs=-1, metavar="[ID]...")
+_filters = filter_options(without=("role",))
+
+
+def _common(function: Command) -> Command:
+    return json_option(no_sync_option(click.pass_obj(function)))
+
+
+@click.group("insights")
+def command() -> None:
+    """To-dos, topics, comparisons, briefs and compactions.
+
+    With no ID, todos, brief and compactions cover the project that you stand in. --project '*' is all of them.
+    """
+
+
+@command.command("todos")
+@_ids_argument
+@_filters
+@limit_option(scope.MOST_CHATS)
+@_common
+def _todos(
+    settings: Settings, ids: tuple[str, ...], filters: Filters, limit: int, as_json: bool, no_sync: bool
+) -> None:
+    """List the open and done to-dos of the newest conversations."""
+    with reading(settings, no_sync) as archive:
+        selection = scope.select(archive, filters, ids, limit)
+        found = todos_of(archive, selection.chats)
+    if as_json:
+        say_json(records.todos_json(found, selection))
+    elif found:
+        say(insights.todos_text(found, selection))
+    else:
+        note(insights.nothing("action items", selection))
+
+
+@command.command("topics")
+@_filters
+@limit_option(MOST_TOPICS)
+@_common
+def _topics(settings: Settings, filters: Filters, limit: int, as_json: bool, no_sync: bool) -> None:
+    """List what your conversations are about."""
+    with reading(settings, no_sync) as archive:
+        index = topic_index(archive, filters, limit)
+        if as_json:
+            say_json(records.topics_json(archive, index))
+        elif index.topics:
+            say(insights.topics_text(index))
+            note(
+                f"{len(index.untagged):,} of {index.total:,} have none. `chronicle list --topic NAME` lists a topic's."
+            )
+        else:
+            note("No topics.")
+
+
+@command.command("compare")
+@click.argument("ids", nargs=2, metavar="ID ID")
+@_common
+def _compare(settings: Settings, ids: tuple[str, str], as_json: bool, no_sync: bool) -> None:
+    """Show what two conversations share, and what sets each apart."""
+    with reading(settings, no_sync) as archive:
+        comparison = compare(archive, resolve(archive, ids[0]), resolve(archive, ids[1]))
+    if as_json:
+        say_json(records.comparison_json(comparison))
+    else:
+        say(insights.comparison_text(comparison))
+
+
+@command.command("brief")
+@_ids_argument
+@click.option("--title", default=DEFAULT_TITLE, show_default=True, help="The heading.")
+@_filters
+@limit_option(scope.MOST_CHATS)
+@_common
+def _brief(
+    settings: Settings, ids: tuple[str, ...], title: str, filters: Filters, limit: int, as_json: bool, no_sync: bool
+) -> None:
+    """Print what was asked, decided, changed and left open."""
+    with reading(settings, no_sync) as archive:
+        brief = gather_brief(archive, scope.select(archive, filters, ids, limit))
+    if as_json:
+        say_json(records.brief_json(brief))
+    elif brief.accounts:
+        say(brief_text(brief, title))
+    else:
+        note(insights.nothing("brief", brief.selection))
+
+
+@command.command("compactions")
+@_ids_argument
+@_filters
+@limit_option(5)
+@_common
+def _compactions(
+    settings: Settings, ids: tuple[str, ...], filters: Filters, limit: int, as_json: bool, no_sync: bool
+) -> None:
+    """Print what agents wrote when their context was compacted."""
+    with reading(settings, no_sync) as archive:
+        filters = scope.narrowed(archive, filters, ids)
+        found = compactions(archive, filters)
+    if as_json:
+        say_json(records.compactions_json(found[:limit], len(found)))
+    elif found:
+        say(insights.compactions_text(found[:limit]))
+        if len(found) > limit:
+            note(f"{limit} of {len(found):,} summaries. Use -n for more.")
+    else:
+        note(insights.no_compactions(filters))

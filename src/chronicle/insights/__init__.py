@@ -1,0 +1,1 @@
+"""What is drawn from conversations by rule, with no model."""

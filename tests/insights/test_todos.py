@@ -1,0 +1,119 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from chronicle.archive.reading import Entry
+from chronicle.insights.prose import statements
+from chronicle.insights.todos import todos_of
+from chronicle.sources.traffic import Traffic
+from support.insights import account_of, archive_of
+
+
+def todos(*steps):
+    return {todo.text: todo.done for todo in account_of(*steps).todos}
+
+
+def plan(**steps):
+    return Traffic().call("TodoWrite", {"todos": [{"content": k, "status": v} for k, v in steps.items()]})
+
+
+@pytest.mark.parametrize(
+    ("said", "item"),
+    [
+        ("TODO: rotate the signing key", "rotate the signing key"),
+        ("**Action item:** rotate the signing key", "rotate the signing key"),
+        ("- [ ] Rotate the signing key", "Rotate the signing key"),
+        ("1. Fix the signing key", "Fix the signing key"),
+        ("ok, we still need to rotate the signing key.", "rotate the signing key."),
+        ("Don’t forget to rotate the signing key.", "rotate the signing key."),
+        ("Can you remind me to rotate the signing key?", "rotate the signing key"),
+        ("I'll rotate the signing key tomorrow", "I'll rotate the signing key tomorrow"),
+        ("## 🚀 Next steps\n- Signing key rotation\n  - see the wiki", "Signing key rotation"),
+        ("The signing key is old. Let's do that later.", "The signing key is old. do that later."),
+    ],
+)
+def test_a_todo_is_found_however_it_is_put(said, item):
+    assert todos(said, "Noted.") == {item: False}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "```python\n# TODO: validate the cart\n- [ ] validate the cart\n```",
+        "```\nTODO: validate the cart",
+        "    # TODO: validate the cart",
+        "src/cart.py:12: TODO: validate the cart",
+        "total(cart)  // TODO: we still need to validate the cart",
+        "> We still need to validate the cart",
+        'The banner now says "Don\'t forget to save your cart".',
+        "The todo list component renders each action item.",
+        "Let me know if you want me to add caching later.",
+        "Do we still need to validate the cart?",
+        "There is nothing left to do in the cart.",
+        "Next steps: none.",
+        "I need to check the cart first.",
+        "There are two options:\n1. Add a cart cache\n2. Remove the cart query",
+        "- [ ] I have read the contributing guide",
+        "- ✅ Added the cart cache",
+    ],
+)
+def test_code_quotations_and_boilerplate_are_no_todos(reply):
+    assert todos("look at the cart", reply) == {}
+
+
+def test_a_recipe_is_no_list_of_todos():
+    assert todos("how do I set up hooks?", "1. Install pre-commit\n2. Create its config file") == {}
+
+
+def test_only_the_item_that_was_reported_is_done():
+    found = account_of(
+        "1. Add a retry to the uploader\n2. Update the billing docs",
+        "I added a retry to the uploader, but I haven't updated the billing docs.",
+    ).todos
+    assert [(todo.entry.turn, todo.done) for todo in found] == [(1, True), (1, False)]
+    assert found[0].settled_by[1].turn == 2
+
+
+def test_a_list_is_settled_as_a_whole():
+    assert all(todos("1. Add a retry\n2. Update the docs", "Both are done.").values())
+
+
+def test_a_done_for_another_request_settles_no_list():
+    assert not any(todos("- [ ] Add a retry", "Noted.", "rename the module", "Done.").values())
+
+
+def test_a_box_ticked_later_is_the_same_item():
+    assert todos("- [ ] Add a retry limit", "- [x] Add a retry limit") == {"Add a retry limit": True}
+
+
+def test_an_echo_is_not_a_second_item():
+    assert len(todos("remind me to write the payload docs", "TODO: document the payloads.")) == 1
+
+
+def test_what_is_called_off_is_not_open():
+    assert todos("TODO: port the legacy importer", "Noted.", "never mind the legacy importer", "OK.") == {}
+
+
+def test_a_plan_counts_as_it_was_left():
+    first = plan(Parse="pending", Guess="pending", Print="pending")
+    last = plan(Parse="completed", Print="in_progress", Paint="cancelled")
+    assert todos("write a parser", first, last, "Halfway.") == {"Parse": True, "Print": False}
+
+
+def test_tasks_made_one_by_one_are_followed_by_number():
+    calls = [Traffic().call("TaskCreate", {"subject": name}) for name in ("Parse dates", "Print dates")]
+    finished = Traffic().call("TaskUpdate", {"taskId": "2", "status": "completed"})
+    assert todos("go", *calls, finished, "Halfway.") == {"Parse dates": False, "Print dates": True}
+
+
+@pytest.mark.parametrize(("folder", "done"), [("/home/dev/shop", True), ("", False)])
+def test_a_later_conversation_of_the_project_settles_an_item(folder, done):
+    noted, finished = ["TODO: add a bundle size budget", "Noted."], ["CI please", "I added the bundle size budget."]
+    with archive_of(noted, finished, folder=folder) as archive:
+        assert [todo.done for todo in todos_of(archive, archive.chats())] == [done]
+
+
+@given(st.lists(st.sampled_from([*'`*#-:.?"İ。\n\t\r ', "```", "[x] ", "1. ", "TODO", "word", "    "])).map("".join))
+def test_any_text_gives_statements_whose_wording_lines_up(text):
+    for statement in statements(Entry("user", text)):
+        assert len(statement.wording) == len(statement.text) > 0

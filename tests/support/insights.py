@@ -1,0 +1,41 @@
+"""Conversations put straight into a real archive, for the many small cases of the rules."""
+
+from contextlib import contextmanager
+
+from chronicle import settings
+from chronicle.archive.privacy import Viewer
+from chronicle.archive.reading import open_archive
+from chronicle.insights.account import accounts
+from chronicle.model import Conversation, Message
+from chronicle.sync.importing import import_conversations
+
+START = 1_774_000_000
+
+
+def _messages(steps, start):
+    speaker = "assistant"
+    for place, step in enumerate(steps):
+        if isinstance(step, str):
+            speaker = "user" if speaker == "assistant" else "assistant"
+            yield Message(speaker, step, start + place)
+        else:
+            yield step
+
+
+@contextmanager
+def archive_of(*conversations, folder="/home/dev/shop"):
+    """Each is a list of steps, an hour after the last: a message, or a string that the next speaker says."""
+    made = [
+        Conversation(
+            source="generic", external_id=str(n), messages=[*_messages(steps, START + 3600 * n)], folder=folder
+        )
+        for n, steps in enumerate(conversations)
+    ]
+    import_conversations(settings.load(), made)
+    with open_archive(settings.load(), Viewer("person")) as archive:
+        yield archive
+
+
+def account_of(*steps):
+    with archive_of(steps) as archive:
+        return accounts(archive, archive.chats())[0]
