@@ -1,0 +1,45 @@
+"""The page's server, run as a person would run it, and plain requests to it."""
+
+import http.client
+import subprocess
+from collections import namedtuple
+from contextlib import closing, contextmanager
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+from support.home import COMMAND
+
+Reply = namedtuple("Reply", "status headers text")
+
+
+class Server:
+    def __init__(self, link, process=None):
+        parts = urlsplit(link)
+        self.link, self.process, self.address = link, process, parts.netloc
+        self.url = f"http://{parts.netloc}"
+        self.token = parse_qs(parts.query)["token"][0]
+
+    def request(self, path, headers=None, form=None):
+        """As a stranger would send it. With a form, it is a POST."""
+        body = None if form is None else urlencode(form)
+        kind = {} if form is None else {"Content-Type": "application/x-www-form-urlencoded"}
+        with closing(http.client.HTTPConnection(self.address, timeout=60)) as connection:
+            connection.request("GET" if form is None else "POST", path, body, kind | (headers or {}))
+            reply = connection.getresponse()
+            return Reply(reply.status, reply.headers, reply.read().decode())
+
+    def ask(self, path, headers=None, form=None):
+        """With the token."""
+        return self.request(path, {"Authorization": f"Bearer {self.token}"} | (headers or {}), form)
+
+
+@contextmanager
+def web(home, *flags, demo=False, env=None):
+    command = [COMMAND, *(["--demo"] if demo else []), "web", "--no-open", *flags]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen(command, env=home.env | (env or {}), cwd=home.path, **pipes) as process:
+        try:
+            link = process.stdout.readline().strip()
+            assert link, process.stderr.read()
+            yield Server(link, process)
+        finally:
+            process.terminate()

@@ -1,0 +1,114 @@
+import threading
+from contextlib import contextmanager
+from socket import create_server
+
+import pytest
+import uvicorn
+from starlette.responses import PlainTextResponse
+from starlette.routing import Route
+
+from chronicle import settings
+from chronicle.archive.privacy import Viewer
+from chronicle.web.app import create_app
+from support.home import Home
+from support.web import Server, web
+
+TOKEN = "t" * 40
+BROWSER = {"Accept": "text/html"}
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with web(Home(tmp_path_factory.mktemp("home")), demo=True) as running:
+        yield running
+
+
+@contextmanager
+def embedded(**options):
+    """The app as another server would hold it."""
+    app = create_app(settings.load(), TOKEN, viewer=Viewer("person"), **options)
+    runner = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
+    with create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=runner.run, args=[[listener]])
+        link = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={TOKEN}"
+        thread.start()
+        try:
+            yield Server(link)
+        finally:
+            runner.should_exit = True
+            thread.join()
+
+
+def cookie_of(reply):
+    return {"Cookie": reply.headers["Set-Cookie"].partition(";")[0]}
+
+
+@pytest.mark.parametrize("path", ["/", "/?token=", "/?token=wrong", "/?token=%C3%A9", "/static/page.js", "/nowhere"])
+def test_nothing_is_served_without_the_token(server, path):
+    for headers in ({}, BROWSER, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer é"}):
+        reply = server.request(path, headers)
+        assert reply.status == 401
+        assert "webhook" not in reply.text.lower()
+
+
+def test_the_link_leaves_a_cookie_that_no_script_can_read_and_that_is_not_the_token(server):
+    reply = server.request(f"/?token={server.token}")
+    assert reply.status == 200
+    assert "; HttpOnly; SameSite=Lax" in reply.headers["Set-Cookie"]
+    assert server.token not in reply.headers["Set-Cookie"] + reply.text
+    assert server.request("/", cookie_of(reply)).status == 200
+    assert server.request("/", {"Cookie": cookie_of(reply)["Cookie"][:-1]}).status == 401
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "other.example"},
+        {"Host": "localhost.other.example"},
+        {"Host": "other.example@localhost"},
+        {"Host": "["},
+        {"Origin": "https://other.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "image"},
+    ],
+)
+def test_a_foreign_host_or_origin_is_refused_even_with_the_token(server, headers):
+    assert server.ask("/", headers).status == 403
+
+
+def test_its_own_names_and_links_from_elsewhere_are_let_in(server):
+    for headers in (
+        {"Origin": server.url},
+        {"Host": "localhost:9"},
+        {"Host": "[::1]:9"},
+        {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"},
+    ):
+        assert server.ask("/", headers).status == 200
+
+
+def test_every_reply_carries_a_strict_policy(server):
+    for reply in (server.ask("/"), server.ask("/nowhere"), server.request("/"), server.request("/", BROWSER)):
+        assert reply.headers["Content-Security-Policy"].startswith("default-src 'none'")
+        assert "unsafe" not in reply.headers["Content-Security-Policy"]
+
+
+def test_further_routes_share_the_guard_unless_they_are_open():
+    routes = [Route(path, lambda request: PlainTextResponse("here")) for path in ("/ingest", "/health")]
+    with embedded(routes=routes, open_paths=["/health"]) as hub:
+        assert hub.request("/ingest").status == 401
+        assert hub.ask("/ingest").text == hub.request("/health").text == "here"
+
+
+def test_the_form_takes_the_token_behind_a_tls_proxy():
+    proxied = {"Host": "hub.example", "Origin": "https://hub.example"}
+    with embedded(ask_for_token=True, allowed_hosts=["hub.example"]) as hub:
+        assert 'value="/?q=retry"' in hub.request("/?q=retry", BROWSER | {"Host": "hub.example"}).text
+        wrong = hub.request("/sign-in", proxied, {"token": "wrong"})
+        assert (wrong.status, wrong.headers["Set-Cookie"]) == (401, None)
+        right = hub.request("/sign-in", proxied, {"token": TOKEN, "next": "/?q=retry"})
+        assert right.headers["Location"] == "/?q=retry"
+        assert right.headers["Set-Cookie"].endswith("; Secure")
+        assert hub.request("/", proxied | cookie_of(right)).status == 200
+        for elsewhere in ("//other.example", "/\\other.example", "https://other.example", "/\t/other.example"):
+            assert hub.request("/sign-in", proxied, {"token": TOKEN, "next": elsewhere}).headers["Location"] == "/"
