@@ -9,6 +9,7 @@ from chronicle.archive import projects
 from chronicle.archive.filters import ALWAYS, Condition, Filters, among, condition
 from chronicle.archive.reading import EVERYTHING, Archive, Chat, Entry
 from chronicle.errors import NotFoundError, UsageError
+from chronicle.sources.table import APPS
 from chronicle.text.dates import local_day
 from chronicle.text.splitter import parts, shorten
 
@@ -16,7 +17,7 @@ RECEIPT_PREFIX = "receipt:"  # Of a handoff receipt's external id.
 
 _MOST_CANDIDATES = 8
 _JUST_OPENED_SECONDS = 300
-_NEVER_ANONYMOUS = ("claude-code", "codex", "saved")
+_ANONYMOUS_ASKERS = APPS.keys() - {"claude-code", "codex", "saved"}
 _HANDOFF_TOOLS = ("get_chat_logs", "get_handoff_status", "search_history")
 _NOT_A_RECEIPT = condition("c.source != 'saved' OR c.external_id NOT GLOB ?", f"{RECEIPT_PREFIX}*")
 _BY_A_PERSON = condition("NOT c.scripted")
@@ -95,7 +96,7 @@ def _scopes(archive: Archive, filters: Filters) -> tuple[list[Condition], list[C
 def _may_be_asking(archive: Archive, chat: Chat) -> bool:
     """Most clients don't say who asks. There it is the chat just opened, with one prompt and no work done yet."""
     viewer = archive.viewer
-    if viewer.kind != "agent" or viewer.session or chat.source in _NEVER_ANONYMOUS:
+    if viewer.kind != "agent" or viewer.session or chat.source not in _ANONYMOUS_ASKERS:
         return False
     if not 0 <= time.time() - (chat.started or 0) < _JUST_OPENED_SECONDS:
         return False

@@ -10,10 +10,12 @@ from chronicle.archive.deleting import is_deleted
 from chronicle.archive.privacy import hidden_from
 from chronicle.archive.projects import Folder
 from chronicle.archive.reading import Archive
+from chronicle.errors import NotFoundError
 from chronicle.handoff import store, watching
 from chronicle.handoff.places import Places, real
 from chronicle.handoff.record import Receipt
 from chronicle.model import Problem
+from chronicle.saved.folders import client_folder
 
 
 class Standing(Struct, frozen=True):
@@ -42,6 +44,7 @@ class Status(Struct, frozen=True):
     chain: list[str]  # From the newest receipt, back along `supersedes`.
     in_siblings: list[Standing]
     problems: list[Problem]
+    unknown: str  # Says so where the project that was asked for is not on this machine.
 
 
 class Link(Struct, eq=False):
@@ -106,7 +109,11 @@ class Ledger:
     def blocker(self, worktree: Folder) -> Standing | None:
         return next(self._open(self._applying(worktree), worktree), None)
 
-    def status(self, worktree: Folder, client: str = "default") -> Status:
+    def status(self, project: str = "", client: str = "default") -> Status:
+        try:
+            worktree, unknown = self.worktree(project), ""
+        except NotFoundError as error:  # Finding nothing is no error, and it may be another machine's project.
+            worktree, unknown = Folder(project), self._archive.mask(str(error))
         own, root = self._applying(worktree), real(worktree.root)
         siblings = [
             each
@@ -114,13 +121,14 @@ class Ledger:
             if each.folder and each.folder.project == worktree.project and each.root != root
         ]
         if client not in ("", "default"):
-            kept_in = store.client_folder(self._archive.settings, client)
+            kept_in = client_folder(self._archive.settings, client)
             own, siblings = ([each for each in links if each.path.parent == kept_in] for links in (own, siblings))
         chain, link = [], next(iter(own), None)
         while link:
             chain += [self._archive.mask(link.receipt.receipt_id)] if link in self._visible else []
             link = link.replaces
-        return Status(worktree, list(self._open(own, worktree)), chain, self._unfinished(siblings), self.problems)
+        blocking = list(self._open(own, worktree))
+        return Status(worktree, blocking, chain, self._unfinished(siblings), self.problems, unknown)
 
     def open(self, project: str = "") -> list[Standing]:
         if not project:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from msgspec import Struct
 from chronicle.handoff.record import Json, Receipt
 from chronicle.model import Problem
 from chronicle.settings import Settings
+from chronicle.sources.saved import config, layout
 from chronicle.text.encoding import decode
 
 _FILE_NAME = re.compile(r"handoff_\d+_[0-9a-f]{8}(?:_\d+)?\.json")
@@ -48,13 +50,10 @@ def load(settings: Settings) -> tuple[list[Filed], list[Problem]]:
     return sorted(found, key=lambda each: (each.receipt.timestamp, len(each.path.name), each.path)), problems
 
 
-def client_folder(settings: Settings, client: str) -> Path:
-    return settings.chats_folder / ("" if client == "default" else re.sub(r"[^\w-]", "_", client))
-
-
 def _files(settings: Settings) -> Iterator[Path]:
-    for folder, _, names in os.walk(settings.chats_folder):
-        yield from (Path(folder, name) for name in names if _FILE_NAME.fullmatch(name))
+    for folder in layout.labelled_folders(settings.base, config.load(settings.base)):
+        with suppress(OSError):  # A sync reports a folder that can't be listed.
+            yield from (folder / name for name in os.listdir(folder) if _FILE_NAME.fullmatch(name))
 
 
 @lru_cache(maxsize=4096)

@@ -21,7 +21,7 @@ _MOST_LEGACY_FILES = 50
 _LARGEST_HASHED = 32 << 20
 _SETTLED_SECONDS = 2  # Within a file system's clock tick, a second write may leave the same times.
 _WILDCARD = re.compile(r"[*?\[]")
-_GENERATED = {"node_modules", "__pycache__", "venv"}
+_GENERATED = {"node_modules", "__pycache__", "venv"}  # `**` passes them by, as it does hidden folders.
 
 
 def watch(patterns: Iterable[str], folder: str, root: str) -> tuple[tuple[Watch, ...], list[str]]:

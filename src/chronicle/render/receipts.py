@@ -71,7 +71,7 @@ def status_json(status: Status, latest: Chat | None) -> Json:
         "active_chain": [inert(each) for each in status.chain[:_MOST_IN_CHAIN]],
         "newest_receipt_id": next(map(inert, status.chain), None),
         "next_safe_action": blocker and _next_action(blocker),
-        "reason": None if status.chain else "There are no handoff receipts for this project.",
+        "reason": None if status.chain else status.unknown or "There are no handoff receipts for this project.",
     }
     more: Json = {
         "older_in_chain": max(0, len(status.chain) - _MOST_IN_CHAIN),
@@ -102,14 +102,12 @@ def status_json(status: Status, latest: Chat | None) -> Json:
 
 
 def status_text(status: Status) -> str:
-    """For a person: each open receipt whole."""
+    """For a person: each open receipt whole. Empty if there is none."""
     blocks = []
     for each in status.open:
         stale = [f"Stale: {_changed(each, 20)}."] if each.changes else []
         lacking = [f"Not closed: it lacks {', '.join(each.missing_closure)}."] if each.missing_closure else []
         blocks.append("\n".join([f"Open since {local_day(each.time)}:", quoted(each.text), *stale, *lacking]))
-    if not blocks:
-        blocks.append(f"No open receipt in {status.worktree.root}.")
     blocks += [
         f"In the worktree {each.folder.root}:\n{quoted(summary(each, 200, 200))}"
         for each in status.in_siblings

@@ -2,11 +2,14 @@ from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from chronicle.archive.filters import Filters, parse_filters
-from chronicle.archive.naming import part_of, resolve_part
+from chronicle.archive.naming import latest, part_of, resolve, resolve_part
 from chronicle.archive.reading import Archive, Chat, Entry
 from chronicle.errors import UsageError
+from chronicle.handoff.digest import digest
 from chronicle.model import Message
 from chronicle.render import budget, reading, records
+from chronicle.render.digest import DIGEST_BYTES, digest_json, digest_text
+from chronicle.render.receipts import lead
 from chronicle.render.results import list_lines, where_it_looked
 from chronicle.search.scope import Scope
 from chronicle.search.within import best_messages
@@ -14,6 +17,7 @@ from chronicle.server.arguments import FilterArguments, Format, doc
 from chronicle.server.tool import Call, Tool
 from chronicle.sync.background import FRESH_SECONDS
 from chronicle.text.jsontext import dumps
+from chronicle.text.splitter import shorten
 
 _TURNS = 20
 _INCLUDED_BY = {"tool_call": "tools", "tool_result": "tools", "thinking": "thinking", "summary": "asides"}
@@ -22,7 +26,8 @@ _INCLUDED_BY = {"tool_call": "tools", "tool_result": "tools", "thinking": "think
 class Arguments(FilterArguments, kw_only=True):
     chat_id: Annotated[str, doc('Id, title, ID__part_N, "latest" or "current". Omit to list chats.')] = ""
     view_type: Annotated[
-        Literal["content", "metadata", "summary"], doc("summary: first request, last answer and parts.")
+        Literal["content", "metadata", "summary", "handoff"],
+        doc("summary: first request, last answer and parts. handoff: all you need to carry on its work."),
     ] = "content"
     query: Annotated[str, doc("Give the messages that best match this, with their neighbours.")] = ""
     start_msg: Annotated[int, doc("First message; -5 is the last five.")] = 1
@@ -38,6 +43,8 @@ class Arguments(FilterArguments, kw_only=True):
 def run(call: Call, args: Arguments) -> str:
     filters = args.filters()
     with call.archive(0 if args.chat_id == "current" else FRESH_SECONDS) as archive:
+        if args.view_type == "handoff":
+            return _handoff(call, archive, args, filters)
         if not args.chat_id:
             return _list(archive, args, filters, "per_page" in call.given)
         chat, part = resolve_part(archive, args.chat_id, filters)
@@ -68,6 +75,20 @@ def _list(archive: Archive, args: Arguments, filters: Filters, sized: bool) -> s
     return (
         f"Page {args.page} of {pages}, {total} conversations\n{budget.quoted(list_lines(chats, names, room))}{onward}"
     )
+
+
+def _handoff(call: Call, archive: Archive, args: Arguments, filters: Filters) -> str:
+    is_named = args.chat_id.strip().casefold() not in ("", "latest")
+    chat = resolve(archive, args.chat_id, filters) if is_named else latest(archive, filters)
+    if args.format == "json":
+        return dumps(digest_json(digest(archive, chat)) if chat else {"id": None})
+    is_here = chat.folder.project == archive.here.project if chat else not filters.project
+    receipt = f"{text}\n" if is_here and (text := lead(archive)) else ""
+    if not chat:
+        place = budget.inert(shorten(filters.project or archive.viewer.folder, 200))
+        return f"{receipt}There is no earlier conversation in {place} to carry on. For another, give `project`."
+    most = DIGEST_BYTES - budget.size(receipt) - sum(budget.size(note) + 1 for note in call.notes)
+    return receipt + digest_text(digest(archive, chat), most)
 
 
 def _part_turns(archive: Archive, chat: Chat, part: int) -> range:
@@ -137,6 +158,7 @@ TOOL = Tool(
     title="Read a past conversation",
     description=(
         "Read a chat that search_history found: the best messages for a query (cheapest), a range, or its summary. "
+        'To carry on earlier work: chat_id="latest", view_type="handoff". '
         "Without chat_id, list chats, newest first."
     ),
     arguments=Arguments,

@@ -1,0 +1,148 @@
+"""What another agent needs to carry on a conversation, drawn from the archive alone."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from chronicle.archive.passages import is_own_traffic
+from chronicle.archive.reading import Archive, Chat, Entry
+from chronicle.handoff.plans import latest_plan, may_hold_plan
+from chronicle.model import Message, Outcome, Tool
+from chronicle.text.failures import error_lines
+from chronicle.text.paths import absolute, canonical, is_under
+
+_COMMANDS = 5
+_FINAL_TURNS = 4
+_REQUESTS = 4
+_LEAST_REQUEST_CHARS = 12
+_SMALL_TALK = re.compile(
+    r"\W*(?:(?:hi|hello|hey|there|thanks|thank you|ok|okay|yes|yeah|sure|please|go on|go ahead|carry on|continue"
+    r"|keep going|do it|sounds good|looks good|good morning|/clear|/compact|/model\b.*)\b\W*)*",
+    re.IGNORECASE,
+)
+_LOOKING = re.compile(
+    r"(?:cd|ls|cat|head|tail|nl|wc|pwd|tree|find|fd|rg|grep|which|sed -n|git (?:status|diff|log|show|blame))(?:\s|$)"
+)
+
+
+Ending = Literal["answer", "request", "tool_call"]
+
+
+class Run(Struct, frozen=True):
+    turn: int
+    command: str
+    folder: str  # Where it ran, if not in the conversation's folder.
+    outcome: Outcome
+    said: list[str]  # The lines of its output that tell how it went.
+
+
+class Digest(Struct, frozen=True, kw_only=True):
+    chat: Chat
+    goal: Entry | None
+    requests: list[Entry]  # The last that came between the goal and the final turns.
+    summary: Entry | None
+    plan: list[str]
+    plan_turn: int
+    files: list[str]  # The last edited comes first.
+    unchecked: list[str]  # Those of them that were edited after the last command.
+    commands: list[Run]
+    final_turns: list[Entry]
+    ends_with: Ending
+
+
+def digest(archive: Archive, chat: Chat) -> Digest:
+    entries = list(archive.entries(chat, wanted=_is_needed))
+    dialogue = [each for each in entries if each.is_dialogue]
+    calls = [(each, each.tool) for each in entries if each.kind == "tool_call" and each.tool]
+    prompts = [each for each in dialogue if each.role == "user"]
+    requests = [each for each in prompts if not _SMALL_TALK.fullmatch(each.text[:80])]
+    goal = next(iter(requests or prompts), None)
+    final = _final_turns(dialogue, requests, goal)
+    runs = _last_runs(calls)
+    plan, plan_turn = latest_plan(entries)
+    edits = _edits(chat, calls)
+    between = [each for each in requests[1:] if each not in final and len(each.text) >= _LEAST_REQUEST_CHARS]
+    return Digest(
+        chat=chat,
+        goal=goal,
+        requests=between[-_REQUESTS:],
+        summary=next((each for each in reversed(entries) if each.kind == "summary" and not each.aside), None),
+        plan=plan,
+        plan_turn=plan_turn,
+        files=list(edits),
+        unchecked=[path for path, position in edits.items() if runs and position > runs[-1][0].position],
+        commands=[_run(archive, chat, call, tool) for call, tool in runs],
+        final_turns=final,
+        ends_with=_ending(archive, chat),
+    )
+
+
+def _ending(archive: Archive, chat: Chat) -> Ending:
+    def counts(message: Message) -> bool:
+        return message.is_dialogue or (message.kind == "tool_call" and not message.aside)
+
+    *_, last = archive.entries(chat, chat.message_count, wanted=counts)
+    return "tool_call" if last.kind == "tool_call" else "request" if last.role == "user" else "answer"
+
+
+def _is_needed(message: Message) -> bool:
+    """A subagent's edits are as real as its parent's; the rest of what lies aside is not where work stands."""
+    tool = message.tool
+    if message.kind != "tool_call" or tool is None:
+        return message.is_dialogue or message.kind == "summary"
+    if message.aside:
+        return message.aside == "subagent" and bool(tool.writes)
+    return bool(tool.writes or tool.command or may_hold_plan(message)) and not is_own_traffic(message)
+
+
+def _final_turns(dialogue: Sequence[Entry], requests: Sequence[Entry], goal: Entry | None) -> list[Entry]:
+    """With the last request, however many replies have followed it."""
+    last = list(dialogue[-_FINAL_TURNS:])
+    if requests and requests[-1] not in last:
+        last = [requests[-1], *last[1:]]
+    return [each for each in last if each is not goal]
+
+
+def _edits(chat: Chat, calls: Sequence[tuple[Entry, Tool]]) -> dict[str, int]:
+    """Each changed file with the position of its last change, latest first."""
+    edits: dict[str, int] = {}
+    for call, tool in reversed(calls):
+        for path in tool.writes if tool.outcome != "failed" else ():
+            edits.setdefault(_local(chat, absolute(path, absolute(tool.folder, chat.folder.path))), call.position)
+    return edits
+
+
+def _local(chat: Chat, path: str) -> str:
+    folder = canonical(chat.folder.path)
+    return path.removeprefix(folder).lstrip("/") if is_under(path, folder) else path
+
+
+def _last_runs(calls: Sequence[tuple[Entry, Tool]]) -> list[tuple[Entry, Tool]]:
+    """Each command once, as it last went. Those that only look around count only where there are no others."""
+    last: dict[tuple[str, str], tuple[Entry, Tool]] = {}
+    for call, tool in reversed(calls):
+        if tool.command.strip() and not tool.writes:
+            last.setdefault((tool.command.strip(), tool.folder), (call, tool))
+    telling = [run for (command, _), run in last.items() if not _only_looks(command)]
+    return (telling or list(last.values()))[:_COMMANDS][::-1]
+
+
+def _only_looks(command: str) -> bool:
+    steps = (step.strip() for step in re.split(r"&&|;|\n", command))
+    return ">" not in command.replace("2>", "") and all(_LOOKING.match(step) for step in steps if step)
+
+
+def _run(archive: Archive, chat: Chat, call: Entry, tool: Tool) -> Run:
+    def answers(message: Message) -> bool:
+        return message.kind == "tool_result" and message.tool is not None and message.tool.call_id == tool.call_id
+
+    results = archive.entries(chat, call.turn, call.turn + 1, bulk=True, wanted=answers)
+    output = next((each.text for each in results if each.position > call.position), "")
+    closing = [line.strip() for line in output[-2000:].split("\n") if any(map(str.isalnum, line))][-1:]
+    errors = error_lines(output, tool.outcome == "failed")[-2:] if tool.outcome != "ok" else []
+    folder = _local(chat, absolute(tool.folder, chat.folder.path)) if tool.folder else ""
+    return Run(
+        call.turn, tool.command.strip(), archive.mask(folder), tool.outcome, list(dict.fromkeys(errors + closing))
+    )

@@ -1,0 +1,54 @@
+from typing import Annotated, Any
+
+from msgspec import Struct
+
+from chronicle.handoff.record import Receipt
+from chronicle.handoff.saving import save
+from chronicle.render.budget import inert
+from chronicle.server.arguments import doc
+from chronicle.server.tool import Call, Tool
+
+
+class Arguments(Struct, kw_only=True):
+    obligations: Annotated[dict[str, Any], doc("{promise, scope[]}")]
+    work_state: Annotated[dict[str, Any], doc("{touched_surfaces[{file_path, summary, why}], dependencies[]}")]
+    evidence: Annotated[dict[str, Any], doc("{checks_run[{command, exit_code, stdout_summary}], missing_evidence[]}")]
+    invalidation: Annotated[dict[str, Any], doc("{next_safe_action, stale_if[paths or globs to watch]}")]
+    status: Annotated[str, doc("open or closed.")] = "open"
+    supersedes: Annotated[str, doc("Id of the receipt it replaces.")] = ""
+    closure: Annotated[dict[str, Any], doc("To close: {closed_by, closed_at, closure_basis}")] = {}
+    receipt_id: Annotated[str, doc("Default: a new id.")] = ""
+    project: Annotated[str, doc("Path or name; default: this one.")] = ""
+    client: Annotated[str, doc("Saved-chat folder.")] = "default"
+
+
+def run(call: Call, args: Arguments) -> str:
+    draft = Receipt(
+        receipt_id=args.receipt_id.strip(),
+        supersedes=args.supersedes.strip() or None,
+        status=args.status,
+        obligations=args.obligations,
+        work_state=args.work_state,
+        evidence=args.evidence,
+        closure=args.closure,
+        invalidation=args.invalidation,
+        timestamp=0,
+    )
+    with call.archive() as archive:
+        saved = save(archive, draft, args.project, args.client)
+    # Callers of 1.6.2 read the id off the very end.
+    notes, call.notes = call.notes, []
+    done = f"Saved {saved.path.name} for {saved.receipt.project} (receipt_id: {saved.receipt.receipt_id})"
+    return inert(archive.mask("\n".join([*notes, *saved.warnings, done])))
+
+
+TOOL = Tool(
+    name="save_handoff_receipt",
+    title="Leave a handoff receipt",
+    description=(
+        "When stopping with work unfinished, record the promise, evidence and next step for the next agent here. "
+        "It blocks until a closed receipt supersedes it."
+    ),
+    arguments=Arguments,
+    run=run,
+)

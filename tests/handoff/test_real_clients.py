@@ -1,0 +1,54 @@
+"""Each test skips if its app is not installed."""
+
+import json
+import uuid
+
+import pytest
+
+from support.home import COMMAND
+from support.real_clients import ClaudeCode, Codex, MockModel, Script
+
+
+@pytest.fixture
+def model():
+    with MockModel() as running:
+        yield running
+
+
+def test_work_begun_in_codex_is_continued_in_claude_code_from_one_call(home, model):
+    codex, claude = Codex(home, model), ClaudeCode(home, model)
+    patch = json.dumps("*** Begin Patch\n*** Add File: fee.py\n+FEE = 2\n*** End Patch")
+    edit = Script(f"text(await tools.apply_patch({patch}))")
+    codex.ask("Charge a fee on late refunds.", edit, codex.shell("python3 missing.py"), "Next I write the waiver.")
+    claude.add_server(COMMAND, "serve")
+    claude.ask("carry on", claude.chronicle("get_chat_logs", chat_id="latest", view_type="handoff"), "On it.")
+    for part in ("Charge a fee on late refunds.", "fee.py", "FAILED: $ python3 missing.py", "Next I write the waiver."):
+        assert part in model.last_request
+
+
+@pytest.mark.parametrize("app", [ClaudeCode, Codex])
+def test_current_is_the_conversation_that_asks(home, model, app):
+    client = app(home, model)
+    client.add_server(COMMAND, "serve")
+    client.ask("An earlier matter.", "Noted.")
+    client.ask("The vault is called brenmoor.", client.chronicle("get_chat_logs", chat_id="current"), "Seen.")
+    assert "[1] U: The vault is called brenmoor." in model.last_request
+
+
+def test_claude_codes_hooks_archive_and_reach_the_model(home, model):
+    claude, session = ClaudeCode(home, model), str(uuid.uuid4())
+    home.codex_session("Charge a fee on late refunds.", "Begun.", folder=claude.folder)
+    home.run("sync")
+    hooks = [{"hooks": [{"type": "command", "command": f'"{COMMAND}" hook', "timeout": 10}]}]
+    home.write(".claude/settings.json", {"hooks": dict.fromkeys(("SessionStart", "PreCompact", "SessionEnd"), hooks)})
+
+    claude.ask("The vault is called brenmoor.", "Noted.", flags=["--session-id", session])
+    assert "Charge a fee on late refunds." in model.last_request
+
+    claude.ask("/compact", "<summary>A vault was named.</summary>", flags=["--resume", session])
+    claude.ask("Which vault?", "Let me look.", flags=["--resume", session])
+    assert "messages 1-2 of this conversation" in model.last_request
+    assert [each["text"] for each in home.messages(session, "--no-sync")[:2]] == [
+        "The vault is called brenmoor.",
+        "Noted.",
+    ]
