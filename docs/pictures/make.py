@@ -20,7 +20,7 @@ from support.home import Home  # noqa: E402
 from support.terminal import ENTER, Terminal  # noqa: E402
 from support.transcripts import Assistant, User  # noqa: E402
 
-COLUMNS, CELL_WIDTH, CELL_HEIGHT, MARGIN = 92, 8.4, 18, 20
+COLUMNS, CELL_WIDTH, CELL_HEIGHT, MARGIN = 96, 8.4, 18, 20
 FONT = 'font-family="Menlo, Consolas, \'DejaVu Sans Mono\', monospace" font-size="14"'
 BACKGROUND = "#17141f"
 COLOURS = {"default": "e4e0ee", "green": "7ddf8f", "brown": "f2d06b", "red": "ff7b7b", "brightblack": "8f8a9e"}

@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 from datetime import UTC, datetime, timedelta
-from importlib.util import find_spec
 
 import pytest
 
@@ -69,7 +68,6 @@ def test_files_that_a_client_wrote_itself_come_back_as_they_were(home, chronicle
     assert snapshot(home) == before
 
 
-@pytest.mark.skipif(not find_spec("chronicle.cli.commands.hook"), reason="needs the hook command")
 @pytest.mark.parametrize("program", [ClaudeCode, GeminiCli])
 def test_the_hooks_context_reaches_the_model(home, chronicle, model, program):
     client = program(home, model)
