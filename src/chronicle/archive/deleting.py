@@ -8,6 +8,9 @@ from msgspec.structs import replace
 from chronicle.archive import index, originals, writing
 from chronicle.archive.database import Database, transaction
 
+Tombstone = tuple[str, str, float]
+"""A conversation's id, a key (empty for all of it) and a time."""
+
 _TWINS = "SELECT name FROM names WHERE conversation = ? AND length(name) = 12 AND name NOT GLOB '*[^0-9a-f]*'"
 
 
@@ -46,6 +49,11 @@ def is_deleted(db: Database, conversation_id: str) -> bool:
     return db.execute(query, (conversation_id,)).fetchone() is not None
 
 
+def adopt_tombstones(db: Database, buried: Iterable[Tombstone]) -> None:
+    """It only stops later readings: the caller deletes what is stored already."""
+    db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?)", buried)
+
+
 def _bury(db: Database, conversation_id: str, keys: Iterable[str]) -> None:
     now = time.time()
-    db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?)", ((conversation_id, key, now) for key in keys))
+    adopt_tombstones(db, ((conversation_id, key, now) for key in keys))

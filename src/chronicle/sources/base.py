@@ -1,6 +1,7 @@
 """What a source is."""
 
 import os
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -51,7 +52,9 @@ def file_unit(
     stamp, modified, size = _state(name)
     for other in map(_state, others):
         stamp, modified, size = f"{stamp} {other[0]}", max(modified, other[1]), size + other[2]
-    return Unit(name, " ".join((*hints, stamp)) if hints else stamp, modified, size, part, others, hints)
+    if hints:  # A stamp outlives a pruned conversation, so it must not spell out a title.
+        stamp = f"{zlib.crc32(repr(hints).encode()):x} {stamp}"
+    return Unit(name, stamp, modified, size, part, others, hints)
 
 
 def _state(path: str) -> tuple[str, float, int]:

@@ -1,0 +1,125 @@
+import shutil
+import sqlite3
+from contextlib import closing
+from random import Random
+
+import pytest
+
+from chronicle import settings
+from chronicle.archive import deleting, originals
+from chronicle.archive.database import connect
+from chronicle.model import Annotations, Conversation, Message, Tool
+from chronicle.sync.importing import import_conversations
+from chronicle.upkeep.integrity import find_damage
+from chronicle.upkeep.repair import repair
+from support.damage import PAGE, overwrite, spoil_table, sql
+from support.saved import make_private
+
+
+def made(number, output_bytes=30):
+    output = Random(number).randbytes(output_bytes).hex()
+    return Conversation(
+        source="codex",
+        external_id=f"thread-{number}",
+        title=f"Thread {number}",
+        folder="/work/shop",
+        remote="https://example.com/team/shop.git",
+        names=(f"name-{number}",),
+        annotations=Annotations(title=f"Mine {number}", tags=("billing",)),
+        messages=[
+            Message("user", f"question{number} about webhooks", 1_774_000_800.5),
+            Message("tool", output, kind="tool_result", tool=Tool("shell", command="make")),
+            Message("assistant", f"answer{number}"),
+        ],
+    )
+
+
+def contents():
+    with connect(settings.load()) as db:
+        ids = [each for (each,) in db.execute("SELECT id FROM conversations")]
+        return {each: originals.load(db, each).conversation for each in ids}
+
+
+@pytest.fixture
+def before(home):
+    """Conversations that exist nowhere else, and one that was deleted."""
+    import_conversations(settings.load(), [*map(made, range(60)), made(60, 40_000)])
+    with connect(settings.load()) as db:
+        deleting.delete_conversations(db, [made(0).id])
+    return contents()
+
+
+DAMAGE = {
+    "header": lambda home: overwrite(home, 0, b"not a database!!" * 6),
+    "first page": lambda home: overwrite(home, 0, bytes(PAGE)),
+    "schema text": lambda home: overwrite(home, 4000, b"\xff" * 4000),
+    "index pages": lambda home: spoil_table(home, "passage_index_data"),
+    "way into the blocks": lambda home: spoil_table(home, "blocks"),
+    "way into the conversations": lambda home: spoil_table(home, "conversations"),
+}
+
+
+@pytest.mark.parametrize("spoil", DAMAGE.values(), ids=DAMAGE)
+def test_nothing_is_lost_while_the_rows_themselves_are_whole(home, before, spoil):
+    spoil(home)
+    damaged = (home.base / "chronicle.db").read_bytes()
+    salvage = repair(settings.load())
+    assert contents() == before
+    assert sql(home, "SELECT conversation FROM tombstones") == [(made(0).id,)]
+    assert (salvage.conversations, salvage.incomplete, salvage.unplaced) == (60, 0, 0)
+    assert salvage.kept_as.read_bytes() == damaged
+
+
+def test_a_lost_index_is_rebuilt_in_place(home, chronicle, before):
+    sql(home, "INSERT INTO passage_index (passage_index) VALUES ('delete-all')")
+    assert home.attempt("doctor").returncode == 1
+    assert "All is well." in chronicle("doctor", "--repair")
+    assert [hit["id"] for hit in home.search("question7")] == [made(7).id]
+
+
+def test_dialogue_outlives_its_damaged_tool_output(home, before):
+    [(bulk,)] = sql(home, "SELECT bulk FROM blocks ORDER BY length(bulk) DESC LIMIT 1")
+    overwrite(home, (home.base / "chronicle.db").read_bytes().index(bulk[-200:-150]), bytes(50))
+    assert repair(settings.load()).incomplete == 1
+    assert [each.text for each in contents()[made(60).id].messages] == ["question60 about webhooks", "", "answer60"]
+
+
+def test_what_only_the_log_holds_is_salvaged(home, before):
+    with closing(sqlite3.connect(home.base / "chronicle.db")) as server:
+        server.execute("SELECT * FROM meta").fetchall()
+        import_conversations(settings.load(), [made(61)])
+        shutil.copytree(home.base, home.path / "crashed")
+    shutil.rmtree(home.base)
+    (home.path / "crashed").rename(home.base)
+    overwrite(home, PAGE, bytes(PAGE))
+    repair(settings.load())
+    assert contents().keys() == {*before, made(61).id}
+
+
+def test_conversations_that_lost_their_row_keep_their_id_and_stay_private(home, chronicle):
+    gone = home.claude_session("the merger plan", "Noted.", folder="/work/client")
+    home.claude_session("the shop's cart", "Fixed.")
+    ids = {each["id"] for each in home.conversations()}
+    gone.unlink()
+    make_private(home, folders=["/work/client"])
+    spoil_table(home, "conversations")
+    with home.agent() as agent:
+        assert "doctor --repair" in agent.error("search_history", query="cart")
+        chronicle("doctor", "--repair")
+        assert [hit["project"] for hit in agent.search("cart merger")] == ["/home/dev/shop"]
+    assert {each["id"] for each in home.conversations()} == ids
+    assert [each["title"] for each in home.conversations("--project", "recovered")] == ["the merger plan"]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_damage_ends_in_a_sound_archive_that_invents_nothing(home, before, seed):
+    random, file = Random(seed), home.base / "chronicle.db"
+    size = file.stat().st_size
+    for _ in range(3):
+        overwrite(home, random.randrange(size // PAGE) * PAGE, random.randbytes(random.choice([20, PAGE])))
+    if seed % 4 == 0:
+        file.write_bytes(file.read_bytes()[: size * 3 // 4])
+    repair(settings.load())
+    assert find_damage(settings.load()) is None
+    said = {message.text for each in before.values() for message in each.messages}
+    assert {message.text for each in contents().values() for message in each.messages} <= {*said, ""}
