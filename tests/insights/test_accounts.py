@@ -46,6 +46,18 @@ def test_of_a_decision_and_its_echo_the_one_with_the_reason_is_kept():
     assert decided("Let's use Redis for the queue.", reply) == [(2, reply)]
 
 
+def test_a_terse_answer_is_shown_with_its_question():
+    assert decided("fix the cron", "Local time or UTC?", "UTC.") == [(3, "Local time or UTC? → UTC.")]
+
+
+def test_an_answer_about_facts_is_no_decision():
+    assert decided("it crashes", "Are you on Linux or macOS?", "Linux.") == []
+
+
+def test_a_list_of_decisions_is_read_item_by_item():
+    assert decided("Decisions:\n- Tabs\n- No ORM", "Noted.") == [(1, "Tabs"), (1, "No ORM")]
+
+
 def test_accepted_advice_is_a_decision():
     assert decided("which ids?", "I'd use UUIDv7.", "sounds good") == [(3, "Agreed to: I'd use UUIDv7.")]
 

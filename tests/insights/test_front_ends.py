@@ -20,7 +20,9 @@ def shop(home):
     home.claude_session(
         "The webhook retries flood the merchant. Let's use exponential backoff.",
         Edit(folder / "hooks.py", "a", "b"),
-        Compaction("Backoff is half written."),
+        Compaction(
+            "This session is being continued from a previous conversation.\n\nSummary:\nBackoff is half written."
+        ),
         f"The webhook now backs off. TODO: rotate the key {KEY}",
         folder=folder,
         title="Webhook retries",
@@ -96,7 +98,8 @@ def test_each_topic_lists_what_the_topic_filter_selects(home, shop):
 
 def test_compactions_come_newest_first(home, shop):
     reply = shop("compactions")
-    assert reply.index("wrong bytes") < reply.index("half written")
+    assert reply.index("wrong bytes") < reply.index("\nBackoff is half written")
+    assert "being continued" not in reply
     found = home.json("insights", "compactions", "-n", 1, cwd=home.path / "shop")
     assert ([each["text"] for each in found["compactions"]], found["total"]) == (
         ["The signature covers the wrong bytes."],
@@ -111,7 +114,7 @@ def test_a_brief_points_to_its_sources_and_overwrites_only_briefs(home, shop):
         reply = shop("project_brief", brief_title=title)
     assert f"Use exponential backoff. ({retries} [1])" in reply
     assert notes.read_text("utf-8") == "my own notes"
-    assert sorted(path.name for path in notes.parent.iterdir()) == ["Q1_plan.md", "Q1_plan_2.md", "escape.md"]
+    assert sorted(path.name for path in notes.parent.iterdir()) == ["Q1_plan.md", "Q1_plan_1.md", "escape.md"]
     assert home.json("insights", "brief", "--project", "shop")["files"][0]["path"] == "hooks.py"
 
 

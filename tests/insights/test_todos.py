@@ -29,6 +29,7 @@ def plan(**steps):
         ("Can you remind me to rotate the signing key?", "rotate the signing key"),
         ("I'll rotate the signing key tomorrow", "I'll rotate the signing key tomorrow"),
         ("## 🚀 Next steps\n- Signing key rotation\n  - see the wiki", "Signing key rotation"),
+        ("What's left:\n1. Signing key rotation", "Signing key rotation"),
         ("The signing key is old. Let's do that later.", "The signing key is old. do that later."),
     ],
 )
@@ -59,6 +60,10 @@ def test_a_todo_is_found_however_it_is_put(said, item):
 )
 def test_code_quotations_and_boilerplate_are_no_todos(reply):
     assert todos("look at the cart", reply) == {}
+
+
+def test_what_the_agent_cannot_do_is_no_offer():
+    assert len(todos("fix both", "I can't reach billing, so someone needs to change it there.")) == 1
 
 
 def test_a_recipe_is_no_list_of_todos():

@@ -63,6 +63,20 @@ def test_scripted_runs_are_counted_apart(home):
     assert (week["activity"]["conversations"], len(week["projects"][0]["scripted"])) == (0, 1)
 
 
+def test_an_open_handoff_is_listed_and_is_no_conversation(home, agent):
+    agent.call(
+        "save_handoff_receipt",
+        obligations={"promise": "TODO: ship refunds"},
+        work_state={},
+        evidence={},
+        invalidation={"next_safe_action": "Write the migration"},
+    )
+    assert "Next: Write the migration." in agent.call("compile_project_insights", insight_type="weekly_summary")
+    assert home.json("summary")["activity"]["conversations"] == 0
+    assert home.json("summary", "last")["other_handoffs"] == []
+    assert home.json("insights", "todos", "--project", "*")["items"] == []
+
+
 def test_an_empty_week_is_no_error_and_an_unreadable_one_is(home, chronicle):
     assert "No conversations so far" in chronicle("summary")
     refused = home.attempt("summary", "soonish")

@@ -1,5 +1,7 @@
 """The summaries that agents wrote when their context was compacted."""
 
+import re
+
 from msgspec import Struct
 
 from chronicle.archive.filters import Filters, among
@@ -7,10 +9,22 @@ from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive, Chat, Entry
 from chronicle.insights.scope import NOT_A_RECEIPT
 
+# What Claude Code puts around a summary, to set the next context going.
+_WRAPPING = re.compile(
+    r"\AThis session is being continued from a previous conversation[^.\n]*\."
+    r"(?: The (?:summary|conversation) [^.:\n]*[.:])?\s*(?:Summary:)?"
+    r"|^(?:Please c|C)ontinue the conversation from where .*",
+    re.MULTILINE,
+)
+
 
 class Compaction(Struct, frozen=True):
     chat: Chat
     entry: Entry
+
+    @property
+    def text(self) -> str:
+        return _WRAPPING.sub("", self.entry.text).strip()
 
 
 def compactions(archive: Archive, filters: Filters) -> list[Compaction]:

@@ -8,7 +8,7 @@ import re
 from chronicle.insights.english import IRREGULAR_PAST, WORK_VERBS
 
 
-def _any(*phrases: str, before: str = r"\b", after: str = r"\b") -> re.Pattern[str]:
+def _any(*phrases: str, before: str = r"\b", after: str = r"(?![\w'])") -> re.Pattern[str]:
     return re.compile(f"{before}(?:{'|'.join(phrases)}){after}")
 
 
@@ -23,6 +23,7 @@ _LEFT = (
     r"|remaining(?: work| tasks?| items?| steps?)?|outstanding(?: work| items?)?|pending(?: tasks?)?"
     r"|still (?:open|missing|needed|to do|outstanding|pending)|(?:what's |what is )?left(?: to do| for \w+)?"
     r"|not (?:yet )?(?:done|implemented)(?: yet)?|what remains|what's next|future work|for later"
+    r"|(?:things? )?(?:on your (?:side|end)|left for you)"
 )
 
 # To-dos
@@ -37,7 +38,6 @@ TODO_HEADING = _any(
     r"(?:you|we)(?:'ll| will)? still (?:need|have) to",
     r"before (?:you |we )?(?:merg|deploy|ship|releas|launch)\w*",
     r"(?:things?|steps?|items?|tasks?) (?:remain|for you|you(?:'ll)? need to do|i (?:didn't|haven't|couldn't))\w*",
-    r"on your (?:side|end)",
     r"remains?\W*$",
 )
 PLAN_HEADING = _any("plan", "i'll", "i will", "we need to", "tasks?")
@@ -51,7 +51,7 @@ TODO_PREAMBLE = re.compile(
     rf"|(?:next,? )?(?:i|we|you)(?:{_WILL})?(?: still| also| really)* (?:need to|have to|should|must)|still need to"
     rf"|next,? (?:i|we){_WILL}|let's)?(?: also)? ?"
 )
-REMINDER = _any(r"(?:don't|do not) (?:let me )?forget")
+REMINDER = _any(r"(?<!we )(?<!i )(?<!you )(?:don't|do not) (?:let me )?forget")
 OBLIGATION = _any(
     r"still (?:needs?|ha(?:ve|s) to|to (?:do|be)|owe|outstanding|unimplemented|not (?:done|implemented|covered))",
     REMINDER.pattern,
@@ -63,12 +63,12 @@ OBLIGATION = _any(
     r"(?:i|we) (?:haven't|have not|didn't|did not) (?:yet|get to|got to|gotten to)",
     r"(?:someone|somebody) (?:needs to|has to|should|will have to)",
     r"(?:you|we)(?:'ll| will)(?: also| still)? (?:need|have|want) to",
-    r"(?:needs? to|has to|must) (?:be \w+|happen) before",
-    r"(?:which|that) i (?:haven't|didn't) (?:done|do|written|write)",
+    r"(?:needs? to|has to|must) (?:be|happen) (?:\w+ ){0,4}before|needs (?:fixing|doing|updating|cleaning)",
+    r"(?:which|that) i (?:haven't|didn't) (?:done|do|written|write|run)",
     r"(?:is|are|remains?)(?: still)? (?:untested|unverified|unimplemented|unfinished|unresolved|a stub|a placeholder)",
     r"(?:skipped|stubbed|disabled|hard-?coded|commented out|left|leave|leaving|park(?:ed)?)\b.* for now",
     r"can wait (?:till|until|for)",
-    r"left for you",
+    r"left for you|i(?:'ve)? left (?:it|that|this|them) (?:alone|as is|untouched)",
 )
 HANDED_OVER = re.compile(
     r"(?:please|before (?:you |we )?(?:merg|deploy|ship|releas)\w*[^,]*,(?: please)?) "
@@ -83,7 +83,11 @@ INTENTION = _any(
     r"(?:i |i've |i have |we )(?:left|deferred|skipped|postponed)",
     "^(?:leave|park|defer|save)",
 )
-OWN_TASK = re.compile(rf"\b(?:i(?: also)? (?:need to|have to|must|should|gotta)|i{_WILL}) (?!try|use|make do){_VERB}\b")
+OWN_TASK = _any(
+    rf"(?:i(?: also)? (?:need to|have to|must|should)|(?:^|i )gotta|i{_WILL}) "
+    r"(?!(?:be|have|say|admit|see|know|understand|think|try|use|go|take|stick|keep|stay|leave|let|wait|pass|paste|give"
+    r"|just|probably|never|not|need|assume|trust|make do)\b)[a-z-]+"
+)
 LATER = _any(
     *(
         "separately",
@@ -100,7 +104,8 @@ LATER = _any(
     r"(?:on|by|before|until) (?:mon|tues|wednes|thurs|fri|satur|sun)day",
     r"(?:this|in the) (?:afternoon|evening|morning|week|sprint)",
     r"(?:in|as|for) (?:a |an |its own |the )?(?:separate|follow[- ]?up|later|future|another)",
-    r"(?:before|after|once) (?:\w+ ){0,3}(?:merg|deploy|ship|releas|launch|land|tag|go(?:es|ing)? live|announc)\w*",
+    r"(?:before|after|once) (?:\w+ ){0,3}"
+    r"(?:merg|deploy|ship|releas|launch|land|tag|cut|(?:re)?submit|publish|go(?:es|ing)? live|announc)\w*",
 )
 NEXT_MOVE = re.compile(rf"{_OPENER}(?:next|after that),? (?:i|we){_WILL}|(?:i|we){_WILL} .* next\W*$")
 OFFER = _any(
@@ -129,7 +134,7 @@ REPORT = _any(
     rf"(?:i|we)(?:'ve| have)?(?: also| just| now| already)* (?:{_PAST}|did)",
     rf"(?:is|are|was|were|been|'s)(?: all| both| now| also| already)* (?:{_PAST}|done|in place|gone|live|complete)",
     r"(?:is|are) (?:now|in(?=[.,;]| and))",
-    r"now (?!i|we|let|you|for|that|the)[a-z]+",
+    r"now (?!(?:i|we|let|you|for|that|the)\b)[a-z]+",
     r"(?:done|fixed|now)(?=\W*$)",
     "^done",
 )
@@ -159,6 +164,7 @@ DECISION = _any(
     r"(?:we|team)(?:'ve| have)? agreed (?:on|to|that)|^decided (?:to|on|against)",
     rf"we{_WILL}(?: just)? (?:{_CHOOSE_TO})|i{_WILL}(?: just)? (?:go with|stick with)",
     r"(?:we're|we are|i'm|i am) (?:going with|sticking|staying|switching|dropping|keeping|standardi[sz]ing|moving to)",
+    rf"(?:i|we) (?:kept|used|picked) .*\b(?:instead of|rather than)|off the table|(?:we|i){_WILL} hold off",
     r"^(?:going|sticking) with|the decision (?:is|was)|that settles it",
     rf"^{_OPENER}(?!(?:wh\w+|how|as|the way|t?here|yes|no|so|but|and|sure|now|if)\b)"
     r"(?:[\w.+#-]+ ){1,3}it is(?=[.,!:]| then|$)",
@@ -168,7 +174,8 @@ USERS_DECISION = _any(
     rf"^{_OPENER}(?:just )?(?:go with|go for|stick (?:with|to)|stay (?:with|on))",
     rf"^{_OPENER}(?:just )?(?:use|keep) .*\b(?:instead|rather than|, not|then\W*$)",
     rf"^{_OPENER}(?:no [\w -]+ then|option (?:\d|[a-d])(?=[.,!]|$| please| then))",
-    r"(?:^|, )(?:the )?[\w.-]+ stays(?=[.,;]|$| as)",
+    r"(?:^|[,:] )(?:the )?[\w.-]+ stays(?=[.,;]|$| as| for)",
+    r"^[\w -]{2,30}, no (?!code|rush|problem|idea|luck|worries|errors?)[\w -]{2,30}(?<! yet)(?=[.,]|$)",
     r"from now on|going forward|from here on|change of plans?|(?:we're|we are) not (?:going to|doing|using)|we won't",
 )
 UNSETTLED = _any(
@@ -177,6 +184,9 @@ UNSETTLED = _any(
     r"^(?:if|unless|once|when|before|until|say)|(?:if|once|why|when|until|before) (?:we|i|you)",
     r"keep (?:going|in mind|an eye|looking|digging)|not (?:forget|worry)|move to the next",
 )
+ALTERNATIVES = _any(r"or\b.*\?$", r"either\b.* or", r"torn between", r"vs")
+FACTUAL = _any(r"is (?:it|this|that)|are (?:you|they)|does|did|was|were|do you (?:see|get|have)|why|what's the diff\w+")
+CONCLUSION = re.compile(r"(?!and|but|until|even|since)(?:[\w.+#-]+ ){1,5}then[.!]?$")
 RECOMMENDATION = _any(
     r"i(?:'d| would)? (?:recommend|suggest)|i(?:'d| would) (?!need|have|like)\w+|my (?:recommendation|pick)"
 )

@@ -10,8 +10,12 @@ from chronicle.insights import cues
 from chronicle.insights.english import key_terms, overlap
 from chronicle.insights.prose import Statement
 from chronicle.insights.transcript import Transcript
+from chronicle.text.stopwords import STOP_WORDS
+from chronicle.text.words import words
 
 _REPEATED = 0.6
+_TERSE_WORDS = 8
+_NOT_A_SIDE = STOP_WORDS - {"once", "before", "after", "both"}
 
 
 class Decision(Struct, frozen=True):
@@ -41,14 +45,13 @@ def _echoes(entry: Entry, terms: frozenset[str], earlier: Decision, earlier_term
 
 
 def _stated(said: Sequence[Statement]) -> Iterator[tuple[Entry, str]]:
-    previous: list[Statement] = []
-    for _, group in groupby(said, lambda statement: statement.entry.turn):
-        message = list(group)
+    messages = [list(group) for _, group in groupby(said, lambda statement: statement.entry.turn)]
+    for place, message in enumerate(messages):
         texts = [text for statement in message if (text := _decision_text(statement))]
+        if not texts and place and message[0].by_user and not messages[place - 1][0].by_user:
+            asked = [*(messages[place - 2] if place > 1 else ()), *messages[place - 1][-2:]]
+            texts = _accepted(messages[place - 1], message) or _picked(asked, message[0])
         yield from ((message[0].entry, text) for text in texts)
-        if message[0].by_user and previous and not previous[0].by_user and not texts:
-            yield from _answered(previous, message)
-        previous = message
 
 
 def _decision_text(statement: Statement) -> str:
@@ -68,13 +71,21 @@ def _is_assent(statement: Statement) -> bool:
     return bool(cues.ASSENT.match(statement.wording)) and len(key_terms(statement.text)) < 3
 
 
-def _answered(offer: Sequence[Statement], reply: Sequence[Statement]) -> Iterator[tuple[Entry, str]]:
-    """The user accepts what the agent recommended, or picks one side of its either-or question."""
-    first, question = reply[0], offer[-1]
-    if first.is_question or cues.UNSETTLED.search(first.wording):
-        return
-    if any(map(_is_assent, reply[:2])):
-        advice = [each for each in offer if cues.RECOMMENDATION.search(each.wording) and not each.is_question]
-        yield from ((first.entry, f"Agreed to: {each.text}") for each in advice[:1])
-    elif question.is_question and " or " in question.wording and key_terms(first.text) & key_terms(question.text):
-        yield first.entry, f"{question.text} {first.text}"
+def _accepted(answer: Sequence[Statement], reply: Sequence[Statement]) -> list[str]:
+    """The user takes the agent's advice."""
+    if reply[0].is_question or not any(map(_is_assent, reply[:2])):
+        return []
+    advice = [each for each in answer if cues.RECOMMENDATION.search(each.wording) and not each.is_question]
+    return [f"Agreed to: {each.text}" for each in advice[:1]]
+
+
+def _picked(asked: Sequence[Statement], reply: Statement) -> list[str]:
+    """The user names one side of an either-or, in so few words that it takes the question to make sense of them."""
+    if reply.is_question or cues.UNSETTLED.search(reply.wording) or len(reply.text.split()) > _TERSE_WORDS:
+        return []
+    for question in reversed(asked):
+        names_a_side = set(words(reply.text)).intersection(words(question.text)) - _NOT_A_SIDE
+        is_choice = cues.ALTERNATIVES.search(question.wording) and not cues.FACTUAL.match(question.wording)
+        if is_choice and (names_a_side or cues.CONCLUSION.match(reply.wording)):
+            return [f"{question.text} → {reply.text}"]
+    return []

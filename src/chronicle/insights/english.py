@@ -36,6 +36,7 @@ _FILLERS = _listed(
     "need still todo remind forget remember next step follow later now yet let go going please ok okay yes sure also",
     "want must point tomorrow today done already decided decision agreed one thing get us instead rather really",
     "actually probably separate left remaining make use eventually though thanks good great fine right well keep",
+    "outstanding something",
 )
 GENERAL_WORDS = (
     STOP_WORDS

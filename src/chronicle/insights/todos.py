@@ -162,13 +162,14 @@ def _not_called_off(todos: list[Todo], transcript: Transcript) -> Iterator[Todo]
 
 def _noted(transcript: Transcript) -> Iterator[tuple[Statement, str]]:
     """Each statement that notes a to-do, with the text to show for it."""
-    said, asked_how = transcript.said, 0
+    said, asked_how, asked_only_how = transcript.said, 0, False
     for place, statement in enumerate(said):
         if statement.by_user and cues.HOW_TO.match(statement.wording):
             asked_how = statement.entry.turn
+            asked_only_how = not place or said[place - 1].entry is not statement.entry
         # What an agent says to "how do I...?" is a recipe, but for what it labels or reminds of.
         is_answer = asked_how and not statement.by_user and statement.entry.turn == asked_how + 1
-        is_recipe = is_answer and not cues.REMINDER.search(statement.wording)
+        is_recipe = is_answer and (asked_only_how or not cues.REMINDER.search(statement.wording))
         is_last = statement.entry is said[-1].entry
         if not (text := _labelled(statement) or ("" if is_recipe else _implied(statement, is_last))):
             continue

@@ -1,12 +1,13 @@
 """A project brief as Markdown, and as the file that 1.6.2 left in `exports`."""
 
+from itertools import chain, count
 from pathlib import Path
 
 from chronicle.files import write_atomically
 from chronicle.insights.account import Account
 from chronicle.insights.brief import Brief
 from chronicle.render.insights import asked_and_answered, bullets, coverage, item, paragraphs, source
-from chronicle.saved.split import file_stem
+from chronicle.saved.folders import chats_lock, exports_folder, safe_stem
 from chronicle.settings import Settings
 from chronicle.text.dates import local_day
 from chronicle.text.inert import printable
@@ -62,10 +63,13 @@ def _exchange(account: Account) -> list[str]:
 
 def write_brief(settings: Settings, brief: Brief, title: str) -> Path:
     """It replaces an earlier brief of that title, but never an export or a person's own file."""
-    stem = file_stem(title or DEFAULT_TITLE).replace(" ", "_").strip("._") or "untitled"
-    path, copies = settings.base / "exports" / f"{stem}.md", 1
-    while path.exists() and not (path.is_file() and _SIGNATURE.encode() in path.read_bytes()):
-        copies += 1
-        path = path.with_name(f"{stem}_{copies}.md")
-    write_atomically(path, printable(f"{brief_text(brief, title)}\n\n{_SIGNATURE}\n").encode())
+    stem = safe_stem(title.strip() or DEFAULT_TITLE)
+    names = chain([stem], (f"{stem}_{number}" for number in count(1)))
+    with chats_lock(settings):
+        path = next(filter(_may_replace, (exports_folder(settings) / f"{name}.md" for name in names)))
+        write_atomically(path, printable(f"{brief_text(brief, title)}\n\n{_SIGNATURE}\n").encode())
     return path
+
+
+def _may_replace(path: Path) -> bool:
+    return not path.exists() or (path.is_file() and path.read_bytes().rstrip().endswith(_SIGNATURE.encode()))

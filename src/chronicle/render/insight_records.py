@@ -73,7 +73,7 @@ def brief_json(brief: Brief) -> Json:
 
 def compactions_json(found: Sequence[Compaction], total: int) -> Json:
     summaries = [
-        chat_json(each.chat) | {"message": each.entry.number, "time": iso(each.entry.time), "text": each.entry.text}
+        chat_json(each.chat) | {"message": each.entry.number, "time": iso(each.entry.time), "text": each.text}
         for each in found
     ]
     return {"compactions": summaries, "total": total}
@@ -95,7 +95,7 @@ def knowledge_index_json(archive: Archive, index: TopicIndex, counts_only: bool,
     groups, built = _groups(index), {"built_at": iso(time.time())}
     read_on = "get_chat_logs(topic=NAME) lists a topic's conversations."
     if counts_only:
-        note = f"How many of {index.total:,} conversations name each topic. {read_on}"
+        note = f"The conversations that name each topic, of {index.total:,} in all. {read_on}"
         return {name: len(rows) for name, rows in groups.items()} | built | {"note": note}
     pages = max(1, -(-max(map(len, groups.values())) // _IDS_PER_PAGE))
     if page > pages:

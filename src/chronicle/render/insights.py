@@ -126,7 +126,7 @@ def compactions_text(found: Sequence[Compaction]) -> str:
         [
             f"## {chat_line(each.chat)}",
             f"Compacted at [{each.entry.number}]" + (f", {local_minute(each.entry.time)}" if each.entry.time else ""),
-            each.entry.text.strip(),
+            each.text,
         ]
         for each in found
     )
