@@ -27,7 +27,7 @@ def work(plan_tool):
         Compaction("The fee is two percent."),
         Call(plan_tool, {"todos": todos(("Add the fee", "completed"), ("Waive it at zero", "in_progress"))}),
         Run("ruff check", "E501", failed=True),
-        Run("ruff check", "All checks passed!"),
+        Run("ruff check", "All checks passed!\nExit Code: 0"),
         Run("pytest -q", FAILURE, failed=True),
         Run("cat src/fee.py", "FEE = 2"),
         Edit("src/waiver.py", "", "WAIVED = 0"),

@@ -26,6 +26,9 @@ _LOOKING = re.compile(
     r"(?:cd|ls|cat|head|tail|nl|wc|pwd|tree|find|fd|rg|grep|which|sed -n|git (?:status|diff|log|show|blame))(?:\s|$)"
 )
 
+_APP_REMARK = re.compile(
+    r"^(?:Output:|<shellId: .*>|Exit [Cc]ode:? \d+|The command \w+ with exit code: \d+)$", re.MULTILINE
+)
 
 Ending = Literal["answer", "request", "tool_call"]
 
@@ -80,8 +83,10 @@ def digest(archive: Archive, chat: Chat) -> Digest:
 
 
 def _ending(archive: Archive, chat: Chat) -> Ending:
+    acts_last = chat.source == "aider"  # It applies its edits after its reply, so they leave nothing unsaid.
+
     def counts(message: Message) -> bool:
-        return message.is_dialogue or (message.kind == "tool_call" and not message.aside)
+        return message.is_dialogue or (message.kind == "tool_call" and not message.aside and not acts_last)
 
     *_, last = archive.entries(chat, chat.message_count, wanted=counts)
     return "tool_call" if last.kind == "tool_call" else "request" if last.role == "user" else "answer"
@@ -140,6 +145,7 @@ def _run(archive: Archive, chat: Chat, call: Entry, tool: Tool) -> Run:
 
     results = archive.entries(chat, call.turn, call.turn + 1, bulk=True, wanted=answers)
     output = next((each.text for each in results if each.position > call.position), "")
+    output = _APP_REMARK.sub("", output)
     closing = [line.strip() for line in output[-2000:].split("\n") if any(map(str.isalnum, line))][-1:]
     errors = error_lines(output, tool.outcome == "failed")[-2:] if tool.outcome != "ok" else []
     folder = _local(chat, absolute(tool.folder, chat.folder.path)) if tool.folder else ""

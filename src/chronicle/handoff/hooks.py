@@ -4,7 +4,9 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Literal
 
 import msgspec
@@ -62,12 +64,14 @@ def answer(event: Event, context: str) -> str:
     return json.dumps({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": context}})
 
 
-def archive_in_background(event: Event) -> None:
-    """Start the archiving and wait a little for it.
+@contextmanager
+def archiving(event: Event) -> Iterator[None]:
+    """Start the archiving, and on leaving the block wait a little for it.
 
     It has a process of its own, so that a huge transcript or a busy archive delays nobody, and a client that
     exits doesn't take it along.
     """
+    give_up = time.monotonic() + _WAIT_SECONDS[event.moment] - time.process_time()  # Our own start-up counts.
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
@@ -77,5 +81,6 @@ def archive_in_background(event: Event) -> None:
     child = subprocess.Popen(
         command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True, creationflags=flags
     )
+    yield
     with suppress(subprocess.TimeoutExpired):
-        child.wait(_WAIT_SECONDS[event.moment])
+        child.wait(max(0, give_up - time.monotonic()))

@@ -1,6 +1,7 @@
 import os
 import sys
 import threading
+from contextlib import nullcontext
 
 import click
 
@@ -8,7 +9,7 @@ from chronicle.errors import ChronicleError
 from chronicle.handoff import hooks
 from chronicle.settings import Settings
 
-_MOST_SECONDS = 5
+_MOST_SECONDS = 8
 
 
 @click.command("hook", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
@@ -27,20 +28,22 @@ def command(settings: Settings) -> None:
     watchdog.daemon = True
     watchdog.start()
     try:
-        if event := hooks.parse(sys.stdin.buffer.read()):
-            if not settings.demo:
-                hooks.archive_in_background(event)
-            if event.moment in ("start", "after_compaction") and (context := _context(settings, event)):
-                click.echo(hooks.answer(event, context))
+        if (event := hooks.parse(sys.stdin.buffer.read())) and (context := _handle(settings, event)):
+            click.echo(hooks.answer(event, context))
     except Exception as error:  # A hook that fails can block its client.
         reason = str(error) if isinstance(error, ChronicleError) else type(error).__name__
         click.echo(f"Chronicle's hook was skipped: {reason}", err=True)
 
 
-def _context(settings: Settings, event: hooks.Event) -> str:
-    from chronicle.archive.privacy import Viewer
-    from chronicle.archive.reading import open_archive
-    from chronicle.render import briefing
+def _handle(settings: Settings, event: hooks.Event) -> str:
+    """Gives what to tell the agent."""
+    with nullcontext() if settings.demo else hooks.archiving(event):
+        if event.moment not in ("start", "after_compaction"):
+            return ""
+        # These load while the other process reads.
+        from chronicle.archive.privacy import Viewer
+        from chronicle.archive.reading import open_archive
+        from chronicle.render import briefing
 
     with open_archive(settings, Viewer("agent", event.folder, event.session)) as archive:
         return briefing.at_start(archive) if event.moment == "start" else briefing.after_compaction(archive)
