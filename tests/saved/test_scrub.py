@@ -1,0 +1,47 @@
+import gzip
+
+from chronicle import settings
+from chronicle.archive import deleting, originals
+from chronicle.archive.database import connect
+from chronicle.saved import scrub
+from support.exports import chatgpt
+from support.saved import move_in, stored
+
+
+def files_with(home, word):
+    files = [path for path in home.base.rglob("*") if path.is_file() and "chronicle.db" not in path.name]
+    contents = {
+        path: gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes() for path in files
+    }
+    return [path.name for path, content in contents.items() if word.encode() in content]
+
+
+def test_a_removed_conversation_is_in_no_file_export_or_old_cache(home):
+    move_in(home)
+    with home.agent() as agent:
+        agent.call("manage_session_state", action="export_markdown", file_name="Cart_total_bug")
+    assert len(files_with(home, "vexmorin")) == 4
+    scrub.remove_conversation(settings.load(), home.search("vexmorin")[0]["id"])
+    assert files_with(home, "vexmorin") == files_with(home, "Cart_total_bug") == []
+    assert files_with(home, "quorbalt") == ["Old_search_outage.json.gz"]
+
+
+def test_removed_messages_leave_every_kind_of_file_and_the_rest_stays(home):
+    move_in(home)
+    home.write(".chronicle/chats/all.json", [chatgpt("Fares", "ferry", "orrinvale"), chatgpt("Maps", "harbour")])
+    home.write(".chronicle/chats/first.json", {"messages": [{"text": "pendrake"}, {"text": "stays"}], "saved_at": 1e9})
+    expected = {}
+    for word in ("vexmorin", "quorbalt", "plimvorn", "drenzaku", "orrinvale", "pendrake", "welkarno"):
+        chat_id = home.search(word)[0]["id"]
+        with connect(settings.load()) as db:
+            messages = originals.load(db, chat_id).conversation.messages
+            keys = [each.key for each in messages if word in each.text]
+            scrub.remove_messages(settings.load(), chat_id, keys)
+            deleting.delete_messages(db, chat_id, keys, {})
+        assert files_with(home, word) == []
+        expected[chat_id] = [each.text for each in messages if each.is_dialogue and word not in each.text]
+    assert stored(home.base / "chats/all.json")[1] == chatgpt("Maps", "harbour")
+    for path in home.base.glob("chronicle.db*"):
+        path.unlink()
+    for chat_id, kept in expected.items():
+        assert not kept or [each["text"] for each in home.messages(chat_id)] == kept
