@@ -4,7 +4,7 @@ from chronicle import settings
 from chronicle.archive import deleting, originals
 from chronicle.archive.database import connect
 from chronicle.saved import scrub
-from support.exports import chatgpt
+from support.exports import chatgpt, plain
 from support.saved import move_in, stored
 
 
@@ -24,6 +24,14 @@ def test_a_removed_conversation_is_in_no_file_export_or_old_cache(home):
     scrub.remove_conversation(settings.load(), home.search("vexmorin")[0]["id"])
     assert files_with(home, "vexmorin") == files_with(home, "Cart_total_bug") == []
     assert files_with(home, "quorbalt") == ["Old_search_outage.json.gz"]
+
+
+def test_an_old_brief_goes_with_a_chat_that_it_lists_and_an_unrelated_one_stays(home):
+    home.write(".chronicle/chats/data.json", plain("about zorbel"))
+    brief = home.write(".chronicle/exports/brief.md", "## data.json\nabout zorbel")
+    unrelated = home.write(".chronicle/exports/other.md", "Edit metadata.json and src/data.json.")
+    scrub.remove_conversation(settings.load(), home.search("zorbel")[0]["id"])
+    assert (brief.exists(), unrelated.exists()) == (False, True)
 
 
 def test_removed_messages_leave_every_kind_of_file_and_the_rest_stays(home):

@@ -5,11 +5,18 @@ from pathlib import Path
 
 from chronicle.archive import projects
 from chronicle.archive.filters import condition
-from chronicle.archive.privacy import hidden_from
+from chronicle.archive.privacy import Viewer, hidden_from
 from chronicle.archive.reading import Archive
 from chronicle.model import Conversation
 from chronicle.saved.chat_file import ChatFile
+from chronicle.settings import Settings
 from chronicle.sources.exports.fields import string
+
+
+def is_private(settings: Settings, folder: str) -> bool:
+    """Whether what is said in this folder is hidden from agents that work elsewhere."""
+    private = hidden_from(Viewer("elsewhere"), settings)
+    return bool(folder and private.folders) and private.covers(projects.inspect(folder))
 
 
 def may_see(archive: Archive, conversation: Conversation) -> bool:

@@ -10,10 +10,12 @@ from chronicle.sources.saved.layout import stem_of
 from chronicle.text.dates import iso
 from chronicle.text.encoding import decode
 
+MARK = "<!-- chronicle "  # Followed by the id.
+
 
 def export_markdown(archive: Archive, chat: Chat) -> Path:
     """It replaces an earlier export of this conversation, and no other file."""
-    mark = f"<!-- chronicle {chat.id} -->"
+    mark = f"{MARK}{chat.id} -->"
     lines = [f"# {' '.join(chat.title.split())}", mark, f"Date: {iso(chat.started)}" if chat.started else ""]
     for entry in archive.dialogue(chat):
         lines += [f"## {entry.role.title()}", entry.text]

@@ -16,7 +16,7 @@ from chronicle.archive.reading import Archive, open_archive
 from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Message, Problem
 from chronicle.saved import folders
-from chronicle.saved.access import may_see, visible_files
+from chronicle.saved.access import is_private, may_see, visible_files
 from chronicle.saved.chat_file import Item
 from chronicle.saved.overlap import is_within
 from chronicle.saved.saving import save
@@ -90,19 +90,19 @@ def is_withheld(settings: Settings, viewer: Viewer, path: Path) -> bool:
 def _permitted(settings: Settings, viewer: Viewer, path: Path) -> Iterator[tuple[Origin, Reading]]:
     if is_withheld(settings, viewer, path):
         raise UnreadableError(f"{path}: {_PRIVATE}")
-    # An agent that works in a private folder may import from it, and the result must stay private.
-    private = hidden_from(Viewer("elsewhere"), settings)
+    if path.exists() and not path.is_file() and not path.is_dir():
+        raise UnreadableError(f"{path}: It is a pipe or a device. Give a file or folder.")
     for origin, reading in readings(path):
         file = Path(origin.path or path)
-        if file != path and is_withheld(settings, viewer, file):
-            continue
-        place = projects.inspect(os.path.dirname(os.path.realpath(file)))
-        yield origin, _placed(reading, place.path, private) if private.covers(place) else reading
+        if file == path or not is_withheld(settings, viewer, file):
+            yield origin, _kept_private(settings, reading, os.path.dirname(os.path.realpath(file)))
 
 
-def _placed(reading: Reading, folder: str, private: Hidden) -> Reading:
+def _kept_private(settings: Settings, reading: Reading, folder: str) -> Reading:
+    """An agent that works in a private folder may import from it, and the result must stay private."""
+    private = is_private(settings, folder)
     for found in reading:
-        if isinstance(found, Conversation) and not private.covers(projects.inspect(found.folder)):
+        if private and isinstance(found, Conversation) and not is_private(settings, found.folder):
             found.folder = folder
         yield found
 
@@ -122,6 +122,8 @@ def _bring(
     with connect(settings) as db, open_archive(settings, viewer) as archive:
         intake = Intake(db, settings, on_purpose=not syncing)
         for conversation, origin, alone in _flagged(_admitted(archive, found, arrival.problems)):
+            # Any other name could be the id of a hidden conversation, which would then pass for its copy.
+            conversation.names = tuple(name for name in conversation.names if ".json" in name)
             if label != DEFAULT:
                 conversation.label = label
             if alone:

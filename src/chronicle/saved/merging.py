@@ -1,22 +1,22 @@
 """Adding messages to a saved chat."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from chronicle.archive import originals
-from chronicle.archive.filters import Filters, condition
+from chronicle.archive.filters import ALWAYS, Condition, among, condition
 from chronicle.archive.naming import resolve
 from chronicle.archive.originals import Stored
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, Chat, open_archive
-from chronicle.errors import UsageError
+from chronicle.errors import NotFoundError, UsageError
 from chronicle.model import Message
 from chronicle.saved import folders
-from chronicle.saved.access import visible_files
+from chronicle.saved.access import is_private, visible_files
 from chronicle.saved.archiving import archive_file
 from chronicle.saved.chat_file import ChatFile, Item, is_receipt
 from chronicle.saved.overlap import already_stored
@@ -24,7 +24,7 @@ from chronicle.saved.saving import Saved, archived, checked_messages, new_file, 
 from chronicle.settings import Settings
 from chronicle.sources import table
 from chronicle.sources.exports import read_messages
-from chronicle.sources.saved.layout import DEFAULT, stem_of
+from chronicle.sources.saved.layout import DEFAULT, NOT_CHATS, stem_of
 from chronicle.text.encoding import well_formed
 
 _OURS = ("saved", *table.EXPORTS)
@@ -44,6 +44,8 @@ def merge(settings: Settings, viewer: Viewer, name: str, items: Sequence[Item], 
             archive_file(settings, path, on_purpose=False)  # No sync may have seen it yet.
         with open_archive(settings, viewer) as archive:
             chat = named(archive, name, label) or named(archive, _PART.sub("", name), label)
+            if chat and is_private(settings, viewer.folder) and not is_private(settings, chat.folder.path):
+                raise UsageError(f"This project is private, and every project can read {name!r}. Use another name.")
             if stored := chat and originals.load(archive.db, chat.id):
                 file = file_for(settings, stored)
             else:
@@ -61,32 +63,28 @@ def merge(settings: Settings, viewer: Viewer, name: str, items: Sequence[Item], 
 
 def named(archive: Archive, name: str, label: str) -> Chat | None:
     """The chat with this very id, file name or title. A guess, such as the start of an id, would be costly here."""
-    if name.casefold() in ("latest", "current"):
-        return resolve(archive, name)
+    for meaning in _meanings(archive, name, label):
+        if found := archive.chats(also=meaning):
+            ids = tuple(chat.id for chat in found)
+            if len(ids) > 1:
+                raise NotFoundError(f"{name[:200]!r} fits several conversations. Use one of: {', '.join(ids[:8])}.")
+            return found[0]
+    return resolve(archive, name) if name.casefold() in ("latest", "current") else None
+
+
+def _meanings(archive: Archive, name: str, label: str) -> Iterator[Condition]:
+    """What this project saved under the name comes first, though another chat may have got the plain file name."""
     stem = stem_of(name)
-    by_file = "c.row IN (SELECT conversation FROM names WHERE name IN (?, ?))"
-    meanings = [
-        condition("? IN (c.id, c.external_id)", name),
-        *(
-            scope & meaning
-            for scope in [
-                condition("c.label = ? COLLATE NOCASE", label),
-                *([condition("1")] if label == DEFAULT else []),
-            ]
-            for meaning in (
-                condition(by_file, f"{stem}.json", f"{stem}.json.gz"),
-                condition("? IN (c.title, c.given_title)", name) & condition("c.label != ''"),
-            )
-        ),
-    ]
-    for meaning in meanings:
-        found = archive.chats(also=meaning)
-        own = [chat for chat in found if chat.folder.path == archive.viewer.folder]
-        if len(own or found) > 1:
-            return resolve(archive, name, Filters(ids=tuple(chat.id for chat in found)))  # It lists the candidates.
-        if found:
-            return (own or found)[0]
-    return None
+    filed = condition(
+        "c.row IN (SELECT conversation FROM names WHERE name IN (?, ?))", f"{stem}.json", f"{stem}.json.gz"
+    )
+    titled = condition("? IN (c.title, c.given_title)", name) & among("c.source", _OURS)
+    own = titled & among(
+        "c.folder", (each.id for each in archive.folders.values() if each.path == archive.viewer.folder)
+    )
+    yield condition("? IN (c.id, c.external_id)", name)
+    for scope in (condition("c.label = ? COLLATE NOCASE", label), *([ALWAYS] if label == DEFAULT else [])):
+        yield from (scope & meaning for meaning in (own & filed, own, filed, titled & condition("c.label != ''")))
 
 
 def file_for(settings: Settings, stored: Stored) -> ChatFile:
@@ -111,7 +109,9 @@ def file_for(settings: Settings, stored: Stored) -> ChatFile:
     folder = folders.client_folder(settings, conversation.label)
     stem = next((stem_of(name) for name in conversation.names if ".json" in name), conversation.title)
     stem = folders.safe_stem(stem)
-    taken = {folders.folded(stem_of(path.name)) for path in folders.namesakes(folder, stem)} | {"mcp_config"}
+    taken = {folders.folded(stem_of(path.name)) for path in folders.namesakes(folder, stem)} | set(
+        map(stem_of, NOT_CHATS)
+    )
     return ChatFile.holding(folder / f"{folders.unused(stem, taken)}.json", current)
 
 

@@ -3,6 +3,7 @@
 Each function takes the chats lock, so call it outside any transaction.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -16,6 +17,7 @@ from chronicle.archive.merging import normalized
 from chronicle.model import Conversation, Problem
 from chronicle.saved import watching
 from chronicle.saved.chat_file import ChatFile, write_json
+from chronicle.saved.exporting import MARK
 from chronicle.saved.folders import chats_lock, exports_folder, own_files
 from chronicle.settings import Settings
 from chronicle.sources.base import Unit
@@ -23,6 +25,7 @@ from chronicle.sources.exports.documents import found_in
 from chronicle.sources.saved.layout import stem_of, unit_of
 from chronicle.text.encoding import decode
 
+_ID = re.compile(r"[0-9a-f]{12}")
 _CACHES_OF_1_6_2 = (".chronicle_index.json", ".chronicle_index.json.bak", "knowledge_index.json")
 
 
@@ -58,7 +61,7 @@ def aliases(settings: Settings, ids: Collection[str]) -> set[str]:
     """The ids, with those of the conversations' copies under other sources."""
     with connect(settings) as db:
         stored = (originals.load(db, each) for each in ids)
-        return {*ids, *(name for each in stored if each for name in each.conversation.names if "." not in name)}
+        return {*ids, *(name for each in stored if each for name in each.conversation.names if _ID.fullmatch(name))}
 
 
 def files_holding(settings: Settings, ids: Collection[str]) -> Iterator[ChatFile]:
@@ -109,17 +112,25 @@ def _rewrite(path: Path, change: Callable[[Conversation, object], object]) -> No
 
 
 def _remove_exports(settings: Settings, ids: Collection[str], files: Collection[ChatFile]) -> list[Path]:
-    """Ours name the conversation's id. Those of 1.6.2 bear its file's name, or list that name."""
     removed = []
     names = {file.path.name for file in files}
     for path in exports_folder(settings).rglob("*"):
-        if path.suffix in (".md", ".json") and path.is_file():
-            text = decode(path.read_bytes())
-            if path.stem in map(stem_of, names) or any(each in text for each in (*ids, *names)):
-                path.unlink()
-                removed.append(path)
+        if path.suffix in (".md", ".json") and path.is_file() and _draws_on(path, ids, names):
+            path.unlink()
+            removed.append(path)
     for name in _CACHES_OF_1_6_2 if files else ():
         with suppress(FileNotFoundError):
             (settings.base / name).unlink()
             removed.append(settings.base / name)
     return removed
+
+
+def _draws_on(export: Path, ids: Collection[str], names: Collection[str]) -> bool:
+    """Ours give the conversation's id. Those of 1.6.2 bear its file's name, or list that name."""
+    text = decode(export.read_bytes())
+    if any(each in text for each in ids):
+        return True
+    if MARK in text:
+        return False
+    listed = (re.search(rf"(?<![\w/.-]){re.escape(name)}\b", text) for name in names)
+    return export.stem in map(stem_of, names) or any(listed)

@@ -13,7 +13,7 @@ from chronicle.archive.filters import Filters
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.model import Conversation
-from chronicle.saved.access import visible_files
+from chronicle.saved.access import is_private, visible_files
 from chronicle.saved.archiving import archive_file
 from chronicle.saved.folders import chats_lock, own_files
 from chronicle.settings import Settings
@@ -27,12 +27,15 @@ class Copy(Struct, frozen=True):
     id: str
     path: Path | None
     project: str
+    private: bool
     dialogue: tuple[int, ...]
     texts: frozenset[int]  # Of every message, tool output and earlier versions included.
 
     def holds(self, other: "Copy") -> bool:
         same_place = not self.project or not other.project or self.project == other.project
-        return same_place and self.dialogue[: len(other.dialogue)] == other.dialogue and self.texts >= other.texts
+        if not same_place or self.private != other.private:
+            return False
+        return self.dialogue[: len(other.dialogue)] == other.dialogue and self.texts >= other.texts
 
 
 class Duplicate(Struct, frozen=True):
@@ -57,20 +60,21 @@ def _copies(archive: Archive, client: str) -> Iterator[Copy]:
     for file in visible_files(archive, own_files(archive.settings, client)):
         in_files |= {each.id for each in file.conversations}
         if file.is_single_chat:
-            yield _copy(archive.db, file.path.name, file.path, file.conversations[0])
+            yield _copy(archive, file.path.name, file.path, file.conversations[0])
     for chat in archive.chats(Filters(sources=("generic", "markdown"), client="" if client == DEFAULT else client)):
         stored = None if chat.id in in_files or chat.folder.host else originals.load(archive.db, chat.id)
         if stored:
             name = next((name for name in stored.conversation.names if ".json" in name), chat.id)
-            yield _copy(archive.db, name, None, stored.conversation)
+            yield _copy(archive, name, None, stored.conversation)
 
 
-def _copy(db: Database, name: str, path: Path | None, conversation: Conversation) -> Copy:
-    stored = originals.load(db, conversation.id) if path else None
+def _copy(archive: Archive, name: str, path: Path | None, conversation: Conversation) -> Copy:
+    stored = originals.load(archive.db, conversation.id) if path else None
     messages = [*conversation.messages, *(stored.conversation.messages if stored else ())]
     dialogue = tuple(hash((each.role, each.text.strip())) for each in conversation.messages if each.is_dialogue)
     texts = frozenset(hash(each.text.strip()) for each in messages)
-    return Copy(name, conversation.id, path, conversation.folder, dialogue, texts)
+    private = is_private(archive.settings, conversation.folder)
+    return Copy(name, conversation.id, path, conversation.folder, private, dialogue, texts)
 
 
 def _duplicates(copies: Sequence[Copy]) -> Iterator[Duplicate]:

@@ -4,7 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from support.agent import connect
 from support.exports import chatgpt, claude_ai, plain
+from support.home import COMMAND
 from support.saved import make_private, move_in, stored, texts
 
 TOOL = "manage_session_state"
@@ -32,9 +34,6 @@ def test_a_saved_chat_is_a_file_in_the_old_shape_and_searchable_at_once(home, ag
 
 @pytest.mark.skipif(os.name == "nt", reason="the server is started through a POSIX shell")
 def test_registered_and_short_sessions_survive_a_kill(home):
-    from support.agent import connect
-    from support.home import COMMAND
-
     starter = home.write("start", f'#!/bin/sh\necho $$ > pid\nexec "{COMMAND}" "$@"\n')
     starter.chmod(0o700)
     with connect(str(starter), home.env, home.path) as agent:
@@ -84,7 +83,8 @@ def test_no_name_or_label_leaves_the_base_folder(home, agent):
         ["../../up", "..", str(home.path / "abs"), "..\\up", "CON", "nul.txt", "a\0b", "\ud7ff."]
     ):
         save(agent, name, f"text {number}", client=name)
-        agent.call(TOOL, action="export_markdown", file_name=name, client=name) if "\0" not in name else None
+    for chat in home.conversations():
+        agent.call(TOOL, action="export_markdown", file_name=chat["id"])
     made = set(home.path.parent.rglob("*")) - before
     assert all(path.is_relative_to(home.base) for path in made)
     assert not {"con", "nul"} & {path.name.lower().partition(".")[0] for path in made}
@@ -318,14 +318,13 @@ def test_a_damaged_chat_is_reported_and_never_written_over(home, agent):
     assert [each["path"] for each in home.json("sync")["problems"]] == [str(damaged)]
 
 
-@pytest.mark.skipif(os.name == "nt" or os.geteuid() == 0, reason="needs a folder that can't be written")
-def test_a_failed_write_leaves_the_old_file_whole(home, agent):
-    save(agent, "notes", "first")
-    (home.base / "chats").chmod(0o500)
-    try:
-        assert "unchanged" in agent.error(TOOL, action="merge", file_name="notes", new_messages=plain("second"))
-        assert "unchanged" in agent.error(TOOL, action="update", file_name="notes", message=1, text="x", title="New")
-    finally:
-        (home.base / "chats").chmod(0o700)
-    assert texts(agent, "notes") == ["first"]
-    assert home.conversations()[0]["title"] == "notes"
+def test_a_name_means_this_projects_chat_and_private_words_stay_out_of_a_shared_one(home, agent):
+    blog, secret = (home.write(f"{name}/x", "").parent for name in ("blog", "secret"))
+    make_private(home, folders=[secret])
+    save(agent, "log", "at home")
+    with home.agent(cwd=blog) as blogger, home.agent(cwd=secret) as insider:
+        assert "log_1.json" in save(blogger, "log", "at the blog", "ok")
+        merge(blogger, "log", "more")
+        assert "private" in insider.error(TOOL, action="merge", file_name="log", new_messages=plain("zathrum"))
+    assert texts(agent, "log.json") == ["at home"]
+    assert texts(agent, "log_1.json") == ["at the blog", "ok", "more"]

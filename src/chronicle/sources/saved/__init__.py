@@ -28,9 +28,7 @@ def _read(unit: Unit) -> Reading:
 def _claim(path: Path) -> list[Unit] | None:
     from chronicle.sources.saved import reader
 
-    if not path.name.endswith(layout.SUFFIXES) or not reader.is_own(reader.load(path)):
-        return None
-    return [layout.unit_of(path, layout.label_of_stray(path))]
+    return [layout.unit_of(path, layout.label_of_stray(path))] if reader.is_own_file(path) else None
 
 
 SOURCE = Source(name="saved", label="Saved chats", version=1, folders=list, find=_find, read=_read, claim=_claim)

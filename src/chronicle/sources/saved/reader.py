@@ -14,7 +14,7 @@ from chronicle.model import Conversation, Problem
 from chronicle.sources import exports
 from chronicle.sources.exports.fields import listed, string
 from chronicle.sources.exports.native import is_native
-from chronicle.sources.saved.layout import DEFAULT, stem_of
+from chronicle.sources.saved.layout import DEFAULT, SUFFIXES, stem_of
 from chronicle.text.dates import moment
 from chronicle.text.encoding import decode, fingerprint
 
@@ -23,17 +23,18 @@ PIN = "archived_as"  # Source and external id, written down before a change that
 TOO_LARGE = object()
 
 _WHOLE_BYTES = 64 * limits.MB
+_TRIED_BYTES = 8 * limits.MB
 _STAMPS = ("saved_at", "imported_at", "synced_at", "merged_at")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-def load(path: Path) -> Any:
+def load(path: Path, most: int = _WHOLE_BYTES) -> Any:
     """The file's JSON, or TOO_LARGE. Content says whether it is packed: 1.6.2 left plain JSON under `.gz` names."""
     try:
         with path.open("rb") as file:
             packed = file.peek(2).startswith(b"\x1f\x8b")
-            data = (gzip.GzipFile(fileobj=file) if packed else file).read(_WHOLE_BYTES + 1)
-        return TOO_LARGE if len(data) > _WHOLE_BYTES else json.loads(decode(data), strict=False)
+            data = (gzip.GzipFile(fileobj=file) if packed else file).read(most + 1)
+        return TOO_LARGE if len(data) > most else json.loads(decode(data), strict=False)
     except (ValueError, EOFError, RecursionError, gzip.BadGzipFile, zlib.error) as error:
         raise UnreadableError(f"damaged JSON ({error}). Mend or delete it; it is left as it is") from error
 
@@ -41,6 +42,14 @@ def load(path: Path) -> Any:
 def is_own(record: Any) -> bool:
     """Whether Chronicle wrote it as a chat or a receipt."""
     return isinstance(record, dict) and "messages" in record and any(key in record for key in (*_STAMPS, "receipt_id"))
+
+
+def is_own_file(path: Path) -> bool:
+    """Every imported file is tried, so a large one is not parsed."""
+    try:
+        return path.name.endswith(SUFFIXES) and is_own(load(path, _TRIED_BYTES))
+    except (UnreadableError, OSError):
+        return False
 
 
 def read(path: Path, label: str) -> Iterator[Conversation | Problem]:
