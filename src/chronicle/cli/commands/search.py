@@ -5,6 +5,7 @@ from chronicle.archive.naming import resolve
 from chronicle.cli.session import filter_options, json_option, limit_option, no_sync_option, reading, typed_text
 from chronicle.cli.views import show_results
 from chronicle.errors import UsageError
+from chronicle.insights.work.revisits import mark_revisited
 from chronicle.search import dated, ranked, scanning
 from chronicle.search.query import exact_strings
 from chronicle.settings import Settings
@@ -57,5 +58,5 @@ def command(
         elif method == "grep":
             results = scanning.grep(archive, [text], (), filters, limit)
         else:
-            results = ranked.search(archive, text, filters, limit, sort == "newest")
+            results = mark_revisited(archive, ranked.search(archive, text, filters, limit, sort == "newest"))
         show_results(archive, results, as_json)

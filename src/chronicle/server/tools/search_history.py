@@ -6,8 +6,12 @@ from chronicle.archive.filters import Filters
 from chronicle.archive.naming import resolve
 from chronicle.archive.reading import Archive
 from chronicle.errors import NotFoundError
-from chronicle.render import budget
-from chronicle.render.records import results_json
+from chronicle.insights.work.blame import blame
+from chronicle.insights.work.commands import commands
+from chronicle.insights.work.fixes import SHOWN_FIXES, fixes
+from chronicle.insights.work.revisits import mark_revisited
+from chronicle.render import budget, receipts, work, work_records
+from chronicle.render.records import Json, results_json
 from chronicle.render.results import results_text, where_it_looked
 from chronicle.search import dated, ranked, scanning
 from chronicle.search.hits import Results
@@ -17,12 +21,19 @@ from chronicle.server.tool import Call, Tool, missing
 from chronicle.sync.background import FRESH_SECONDS
 from chronicle.text.jsontext import dumps
 
+_COUNTS = frozenset(("top_k", "limit"))
+_SHORT_LEAD = "This project has an open handoff: call get_handoff_status."
+
 
 class Arguments(FilterArguments, kw_only=True):
     query: Annotated[str, doc('Plain words; a "quoted phrase" is required. Or what the method takes.')] = ""
     method: Annotated[
-        Literal["semantic", "keyword", "date_range", "related", "grep"],
-        doc("semantic: ranked. keyword: all exact strings. related: like a chat. grep: regular expression."),
+        Literal["semantic", "keyword", "date_range", "related", "grep", "fix", "commands", "blame"],
+        doc(
+            "semantic: ranked. keyword: all exact strings. related: like a chat. grep: regular expression. "
+            "fix: what mended this pasted error. commands: what worked for a tool or task. "
+            "blame: the chats behind PATH or PATH:LINE."
+        ),
     ] = "semantic"
     keywords: Annotated[list[str], doc("keyword, grep: all must occur.")] = []
     any_of: Annotated[list[str], doc("grep: one must occur.")] = []
@@ -38,27 +49,66 @@ class Arguments(FilterArguments, kw_only=True):
 
 def run(call: Call, args: Arguments) -> str:
     filters = replace(args, since=args.since or args.start_date, until=args.until or args.end_date).filters()
-    # Models mix up the two counts, so either serves where it alone is given.
-    counts = [name for name in ("top_k", "limit") if name in call.given]
-    own_count = "top_k" if args.method in ("semantic", "related") else "limit"
-    count: int = getattr(args, counts[0] if len(counts) == 1 else own_count)
     with call.archive(0 if args.file_name == "current" else FRESH_SECONDS) as archive:
+        if args.file_name and args.method != "related":
+            filters = replace(filters, ids=(resolve(archive, args.file_name).id,))
+        count = _count(call, args)
+        most = budget.MOST_BYTES if args.context else work.room_for(count if call.given & _COUNTS else 0)
+        most -= sum(budget.size(note) + 1 for note in call.notes)
+        if args.method in ("fix", "commands", "blame"):
+            answer, record = _recall_work(archive, args, filters, count)
+            if args.format == "json":
+                return dumps(record | {"notes": call.notes})
+            return (not answer.blocks and where_it_looked(archive)) or work.for_agent(answer, most)
         results = _search(archive, args, filters, count)
         if args.format == "json":
             return dumps(results_json(replace(results, notes=[*results.notes, *call.notes])))
-        if not results.hits and (places := where_it_looked(archive)):
-            return places
-    asked_for_more = (counts and count > 10) or args.context
-    most = budget.MOST_BYTES if asked_for_more else budget.SEARCH_BYTES
-    return results_text(results, most - sum(budget.size(note) + 1 for note in call.notes))
+        return (not results.hits and where_it_looked(archive)) or _led(receipts.lead(archive), results, most)
+
+
+def _count(call: Call, args: Arguments) -> int:
+    """Models mix up the two counts, so either serves where it alone is given."""
+    given = call.given & _COUNTS
+    if not given and args.method == "fix":
+        return SHOWN_FIXES
+    own = "limit" if args.method in ("keyword", "date_range", "grep") else "top_k"
+    count: int = getattr(args, min(given) if len(given) == 1 else own)
+    return count
+
+
+def _led(lead: str, results: Results, most: int) -> str:
+    """The open receipt comes first. Snippets shrink to make room for it, but it takes the place of no hit."""
+    plain = results_text(results, most)
+    if not lead:
+        return plain
+    for opening in (lead, _SHORT_LEAD):
+        rest = results_text(results, most - budget.size(opening) - 1)
+        if all(hit.chat.id in rest for hit in results.hits if hit.chat.id in plain):
+            return f"{opening}\n{rest}"
+    led = f"{_SHORT_LEAD}\n{plain}"
+    return led if budget.size(led) <= most else plain
+
+
+def _recall_work(archive: Archive, args: Arguments, filters: Filters, count: int) -> tuple[work.Answer, Json]:
+    query = args.query or " ".join(args.keywords)
+    if args.method == "commands":
+        ran = commands(archive, query, filters, count)
+        return work.commands_answer(ran), work_records.commands_json(ran)
+    if args.method == "blame":
+        if not query and not filters.file:
+            raise missing("query", "blame", "a file, as PATH or PATH:LINE")
+        behind = blame(archive, query or filters.file, filters if query else replace(filters, file=""), count)
+        return work.blame_answer(behind), work_records.blame_json(behind)
+    if not query:
+        raise missing("query", "fix", "the error's message, or all of the output")
+    met = fixes(archive, query, filters, count)
+    return work.fixes_answer(met), work_records.fixes_json(met)
 
 
 def _search(archive: Archive, args: Arguments, filters: Filters, count: int) -> Results:
     newest = args.sort == "newest"
     if args.method == "related":
         return _related(archive, args, filters, count)
-    if args.file_name:
-        filters = replace(filters, ids=(resolve(archive, args.file_name).id,))
     if args.method == "grep":
         return scanning.grep(archive, [args.query, *args.keywords], args.any_of, filters, count, context=args.context)
     if args.method == "date_range":
@@ -70,7 +120,9 @@ def _search(archive: Archive, args: Arguments, filters: Filters, count: int) -> 
         raise missing("query", args.method, "the words to look for")
     if args.method == "keyword":
         return scanning.keyword(archive, args.keywords or exact_strings(args.query), filters, count)
-    return ranked.search(archive, args.query or " ".join(args.keywords), filters, count, newest)
+    return mark_revisited(
+        archive, ranked.search(archive, args.query or " ".join(args.keywords), filters, count, newest)
+    )
 
 
 def _related(archive: Archive, args: Arguments, filters: Filters, count: int) -> Results:

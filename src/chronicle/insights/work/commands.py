@@ -1,0 +1,190 @@
+"""The commands that were really run for a tool or a task, and how they went."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from enum import IntEnum
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from chronicle.archive.filters import Filters
+from chronicle.archive.passages import PassageKind, is_own_traffic
+from chronicle.archive.reading import EVERYTHING, Archive, Chat, Entry
+from chronicle.insights.scope import across_projects, narrowed
+from chronicle.insights.work import finding
+from chronicle.insights.work.edits import from_root
+from chronicle.insights.work.runs import folder_of, needs_output, outcome_of
+from chronicle.insights.work.shell import plain_form, steps, working_steps
+from chronicle.model import Message, Outcome, Tool
+from chronicle.search.query import check_length
+from chronicle.search.ranked import identity
+from chronicle.search.scope import Scope
+from chronicle.text.stopwords import subject_terms
+from chronicle.text.words import terms
+
+_BLOCKS = 150  # Opened for each way of finding them.
+_MOST_TERMS = 12
+_COMMANDS_PER_MESSAGE = 4  # Later ones have drifted from what it asked or announced.
+_SHORTEST_PART = 4  # `test` finds `pytest`, but `go` doesn't find `cargo`.
+_ASKING = frozenset(terms("run command use execute invoke way"))
+_PROSE = re.compile(r"""(?<=-m )(?:"[^"]*"|'[^']*')|<<.*""", re.DOTALL)
+
+
+class Fit(IntEnum):
+    NONE = 0
+    TASK = 1  # It followed a message that names the query.
+    DESCRIBED = 2  # The agent's label for it does.
+    NAMED = 3
+
+
+class Invocation(Struct):
+    command: str
+    folder: str
+    chat: Chat  # This and the next two are of its last success, or else its last use.
+    entry: Entry
+    time: float | None
+    fit: Fit
+    last_outcome: Outcome
+    outcomes: Counter[Outcome] = field(default_factory=Counter)
+
+    @property
+    def standing(self) -> Outcome:
+        """It is a way only if it was seen to work."""
+        return "ok" if self.outcomes["ok"] else "failed" if self.outcomes["failed"] else "unknown"
+
+
+class Commands(Struct, frozen=True):
+    query: str
+    project: str
+    found: list[Invocation]  # Those that worked come first.
+    total: int
+    partial: bool  # Older history was left unread, so counts may be low.
+
+
+def commands(archive: Archive, query: str = "", filters: Filters = EVERYTHING, limit: int = 10) -> Commands:
+    """With no query, those of the viewer's project."""
+    check_length(query)
+    query = archive.mask(query).strip()
+    typed = list(dict.fromkeys(subject_terms(query) or terms(query)))[:_MOST_TERMS]
+    wanted = [term for term in typed if term not in _ASKING] or typed
+    filters = across_projects(filters) if query else narrowed(archive, filters)
+    scope = Scope(archive, replace(filters, role=None))
+    groups = _places(scope, wanted) if wanted or not query else []
+    places = {place for group in groups for place in group}
+    found = _tallied(archive, _uses(scope, places, wanted))
+    if any(each.fit > Fit.TASK and each.standing == "ok" for each in found):
+        found = [each for each in found if each.fit > Fit.TASK]
+
+    def order(each: Invocation) -> tuple[object, ...]:
+        standing = ("failed", "unknown", "ok").index(each.standing)
+        still_works = each.last_outcome != "failed"
+        return standing, finding.is_here(archive, each.chat), each.fit, still_works, each.outcomes["ok"], each.time or 0
+
+    found.sort(key=order, reverse=True)
+    failed = [each for each in found if each.standing == "failed"]
+    kept = [each for each in found if each.standing != "failed"][:limit]
+    partial = any(len(group) == _BLOCKS for group in groups)
+    return Commands(query, filters.project, kept + failed[: min(3, limit - len(kept))], len(found), partial)
+
+
+def _places(scope: Scope, wanted: list[str]) -> list[list[finding.Place]]:
+    if not wanted:
+        return [finding.newest_blocks(scope, _BLOCKS)]
+    here, everywhere = finding.scopes_from_here(scope)
+    # The index has neither parts of words nor the agent's labels, so the nearest history is read regardless.
+    nearest = finding.newest_blocks(here, _BLOCKS) or finding.newest_blocks(everywhere, _BLOCKS)
+    called = [finding.blocks_with(each, wanted, [PassageKind.CALL], _BLOCKS) for each in (here, everywhere)]
+    spoken = [] if any(called) else finding.blocks_with(everywhere, wanted, [PassageKind.DIALOGUE], _BLOCKS)
+    return [nearest, *called, spoken]
+
+
+def _uses(scope: Scope, places: set[finding.Place], wanted: list[str]) -> Iterator[tuple[Chat, Entry, Fit, Outcome]]:
+    archive = scope.archive
+    chats = finding.chats_at(archive, (row for row, _ in places))
+    for row, block in sorted(places):
+        if row not in chats:
+            continue
+        calls = [(call, fit) for call, fit in _fitting(archive, block, wanted) if scope.admits(call)]
+        outputs = _outputs(archive, block, [call for call, _ in calls])
+        for call, fit in calls:
+            assert call.tool
+            yield chats[row], call, fit, outcome_of(call.tool, outputs.get(call.position, ""))
+
+
+def _is_run(message: Message) -> bool:
+    tool = message.tool
+    return tool is not None and bool(tool.command.strip()) and not tool.writes and not is_own_traffic(message)
+
+
+def _fitting(archive: Archive, block: int, wanted: list[str]) -> Iterator[tuple[Entry, Fit]]:
+    def matters(message: Message) -> bool:
+        return (message.kind == "tool_call" and _is_run(message)) or (bool(wanted) and message.is_dialogue)
+
+    allowance = 0
+    for entry in archive.block_entries(block, wanted=matters):
+        if entry.tool is None:
+            names_task = set(wanted) <= set(terms(entry.text[:1000]))
+            allowance = _COMMANDS_PER_MESSAGE if names_task else 0 if entry.role == "user" else allowance
+        elif fit := _fit(entry.text, entry.tool, wanted):
+            yield entry, fit
+        elif allowance and working_steps(entry.tool.command):
+            allowance -= 1
+            yield entry, Fit.TASK
+
+
+def _fit(call: str, tool: Tool, wanted: list[str]) -> Fit:
+    if not working_steps(tool.command):
+        # `cat pytest.ini` is no way to run pytest, but it is a way to run cat.
+        first = next((step for step in steps(tool.command) if step.program != "cd"), None)
+        if not first or not set(wanted).intersection(terms(first.program)):
+            return Fit.NONE
+    if _names(_PROSE.sub("", plain_form(tool.command)[1][:1000]), wanted):
+        return Fit.NAMED
+    label = call.replace(tool.command, "", 1)[:300].replace("description:", "")
+    return Fit.DESCRIBED if label and _names(f"{label} {_PROSE.sub('', tool.command[:1000])}", wanted) else Fit.NONE
+
+
+def _names(text: str, wanted: list[str]) -> bool:
+    said = terms(text)
+    return all(
+        term in said or (len(term) >= _SHORTEST_PART and any(each.endswith(term) for each in said)) for term in wanted
+    )
+
+
+def _outputs(archive: Archive, block: int, calls: list[Entry]) -> dict[int, str]:
+    """By the call's position, where the exit status is not enough."""
+    waiting = [call for call in calls if call.tool and (needs_output(call.tool) or "background" in call.text)]
+    ids = {call.tool.call_id for call in waiting if call.tool}
+
+    def answers(message: Message) -> bool:
+        return message.kind == "tool_result" and message.tool is not None and message.tool.call_id in ids
+
+    results = list(archive.block_entries(block, bulk=True, wanted=answers)) if waiting else []
+    return {
+        call.position: next(
+            (each.text for each in results if each.position > call.position and each.tool == call.tool), ""
+        )
+        for call in waiting
+    }
+
+
+def _tallied(archive: Archive, uses: Iterator[tuple[Chat, Entry, Fit, Outcome]]) -> list[Invocation]:
+    """Each command once for each folder of a project, whichever checkout it ran in."""
+    found: dict[tuple[str, str, str], Invocation] = {}
+    counted = set()
+    for chat, call, fit, outcome in sorted(uses, key=lambda use: use[1].time or use[0].ended or 0):
+        assert call.tool
+        # A fork repeats its parent's runs.
+        if (use := (identity(chat, call), call.key)) in counted:
+            continue
+        counted.add(use)
+        command, folder = plain_form(call.tool.command)[1], archive.mask(folder_of(chat, call.tool))
+        fresh = Invocation(command, folder, chat, call, call.time or chat.ended, fit, outcome)
+        key = chat.folder.project, from_root(chat, folder), " ".join(command.split())
+        known = found.get(key, fresh)
+        latest = fresh if outcome == "ok" or known.standing != "ok" else known
+        found[key] = replace(
+            latest, fit=max(fit, known.fit), last_outcome=outcome, outcomes=known.outcomes + Counter([outcome])
+        )
+    return list(found.values())

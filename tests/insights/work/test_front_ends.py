@@ -1,0 +1,57 @@
+import pytest
+
+from chronicle import settings
+from chronicle.archive.privacy import set_folder_private
+from support.transcripts import Edit, Run
+
+ERROR = "ValueError: price has too many decimals"
+
+
+@pytest.fixture
+def shop(history):
+    folder = history.repository("shop", "dev/shop")
+    history.home.write("shop/cart.py", "price = round(price, 2)\n")
+    history.add(
+        "Keep prices as floats in the ledger, and mend the tests",
+        Run("pytest -q", f"E   {ERROR}", failed=True),
+        Edit(folder / "cart.py", "price = price", "price = round(price, 2)"),
+        Run("pytest -q", "3 passed"),
+        "Rounded it.",
+        folder=folder,
+    )
+    history.add("Change of plan: no floats in the ledger.", "Ok", folder=folder, app="codex")
+    history.archive_and_delete()
+    return folder
+
+
+def test_the_tool_and_the_command_line_give_the_same_answers(home, shop):
+    asked = {"fix": (ERROR, "then passed"), "commands": ("pytest", "worked 1×"), "blame": ("cart.py:1", "Keep prices")}
+    with home.agent(shop) as agent:
+        for method, (query, part) in asked.items():
+            record = agent.json("search_history", method=method, query=query, format="json")
+            assert record == home.json(method, query, cwd=shop) | {"notes": []}
+            assert part in agent.call("search_history", method=method, query=query).partition("<history")[2]
+            assert part not in agent.call("search_history", method=method, query=query, source=["codex"])
+        assert "Revisited on" in agent.call("search_history", query="prices floats ledger")
+        assert "`fix` needs `query`" in agent.error("search_history", method="fix")
+        assert "`blame` needs `query`" in agent.error("search_history", method="blame")
+    assert "Revisited on" in home.run("search", "prices floats ledger", cwd=shop)
+
+
+def test_an_error_can_be_piped_in(home, shop):
+    assert "then passed: pytest -q" in home.run("fix", "-", stdin=f"collecting\r\n{ERROR}\r\n1 failed\r\n")
+
+
+@pytest.mark.parametrize(("args", "mend"), [(("fix", "-"), "Give the error"), (("blame", "a.py:0"), "numbered from 1")])
+def test_bad_usage_names_its_mend(home, args, mend):
+    done = home.attempt(*args)
+    assert (done.returncode, mend in done.stderr) == (2, True)
+
+
+def test_an_agent_elsewhere_learns_nothing_of_a_private_project(home, shop):
+    set_folder_private(settings.load(), str(shop))
+    with home.agent() as agent:
+        for method, query in (("fix", ERROR), ("commands", "pytest"), ("blame", f"{shop}/cart.py:1")):
+            found = agent.json("search_history", method=method, query=query, format="json")
+            assert not found.get("hits", found.get("commands"))
+            assert "round(" not in str(found)

@@ -1,0 +1,62 @@
+import pytest
+
+from chronicle.archive.filters import Filters
+from chronicle.insights.work.revisits import mark_revisited
+from chronicle.search.ranked import search
+
+DEBATE = (
+    "Redis or Postgres for the job queue?",
+    "Redis keeps the job queue off the database.",
+    "Then Redis for the job queue.",
+    "Decision: Redis runs the job queue.",
+)
+REVERSAL = "Change of plan: we're dropping Redis, the job queue stays in Postgres."
+
+
+def remarks(history, query="redis job queue", filters=Filters()):  # noqa: B008
+    with history.archive() as archive:
+        return {hit.chat.id: hit.remark for hit in mark_revisited(archive, search(archive, query, filters)).hits}
+
+
+@pytest.mark.parametrize("query", ["why did we choose redis for the job queue", "redis"])
+def test_a_long_debate_points_to_its_reversal(each_app, query):
+    debate, reversal = each_app.add(*DEBATE), each_app.add(f"{REVERSAL} Add receipts.", "Added.")
+    found = remarks(each_app, query)
+    assert found == {debate: f'Revisited on 2026-03-02 in {reversal} [1]: "{REVERSAL}"', reversal: ""}
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        ("Forget Redis. The queue goes in Postgres.", "Ok"),
+        ("Don't use Redis for the queue.", "Ok"),
+        ("Put the job queue in Postgres, not Redis.", "Ok"),
+        ("Cut the bill", "I moved the job queue from Redis to Postgres."),
+    ],
+)
+def test_a_reversal_in_other_words_and_outside_the_filters(history, said):
+    debate, reversal = history.add(*DEBATE), history.add(*said, app="codex")
+    assert reversal in remarks(history, filters=Filters(sources=("claude-code",)))[debate]
+
+
+@pytest.mark.parametrize(
+    ("said", "details"),
+    [
+        (REVERSAL, {"folder": "/home/dev/blog"}),
+        (REVERSAL, {"scripted": True}),
+        ("Add a receipt job to the Redis queue.", {}),
+        ("Should we drop Redis for the job queue?", {}),
+        ("We are not dropping Redis for the job queue.", {}),
+        ("We're dropping the old CSS reset.", {}),
+    ],
+)
+def test_other_later_talk_earns_no_remark(history, said, details):
+    debate = history.add(*DEBATE)
+    history.add(said, "Ok", **details)
+    assert remarks(history)[debate] == ""
+
+
+def test_what_came_earlier_overturns_nothing(history):
+    history.add(REVERSAL, "Ok")
+    debate = history.add(*DEBATE)
+    assert remarks(history)[debate] == ""

@@ -1,0 +1,84 @@
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from chronicle.archive.projects import Folder
+from chronicle.insights.work.runs import is_retry, outcome_of
+from chronicle.model import Tool
+
+CHAT = SimpleNamespace(folder=Folder("/shop"))
+
+
+def retries(failed, later, errors="FAILED tests/test_a.py::test_x"):
+    return is_retry(CHAT, Tool("Bash", command=failed), errors, Tool("Bash", command=later))
+
+
+@pytest.mark.parametrize(
+    ("failed", "later"),
+    [
+        ("pytest -q", "cd /shop && uv run pytest -x 2>&1 | tail -20"),
+        ("python -m pytest tests/test_a.py::test_x", ".venv/bin/pytest tests"),
+        ("pytest tests/test_a.py -k slow", "pytest"),
+        ("pytest", "pytest tests/test_a.py"),
+        ("go test ./cart/...", "go test ./..."),
+        ("pnpm build", "NODE_OPTIONS='--a --b' pnpm build"),
+        ("kubectl rollout restart api", "kubectl --context staging rollout restart api"),
+        ("pip install lxml==4.1", "pip3 install lxml==5.2"),
+        ("npm run build", "rm -rf dist && npm run build"),
+    ],
+)
+def test_an_evident_retry(failed, later):
+    assert retries(failed, later)
+
+
+@pytest.mark.parametrize(
+    ("failed", "later"),
+    [
+        ("pytest", "ls"),
+        ("pytest", "pytest --version"),
+        ("pytest", "pytest -k 'not test_x'"),
+        ("pytest -q", "pytest -q tests/test_b.py"),
+        ("pytest", "echo pytest"),
+        ("npm run build", "npm run lint"),
+        ("npm run build && npm test", "npm test"),
+        ("cd web && npm test", "cd api && npm test"),
+        ("python a.py", "python b.py"),
+        ("python -c 'import lxml'", "python -c 'print(1)'"),
+        ("python - <<E\nimport lxml\nE", "python - <<E\nprint(1)\nE"),
+        ("git push", "git pull"),
+    ],
+)
+def test_another_command_is_no_retry(failed, later):
+    assert not retries(failed, later)
+
+
+def test_a_command_that_ran_in_the_wrong_folder_is_retried_in_the_right_one():
+    assert retries("npm test", "cd web && npm test", "ENOENT: no such file package.json")
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "outcome"),
+    [
+        ("make", "", "ok"),
+        ("cd web; source env; cat a | make", "", "ok"),
+        ("git commit -m 'a | b; c'", "", "ok"),
+        ("set -o pipefail; make | tail", "", "ok"),
+        ("make | tail", "", "unknown"),
+        ("make || true", "make: *** [all] Error 2", "failed"),
+        ("make; echo done", "a.c:1:1: error: no\ndone", "failed"),
+        ("npm start &", "", "unknown"),
+        ("cargo test 2>&1 | tail", "test result: ok. 3 passed; 0 failed", "ok"),
+        ("mocha | tail", "3 passing\n1 failing", "failed"),
+    ],
+)
+def test_an_exit_status_of_0_counts_only_where_nothing_hides_it(command, output, outcome):
+    assert outcome_of(Tool("Bash", outcome="ok", command=command), output) == outcome
+
+
+@given(st.text("ab -=|&;<>'\"\\\n$()#2", max_size=40))
+def test_any_command_is_a_retry_of_itself(command):
+    assert retries(command, command)
+    assert not retries(f"make {command}", "ls")
+    assert outcome_of(Tool("Bash", command=command), "") == "unknown"
