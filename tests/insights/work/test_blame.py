@@ -30,7 +30,7 @@ def ids(history, target, folder):
 
 def test_a_file_has_its_changes_then_its_reads_from_every_checkout_and_no_other_project(each_app, shop):
     clone, blog = each_app.repository("clone", "dev/shop"), each_app.repository("blog", "dev/blog")
-    worktree = shop / ".claude/worktrees/vat"
+    worktree = shop / ".claude/worktrees/two"
     first = each_app.add(
         "Add VAT", "Shall I?", "yes, go ahead", Edit(clone / "src/cart.py", "a", VAT), "Ok", folder=clone
     )

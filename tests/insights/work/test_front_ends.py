@@ -1,7 +1,7 @@
 import pytest
 
-from chronicle import settings
-from chronicle.archive.privacy import set_folder_private
+from support.receipts import save
+from support.saved import make_private
 from support.transcripts import Edit, Run
 
 ERROR = "ValueError: price has too many decimals"
@@ -49,9 +49,24 @@ def test_bad_usage_names_its_mend(home, args, mend):
 
 
 def test_an_agent_elsewhere_learns_nothing_of_a_private_project(home, shop):
-    set_folder_private(settings.load(), str(shop))
+    make_private(home, folders=[str(shop)])
     with home.agent() as agent:
         for method, query in (("fix", ERROR), ("commands", "pytest"), ("blame", f"{shop}/cart.py:1")):
             found = agent.json("search_history", method=method, query=query, format="json")
             assert not found.get("hits", found.get("commands"))
             assert "round(" not in str(found)
+
+
+def test_an_open_receipt_leads_a_search_and_takes_the_place_of_no_hit(home, history):
+    folder = history.repository("shop", "dev/shop")
+    for number in range(12):
+        history.add(f"Ledger {number}: " + "why is the sum off " * 20, "The ledger " + "rounds it " * 50, folder=folder)
+    with home.agent(folder) as agent:
+        plain = agent.call("search_history", query="ledger")
+        shown = [hit["id"] for hit in agent.search("ledger") if hit["id"] in plain]
+        save(agent, promise="Finish the refunds " * 9, action="Run the tests " * 20)
+        led = agent.call("search_history", query="ledger")
+    assert "Finish the refunds" in led.split("\n")[0]
+    assert len(shown) == 10
+    assert all(each in led for each in shown)
+    assert len(led.encode()) <= 4000
