@@ -81,12 +81,12 @@ def _led(lead: str, results: Results, most: int) -> str:
     plain = results_text(results, most)
     if not lead:
         return plain
-    for opening in (lead, _SHORT_LEAD):
-        rest = results_text(results, most - budget.size(opening) - 1)
+    terse = replace(results, hits=[*results.hits[:1], *(replace(hit, exchange=None) for hit in results.hits[1:])])
+    for opening, shown in ((lead, results), (lead, terse), (_SHORT_LEAD, results), (_SHORT_LEAD, terse)):
+        rest = results_text(shown, most - budget.size(opening) - 1)
         if all(hit.chat.id in rest for hit in results.hits if hit.chat.id in plain):
             return f"{opening}\n{rest}"
-    led = f"{_SHORT_LEAD}\n{plain}"
-    return led if budget.size(led) <= most else plain
+    return plain
 
 
 def _recall_work(archive: Archive, args: Arguments, filters: Filters, count: int) -> tuple[work.Answer, Json]:
