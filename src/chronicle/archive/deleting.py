@@ -3,15 +3,19 @@
 import time
 from collections.abc import Collection, Iterable, Mapping
 
-from msgspec.structs import replace
-
-from chronicle.archive import index, originals, writing
+from chronicle.archive import index, originals, tombstones, units, writing
 from chronicle.archive.database import Database, transaction
 
 Tombstone = tuple[str, str, float]
 """A conversation's id, a key (empty for all of it) and a time."""
 
 _TWINS = "SELECT name FROM names WHERE conversation = ? AND length(name) = 12 AND name NOT GLOB '*[^0-9a-f]*'"
+# A repository's folder stays while its project has conversations: it may be what makes them private.
+_FORGET_FOLDERS = """
+DELETE FROM folders WHERE id NOT IN (SELECT folder FROM conversations)
+AND (main = '' OR project NOT IN (SELECT project FROM folders f JOIN conversations c ON c.folder = f.id))
+"""
+_READERS_SECONDS = 20
 
 
 def delete_conversations(db: Database, ids: Iterable[str]) -> None:
@@ -31,11 +35,30 @@ def delete_conversations(db: Database, ids: Iterable[str]) -> None:
 
 
 def delete_messages(db: Database, conversation_id: str, keys: Collection[str], renamed: Mapping[str, str]) -> None:
+    """`keys` are those of messages, or any others that `tombstones` knows."""
     with transaction(db):
         _bury(db, conversation_id, keys)
         if stored := originals.load(db, conversation_id):
-            kept = [each for each in stored.conversation.messages if each.key not in keys]
-            writing.overwrite(db, stored, replace(stored.conversation, messages=kept), renamed)
+            writing.overwrite(db, stored, tombstones.without(stored.conversation, keys), renamed)
+
+
+def forget_traces(db: Database, ids: Collection[str]) -> None:
+    """Drop what syncs noted of these conversations' files, and the folders that no conversation needs any more."""
+    with transaction(db):
+        units.forget(
+            db, [key for key, seen in units.load(db).items() if any(each in ids for each in seen.conversations)]
+        )
+        db.execute(_FORGET_FOLDERS)
+
+
+def purge(db: Database) -> bool:
+    """Take deleted words off the disk, and give the space back. False if a reader keeps them in the log for now."""
+    for table in ("passage_index", "bulk_index"):
+        db.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
+    db.execute("VACUUM")
+    db.execute(f"PRAGMA busy_timeout = {_READERS_SECONDS * 1000}")
+    is_busy, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    return not is_busy
 
 
 def lift_tombstone(db: Database, conversation_id: str) -> None:
