@@ -57,7 +57,7 @@ def test_damage_is_reported_and_nothing_is_replaced(home, chronicle):
     found = diagnose(home)
     assert found["integrity"] == "damaged"
     assert "doctor --repair" in found["findings"][0]["mend"]
-    for command in (["list"], ["backup", "copy.zip"], ["prune", "--source", "codex", "--yes"])[:1]:
+    for command in (["backup", "copy.zip"], ["prune", "--source", "codex", "--yes"], ["list"]):
         assert "doctor --repair" in home.attempt(*command).stderr
     assert (home.base / "chronicle.db").read_bytes() == before
 

@@ -72,11 +72,19 @@ def _keep_copy(archive: Path) -> Path:
     """A copy, so that a repair which is cut short leaves the archive where it was."""
     names = (f"chronicle.damaged-{time.strftime('%Y-%m-%d')}{f'-{n}' if n else ''}.db" for n in count())
     kept = next(path for path in map(archive.with_name, names) if not path.exists())
-    for original, copy in ((archive, kept), (pages.log_of(archive), pages.log_of(kept))):
-        with suppress(FileNotFoundError), original.open("rb") as source:
-            touch_private(copy)
-            with copy.open("wb") as target:
-                shutil.copyfileobj(source, target)
+    for original, copy in ((pages.log_of(archive), pages.log_of(kept)), (archive, kept)):
+        try:
+            with suppress(FileNotFoundError), original.open("rb") as source:
+                touch_private(copy)
+                with copy.open("wb") as target:
+                    shutil.copyfileobj(source, target)
+        except OSError as error:
+            for each in (kept, pages.log_of(kept)):
+                each.unlink(missing_ok=True)
+            raise UnwritableError(
+                f"Can't keep a copy of {archive}: {error.strerror}. It is unchanged. A repair needs free space for "
+                "three times its size."
+            ) from error
     return kept
 
 
