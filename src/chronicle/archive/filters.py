@@ -1,7 +1,9 @@
 """Which conversations a request is about, and that as SQL."""
 
+import glob
 import json
 import os
+import re
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
@@ -105,6 +107,10 @@ def condition(sql: str, *values: object) -> Condition:
     return Condition(f"({sql})", tuple(well_formed(each) if isinstance(each, str) else each for each in values))
 
 
+# Handoff receipts and a model's notes are listed and searched like conversations, but nobody had them.
+REAL_CONVERSATION = Condition("(c.source != 'knowledge' AND c.external_id NOT GLOB 'receipt:*')")
+
+
 def among(column: str, values: Iterable[object]) -> Condition:
     return condition(f"{column} IN (SELECT value FROM json_each(?))", json.dumps(list(values)))
 
@@ -121,6 +127,12 @@ def visible(hidden: Hidden, folders: Sequence[Folder], own_project: str) -> Cond
         # Work on its files counts, wherever the agent was started.
         inside = "SELECT 1 FROM touched t WHERE t.conversation = c.row AND t.path >= ? AND t.path < ?"
         shown &= condition(f"NOT EXISTS ({inside})", folder.rstrip("/") + "/", folder.rstrip("/") + "0")
+    if shown:
+        # A model's notes are as private as the conversation that they were drawn from.
+        withheld = f"SELECT c.id FROM conversations c WHERE NOT ({shown.sql})"
+        shown &= condition(
+            f"c.source != 'knowledge' OR substr(c.external_id, 1, 12) NOT IN ({withheld})", *shown.values
+        )
     return shown
 
 
@@ -148,9 +160,8 @@ def _by_description(filters: Filters) -> Condition:
     if filters.sources:
         found &= among("c.source", filters.sources)
     if filters.client:
-        found &= condition(
-            "c.label = ? COLLATE NOCASE OR c.source = ?", filters.client, _source_or_none(filters.client)
-        )
+        labels = filters.client, re.sub(r"[^A-Za-z0-9_-]", "_", filters.client)  # As typed, and as its folder is named.
+        found &= condition("c.label COLLATE NOCASE IN (?, ?) OR c.source = ?", *labels, _source_or_none(filters.client))
     if filters.branch:
         found &= condition("c.branch = ? COLLATE NOCASE", filters.branch)
     if filters.type:
@@ -191,4 +202,9 @@ def touching(file: str, folders: Sequence[Folder], here: str) -> Condition:
         return condition("t.path = ?", path)
     owner = max(owners, key=lambda each: len(each.root))
     roots = {each.root for each in folders if each.project == owner.project} | {owner.root}
-    return among("t.path", (root + path.removeprefix(owner.root) for root in roots))
+    inside = path.removeprefix(owner.root)
+    same = among("t.path", (root + inside for root in roots))
+    # A subagent's worktree inside the repository is no conversation's folder.
+    worktrees = f"{glob.escape(owner.main or owner.root)}/.*worktrees/*"
+    nested, deeper = worktrees + glob.escape(inside), worktrees + "/*" * (inside.count("/") + 1)
+    return condition(f"{same.sql} OR (t.path GLOB ? AND t.path NOT GLOB ?)", *same.values, nested, deeper)

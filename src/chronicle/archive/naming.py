@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 
 from chronicle.archive import projects
-from chronicle.archive.filters import ALWAYS, Condition, Filters, among, condition
+from chronicle.archive.filters import ALWAYS, REAL_CONVERSATION, Condition, Filters, among, condition
 from chronicle.archive.reading import EVERYTHING, Archive, Chat, Entry
 from chronicle.errors import NotFoundError, UsageError
 from chronicle.sources.table import APPS
@@ -19,7 +19,6 @@ _MOST_CANDIDATES = 8
 _JUST_OPENED_SECONDS = 300
 _ANONYMOUS_ASKERS = APPS.keys() - {"claude-code", "codex", "saved"}
 _HANDOFF_TOOLS = ("get_chat_logs", "get_handoff_status", "search_history")
-_NOT_A_RECEIPT = condition("c.source != 'saved' OR c.external_id NOT GLOB ?", f"{RECEIPT_PREFIX}*")
 _BY_A_PERSON = condition("NOT c.scripted")
 _PART = re.compile(r"(.+)__part_(\d{1,9})(?:\.json)?", re.DOTALL)
 
@@ -66,7 +65,7 @@ def latest(archive: Archive, filters: Filters = EVERYTHING) -> Chat | None:
 
 def recent(archive: Archive, filters: Filters = EVERYTHING, most: int = 1) -> Iterator[Chat]:
     """`latest`, then those that would follow it. A receipt is never among them."""
-    others = condition("c.external_id != ?", archive.viewer.session) & _NOT_A_RECEIPT
+    others = condition("c.external_id != ?", archive.viewer.session) & REAL_CONVERSATION
     near, far = _scopes(archive, filters)
     ordered = [each for group in (near, far) for each in (*(scope & _BY_A_PERSON for scope in group), *group)]
     met: set[int] = set()

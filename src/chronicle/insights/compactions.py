@@ -4,10 +4,9 @@ import re
 
 from msgspec import Struct
 
-from chronicle.archive.filters import Filters, among
+from chronicle.archive.filters import REAL_CONVERSATION, Filters, among
 from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive, Chat, Entry
-from chronicle.insights.scope import NOT_A_RECEIPT
 
 # What Claude Code puts around a summary, to set the next context going.
 _WRAPPING = re.compile(
@@ -29,7 +28,7 @@ class Compaction(Struct, frozen=True):
 
 def compactions(archive: Archive, filters: Filters) -> list[Compaction]:
     """Newest first. A fork's copy of a summary counts once."""
-    where = archive.where(filters) & NOT_A_RECEIPT
+    where = archive.where(filters) & REAL_CONVERSATION
     blocks = archive.db.execute(
         f"""SELECT DISTINCT c.row, b.id FROM conversations c JOIN blocks b ON b.conversation = c.row
             JOIN passages p ON p.id >= b.first_passage AND p.id < b.first_passage + b.passage_count

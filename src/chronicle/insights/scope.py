@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chronicle.archive.filters import ALWAYS, Condition, Filters, condition
+from chronicle.archive.filters import ALWAYS, REAL_CONVERSATION, Condition, Filters
 from chronicle.archive.naming import resolve
 from chronicle.archive.reading import Archive, Chat
 
 EVERY_PROJECT = "*"
-NOT_A_RECEIPT = condition("c.external_id NOT GLOB 'receipt:*'")
 MOST_CHATS = 50
 
 
@@ -22,7 +21,7 @@ class Selection(Struct, frozen=True):
 
 def rows(archive: Archive, filters: Filters, also: Condition = ALWAYS) -> list[int]:
     """The rows of the matching conversations, newest first: far cheaper than the conversations themselves."""
-    where = archive.where(filters) & NOT_A_RECEIPT & also
+    where = archive.where(filters) & REAL_CONVERSATION & also
     query = f"SELECT row FROM conversations c WHERE message_count AND {where.sql} ORDER BY ended DESC, id"
     return [row for (row,) in archive.db.execute(query, where.values)]
 
@@ -49,4 +48,4 @@ def select(archive: Archive, filters: Filters, names: Iterable[str] = (), most: 
     if filters.ids:
         named = archive.chats(filters)
         return Selection(named, len(named))
-    return Selection(archive.chats(filters, most, also=NOT_A_RECEIPT), len(rows(archive, filters)), filters.project)
+    return Selection(archive.chats(filters, most, also=REAL_CONVERSATION), len(rows(archive, filters)), filters.project)

@@ -8,11 +8,11 @@ from datetime import date, datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chronicle.archive.filters import Filters
+from chronicle.archive.filters import REAL_CONVERSATION, Filters
 from chronicle.archive.projects import Folder
 from chronicle.archive.reading import Archive, Chat
 from chronicle.insights.account import Account, accounts
-from chronicle.insights.scope import NOT_A_RECEIPT, across_projects
+from chronicle.insights.scope import across_projects
 from chronicle.insights.topics import topic_names
 from chronicle.text.periods import period
 
@@ -62,7 +62,7 @@ def summarise_week(archive: Archive, filters: Filters, week: str = "", now: floa
     now = time.time() if now is None else now
     monday = monday_of(week, now)
     during = _during(across_projects(filters), monday)
-    chats = archive.chats(during, also=NOT_A_RECEIPT)
+    chats = archive.chats(during, also=REAL_CONVERSATION)
     told = accounts(archive, [chat for chat in chats if not chat.scripted], during)
     told.sort(key=lambda account: account.last_active or 0)
     earlier = _prompt_times(archive, _during(during, monday - _WEEK))
@@ -101,7 +101,7 @@ def _during(filters: Filters, monday: date) -> Filters:
 
 def _prompt_times(archive: Archive, during: Filters) -> list[tuple[Chat, list[float | None]]]:
     found = []
-    for chat in archive.chats(during, also=NOT_A_RECEIPT):
+    for chat in archive.chats(during, also=REAL_CONVERSATION):
         dialogue = [] if chat.scripted else [each for each in archive.dialogue(chat) if during.covers(each.time)]
         if dialogue:
             found.append((chat, [entry.time or chat.ended for entry in dialogue if entry.role == "user"]))

@@ -41,6 +41,7 @@ class Source(Struct, frozen=True, kw_only=True):
     """For `import`: a file's units, judged by its content. None if it is not this app's; [] if it is only a helper."""
 
     resume: tuple[str, ...] = ()  # The app's command, or a link, with {id} for the external id.
+    in_base: bool = False  # Chronicle's own files: `find` is given the base folder.
     in_projects: bool = False  # Also look in every project folder that the archive knows.
 
 

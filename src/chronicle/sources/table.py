@@ -7,7 +7,7 @@ from importlib import import_module
 from chronicle.errors import UsageError
 from chronicle.sources.base import Source
 
-# Apps that keep history on this machine, and the module that reads each.
+# Apps that keep history on this machine, Chronicle among them, and the module that reads each.
 APPS = {
     "claude-code": "claude_code",
     "codex": "codex",
@@ -25,6 +25,7 @@ APPS = {
     "continue": "continue_dev",
     "aider": "aider",
     "saved": "saved",
+    "knowledge": "knowledge",
 }
 # These arrive only through `import`; `exports` reads them.
 EXPORTS = ("chatgpt", "claude-ai", "markdown", "generic")

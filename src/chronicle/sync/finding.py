@@ -35,14 +35,14 @@ def _known_names(typed: Iterable[str]) -> list[str]:
 
 
 def folders_of(source: Source, settings: Settings) -> list[Path]:
-    """The app's own folders, then those that the settings add. Saved chats lie in the base folder."""
+    """The app's own folders, then those that the settings add."""
     extra = (
         Path(folder).expanduser()
         for name, folders in settings.options.extra_folders.items()
         if source.name in _known_names([name])
         for folder in folders
     )
-    return list(dict.fromkeys([*([settings.base] if source.name == "saved" else source.folders()), *extra]))
+    return list(dict.fromkeys([*([settings.base] if source.in_base else source.folders()), *extra]))
 
 
 def find(source: Source, settings: Settings, db: Database) -> Iterator[Unit | Problem]:

@@ -9,7 +9,9 @@ from chronicle.archive.filters import Filters, parse_filters
 from chronicle.archive.naming import resolve
 from chronicle.archive.reading import Archive
 from chronicle.insights import scope
+from chronicle.knowledge.config import is_on
 from chronicle.render import budget
+from chronicle.server import knowledge
 from chronicle.server.arguments import Client, doc
 from chronicle.server.tool import Call, Tool, missing
 from chronicle.text.jsontext import dumps
@@ -20,8 +22,18 @@ _ITEMS_PER_LIST = 10
 
 class Arguments(Struct, kw_only=True):
     insight_type: Annotated[
-        Literal["action_items", "knowledge_index", "compare_chats", "project_brief", "weekly_summary", "compactions"],
-        doc("knowledge_index: topics. compactions: agents' summaries of their context."),
+        Literal[
+            "action_items",
+            "knowledge_index",
+            "compare_chats",
+            "project_brief",
+            "weekly_summary",
+            "compactions",
+            "knowledge",
+        ],
+        doc(
+            "knowledge_index: topics. compactions: agents' summaries of their context. knowledge: model-written notes."
+        ),
     ]
     project: Annotated[str, doc('Path or name; "*" is all. Default: this one, but all for topics and weeks.')] = ""
     target_chats: Annotated[list[str], doc("Ids or titles, instead of a project.")] = []
@@ -30,6 +42,9 @@ class Arguments(Struct, kw_only=True):
     file_name_b: Annotated[str, doc("Second chat to compare.")] = ""
     brief_title: Annotated[str, doc("Also names the brief's file.")] = "Project Brief"
     week: Annotated[str, doc('"last week" or any day in it; default this week.')] = ""
+    action: Annotated[knowledge.Action, doc("For knowledge; start sends chats to the model that the user set up.")] = (
+        "read"
+    )
     summary_only: Annotated[bool, doc("Topics with counts, not ids.")] = False
     rebuild: Annotated[bool, doc("Unneeded: topics are always fresh.")] = False
     page: Annotated[int, doc("Page of a long reply.", ge=1)] = 1
@@ -104,6 +119,10 @@ def _compactions(archive: Archive, args: Arguments) -> str:
     return _nothing(insights.no_compactions(filters), archive.count(filters))
 
 
+def _knowledge(archive: Archive, args: Arguments) -> str:
+    return knowledge.run(archive, args.action, args.project, args.file_name, args.page)
+
+
 def _nothing(message: str, conversations: int) -> str:
     return budget.inert(message) + ("" if conversations else ' Name another `project`, or "*" for all.')
 
@@ -115,6 +134,7 @@ _OPERATIONS: dict[str, Callable[[Archive, Arguments], str]] = {
     "project_brief": _project_brief,
     "weekly_summary": _weekly_summary,
     "compactions": _compactions,
+    "knowledge": _knowledge,
 }
 
 
@@ -133,4 +153,5 @@ TOOL = Tool(
     arguments=Arguments,
     run=run,
     idempotent=True,
+    open_world=is_on,
 )

@@ -31,4 +31,6 @@ def _claim(path: Path) -> list[Unit] | None:
     return [layout.unit_of(path, layout.label_of_stray(path))] if reader.is_own_file(path) else None
 
 
-SOURCE = Source(name="saved", label="Saved chats", version=1, folders=list, find=_find, read=_read, claim=_claim)
+SOURCE = Source(
+    name="saved", label="Saved chats", version=1, folders=list, find=_find, read=_read, claim=_claim, in_base=True
+)

@@ -1,0 +1,46 @@
+"""The notes on disk. They are also the record of what has been distilled, so a job can stop anywhere."""
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from chronicle.archive.database import Database
+from chronicle.errors import UnreadableError
+from chronicle.settings import Settings
+from chronicle.sources.knowledge import FOLDER, parse
+
+
+def notes_folder(settings: Settings) -> Path:
+    return settings.base / FOLDER
+
+
+def note_file(settings: Settings, project_name: str, batch_id: str) -> Path:
+    # The suffix keeps a project named `con` or `..` from meaning something to the system.
+    name = re.sub(r"[^A-Za-z0-9_-]+", "_", project_name)[:60] or "general"
+    return notes_folder(settings) / f"{name}-notes" / f"{batch_id}.md"
+
+
+def covered(settings: Settings) -> dict[str, set[str]]:
+    """For each conversation, the marks of the messages that have notes."""
+    marks: dict[str, set[str]] = {}
+    for path in notes_folder(settings).glob("*/*.md"):
+        with suppress(UnreadableError, FileNotFoundError):  # A sync reports it.
+            provenance = parse(path)[1]
+            marks.setdefault(provenance.id.partition("-")[0], set()).update(provenance.covers)
+    return marks
+
+
+def remove_notes(settings: Settings, db: Database, ids: Collection[str]) -> list[str]:
+    """Delete the files of the notes that are, or were drawn from, these conversations. Gives the notes' own ids."""
+    archived = db.execute("SELECT id, external_id FROM conversations WHERE source = 'knowledge'").fetchall()
+    doomed = {batch: note for note, batch in archived if note in ids or batch.partition("-")[0] in ids}
+    for path in list(notes_folder(settings).glob("*/*.md")):
+        batch = path.stem
+        with suppress(UnreadableError):
+            batch = parse(path)[1].id  # It may have been renamed.
+        if batch in doomed or batch.partition("-")[0] in ids:
+            path.unlink()
+            with suppress(OSError):
+                path.parent.rmdir()
+    return list(doomed.values())

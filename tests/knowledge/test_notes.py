@@ -1,0 +1,159 @@
+import threading
+import time
+
+import pytest
+
+from support.notes_model import NOTES, NotesModel, completion
+from support.real_clients import Codex, MockModel
+
+KEY = "ghp_" + "Zq7Lm2Xv9Rt4" * 3
+BUILD = ("knowledge", "build", "--project", "shop")
+
+
+@pytest.fixture
+def model(chronicle):
+    with NotesModel() as server:
+        chronicle("knowledge", "configure", "--url", server.url, "--model", "tiny", "--batch-chars", 2000)
+        yield server
+
+
+def note_files(home):
+    return sorted(home.base.glob("knowledge/*/*.md"))
+
+
+def eventually(holds):
+    deadline = time.monotonic() + 120
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def test_it_is_off_until_the_person_turns_it_on(home, agent):
+    done = home.attempt(*BUILD)
+    assert (done.returncode, "knowledge configure --url" in done.stderr) == (1, True)
+    agent.error("maintain_storage", op_type="configure", settings={"knowledge": {"backend": "codex"}})
+    assert "Only the person" in agent.error("compile_project_insights", insight_type="knowledge", action="start")
+    assert home.attempt("knowledge", "configure", "--url", "localhost", "--model", "m").returncode == 2
+
+
+def test_notes_cite_their_conversation_and_are_found_by_search(home, chronicle, model):
+    transcript = home.claude_session(f"why the timeouts? my token is {KEY}", "The pool is too small.")
+    home.claude_session("another project", "ok", folder="/home/dev/blog")
+    chronicle("knowledge", "configure", "--key-variable", "KEY", "--extra", '{"provider": {"only": ["near"]}}')
+    plan = chronicle(*BUILD, "--dry-run")
+    assert (model.url in plan, "pool is too small" in plan, model.requests) == (True, True, [])
+
+    chronicle(*BUILD, env={"KEY": "made-up"})
+    [request], [sent] = model.requests, model.sent
+    assert (request["key"], request["body"]["provider"]) == ("Bearer made-up", {"only": ["near"]})
+    assert (sent in plan, KEY in sent, "[REDACTED]" in sent) == (True, False, True)
+    [hit] = home.search("brindlewick", "--no-sync")
+    assert (hit["source"], hit["title"][:19]) == ("knowledge", "Model-written notes")
+    cited = f"({home.json('show', transcript.stem)['id']}, message 2)"
+    assert cited in note_files(home)[0].read_text("utf-8")
+    assert cited in chronicle("knowledge", "read", transcript.stem)
+    assert hit["id"] in chronicle("knowledge")
+
+
+def test_only_what_is_new_is_sent_and_long_input_is_split(home, chronicle, model):
+    words = [f"w{number}x" for number in range(900)]
+    transcript = home.claude_session(" ".join(words), "ok")
+    chronicle(*BUILD)
+    assert len(model.sent) > 2
+    assert max(map(len, model.sent)) < 2200
+    assert set(words) <= set(" ".join(model.sent).split())
+    model.requests.clear()
+    home.claude_session(" ".join(words), "ok", "one more", "fine", session=transcript.stem)
+    chronicle(*BUILD)
+    chronicle(*BUILD)
+    [sent] = model.sent
+    assert ("[3] user: one more" in sent, "w899x" in sent) == (True, False)
+
+
+def test_each_failure_costs_its_own_batch_and_the_next_build_retries_it(home, chronicle, model):
+    troubles = {
+        "refused": (401, {}, "bad key made-up-key"),
+        "limited": (429, {"Retry-After": 0}, "slow down"),
+        "chatty": completion("Sure! Here are the notes."),
+        "moved": (307, {"Location": f"{model.url}/elsewhere"}, ""),
+        "fenced": completion(f"<think>{{hm}}</think>```json\n{NOTES}\n```"),
+    }
+    for name in troubles:
+        home.claude_session(name, "ok")
+    model.answer = lambda body: next(each for name, each in troubles.items() if name in body["messages"][1]["content"])
+    chronicle("knowledge", "configure", "--key-file", home.write("key", "made-up-key\n"))
+    done = home.attempt(*BUILD)
+    assert (done.returncode, len(note_files(home)), "made-up-key" in done.stdout) == (1, 1, False)
+    assert all(reason in done.stdout for reason in ("key was refused", "rate limited", "malformed", "HTTP 307"))
+    model.answer = lambda body: completion()
+    assert home.json(*BUILD)["total"] == 4
+
+
+def test_a_slow_endpoint_times_out(home, chronicle, model):
+    home.claude_session("one", "ok")
+    model.answer = lambda body: model.released.wait() and completion()
+    chronicle("knowledge", "configure", "--timeout", 0.3)
+    assert "timed out after 0.3 s" in home.attempt(*BUILD).stdout
+
+
+def test_retry_after_is_honoured_and_a_server_without_schemas_works(home, chronicle, model):
+    home.claude_session("one", "ok")
+    answers = iter([(400, {}, "unknown response_format"), (429, {"Retry-After": 3}, ""), completion()])
+    model.answer = lambda body: next(answers)
+    chronicle(*BUILD)
+    _, limited, retried = model.requests
+    assert retried["time"] - limited["time"] >= 3
+    assert "response_format" not in retried["body"]
+
+
+def test_an_agent_starts_watches_cancels_and_reads_without_waiting(home, model):
+    for number in range(6):
+        home.claude_session(f"question {number}", "ok", folder=home.path)
+    first = threading.Semaphore(1)
+    model.answer = lambda body: (first.acquire(blocking=False) or model.released.wait()) and completion()
+    with home.agent() as agent:
+
+        def knowledge(action):
+            return agent.call("compile_project_insights", insight_type="knowledge", action=action)
+
+        hints = {tool.name: tool.annotations.open_world_hint for tool in agent.ask("list_tools").tools}
+        assert [name for name, is_open in hints.items() if is_open] == ["compile_project_insights"]
+        assert model.url in knowledge("start")
+        eventually(lambda: "Running: 1 of 6" in knowledge("status") and len(model.requests) >= 3)
+        assert "already running" in home.attempt(*BUILD).stderr
+        knowledge("cancel")
+        eventually(lambda: "Cancelled: 1 of 6" in knowledge("status"))
+        assert len(model.requests) == 3  # One that was answered, and the two that the limit allows at once.
+        assert "brindlewick" in knowledge("read")
+        assert knowledge("list").count("Model-written notes") == 1
+
+
+def test_private_history_is_not_sent_and_its_notes_are_hidden_with_it(home, chronicle, model):
+    home.codex_session("earlier work", "ok")
+    chronicle(*BUILD)
+    home.codex_session("hush", "ok")
+    chronicle("private", "codex")
+    chronicle(*BUILD)
+    assert len(model.sent) == len(home.search("brindlewick")) == 1
+    with home.agent() as agent:
+        assert agent.search("brindlewick") == []
+
+
+def test_pruning_a_conversation_removes_its_notes(home, chronicle, model):
+    transcript = home.claude_session("one", "ok")
+    chronicle(*BUILD)
+    chronicle("prune", "--id", transcript.stem, "--yes")
+    assert (note_files(home), home.conversations()) == ([], [])
+    assert not any(b"brindlewick" in path.read_bytes() for path in home.base.rglob("*") if path.is_file())
+
+
+def test_the_real_codex_distils_and_its_runs_are_not_indexed(home, chronicle):
+    home.claude_session("why the timeouts?", "The pool is too small.")
+    with MockModel() as mock:
+        codex = Codex(home, mock)
+        mock.replies.extend([codex.shell("echo ran$((1+1))"), NOTES])
+        chronicle("knowledge", "configure", "--codex")
+        chronicle(*BUILD, env=codex.env)
+        assert "pool is too small" in str(mock.last_request)
+        assert "ran2" not in str(mock.last_request)  # An instruction in the history finds no shell.
+    assert sorted(chat["source"] for chat in home.conversations()) == ["claude-code", "knowledge"]
