@@ -11,6 +11,9 @@ EXPANSION_RATIO = 500
 EXPANSION_FLOOR_BYTES = 256 * MB
 ZIP_DEPTH = 2  # A zip in a zip.
 
+QUERY_CHARS = 1_000_000
+REGEX_SECONDS = 5.0  # For one grep, after which it says how far it came.
+
 RECORD_TOO_LARGE = f"larger than the limit of {RECORD_BYTES // MB} MB for one line or conversation"
 FILE_TOO_LARGE = f"larger than the limit of {WHOLE_FILE_BYTES // MB} MB for a file that is read whole; split it up"
 TOO_DEEP = f"JSON nested deeper than the limit of {JSON_DEPTH} levels"

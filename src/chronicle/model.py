@@ -74,6 +74,7 @@ class Conversation(Struct, kw_only=True):
     ended: float | None = None
     snapshot_time: float | None = None  # An export's own "updated" time: an older snapshot changes nothing.
     rewound: bool = False  # The app says that it took messages back, so a shorter reading is meant.
+    partial: bool = False  # One of its files is missing, so what this reading lacks was not taken back.
     masked: bool = False  # Secrets were masked before it got here, so it never replaces an original.
     label: str = ""  # The client folder of a saved chat.
     names: tuple[str, ...] = ()  # Other names that select it, such as a saved chat's file name.

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import time
 from contextlib import contextmanager
 from functools import partial
 
@@ -19,8 +20,14 @@ class Agent:
         return self._portal.call(partial(getattr(self.client, method), *args, **options))
 
     def _reply(self, tool, arguments):
-        result = self.ask("call_tool", tool, arguments)
-        return result.is_error, "\n".join(block.text for block in result.content)
+        for _ in range(100):
+            result = self.ask("call_tool", tool, arguments)
+            text = "\n".join(block.text for block in result.content)
+            # On a busy machine the first sync can outlast the server's wait. Do as the reply says.
+            if tool not in ("search_history", "get_chat_logs") or "Still indexing" not in text:
+                break
+            time.sleep(0.2)
+        return result.is_error, text
 
     def call(self, tool, /, **arguments):
         failed, text = self._reply(tool, arguments)
@@ -42,9 +49,15 @@ class Agent:
 @contextmanager
 def connect(command, env, cwd):
     server = StdioServerParameters(command=command, args=["serve"], env=env, cwd=cwd)
+    failure = None
     with (
         tempfile.TemporaryFile("w+", encoding="utf-8") as log,
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(Client(stdio_client(server, errlog=log))) as client,
     ):
-        yield Agent(portal, client)
+        try:
+            yield Agent(portal, client)
+        except BaseException as error:  # The client's task groups would wrap a failed assertion twice over.
+            failure = error
+    if failure:
+        raise failure

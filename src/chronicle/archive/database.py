@@ -78,13 +78,13 @@ def set_meta(db: Database, key: str, value: object) -> None:
 def _version(db: Database, path: Path) -> int:
     query = "SELECT * FROM pragma_user_version, pragma_application_id, pragma_schema_version"
     version, application, changes = db.execute(query).fetchone()
+    if changes and (application != schema.APPLICATION_ID or not version):
+        raise DamagedError("it is not marked as a Chronicle archive")
     if version > schema.VERSION:
         raise ArchiveError(
             f"{path} was written by a newer Chronicle (format {version}; this one reads up to {schema.VERSION}). "
             "Upgrade Chronicle. The archive is untouched."
         )
-    if changes and (application != schema.APPLICATION_ID or not version):
-        raise DamagedError("it is not marked as a Chronicle archive")
     return int(version)
 
 

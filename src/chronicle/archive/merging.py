@@ -78,7 +78,7 @@ def _is_behind(stored: Conversation, fresh: Conversation, same_origin: bool) -> 
         return fresh.snapshot_time < stored.snapshot_time
     if stored.host != fresh.host and _end(old) != _end(new):
         return _end(new) < _end(old)
-    if fresh.rewound:
+    if fresh.rewound or fresh.partial:
         return False
     return _is_cut_short(old, new) or (not same_origin and _fullness(new) < _fullness(old))
 
@@ -126,7 +126,7 @@ def _rewritten(stored: Conversation, fresh: Conversation) -> list[Message]:
     earlier = []
     for old in stored.messages:
         new = current.get(old.key)
-        earlier.append(old if new or old.aside else replace(old, aside=lost_as))
+        earlier.append(old if new or old.aside or fresh.partial else replace(old, aside=lost_as))
         if new is None or new == old:
             continue
         if keep_originals and old.tool and new.tool:

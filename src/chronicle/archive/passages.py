@@ -21,7 +21,7 @@ _OWN_TOOL = re.compile(
 )
 _OWN_COMMAND = re.compile(
     r"(?:^|[\s/\\;&|])chronicle(?:\.exe)?\s+(?:--demo\s+)?"
-    r"(?:search|grep|show|list|fix|commands|blame|handoff|summary|export|resume|prune)\b"
+    r"(?:search|grep|show|list|fix|commands|blame|handoff|summary|insights|knowledge|export|resume|prune)\b"
 )
 
 
@@ -102,7 +102,11 @@ def _ranked_texts(block: Block) -> Iterator[tuple[PassageKind, dict[int, str]]]:
     seen: set[str] = set()
     for place, message in enumerate(block.messages):
         kind, text = ranked_text(message) or (PassageKind.CALL, "")
-        if kind >= PassageKind.CALL:
+        if kind == PassageKind.SUMMARY:
+            # No passage spans a compaction: an agent may search only for what lies before its last one.
+            yield from by_kind.items()
+            by_kind, seen = {}, set()
+        elif kind >= PassageKind.CALL:
             # A command that is run twenty times is no more about its subject.
             if text in seen:
                 continue

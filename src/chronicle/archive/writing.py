@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chronicle.archive import blocks, index, originals, projects
+from chronicle.archive import blocks, index, originals, projects, tombstones
 from chronicle.archive.database import Database, snapshot, transaction
 from chronicle.archive.merging import merged, normalized
 from chronicle.archive.originals import Origin, Stored
@@ -76,7 +76,7 @@ def prepare(db: Database, conversation: Conversation, origin: Origin) -> Write:
     if "" in deleted:
         return Write(fresh.id, fresh.external_id, "deleted", basis)
     if deleted:
-        fresh = replace(fresh, messages=[each for each in fresh.messages if each.key not in deleted])
+        fresh = tombstones.without(fresh, deleted)
     if stored is None:
         return _plan(fresh, None, origin, basis)
     same_origin = origin.path == stored.origin.path

@@ -27,7 +27,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 no_sync_option = click.option("--no-sync", is_flag=True, help="Don't look for new history first.")
 raw_option = click.option("--raw", is_flag=True, help="Show secrets unmasked.")
 
-_FILTERS = {
+FILTER_OPTIONS = {
     "project": click.option("--project", default="", help="A path, a remote or part of a name."),
     "source": click.option("--source", multiple=True, help="An app, such as claude-code. Repeatable."),
     "branch": click.option("--branch", default="", help="A Git branch."),
@@ -44,7 +44,7 @@ _FILTERS = {
 
 def filter_options(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     """Adds the filters to a command, which gets them as one argument, `filters`."""
-    names = [name for name in _FILTERS if name not in without]
+    names = [name for name in FILTER_OPTIONS if name not in without]
 
     def decorate(command: Command) -> Command:
         @wraps(command)
@@ -54,7 +54,7 @@ def filter_options(*, without: tuple[str, ...] = ()) -> Callable[[Command], Comm
 
         decorated: Command = run
         for name in reversed(names):
-            decorated = _FILTERS[name](decorated)
+            decorated = FILTER_OPTIONS[name](decorated)
         return decorated
 
     return decorate

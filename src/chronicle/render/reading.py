@@ -12,7 +12,7 @@ from chronicle.render.records import Json, chat_json
 from chronicle.text.dates import iso, local_minute
 from chronicle.text.splitter import parts, shorten
 
-_MARGIN_BYTES = 700  # For the header, frame and footer.
+_MARGIN_BYTES = 900  # For the header, frame and footer.
 _QUERY_BYTES = 4200
 _BEST_MESSAGES = 5
 _NEIGHBOUR_CHARS = 300
@@ -55,11 +55,11 @@ def range_text(
             del turns[turn]
             break
     if not turns:
-        return f"{inert(chat_line(chat))}\nNo message in this range passes the filters."
+        return "No message in this range passes the filters."
     first, last = min(turns), max(turns)
     lines = [each for turn in turns.values() for each in turn]
-    header = inert(f"{chat_line(chat)}\nMessages {first}-{last} of {chat.message_count}")
-    body = paged("\n".join(line for line, _ in lines), page, most - _MARGIN_BYTES + 300)
+    header = f"Messages {first}-{last} of {chat.message_count}"
+    body = paged("\n".join([chat_line(chat), *(line for line, _ in lines)]), page, most - 250)
     onward = (
         [f"Go on with start_msg={last + 2 - available.start}."]
         if last < available[-1] and body.endswith(CLOSING)
@@ -125,11 +125,16 @@ def metadata_json(archive: Archive, chat: Chat) -> Json:
         "repository": chat.folder.remote or chat.folder.main or None,
         "parts": len(parts(archive.dialogue(chat))),
         "files_changed": [path for path, changed in touched.items() if changed][:40],
+        "changes": [
+            {"time": iso(each.time), "field": each.field, "note": shorten(each.note, 200)}
+            | {"before": shorten(each.before, 200), "after": shorten(each.after, 200)}
+            for each in chat.annotations.changes[-5:]
+        ],
         # These five are what 1.6.2 gave.
         "file_name": names[0] if names else chat.id,
         "file_size_bytes": chat.size,
         "last_modified": iso(chat.ended or chat.stored_at),
-        "saved_at": iso(chat.stored_at),
+        "saved_at": iso(chat.ended if chat.source == "saved" else chat.stored_at),
         "client": chat.label or chat.source,
     }
 
@@ -137,7 +142,7 @@ def metadata_json(archive: Archive, chat: Chat) -> Json:
 def summary_text(chat: Chat, dialogue: Sequence[Entry], page: int = 1) -> str:
     asked = [entry for entry in dialogue if entry.role == "user"][:1]
     answered = [entry for entry in dialogue if entry.role == "assistant"][-1:]
-    lines = [f"Summary: {chat.summary}"] if chat.summary else []
+    lines = [chat_line(chat, 200), *([f"Summary: {chat.summary}"] if chat.summary else [])]
     lines += [f"First asked [{entry.turn}]: {shorten(entry.text, _SUMMARY_CHARS)}" for entry in asked]
     lines += [f"Last answer [{entry.turn}]: {shorten(fold_code(entry.text), _SUMMARY_CHARS)}" for entry in answered]
     outline = parts(dialogue)
@@ -145,7 +150,5 @@ def summary_text(chat: Chat, dialogue: Sequence[Entry], page: int = 1) -> str:
         first, last = dialogue[part[0]], dialogue[part[-1]]
         span = f"{first.turn}-{last.turn}, {local_minute(first.time)}"
         lines.append(f"{chat.id}__part_{number} ({span}): {shorten(first.text, 80)}")
-    header = inert(
-        f"{chat_line(chat, 200)}\n{counted(chat.message_count, 'message')} in {counted(len(outline), 'part')}"
-    )
-    return f"{header}\n{paged(chr(10).join(lines), page, DEFAULT_BYTES - size(header))}"
+    header = f"{counted(chat.message_count, 'message')} in {counted(len(outline), 'part')}\n"
+    return header + paged("\n".join(lines), page, DEFAULT_BYTES - size(header))

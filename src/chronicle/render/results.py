@@ -73,6 +73,7 @@ def where_it_looked(archive: Archive) -> str:
         f"  {source.label}: {folder}"
         for source in wanted_sources(archive.settings)
         for folder in folders_of(source, archive.settings)[:1]
+        if not source.in_base
     )
     mend = "Add an export with `chronicle import PATH`, or try `chronicle --demo search webhook`."
     return "\n".join(["There are no conversations yet. Chronicle looked in:", *places, mend])

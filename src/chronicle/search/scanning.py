@@ -9,6 +9,7 @@ from chronicle.archive.filters import Filters
 from chronicle.archive.passages import is_own_traffic
 from chronicle.archive.reading import EVERYTHING, Archive, Chat, Entry
 from chronicle.errors import UsageError
+from chronicle.limits import REGEX_SECONDS
 from chronicle.model import Message
 from chronicle.search import bulk, ranking
 from chronicle.search.hits import Hit, Quote, Results
@@ -19,8 +20,6 @@ from chronicle.search.scope import Scope
 from chronicle.search.snippets import SNIPPET_CHARS, add_exchange
 from chronicle.text.splitter import shorten
 from chronicle.text.words import stem, words
-
-REGEX_SECONDS = 5.0
 
 _QUOTES_PER_CHAT = 5
 _QUOTES_IN_ONE_CHAT = 200

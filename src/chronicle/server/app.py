@@ -16,7 +16,7 @@ from pydantic import Field
 
 from chronicle import __version__
 from chronicle.archive.privacy import Viewer
-from chronicle.errors import ChronicleError, explanation
+from chronicle.errors import ChronicleError, NotFoundError, explanation
 from chronicle.render.budget import inert
 from chronicle.server import arguments, guidance, resources, tools
 from chronicle.server.tool import Call, Tool
@@ -86,7 +86,10 @@ class ChronicleServer(MCPServer[Any]):
         call = self._call(meta, frozenset(given))
         if unknown := sorted(sent.keys() - schema["properties"].keys() - _ADDED_BY_CLIENTS):
             call.notes.append(f"Ignored, since {tool.name} has no such argument: {', '.join(unknown)[:100]}.")
-        text = tool.run(call, arguments.parse(tool.arguments, schema, given))
+        try:
+            text = tool.run(call, arguments.parse(tool.arguments, schema, given))
+        except NotFoundError as error:
+            raise NotFoundError("\n".join([str(error), *call.notes])) from error  # It may not be indexed yet.
         is_json = text.startswith(("{", "[")) and text.endswith(("}", "]"))
         return text if is_json else "\n".join([text, *map(inert, call.notes)])
 

@@ -20,6 +20,10 @@ from chronicle.sync.report import Progress, Report
 from chronicle.sync.storing import BATCH_BYTES
 from chronicle.text.encoding import well_formed
 
+_NOTHING = (
+    "It holds no conversation, or only a subagent's part of one. "
+    "Give a ChatGPT or Claude.ai export, an app's history file or folder, a Markdown log or a JSON list of messages."
+)
 _NO_HISTORY_IN = {".git", "node_modules", "__pycache__", ".venv", "__MACOSX"}
 
 
@@ -27,6 +31,7 @@ class Imported(Struct):
     report: Report
     sources: Counter[str]
     messages: int = 0  # Of dialogue, in all that was read.
+    extended: set[str] = set()  # Stored conversations that were given only a subagent's work.
     refused: list[Problem] = []  # The given paths that held no conversation.
 
 
@@ -53,6 +58,8 @@ class Intake:
             self.result.report.seen.add(write.id)
             self.result.messages += count
             self.result.sources[conversation.source] += 1
+        elif not count and (write.effect == "updated" or write.row):
+            self.result.extended.add(write.id)
         self._batch.append((conversation, origin, write))
         self._size += write.size + sum(len(message.text) for message in conversation.messages)
         if self._size >= BATCH_BYTES:
@@ -95,8 +102,8 @@ def import_paths(
                     if isinstance(found, Problem):
                         own.append(found)
                         continue
-                    intake.add(found, origin)
-                    found_any |= any(message.is_dialogue or message.aside for message in found.messages)
+                    stored = intake.add(found, origin)
+                    found_any |= stored in result.report.seen or stored in result.extended
                     if progress:
                         progress(len(result.report.seen), 0)
                 problems.extend(abridged(own))
@@ -107,7 +114,7 @@ def import_paths(
 
 
 def _nothing_in(path: Path) -> Problem:
-    return Problem(str(path), "It holds no conversation. Give an export, an app's history file, or a Markdown log.")
+    return Problem(str(path), _NOTHING)
 
 
 def readings(path: Path) -> Iterator[tuple[Origin, Reading]]:

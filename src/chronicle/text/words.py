@@ -17,7 +17,9 @@ _CACHE_SIZE = 100_000
 _LONGEST_IDENTIFIER = 64
 # Bytes are split and hashed several times faster than strings. Those past ASCII are left to `_plain_words`.
 _SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
-_LANGUAGE_NAME = re.compile(rb"\+\+(?<=\b[cC]\+\+)|#(?<=\b[cCfF]#)(?!\w)")
+# C++, C# and F#. Each pattern starts with its sign, which the engine finds far sooner than a letter.
+_PLUS_PLUS = re.compile(rb"\+\+(?<=\b[cC]\+\+)")
+_SHARP = re.compile(rb"#(?<=\b[cCfF]#)(?!\w)")
 _CAMEL_HUMP = re.compile(r"[A-Z]+s?\d*(?![a-z])|[A-Z]?[a-z]+\d*")
 _UNSPACED = "\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff"
 
@@ -81,8 +83,10 @@ _unstemmed = _Cache(str).__getitem__
 
 
 def _tokens(data: bytes) -> list[bytes]:
-    if b"++" in data or b"#" in data:
-        data = _LANGUAGE_NAME.sub(lambda sign: b"sharp" if sign[0] == b"#" else b"pp", data)
+    if b"+" in data:
+        data = _PLUS_PLUS.sub(b"pp", data)
+    if b"#" in data:
+        data = _SHARP.sub(b"sharp", data)
     return data.translate(_SPACED).split()
 
 

@@ -5,7 +5,8 @@ from chronicle.archive.filters import Filters
 from chronicle.archive.naming import resolve
 from chronicle.cli.session import filter_options, json_option, limit_option, no_sync_option, reading
 from chronicle.cli.views import show_results
-from chronicle.search.scanning import REGEX_SECONDS, grep
+from chronicle.limits import REGEX_SECONDS
+from chronicle.search.scanning import grep
 from chronicle.settings import Settings
 
 

@@ -42,6 +42,7 @@ def read_thread(unit: Unit) -> Reading:
         folder=header.cwd or newest.folder,
         remote=git.repository_url or "",
         branch=git.branch or "",
+        partial=bool(thread.missing_base),
     )
     if header.is_subagent:
         conversation.external_id = thread.root()

@@ -1,0 +1,150 @@
+"""It is an archive, not a cache."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from chronicle.archive.merging import merged, normalized
+from chronicle.model import Conversation, Message
+from support.transcripts import Run
+
+SESSION = "0a1b2c3d-0000-4000-8000-000000000001"
+TALK = ("why does checkout time out?", "The pool is too small.", "make it 20", "Done.")
+
+
+def texts(home, *flags):
+    return [(message["text"], message["aside"]) for message in home.messages(SESSION, *flags)]
+
+
+@pytest.mark.parametrize("fate", ["deleted", "emptied", "cut in half", "garbage"])
+def test_a_conversation_outlives_its_transcript(home, chronicle, fate):
+    transcript = home.claude_session(*TALK, session=SESSION)
+    chronicle("sync")
+    whole = transcript.read_bytes()
+    if fate == "deleted":
+        transcript.unlink()
+    else:
+        transcript.write_bytes({"emptied": b"", "cut in half": whole[: len(whole) // 2], "garbage": b"\0\1\n"}[fate])
+    assert home.json("sync")["updated"] == 0
+    assert texts(home, "--all") == [(text, None) for text in TALK]
+    assert "checkout time out" in chronicle("search", "checkout")
+
+
+def test_what_a_rewritten_transcript_lost_stays_as_an_aside(home, chronicle):
+    home.codex_session(*TALK, session=SESSION)
+    chronicle("sync")
+    home.codex_session(*TALK[:2], "use pgbouncer instead", "Set up.", session=SESSION)
+    assert [text for text, _ in texts(home)] == [*TALK[:2], "use pgbouncer instead", "Set up."]
+    assert {text for text, aside in texts(home, "--all") if aside == "superseded"} == set(TALK[2:])
+    assert home.search("make 20")[0]["aside"] == "superseded"
+
+
+def test_numbers_hold_under_appends_across_blocks(home):
+    steps = [step for n in range(6) for step in (f"step {n}", Run(f"job {n}", f"out{n}x\n" * 30_000), f"done {n}")]
+    home.claude_session(*steps, session=SESSION)
+    before = home.messages(SESSION, "--all")
+    assert [message["number"] for message in before[:5]] == [1, "1.1", "1.2", 2, 3]
+    home.claude_session(*steps, "one more quillomar", "ok", session=SESSION)
+    assert home.messages(SESSION, "--all")[: len(before)] == before
+    assert home.search("quillomar")[0]["message"] == 13
+    assert home.search("out4x")[0]["message"] == "9.2"
+
+
+def test_the_index_forgets_exactly_what_an_update_replaced(home, chronicle):
+    steps = ["getUserById fails on café 認証", Run("make C++", "Error: brindle_wick", failed=True), "Mended."]
+    for more in range(3):
+        home.claude_session(*steps, *["again"] * more, session=SESSION, title=f"Title{more}")
+        chronicle("sync")
+    with closing(sqlite3.connect(home.base / "chronicle.db")) as db:
+        db.execute("CREATE VIRTUAL TABLE temp.bulk USING fts5vocab (main, bulk_index, 'row')")
+        assert {count for (count,) in db.execute("SELECT doc FROM temp.bulk")} == {1}
+        terms = dict(db.execute("SELECT term, doc FROM passage_terms"))
+    assert (terms["getuserbyid"], "title2" in terms, "title1" in terms) == (1, True, False)
+
+
+def test_an_index_made_by_another_release_is_rebuilt(home, chronicle):
+    home.claude_session(*TALK)
+    chronicle("sync")
+    with closing(sqlite3.connect(home.base / "chronicle.db")) as db, db:
+        db.execute("UPDATE meta SET value = 'other' WHERE key = 'index_version'")
+        db.execute("INSERT INTO passage_index (passage_index) VALUES ('delete-all')")
+    assert len(home.search("pool")) == 1
+
+
+def test_a_new_reader_replaces_its_old_reading(home, chronicle):
+    from chronicle import settings
+    from chronicle.archive import originals, writing
+    from chronicle.archive.database import connect
+
+    home.claude_session(*TALK, session=SESSION)
+    [chat] = home.conversations()
+    with connect(settings.load()) as db:
+        stored = originals.load(db, chat["id"])
+        stored.conversation.messages.append(Message("user", "injected noise that an old reader kept"))
+        writing.overwrite(db, stored, stored.conversation, {})
+        db.execute("UPDATE conversations SET reader_version = 0")
+        db.execute("UPDATE units SET stamp = 'old'")
+    assert texts(home, "--all") == [(text, None) for text in TALK]
+
+
+def test_a_subagent_file_may_come_first_and_go_first(home, chronicle):
+    parent = home.claude_session(*TALK, session=SESSION)
+    record = {"type": "assistant", "sessionId": SESSION, "isSidechain": True, "uuid": "s1", "agentId": "a"}
+    record |= {"timestamp": "2026-03-20T10:00:15Z", "message": {"content": [{"type": "text", "text": "vorthamble"}]}}
+    child = home.write(parent.with_suffix("") / "subagents/agent-a.jsonl", json.dumps(record) + "\n")
+    hidden = parent.rename(home.path / "elsewhere")
+    assert home.conversations() == []
+    hidden.rename(parent)
+    assert home.json("sync")["added"] == 1
+    child.unlink()
+    assert [text for text, aside in texts(home, "--all") if aside] == ["vorthamble"]
+
+
+def test_a_log_of_a_known_conversation_is_not_listed_twice(home, chronicle):
+    home.claude_session(*TALK, session=SESSION)
+    chronicle("sync")
+    turns = f"_**User**_\n\n{TALK[0]}\n\n---\n\n_**Agent**_\n\n{TALK[1]}\n"
+    head = (
+        f"<!-- Generated by SpecStory -->\n\n# Checkout\n\n<!-- Claude Code Session {SESSION} (2026-03-20 10:00Z) -->"
+    )
+    chronicle("import", home.write("log.md", f"{head}\n\n{turns}"))
+    assert [(chat["source"], chat["message_count"]) for chat in home.conversations()] == [("claude-code", 4)]
+
+
+def reading(*said, **details):
+    messages = [Message(("user", "assistant")[place % 2], text) for place, text in enumerate(said)]
+    return normalized(Conversation(source="generic", external_id="x", messages=messages, **details))
+
+
+def dialogue(conversation):
+    return [message.text for message in conversation.messages if message.is_dialogue]
+
+
+def test_only_a_marked_rewind_shortens_a_conversation():
+    assert dialogue(merged(reading(*TALK), reading(*TALK[:2]), True, False)[0]) == list(TALK)
+    rewound = merged(reading(*TALK), reading(*TALK[:2], rewound=True), True, False)[0]
+    assert [message.aside for message in rewound.messages] == [None, None, "branch", "branch"]
+
+
+def test_a_reading_that_lacks_its_first_file_keeps_the_start():
+    assert dialogue(merged(reading(*TALK), reading(*TALK[2:], "more", partial=True), True, False)[0]) == [*TALK, "more"]
+
+
+def test_an_older_snapshot_changes_nothing():
+    kept, leads = merged(reading(*TALK, snapshot_time=200.0), reading("other", snapshot_time=100.0), False, False)
+    assert (dialogue(kept), len(kept.messages), leads) == (list(TALK), 4, False)
+
+
+@given(st.lists(st.lists(st.sampled_from(["yes", "no", "ok", "ship it", "why?"]), min_size=1, max_size=8), max_size=5))
+def test_no_series_of_rewrites_loses_a_message_or_changes_on_a_second_look(readings):
+    kept = reading("start")
+    for said in readings:
+        before = {message.text for message in kept.messages}
+        kept = merged(kept, reading(*said), True, False)[0]
+        assert before | set(said) == {message.text for message in kept.messages}
+        assert len({message.key for message in kept.messages}) == len(kept.messages)
+        assert merged(kept, reading(*said), True, False)[0] == kept

@@ -1,0 +1,89 @@
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from support.transcripts import Run
+
+
+def counts(home):
+    report = home.json("sync")
+    return report["added"], report["updated"], report["unchanged"], report["problems"]
+
+
+def test_sync_reads_only_what_changed(home):
+    grown = home.claude_session("one", "a")
+    touched = home.codex_session("two", "b")
+    assert counts(home) == (2, 0, 0, [])
+    assert counts(home) == (0, 0, 2, [])
+    home.claude_session("one", "a", "more", "c", session=grown.stem)
+    touched.write_bytes(touched.read_bytes())
+    assert counts(home) == (0, 1, 1, [])
+
+
+def test_a_damaged_line_costs_only_itself_and_stays_reported(home):
+    transcript = home.claude_session("one", "a", "two", "b")
+    lines = transcript.read_bytes().splitlines(keepends=True)
+    transcript.write_bytes(b"".join([*lines[:2], b'{"type": "user", oops\n', *lines[2:]]))
+    for report in (home.json("sync"), home.json("sync"), home.json("stats")):
+        [problem] = report["problems"]
+        assert (problem["path"], problem["reason"][:6]) == (str(transcript), "line 3")
+    assert home.conversations()[0]["message_count"] == 4
+    transcript.unlink()
+    assert home.json("stats")["problems"] == []
+
+
+def test_several_processes_can_start_on_a_new_archive_at_once(home):
+    for number in range(20):
+        home.claude_session(f"question {number}", "answer")
+    with ThreadPoolExecutor(4) as pool:
+        reports = list(pool.map(lambda _: home.json("sync"), range(4)))
+    assert sorted(report["added"] for report in reports) == [0, 0, 0, 20]
+    assert len(home.conversations()) == 20
+
+
+def test_a_sync_shared_among_workers_stores_everything_once(home):
+    for number in range(8):
+        home.claude_session(f"job {number}", Run("make", f"mark{number}x\n" + "filler line\n" * 560_000), "done")
+    assert counts(home) == (8, 0, 0, [])
+    assert [hit["title"] for hit in home.search("mark5x")] == ["job 5"]
+    assert counts(home) == (0, 0, 8, [])
+
+
+def test_extra_folders_are_read_and_exclusions_are_not(home):
+    home.claude_session("from wsl", "a")
+    (home.path / "wsl").mkdir()
+    (home.path / ".claude").rename(home.path / "wsl/.claude")
+    home.claude_session("secret project", "a", folder="/home/dev/skunk/api")
+    home.codex_session("unwanted app", "a")
+    extra = '[extra_folders]\n"Claude Code" = ["~/wsl/.claude"]\n'
+    home.write(
+        ".chronicle/settings.toml", f'exclude_projects = ["/home/dev/skunk"]\nexclude_sources = ["Codex"]\n{extra}'
+    )
+    assert [chat["title"] for chat in home.conversations()] == ["from wsl"]
+    home.write(".chronicle/settings.toml", extra)
+    assert len(home.conversations()) == 3
+
+
+def test_mistaken_settings_are_reported_and_let_nothing_excluded_in(home):
+    home.codex_session("unwanted app", "a")
+    home.write(".chronicle/settings.toml", 'exclude_source = ["codex"]\n')
+    added, _, _, [problem] = counts(home)
+    assert (added, "exclude_source" in problem["reason"]) == (0, True)
+    home.write(".chronicle/settings.toml", 'exclude_sources = ["kodex"]\n')
+    assert "kodex" in counts(home)[3][0]["reason"]
+
+
+def test_an_empty_archive_says_where_chronicle_looked(home):
+    for command in (["sync"], ["search", "x"], ["list"], ["stats"]):
+        done = home.attempt(*command)
+        assert (done.returncode, str(home.path / ".claude") in done.stderr) == (0, True)
+
+
+def test_light_commands_load_nothing_heavy(home):
+    home.claude_session("hello", "hi")
+    script = "import atexit, sys, json; atexit.register(lambda: print(json.dumps(list(sys.modules))));"
+    script += "from chronicle.cli.main import main; main()"
+    for command in (["--version"], ["sync"], ["search", "hello"], ["hook"]):
+        done = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, input=b"{}", check=True)
+        assert not {"mcp", "pydantic", "numpy", "rich", "starlette"} & set(json.loads(done.stdout.splitlines()[-1]))
