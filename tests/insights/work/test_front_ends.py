@@ -1,5 +1,6 @@
 import pytest
 
+from chronicle.render.receipts import LEAD_BYTES
 from support.receipts import save
 from support.saved import make_private
 from support.transcripts import Edit, Run
@@ -67,6 +68,6 @@ def test_an_open_receipt_leads_a_search_and_takes_the_place_of_no_hit(home, hist
         save(agent, promise="Finish the refunds " * 9, action="Run the tests " * 20)
         led = agent.call("search_history", query="ledger")
     assert "Finish the refunds" in led.split("\n")[0]
-    assert len(shown) == 10
+    assert len(plain.encode()) + LEAD_BYTES > 4000, "the reply must be full for this to show anything"
     assert all(each in led for each in shown)
     assert len(led.encode()) <= 4000
