@@ -82,8 +82,8 @@ def _scopes(archive: Archive, filters: Filters) -> tuple[list[Condition], list[C
     worktree = among("c.folder", (each.id for each in folders if each.root == here.root and not each.host))
     if filters.project:
         named = projects.matching(folders, filters.project, archive.viewer.folder)
-        path = projects.inspect(os.path.abspath(os.path.join(here.path, os.path.expanduser(filters.project))))
-        root = path.root if os.path.isdir(path.path) else here.root
+        path = os.path.abspath(os.path.join(here.path, os.path.expanduser(filters.project)))
+        root = projects.inspect(path).root if archive.viewer.folder and os.path.isdir(path) else here.root
         return [among("c.folder", (each.id for each in named if each.root == root and each.main)), ALWAYS], []
     project = among("c.folder", (each.id for each in folders if each.project == here.project))
     # Outside any repository, take what lies below; a person who stands nowhere special means any.

@@ -70,6 +70,12 @@ CREATE TABLE tombstones (
     conversation TEXT NOT NULL, key TEXT NOT NULL, time REAL NOT NULL, PRIMARY KEY (conversation, key)
 ) WITHOUT ROWID;
 
+-- Each copy that another machine has sent, by its digest there, and the row that took it in.
+CREATE TABLE received (digest TEXT PRIMARY KEY, conversation INTEGER NOT NULL) WITHOUT ROWID;
+
+-- The other machines, each with the host name that it has here.
+CREATE TABLE machines (id TEXT PRIMARY KEY, name TEXT NOT NULL) WITHOUT ROWID;
+
 -- Optional embeddings of a block's dialogue.
 CREATE TABLE vectors (block INTEGER PRIMARY KEY REFERENCES blocks, model TEXT NOT NULL, data BLOB NOT NULL);
 """

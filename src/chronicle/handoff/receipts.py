@@ -172,6 +172,8 @@ def open_receipts(archive: Archive, project: str = "") -> list[Standing]:
 
 
 def active_receipt(archive: Archive) -> Standing | None:
-    """The one that blocks the viewer's own worktree."""
+    """The one that blocks the viewer's own worktree. A caller of the hub has none, so no watched file is read."""
+    if not archive.viewer.folder:
+        return None
     ledger = Ledger(archive)
     return ledger.blocker(archive.here) if ledger.filed else None

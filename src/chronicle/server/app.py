@@ -32,8 +32,10 @@ _FIRST_SYNC_DELAY = 0.2  # Lets the client's opening requests through first.
 class ChronicleServer(MCPServer[Any]):
     """Lists and calls the tools itself, since the SDK's own schemas are neither flat nor small."""
 
+    told_to_agents = guidance.INSTRUCTIONS
+
     def __init__(self, settings: Settings, viewer: Viewer, offered: Sequence[Tool] | None = None) -> None:
-        super().__init__(resources.SERVER_NAME, instructions=guidance.INSTRUCTIONS, version=__version__, log_level=None)
+        super().__init__(resources.SERVER_NAME, instructions=self.told_to_agents, version=__version__, log_level=None)
         self.sync = BackgroundSync(settings)
         self._chronicle_settings = settings
         self._viewer = viewer
