@@ -111,6 +111,17 @@ def test_conversations_that_lost_their_row_keep_their_id_and_stay_private(home, 
     assert [each["title"] for each in home.conversations("--project", "recovered")] == ["the merger plan"]
 
 
+def test_messages_that_lost_even_their_id_are_kept_unless_the_app_still_has_them(home, chronicle):
+    gone = home.claude_session("the only copy", "Noted.")
+    home.claude_session("still on disk", "Indeed.")
+    chronicle("sync")
+    gone.unlink()
+    overwrite(home, 0, bytes(8 * PAGE))
+    chronicle("doctor", "--repair")
+    found = sorted((each["source"], each["title"]) for each in home.conversations())
+    assert found == [("claude-code", "still on disk"), ("generic", "the only copy")]
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_any_damage_ends_in_a_sound_archive_that_invents_nothing(home, before, seed):
     random, file = Random(seed), home.base / "chronicle.db"

@@ -36,7 +36,10 @@ def show_diagnosis(settings: Settings, diagnosis: Diagnosis) -> None:
 def salvage_text(salvage: Salvage) -> str:
     losses = (
         (salvage.incomplete, "of them lost some messages or tool output."),
-        (salvage.unplaced, f"of them lost their folder: see `chronicle list --project {RECOVERED}`."),
+        (
+            salvage.unplaced,
+            f"of them lost their folder. Unless a sync finds it, see `chronicle list --project {RECOVERED}`.",
+        ),
         (salvage.unreadable, "more could not be read."),
     )
     lines = [

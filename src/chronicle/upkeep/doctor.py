@@ -14,17 +14,21 @@ from chronicle.archive.reading import open_archive
 from chronicle.archive.statistics import statistics
 from chronicle.clients.status import Status, client_statuses
 from chronicle.errors import ArchiveError, UsageError
+from chronicle.files import LockBusyError
 from chronicle.model import Problem
 from chronicle.settings import Settings
 from chronicle.sources import table
 from chronicle.sources.saved import config
 from chronicle.sync import finding
+from chronicle.sync.engine import sync
+from chronicle.sync.report import Progress
 from chronicle.text.masking import mask
 from chronicle.upkeep.integrity import find_damage
-from chronicle.upkeep.repair import damaged_copies
+from chronicle.upkeep.repair import damaged_copies, drop_doubles
 
 Topic = Literal["archive", "settings", "sources", "clients"]
 
+_SYNC_WAIT_SECONDS = 10
 _UNREAD_MEND = "Mend or remove it, then run `chronicle sync`. If the app itself opens it, report it as Chronicle's bug."
 
 
@@ -57,22 +61,8 @@ class Diagnosis(Struct):
         return all(each.severity != "error" for each in self.findings)
 
 
-def examine_archive(settings: Settings) -> Diagnosis:
-    """The first step. Only if the integrity is `ok` may the caller sync, before `examine_the_rest`."""
-    path = str(settings.archive_file)
-    try:
-        damage = find_damage(settings)
-    except ArchiveError as error:
-        cause, _, mend = str(error).partition(". ")
-        return Diagnosis("unknown", [Finding("archive", "error", path, f"{cause}.", mend)])
-    if damage is None:
-        return Diagnosis("ok", [])
-    does = "rebuilds the index" if damage.index_only else "salvages what it can and keeps this file"
-    mend = f"Run `chronicle doctor --repair`, which {does}."
-    return Diagnosis("damaged", [Finding("archive", "error", path, f"It is damaged: {damage.detail}.", mend)])
-
-
-def examine_the_rest(settings: Settings, diagnosis: Diagnosis) -> None:
+def diagnose(settings: Settings, sync_first: bool = True, progress: Progress | None = None) -> Diagnosis:
+    diagnosis = _examine_archive(settings, sync_first, progress)
     diagnosis.findings += [*_base_folder_findings(settings), *_settings_findings(settings)]
     diagnosis.sources = _sources(settings, readable=diagnosis.integrity == "ok")
     diagnosis.findings += _source_findings(diagnosis.sources, {each.subject for each in diagnosis.findings})
@@ -82,6 +72,29 @@ def examine_the_rest(settings: Settings, diagnosis: Diagnosis) -> None:
         for each in diagnosis.clients
         if each.mend
     )
+    return diagnosis
+
+
+def _examine_archive(settings: Settings, sync_first: bool, progress: Progress | None) -> Diagnosis:
+    """Nothing is written to it unless it is sound."""
+    path, diagnosis = str(settings.archive_file), Diagnosis("unknown", [])
+    try:
+        damage = find_damage(settings)
+        diagnosis.integrity = "damaged" if damage else "ok"
+        if damage:
+            does = "rebuilds the index" if damage.index_only else "salvages what it can and keeps this file"
+            mend = f"Run `chronicle doctor --repair`, which {does}."
+            diagnosis.findings.append(Finding("archive", "error", path, f"It is damaged: {damage.detail}.", mend))
+        elif sync_first:
+            sync(settings, progress, _SYNC_WAIT_SECONDS)
+            drop_doubles(settings)
+    except LockBusyError:
+        detail = "Another Chronicle process is still indexing, so the counts may be low."
+        diagnosis.findings.append(Finding("archive", "warning", path, detail, "Run this again when it is done."))
+    except ArchiveError as error:
+        cause, _, mend = str(error).partition(". ")
+        diagnosis.findings.append(Finding("archive", "error", path, f"{cause}.", mend))
+    return diagnosis
 
 
 def _base_folder_findings(settings: Settings) -> Iterator[Finding]:
@@ -117,7 +130,8 @@ def _sources(settings: Settings, readable: bool) -> list[SourceState]:
     states = {name: SourceState(name) for name in table.NAMES}
     wanted = {source.name for source in finding.wanted_sources(settings)}
     for source in table.apps():
-        folders = [] if settings.demo or source.name == "saved" else finding.folders_of(source, settings)
+        has_no_folder = source.name == "saved" or source.in_projects  # None that would show it to be installed.
+        folders = [] if settings.demo or has_no_folder else finding.folders_of(source, settings)
         states[source.name].folders = [str(folder) for folder in folders if os.path.exists(folder)]
         states[source.name].excluded = source.name not in wanted
     if readable:

@@ -37,6 +37,7 @@ class Selection(Struct, frozen=True):
 class Target(Struct, frozen=True):
     id: str
     source: str
+    project: str
     title: str  # Masked.
     ended: float | None
     messages: int  # Those that go: all of the dialogue, or every match of any kind.
@@ -99,14 +100,15 @@ def _remove_from_files(settings: Settings, ids: Sequence[str], keys: Collection[
 
 def _targets(archive: Archive, selection: Selection, progress: Progress | None) -> Iterator[Target]:
     where = archive.where(replace(selection.filters, since=None, until=None)) & _in_time(selection)
-    query = f"SELECT id, source, title, ended, message_count FROM conversations c WHERE {where.sql} ORDER BY ended DESC"
+    # Not `archive.chats`, which leaves out a conversation that has only asides.
+    query = f"""SELECT id, source, folder, title, ended, message_count FROM conversations c
+                WHERE {where.sql} ORDER BY ended DESC"""
     rows = archive.db.execute(query, where.values).fetchall()
-    for done, (conversation_id, source, title, ended, messages) in enumerate(rows, start=1):
+    for done, (conversation_id, source, folder, title, ended, dialogue) in enumerate(rows, start=1):
         matches = _matches(archive.db, conversation_id, selection.match) if selection.match else 0
         if matches is not None:
-            yield Target(
-                conversation_id, source, archive.mask(title), ended, matches if selection.only_messages else messages
-            )
+            messages = matches if selection.only_messages else dialogue
+            yield Target(conversation_id, source, archive.folders[folder].name, archive.mask(title), ended, messages)
         if progress and selection.match:
             progress(done, len(rows))
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chronicle.archive import deleting, index, projects
-from chronicle.archive.database import connect, explained, transaction
+from chronicle.archive import deleting, index, originals, projects
+from chronicle.archive.database import Database, connect, explained, transaction
 from chronicle.archive.privacy import set_folder_private
 from chronicle.errors import ArchiveError, UnwritableError
 from chronicle.files import touch_private
@@ -21,7 +21,7 @@ from chronicle.sync.importing import Intake
 from chronicle.sync.report import Progress
 from chronicle.upkeep import pages
 from chronicle.upkeep.integrity import find_damage
-from chronicle.upkeep.salvage import Remains
+from chronicle.upkeep.salvage import NAMELESS, Remains
 from chronicle.upkeep.workspace import adopt_folders, scratch_folder, sync_lock, upkeep_lock
 
 RECOVERED = "recovered"  # The project of conversations whose folder was lost.
@@ -50,6 +50,22 @@ def repair(settings: Settings, progress: Progress | None = None) -> Salvage | No
                 set_folder_private(settings, str(settings.base / RECOVERED))
             _put_in_place(fresh.archive_file, settings.archive_file)
         return salvage
+
+
+def drop_doubles(settings: Settings) -> None:
+    """Delete each salvaged conversation without an id that a sync or backup has since brought back under its own."""
+    query = """SELECT lost.id, c.id FROM conversations lost JOIN conversations c
+               ON (c.started = lost.started OR c.size = lost.size) AND c.external_id NOT GLOB :nameless
+               WHERE lost.source = 'generic' AND lost.external_id GLOB :nameless AND lost.annotations = '{}'"""
+    with connect(settings) as db:
+        for lost, other in db.execute(query, {"nameless": f"{NAMELESS}*"}).fetchall():
+            if _messages(db, lost) <= _messages(db, other):
+                deleting.delete_conversations(db, [lost])
+
+
+def _messages(db: Database, conversation_id: str) -> set[tuple[str, str]]:
+    stored = originals.load(db, conversation_id)
+    return {(each.key, each.text) for each in stored.conversation.messages if each.text} if stored else set()
 
 
 def damaged_copies(settings: Settings) -> list[Path]:

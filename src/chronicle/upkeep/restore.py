@@ -17,6 +17,7 @@ from chronicle.settings import Settings
 from chronicle.sync.importing import Imported, Intake
 from chronicle.sync.report import Progress
 from chronicle.upkeep import prune
+from chronicle.upkeep.repair import drop_doubles
 from chronicle.upkeep.restore_files import copy_files, merge_settings
 from chronicle.upkeep.unpacking import unpack
 from chronicle.upkeep.workspace import adopt_folders, scratch_folder, sync_lock, upkeep_lock
@@ -46,6 +47,7 @@ def restore(settings: Settings, path: Path, dry_run: bool = False, progress: Pro
                     return result
                 result.files = copy_files(settings, theirs)
                 _delete(db, settings, buried)
+        drop_doubles(settings)
         if due:
             prune.finish(settings, due)
     return result

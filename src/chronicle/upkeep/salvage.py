@@ -20,6 +20,8 @@ from chronicle.upkeep.pages import Pages, Record
 
 Row = dict[str, Any]
 
+NAMELESS = "recovered-"  # Starts the external id of a conversation that has lost its own.
+
 _TYPES = {"TEXT": (str,), "INTEGER": (int,), "REAL": (int, float), "BLOB": (bytes,)}
 _COPIED = ("source", "external_id", "branch", "model", "started", "ended", "snapshot_time", "label", "summary")
 _ID = re.compile(r"[0-9a-f]{12}")
@@ -149,5 +151,5 @@ class Remains:
         """With its old id where the indexes still give it, so that a sync mends it and doesn't add a double."""
         known = self._indexed[number]
         ids = ((source, each) for each in known for source in NAMES if conversation_id(source, each) in known)
-        source, external_id = next(ids, ("generic", f"recovered-{fingerprint(*(each.text for each in messages))}"))
+        source, external_id = next(ids, ("generic", f"{NAMELESS}{fingerprint(*(each.text for each in messages))}"))
         return Conversation(source=source, external_id=external_id, messages=messages, title=title)

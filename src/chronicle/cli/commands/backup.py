@@ -26,5 +26,5 @@ def command(settings: Settings, file: Path, as_json: bool, no_sync: bool) -> Non
         say_json(asdict(written) | {"path": str(written.path)})
         return
     contents = f"{counted(written.conversations, 'conversation')} and {counted(written.files, 'file')}"
-    say(f"Backed up {contents} to {written.path} ({written.size / 1e6:,.1f} MB).")
+    say(f"Backed up {contents} to {written.path} ({max(written.size / 1e6, 0.1):,.1f} MB).")
     note("It holds secrets unmasked and is not encrypted, so keep it safe.")

@@ -6,10 +6,10 @@ import msgspec
 from chronicle import __version__
 from chronicle.cli.checkup import salvage_text, show_diagnosis
 from chronicle.cli.output import note, progress_bar, say_json
-from chronicle.cli.session import json_option, no_sync_option, sync_first
+from chronicle.cli.session import json_option, no_sync_option
 from chronicle.settings import Settings
 from chronicle.text.dates import iso
-from chronicle.upkeep.doctor import Diagnosis, examine_archive, examine_the_rest
+from chronicle.upkeep.doctor import Diagnosis, diagnose
 from chronicle.upkeep.repair import Salvage, repair
 
 
@@ -29,10 +29,8 @@ def command(settings: Settings, mend: bool, as_json: bool, no_sync: bool) -> Non
             salvage = repair(settings, progress)
         note(salvage_text(salvage) if salvage else "Rebuilt the search index.")
         settings = settings.reloaded()
-    diagnosis = examine_archive(settings)
-    if diagnosis.integrity == "ok":
-        sync_first(msgspec.structs.replace(settings, problems=()), no_sync)  # The findings name those problems.
-    examine_the_rest(settings, diagnosis)
+    with progress_bar("Indexing") as progress:
+        diagnosis = diagnose(settings, not no_sync, progress)
     if as_json:
         say_json(_as_json(settings, diagnosis, salvage))
     else:

@@ -1,5 +1,6 @@
 import sys
 from collections import Counter
+from collections.abc import Iterable
 
 import click
 from click.core import ParameterSource
@@ -54,8 +55,7 @@ def command(
     """
     _refuse_empty_conditions()
     names += more_names
-    text = typed_text((match,)).strip("\r\n") if match is not None else None
-    selection = Selection(replace(filters, ids=names or None), None if text is None else Match(text), only_messages)
+    selection = Selection(replace(filters, ids=names or None), None if match is None else _match(match), only_messages)
     sync_first(settings, no_sync, complete=True)
     if names:
         with reading(settings, no_sync=True) as archive:
@@ -85,6 +85,13 @@ def _refuse_empty_conditions() -> None:
             raise UsageError(f"--{name} is empty. Give it a value, or leave it out.")
 
 
+def _match(typed: str) -> Match:
+    """`-` keeps a secret out of the shell's history."""
+    if typed == "-" and sys.stdin.isatty():
+        return Match(click.prompt("Text to match", hide_input=True, err=True))
+    return Match(typed_text((typed,)).strip("\r\n"))
+
+
 def _id_of(archive: Archive, name: str) -> str:
     if is_deleted(archive.db, name):
         return name  # So that a prune which was cut short can be run again.
@@ -98,14 +105,19 @@ def _plan_text(targets: list[Target], only_messages: bool) -> str:
     if not targets:
         return "No conversation matches."
     chats, messages = counted(len(targets), "conversation"), counted(sum(each.messages for each in targets), "message")
-    sources = ", ".join(f"{name} {count:,}" for name, count in Counter(each.source for each in targets).most_common())
-    lines = [f"To delete: {f'{messages} in {chats}' if only_messages else f'{chats} with {messages}'} ({sources})."]
-    lines += (
-        f"  {each.id}  {local_day(each.ended)}  {each.source}  {shorten(each.title, 60)}" for each in targets[:_LISTED]
-    )
+    lines = [
+        f"To delete: {f'{messages} in {chats}' if only_messages else f'{chats} with {messages}'}.",
+        f"Sources: {_tally(each.source for each in targets)}",
+        f"Projects: {_tally(each.project or '(none)' for each in targets)}",
+        *(f"  {each.id}  {local_day(each.ended)}  {shorten(each.title, 70)}" for each in targets[:_LISTED]),
+    ]
     if len(targets) > _LISTED:
         lines.append(f"  and {len(targets) - _LISTED:,} more, which --dry-run --json lists")
     return "\n".join(lines)
+
+
+def _tally(names: Iterable[str]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in Counter(names).most_common())
 
 
 def _confirm() -> None:
