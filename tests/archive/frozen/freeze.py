@@ -1,0 +1,76 @@
+"""Freeze an archive of the current format. Run `python tests/archive/frozen/freeze.py` before releasing a new format.
+
+It writes `format-N.db.gz`, and what that holds as `format-N.json`. Those of a released format are never made again.
+"""
+
+import gzip
+import json
+import tempfile
+from pathlib import Path
+
+from chronicle.archive import deleting, schema
+from chronicle.archive.database import connect
+from chronicle.archive.privacy import Viewer
+from chronicle.archive.reading import open_archive
+from chronicle.model import Annotations, Change, Conversation, Message, Tool
+from chronicle.settings import Options, Settings
+from chronicle.sources.exports.native import as_json
+from chronicle.sync.importing import import_conversations
+
+START = 1_774_000_800.25
+
+
+def conversations():
+    shell = Tool("Bash", "call-1", "failed", command="pytest tests/test_hooks.py")
+    edit = Tool("Edit", "call-2", "ok", reads=("README.md",), writes=("src/hooks.py",), folder="/work/shop/api")
+    yield Conversation(
+        source="claude-code",
+        external_id="every-kind",
+        title="Webhook retries",
+        folder="/work/shop",
+        remote="https://example.com/team/shop.git",
+        branch="main",
+        model="model-1",
+        summary="Retries now back off.",
+        annotations=Annotations("Retries", "bug", ("billing",), (Change(START, "title", "", "Retries", "shorter"),)),
+        messages=[
+            Message("user", "Why do webhook retries pile up? 再試行", START, "m1"),
+            Message("assistant", "Perhaps there is no backoff.", START + 1, "m2", "thinking"),
+            Message("assistant", shell.command, START + 2, "m3", "tool_call", tool=shell),
+            Message("tool", "AssertionError: ECONNRESET", START + 3, "m4", "tool_result", tool=shell),
+            Message("assistant", "src/hooks.py", START + 4, "m5", "tool_call", tool=edit),
+            Message("assistant", "A subagent looked.", START + 5, "m6", aside="subagent"),
+            Message("user", "An abandoned question.", START + 6, "m7", aside="branch"),
+            Message("user", "A pruned message.", START + 7, "pruned"),
+            Message("user", "So far: retries.", START + 8, "m8", "summary"),
+            Message("assistant", "They back off now.", START + 9, "m9"),
+        ],
+    )
+    undated = [Message("user", "No time is known."), Message("assistant", "None.")]
+    yield Conversation(source="saved", external_id="undated", label="default", names=("notes.json",), messages=undated)
+    yield Conversation(source="codex", external_id="elsewhere", host="desktop", scripted=True, messages=undated)
+    yield Conversation(source="codex", external_id="pruned", messages=undated)
+
+
+def freeze(folder):
+    with tempfile.TemporaryDirectory() as base:
+        settings, made = Settings(Path(base), Options(host="laptop")), list(conversations())
+        import_conversations(settings, made)
+        with connect(settings) as db:
+            deleting.delete_messages(db, made[0].id, ["pruned"], {})
+            deleting.delete_conversations(db, [made[-1].id])
+            deleting.purge(db)
+            buried = db.execute("SELECT conversation, key FROM tombstones ORDER BY 1, 2").fetchall()
+        with open_archive(settings, Viewer("person", raw=True)) as archive:
+            held = {
+                "conversations": [as_json(archive.conversation(chat)) for chat in archive.chats()],
+                "buried": buried,
+            }
+        (folder / f"format-{schema.VERSION}.db.gz").write_bytes(
+            gzip.compress(settings.archive_file.read_bytes(), mtime=0)
+        )
+        (folder / f"format-{schema.VERSION}.json").write_bytes(f"{json.dumps(held, indent=1)}\n".encode())
+
+
+if __name__ == "__main__":
+    freeze(Path(__file__).parent)
