@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from msgspec import Struct
@@ -20,6 +20,8 @@ from chronicle.settings import Settings
 from chronicle.text.masking import mask
 
 EVERYTHING = Filters()
+
+_KEPT_BLOCKS = 16
 
 
 class Chat(Struct, frozen=True):
@@ -79,6 +81,8 @@ class Archive:
         self.settings = settings
         self.viewer = viewer
         self.mask: Callable[[str], str] = str if viewer.raw else mask
+        # A snippet, its answer and its request mostly lie in one block.
+        self._block = lru_cache(_KEPT_BLOCKS)(partial(index.read_block, db))
 
     @cached_property
     def folders(self) -> dict[int, Folder]:
@@ -153,7 +157,7 @@ class Archive:
             if last is not None and after > last:
                 return
             if reaches >= first:
-                for message, position, turn, step in _placed(index.read_block(self.db, block, bulk)):
+                for message, position, turn, step in _placed(self._block(block, bulk)):
                     if turn >= first and (last is None or turn <= last) and (wanted is None or wanted(message)):
                         yield self._entry(message, position, turn, step)
 
@@ -166,8 +170,10 @@ class Archive:
         wanted: Callable[[Message], object] = bool,
     ) -> Iterator[Entry]:
         """As `entries`, for a block that a query restricted by `where` has named."""
-        for message, position, turn, step in _placed(index.read_block(self.db, block, bulk)):
-            if (positions is None or position in positions) and wanted(message):
+        for message, position, turn, step in _placed(self._block(block, bulk)):
+            if positions is not None and position >= positions.stop:
+                return
+            if (positions is None or position >= positions.start) and wanted(message):
                 yield self._entry(message, position, turn, step)
 
     def conversation(self, chat: Chat) -> Conversation:
