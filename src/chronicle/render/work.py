@@ -187,6 +187,7 @@ def blame_answer(found: Blame) -> Answer:
         else "never changed by an agent's edit"
     )
     tally += f", and only read in {counted(found.read_by, 'conversation')}" if found.read_by else ""
+    tally += f"; showing {len(found.visits)}" if len(found.visits) < found.changed_by + found.read_by else ""
     openings = {
         "file": f"{path} was {tally}.",
         "line": f"{place} is {text}. It was written in:",

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 
 from msgspec import Struct, field
@@ -23,7 +23,8 @@ from chronicle.search.scope import Scope
 from chronicle.text.stopwords import subject_terms
 from chronicle.text.words import terms
 
-_BLOCKS = 150  # Opened for each way of finding them.
+_BLOCKS = 100  # Opened for each way of finding them.
+_SPOKEN_BLOCKS = 20
 _MOST_TERMS = 12
 _COMMANDS_PER_MESSAGE = 4  # Later ones have drifted from what it asked or announced.
 _SHORTEST_PART = 4  # `test` finds `pytest`, but `go` doesn't find `cargo`.
@@ -36,6 +37,9 @@ class Fit(IntEnum):
     TASK = 1  # It followed a message that names the query.
     DESCRIBED = 2  # The agent's label for it does.
     NAMED = 3
+
+
+Use = tuple[Chat, Entry, Fit, Outcome]
 
 
 class Invocation(Struct):
@@ -71,10 +75,12 @@ def commands(archive: Archive, query: str = "", filters: Filters = EVERYTHING, l
     filters = across_projects(filters) if query else narrowed(archive, filters)
     scope = Scope(archive, replace(filters, role=None))
     groups = _places(scope, wanted) if wanted or not query else []
-    places = {place for group in groups for place in group}
-    found = _tallied(archive, _uses(scope, places, wanted))
-    if any(each.fit > Fit.TASK and each.standing == "ok" for each in found):
-        found = [each for each in found if each.fit > Fit.TASK]
+    uses = list(_uses(scope, groups, lambda block: _naming(archive, block, wanted)))
+    if wanted and not any(outcome == "ok" for *_, outcome in uses):
+        near_and_far = finding.scopes_from_here(scope)
+        spoken = [finding.blocks_with(each, wanted, [PassageKind.DIALOGUE], _SPOKEN_BLOCKS) for each in near_and_far]
+        uses += _uses(scope, spoken, lambda block: _following(archive, block, wanted))
+    found = _tallied(archive, uses)
 
     def order(each: Invocation) -> tuple[object, ...]:
         standing = ("failed", "unknown", "ok").index(each.standing)
@@ -95,17 +101,18 @@ def _places(scope: Scope, wanted: list[str]) -> list[list[finding.Place]]:
     # The index has neither parts of words nor the agent's labels, so the nearest history is read regardless.
     nearest = finding.newest_blocks(here, _BLOCKS) or finding.newest_blocks(everywhere, _BLOCKS)
     called = [finding.blocks_with(each, wanted, [PassageKind.CALL], _BLOCKS) for each in (here, everywhere)]
-    spoken = [] if any(called) else finding.blocks_with(everywhere, wanted, [PassageKind.DIALOGUE], _BLOCKS)
-    return [nearest, *called, spoken]
+    return [nearest, *called]
 
 
-def _uses(scope: Scope, places: set[finding.Place], wanted: list[str]) -> Iterator[tuple[Chat, Entry, Fit, Outcome]]:
-    archive = scope.archive
+def _uses(
+    scope: Scope, groups: list[list[finding.Place]], calls_in: Callable[[int], Iterator[tuple[Entry, Fit]]]
+) -> Iterator[Use]:
+    archive, places = scope.archive, {place for group in groups for place in group}
     chats = finding.chats_at(archive, (row for row, _ in places))
     for row, block in sorted(places):
         if row not in chats:
             continue
-        calls = [(call, fit) for call, fit in _fitting(archive, block, wanted) if scope.admits(call)]
+        calls = [(call, fit) for call, fit in calls_in(block) if scope.admits(call)]
         outputs = _outputs(archive, block, [call for call, _ in calls])
         for call, fit in calls:
             assert call.tool
@@ -114,20 +121,29 @@ def _uses(scope: Scope, places: set[finding.Place], wanted: list[str]) -> Iterat
 
 def _is_run(message: Message) -> bool:
     tool = message.tool
-    return tool is not None and bool(tool.command.strip()) and not tool.writes and not is_own_traffic(message)
+    if message.kind != "tool_call" or tool is None:
+        return False
+    return bool(tool.command.strip()) and not tool.writes and not is_own_traffic(message)
 
 
-def _fitting(archive: Archive, block: int, wanted: list[str]) -> Iterator[tuple[Entry, Fit]]:
-    def matters(message: Message) -> bool:
-        return (message.kind == "tool_call" and _is_run(message)) or (bool(wanted) and message.is_dialogue)
+def _naming(archive: Archive, block: int, wanted: list[str]) -> Iterator[tuple[Entry, Fit]]:
+    # A plain search for the letters rules out most calls far sooner than masking and splitting them would.
+    letters = [term[:-2] for term in wanted if not term.endswith("sharp")]
 
+    def may_name(message: Message) -> bool:
+        return _is_run(message) and (not message.text.isascii() or all(map(message.text.lower().__contains__, letters)))
+
+    for call in archive.block_entries(block, wanted=may_name):
+        if call.tool and (fit := _fit(call.text, call.tool, wanted)):
+            yield call, fit
+
+
+def _following(archive: Archive, block: int, wanted: list[str]) -> Iterator[tuple[Entry, Fit]]:
     allowance = 0
-    for entry in archive.block_entries(block, wanted=matters):
+    for entry in archive.block_entries(block, wanted=lambda each: each.is_dialogue or _is_run(each)):
         if entry.tool is None:
             names_task = set(wanted) <= set(terms(entry.text[:1000]))
             allowance = _COMMANDS_PER_MESSAGE if names_task else 0 if entry.role == "user" else allowance
-        elif fit := _fit(entry.text, entry.tool, wanted):
-            yield entry, fit
         elif allowance and working_steps(entry.tool.command):
             allowance -= 1
             yield entry, Fit.TASK
@@ -169,7 +185,7 @@ def _outputs(archive: Archive, block: int, calls: list[Entry]) -> dict[int, str]
     }
 
 
-def _tallied(archive: Archive, uses: Iterator[tuple[Chat, Entry, Fit, Outcome]]) -> list[Invocation]:
+def _tallied(archive: Archive, uses: list[Use]) -> list[Invocation]:
     """Each command once for each folder of a project, whichever checkout it ran in."""
     found: dict[tuple[str, str, str], Invocation] = {}
     counted = set()

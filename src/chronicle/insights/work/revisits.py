@@ -5,19 +5,20 @@ speak of a change, and the matter must be no everyday subject of the archive.
 """
 
 import re
-from collections.abc import Iterator
-from itertools import combinations, pairwise
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from itertools import combinations, pairwise, product
 
 from msgspec import Struct
 
-from chronicle.archive.filters import condition
+from chronicle.archive.filters import Condition, condition
 from chronicle.archive.passages import PassageKind
-from chronicle.archive.reading import EVERYTHING, Archive, Entry
+from chronicle.archive.reading import Archive, Entry
 from chronicle.insights.english import GENERAL_WORDS
 from chronicle.insights.work.finding import chats_at, in_project
+from chronicle.model import Message, Role
 from chronicle.search.hits import Hit, Results
 from chronicle.search.query import match_phrase
-from chronicle.search.scope import Scope
 from chronicle.text.dates import local_day
 from chronicle.text.splitter import sentences, shorten
 from chronicle.text.stopwords import subject_terms
@@ -25,14 +26,16 @@ from chronicle.text.words import stem, terms
 
 _TOP_HITS = 3
 _MOST_TERMS = 5
-_OPENED_PASSAGES = 8
+_OPENED_PASSAGES = 3
 _READ_CHARS = 4000
+_EXCLAMATION_CHARS = 40
 _QUOTED_CHARS = 160
-_RARE_PASSAGES = 30  # A word is rare if it is in no more than this, or than the share below.
+_RARE_PASSAGES = 200  # A word is rare if it is in no more than this, or than the share below.
 _RARE_SHARE = 0.01
 
 _CHANGE = re.compile(
-    r"\b(?:change of plans?|changed (?:my|our) minds?|on second thoughts?|scratch that|after all|no longer|any ?more"
+    r"\b(?:change of plans?|changed (?:my|our) minds?|on second thoughts?|scratch that"
+    r"|after all(?=[.,!]|$)|no longer|any ?more"
     r"|revert(?:ed|ing)?|(?:roll(?:ed|ing)?|go(?:ing)?|went) back|(?:dropp|ditch|scrapp|abandon|revers)(?:ed|ing)"
     r"|(?:switch|mov|migrat)(?:ed|ing) (?:[\w-]+ ){0,6}(?:to|off|away|back)|replaced (?:[\w-]+ ){1,4}with"
     r"|stop(?:ped)? using|(?:ripped|took) out|got rid of|decided against)\b",
@@ -45,6 +48,12 @@ _RULING = re.compile(
     r"|(?:don't|do not|won't|not|not going to) us(?:e|ing)|no more)\b|, not \w",
     re.IGNORECASE,
 )
+# The same two as phrases of the index, which narrows to them before any block is opened.
+_CHANGE_WORDS = (
+    "of plan,mind,second thought,scratch,after all,no longer,anymore,any more,revert,back,drop,ditch,scrap,abandon,"
+    "reverse,switch,move,migrate,replace,stop using,ripped,took out,rid,decided against"
+)
+_RULING_WORDS = "instead,actually,forget,undo,remove,rip,from now on,rather,not,t use,no more"
 _UNSETTLED = re.compile(
     r"\?$|\b(?:if|whether|maybe|could|might|would)\b"
     r"|(?:n't|\bnot|\bnever) (?:going to |been |be )?(?:drop|ditch|scrap|switch|mov|migrat|replac|re[mv]|forget)",
@@ -56,70 +65,87 @@ _NO_MATTER = frozenset(map(stem, (*GENERAL_WORDS, "decide", "choose", "chose", "
 class _Matter(Struct, frozen=True):
     asked: list[str]  # The query's terms that the hit has.
     titled: list[str]  # What a query of one word is about there.
+    rare: frozenset[str]
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
-        return [*combinations(self.asked, 2), *((one, other) for one in self.asked for other in self.titled)]
+        every = [*combinations(self.asked, 2), *product(self.asked, self.titled)]
+        return [pair for pair in every if self.rare.intersection(pair)]
 
-    def named_by(self, sentence: str) -> set[str]:
+    def is_named_by(self, sentence: str) -> bool:
         said = set(terms(sentence))
-        asked = said.intersection(self.asked)
-        named = asked | said.intersection(self.titled)
-        return named if len(named) >= 2 and 2 * len(asked) >= len(self.asked) else set()
+        return 2 * len(said.intersection(self.asked)) >= len(self.asked) and any(map(said.issuperset, self.pairs))
 
 
 def mark_revisited(archive: Archive, results: Results) -> Results:
     """Give the top hits of a ranked search their remarks."""
+    is_rare = cache(partial(_is_rare, archive))
     for hit in results.hits[:_TOP_HITS]:
-        matter = _matter(hit, results.terms)
-        if matter.pairs and hit.chat.folder.project and not hit.remark:
+        if hit.chat.folder.project and not hit.remark and (matter := _matter(hit, results.terms, is_rare)).pairs:
             hit.remark = next(_remarks(archive, hit, matter), "")
     return results
 
 
-def _matter(hit: Hit, query: frozenset[str]) -> _Matter:
+def _matter(hit: Hit, query: frozenset[str], is_rare: Callable[[str], bool]) -> _Matter:
     title = subject_terms(hit.chat.title)
     shown = [*subject_terms(f"{hit.match.text} {hit.exchange.text if hit.exchange else ''}"), *title]
     asked = [term for term in dict.fromkeys(shown) if term in query and term not in _NO_MATTER][:_MOST_TERMS]
     titled = [term for term in dict.fromkeys(title) if term not in query and term not in _NO_MATTER]
-    return _Matter(asked, titled[:_MOST_TERMS] if len(asked) == 1 else [])
+    titled = titled[:_MOST_TERMS] if len(asked) == 1 else []
+    return _Matter(asked, titled, frozenset(filter(is_rare, (*asked, *titled))))
 
 
 def _remarks(archive: Archive, hit: Hit, matter: _Matter) -> Iterator[str]:
     said_at = hit.match.entry.time or hit.chat.ended
-    later = in_project(archive, hit.chat.folder.project) & condition(
-        "c.ended > ? AND c.row != ?", said_at, hit.chat.row
-    )
+    others = condition("c.row != ? AND c.external_id != ?", hit.chat.row, archive.viewer.session)
     # The filters chose the hit; what overturned it may lie outside them.
-    scope = Scope(archive, EVERYTHING, later & condition("NOT c.scripted"))
-    for row, block, first, last in _passages(scope, matter, said_at):
-        for entry in archive.block_entries(block, range(first, last + 1), wanted=lambda each: each.is_dialogue):
-            if (sentence := _reversal(archive, entry, matter)) and not _is_copy(archive, hit, entry):
+    later = archive.where() & in_project(archive, hit.chat.folder.project) & others
+    later &= condition("c.ended > ? AND NOT c.scripted", said_at)
+    for row, block, first, last in _passages(archive, later, matter, said_at):
+        for entry in archive.block_entries(block, range(first, last + 1), wanted=_may_reverse):
+            sentence = _reversal(entry, matter)
+            if sentence and sentence not in hit.match.entry.text and not _is_copy(archive, hit, entry):
                 for chat in chats_at(archive, [row]).values():
                     day, quote = local_day(entry.time or chat.ended), shorten(sentence, _QUOTED_CHARS)
                     yield f'Revisited on {day} in {chat.id} [{entry.number}]: "{quote}"'
 
 
-def _passages(scope: Scope, matter: _Matter, after: float | None) -> list[tuple[int, int, int, int]]:
+def _passages(
+    archive: Archive, within: Condition, matter: _Matter, after: float | None
+) -> list[tuple[int, int, int, int]]:
     """The latest come first, since the last word is the one that holds."""
-    db, where = scope.archive.db, scope.conversations
-    if not db.execute(f"SELECT 1 FROM conversations c WHERE {where.sql}", where.values).fetchone():
-        return []
     near = " OR ".join(f"NEAR({match_phrase(one)} {match_phrase(other)}, 12)" for one, other in matter.pairs)
-    inside = scope.passages & condition("p.kind = ? AND ifnull(p.time > ?, 1)", PassageKind.DIALOGUE.value, after)
-    query = f"""
-        SELECT conversation, block, first, last FROM passage_index CROSS JOIN passages p ON p.id = passage_index.rowid
-        WHERE passage_index MATCH ? AND {inside.sql} ORDER BY p.time DESC LIMIT ?"""
-    return db.execute(query, (near, *inside.values, _OPENED_PASSAGES)).fetchall()
+    inside = within & condition("p.kind = ? AND ifnull(p.time > ?, 1)", PassageKind.DIALOGUE.value, after)
+    source = f"""FROM passage_index CROSS JOIN passages p ON p.id = passage_index.rowid
+                 CROSS JOIN conversations c ON c.row = p.conversation WHERE passage_index MATCH ? AND {inside.sql}"""
+    db = archive.db
+    # Most matters never come up again, and that is far quicker to learn without the words of change.
+    if not db.execute(f"SELECT 1 {source} LIMIT 1", (near, *inside.values)).fetchone():
+        return []
+    expression = f"({near}) AND ({_any_of(_CHANGE_WORDS)} OR user : ({_any_of(_RULING_WORDS)}))"
+    query = f"SELECT p.conversation, p.block, p.first, p.last {source} ORDER BY p.time DESC LIMIT ?"
+    return db.execute(query, (expression, *inside.values, _OPENED_PASSAGES)).fetchall()
 
 
-def _reversal(archive: Archive, entry: Entry, matter: _Matter) -> str:
+@cache
+def _any_of(phrases: str) -> str:
+    return " OR ".join(match_phrase(*terms(each)) for each in phrases.split(","))
+
+
+def _may_reverse(message: Message) -> bool:
+    return message.is_dialogue and _speaks_of_change(message.text[:_READ_CHARS], message.role)
+
+
+def _speaks_of_change(text: str, role: Role) -> bool:
+    return bool(_CHANGE.search(text) or (role == "user" and _RULING.search(text)))
+
+
+def _reversal(entry: Entry, matter: _Matter) -> str:
     said = [each for each in sentences(entry.text[:_READ_CHARS]) if not _UNSETTLED.search(each)]
     # "Forget Redis. The queue stays in Postgres."
-    joined = [both for pair in pairwise(said) if len(both := " ".join(pair)) <= _QUOTED_CHARS]
+    joined = [" ".join(pair) for pair in pairwise(said) if len(pair[0]) <= _EXCLAMATION_CHARS]
     for sentence in (*said, *joined):
-        changes = _CHANGE.search(sentence) or (entry.role == "user" and _RULING.search(sentence))
-        if changes and any(_is_rare(archive, term) for term in matter.named_by(sentence)):
+        if matter.is_named_by(sentence) and _speaks_of_change(sentence, entry.role):
             return sentence
     return ""
 

@@ -122,11 +122,11 @@ def _telling(line: str, lines: list[str]) -> Signature | None:
         return Signature(line, core)
     before = lines[: lines.index(line)] if line in lines else []
     source = next((said for each in reversed(before) if (said := _shape(each).words) and said != ("e",)), ())
-    return Signature(line, core, source) if source else None
+    return Signature(line, core, source[:_OPENING_WORDS]) if source else None
 
 
 def _distinct(found: list[Signature]) -> list[Signature]:
-    return list({each.words: each for each in found if each.index_words}.values())
+    return list({each.words: each for each in found if not STOP_WORDS.issuperset(each.index_words)}.values())
 
 
 def _core(line: str) -> str:
