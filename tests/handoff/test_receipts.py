@@ -145,6 +145,8 @@ def test_neither_a_receipt_nor_a_chat_named_like_one_outranks_a_real_hit(home, s
     with home.agent(shop) as agent:
         save(agent, "r1")
         assert [hit["external_id"] for hit in agent.search("webhook retries")] == ["real"]
+        reply = agent.call("search_history", query="webhook retries")
+        assert reply.index("Finish the refunds") < reply.index("no backoff")
         assert "problems" not in status(agent)
 
         save(agent, supersedes="r1", **CLOSED)

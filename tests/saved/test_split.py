@@ -27,6 +27,7 @@ def test_each_conversation_is_written_as_the_export_has_it(home, chronicle):
 def test_the_default_folder_is_that_of_the_saved_chats(home, chronicle):
     chronicle("split", home.write("export.json", [chatgpt("Fares", "Why is the ferry late?", "Fog.")]))
     assert names(home.base / "chats") == ["Fares.json"]
+    assert [(hit["source"], hit["external_id"]) for hit in home.search("ferry")] == [("chatgpt", "id-Fares")]
 
 
 def test_a_file_that_is_no_export_fails_and_leaves_nothing(home):

@@ -35,3 +35,15 @@ def test_a_folder_may_hold_any_apps_history(home, chronicle):
     for app in (".claude", ".codex"):
         (home.path / app).rename(home.path / "old" / app)
     assert home.json("import", "old")["sources"] == {"claude-code": 1, "codex": 1, "generic": 1}
+
+
+def test_a_markdown_export_keeps_its_identity_and_never_replaces_the_original(home, chronicle):
+    key = "ghp_" + "Zq7Lm2Xv9Rt4" * 3
+    home.claude_session(f"use {key}", "Done.")
+    [chat] = home.conversations()
+    exported = home.write("chat.md", chronicle("export", chat["id"]))
+    assert home.json("import", exported)["added"] == 0
+    assert [message["text"] for message in home.messages(chat["id"], "--all", "--raw")] == [f"use {key}", "Done."]
+    elsewhere = {"CHRONICLE_BASE_DIR": str(home.path / "elsewhere")}
+    chronicle("import", exported, env=elsewhere)
+    assert [each["id"] for each in home.json("list", "--no-sync", env=elsewhere)["conversations"]] == [chat["id"]]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from urllib.parse import quote
 
 from chronicle.archive.reading import Chat, Entry
 from chronicle.text.dates import iso
@@ -22,6 +23,7 @@ def conversation_markdown(chat: Chat, dialogue: Iterable[Entry]) -> str:
     blocks = [
         f"# {_literal(chat.title)}",
         f"<!-- chronicle {chat.id} -->",  # How a prune knows this file.
+        f"<!-- origin {chat.source} {quote(chat.external_id)} -->",  # How an import knows the conversation.
         "  \n".join(f"{name}: {_literal(value)}" for name, value in facts.items() if value),
     ]
     for entry in dialogue:

@@ -39,9 +39,7 @@ def source(name: str) -> Source:
 
 
 def apps() -> list[Source]:
-    from importlib.util import find_spec
-
-    return [source(name) for name, module in APPS.items() if find_spec(f"chronicle.sources.{module}")]
+    return [source(name) for name in APPS]
 
 
 def source_name(typed: str) -> str:

@@ -1,7 +1,6 @@
 """The eight tools, one module each. New abilities are new arguments and enum values, never a ninth tool."""
 
 from importlib import import_module
-from importlib.util import find_spec
 
 from chronicle.server.tool import Tool
 
@@ -18,4 +17,4 @@ NAMES = (
 
 
 def all_tools() -> list[Tool]:
-    return [import_module(f"{__name__}.{name}").TOOL for name in NAMES if find_spec(f"{__name__}.{name}")]
+    return [import_module(f"{__name__}.{name}").TOOL for name in NAMES]

@@ -113,10 +113,12 @@ def _watch(call: Call, args: Arguments) -> str:
 
 
 def _export(call: Call, args: Arguments) -> str:
+    from chronicle.render.markdown import conversation_markdown
     from chronicle.saved.exporting import export_markdown
 
     with _chosen(call, args) as (archive, chat):
-        return f"Exported {counted(chat.message_count, 'message')} to {export_markdown(archive, chat)}."
+        path = export_markdown(archive, chat, conversation_markdown(chat, archive.dialogue(chat)))
+    return f"Exported {counted(chat.message_count, 'message')} to {path}."
 
 
 def _delete(call: Call, args: Arguments) -> str:

@@ -1,12 +1,14 @@
 """Chats saved as Markdown or text: by SpecStory, by Cursor's "Export Chat", or by hand."""
 
 import re
+from urllib.parse import unquote
 
 from chronicle.model import Conversation, Message
 from chronicle.sources.exports import specstory
 from chronicle.sources.exports.fields import Clock
 from chronicle.sources.exports.identity import derived_id
 from chronicle.sources.exports.labels import Label, labels, outside_fences, turns
+from chronicle.sources.table import NAMES
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n((?:\w[\w-]*:.*\n(?:[ \t-].+\n|\n)*){1,50}?)---[ \t]*\n")
 _CURSOR_BANNER = re.compile(r"^_Exported on .{0,80} from Cursor", re.IGNORECASE | re.MULTILINE)
@@ -14,6 +16,7 @@ _CURSOR_LABELS = {"**user**": "user", "**cursor**": "cursor"}
 _TITLE = re.compile(r"^(?:# +|title: *)(\S.*)", re.IGNORECASE | re.MULTILINE)
 _DATE = re.compile(r"^(?:date|created): *[\"']?([^\"'\n]+)", re.IGNORECASE | re.MULTILINE)
 _HAS_DATE = re.compile(r"\d{4}|\d/\d\d?/\d")
+_ORIGIN = re.compile(r"^<!-- origin (\S+) (\S+) -->", re.MULTILINE)
 _HEAD = 4000
 
 
@@ -35,6 +38,10 @@ def read(text: str, clock: Clock, title: str = "") -> Conversation | None:
     heading, date = _TITLE.search(preamble), _DATE.search(preamble)
     conversation.title = (specstory.without_time(heading[1]).strip(" \t\"'") if heading else "") or title
     conversation.started = clock(date[1]) if date else conversation.started
+    if (origin := _ORIGIN.search(preamble)) and origin[1] in NAMES:
+        # Chronicle's own export. It may be masked, and then must not replace the original.
+        conversation.source, conversation.external_id = origin[1], unquote(origin[2])
+        conversation.masked = True
     conversation.external_id = conversation.external_id or derived_id(conversation)
     return conversation
 
