@@ -1,0 +1,31 @@
+import pytest
+
+from chronicle import settings
+from chronicle.archive.filters import Filters
+from chronicle.archive.privacy import Viewer
+from chronicle.archive.reading import open_archive
+from chronicle.search.completion import completed
+from support.home import Home
+from support.transcripts import Run
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    home = Home(tmp_path_factory.mktemp("home"))
+    home.claude_session("Our organization sends webhooks. password=swordfish99", Run("make", "orga done"), "The web.")
+    home.run("sync")
+    with open_archive(settings.load(home.base), Viewer("person")) as opened:
+        yield opened
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("why Webho", "why webhooks"), ("organiza", "organization"), ("org", "organization")],
+)
+def test_an_unfinished_last_word_is_finished(archive, typed, meant):
+    assert completed(archive, typed, Filters()) == meant
+
+
+@pytest.mark.parametrize("typed", ["web", "orga", "webho ", '"webho"', "we", "zebra", "swordf", ""])
+def test_a_word_that_occurs_was_ended_or_starts_only_a_secret_is_left(archive, typed):
+    assert completed(archive, typed, Filters()) == typed
