@@ -10,23 +10,16 @@ from starlette.routing import Route
 from chronicle import settings
 from chronicle.archive.privacy import Viewer
 from chronicle.web.app import create_app
-from support.home import Home
-from support.web import Server, web
+from support.web import Server
 
 TOKEN = "t" * 40
 BROWSER = {"Accept": "text/html"}
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with web(Home(tmp_path_factory.mktemp("home")), demo=True) as running:
-        yield running
-
-
 @contextmanager
-def embedded(**options):
+def embedded(kind="person", **options):
     """The app as another server would hold it."""
-    app = create_app(settings.load(), TOKEN, viewer=Viewer("person"), **options)
+    app = create_app(settings.load(), TOKEN, viewer=Viewer(kind), **options)
     runner = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
     with create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=runner.run, args=[[listener]])
@@ -112,3 +105,26 @@ def test_the_form_takes_the_token_behind_a_tls_proxy():
         assert hub.request("/", proxied | cookie_of(right)).status == 200
         for elsewhere in ("//other.example", "/\\other.example", "https://other.example", "/\t/other.example"):
             assert hub.request("/sign-in", proxied, {"token": TOKEN, "next": elsewhere}).headers["Location"] == "/"
+
+
+def test_a_read_only_site_offers_no_edit_and_takes_none(home):
+    home.claude_session("hello", "Hello.", session="greeting", title="Before")
+    home.run("sync")
+    with embedded(read_only=True) as hub:
+        assert "/edit" not in hub.ask("/c/greeting").text
+        assert hub.ask("/c/greeting/edit", form={"title": "After"}).status == 403
+    assert home.conversations()[0]["title"] == "Before"
+
+
+def test_what_is_private_from_the_viewer_is_in_no_list_filter_or_completion(home):
+    home.claude_session("the merger with Initech", "Noted.", folder="/home/dev/initech", session="hidden")
+    home.claude_session("initial work", "Done.")
+    home.write(".chronicle/settings.toml", 'private_folders = ["/home/dev/initech"]')
+    home.run("sync")
+    with embedded() as own:
+        assert "for <b>initech</b>" in own.ask("/?q=initec").text
+    with embedded("elsewhere") as hub:
+        for path in ("/", "/?q=initec", "/statistics", "/topics", "/week?week=2026-03-20"):
+            reply = hub.ask(path)
+            assert (reply.status, "initech" in reply.text.lower()) == (200, False)
+        assert hub.ask("/c/hidden").status == hub.ask("/c/hidden/edit", form={"tags": "x"}).status == 404

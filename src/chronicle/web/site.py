@@ -1,10 +1,26 @@
-"""What every view is given."""
+"""What every view shares: one reading of the archive, the request's values, and errors as pages."""
+
+from collections.abc import Callable
+from functools import cached_property, wraps
+from urllib.parse import urlencode
 
 from msgspec import Struct
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
 
+from chronicle.archive.filters import Filters, parse_filters
 from chronicle.archive.privacy import Viewer
+from chronicle.archive.reading import Archive, open_archive
+from chronicle.errors import ChronicleError, NotFoundError, UsageError, explanation
 from chronicle.settings import Settings
-from chronicle.sync.background import BackgroundSync
+from chronicle.sync.background import FRESH_SECONDS, BackgroundSync
+from chronicle.web.templating import TEMPLATES
+
+FILTER_NAMES = ("project", "source", "host", "tag", "type", "topic", "since", "until")
+
+_REPEATABLE = ("source", "host", "tag")
+_FRAGMENT_FRESH_SECONDS = 60  # Typing and scrolling shouldn't wait for a look at the sources.
+_LARGEST_NUMBER = 10**9
 
 
 class Site(Struct, frozen=True):
@@ -12,3 +28,78 @@ class Site(Struct, frozen=True):
     viewer: Viewer
     read_only: bool
     sync: BackgroundSync | None
+
+
+class Visit:
+    """One request, with the archive open."""
+
+    def __init__(self, request: Request, archive: Archive, notice: str) -> None:
+        self.request = request
+        self.archive = archive
+        self.notice = notice  # Why the archive may be behind.
+        self.read_only: bool = request.app.state.site.read_only
+
+    def text(self, name: str) -> str:
+        return str(self.request.path_params.get(name) or self.request.query_params.get(name, ""))
+
+    def texts(self, name: str) -> list[str]:
+        return [each for each in self.request.query_params.getlist(name) if each]
+
+    def number(self, name: str, default: int = 0) -> int:
+        return whole_number(self.text(name)) if self.text(name) else default
+
+    @cached_property
+    def filters(self) -> Filters:
+        source, host, tag = map(self.texts, _REPEATABLE)
+        single = {name: self.text(name) for name in FILTER_NAMES if name not in _REPEATABLE}
+        return parse_filters(source=source, host=host, tag=tag, **single)
+
+    @property
+    def is_filtered(self) -> bool:
+        return any(map(self.texts, FILTER_NAMES))
+
+    def link(self, path: str, **changes: object) -> str:
+        """That path, with the query and filters of this request."""
+        kept = {name: self.texts(name) for name in ("q", "how", *FILTER_NAMES)}
+        query = urlencode({name: value for name, value in (kept | changes).items() if value}, doseq=True)
+        return f"{path}?{query}" if query else path
+
+    def render(self, template: str, status: int = 200, /, **context: object) -> Response:
+        return HTMLResponse(TEMPLATES.get_template(template).render(visit=self, **context), status)
+
+
+def view(answer: Callable[[Visit], Response]) -> Callable[[Request], Response]:
+    """Starlette runs the result in a thread, so a slow page holds up no other."""
+
+    @wraps(answer)
+    def endpoint(request: Request) -> Response:
+        site: Site = request.app.state.site
+        max_age = _FRAGMENT_FRESH_SECONDS if _wants_fragment(request) else FRESH_SECONDS
+        try:
+            notice = site.sync.refresh(max_age) if site.sync else ""
+            with open_archive(site.settings.reloaded(), site.viewer) as archive:
+                return answer(Visit(request, archive, notice))
+        except (ChronicleError, OSError) as error:
+            return failure(request, explanation(error), status_of(error))
+
+    return endpoint
+
+
+def whole_number(text: str) -> int:
+    if not (text.isascii() and text.isdigit()) or len(text) > 30:
+        raise UsageError(f"{text[:30]!r} in the address is not a number. Check the link.")
+    return min(int(text), _LARGEST_NUMBER)
+
+
+def status_of(error: Exception) -> int:
+    return 404 if isinstance(error, NotFoundError) else 400 if isinstance(error, UsageError) else 500
+
+
+def failure(request: Request, message: str, status: int) -> Response:
+    template = TEMPLATES.get_template("parts/problem.html" if _wants_fragment(request) else "failure.html")
+    return HTMLResponse(template.render(problem=message, status=status), status)
+
+
+def _wants_fragment(request: Request) -> bool:
+    """The page's script asks so for what it will put into the page."""
+    return "x-fragment" in request.headers

@@ -1,12 +1,90 @@
 """The templates, and the ways in which they word things."""
 
+from datetime import date, datetime
+from urllib.parse import urlencode
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from chronicle.archive.reading import Chat, Entry
+from chronicle.render.labels import counted
+from chronicle.sources import table
+from chronicle.text.dates import iso, local_minute
+from chronicle.text.inert import printable
+from chronicle.text.splitter import shorten
+from chronicle.web import markup
+
+_EXPORT_LABELS = {"chatgpt": "ChatGPT", "claude-ai": "Claude.ai", "markdown": "Markdown", "generic": "Other export"}
+_VOICES = {
+    "user": "You",
+    "assistant": "Agent",
+    "tool": "Output",
+    "tool_call": "Tool",
+    "tool_result": "Output",
+    "thinking": "Thinking",
+    "summary": "Summary",
+    "subagent": "Subagent",
+    "branch": "Branch",
+    "superseded": "Earlier",
+}
+
+
+def source_label(name: str) -> str:
+    return table.source(name).label if name in table.APPS else _EXPORT_LABELS.get(name, name)
+
+
+def day(moment: float | date | None) -> str:
+    if moment is None:
+        return "Undated"
+    when = moment if isinstance(moment, date) else date.fromtimestamp(moment)
+    return f"{when.day} {when:%b}" + f" {when.year}" * (when.year != date.today().year)
+
+
+def day_heading(moment: float | None) -> str:
+    if moment is None:
+        return "Undated"
+    when = date.fromtimestamp(moment)
+    return {0: "Today", 1: "Yesterday"}.get((date.today() - when).days) or f"{when:%A}, {day(when)}"
+
+
+def clock(moment: float | None) -> str:
+    return "" if moment is None else f"{datetime.fromtimestamp(moment):%H:%M}"
+
+
+def weekday(moment: float | None) -> str:
+    return "" if moment is None else f"{date.fromtimestamp(moment):%a}"
+
+
+def is_note(chat: Chat) -> bool:
+    return chat.source == "knowledge"
+
+
+def voice(entry: Entry, chat: Chat) -> str:
+    """Who speaks, in a word."""
+    if is_note(chat):
+        return "Model"
+    return _VOICES[entry.aside or (entry.role if entry.kind == "text" else entry.kind)]
+
+
+def address(chat: Chat, entry: Entry | None = None, query: str = "") -> str:
+    """Of a conversation, opened at a message, with the query's words marked."""
+    values = urlencode({name: value for name, value in (("at", entry and entry.number), ("q", query)) if value})
+    return f"/c/{chat.id}" + (f"?{values}" if values else "") + (f"#m{entry.number}" if entry else "")
+
+
+def _inert(value: object) -> object:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
 
 TEMPLATES = Environment(
     loader=PackageLoader("chronicle.web"),
     autoescape=True,
+    finalize=_inert,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
 )
+TEMPLATES.tests["note"] = is_note
+_WORDINGS = (address, clock, counted, day, day_heading, iso, local_minute, shorten, source_label, voice, weekday)
+TEMPLATES.filters |= {each.__name__: each for each in (*_WORDINGS, *markup.FILTERS)} | {"grouped": "{:,}".format}

@@ -2,6 +2,8 @@
 
 from starlette.routing import BaseRoute
 
-from chronicle.web.views import browse
+from chronicle.web.views import browse, conversation, editing, exporting, insights, notes, statistics
 
-ROUTES: list[BaseRoute] = [*browse.ROUTES]
+ROUTES: list[BaseRoute] = [
+    route for part in (browse, conversation, editing, exporting, insights, notes, statistics) for route in part.ROUTES
+]

@@ -1,18 +1,78 @@
-"""The newest conversations."""
+"""The front page: the newest conversations, or the hits of a search."""
 
-from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route
 
-from chronicle.archive.reading import open_archive
-from chronicle.web.site import Site
-from chronicle.web.templating import TEMPLATES
+from chronicle.archive.reading import Chat
+from chronicle.errors import UsageError
+from chronicle.render.results import where_it_looked
+from chronicle.search import ranked, scanning
+from chronicle.search.completion import completed
+from chronicle.search.query import exact_strings
+from chronicle.text.dates import local_day
+from chronicle.web.choices import choices
+from chronicle.web.site import Visit, view
+
+_METHODS = {"": "Best match", "newest": "Newest match", "exact": "Exact text", "pattern": "Regular expression"}
+_CHATS = 40
+_HITS = 20
+_MOST_HITS = 320
 
 
-def browse(request: Request) -> Response:
-    site: Site = request.app.state.site
-    with open_archive(site.settings, site.viewer) as archive:
-        return HTMLResponse(TEMPLATES.get_template("browse.html").render(chats=archive.chats(limit=50)))
+@view
+def front_page(visit: Visit) -> Response:
+    try:
+        found, status = _found(visit) | {"days": _days(visit)}, 200
+    except UsageError as error:
+        # The form stays, so that the mistake can be mended in place.
+        found, status = {"problem": str(error), "days": ("", "")}, 400
+    return visit.render("browse.html", status, choices=choices(visit.archive), methods=_METHODS, **found)
 
 
-ROUTES = [Route("/", browse)]
+@view
+def results(visit: Visit) -> Response:
+    return visit.render("parts/results.html", **_found(visit))
+
+
+@view
+def older(visit: Visit) -> Response:
+    return visit.render("parts/chats.html", **_listed(visit))
+
+
+def _found(visit: Visit) -> dict[str, object]:
+    found = _searched(visit) if visit.text("q").strip() else _listed(visit)
+    return found | {"nothing_yet": where_it_looked(visit.archive)}
+
+
+def _listed(visit: Visit) -> dict[str, object]:
+    skip, total = visit.number("skip"), visit.archive.count(visit.filters)
+    # The one before tells whether the first day's heading is already on the page.
+    before: list[Chat] = visit.archive.chats(visit.filters, 1, skip - 1) if skip else []
+    return {
+        "chats": visit.archive.chats(visit.filters, _CHATS, skip),
+        "before": next(iter(before), None),
+        "total": total,
+        "next_skip": skip + _CHATS if skip + _CHATS < total else 0,
+    }
+
+
+def _searched(visit: Visit) -> dict[str, object]:
+    archive, filters, query, how = visit.archive, visit.filters, visit.text("q"), visit.text("how")
+    limit = min(visit.number("n") or _HITS, _MOST_HITS)
+    if how == "exact":
+        found = scanning.keyword(archive, exact_strings(query), filters, limit)
+    elif how == "pattern":
+        found = scanning.grep(archive, [query], (), filters, limit)
+    else:
+        query = completed(archive, query, filters)
+        found = ranked.search(archive, query, filters, limit, newest=how == "newest")
+    return {"results": found, "query": query, "next_limit": 4 * limit if len(found.hits) == limit < _MOST_HITS else 0}
+
+
+def _days(visit: Visit) -> tuple[str, str]:
+    """For the date fields, which can't hold what an address may say, such as `7d`."""
+    since, until = visit.filters.since, visit.filters.until
+    return local_day(since) if since else "", local_day(until - 1) if until else ""
+
+
+ROUTES = [Route("/", front_page), Route("/results", results), Route("/older", older)]

@@ -1,0 +1,24 @@
+"""The system's Chromium, driven by Playwright."""
+
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import sync_playwright
+
+CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+PHONE = {"width": 375, "height": 740}
+DESK = {"width": 1240, "height": 800}
+
+_QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@contextmanager
+def chromium(home):
+    """It resolves no name but loopback's, so even a page that tried could reach nothing outside."""
+    offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[*_QUIET, offline], env=home.env)
+        try:
+            yield browser
+        finally:
+            browser.close()

@@ -1,0 +1,45 @@
+import pytest
+from playwright.sync_api import expect
+
+from support.browser import CHROMIUM, DESK, chromium
+from support.home import Home
+from support.web import web
+
+expect.set_options(timeout=20_000)  # For a busy machine: a check that holds returns at once.
+
+
+@pytest.fixture(scope="module")
+def shared_home(tmp_path_factory):
+    return Home(tmp_path_factory.mktemp("home").resolve())
+
+
+@pytest.fixture(scope="module")
+def server(shared_home):
+    """On the demo history. A module may put its own in its place."""
+    with web(shared_home, demo=True) as running:
+        yield running
+
+
+# Not for the whole session: Playwright holds this thread's event loop, which other tests need.
+@pytest.fixture(scope="module")
+def browser(shared_home):
+    if not CHROMIUM:
+        pytest.skip("Chromium is not on PATH")
+    with chromium(shared_home) as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser, server):
+    """Opened by the printed link. A script error, a breach of the policy or an outside request fails the test."""
+    faults = []
+    with browser.new_context(base_url=server.url, viewport=DESK, timezone_id="UTC") as context:
+        context.grant_permissions(["clipboard-read", "clipboard-write"])
+        context.on("weberror", lambda error: faults.append(error.error))
+        context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        context.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+        context.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
+        opened = context.new_page()
+        opened.goto(server.link)
+        yield opened
+    assert not faults

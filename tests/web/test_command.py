@@ -1,0 +1,75 @@
+import json
+import re
+import sys
+import time
+
+import pytest
+
+from support.web import web
+
+
+def test_the_link_is_the_only_output_and_no_log_holds_the_token(home):
+    with web(home, "--port", "0", env={"CHRONICLE_LOG_LEVEL": "debug"}) as server:
+        assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\?token=[\w-]{32,}", server.link)
+        assert server.request(f"/?token={server.token}").status == 200
+        server.process.terminate()
+        printed, logged = server.process.communicate()
+    assert printed == ""
+    assert server.token not in logged
+    assert "Traceback" not in logged
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no signal to stop by")
+def test_stopping_it_cleans_up(home):
+    with web(home, demo=True, env={"TMPDIR": str(home.path)}) as server:
+        server.ask("/")
+        assert list(home.path.glob("chronicle-demo-*"))
+    assert server.process.returncode == 0
+    assert not list(home.path.glob("chronicle-demo-*"))
+
+
+def test_a_port_in_use_is_a_clear_error(home, server):
+    done = home.attempt("web", "--no-open", "--port", server.address.rpartition(":")[2])
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "--port 0" in done.stderr
+
+
+def test_it_finds_new_history_by_itself_and_offers_the_resume_command(home):
+    home.claude_session("why does checkout time out?", "The pool is too small.", session="abc-123")
+    with web(home) as server:
+        deadline = time.monotonic() + 60
+        while "data-behind" in server.ask("/").text and time.monotonic() < deadline:
+            time.sleep(0.1)
+        assert "claude --resume abc-123" in server.ask("/c/abc-123").text
+
+
+def test_the_machine_filter_appears_with_a_second_machine(home, server):
+    exported = json.loads(server.ask("/c/Email%20receipts/export.json").text)
+    home.claude_session("made here", "Yes.")
+    home.run("import", home.write("other.json", exported | {"host": "desktop"}))
+    home.run("sync")
+    with web(home) as own:
+        assert '<select name="host">' in own.ask("/").text
+        listed = own.ask("/results?host=desktop").text
+    assert "Email receipts" in listed
+    assert "made here" not in listed
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "advice"),
+    [
+        ("/c/nonesuch", 404, "Use an id from a search"),
+        ("/c/Email%20receipts?at=x", 400, "not a number"),
+        ("/c/Email%20receipts/step/1.99", 404, "reload the page"),
+        ("/c/Email%20receipts?at=99999999999999999999", 200, "Email receipts"),
+        ("/?skip=-1", 400, "not a number"),
+        ("/?since=2026-05-01&until=2026-01-01", 400, "Swap the two"),
+        ("/?q=%00%22%2A&n=0", 200, "No conversation matches"),
+        ("/week?week=whenever", 400, "whenever"),
+        ("/nowhere", 404, "no page at this address"),
+    ],
+)
+def test_a_bad_address_gets_a_page_that_says_what_to_do(server, path, status, advice):
+    reply = server.ask(path)
+    assert reply.status == status
+    assert advice in reply.text
