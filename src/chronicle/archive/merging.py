@@ -7,6 +7,7 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
+from chronicle.archive.unmasking import with_originals
 from chronicle.model import Annotations, Aside, Conversation, Message
 from chronicle.text.encoding import well_formed
 
@@ -46,10 +47,11 @@ def _derived_key(message: Message) -> str:
 
 
 def merged(stored: Conversation, fresh: Conversation, same_origin: bool, reread: bool) -> tuple[Conversation, bool]:
-    """The conversation to keep, and whether the fresh reading leads it.
+    """The conversation to keep, and whether the fresh reading's file counts as its origin from now on.
 
     `reread` means that a new version of the reader has read the very file that gave `stored`.
     """
+    stored, fresh = with_originals(stored, fresh), with_originals(fresh, stored)
     leads = bool(_main_line(fresh)) and (reread or not _is_behind(stored, fresh, same_origin))
     if not leads:
         # A subagent's work may lie in a file of its own, which comes and grows apart from its parent's.
@@ -61,13 +63,15 @@ def merged(stored: Conversation, fresh: Conversation, same_origin: bool, reread:
         messages = _woven(fresh.messages, [each for each in stored.messages if each.aside or each.key in keys])
     else:
         messages = _rewritten(stored, fresh)
-    first, second = (fresh, stored) if leads and (stored.masked or not fresh.masked) else (stored, fresh)
+    first, second = (fresh, stored) if leads else (stored, fresh)
     details = {name: getattr(first, name) or getattr(second, name) for name in _DETAILS}
     details["names"] = tuple(sorted({*stored.names, *fresh.names}))
     details["annotations"] = _merged_annotations(stored.annotations, fresh.annotations)
     if first.host and not second.host:
         details |= {"host": "", "folder": second.folder or first.folder}  # This machine has it too.
-    return replace(first, messages=messages, **details), leads
+    is_first_file_here = bool(stored.host and not fresh.host and _main_line(fresh))
+    kept = replace(first, messages=messages, masked=stored.masked or fresh.masked, **details)
+    return kept, leads or is_first_file_here
 
 
 def _is_behind(stored: Conversation, fresh: Conversation, same_origin: bool) -> bool:
@@ -76,8 +80,9 @@ def _is_behind(stored: Conversation, fresh: Conversation, same_origin: bool) -> 
         return False
     if stored.snapshot_time and fresh.snapshot_time and stored.snapshot_time != fresh.snapshot_time:
         return fresh.snapshot_time < stored.snapshot_time
-    if stored.host != fresh.host and _end(old) != _end(new):
-        return _end(new) < _end(old)
+    if stored.host != fresh.host or (fresh.host and not same_origin):
+        # Copies from two machines. In a tie this machine's own leads, or else the one that came first.
+        return _reach(new) <= _reach(old) if fresh.host else _reach(new) < _reach(old)
     if fresh.rewound or fresh.partial:
         return False
     return _is_cut_short(old, new) or (not same_origin and _fullness(new) < _fullness(old))
@@ -87,8 +92,9 @@ def _main_line(conversation: Conversation) -> list[Message]:
     return [each for each in conversation.messages if each.aside is None or each.aside == "branch"]
 
 
-def _end(messages: Sequence[Message]) -> float:
-    return max(each.time or 0 for each in messages)
+def _reach(messages: Sequence[Message]) -> tuple[float, ...]:
+    """When it ends; and for equal times, or none, how far it has come."""
+    return max(each.time or 0 for each in messages), *_fullness(messages), len(messages[-1].text)
 
 
 def _fullness(messages: Sequence[Message]) -> tuple[int, int]:
@@ -121,7 +127,6 @@ def _is_cut_short(old: Sequence[Message], new: Sequence[Message]) -> bool:
 def _rewritten(stored: Conversation, fresh: Conversation) -> list[Message]:
     """The fresh messages, with those that the source no longer has kept among them as asides."""
     current = {each.key: each for each in fresh.messages}
-    keep_originals = fresh.masked and not stored.masked
     lost_as: Aside = "branch" if fresh.rewound else "superseded"
     earlier = []
     for old in stored.messages:
@@ -129,11 +134,9 @@ def _rewritten(stored: Conversation, fresh: Conversation) -> list[Message]:
         earlier.append(old if new or old.aside or fresh.partial else replace(old, aside=lost_as))
         if new is None or new == old:
             continue
-        if keep_originals and old.tool and new.tool:
-            current[old.key] = replace(new, text=old.text, tool=replace(old.tool, outcome=new.tool.outcome))
-        elif keep_originals or (new.kind == "tool_result" and len(new.text) < len(old.text)):
+        if new.kind == "tool_result" and len(new.text) < len(old.text):
             current[old.key] = replace(new, text=old.text)  # Apps trim old output, and delete the files that held it.
-        elif not stored.masked and not new.text.startswith(old.text):
+        elif not new.text.startswith(old.text):
             earlier.append(replace(old, key=f"{_derived_key(old)}'", aside="superseded"))
     return _woven(list(current.values()), earlier)
 
