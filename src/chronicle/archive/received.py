@@ -1,0 +1,50 @@
+"""What the archive has taken in from other machines. It lies in the same file, so a restored one forgets in step."""
+
+from msgspec import Struct
+
+from chronicle.archive.database import Database
+
+
+class Held(Struct, frozen=True):
+    """The archive's own copy of a conversation."""
+
+    is_local: bool
+    ended: float | None
+    message_count: int
+    digest: str
+
+
+def held(db: Database, conversation_id: str) -> Held | None:
+    query = """SELECT f.host, ended, message_count, digest
+               FROM conversations c JOIN folders f ON f.id = c.folder WHERE c.id = ?"""
+    row = db.execute(query, (conversation_id,)).fetchone()
+    return Held(not row[0], *row[1:]) if row else None
+
+
+def origin_of(db: Database, conversation_id: str) -> tuple[str, str, int]:
+    query = "SELECT origin, origin_stamp, reader_version FROM conversations WHERE id = ?"
+    path, stamp, version = db.execute(query, (conversation_id,)).fetchone()
+    return path, stamp, version
+
+
+def has_taken(db: Database, digest: str) -> bool:
+    """Whether that copy was merged into a conversation that is still here, whichever of the two won."""
+    query = "SELECT 1 FROM received r JOIN conversations c ON c.row = r.conversation WHERE r.digest = ?"
+    return db.execute(query, (digest,)).fetchone() is not None
+
+
+def note_taken(db: Database, digest: str, conversation_id: str) -> None:
+    insert = "INSERT OR REPLACE INTO received SELECT ?, row FROM conversations WHERE id = ?"
+    db.execute(insert, (digest, conversation_id))
+
+
+def machine_names(db: Database) -> dict[str, str]:
+    """By the machines' ids."""
+    return dict(db.execute("SELECT id, name FROM machines"))
+
+
+def name_machine(db: Database, machine_id: str, name: str) -> None:
+    """The history that it sent under an earlier name follows."""
+    rename = "UPDATE OR IGNORE folders SET host = ? WHERE host = (SELECT name FROM machines WHERE id = ?)"
+    db.execute(rename, (name, machine_id))
+    db.execute("INSERT OR REPLACE INTO machines VALUES (?, ?)", (machine_id, name))

@@ -1,0 +1,1 @@
+"""Sharing history between machines. A sender offers, a receiver says what it lacks, and batches follow."""

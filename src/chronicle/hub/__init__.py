@@ -1,0 +1,1 @@
+"""The always-on server that several machines push to and search."""
