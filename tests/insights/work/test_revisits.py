@@ -60,3 +60,10 @@ def test_what_came_earlier_overturns_nothing(history):
     history.add(REVERSAL, "Ok")
     debate = history.add(*DEBATE)
     assert remarks(history)[debate] == ""
+
+
+def test_much_later_talk_of_the_matter_does_not_bury_the_reversal(history):
+    debate, reversal = history.add(*DEBATE * 5, title="Redis job queue"), history.add(REVERSAL, "Ok")
+    for number in range(5):
+        history.add(f"How long is job queue {number}, and what is it all for, in your view?", "Short.")
+    assert reversal in remarks(history)[debate]

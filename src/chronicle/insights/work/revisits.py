@@ -26,6 +26,7 @@ from chronicle.text.words import stem, terms
 
 _TOP_HITS = 3
 _MOST_TERMS = 5
+_MOST_PAIRS = 3
 _OPENED_PASSAGES = 3
 _READ_CHARS = 4000
 _EXCLAMATION_CHARS = 40
@@ -64,13 +65,7 @@ _NO_MATTER = frozenset(map(stem, (*GENERAL_WORDS, "decide", "choose", "chose", "
 
 class _Matter(Struct, frozen=True):
     asked: list[str]  # The query's terms that the hit has.
-    titled: list[str]  # What a query of one word is about there.
-    rare: frozenset[str]
-
-    @property
-    def pairs(self) -> list[tuple[str, str]]:
-        every = [*combinations(self.asked, 2), *product(self.asked, self.titled)]
-        return [pair for pair in every if self.rare.intersection(pair)]
+    pairs: list[tuple[str, str]]  # The most telling pairs of them, or of one and a word of the title.
 
     def is_named_by(self, sentence: str) -> bool:
         said = set(terms(sentence))
@@ -79,20 +74,22 @@ class _Matter(Struct, frozen=True):
 
 def mark_revisited(archive: Archive, results: Results) -> Results:
     """Give the top hits of a ranked search their remarks."""
-    is_rare = cache(partial(_is_rare, archive))
+    commonness = cache(partial(_commonness, archive))
     for hit in results.hits[:_TOP_HITS]:
-        if hit.chat.folder.project and not hit.remark and (matter := _matter(hit, results.terms, is_rare)).pairs:
+        if hit.chat.folder.project and not hit.remark and (matter := _matter(hit, results.terms, commonness)).pairs:
             hit.remark = next(_remarks(archive, hit, matter), "")
     return results
 
 
-def _matter(hit: Hit, query: frozenset[str], is_rare: Callable[[str], bool]) -> _Matter:
+def _matter(hit: Hit, query: frozenset[str], commonness: Callable[[str], float]) -> _Matter:
     title = subject_terms(hit.chat.title)
     shown = [*subject_terms(f"{hit.match.text} {hit.exchange.text if hit.exchange else ''}"), *title]
     asked = [term for term in dict.fromkeys(shown) if term in query and term not in _NO_MATTER][:_MOST_TERMS]
     titled = [term for term in dict.fromkeys(title) if term not in query and term not in _NO_MATTER]
-    titled = titled[:_MOST_TERMS] if len(asked) == 1 else []
-    return _Matter(asked, titled, frozenset(filter(is_rare, (*asked, *titled))))
+    # A query of one word is about what the title says.
+    pairs = product(asked, titled[:_MOST_TERMS]) if len(asked) == 1 else combinations(asked, 2)
+    rare = [pair for pair in pairs if min(map(commonness, pair)) < 1]
+    return _Matter(asked, sorted(rare, key=lambda pair: sum(map(commonness, pair)))[:_MOST_PAIRS])
 
 
 def _remarks(archive: Archive, hit: Hit, matter: _Matter) -> Iterator[str]:
@@ -116,15 +113,16 @@ def _passages(
     """The latest come first, since the last word is the one that holds."""
     near = " OR ".join(f"NEAR({match_phrase(one)} {match_phrase(other)}, 12)" for one, other in matter.pairs)
     inside = within & condition("p.kind = ? AND ifnull(p.time > ?, 1)", PassageKind.DIALOGUE.value, after)
-    source = f"""FROM passage_index CROSS JOIN passages p ON p.id = passage_index.rowid
-                 CROSS JOIN conversations c ON c.row = p.conversation WHERE passage_index MATCH ? AND {inside.sql}"""
-    db = archive.db
-    # Most matters never come up again, and that is far quicker to learn without the words of change.
-    if not db.execute(f"SELECT 1 {source} LIMIT 1", (near, *inside.values)).fetchone():
-        return []
-    expression = f"({near}) AND ({_any_of(_CHANGE_WORDS)} OR user : ({_any_of(_RULING_WORDS)}))"
-    query = f"SELECT p.conversation, p.block, p.first, p.last {source} ORDER BY p.time DESC LIMIT ?"
-    return db.execute(query, (expression, *inside.values, _OPENED_PASSAGES)).fetchall()
+    query = f"""
+        SELECT p.conversation, p.block, p.first, p.last FROM passage_index
+        CROSS JOIN passages p ON p.id = passage_index.rowid CROSS JOIN conversations c ON c.row = p.conversation
+        WHERE passage_index MATCH ? AND {inside.sql} ORDER BY p.time DESC LIMIT ?"""
+    found = archive.db.execute(query, (near, *inside.values, _OPENED_PASSAGES + 1)).fetchall()
+    if len(found) <= _OPENED_PASSAGES:
+        return found
+    # The words of change are many and costly to look up, so they serve only where there is a choice to make.
+    changing = f"({near}) AND ({_any_of(_CHANGE_WORDS)} OR user : ({_any_of(_RULING_WORDS)}))"
+    return archive.db.execute(query, (changing, *inside.values, _OPENED_PASSAGES)).fetchall()
 
 
 @cache
@@ -150,11 +148,12 @@ def _reversal(entry: Entry, matter: _Matter) -> str:
     return ""
 
 
-def _is_rare(archive: Archive, term: str) -> bool:
+def _commonness(archive: Archive, term: str) -> float:
+    """Up to 1, which is an everyday word."""
     (total,) = archive.db.execute("SELECT max(id) FROM passages").fetchone()
     most = max(_RARE_PASSAGES, int(total * _RARE_SHARE))
-    beyond = "SELECT 1 FROM passage_index WHERE passage_index MATCH ? LIMIT 1 OFFSET ?"
-    return archive.db.execute(beyond, (match_phrase(term), most)).fetchone() is None
+    query = "SELECT count(*) FROM (SELECT 1 FROM passage_index WHERE passage_index MATCH ? LIMIT ?)"
+    return int(archive.db.execute(query, (match_phrase(term), most)).fetchone()[0]) / most
 
 
 def _is_copy(archive: Archive, hit: Hit, entry: Entry) -> bool:
