@@ -44,7 +44,7 @@ def messages_holding(
         for entry in scope.archive.block_entries(block, scope.reach(chats[row]), bulk=True, wanted=may_hold):
             if needed <= set(vocabulary(entry.text).lower().split()) and also(entry.text):
                 yield (
-                    Passage(0, row, block, None, entry.position, entry.position, 0, len(entry.text), entry.time),
+                    Passage(0, 0, row, block, None, entry.position, entry.position, 0, len(entry.text), entry.time),
                     entry,
                 )
                 del chats[row]

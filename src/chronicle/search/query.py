@@ -1,11 +1,13 @@
 """What someone typed, as terms. It is plain words, never the index's own syntax, so no text can be an error."""
 
 import re
+from collections.abc import Mapping
 from itertools import pairwise
 
 from msgspec import Struct
 
 from chronicle.errors import UsageError
+from chronicle.text.periods import Named, named_periods
 from chronicle.text.stopwords import STOP_WORDS
 from chronicle.text.words import is_unspaced, stem, terms, words
 
@@ -27,6 +29,7 @@ class Query(Struct, frozen=True):
     words: dict[str, str]  # Each term, with the word that was typed for it.
     pairs: tuple[tuple[str, str], ...] = ()  # Terms that stood side by side.
     phrases: tuple[Phrase, ...] = ()
+    periods: tuple[Named, ...] = ()
 
 
 def check_length(text: str) -> None:
@@ -36,9 +39,11 @@ def check_length(text: str) -> None:
         )
 
 
-def parse(text: str) -> Query:
+def parse(text: str, corrections: Mapping[str, str] | None = None) -> Query:
     check_length(text)
     typed = _without_lone_characters(words(text))
+    if corrections:
+        typed = [corrections.get(word, word) for word in typed]
     subject = [None if word in STOP_WORDS else word for word in typed]
     kept = subject if any(subject) else typed
     found = {stem(word): word for word in kept if word}
@@ -51,7 +56,8 @@ def parse(text: str) -> Query:
     # The quotation marks in a pasted log are not the asker's.
     quoted = [] if "\n" in text.strip() else [plain or curly for plain, curly in _QUOTED.findall(text)]
     phrases = (Phrase(each, tuple(terms(each))) for each in dict.fromkeys(quoted))
-    return Query(text, found, tuple(dict.fromkeys(pairs)), tuple(each for each in phrases if each.terms))
+    required = tuple(each for each in phrases if each.terms)
+    return Query(text, found, tuple(dict.fromkeys(pairs)), required, tuple(named_periods(text)))
 
 
 def _without_lone_characters(typed: list[str]) -> list[str]:

@@ -1,8 +1,8 @@
 """Ranked search: from a query's passages to the best conversations."""
 
-import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -10,25 +10,26 @@ from chronicle.archive.filters import Filters, among, condition
 from chronicle.archive.merging import DERIVED
 from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import EVERYTHING, Archive, Chat, Entry
-from chronicle.search import bulk, ranking, snippets
+from chronicle.errors import ChronicleError
+from chronicle.search import bulk, ranking, scoring, snippets, spelling
 from chronicle.search.hits import Hit, Quote, Results
+from chronicle.search.meaning.choice import is_on
 from chronicle.search.query import Phrase, Query, match_phrase, parse
 from chronicle.search.ranking import Passage, Rarity
 from chronicle.search.scope import Scope
-from chronicle.text.periods import named_periods
+from chronicle.search.scoring import Candidate
 from chronicle.text.stopwords import subject_terms
-from chronicle.text.words import index_text, is_unspaced, terms, words
+from chronicle.text.words import terms, words
+
+if TYPE_CHECKING:
+    from chronicle.search.meaning.blending import Meaning
 
 ANSWERED_HITS = 3
 
-_PASSAGE_SHARES = (1.0, 0.3, 0.1)
 _BULK_WEIGHT = 0.4
 _BULK_BLOCKS = 12
 _BULK_WORDS = 6
 _SHORT_QUERY_WORDS = 4
-_CURRENT_PROJECT_BOOST = 1.1
-_SCRIPTED_WEIGHT = 0.85
-_DAY = 24 * 3600
 _RELATED_TERMS = 20
 _CHECKED_WORDS = 24
 _SHORTEST_GLOBAL_KEY = 16
@@ -37,7 +38,14 @@ _SHORTEST_GLOBAL_KEY = 16
 def search(
     archive: Archive, text: str, filters: Filters = EVERYTHING, limit: int = 10, newest: bool = False
 ) -> Results:
-    return _Search(Scope(archive, filters), parse(text), limit).results(newest)
+    scope, query = Scope(archive, filters), parse(text)
+    rarity = Rarity(archive.db, query.words)
+    unknown = spelling.unknown_words(scope if filters == EVERYTHING else Scope(archive, EVERYTHING), query, rarity)
+    if corrections := spelling.corrections(scope, query, unknown):
+        query = parse(text, corrections)
+        rarity = Rarity(archive.db, query.words)
+    results = _Search(scope, query, rarity, limit).results(newest)
+    return replace(results, notes=[*results.notes, *spelling.notes(unknown, corrections)])
 
 
 def related(
@@ -49,34 +57,51 @@ def related(
     rarity = Rarity(archive.db, frequent)
     others = Scope(archive, filters, condition("c.row != ?", chat.row))
     telling = sorted(frequent, key=lambda term: -min(frequent[term], 5) * rarity.weight(term))
-    shared = (term for term in telling if ranking.matching(others, match_phrase(term), 1, scored=False))
+    shared = (term for term in telling if ranking.matching(others, match_phrase(term), 1))
     query = Query("", {term: term for term, _ in zip(shared, range(_RELATED_TERMS), strict=False)})
-    return replace(_Search(others, query, limit).results(newest), notes=[])
+    return _Search(others, query, Rarity(archive.db, query.words), limit).results(newest)
 
 
 class _Search:
-    def __init__(self, scope: Scope, query: Query, limit: int) -> None:
-        self.scope, self.archive, self.query, self.limit = scope, scope.archive, query, limit
-        self.rarity = Rarity(self.archive.db, query.words)
-        self.weights = self.rarity.weights() | {
-            term: 0.05 for phrase in query.phrases for term in phrase.terms if term not in query.words
-        }
+    def __init__(self, scope: Scope, query: Query, rarity: Rarity, limit: int) -> None:
+        self.scope, self.archive, self.query, self.rarity, self.limit = scope, scope.archive, query, rarity, limit
+        self.weights = {term: 0.05 for phrase in query.phrases for term in phrase.terms} | rarity.weights()
         self.notes: list[str] = []
         self.bulk_entries: dict[tuple[int, int], Entry] = {}
+        self.meaning = self._meaning()
+
+    def _meaning(self) -> "Meaning | None":
+        if not (self.query.text and self.query.words and is_on(self.archive.settings)):
+            return None
+        from chronicle.search.meaning.blending import Meaning
+
+        try:
+            return Meaning(self.archive, self.query.text)
+        except ChronicleError as error:
+            self.notes.append(f"Searched by words alone. {error}")
+            return None
 
     def results(self, newest: bool) -> Results:
-        phrases, passages = self._require_phrases()
-        passages += ranking.best_passages(self.scope, self.query, phrases, self.rarity, self.limit)
-        passages += self._bulk_passages(passages)
-        ranked = self._ranked(passages)
+        ranked = self._candidates()
         if newest:
-            ranked.sort(key=lambda each: -(each[1].ended or 0))
+            ranked.sort(key=lambda each: -each.ended)
         hits = list(self._hits(ranked))
         for hit in hits[:ANSWERED_HITS]:
             snippets.add_exchange(self.archive, hit)
-        if unknown := self._unknown_words(hits):
-            self.notes.append(f"Found nowhere: {', '.join(unknown)}.")
         return Results(hits, self.notes, frozenset(self.query.words))
+
+    def _candidates(self) -> list[Candidate]:
+        phrases, passages = self._require_phrases()
+        passages += ranking.best_passages(self.scope, self.query, phrases, self.rarity, self.limit)
+        scored = self.rarity.affordable()
+        holders = ranking.holders(self.archive.db, scored, passages) if len(scored) > 1 else {}
+        candidates = scoring.by_words([*passages, *self._bulk_passages(passages)], holders)
+        if self.meaning:
+            candidates = self.meaning.blend(self.scope, candidates)
+        scoring.add_circumstances(self.archive, candidates, self.query.periods)
+        if self.meaning:
+            self.meaning.settle_close_calls(scoring.best_first(candidates), self.weights)
+        return scoring.best_first(candidates)
 
     def _require_phrases(self) -> tuple[list[Phrase], list[Passage]]:
         """Narrow the scope to the conversations that hold every quoted phrase that occurs at all."""
@@ -115,7 +140,7 @@ class _Search:
 
     def _is_scattered(self, known: list[str]) -> bool:
         together = " AND ".join(map(match_phrase, known))
-        return 1 < len(known) <= _SHORT_QUERY_WORDS and not ranking.matching(self.scope, together, 1, scored=False)
+        return 1 < len(known) <= _SHORT_QUERY_WORDS and not ranking.matching(self.scope, together, 1)
 
     def _in_bulk(self, wanted: Sequence[str], also: Callable[[str], bool] = bool) -> list[Passage]:
         score = _BULK_WEIGHT * sum(
@@ -129,45 +154,33 @@ class _Search:
             found.append(replace(passage, score=score or 1e-6))
         return found
 
-    def _ranked(self, passages: Iterable[Passage]) -> list[tuple[float, Chat, list[Passage]]]:
-        grouped: dict[int, list[Passage]] = {}
-        for passage in sorted(passages, key=lambda each: -each.score):
-            grouped.setdefault(passage.conversation, []).append(passage)
-        sums = {
-            row: sum(share * each.score for share, each in zip(_PASSAGE_SHARES, group, strict=False))
-            for row, group in grouped.items()
-        }
-        best, periods, now = max(sums.values(), default=1), named_periods(self.query.text), time.time()
-        ranked = []
-        for chat in self.archive.chats(also=among("c.row", grouped)):
-            group = grouped[chat.row]
-            score = sums[chat.row] / best
-            times = [when for each in group[: len(_PASSAGE_SHARES)] if (when := each.time or chat.started)]
-            score += max((0.5 ** (period.days_off(when) / 3) for period in periods for when in times), default=0)
-            ranked.append((score * self._standing(chat, now), chat, group))
-        return sorted(ranked, key=lambda each: -each[0])
-
-    def _standing(self, chat: Chat, now: float) -> float:
-        """Small nudges only: a real half-life would bury every old answer."""
-        age = max(0, now - (chat.ended or 0)) / _DAY
-        weight: float = 0.9 + 0.1 * 0.5 ** (age / 30)
-        if chat.folder.project and chat.folder.project == self.archive.here.project:
-            weight *= _CURRENT_PROJECT_BOOST
-        return weight * (_SCRIPTED_WEIGHT if chat.scripted else 1)
-
-    def _hits(self, ranked: Iterable[tuple[float, Chat, list[Passage]]]) -> Iterator[Hit]:
+    def _hits(self, ranked: Sequence[Candidate]) -> Iterator[Hit]:
         shown: set[object] = set()
-        for score, chat, passages in ranked:
-            quotes = (
-                self._quote(chat, each) for each in sorted(passages[:5], key=lambda p: p.kind == PassageKind.TITLE)
-            )
+        for candidate, chat in self._with_chats(ranked):
             # A fork repeats its parent's history, and is a hit only for what it added.
+            quotes = self._quotes(chat, candidate, len(shown) < ANSWERED_HITS)
             quote = next((each for each in quotes if each and identity(chat, each.entry) not in shown), None)
             if quote:
                 shown.add(identity(chat, quote.entry))
-                yield Hit(chat, score, quote)
+                remark = "" if candidate.passages else "found by meaning, not by the query's words"
+                yield Hit(chat, candidate.score, quote, remark=remark)
                 if len(shown) == self.limit:
                     return
+
+    def _with_chats(self, ranked: Sequence[Candidate]) -> Iterator[tuple[Candidate, Chat]]:
+        """A few at a time, since most candidates are never shown."""
+        for start in range(0, len(ranked), self.limit):
+            batch = ranked[start : start + self.limit]
+            chats = {chat.row: chat for chat in self.archive.chats(also=among("c.row", (each.row for each in batch)))}
+            yield from ((each, chats[each.row]) for each in batch if each.row in chats)
+
+    def _quotes(self, chat: Chat, candidate: Candidate, prominent: bool) -> Iterator[Quote | None]:
+        for passage in sorted(candidate.passages[:5], key=lambda each: each.kind == PassageKind.TITLE):
+            yield self._quote(chat, passage)
+        if self.meaning and candidate.nearest and not candidate.passages:
+            # Running the model on every sentence is slow, so the lower hits show their longest.
+            judge = self.meaning.likeness if prominent else len
+            yield snippets.quote_passage(self.archive, candidate.nearest, self.weights, self.scope.admits, judge)
 
     def _quote(self, chat: Chat, passage: Passage) -> Quote | None:
         if passage.kind is None:
@@ -175,29 +188,6 @@ class _Search:
         if passage.kind == PassageKind.TITLE:
             return snippets.quote_opening(self.archive, chat) if self.weights.keys() & terms(chat.title) else None
         return snippets.quote_passage(self.archive, passage, self.weights, self.scope.admits)
-
-    def _unknown_words(self, hits: Sequence[Hit]) -> list[str]:
-        """The words that occur nowhere, so that a weak match isn't taken for a memory."""
-        dates = " ".join(self.query.text[slice(*period.span)] for period in named_periods(self.query.text))
-        quoted = " ".join(f"{hit.match.entry.text[:20_000]} {hit.chat.title}" for hit in hits[:ANSWERED_HITS])
-        shown = set(index_text(f"{dates} {quoted}").decode().split())
-        typed = {word for chunk in self.query.text.split()[:_CHECKED_WORDS] for word in words(chunk)}
-        anywhere = Scope(self.archive, EVERYTHING)
-        return [
-            word
-            for term, word in self.query.words.items()
-            if word in typed and term not in shown and not is_unspaced(word) and not self._occurs(anywhere, term, word)
-        ]
-
-    def _occurs(self, scope: Scope, term: str, word: str) -> bool:
-        """In what the viewer can read: the answer must not tell of private or masked text."""
-        count = self.rarity.counts[term]
-        if count > 20 and not scope.passages:
-            return True
-        for passage in ranking.matching(scope, match_phrase(term), 20, scored=False) if count else ():
-            if passage.kind == PassageKind.TITLE or snippets.quote_passage(self.archive, passage, {term: 1}):
-                return True
-        return any(bulk.messages_holding(scope, [word], 3))
 
 
 def identity(chat: Chat, entry: Entry) -> object:

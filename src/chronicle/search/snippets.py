@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Container, Iterator, Mapping
+from functools import partial
 
 from chronicle.archive.passages import PassageKind, ranked_text
 from chronicle.archive.reading import Archive, Chat, Entry
@@ -19,13 +20,17 @@ _FENCED = re.compile(r"^ *```.*?(?:^ *``` *$|\Z)", re.MULTILINE | re.DOTALL)
 
 
 def quote_passage(
-    archive: Archive, passage: Passage, weights: Mapping[str, float], admits: Callable[[Message], bool] = bool
+    archive: Archive,
+    passage: Passage,
+    weights: Mapping[str, float],
+    admits: Callable[[Message], bool] = bool,
+    judge: Callable[[str], float] | None = None,
 ) -> Quote | None:
-    """The passage's best sentence. None if it matched only in what is masked."""
+    """The passage's best sentence, by its terms or else by `judge`. None if no admitted message has a match."""
     best: tuple[float, Entry, list[str], int] | None = None
-    for entry, text in _texts(archive, passage):
+    for entry, text in texts_of(archive, passage):
         pieces = sentences(text)
-        score, place = _best_piece(pieces, weights)
+        score, place = _best_piece(pieces, judge or partial(weight_of, weights))
         if score and admits(entry) and (best is None or score > best[0]):
             best = score, entry, pieces, place
     return best and Quote(best[1], _snippet(best[2], best[3], weights))
@@ -33,7 +38,7 @@ def quote_passage(
 
 def quote_entry(entry: Entry, weights: Mapping[str, float]) -> Quote:
     pieces = sentences(entry.text) or [""]
-    return Quote(entry, _snippet(pieces, _best_piece(pieces, weights)[1], weights))
+    return Quote(entry, _snippet(pieces, _best_piece(pieces, partial(weight_of, weights))[1], weights))
 
 
 def quote_opening(archive: Archive, chat: Chat) -> Quote:
@@ -41,7 +46,7 @@ def quote_opening(archive: Archive, chat: Chat) -> Quote:
     return Quote(entry, shorten(entry.text, SNIPPET_CHARS))
 
 
-def _texts(archive: Archive, passage: Passage) -> Iterator[tuple[Entry, str]]:
+def texts_of(archive: Archive, passage: Passage) -> Iterator[tuple[Entry, str]]:
     def belongs(message: Message) -> bool:
         return (ranked_text(message) or (None,))[0] == passage.kind
 
@@ -52,8 +57,12 @@ def _texts(archive: Archive, passage: Passage) -> Iterator[tuple[Entry, str]]:
         yield entry, text[start : passage.stop if entry.position == passage.last else None]
 
 
-def _best_piece(pieces: list[str], weights: Mapping[str, float]) -> tuple[float, int]:
-    scores = [sum(weights[term] for term in weights.keys() & terms(piece)) for piece in pieces]
+def weight_of(weights: Mapping[str, float], text: str) -> float:
+    return sum(weights[term] for term in weights.keys() & terms(text))
+
+
+def _best_piece(pieces: list[str], judge: Callable[[str], float]) -> tuple[float, int]:
+    scores = list(map(judge, pieces))
     best = max(scores, default=0)
     return best, scores.index(best) if scores else 0
 

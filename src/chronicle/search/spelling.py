@@ -1,0 +1,95 @@
+"""The words of a query that occur nowhere, and those one edit away that do.
+
+Only what the viewer can read counts, so no answer tells of private or masked text.
+"""
+
+import json
+import string
+from collections.abc import Iterator
+
+from chronicle.archive.filters import among
+from chronicle.archive.passages import PassageKind
+from chronicle.search import bulk, ranking, snippets
+from chronicle.search.query import Query, match_phrase
+from chronicle.search.ranking import Passage, Rarity
+from chronicle.search.scope import Scope
+from chronicle.text.stopwords import STOP_WORDS
+from chronicle.text.words import is_unspaced, stem, words
+
+_LENGTHS = range(5, 41)
+_CHECKED_WORDS = 24
+_MOST_MENDED = 4
+_COUNTED_PASSAGES = 50
+_READ_PASSAGES = 3
+
+
+def unknown_words(anywhere: Scope, query: Query, rarity: Rarity) -> list[str]:
+    """A date is no word: it may match by time alone."""
+    dates = {word for period in query.periods for word in words(query.text[slice(*period.span)])}
+    typed = {word for chunk in query.text.split(maxsplit=_CHECKED_WORDS)[:_CHECKED_WORDS] for word in words(chunk)}
+    return [
+        word
+        for term, word in query.words.items()
+        if word in typed and word not in dates and not is_unspaced(word)
+        if not (rarity.counts[term] and (not anywhere.passages or _holding(anywhere, term, 1)))
+        if not any(bulk.messages_holding(anywhere, [word], 3))
+    ]
+
+
+def corrections(scope: Scope, query: Query, unknown: list[str]) -> dict[str, str]:
+    """For each unknown word that may be a slip, the word to seek in its place."""
+    quoted = {term for phrase in query.phrases for term in phrase.terms}
+    slips = [word for word in unknown if len(word) in _LENGTHS and word.isalpha() and stem(word) not in quoted]
+    return {word: meant for word in slips[:_MOST_MENDED] if (meant := next(_neighbours(scope, word), None))}
+
+
+def notes(unknown: list[str], corrections: dict[str, str]) -> list[str]:
+    """So that a weak match isn't taken for a memory."""
+    named = (f"{word} (searched for {corrections[word]} instead)" if word in corrections else word for word in unknown)
+    return [f"Found nowhere: {', '.join(named)}."] if unknown else []
+
+
+def _neighbours(scope: Scope, word: str) -> Iterator[str]:
+    """The commonest first, and those of tool output last.
+
+    Asking the index for each possible edit takes the same time however many words it holds.
+    """
+    edits = _edits(word) - STOP_WORDS
+    terms = _indexed(scope, "passage_index", {stem(edit) for edit in edits})
+    found = [(term, _holding(scope, term, _COUNTED_PASSAGES)) for term in terms]
+    for term, passages in sorted(found, key=lambda each: -len(each[1])):
+        for passage in passages[:_READ_PASSAGES]:
+            # Very different words can share a stem, so the text decides.
+            written = [each for each in words(_text(scope, passage)) if stem(each) == term]
+            yield from (each for each in written if each in edits)
+            yield from (each for each in written if edits & {each + "s", each.removesuffix("s")})
+    yield from (edit for edit in _indexed(scope, "bulk_index", edits) if any(bulk.messages_holding(scope, [edit], 3)))
+
+
+def _edits(word: str) -> set[str]:
+    """A letter dropped, added or changed, or two swapped."""
+    alphabet = set(string.ascii_lowercase)
+    for block in {ord(letter) & ~0x7F for letter in word if not letter.isascii()}:
+        alphabet.update(letter for letter in map(chr, range(block, block + 0x80)) if words(letter) == [letter])
+    edits: set[str] = set()
+    for at in range(len(word) + 1):
+        head, tail = word[:at], word[at:]
+        edits.update((head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]))
+        edits.update(head + letter + rest for letter in alphabet for rest in (tail, tail[1:]))
+    return edits - {word}
+
+
+def _indexed(scope: Scope, index: str, terms: set[str]) -> list[str]:
+    query = f"""SELECT value FROM json_each(?)
+                WHERE EXISTS (SELECT 1 FROM {index} WHERE {index} MATCH '"' || value || '"')"""
+    return [term for (term,) in scope.archive.db.execute(query, (json.dumps(sorted(terms)),))]
+
+
+def _holding(scope: Scope, term: str, limit: int) -> list[Passage]:
+    return ranking.matching(scope, match_phrase(term), limit)
+
+
+def _text(scope: Scope, passage: Passage) -> str:
+    if passage.kind == PassageKind.TITLE:
+        return " ".join(chat.title for chat in scope.archive.chats(also=among("c.row", [passage.conversation])))
+    return " ".join(text for _, text in snippets.texts_of(scope.archive, passage))
