@@ -14,7 +14,9 @@ from chronicle.text.splitter import parts, shorten
 
 _MARGIN_BYTES = 900  # For the header, frame and footer.
 _QUERY_BYTES = 4200
-_BEST_MESSAGES = 5
+_BEST_MESSAGES = 8
+_LONG_MATCHES = 2
+_LOWER_MATCH_CHARS = 500
 _NEIGHBOUR_CHARS = 300
 _SUMMARY_CHARS = 300
 
@@ -85,17 +87,21 @@ def _neighbours(entries: Sequence[Entry], entry: Entry) -> list[Entry]:
 def query_text(
     chat: Chat, entries: Sequence[Entry], best: Sequence[tuple[Entry, int]], style: Style, most: int | None
 ) -> str:
-    """The best messages, each from its best passage, then their neighbours while there is room."""
+    """The best messages, each around its best sentence, then their neighbours while there is room."""
     if not best:
         return f"{inert(chat_line(chat))}\nNo message of its {chat.message_count} matches. Read from start_msg=1."
     top = best[:_BEST_MESSAGES]
-    matches = [(entry, _best_stretch(entry, start, style)) for entry, start in top]
+    lower_chars = style.message_chars if most else min(style.message_chars, _LOWER_MATCH_CHARS)
+    matches = [
+        (entry, _stretch(entry.text, start, style.message_chars if rank < _LONG_MATCHES else lower_chars))
+        for rank, (entry, start) in enumerate(top)
+    ]
     brief = Style(style.fold_code, style.message_chars if most else _NEIGHBOUR_CHARS)
     around = [[(each, _shown(each, brief)) for each in _neighbours(entries, entry)] for entry, _ in top]
     wanted = [
-        *matches[:2],
+        *matches[:_LONG_MATCHES],
         *around[0][:1],
-        *matches[2:],
+        *matches[_LONG_MATCHES:],
         *(each for rank in (0, 1) for near in around for each in near[rank : rank + 1]),
     ]
     chosen: dict[int, tuple[str, bool]] = {}
@@ -113,9 +119,9 @@ def query_text(
     return "\n".join([header, quoted(fitted), *_whole_hint(room < 0 or any(short for _, short in chosen.values()))])
 
 
-def _best_stretch(entry: Entry, start: int, style: Style) -> str:
+def _stretch(text: str, sentence: int, length: int) -> str:
     """Code is left unfolded here, since it may be what matched."""
-    return cut(entry.text, style.message_chars, start)
+    return cut(text, length, sentence - length // 4 if sentence > length // 2 else 0)
 
 
 def metadata_json(archive: Archive, chat: Chat) -> Json:

@@ -1,22 +1,26 @@
 """The best messages of one conversation, ranked by that conversation's own word statistics."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 from chronicle.archive.reading import Entry
 from chronicle.search.query import parse
-from chronicle.text.splitter import passages
+from chronicle.search.snippets import weight_of
+from chronicle.text.splitter import passages, sentences
 from chronicle.text.words import terms
 
 _K1, _B = 1.5, 0.85
+_USER_WEIGHT = 1.5
 _OTHER_KINDS_WEIGHT = 0.5
+_LOCATED = 12
 
 
 def best_messages(entries: Sequence[Entry], text: str) -> list[tuple[Entry, int]]:
-    """The matching messages, best first, each with the character at which its best passage starts."""
+    """The matching messages, best first, each with the character at which its best sentence or passage starts."""
     wanted = list(parse(text).words)
     pieces = [
-        (entry, start, terms(entry.text[start:stop]))
+        (entry, slice(start, stop), terms(entry.text[start:stop]))
         for entry in entries
         for [(_, start, stop)] in passages([(0, entry.text, None)])
     ]
@@ -30,12 +34,21 @@ def best_messages(entries: Sequence[Entry], text: str) -> list[tuple[Entry, int]
         count = sum(term in counts for counts in ranker.doc_freqs)
         ranker.idf[term] = math.log(1 + (len(pieces) - count + 0.5) / (count + 0.5))
     scores = ranker.get_scores([term for term in wanted if any(term in counts for counts in ranker.doc_freqs)])
-    weighted = [
-        score * (1 if entry.is_dialogue else _OTHER_KINDS_WEIGHT)
-        for score, (entry, _, _) in zip(scores, pieces, strict=True)
-    ]
+    weighted = [score * _weight(entry) for score, (entry, _, _) in zip(scores, pieces, strict=True)]
+    weights = {term: ranker.idf[term] for term in wanted}
     best: dict[int, tuple[Entry, int]] = {}
-    for score, (entry, start, _) in sorted(zip(weighted, pieces, strict=True), key=lambda each: -each[0]):
-        if score > 0:
-            best.setdefault(entry.position, (entry, start))
+    for score, (entry, span, _) in sorted(zip(weighted, pieces, strict=True), key=lambda each: -each[0]):
+        if score > 0 and entry.position not in best:
+            inside = _best_sentence(entry.text[span], weights) if len(best) < _LOCATED else 0
+            best[entry.position] = entry, span.start + inside
     return list(best.values())
+
+
+def _weight(entry: Entry) -> float:
+    if not entry.is_dialogue:
+        return _OTHER_KINDS_WEIGHT
+    return _USER_WEIGHT if entry.role == "user" else 1
+
+
+def _best_sentence(text: str, weights: Mapping[str, float]) -> int:
+    return text.find(max(sentences(text), key=partial(weight_of, weights)))
