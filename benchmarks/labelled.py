@@ -1,0 +1,45 @@
+"""A labelled retrieval set, and its haystacks as temporary archives.
+
+A set is JSON, plain or gzipped:
+    {"name", "haystacks": [{"conversations": [{"id", "messages": [{"id", "role", "text", "time"}]}],
+                            "questions": [{"text", "conversations": [id], "messages": [id]}]}]}
+"""
+
+import gzip
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from chronicle.model import Conversation, Message
+from chronicle.settings import Options, Settings
+from chronicle.sync.importing import import_conversations
+
+
+def load_set(path: Path) -> Any:
+    data = path.read_bytes()
+    return json.loads(gzip.decompress(data) if path.suffix == ".gz" else data)
+
+
+def conversations_of(haystack: Any) -> list[Conversation]:
+    return [
+        Conversation(source="generic", external_id=chat["id"], messages=list(map(_message, chat["messages"])))
+        for chat in haystack["conversations"]
+    ]
+
+
+def _message(message: Any) -> Message:
+    time = datetime.fromisoformat(message["time"]).timestamp() if message.get("time") else None
+    return Message(message["role"], message["text"], time)
+
+
+@contextmanager
+def archived(conversations: list[Conversation]) -> Iterator[Settings]:
+    """As in a demo, no app's history is read into it."""
+    with tempfile.TemporaryDirectory(prefix="chronicle-benchmark-", ignore_cleanup_errors=True) as folder:
+        settings = Settings(Path(folder), Options(host="benchmark"), demo=True)
+        import_conversations(settings, conversations)
+        yield settings

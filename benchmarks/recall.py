@@ -1,0 +1,100 @@
+"""How often ranked search puts a labelled conversation first, and what each ingredient is worth.
+
+python benchmarks/recall.py SET.json[.gz]... [--ablate] [--embed] [--haystacks N]
+"""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from labelled import archived, conversations_of, load_set
+from msgspec.structs import replace
+
+from chronicle.archive.privacy import Viewer
+from chronicle.archive.reading import open_archive
+from chronicle.search import query, ranked, ranking, scoring, spelling
+from chronicle.search.meaning.choice import Choice, models_folder
+from chronicle.settings import Settings
+
+Variants = dict[str, AbstractContextManager[object]]
+
+
+def ablations() -> Variants:
+    """Each takes one ingredient out of the real search."""
+    return {
+        "without dropping stop words": patch.object(query, "STOP_WORDS", frozenset()),
+        "without pairs of words": patch.object(query, "pairwise", lambda words: ()),
+        "without the user's extra weight": patch.object(ranking, "_COLUMN_WEIGHTS", "0.8, 0.8, 0.4"),
+        "without the second and third passage": patch.object(scoring, "_PASSAGE_SHARES", (1, 0, 0)),
+        "without coverage": patch.object(scoring, "_COVERAGE_WEIGHT", 0),
+        "without dates": patch.object(scoring, "_DATE_WEIGHT", 0),
+        "without spelling": patch.object(spelling, "_MOST_MENDED", 0),
+    }
+
+
+def ranks(settings: Settings, questions: Sequence[Any]) -> list[float]:
+    """Where each question's best-placed labelled conversation comes among ten hits."""
+    found = []
+    with open_archive(settings, Viewer("agent")) as archive:
+        for question in questions:
+            hits = enumerate(ranked.search(archive, question["text"]).hits, 1)
+            places = (place for place, hit in hits if hit.chat.external_id in question["conversations"])
+            found.append(next(places, float("inf")))
+    return found
+
+
+def embed(settings: Settings, store: Settings) -> None:
+    """The models are installed once, in `store`, and copied for each haystack."""
+    from chronicle.search.meaning import building, installing, models
+
+    installing.install(store, Choice().model, models.Encoder)
+    installing.install(store, Choice().reranker, models.Reranker)
+    shutil.copytree(models_folder(store), models_folder(settings))
+    building.embed_missing(settings)
+
+
+def measure(haystacks: Sequence[Any], ablate: bool, store: Settings | None) -> dict[str, list[float]]:
+    found = defaultdict(list)
+    for haystack in haystacks:
+        with archived(conversations_of(haystack)) as settings:
+            for name, variant in ({"default": nullcontext()} | (ablations() if ablate else {})).items():
+                with variant:
+                    found[name] += ranks(settings, haystack["questions"])
+            if store:
+                embed(settings, store)
+                if ablate:
+                    alone = replace(settings, options=replace(settings.options, embeddings={"reranker": ""}))
+                    found["with vectors alone"] += ranks(alone, haystack["questions"])
+                found["with vectors and cross-encoder"] += ranks(settings, haystack["questions"])
+    return found
+
+
+def summary(found: Sequence[float]) -> str:
+    first, five = (100 * sum(rank <= most for rank in found) / len(found) for most in (1, 5))
+    return f"hit@1 {first:.1f}, hit@5 {five:.1f}, MRR@10 {sum(1 / rank for rank in found) / len(found):.3f}"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sets", nargs="+", type=Path, help="see labelled.py for the format")
+    parser.add_argument("--ablate", action="store_true", help="also run without each ingredient in turn")
+    parser.add_argument("--embed", action="store_true", help="also run with the default models, which it downloads")
+    parser.add_argument("--haystacks", type=int, metavar="N", help="only the first N of each set")
+    args = parser.parse_args(argv)
+    with tempfile.TemporaryDirectory(prefix="chronicle-models-") as folder:
+        for labelled in map(load_set, args.sets):
+            store = Settings(Path(folder)) if args.embed else None
+            for name, found in measure(labelled["haystacks"][: args.haystacks], args.ablate, store).items():
+                print(f"{labelled['name']}, {name}: {summary(found)} on {len(found)} questions", flush=True)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
