@@ -17,6 +17,10 @@ def missing(db: Database, model: str, limit: int = -1) -> list[int]:
     return [block for (block,) in db.execute(query, (model, limit))]
 
 
+def exists(db: Database, block: int, model: str) -> bool:
+    return db.execute("SELECT 1 FROM vectors WHERE block = ? AND model = ?", (block, model)).fetchone() is not None
+
+
 def save(db: Database, block: int, model: str, data: bytes) -> None:
     """Nothing is saved for a block that was deleted meanwhile."""
     with transaction(db):

@@ -58,7 +58,7 @@ class Meaning:
         best, floor = (nearest[0].score, nearest[-1].score) if nearest else (0, 0)
         for candidate in by_row.values():
             cosine = candidate.nearest.score if candidate.nearest else floor
-            if candidate.passages and not self._was_read(candidate.passages[0]):
+            if (matched := _best_passage(candidate)) and not self._was_read(matched):
                 # What no model has read must not lose for that.
                 cosine = max(cosine, best * candidate.score)
             candidate.score += _COSINE_WEIGHT * max(0, cosine)
@@ -112,8 +112,12 @@ class Meaning:
 
     def _evidence(self, candidate: Candidate, weights: Mapping[str, float]) -> str:
         """The better half of its best passage. Empty for tool output, which the model was not made for."""
-        passage = next((each for each in candidate.passages if each.kind != PassageKind.TITLE), candidate.nearest)
+        passage = _best_passage(candidate)
         if passage is None or passage.kind != PassageKind.DIALOGUE:
             return ""
         text = "\n".join(text for _, text in snippets.texts_of(self._archive, passage))
         return max(halves(text), key=partial(snippets.weight_of, weights)) if candidate.passages else text
+
+
+def _best_passage(candidate: Candidate) -> Passage | None:
+    return next((each for each in candidate.passages if each.kind != PassageKind.TITLE), candidate.nearest)

@@ -10,12 +10,12 @@ from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.errors import ChronicleError
 from chronicle.files import LockBusyError, locked
+from chronicle.search.meaning.choice import is_on
 from chronicle.search.meaning.models import Vector, in_parallel
 from chronicle.search.meaning.space import Space
 from chronicle.settings import Settings
 
 _HEAD_START_SECONDS = 0.3
-_PATIENT = 24 * 3600
 
 _log = logging.getLogger(__name__)
 _guard = threading.Lock()
@@ -29,11 +29,10 @@ class _ExitingError(Exception):
 def embed_missing(settings: Settings, progress: Callable[[int, int], None] | None = None) -> int:
     """Embed on every core, and give the number of new vectors."""
     space, made = Space(settings), 0
-    with locked(settings.lock_file("embed"), _PATIENT):
-        for done, total, count in _embed(settings, space, lambda texts: in_parallel(space.of_text, texts)):
-            made += count
-            if progress:
-                progress(done, total)
+    for done, total, count in _embed(settings, space, lambda texts: in_parallel(space.of_text, texts)):
+        made += count
+        if progress:
+            progress(done, total)
     return made
 
 
@@ -57,9 +56,9 @@ def _work(settings: Settings, space: Space) -> None:
         return space.of_text(text)
 
     try:
-        with locked(settings.lock_file("embed"), 0):
+        with locked(settings.lock_file("embed"), 0):  # One of a person's servers is enough.
             for _ in _embed(settings, space, lambda texts: [unless_exiting(text) for text in texts]):
-                if settings.reloaded().options.embeddings != settings.options.embeddings:
+                if not is_on(settings) or settings.reloaded().options.embeddings != settings.options.embeddings:
                     return
     except (_ExitingError, LockBusyError):
         pass
@@ -74,6 +73,8 @@ def _embed(
     with connect(settings) as db:
         blocks = vectors.missing(db, space.name)
         for done, block in enumerate(blocks, 1):
+            if vectors.exists(db, block, space.name):
+                continue  # Another process came first.
             # No snapshot is held while the model runs, or a prune could not clear the disk meanwhile.
             with open_archive(settings, Viewer("person")) as archive:
                 chunks = list(space.chunks(archive, block))
