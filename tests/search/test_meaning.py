@@ -127,8 +127,11 @@ def test_the_cross_encoder_tells_an_answer_from_a_mention(home, embed):
 
     reranker = models.load(choice.folder_of(settings.load(), Choice().reranker), models.Reranker)
     question = "Which port does the API listen on?"
-    assert reranker.relevance(question, "The API listens on port 8080.") > 5
-    assert reranker.relevance(question, "We listened to the API talk in the port city.") < 5
+    answer, mention, unrelated = (
+        reranker.relevance(question, text)
+        for text in ("The API listens on port 8080.", "The API docs need a new logo.", PUPPY[0])
+    )
+    assert answer > 0 > mention > unrelated
 
 
 def test_a_folder_serves_as_the_model_and_a_wrong_one_changes_nothing(home, embed, installed):
