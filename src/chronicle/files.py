@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -40,7 +41,7 @@ def write_atomically(path: Path, content: bytes) -> None:
             os.fsync(out.fileno())
         with suppress(FileNotFoundError):
             temporary.chmod(target.stat().st_mode & 0o777)
-        temporary.replace(target)
+        _replace(temporary, target)
     except OSError as error:
         raise ChronicleError(
             f"Can't write {path}: {error.strerror}. It is unchanged; check the folder's permissions and free space."
@@ -48,6 +49,16 @@ def write_atomically(path: Path, content: bytes) -> None:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def _replace(new: Path, old: Path) -> None:
+    """Windows refuses while another process is reading the old file, which never lasts long."""
+    for _ in range(40 if os.name == "nt" else 0):
+        with suppress(PermissionError):
+            new.replace(old)
+            return
+        time.sleep(0.05)
+    new.replace(old)
 
 
 @contextmanager

@@ -148,3 +148,23 @@ def test_no_series_of_rewrites_loses_a_message_or_changes_on_a_second_look(readi
         assert before | set(said) == {message.text for message in kept.messages}
         assert len({message.key for message in kept.messages}) == len(kept.messages)
         assert merged(kept, reading(*said), True, False)[0] == kept
+
+
+def test_a_shorter_second_file_that_goes_on_later_is_not_dropped(home, chronicle):
+    home.codex_session(*TALK, session=SESSION).rename(home.path / "first.jsonl")
+    home.codex_session("and the cache?", "Cleared.", session=SESSION, start="2026-03-21T10:00:00Z").rename(
+        home.path / "second.jsonl"
+    )
+    chronicle("import", "first.jsonl", "second.jsonl")
+    assert [text for text, _ in texts(home)] == [*TALK, "and the cache?", "Cleared."]
+
+
+def test_a_new_reader_keeps_output_that_the_app_has_since_trimmed():
+    def with_output(text):
+        conversation = reading("run it")
+        conversation.messages.append(Message("tool", text, None, "result:1", "tool_result"))
+        return conversation
+
+    assert merged(with_output("all of the output"), with_output("[cut]"), True, True)[0] == with_output(
+        "all of the output"
+    )

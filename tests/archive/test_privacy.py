@@ -2,7 +2,7 @@
 
 import json
 
-from support.transcripts import Edit, Run
+from support.transcripts import Call, Edit, Run
 
 KEY = "sk-ant-api03-" + "Zq7Lm2Xv9Rt4" * 6
 
@@ -79,3 +79,19 @@ def test_no_part_of_a_secret_leaves_and_only_raw_shows_it(home, chronicle):
     assert "[REDACTED]" in seen
     assert "Zq7L" not in seen
     assert KEY in chronicle("show", "latest", "--raw")
+
+
+def test_any_spelling_of_a_private_path_hides_the_conversation(home):
+    for tool, path in (("Read", "~/acme/deal.md"), ("Read", home.path / "acme"), ("Read", "../acme/deal.md")):
+        home.claude_session("look", Call(tool, {"file_path": str(path)}, "quillomar"), "ok", folder=home.path / "shop")
+    home.write(".chronicle/settings.toml", 'private_folders = ["~/acme"]\n')
+    assert len(home.search("quillomar")) == 3
+    with home.agent() as agent:
+        assert agent.search("quillomar") == []
+
+
+def test_a_secret_in_a_saved_chats_name_stays_out_of_its_file_name(agent):
+    name, messages = "db password: Xk29fLq81zzPw", ["[1, 2]", "ok"]
+    seen = agent.call("manage_session_state", action="save", conversation_name=name, messages=messages, force_save=True)
+    seen += agent.call("get_chat_logs")
+    assert ("db_password" in seen, "Xk29" in seen) == (True, False)

@@ -151,6 +151,7 @@ def test_the_real_codex_distils_and_its_runs_are_not_indexed(home, chronicle):
     home.claude_session("why the timeouts?", "The pool is too small.")
     with MockModel() as mock:
         codex = Codex(home, mock)
+        codex.add_server("no-such-program")  # Required, so the run would fail if it were started.
         mock.replies.extend([codex.shell("echo ran$((1+1))"), NOTES])
         chronicle("knowledge", "configure", "--codex")
         chronicle(*BUILD, env=codex.env)

@@ -158,6 +158,9 @@ def test_grep_takes_all_of_any_of_and_context(home):
     assert grep(r"e\d{4}", "-s") == []
     assert titles(grep(r"^E\d+", "staging")) == titles(grep("disk", "--any", "full", "--any", "empty")) == ["first"]
     assert grep("disk full", "-C", 1)[0]["snippet"] == "before\nE1042: disk full\nafter"
+    home.claude_session("third", "ends here\r\nnext")
+    assert titles(grep("here$")) == ["third"]
+    assert grep("(?R)") == []
     assert titles(grep("disk", "--id", "second")) == ["second"]
 
 

@@ -57,6 +57,7 @@ def test_a_long_conversation_is_read_in_ranges_parts_and_by_query(home):
         assert read == [str(number) for number in range(1, 61)]
         assert numbers(start_msg=-2)[0] == ["59", "60"]
         assert numbers(start_msg=60, include=["tools", "thinking"])[0] == ["60", "60.1", "60.2", "60.3"]
+        assert numbers(start_msg="60.3")[0] == ["60", "60.1", "60.2", "60.3"]
         assert numbers(chat_id=f"{SESSION}__part_2", start_msg=2, end_msg=3)[0] == ["32", "33"]
         assert {"41", "42"} <= set(numbers(query="quillomar port")[0])
         assert "7421" in numbers(query="listens")[1]

@@ -16,7 +16,7 @@ from chronicle.errors import UsageError
 from chronicle.model import Role
 from chronicle.sources.table import source_name
 from chronicle.text.encoding import well_formed
-from chronicle.text.paths import canonical, is_absolute, is_under
+from chronicle.text.paths import IGNORES_CASE, canonical, is_absolute, is_under
 from chronicle.text.words import terms
 
 _ROLES: dict[str, Role] = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant", "tool": "tool"}
@@ -124,9 +124,10 @@ def visible(hidden: Hidden, folders: Sequence[Folder], own_project: str) -> Cond
         private = {each.project for each in folders if each.main and hidden.covers(each)} - {own_project}
         shown &= among("c.folder NOT", (each.id for each in folders if hidden.covers(each) or each.project in private))
     for folder in hidden.folders:
+        start, collation = folder.rstrip("/") + "/", "COLLATE NOCASE" if IGNORES_CASE else ""
         # Work on its files counts, wherever the agent was started.
-        inside = "SELECT 1 FROM touched t WHERE t.conversation = c.row AND t.path >= ? AND t.path < ?"
-        shown &= condition(f"NOT EXISTS ({inside})", folder.rstrip("/") + "/", folder.rstrip("/") + "0")
+        inside = f"SELECT 1 FROM touched t WHERE t.conversation = c.row AND substr(t.path || '/', 1, ?) = ? {collation}"
+        shown &= condition(f"NOT EXISTS ({inside})", len(start), start)
     if shown:
         # A model's notes are as private as the conversation that they were drawn from.
         withheld = f"SELECT c.id FROM conversations c WHERE NOT ({shown.sql})"

@@ -55,12 +55,11 @@ def merged(stored: Conversation, fresh: Conversation, same_origin: bool, reread:
     leads = bool(_main_line(fresh)) and (reread or not _is_behind(stored, fresh, same_origin))
     if not leads:
         # A subagent's work may lie in a file of its own, which comes and grows apart from its parent's.
-        messages = _with_subagents(stored.messages, fresh.messages)
+        messages = _with_subagents([*stored.messages, *_sequel(stored, fresh)], fresh.messages)
     elif not _main_line(stored):
         messages = _with_subagents(fresh.messages, stored.messages)
-    elif reread:
-        keys = {each.key for each in fresh.messages}
-        messages = _woven(fresh.messages, [each for each in stored.messages if each.aside or each.key in keys])
+    elif reread and not fresh.partial:
+        messages = _reread(stored, fresh)
     else:
         messages = _rewritten(stored, fresh)
     first, second = (fresh, stored) if leads else (stored, fresh)
@@ -83,6 +82,8 @@ def _is_behind(stored: Conversation, fresh: Conversation, same_origin: bool) -> 
     if stored.host != fresh.host or (fresh.host and not same_origin):
         # Copies from two machines. In a tie this machine's own leads, or else the one that came first.
         return _reach(new) <= _reach(old) if fresh.host else _reach(new) < _reach(old)
+    if fresh.masked and not stored.masked and not same_origin and _reach(new) <= _reach(old):
+        return True  # An export of it, come back.
     if fresh.rewound or fresh.partial:
         return False
     return _is_cut_short(old, new) or (not same_origin and _fullness(new) < _fullness(old))
@@ -122,6 +123,28 @@ def _is_cut_short(old: Sequence[Message], new: Sequence[Message]) -> bool:
             if shorter and (_is_same(whole, last) or _continues(whole, last)) and all(map(_is_same, line, new[:-1])):
                 return True
     return False
+
+
+def _sequel(stored: Conversation, fresh: Conversation) -> list[Message]:
+    """A poorer copy may still go on past the end of the fuller one."""
+    old, new = _main_line(stored), _main_line(fresh)
+    end = max((each.time or 0 for each in old), default=0)
+    later = [each for each in new if end and (each.time or 0) > end]
+    if not later or (fresh.snapshot_time or 0) < (stored.snapshot_time or 0):
+        return []
+    known = {mark for each in stored.messages for mark in (each.key, _content(each))}
+    return [each for each in later if each.key not in known and _content(each) not in known]
+
+
+def _reread(stored: Conversation, fresh: Conversation) -> list[Message]:
+    """The new reading, with what it can no longer get from the app's files: asides, and output that was trimmed."""
+    output = {each.key: each.text for each in stored.messages if each.kind == "tool_result"}
+    messages = [
+        replace(each, text=output[each.key]) if len(output.get(each.key, "")) > len(each.text) else each
+        for each in fresh.messages
+    ]
+    keys = {each.key for each in messages}
+    return _woven(messages, [each for each in stored.messages if each.aside or each.key in keys])
 
 
 def _rewritten(stored: Conversation, fresh: Conversation) -> list[Message]:

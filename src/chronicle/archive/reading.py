@@ -127,7 +127,8 @@ class Archive:
         return int(self.db.execute(query, where.values).fetchone()[0])
 
     def names(self, chat: Chat) -> list[str]:
-        return [name for (name,) in self.db.execute("SELECT name FROM names WHERE conversation = ?", (chat.row,))]
+        rows = self.db.execute("SELECT name FROM names WHERE conversation = ?", (chat.row,))
+        return [self.mask(name) for (name,) in rows]
 
     def touched(self, chat: Chat) -> dict[str, bool]:
         """The paths that its tools read or changed, and whether each was changed."""

@@ -1,6 +1,7 @@
 """Storing conversations, in two steps: `prepare` does the costly work and may run in any process; `apply` writes."""
 
 import hashlib
+import os
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -181,7 +182,8 @@ def _touched(conversation: Conversation) -> dict[str, bool]:
     touched: dict[str, bool] = {}
     for folder, reads, writes, worked in uses:
         for path in (*reads, *writes):
-            whole = absolute(path, absolute(folder, conversation.folder))
+            named = os.path.expanduser(path) if path.startswith("~/") and not conversation.host else path
+            whole = absolute(named, absolute(folder, conversation.folder))
             touched[whole] = touched.get(whole, False) or (worked and path in writes)
     return touched
 

@@ -1,15 +1,19 @@
 """The back end that runs the Codex CLI, on the person's own sign-in."""
 
+import re
 import shutil
 import subprocess
 import tempfile
 import time
+import tomllib
 from collections.abc import Callable
 from pathlib import Path
 
 from chronicle.errors import ChronicleError
 from chronicle.knowledge.config import Config
 from chronicle.knowledge.distilling import INSTRUCTIONS, BatchError
+from chronicle.sources.base import folder_from
+from chronicle.text.encoding import decode
 from chronicle.text.splitter import shorten
 
 # `--ephemeral` leaves no transcript to be indexed. The rest keeps an instruction in the history from reaching
@@ -17,9 +21,20 @@ from chronicle.text.splitter import shorten
 _ARGUMENTS = (
     *("exec", "--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only", "--color", "never"),
     *("-c", "features.shell_tool=false", "-c", "features.hooks=false", "-c", "web_search=disabled"),
-    *("-c", "mcp_servers.chronicle.command=chronicle", "-c", "mcp_servers.chronicle.enabled=false"),
 )
 _POLL_SECONDS = 0.2
+
+
+def _without_servers() -> list[str]:
+    """Turn off each MCP server in the person's settings, Chronicle included."""
+    settings = folder_from("CODEX_HOME", Path.home() / ".codex") / "config.toml"
+    try:
+        names = tomllib.loads(decode(settings.read_bytes())).get("mcp_servers", {})
+    except (FileNotFoundError, ValueError):
+        return []  # Codex itself will say what is wrong with the file.
+    return [
+        word for name in names if re.fullmatch(r"[\w-]+", name) for word in ("-c", f"mcp_servers.{name}.enabled=false")
+    ]
 
 
 class Codex:
@@ -28,7 +43,12 @@ class Codex:
         program = shutil.which("codex")
         if not program:
             raise ChronicleError("The `codex` command is not on the PATH. Install it, or configure another back end.")
-        self._command = [program, *_ARGUMENTS, *(["--model", config.model] if config.model else [])]
+        self._command = [
+            program,
+            *_ARGUMENTS,
+            *_without_servers(),
+            *(["--model", config.model] if config.model else []),
+        ]
         self._timeout, self._rest = config.timeout, rest
 
     def ask(self, text: str) -> str:

@@ -103,7 +103,7 @@ def knowledge_index_json(archive: Archive, index: TopicIndex, counts_only: bool,
     shown = {name: rows[(page - 1) * _IDS_PER_PAGE :][:_IDS_PER_PAGE] for name, rows in groups.items()}
     chats = chats_at(archive, [row for rows in shown.values() for row in rows])
     ids = {chat.row: chat.id for chat in chats}
-    files = {chat.row: archive.mask(name) for chat in chats for name in archive.names(chat) if ".json" in name}
+    files = {chat.row: name for chat in chats for name in archive.names(chat) if ".json" in name}
     onward = (
         {"note": f"Page {page} of {pages}, newest first; page={page + 1} goes on. {read_on}"} if page < pages else {}
     )

@@ -67,7 +67,10 @@ def range_text(
         if last < available[-1] and body.endswith(CLOSING)
         else []
     )
-    return "\n".join([header, body, *_whole_hint(any(shortened for _, shortened in lines)), *onward])
+    hint = _whole_hint(any(shortened for _, shortened in lines))
+    # In a part, start_msg counts from the part's start, but the numbers shown are the conversation's.
+    hint = [line.replace(": ", f': chat_id="{chat.id}", ') for line in hint] if available.start > 1 else hint
+    return "\n".join([header, body, *hint, *onward])
 
 
 def with_neighbours(entries: Sequence[Entry], best: Sequence[tuple[Entry, int]]) -> list[Entry]:
@@ -128,9 +131,10 @@ def metadata_json(archive: Archive, chat: Chat) -> Json:
     names = [name for name in archive.names(chat) if ".json" in name]
     touched = archive.touched(chat)
     return chat_json(chat) | {
+        "title": shorten(chat.title, 500),
         "repository": chat.folder.remote or chat.folder.main or None,
         "parts": len(parts(archive.dialogue(chat))),
-        "files_changed": [path for path, changed in touched.items() if changed][:40],
+        "files_changed": [path[-120:] for path, changed in touched.items() if changed][:30],
         "changes": [
             {"time": iso(each.time), "field": each.field, "note": shorten(each.note, 200)}
             | {"before": shorten(each.before, 200), "after": shorten(each.after, 200)}

@@ -16,7 +16,7 @@ def export_markdown(archive: Archive, chat: Chat, document: str) -> Path:
     """It replaces an earlier export of this conversation, and no other file."""
     mark = f"{MARK}{chat.id} -->"
     name = next((stem_of(name) for name in archive.names(chat) if ".json" in name), chat.title)
-    stem, folder = safe_stem(archive.mask(name)), exports_folder(archive.settings)
+    stem, folder = safe_stem(name), exports_folder(archive.settings)
     with chats_lock(archive.settings):
         paths = (folder / f"{stem}{f'_{number}' if number else ''}.md" for number in count())
         path = next(each for each in paths if not each.exists() or mark in decode(each.read_bytes()).splitlines()[:3])

@@ -13,6 +13,7 @@ from chronicle.settings import Settings
 from chronicle.sources.saved import config, layout
 from chronicle.sources.saved.layout import DEFAULT
 from chronicle.text.encoding import well_formed
+from chronicle.text.masking import mask
 
 _NAME_LETTERS = 50
 _UNSAFE = re.compile(r'[\s\\/*?:"<>|\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\.{2,}')
@@ -56,8 +57,8 @@ def own_files(settings: Settings, client: str = DEFAULT) -> dict[Path, str]:
 
 
 def safe_stem(name: str) -> str:
-    """The file name that 1.6.2 gave a chat of this name, without `.json`."""
-    stem = _UNSAFE.sub("_", well_formed(name)).strip("._")[:_NAME_LETTERS] or "untitled"
+    """The file name that 1.6.2 gave a chat of this name, without `.json`, and without any secret in it."""
+    stem = _UNSAFE.sub("_", mask(well_formed(name))).strip("._")[:_NAME_LETTERS] or "untitled"
     return f"_{stem}" if config.DEVICE_NAME.match(stem) or _RECEIPT_NAME.match(stem) else stem
 
 

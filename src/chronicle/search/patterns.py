@@ -52,7 +52,9 @@ def compiled(pattern: str, match_case: bool) -> Pattern:
         return Pattern(expression.pattern, Literal(pattern))  # Several times as fast.
 
     def find(text: str, seconds: float) -> Iterator[tuple[int, int]]:
-        return (match.span() for match in expression.finditer(text, timeout=seconds))
+        # So that `$` works at Windows' line ends. The text keeps its length, and the spans their places.
+        lines = text.replace("\r\n", "\n\n") if "$" in pattern and "\\r" not in pattern else text
+        return (match.span() for match in expression.finditer(lines, timeout=seconds))
 
     return Pattern(expression.pattern, find, complaint)
 
@@ -61,6 +63,8 @@ def _check_size(pattern: str) -> None:
     """Compiling has no time limit, and it unrolls counted repeats: nested ones multiply."""
     if len(pattern) > _LONGEST_PATTERN:
         raise ValueError(f"longer than {_LONGEST_PATTERN:,} characters")
+    if re.search(r"\(\?(?:R|[+-]?\d|&|P>)", pattern):
+        raise ValueError("recursion can take all of the memory")
     groups = math.prod(max(1, int(count)) for count in re.findall(r"\)\s*\{(\d+)", pattern))
     singles = max(map(int, re.findall(r"(?<!\))\{(\d+)", pattern)), default=1)
     if groups * max(1, singles) > _MOST_REPEATS:

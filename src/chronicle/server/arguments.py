@@ -121,7 +121,8 @@ def _mended(value: Any, described: Mapping[str, Any], takes_anything: bool = Fal
         value = well_formed(value)
         if kind in ("array", "object") and value.lstrip().startswith(("[", "{")):
             with suppress(ValueError):  # Such as the pattern `[a-z]+`.
-                value = json.loads(value)
+                parsed = json.loads(value)
+                value = parsed if kind == "array" or isinstance(parsed, dict) else value
         elif "enum" in described:
             value = value.strip().lower().replace("-", "_")
     if kind == "array":

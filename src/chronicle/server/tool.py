@@ -44,6 +44,7 @@ class Tool(Struct, frozen=True, kw_only=True):
     destructive: bool = False
     idempotent: bool = False
     open_world: Callable[[Settings], bool] = lambda settings: False
+    amend: Callable[[dict[str, Any]], dict[str, Any]] = dict  # Rewrites the arguments before they are checked.
     always_load: bool = False  # Ask clients not to defer it.
 
 

@@ -2,6 +2,9 @@
 
 import posixpath
 import re
+import sys
+
+IGNORES_CASE = sys.platform in ("darwin", "win32")  # As their usual file systems do.
 
 
 def canonical(path: str) -> str:
@@ -22,6 +25,8 @@ def absolute(path: str, folder: str) -> str:
 
 def is_under(path: str, folder: str) -> bool:
     """Whether one canonical path is the other, or lies in it."""
+    if IGNORES_CASE:
+        path, folder = path.lower(), folder.lower()
     return bool(path and folder) and (path == folder or path.startswith(folder.rstrip("/") + "/"))
 
 

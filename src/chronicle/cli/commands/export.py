@@ -16,7 +16,6 @@ from chronicle.saved.folders import safe_stem
 from chronicle.settings import Settings
 from chronicle.sources.exports import native
 from chronicle.text.jsontext import dumps
-from chronicle.text.masking import mask
 
 Chosen = tuple[Chat, int | None]  # With the number of a part, if only that is wanted.
 
@@ -78,7 +77,7 @@ def _print_list(archive: Archive, chosen: Sequence[Chosen]) -> None:
 def _write_files(archive: Archive, chosen: Sequence[Chosen], as_json: bool, folder: Path) -> None:
     with progress_bar("Exporting") as progress:
         for done, (chat, part) in enumerate(chosen, start=1):
-            name = f"{safe_stem(mask(chat.title))}_{chat.id}{f'__part_{part}' if part else ''}"
+            name = f"{safe_stem(chat.title)}_{chat.id}{f'__part_{part}' if part else ''}"
             document = _document(archive, (chat, part), as_json)
             write_atomically(folder / f"{name}.{'json' if as_json else 'md'}", document.encode())
             if progress:

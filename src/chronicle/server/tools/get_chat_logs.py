@@ -1,5 +1,6 @@
+import re
 from collections.abc import Iterable
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from chronicle.archive.filters import Filters, parse_filters
 from chronicle.archive.naming import latest, part_of, resolve, resolve_part
@@ -14,12 +15,13 @@ from chronicle.render.results import list_lines, where_it_looked
 from chronicle.search.scope import Scope
 from chronicle.search.within import best_messages
 from chronicle.server.arguments import FilterArguments, Format, doc
-from chronicle.server.tool import Call, Tool
+from chronicle.server.tool import Call, Tool, missing
 from chronicle.sync.background import FRESH_SECONDS
 from chronicle.text.jsontext import dumps
 from chronicle.text.splitter import shorten
 
 _TURNS = 20
+_NOTES_BYTES = 500  # Fixed, so that pages keep their bounds when a note comes or goes.
 _INCLUDED_BY = {"tool_call": "tools", "tool_result": "tools", "thinking": "thinking", "summary": "asides"}
 
 
@@ -40,11 +42,22 @@ class Arguments(FilterArguments, kw_only=True):
     format: Format = "text"
 
 
+def _with_whole_turns(given: dict[str, Any]) -> dict[str, Any]:
+    """A hit numbered 12.3 is read with its turn, and all that hangs on it."""
+    for name in ("start_msg", "end_msg"):
+        if number := re.fullmatch(r"(\d{1,9})\.0*[1-9]\d*", str(given.get(name))):
+            turn = max(1, int(number[1]))
+            given = {"end_msg": turn, "include": ["tools", "thinking", "asides"]} | given | {name: turn}
+    return given
+
+
 def run(call: Call, args: Arguments) -> str:
     filters = args.filters()
     with call.archive(0 if args.chat_id == "current" else FRESH_SECONDS) as archive:
         if args.view_type == "handoff":
             return _handoff(call, archive, args, filters)
+        if args.query and not args.chat_id:
+            raise missing("chat_id", "query", "the conversation to look in. To search them all, use search_history")
         if not args.chat_id:
             return _list(archive, args, filters, "per_page" in call.given)
         chat, part = resolve_part(archive, args.chat_id, filters)
@@ -144,7 +157,7 @@ def _content(call: Call, archive: Archive, chat: Chat, args: Arguments, turns: r
     if args.format == "json":
         return dumps(records.conversation_json(chat, entries))
     explicit = _wants_more(args) or args.end_msg != _TURNS
-    most = (budget.MOST_BYTES if explicit else budget.DEFAULT_BYTES) - sum(map(budget.size, call.notes))
+    most = (budget.MOST_BYTES if explicit else budget.DEFAULT_BYTES) - _NOTES_BYTES
     style = reading.Style(args.summarize_code, args.max_msg_len)
     return reading.range_text(chat, entries, style, available, most, args.page, paging=explicit)
 
@@ -164,4 +177,5 @@ TOOL = Tool(
     arguments=Arguments,
     run=run,
     read_only=True,
+    amend=_with_whole_turns,
 )
