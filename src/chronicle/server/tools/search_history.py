@@ -114,7 +114,7 @@ def _search(archive: Archive, args: Arguments, filters: Filters, count: int) -> 
     if args.method == "date_range":
         if filters.since is None and filters.until is None:
             raise missing("start_date", "date_range", "a day such as 2026-03-20, with or without `end_date`")
-        if not args.query:
+        if not args.query and not args.keywords:
             return dated.date_range(archive, filters, count)
     elif not args.query and not args.keywords:
         raise missing("query", args.method, "the words to look for")
