@@ -16,6 +16,8 @@ from chronicle.exchange import frames, receiving
 from chronicle.exchange.messages import Batch, Copy
 from chronicle.exchange.sending import Outbox
 from chronicle.model import Annotations, Change, Conversation, Message, Tool
+from chronicle.saved.annotating import Edit, annotate
+from chronicle.sync.engine import sync
 from chronicle.sync.importing import import_conversations
 
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
@@ -232,6 +234,29 @@ def test_machines_with_one_name_are_told_apart(laptop, desk, hub):
     desk.configure(host="desk")
     assert hub.takes_from(desk) == 0
     assert hub.hosts() == hosts | {"two": "desk"}
+
+
+def test_namesakes_keep_their_names_after_a_repair(laptop, desk, hub):
+    desk.configure(host="laptop")
+    hub.takes_from(laptop.has(talk("Hi")))
+    hub.takes_from(desk.has(talk("Ho", name="two")))
+    before = hub.hosts()
+    with connect(hub.settings) as db:
+        db.executescript("DELETE FROM machines; DELETE FROM received")
+    hub.takes_from(desk.has(talk("New", name="three")))
+    hub.takes_from(laptop)
+    assert hub.hosts() == before | {"three": before["two"]}
+
+
+def test_a_saved_chat_outlives_a_sync_and_takes_tags_where_its_file_is_not(laptop, hub):
+    path = laptop.settings.chats_folder / "notes.json"
+    path.parent.mkdir()
+    path.write_text('[{"role": "user", "content": "Remember the fee"}]', "utf-8")
+    sync(laptop.settings)
+    assert hub.takes_from(laptop) == 1
+    sync(hub.settings)
+    annotate(hub.settings, hub.chats()[0].id, Edit(add_tags=["money"]))
+    assert [chat.host for chat in hub.chats(tags=("money",))] == ["laptop"]
 
 
 def test_history_that_is_passed_on_keeps_its_machine(laptop, desk, hub):

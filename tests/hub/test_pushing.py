@@ -80,14 +80,17 @@ def test_bad_input_is_explained_and_stores_nothing(home, tmp_path):
         assert len(chats_in(home)) == 1
 
 
-def test_all_but_health_needs_the_token(home):
+def test_all_but_health_needs_the_token_and_the_page_is_read_only(home):
+    home.claude_session("plan the move", "Step one.", session=SHARED)
     with hub(home) as server:
         assert server.request("/health").text == '{"status":"ok"}'
         for path in ("/", "/mcp", "/ingest", "/health/", "/anything"):
             for headers in ({}, {"Authorization": f"Bearer {TOKEN[:-1]}"}):
                 assert [server.request(path, headers, form).status for form in (None, {})] == [401, 401]
         assert 'name="token"' in server.request("/", {"Accept": "text/html"}).text
-        assert server.ask("/").status == 200
+        wait_until(lambda: chats_in(home))
+        assert "plan the move" in server.ask("/").text
+        assert server.ask(f"/c/{SHARED}/edit", form={"title": "Changed"}).status == 403
 
 
 @pytest.mark.parametrize("env", [{}, {"CHRONICLE_TOKEN": "short"}])

@@ -87,7 +87,7 @@ def test_no_operation_writes_or_looks_at_a_path_that_it_is_given(home, named, ag
                     answered.add(operation)
     assert looked_at == set()
     assert state(home) == before
-    assert answered >= {"semantic", "grep", "content", "handoff", "action_items", "weekly_summary", "stats"}
+    assert answered >= {"semantic", "grep", "fix", "blame", "content", "handoff", "action_items", "stats"}
 
 
 def test_what_is_private_on_the_hub_is_not_served(home, agent):

@@ -38,6 +38,10 @@ def note_taken(db: Database, digest: str, conversation_id: str) -> None:
     db.execute(insert, (digest, conversation_id))
 
 
+def has_host(db: Database, name: str) -> bool:
+    return db.execute("SELECT 1 FROM folders WHERE host = ?", (name,)).fetchone() is not None
+
+
 def machine_names(db: Database) -> dict[str, str]:
     """By the machines' ids."""
     return dict(db.execute("SELECT id, name FROM machines"))

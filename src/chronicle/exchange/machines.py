@@ -56,7 +56,9 @@ def _register(db: Database, settings: Settings, machine: str, name: str) -> str:
     names = received.machine_names(db)
     current = names.pop(machine, None)
     taken = {each.casefold() for each in (settings.host, *names.values())}
-    choices = (name, f"{name}-{machine[:4]}")
+    marked = f"{name}-{machine[:4]}"
+    # History under the marked name is this machine's, even where a repair or restore has lost the list of machines.
+    choices = [marked] if received.has_host(db, marked) else [name, marked]
     free = next((each for each in choices if each.casefold() not in taken), f"{name}-{machine}")
     if free != current:
         received.name_machine(db, machine, free)
