@@ -85,6 +85,8 @@ def _scopes(archive: Archive, filters: Filters) -> tuple[list[Condition], list[C
         path = os.path.abspath(os.path.join(here.path, os.path.expanduser(filters.project)))
         root = projects.inspect(path).root if archive.viewer.folder and os.path.isdir(path) else here.root
         return [among("c.folder", (each.id for each in named if each.root == root and each.main)), ALWAYS], []
+    if not archive.viewer.folder:  # A caller of the hub stands in no project.
+        return [ALWAYS], []
     project = among("c.folder", (each.id for each in folders if each.project == here.project))
     # Outside any repository, take what lies below; a person who stands nowhere special means any.
     below = [] if here.main else [among("c.folder", (each.id for each in folders if each.is_under(here.root)))]

@@ -22,7 +22,8 @@ _RECEIPT_NAME = re.compile(r"handoff_\d+_[0-9a-f]{8}", re.IGNORECASE)
 
 def chats_lock(settings: Settings) -> AbstractContextManager[None]:
     """Hold it from reading one of these files to writing it. Take it before a transaction, never inside one."""
-    return locked(settings.lock_file("chats"))
+    # Its holder may be waiting for the archive, and waiters are not served in order.
+    return locked(settings.lock_file("chats"), wait=600)
 
 
 def client_folder(settings: Settings, client: str) -> Path:
