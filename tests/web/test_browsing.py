@@ -133,13 +133,14 @@ def test_title_type_and_tags_are_edited_and_then_filter(page, browser, shared_ho
         expect(page.locator(".row h3")).to_have_text(["Queue choice"])
 
 
-def test_a_bar_leads_to_the_conversations_that_it_counts(page):
+def test_a_bar_leads_to_its_conversations(page):
     page.goto("/statistics")
     expect(page.locator("[data-topic]").first).to_be_visible()
     bar = page.locator(".columns a").nth(2)
-    said = bar.get_attribute("aria-label").partition(": ")[2]
+    begun = int(re.search(r": (\d+)", bar.get_attribute("aria-label"))[1])
     bar.click()
-    expect(page.locator("[data-summary]")).to_have_text(said)
+    page.wait_for_url(re.compile("since=.*until="))
+    assert begun <= page.locator(".row").count() <= begun + 1  # One that began the night before may run on into it.
     page.go_back()
     page.get_by_role("link", name="storefront", exact=True).click()
     expect(page.locator(".row")).to_have_count(7)
@@ -177,7 +178,9 @@ def test_notes_are_marked_as_model_written_and_lead_to_their_conversation(page, 
     with web(home) as own:
         page.goto(own.link.replace("/?", "/notes?"))
         expect(page.locator(".card")).to_contain_text("Keep the brindlewick at 20")
-        expect(page.locator(".card .notice")).to_contain_text("Model-written by tiny")
+        expect(page.locator(".card .facts")).to_contain_text("Model-written by tiny")
+        page.get_by_role("link", name="message 2").click()
+        expect(page.locator("[data-target]")).to_contain_text("The pool is too small.")
         page.goto(f"{own.url}/?q=brindlewick")
         expect(page.locator(".row")).to_contain_text("Model-written")
         page.locator(".row h2 a").click()

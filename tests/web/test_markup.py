@@ -35,3 +35,8 @@ def test_code_is_coloured_and_a_search_is_marked_inside_it():
 def test_what_a_person_pasted_is_shown_as_they_pasted_it():
     pasted = 'Traceback:\n  File "C:\\app\\__init__.py", line 2\n    a &amp; b\n=====\n[error]: missing'
     assert text_of(str(prose(pasted, typed=True))).strip() == pasted
+
+
+def test_a_flood_of_brackets_is_shown_as_it_is():
+    flood = "![" * 5000 + "[a](https://docs.invalid)"
+    assert text_of(str(prose(flood))).strip() == flood

@@ -21,6 +21,7 @@ NO_MARKS = Results([])
 # Lexers are regular expressions, and some take very long over a long line.
 _HIGHLIGHTED_CHARS = 20_000
 _HIGHLIGHTED_LINE_CHARS = 500
+_MOST_BRACKETS = 300  # Looking for links among thousands that never close takes seconds.
 _COLOURS = {
     token.Comment: "comment",
     token.Keyword: "keyword",
@@ -36,6 +37,7 @@ _COLOURS = {
     token.Generic.Subheading: "comment",
 }
 _WEB_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
+_CITATION = re.compile(r"\(([0-9a-f]{12}), message ([0-9]+)\)")
 _CODE_SPAN = re.compile(r"`([^`\n]+)`")
 
 
@@ -67,10 +69,16 @@ def highlighted(code: str, language: str = "", marks: Results = NO_MARKS) -> Mar
 
 def prose(text: str, marks: Results = NO_MARKS, typed: bool = False) -> Markup:
     """Markdown. What a person `typed` or pasted keeps its line breaks, indentation and backslashes."""
-    return Markup(_parser(typed).render(printable(text), {"marks": marks}))
+    parser = _parser(typed, with_links=text.count("[") <= _MOST_BRACKETS)
+    return Markup(parser.render(printable(text), {"marks": marks}))
 
 
-FILTERS = (marked, snippet, highlighted, prose)
+def citing(note: Markup) -> Markup:
+    """A rendered note, with its citations as links to their messages."""
+    return Markup(_CITATION.sub(r'(<a href="/c/\1?at=\2#m\2">message \2</a>)', str(note)))
+
+
+FILTERS = (marked, snippet, highlighted, prose, citing)
 
 
 @cache
@@ -94,10 +102,13 @@ def _coloured(tokens: Sequence[tuple[Any, str]], marks: Results) -> Iterator[Mar
 
 
 @cache
-def _parser(typed: bool) -> MarkdownIt:
+def _parser(typed: bool, with_links: bool) -> MarkdownIt:
     parser = MarkdownIt("js-default", {"html": False}, renderer_cls=_Renderer)
     # A reference's definition would vanish from the page, and with it whatever only looks like one.
-    return parser.disable(["reference", *(["newline", "escape", "entity", "lheading"] if typed else [])])
+    parser.disable("reference")
+    if typed:
+        parser.disable(["newline", "escape", "entity", "lheading"])
+    return parser if with_links else parser.disable(["link", "image"])
 
 
 class _Renderer(RendererHTML):

@@ -1,4 +1,4 @@
-"""Totals and charts. Every bar leads to the conversations that it counts."""
+"""Totals and charts. Every bar leads to its conversations."""
 
 from calendar import monthrange
 from datetime import date, timedelta
