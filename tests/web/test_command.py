@@ -1,10 +1,13 @@
 import json
 import re
+import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
+from support.transcripts import Run
 from support.web import web
 
 
@@ -55,6 +58,23 @@ def test_the_machine_filter_appears_with_a_second_machine(home, server):
     assert "made here" not in listed
 
 
+def test_a_subagent_and_work_before_the_first_message_are_folded(home):
+    messages = [
+        {"role": "user", "kind": "summary", "text": "Carried over."},
+        {"role": "user", "text": "Look around."},
+        {"role": "assistant", "aside": "subagent", "text": "Found the quokka."},
+        {"role": "assistant", "text": "Done."},
+    ]
+    record = {"chronicle": 1, "source": "generic", "external_id": "folded", "messages": messages}
+    home.run("import", home.write("chat.json", record))
+    with web(home, "--no-sync") as server:
+        page = server.ask("/c/folded").text
+        assert re.findall("<b>(.*?)</b>", page) == ["Context compacted", "Subagent"]
+        assert "quokka" not in page
+        assert "Found the quokka." in server.ask("/c/folded/step/1.1").text
+        assert "Carried over." in server.ask("/c/folded/step/0.1").text
+
+
 @pytest.mark.parametrize(
     ("path", "status", "advice"),
     [
@@ -73,3 +93,11 @@ def test_a_bad_address_gets_a_page_that_says_what_to_do(server, path, status, ad
     reply = server.ask(path)
     assert reply.status == status
     assert advice in reply.text
+
+
+def test_the_benchmark_times_every_kind_of_request(home):
+    home.claude_session("why does checkout time out?", Run("pytest", "1 failed"), "The pool is too small.")
+    script = Path(__file__).parents[2] / "benchmarks/page.py"
+    done = subprocess.run([sys.executable, script, home.path], capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr
+    assert len(re.findall(r": median [\d.]+x", done.stdout)) == 10
