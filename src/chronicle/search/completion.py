@@ -44,6 +44,6 @@ def _candidates(archive: Archive, typed: str) -> list[str]:
 
 
 def _spellings(scope: Scope, term: str) -> list[str]:
-    passages = ranking.matching(scope, match_phrase(term), _SAMPLES, scored=False)
+    passages = ranking.matching(scope, match_phrase(term), _SAMPLES)
     quotes = (snippets.quote_passage(scope.archive, each, {term: 1}) for each in passages)
     return sorted({word for quote in quotes if quote for word in words(quote.text) if stem(word) == term}, key=len)
