@@ -28,8 +28,8 @@ def test_the_commonest_neighbour_wins(home, agent):
 
 
 def test_short_quoted_distant_and_exactly_sought_words_are_left_alone(home, agent):
-    home.claude_session("the kubernetes cache does not match", "Flush it.")
-    for query in ("cach3", "cahe", '"kuberntes"', "kubrntes", "in March"):
+    home.claude_session("that kubernetes cache does not match", "Flush it.")
+    for query in ("cach3", "cahe", '"kuberntes"', "kubrntes", "in March", "chats"):
         assert agent.search(query) == [], query
     assert agent.search("kuberntes", method="keyword") == []
     assert agent.search("kuberntes", method="grep") == []

@@ -60,7 +60,7 @@ def _neighbours(scope: Scope, word: str) -> Iterator[str]:
     for term, passages in sorted(found, key=lambda each: -len(each[1])):
         for passage in passages[:_READ_PASSAGES]:
             # Very different words can share a stem, so the text decides.
-            written = [each for each in words(_text(scope, passage)) if stem(each) == term]
+            written = [each for each in words(_text(scope, passage)) if stem(each) == term and each not in STOP_WORDS]
             yield from (each for each in written if each in edits)
             yield from (each for each in written if edits & {each + "s", each.removesuffix("s")})
     yield from (edit for edit in _indexed(scope, "bulk_index", edits) if any(bulk.messages_holding(scope, [edit], 3)))
