@@ -102,7 +102,9 @@ def test_a_key_written_twice_is_read_as_clients_read_it_and_deleted_whole():
     assert jsonc.delete(text, ("a",)) == '{"b": 0}'
 
 
-@pytest.mark.parametrize("text", ['{"a": 1', "{,}", '{"a": 1,,}', "{'a': 1}", "{} {}", "/* open", "[]", '{"a" 1}'])
+@pytest.mark.parametrize(
+    "text", ['{"a": 1', "{,}", '{"a": 1,,}', "{'a': 1}", "{} {}", "/* open", "[]", '{"a" 1}', "\f"]
+)
 def test_a_damaged_file_is_refused(home, text):
     with pytest.raises(ConfigError, match="left alone"):
         ConfigFile(home.write("mcp.json", text))

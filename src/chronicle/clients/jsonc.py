@@ -25,7 +25,7 @@ class _Member(NamedTuple):
 def loads(text: str) -> Any:
     """A text with no value counts as an empty object. Raises ValueError, with the line, if it doesn't parse."""
     plain = _plain(text)
-    return _DECODER.decode(plain) if plain.strip() else {}
+    return _DECODER.decode(plain) if plain.strip(" \t\r\n") else {}
 
 
 def dumps(value: Any) -> str:

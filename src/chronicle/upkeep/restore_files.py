@@ -36,10 +36,8 @@ def merge_settings(ours: Settings, theirs: Settings, their_home: str) -> Setting
 
 def copy_files(ours: Settings, theirs: Settings) -> int:
     """Gives how many were written. Of two versions of a chat or note, the one that was changed last stays."""
-    written = 0
-    with chats_lock(ours):
-        labels = own_files(theirs)
-        places = {_ids(ChatFile.open(path, label)): path for path, label in own_files(ours).items()}
+    written, labels = 0, own_files(theirs)
+    places = {_ids(ChatFile.open(path, label)): path for path, label in own_files(ours).items()}
     for source in kept_files(theirs):
         target, content = ours.base / source.relative_to(theirs.base), source.read_bytes()
         chat = ChatFile.open(source, labels[source]) if source in labels else None
