@@ -1,0 +1,38 @@
+"""The short form of the stress runs. Each script fails on the first broken promise."""
+
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="it needs fork and wait4")
+
+
+def run(script, *arguments):
+    command = [sys.executable, BENCHMARKS / script, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=600)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@posix_only
+def test_kills_at_random_moments_lose_no_acknowledged_write():
+    assert "equal to the calm run's" in run("stress.py", "--kills", 20, "--servers", 0)
+
+
+def test_servers_that_race_lose_and_double_nothing():
+    assert "no error, loss or double" in run("stress.py", "--kills", 0, "--servers", 3, "--rounds", 3)
+
+
+@posix_only
+def test_large_files_are_read_whole():
+    assert run("large_files.py", "--export-mb", 2, "--transcript-mb", 4).count("peak") == 3
+
+
+@pytest.mark.skipif(not find_spec("atheris"), reason="atheris is not installed")
+def test_the_decoders_survive_a_little_fuzzing():
+    assert run("fuzz.py", "--seconds", 4, "--seed", 1).count("no fault") == 4
