@@ -1,6 +1,6 @@
 """Time, memory and size on a generated history, as ratios to `json.loads` over the same files in the same run.
 
-python benchmarks/speed.py HOME [--rounds 3] [--no-peer]
+python benchmarks/speed.py HOME [--rounds 3] [--only-history]
 
 HOME comes from history.py. ai-session-search is measured beside Chronicle if its `aise` is on the PATH.
 """
@@ -123,7 +123,7 @@ def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("home", type=Path)
     parser.add_argument("--rounds", type=int, default=3, help="of the first sync")
-    parser.add_argument("--no-peer", action="store_true")
+    parser.add_argument("--only-history", action="store_true", help="leave out the peer, appending and start-up")
     arguments = parser.parse_args(argv)
     home = Home(arguments.home.resolve())
     # This also keeps it from ever clearing the archive of a real home folder.
@@ -132,7 +132,9 @@ def main(argv=None):
     known = json.loads((home.path / "queries.json").read_text("utf-8"))
     size = sum(len(path.read_bytes()) for path in transcripts(home.path))  # Reading fills the page cache.
     yard = measure_chronicle(home, known, arguments.rounds, size)
-    if not arguments.no_peer and (peer := shutil.which("aise")):
+    if arguments.only_history:
+        return
+    if (peer := shutil.which("aise")):
         measure_peer(home, known, yard, size, peer)
     measure_append()
     measure_start()
