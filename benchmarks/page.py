@@ -5,38 +5,22 @@ given as ratios to the yardstick, `json.loads` over every line of that history i
 """
 
 import argparse
-import json
 import re
 import statistics
 import sys
-import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlencode
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from measuring import timed, transcripts, yardstick
 
 from support.home import Home
 from support.web import Server, web
 
 SAMPLES = 20
 REPEATS = 3
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def parse_history(files: Sequence[Path]) -> None:
-    for path in files:
-        with path.open("rb") as lines:
-            for line in lines:
-                with suppress(ValueError):
-                    json.loads(line)
 
 
 def fetch(server: Server, path: str) -> str:
@@ -71,19 +55,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("home", type=Path)
     folder = parser.parse_args(argv).home.resolve()
-    files = [path for app in (".claude", ".codex") for path in (folder / app).rglob("*.jsonl")]
+    files = transcripts(folder)
     if not files:
         parser.error(f"{folder} holds no Claude Code or Codex history")
     home = Home(folder)
     chats = home.conversations()
-    yardstick = seconds(partial(parse_history, files))
-    print(f"yardstick: {yardstick:.2f} s for {sum(path.stat().st_size for path in files) / 1e6:,.0f} MB")
+    yard = yardstick(folder)
+    print(f"yardstick: {yard:.2f} s for {sum(path.stat().st_size for path in files) / 1e6:,.0f} MB")
     with web(home, "--no-sync") as server:
         for name, paths in requests(server, chats).items():
             if paths:
-                times = [seconds(partial(fetch, server, path)) for path in paths]
+                times = [timed(fetch, server, path) for path in paths]
                 median, slowest = statistics.median(times), max(times)
-                ratios = f"median {median / yardstick:.4f}x, slowest {slowest / yardstick:.4f}x"
+                ratios = f"median {median / yard:.4f}x, slowest {slowest / yard:.4f}x"
                 print(f"{name}: {ratios} ({median * 1e3:.0f} ms, {slowest * 1e3:.0f} ms)", flush=True)
     return 0
 

@@ -134,7 +134,7 @@ def main(argv=None):
     yard = measure_chronicle(home, known, arguments.rounds, size)
     if arguments.only_history:
         return
-    if (peer := shutil.which("aise")):
+    if peer := shutil.which("aise"):
         measure_peer(home, known, yard, size, peer)
     measure_append()
     measure_start()

@@ -92,7 +92,7 @@ def query_text(
 ) -> str:
     """The best messages, each around its best sentence, then their neighbours while there is room."""
     if not best:
-        return f"{inert(chat_line(chat))}\nNo message of its {chat.message_count} matches. Read from start_msg=1."
+        return f"None of the {chat.message_count} messages of {chat.id} matches. Read from start_msg=1."
     top = best[:_BEST_MESSAGES]
     lower_chars = style.message_chars if most else min(style.message_chars, _LOWER_MATCH_CHARS)
     matches = [
@@ -116,10 +116,18 @@ def query_text(
         if entry.position not in chosen and (size(line) < room or not chosen):
             chosen[entry.position], room = (line, text != entry.text), room - size(line) - 1
     numbers = ", ".join(str(entry.number) for entry, _ in best[:12])
-    header = inert(f"{chat_line(chat)}\nBest of {chat.message_count} messages, best first: {numbers}")
+    header = f"Best of {chat.message_count} messages, best first: {numbers}"
     body = "\n".join(chosen[position][0] for position in sorted(chosen))
-    fitted = cut(body, 0 if room >= 0 else (most or _QUERY_BYTES) // 4)
-    return "\n".join([header, quoted(fitted), *_whole_hint(room < 0 or any(short for _, short in chosen.values()))])
+    if room < 0:  # The best message alone is too long.
+        entry, start = top[0]
+        body = _line(entry, _stretch(entry.text, start, (most or _QUERY_BYTES) // 5))
+    return "\n".join(
+        [
+            header,
+            quoted(f"{chat_line(chat)}\n{body}"),
+            *_whole_hint(room < 0 or any(short for _, short in chosen.values())),
+        ]
+    )
 
 
 def _stretch(text: str, sentence: int, length: int) -> str:
