@@ -5,7 +5,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from chronicle.archive.database import Database
+from chronicle.archive.database import connect
+from chronicle.archive.deleting import delete_conversations
 from chronicle.errors import UnreadableError
 from chronicle.settings import Settings
 from chronicle.sources.knowledge import FOLDER, parse
@@ -31,9 +32,10 @@ def covered(settings: Settings) -> dict[str, set[str]]:
     return marks
 
 
-def remove_notes(settings: Settings, db: Database, ids: Collection[str]) -> list[str]:
-    """Delete the files of the notes that are, or were drawn from, these conversations. Gives the notes' own ids."""
-    archived = db.execute("SELECT id, external_id FROM conversations WHERE source = 'knowledge'").fetchall()
+def remove_notes(settings: Settings, ids: Collection[str]) -> None:
+    """Delete the notes that are, or were drawn from, these conversations."""
+    with connect(settings) as db:
+        archived = db.execute("SELECT id, external_id FROM conversations WHERE source = 'knowledge'").fetchall()
     doomed = {batch: note for note, batch in archived if note in ids or batch.partition("-")[0] in ids}
     for path in list(notes_folder(settings).glob("*/*.md")):
         batch = path.stem
@@ -43,4 +45,5 @@ def remove_notes(settings: Settings, db: Database, ids: Collection[str]) -> list
             path.unlink()
             with suppress(OSError):
                 path.parent.rmdir()
-    return list(doomed.values())
+    with connect(settings) as db:
+        delete_conversations(db, doomed.values())

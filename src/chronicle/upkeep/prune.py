@@ -12,6 +12,7 @@ from chronicle.archive.filters import ALWAYS, Condition, Filters, condition
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import EVERYTHING, Archive, open_archive
 from chronicle.errors import ChronicleError, UsageError
+from chronicle.knowledge.files import remove_notes
 from chronicle.saved import scrub
 from chronicle.settings import Settings
 from chronicle.sync.report import Progress
@@ -91,6 +92,7 @@ def _remove_from_files(settings: Settings, ids: Sequence[str], keys: Collection[
 
     Files go first: if a prune is cut short, the archive still names what the next one must remove.
     """
+    remove_notes(settings, set(ids))
     if keys is None:
         scrub.remove_conversations(settings, ids)
     else:

@@ -122,6 +122,7 @@ def _export(call: Call, args: Arguments) -> str:
 
 
 def _delete(call: Call, args: Arguments) -> str:
+    from chronicle.knowledge.files import remove_notes
     from chronicle.saved.deleting import delete
 
     with _chosen(call, args) as (_, chat):
@@ -130,6 +131,7 @@ def _delete(call: Call, args: Arguments) -> str:
         )
     if not args.confirm:
         return f"Not deleted. To delete {described} for good, repeat the call with confirm=true."
+    remove_notes(call.settings, [chat.id])
     delete(call.settings, chat.id)
     return f"Deleted {described}. No sync will bring it back."
 

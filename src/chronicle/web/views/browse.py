@@ -5,6 +5,7 @@ from starlette.routing import Route
 
 from chronicle.archive.reading import Chat
 from chronicle.errors import UsageError
+from chronicle.insights.work.revisits import mark_revisited
 from chronicle.render.results import where_it_looked
 from chronicle.search import ranked, scanning
 from chronicle.search.completion import completed
@@ -65,7 +66,7 @@ def _searched(visit: Visit) -> dict[str, object]:
         found = scanning.grep(archive, [query], (), filters, limit)
     else:
         query = completed(archive, query, filters)
-        found = ranked.search(archive, query, filters, limit, newest=how == "newest")
+        found = mark_revisited(archive, ranked.search(archive, query, filters, limit, newest=how == "newest"))
     return {"results": found, "query": query, "next_limit": 4 * limit if len(found.hits) == limit < _MOST_HITS else 0}
 
 
