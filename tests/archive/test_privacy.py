@@ -95,3 +95,8 @@ def test_a_secret_in_a_saved_chats_name_stays_out_of_its_file_name(agent):
     seen = agent.call("manage_session_state", action="save", conversation_name=name, messages=messages, force_save=True)
     seen += agent.call("get_chat_logs")
     assert ("db_password" in seen, "Xk29" in seen) == (True, False)
+
+
+def test_an_agent_cannot_import_a_backup_and_so_shed_its_rules(home, chronicle, agent):
+    chronicle("backup", "copy.zip")
+    assert "backup" in agent.error("sync_workspace_data", source_type="local_path", payload=str(home.path / "copy.zip"))

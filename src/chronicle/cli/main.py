@@ -1,5 +1,7 @@
 """The entry points. Every start passes through here, so it imports as little as it can."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -69,6 +71,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+    # At its usual threshold, the collector takes a good part of the time that importing and syncing do.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)  # Nor need it walk every object once more on the way out.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread for every core.
     # Without the last, Windows would expand a query such as `retr*` into file names.
     chronicle(prog_name="chronicle", windows_expand_args=False)

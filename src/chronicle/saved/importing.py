@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from chronicle.archive import originals, projects
+from chronicle.archive.backups import is_backup
 from chronicle.archive.database import Database, connect
 from chronicle.archive.originals import Origin
 from chronicle.archive.privacy import Hidden, Viewer, hidden_from
@@ -92,6 +93,9 @@ def _permitted(settings: Settings, viewer: Viewer, path: Path) -> Iterator[tuple
         raise UnreadableError(f"{path}: {_PRIVATE}")
     if path.exists() and not path.is_file() and not path.is_dir():
         raise UnreadableError(f"{path}: It is a pipe or a device. Give a file or folder.")
+    if is_backup(path) or (path / settings.archive_file.name).is_file():
+        # Read as loose files, its chats would come in without the rules that keep some of them private.
+        raise UnreadableError(f"{path}: It is a Chronicle backup. Only the person can restore it: `chronicle import`.")
     for origin, reading in readings(path):
         file = Path(origin.path or path)
         if file == path or not is_withheld(settings, viewer, file):

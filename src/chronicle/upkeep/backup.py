@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from chronicle.archive.backups import MANIFEST, is_backup
 from chronicle.archive.database import connect
 from chronicle.errors import ChronicleError
 from chronicle.files import TEMPORARY_PREFIX, touch_private
@@ -21,7 +22,6 @@ from chronicle.sources.saved import config
 from chronicle.sources.saved.layout import OWN_FILES
 from chronicle.upkeep.workspace import scratch_folder, upkeep_lock
 
-MANIFEST = "chronicle-backup.json"
 FORMAT = 1
 
 
@@ -62,16 +62,6 @@ def back_up(settings: Settings, target: Path) -> Written:
             with suppress(OSError):
                 temporary.unlink()
     return Written(target, conversations, files, target.stat().st_size)
-
-
-def is_backup(path: Path) -> bool:
-    """Judged by the first member's name, so that a backup which was cut short is still known for one."""
-    try:
-        with path.open("rb") as file:
-            head = file.read(30 + len(MANIFEST))
-    except OSError:
-        return False
-    return head.startswith(b"PK\x03\x04") and head.endswith(MANIFEST.encode())
 
 
 def kept_files(settings: Settings) -> Iterator[Path]:

@@ -12,11 +12,12 @@ import msgspec
 from msgspec.structs import replace
 
 from chronicle import limits, settings
+from chronicle.archive.backups import MANIFEST, is_backup
 from chronicle.errors import UnreadableError
 from chronicle.files import touch_private
 from chronicle.settings import Settings
 from chronicle.sources.saved import config
-from chronicle.upkeep.backup import FORMAT, MANIFEST, Manifest, is_backup, kept_files
+from chronicle.upkeep.backup import FORMAT, Manifest, kept_files
 
 
 def can_unpack(path: Path) -> bool:

@@ -15,6 +15,7 @@ from chronicle.errors import ChronicleError, UsageError
 from chronicle.model import Problem
 from chronicle.settings import Settings
 from chronicle.sync.importing import readings
+from chronicle.upkeep.unpacking import can_unpack
 
 # The menu of chronicle-mcp-server 1.6.2, which scripts answer by number.
 _OLD_MENU = (
@@ -98,6 +99,8 @@ def holds_an_archive(base: Path) -> bool:
 
 def export_source(path: Path) -> str:
     """The source of the first conversation there. Raises ChronicleError, with the reason, if there is none."""
+    if can_unpack(path):
+        raise ChronicleError(f"{path.name} is a backup. Leave this empty, and afterwards run `chronicle import` on it.")
     reason = "It holds no conversation."
     for _, reading in readings(path):
         for found in reading:
