@@ -130,7 +130,7 @@ def _sources(settings: Settings, readable: bool) -> list[SourceState]:
     states = {name: SourceState(name) for name in table.NAMES}
     wanted = {source.name for source in finding.wanted_sources(settings)}
     for source in table.apps():
-        has_no_folder = source.name == "saved" or source.in_projects  # None that would show it to be installed.
+        has_no_folder = source.in_base or source.in_projects  # None that would show it to be installed.
         folders = [] if settings.demo or has_no_folder else finding.folders_of(source, settings)
         states[source.name].folders = [str(folder) for folder in folders if os.path.exists(folder)]
         states[source.name].excluded = source.name not in wanted
