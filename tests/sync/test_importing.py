@@ -47,3 +47,11 @@ def test_a_markdown_export_keeps_its_identity_and_never_replaces_the_original(ho
     elsewhere = {"CHRONICLE_BASE_DIR": str(home.path / "elsewhere")}
     chronicle("import", exported, env=elsewhere)
     assert [each["id"] for each in home.json("list", "--no-sync", env=elsewhere)["conversations"]] == [chat["id"]]
+
+
+def test_a_log_saved_from_a_terminal_loses_no_turn_to_its_colours(home, chronicle):
+    chronicle("import", home.write("log.txt", "\x1b[1;32mUser:\x1b[0m tabs?\n\x1b[35mAssistant:\x1b[0m Yes.\n"))
+    assert [(each["role"], each["text"]) for each in home.messages("latest")] == [
+        ("user", "tabs?"),
+        ("assistant", "Yes."),
+    ]

@@ -9,7 +9,9 @@ _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
+def uncoloured(text: str) -> str:
+    return _COLOURS.sub("", text) if "\x1b" in text else text
+
+
 def printable(text: str) -> str:
-    if "\x1b" in text:
-        text = _COLOURS.sub("", text)
-    return _CONTROLS.sub("\ufffd", well_formed(text).replace("\r\n", "\n").replace("\r", "\n"))
+    return _CONTROLS.sub("\ufffd", well_formed(uncoloured(text)).replace("\r\n", "\n").replace("\r", "\n"))
