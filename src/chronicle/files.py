@@ -68,7 +68,8 @@ def locked(path: Path, wait: float = 30) -> Iterator[None]:
     SQLite does the locking: it works between threads and on every system, and is loaded already.
     """
     touch_private(path)
-    with closing(sqlite3.connect(path, timeout=wait, isolation_level=None)) as holder:
+    # One thread may take it for a job that another then runs and ends.
+    with closing(sqlite3.connect(path, timeout=wait, isolation_level=None, check_same_thread=False)) as holder:
         try:
             holder.execute("PRAGMA journal_mode = OFF")
             holder.execute("BEGIN IMMEDIATE")
