@@ -30,7 +30,7 @@ def as_a_user(home, *args):
         return attempt(home, *args)
     if not shutil.which("setpriv"):
         pytest.skip("permissions don't bind root, and there is no setpriv to give that up")
-    return attempt(home, *args, prefix=["setpriv", "--bounding-set=-dac_override,-dac_read_search"])
+    return attempt(home, *args, prefix=[shutil.which("setpriv"), "--bounding-set=-dac_override,-dac_read_search"])
 
 
 @pytest.fixture
