@@ -78,7 +78,7 @@ def measure_peer(home, known, yard, size, program):
         first, peak = watched([*command, "reindex"], home.env)
         again = min(watched([*command, "reindex"], home.env)[0] for _ in range(3))
         stored = bytes_under(scratch.path)
-        with Server([*command, "--index-refresh", "existing-only", "mcp", "serve"], home.env) as server:
+        with Server([program, *files, "--index-refresh", "existing-only", "mcp", "serve"], home.env) as server:
             server.call("search_sessions", query="warm up")
             searches = [timed(server.call, "search_sessions", query=each) for each in known["queries"][:PEER_QUERIES]]
     report("ai-session-search", yard, size, first, peak, stored, again, searches)
@@ -105,7 +105,7 @@ def measure_append(megabytes=100):
     print(f"Appended to {size / 1e6:.0f} MB: {'found' if hits else 'NOT found'} by the next search, in {seconds:.2f} s")
 
 
-def measure_start(rounds=15):
+def measure_start(rounds=9):
     def until_tools_are_listed(command, env):
         start = time.perf_counter()
         with Server(command, env) as server:

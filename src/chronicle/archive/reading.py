@@ -22,6 +22,7 @@ from chronicle.text.masking import mask
 EVERYTHING = Filters()
 
 _KEPT_BLOCKS = 16
+_ALL_POSITIONS = range(1 << 62)
 
 
 class Chat(Struct, frozen=True):
@@ -165,16 +166,14 @@ class Archive:
     def block_entries(
         self,
         block: int,
-        positions: range | None = None,
+        positions: range = _ALL_POSITIONS,
         *,
         bulk: bool = False,
         wanted: Callable[[Message], object] = bool,
     ) -> Iterator[Entry]:
         """As `entries`, for a block that a query restricted by `where` has named."""
-        for message, position, turn, step in _placed(self._block(block, bulk)):
-            if positions is not None and position >= positions.stop:
-                return
-            if (positions is None or position >= positions.start) and wanted(message):
+        for message, position, turn, step in _placed(self._block(block, bulk), positions):
+            if wanted(message):
                 yield self._entry(message, position, turn, step)
 
     def conversation(self, chat: Chat) -> Conversation:
@@ -199,9 +198,13 @@ class Archive:
         return Chat(**row)
 
 
-def _placed(block: Block) -> Iterator[tuple[Message, int, int, int]]:
-    turn, step = block.place.turn, block.place.step
-    for position, message in enumerate(block.messages, block.place.position):
+def _placed(block: Block, positions: range = _ALL_POSITIONS) -> Iterator[tuple[Message, int, int, int]]:
+    offset = block.place.position
+    start, stop = max(0, positions.start - offset), max(0, positions.stop - offset)
+    # Most messages before the start are tool traffic, which its kind rules out sooner than a call would.
+    spoken = [place for place, each in enumerate(block.messages[:start]) if each.kind == "text" and each.is_dialogue]
+    turn, step = block.place.turn + len(spoken), start - 1 - spoken[-1] if spoken else block.place.step + start
+    for position, message in enumerate(block.messages[start:stop], offset + start):
         turn, step = (turn + 1, 0) if message.is_dialogue else (turn, step + 1)
         yield message, position, turn, step
 

@@ -24,7 +24,7 @@ from chronicle.text.splitter import sentences, shorten
 from chronicle.text.stopwords import subject_terms
 from chronicle.text.words import stem, terms
 
-_TOP_HITS = 3
+_TOP_HITS = 2
 _MOST_TERMS = 5
 _MOST_PAIRS = 3
 _OPENED_PASSAGES = 3
