@@ -2,7 +2,8 @@
 
 python benchmarks/speed.py HOME [--rounds 3] [--only-history]
 
-HOME comes from history.py. ai-session-search is measured beside Chronicle if its `aise` is on the PATH.
+HOME comes import msgspec
+from history.py. ai-session-search is measured beside Chronicle if its `aise` is on the PATH.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from pathlib import Path
 from random import Random
 from statistics import median
 
+import msgspec
 from history import Language, Session, claude_lines, write_lines
 from measuring import Server, timed, transcripts, watched, yardstick
 from stress_home import COMMAND, Home, scratch_home
@@ -86,9 +88,11 @@ def measure_peer(home, known, yard, size, program):
 
 def measure_append(megabytes=100):
     """Whether the very next search finds a message that was appended to a huge transcript."""
-    session, events = Session(Random(1), Language()), []
-    while sum(len(text) * (2 if kind == "result" else 1) + 500 for kind, text in events) < megabytes * 1e6:
-        events += [event for _ in range(10) for event in session.events()]
+    session, events, size = Session(Random(1), Language()), [], 0
+    while size < megabytes * 1e6:
+        more = list(session.events())
+        size += len(msgspec.json.Encoder().encode_lines(claude_lines(session, more)))
+        events += more
     *lines, last = claude_lines(session, [*events, ("user", "quillomar")])
     with scratch_home() as home:
         path = home.path / f".claude/projects/big/{session.id}.jsonl"

@@ -149,6 +149,8 @@ def _reread(stored: Conversation, fresh: Conversation) -> list[Message]:
 
 def _rewritten(stored: Conversation, fresh: Conversation) -> list[Message]:
     """The fresh messages, with those that the source no longer has kept among them as asides."""
+    if fresh.messages[: len(stored.messages)] == stored.messages:
+        return fresh.messages  # The usual case: it only grew.
     current = {each.key: each for each in fresh.messages}
     lost_as: Aside = "branch" if fresh.rewound else "superseded"
     earlier = []

@@ -3,6 +3,7 @@
 import msgspec
 from msgspec import Struct
 
+from chronicle.archive.blocks import Block
 from chronicle.archive.database import DamagedError, Database
 from chronicle.archive.index import block_digests, read_block
 from chronicle.model import Annotations, Conversation
@@ -22,6 +23,7 @@ class Stored(Struct):
     origin: Origin
     blocks: dict[int, str]
     conversation: Conversation
+    contents: list[Block] = []  # Of `blocks`, in order.
 
 
 _QUERY = """
@@ -39,15 +41,16 @@ def load(db: Database, conversation_id: str) -> Stored | None:
     row, digest, path, stamp, version, scripted, masked, annotations = found[:8]
     details = {column[0]: value for column, value in zip(cursor.description[8:], found[8:], strict=True)}
     blocks = block_digests(db, row)
+    contents = [read_block(db, block) for block in blocks]
     conversation = Conversation(
-        messages=[message for block in blocks for message in read_block(db, block).messages],
+        messages=[message for block in contents for message in block.messages],
         scripted=bool(scripted),
         masked=bool(masked),
         names=tuple(name for (name,) in db.execute("SELECT name FROM names WHERE conversation = ?", (row,))),
         annotations=parse_annotations(annotations),
         **details,
     )
-    return Stored(row, digest, Origin(path, stamp, version), blocks, conversation)
+    return Stored(row, digest, Origin(path, stamp, version), blocks, conversation, contents)
 
 
 def parse_annotations(stored: str) -> Annotations:

@@ -63,6 +63,7 @@ def store(db: Database, conversation: Conversation, origin: Origin, renamed: Map
 
 def overwrite(db: Database, stored: Stored, edited: Conversation, renamed: Mapping[str, str]) -> None:
     """Store an edit with no merging. Call it in the transaction that loaded `stored`."""
+    stored = replace(stored, contents=[])  # The edit may have been made in those very messages.
     apply(db, [_plan(normalized(edited), stored, stored.origin, _basis(db, edited.id, edited.external_id))], renamed)
 
 
@@ -121,8 +122,14 @@ def _plan(conversation: Conversation, stored: Stored | None, origin: Origin, bas
     if not conversation.messages and not stored:
         return write
     old_blocks = {digest: block for block, digest in stored.blocks.items()} if stored else {}
+    earlier = iter(zip(stored.contents, stored.blocks.values(), strict=False) if stored else ())
     digests = []
     for block in blocks.divide(conversation.annotations.title or conversation.title, conversation.messages):
+        was, digest = next(earlier, (None, ""))
+        if block == was:  # As all but the last are after an append. Comparing is far quicker than compressing.
+            digests.append(digest)
+            del old_blocks[digest]
+            continue
         packed = blocks.pack(block)
         digests.append(packed.digest)
         if old_blocks.pop(packed.digest, None) is None:
