@@ -10,6 +10,8 @@ Kind = Literal["text", "tool_call", "tool_result", "thinking", "summary"]
 Aside = Literal["subagent", "branch", "superseded"]
 Outcome = Literal["ok", "failed", "unknown"]
 
+RECEIPT_PREFIX = "receipt:"  # Of a handoff receipt's external id.
+
 
 # Tool and Message are stored by position: add fields at the end, with a default.
 class Tool(Struct, array_like=True, gc=False):

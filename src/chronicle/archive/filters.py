@@ -13,7 +13,7 @@ from chronicle.archive.passages import PassageKind
 from chronicle.archive.privacy import Hidden
 from chronicle.archive.projects import Folder
 from chronicle.errors import UsageError
-from chronicle.model import Role
+from chronicle.model import RECEIPT_PREFIX, Role
 from chronicle.sources.table import source_name
 from chronicle.text.encoding import well_formed
 from chronicle.text.paths import IGNORES_CASE, canonical, is_absolute, is_under
@@ -108,7 +108,7 @@ def condition(sql: str, *values: object) -> Condition:
 
 
 # Handoff receipts and a model's notes are listed and searched like conversations, but nobody had them.
-REAL_CONVERSATION = Condition("(c.source != 'knowledge' AND c.external_id NOT GLOB 'receipt:*')")
+REAL_CONVERSATION = Condition(f"(c.source != 'knowledge' AND c.external_id NOT GLOB '{RECEIPT_PREFIX}*')")
 
 
 def among(column: str, values: Iterable[object]) -> Condition:

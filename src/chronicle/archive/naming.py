@@ -9,11 +9,10 @@ from chronicle.archive import projects
 from chronicle.archive.filters import ALWAYS, REAL_CONVERSATION, Condition, Filters, among, condition
 from chronicle.archive.reading import EVERYTHING, Archive, Chat, Entry
 from chronicle.errors import NotFoundError, UsageError
+from chronicle.model import RECEIPT_PREFIX
 from chronicle.sources.table import APPS
 from chronicle.text.dates import local_day
 from chronicle.text.splitter import parts, shorten
-
-RECEIPT_PREFIX = "receipt:"  # Of a handoff receipt's external id.
 
 _MOST_CANDIDATES = 8
 _JUST_OPENED_SECONDS = 300

@@ -5,8 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from chronicle.archive.naming import RECEIPT_PREFIX
-from chronicle.model import conversation_id
+from chronicle.model import RECEIPT_PREFIX, conversation_id
 
 Json = dict[str, Any]
 

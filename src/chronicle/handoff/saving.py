@@ -13,7 +13,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chronicle.archive.deleting import is_deleted
-from chronicle.archive.naming import RECEIPT_PREFIX
 from chronicle.archive.reading import Archive
 from chronicle.errors import UnwritableError, UsageError
 from chronicle.files import write_atomically
@@ -21,6 +20,7 @@ from chronicle.handoff import watching
 from chronicle.handoff.places import real
 from chronicle.handoff.receipts import Ledger
 from chronicle.handoff.record import Receipt
+from chronicle.model import RECEIPT_PREFIX
 from chronicle.saved.archiving import archive_file
 from chronicle.saved.folders import chats_lock, client_folder
 from chronicle.text.splitter import shorten

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from chronicle.archive.merging import normalized
 from chronicle.errors import UnreadableError
 from chronicle.files import write_atomically
-from chronicle.model import Annotations, Conversation, Message
+from chronicle.model import RECEIPT_PREFIX, Annotations, Conversation, Message
 from chronicle.sources.exports import read_messages
 from chronicle.sources.exports.fields import listed
 from chronicle.sources.exports.native import as_json, is_native
@@ -89,7 +89,7 @@ class ChatFile:
 
 
 def is_receipt(conversation: Conversation) -> bool:
-    return conversation.source == "saved" and conversation.external_id.startswith(reader.RECEIPT)
+    return conversation.source == "saved" and conversation.external_id.startswith(RECEIPT_PREFIX)
 
 
 def write_json(path: Path, value: object) -> None:

@@ -7,11 +7,10 @@ from itertools import pairwise
 from msgspec import Struct
 
 from chronicle.errors import UsageError
+from chronicle.limits import QUERY_CHARS
 from chronicle.text.periods import Named, named_periods
 from chronicle.text.stopwords import STOP_WORDS
 from chronicle.text.words import is_unspaced, stem, terms, words
-
-QUERY_CHARS = 1_000_000
 
 _QUOTED = re.compile(r'"([^"\n]+)"|“([^”\n]+)”')
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from chronicle import limits
 from chronicle.errors import UnreadableError
-from chronicle.model import Conversation, Problem
+from chronicle.model import RECEIPT_PREFIX, Conversation, Problem
 from chronicle.sources import exports
 from chronicle.sources.exports.fields import listed, string
 from chronicle.sources.exports.native import is_native
@@ -18,7 +18,6 @@ from chronicle.sources.saved.layout import DEFAULT, SUFFIXES, stem_of
 from chronicle.text.dates import moment
 from chronicle.text.encoding import decode, fingerprint
 
-RECEIPT = "receipt:"  # Starts a receipt's external id.
 PIN = "archived_as"  # Source and external id, written down before a change that would alter them.
 TOO_LARGE = object()
 
@@ -103,7 +102,7 @@ def _receipt(record: dict[str, Any]) -> Conversation:
     return Conversation(
         source="saved",
         # Two projects may choose the same id; the later receipt then says how it is told apart.
-        external_id=RECEIPT + (string(record.get("external_id")).removeprefix(RECEIPT) or receipt_id),
+        external_id=RECEIPT_PREFIX + (string(record.get("external_id")).removeprefix(RECEIPT_PREFIX) or receipt_id),
         messages=exports.read_messages(listed(record.get("messages"))),
         title=string(record.get("title")) or f"Handoff receipt {receipt_id}",
         scripted=True,
