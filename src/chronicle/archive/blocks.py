@@ -68,7 +68,9 @@ def pack(block: Block) -> Packed:
     if not hasattr(_local, "compress"):
         _local.compress = zstandard.ZstdCompressor(level=3, write_checksum=True).compress
     halves = [_local.compress(msgspec.msgpack.encode(half)) for half in ((block.title, talk), bulk)]
-    digest = hashlib.sha256(b"".join((repr(block.place).encode(), *halves))).hexdigest()[:24]
+    # Stored hashes cover this exact string, so changing it would rewrite every block.
+    start = f"Place(position={block.place.position}, turn={block.place.turn}, step={block.place.step})"
+    digest = hashlib.sha256(b"".join((start.encode(), *halves))).hexdigest()[:24]
     return Packed(block.place, halves[0], halves[1], digest)
 
 

@@ -85,5 +85,5 @@ def decode(frame: bytes) -> Message:
 
 def expect(kind: type[M], message: Message) -> M:
     if not isinstance(message, kind):
-        raise MalformedError(f"a message of the type `{type(message).__name__.lower()}` is out of place")
+        raise MalformedError(f"a message of the type `{message.__struct_config__.tag}` is out of place")
     return message

@@ -34,8 +34,14 @@ class Space:
     def __init__(self, settings: Settings) -> None:
         self.choice = choice = chosen(settings)
         self.encoder = models.load(folder_of(settings, choice.model), Encoder)
-        recipe = (_VERSION, passages.VERSION, self.encoder.card, choice.text_prefix, choice.whole_replies)
-        self.name = hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
+        card = self.encoder.card
+        # Stored vectors are keyed by a hash of this exact string, so changing it would discard them all.
+        recipe = (
+            f"({_VERSION!r}, {passages.VERSION!r}, "
+            f"Card(digest={card.digest!r}, pools_first_token={card.pools_first_token!r}), "
+            f"{choice.text_prefix!r}, {choice.whole_replies!r})"
+        )
+        self.name = hashlib.sha256(recipe.encode()).hexdigest()[:16]
         self._record = np.dtype(
             [("slot", "<u4"), ("roles", "u1"), ("scale", "<f4"), ("vector", "i1", (self.encoder.dimensions,))]
         )
