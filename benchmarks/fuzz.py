@@ -21,7 +21,7 @@ Target = Callable[[bytes], None]
 
 
 def protobuf() -> Target:
-    from chronicle.sources.protobuf import Fields
+    from chronicle.sources.kit.protobuf import Fields
 
     def check(data: bytes) -> None:
         fields = Fields(data)
@@ -75,9 +75,9 @@ def queries() -> Target:
     from chronicle.archive.privacy import Viewer
     from chronicle.archive.reading import open_archive
     from chronicle.errors import UsageError
+    from chronicle.ingest.imports import import_conversations
     from chronicle.search.ranked import search
     from chronicle.settings import Options, Settings
-    from chronicle.sync.importing import import_conversations
     from chronicle.text.periods import period
 
     stack = ExitStack()

@@ -14,9 +14,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from chronicle.ingest.imports import import_conversations
 from chronicle.model import Conversation, Message
 from chronicle.settings import Options, Settings
-from chronicle.sync.importing import import_conversations
 
 
 def load_set(path: Path) -> Any:

@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
 from chronicle.search import query, ranked, ranking, scoring, spelling
-from chronicle.search.meaning.choice import Choice, models_folder
+from chronicle.search.embeddings.config import Choice, models_folder
 from chronicle.settings import Settings
 
 Variants = dict[str, AbstractContextManager[object]]
@@ -52,10 +52,10 @@ def ranks(settings: Settings, questions: Sequence[Any]) -> list[float]:
 
 def embed(settings: Settings, store: Settings) -> None:
     """The models are installed once, in `store`, and copied for each haystack."""
-    from chronicle.search.meaning import building, installing, models
+    from chronicle.search.embeddings import building, install, models
 
-    installing.install(store, Choice().model, models.Encoder)
-    installing.install(store, Choice().reranker, models.Reranker)
+    install.install(store, Choice().model, models.Encoder)
+    install.install(store, Choice().reranker, models.Reranker)
     shutil.copytree(models_folder(store), models_folder(settings))
     building.embed_missing(settings)
 

@@ -18,15 +18,13 @@ from random import Random
 from stress_home import Home, Transcript, prose, scratch_home
 
 from chronicle import settings
+from chronicle.archive.integrity import find_damage
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
-from chronicle.saved.merging import merge
-from chronicle.saved.saving import save
-from chronicle.sources import table
-from chronicle.sync.engine import sync
-from chronicle.upkeep.integrity import find_damage
-from chronicle.upkeep.matching import Match
-from chronicle.upkeep.prune import Selection, plan, prune
+from chronicle.ingest.sync import sync
+from chronicle.maintenance.prune import Match, Selection, plan, prune
+from chronicle.saved.save import merge, save
+from chronicle.sources import registry
 
 Step = Callable[[settings.Settings], object]
 
@@ -35,7 +33,7 @@ TRANSCRIPTS = 4
 
 
 def kill_at_random(wanted: int, seed: int) -> str:
-    table.apps()  # Loaded once, before any fork.
+    registry.apps()  # Loaded once, before any fork.
     random, kills = Random(seed), Counter[str]()
     with scratch_home() as calm, scratch_home() as stormy:
         transcripts = [[Transcript(home, number) for number in range(TRANSCRIPTS)] for home in (calm, stormy)]

@@ -17,11 +17,11 @@ from typing import Any, NamedTuple
 from labelled import archived, conversations_of, load_set
 
 from chronicle.archive.privacy import Viewer
+from chronicle.ingest.background import BackgroundSync
 from chronicle.model import Conversation, Message
 from chronicle.server.tool import Call, Tool
 from chronicle.server.tools import get_chat_logs, search_history
 from chronicle.settings import Settings
-from chronicle.sync.background import BackgroundSync
 
 TOKENIZER = "openai-community/gpt2"
 MOST_TOKENS, LEAST_SAVING = 2000, 0.4

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from chronicle.cli.main import chronicle
-from chronicle.cli.session import FILTER_OPTIONS
+from chronicle.cli.options import FILTER_OPTIONS
 from chronicle.server.arguments import FilterArguments, schema_of
 from chronicle.server.tools import all_tools
 

@@ -9,7 +9,7 @@ import pytest
 
 from chronicle.cli.main import chronicle
 from chronicle.settings import Options
-from chronicle.sources.table import NAMES
+from chronicle.sources.registry import NAMES
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]

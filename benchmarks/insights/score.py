@@ -13,10 +13,10 @@ from pathlib import Path
 
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
-from chronicle.insights.account import Account, accounts
+from chronicle.ingest.imports import import_conversations
+from chronicle.insights.summary import Account, accounts
 from chronicle.model import Conversation, Message
 from chronicle.settings import Options, Settings
-from chronicle.sync.importing import import_conversations
 
 
 def accounts_of(cases: list[dict]) -> list[Account]:

@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from chronicle.paths import canonical, is_under, last_name
+
 Role = Literal["user", "assistant", "tool"]
 Kind = Literal["text", "tool_call", "tool_result", "thinking", "summary"]
 Aside = Literal["subagent", "branch", "superseded"]
@@ -98,3 +100,67 @@ class Problem(Struct, frozen=True):
 def conversation_id(source: str, external_id: str) -> str:
     """The same on every machine, so that copies find each other."""
     return hashlib.sha256(f"{source}\0{external_id}".encode(errors="replace")).hexdigest()[:12]
+
+
+class Entry(Message):
+    """A message in its place."""
+
+    position: int = 0  # Among all of the conversation's messages, from 0.
+    turn: int = 0  # The number of the dialogue message that it is, or follows.
+    step: int = 0  # 0 for dialogue.
+
+    @property
+    def number(self) -> int | str:
+        """12, or "12.1" for what hangs on message 12."""
+        return f"{self.turn}.{self.step}" if self.step else self.turn
+
+
+class Folder(Struct, frozen=True):
+    """All but `path` are canonical. Outside a repository, `worktree`, `main` and `remote` are empty."""
+
+    path: str
+    real: str = ""  # With symlinks followed.
+    worktree: str = ""
+    main: str = ""  # The repository's main worktree.
+    remote: str = ""
+    project: str = ""  # The remote, else the main worktree, else the folder: equal for all of one repository.
+    host: str = ""
+    id: int = 0
+
+    @property
+    def root(self) -> str:
+        return self.worktree or canonical(self.path)
+
+    @property
+    def name(self) -> str:
+        return last_name(self.project)
+
+    def is_under(self, folder: str) -> bool:
+        """Whether it, or the repository that it is a worktree of, lies in that canonical folder."""
+        return any(is_under(each, folder) for each in (canonical(self.path), self.real, self.main))
+
+
+class Chat(Struct, frozen=True):
+    """A stored conversation, without its messages."""
+
+    row: int
+    id: str
+    source: str
+    external_id: str
+    title: str
+    folder: Folder
+    host: str
+    branch: str
+    model: str
+    started: float | None
+    ended: float | None
+    message_count: int
+    scripted: bool
+    label: str
+    compacted_at: int  # The position of the last compaction summary, or 0.
+    size: int  # Characters, tool output included.
+    origin: str  # The file that it was read from.
+    stored_at: float
+    digest: str  # Changes whenever anything in it does.
+    summary: str
+    annotations: Annotations

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronicle.archive.merging import merged, normalized
+from chronicle.archive.merge import merged, normalized
 from chronicle.model import Conversation, Message
 from support.transcripts import Run
 
@@ -77,15 +77,15 @@ def test_an_index_made_by_another_release_is_rebuilt(home, chronicle):
 
 def test_a_new_reader_replaces_its_old_reading(home, chronicle):
     from chronicle import settings
-    from chronicle.archive import originals, writing
     from chronicle.archive.database import connect
+    from chronicle.archive.write import load, overwrite
 
     home.claude_session(*TALK, session=SESSION)
     [chat] = home.conversations()
     with connect(settings.load()) as db:
-        stored = originals.load(db, chat["id"])
+        stored = load(db, chat["id"])
         stored.conversation.messages.append(Message("user", "injected noise that an old reader kept"))
-        writing.overwrite(db, stored, stored.conversation, {})
+        overwrite(db, stored, stored.conversation, {})
         db.execute("UPDATE conversations SET reader_version = 0")
         db.execute("UPDATE units SET stamp = 'old'")
     assert texts(home, "--all") == [(text, None) for text in TALK]

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from chronicle.text.paths import remote_name
+from chronicle.paths import remote_name
 
 
 @pytest.fixture

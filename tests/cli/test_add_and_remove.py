@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from chronicle.clients import jsonc
-from chronicle.clients.table import find_client, known_clients
+from chronicle.clients.registry import find_client, known_clients
 from support.home import COMMAND
 from support.snapshot import snapshot
 

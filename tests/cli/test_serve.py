@@ -1,6 +1,6 @@
 import json
 
-from chronicle.saved.rules import RULE_FILES
+from chronicle.clients.rules import RULE_FILES
 
 RULES_ON = {"CHRONICLE_AUTO_CONFIGURE_RULES": "1"}
 

@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 import chronicle
-from chronicle.clients.probe import probe
+from chronicle.clients.status import probe
 
 
 def temporary_installation(cache):

@@ -3,8 +3,7 @@ import sys
 
 import pytest
 
-from chronicle.clients.probe import StartError, probe
-from chronicle.clients.status import client_statuses
+from chronicle.clients.status import StartError, client_statuses, probe
 
 
 @pytest.fixture(autouse=True)

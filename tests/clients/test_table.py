@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from chronicle.clients.table import find_client, known_clients
+from chronicle.clients.registry import find_client, known_clients
 from chronicle.errors import ChronicleError
 
 APPS = {"linux": ".config", "darwin": "Library/Application Support", "win32": "AppData/Roaming"}

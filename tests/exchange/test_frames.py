@@ -5,9 +5,9 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronicle.exchange import frames
-from chronicle.exchange.messages import Batch, Copy, Sender
 from chronicle.model import Conversation, Message
+from chronicle.remote import protocol
+from chronicle.remote.protocol import Batch, Copy, Sender
 
 
 def batch(text):
@@ -19,22 +19,22 @@ def framed(packed, version=1):
     return b"chronicle-exchange %d %d\n" % (version, len(packed)) + packed
 
 
-FRAME = frames.encode(batch("Hello"))
+FRAME = protocol.encode(batch("Hello"))
 
 
 @given(st.text())
 def test_any_text_reads_back_after_a_shells_greeting(text):
-    stream = io.BytesIO(b"Welcome!\nno line end" + frames.encode(batch(text)) + FRAME)
-    assert [frames.decode(frames.read(stream)) for _ in range(2)] == [batch(text), batch("Hello")]
+    stream = io.BytesIO(b"Welcome!\nno line end" + protocol.encode(batch(text)) + FRAME)
+    assert [protocol.decode(protocol.read(stream)) for _ in range(2)] == [batch(text), batch("Hello")]
 
 
 @given(st.integers(0, len(FRAME) - 1), st.binary(max_size=3))
 def test_a_damaged_frame_is_refused_and_never_misread(place, damage):
-    with pytest.raises(frames.MalformedError):
-        frames.decode(FRAME[:place])
+    with pytest.raises(protocol.MalformedError):
+        protocol.decode(FRAME[:place])
     try:
-        read = frames.decode(FRAME[:place] + damage + FRAME[place + 1 :])
-    except frames.MalformedError:
+        read = protocol.decode(FRAME[:place] + damage + FRAME[place + 1 :])
+    except protocol.MalformedError:
         return
     assert read == batch("Hello")
 
@@ -52,13 +52,13 @@ def test_a_damaged_frame_is_refused_and_never_misread(place, damage):
     ids=["newer", "huge", "two", "incomplete", "deep", "not-utf-8"],
 )
 def test_a_bad_frame_is_explained(frame, reason):
-    with pytest.raises(frames.MalformedError, match=reason):
-        frames.decode(frame)
+    with pytest.raises(protocol.MalformedError, match=reason):
+        protocol.decode(frame)
 
 
 @pytest.mark.parametrize("states_its_size", [True, False])
 def test_a_small_frame_cannot_unpack_past_the_limit(monkeypatch, states_its_size):
-    monkeypatch.setattr(frames, "UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(protocol, "UNPACKED_BYTES", 1000)
     valid = b'{"type": "end"}' + b" " * 2000
-    with pytest.raises(frames.MalformedError):
-        frames.decode(framed(zstandard.ZstdCompressor(write_content_size=states_its_size).compress(valid)))
+    with pytest.raises(protocol.MalformedError):
+        protocol.decode(framed(zstandard.ZstdCompressor(write_content_size=states_its_size).compress(valid)))

@@ -4,7 +4,7 @@ import pytest
 
 from chronicle import settings
 from chronicle.errors import UsageError
-from chronicle.exchange.pulling import pull
+from chronicle.remote.pull import pull
 from support.home import COMMAND
 from support.machines import machine, sshd
 

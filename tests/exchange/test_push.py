@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from chronicle.errors import ChronicleError, UsageError
-from chronicle.exchange import tokens
-from chronicle.exchange.pushing import hub_address
+from chronicle.remote import protocol
+from chronicle.remote.push import hub_address
 from support.machines import WITH_TOKEN
 
 
@@ -35,7 +35,7 @@ def test_what_is_no_hubs_url_is_bad_usage(url):
 def test_a_token_that_cannot_serve_is_refused(monkeypatch, token, fault):
     monkeypatch.setenv("CHRONICLE_TOKEN", token)
     with pytest.raises(ChronicleError, match=fault):
-        tokens.from_environment()
+        protocol.from_environment()
 
 
 def test_an_unreachable_hub_is_explained(home):

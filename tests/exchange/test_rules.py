@@ -6,19 +6,20 @@ import pytest
 from msgspec.structs import replace
 
 from chronicle import settings
-from chronicle.archive import deleting, originals
+from chronicle.archive import deleting
 from chronicle.archive.database import connect
 from chronicle.archive.filters import Filters
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
+from chronicle.archive.write import load
 from chronicle.errors import ChronicleError
-from chronicle.exchange import frames, receiving
-from chronicle.exchange.messages import Batch, Copy
-from chronicle.exchange.sending import Outbox
+from chronicle.ingest.imports import import_conversations
+from chronicle.ingest.sync import sync
 from chronicle.model import Annotations, Change, Conversation, Message, Tool
+from chronicle.remote import protocol, receive
+from chronicle.remote.protocol import Batch, Copy
+from chronicle.remote.send import Outbox
 from chronicle.saved.annotating import Edit, annotate
-from chronicle.sync.engine import sync
-from chronicle.sync.importing import import_conversations
 
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 START = 1_774_000_000
@@ -46,8 +47,8 @@ class Machine:
     def takes_from(self, sender):
         """How many conversations travelled."""
         outbox = Outbox(sender.settings)
-        wanted = receiving.choose(self.settings, frames.decode(frames.encode(outbox.offers)))
-        return sum(receiving.store(self.settings, frames.decode(each)).received for each in outbox.batches(wanted.ids))
+        wanted = receive.choose(self.settings, protocol.decode(protocol.encode(outbox.offers)))
+        return sum(receive.store(self.settings, protocol.decode(each)).received for each in outbox.batches(wanted.ids))
 
     def chats(self, **filters):
         with open_archive(self.settings, Viewer("person")) as archive:
@@ -58,7 +59,7 @@ class Machine:
 
     def stored(self, name="one"):
         with connect(self.settings) as db:
-            return originals.load(db, talk(name=name).id).conversation
+            return load(db, talk(name=name).id).conversation
 
     def texts(self):
         return [each.text for each in self.stored().messages]
@@ -119,7 +120,7 @@ def test_what_the_receiver_pruned_is_not_sent_even_when_it_grows(laptop, hub):
         deleting.delete_conversations(db, [talk().id])
     assert hub.takes_from(laptop.has(talk("Hi", "Hello"))) == 0
     unasked = Batch(Outbox(laptop.settings).offers.sender, [Copy("0" * 24, talk("Hi", host="laptop"))])
-    assert receiving.store(hub.settings, unasked).added == 0
+    assert receive.store(hub.settings, unasked).added == 0
     assert hub.chats() == []
 
 
@@ -168,9 +169,9 @@ def with_secrets(*more):
 def test_secrets_are_masked_before_they_leave_and_again_on_arrival(laptop, hub):
     outbox = Outbox(laptop.has(with_secrets()).settings)
     [frame] = outbox.batches([talk().id])
-    assert SECRET not in repr([outbox.offers, frames.decode(frame)])
+    assert SECRET not in repr([outbox.offers, protocol.decode(frame)])
     careless = Batch(outbox.offers.sender, [Copy("0" * 24, replace(with_secrets(), host="laptop"))])
-    receiving.store(hub.settings, careless)
+    receive.store(hub.settings, careless)
     assert SECRET not in repr(hub.stored())
     assert hub.dialogue() == ["Use [REDACTED] now", "Done"]
 
@@ -281,15 +282,15 @@ def test_one_repository_is_one_project(laptop, desk, hub, home):
 
 
 def test_a_conversation_too_large_to_send_costs_only_itself(laptop, hub, monkeypatch):
-    monkeypatch.setattr(frames, "UNPACKED_BYTES", 5000)
+    monkeypatch.setattr(protocol, "UNPACKED_BYTES", 5000)
     outbox = Outbox(laptop.has(talk("Hi"), talk("word " * 2000, name="two")).settings)
     for frame in outbox.batches([offer.id for offer in outbox.offers.offers]):
-        receiving.store(hub.settings, frames.decode(frame))
+        receive.store(hub.settings, protocol.decode(frame))
     assert list(hub.hosts()) == ["one"]
     assert outbox.too_large == [talk(name="two").id]
 
 
 def test_a_source_that_the_receiver_does_not_know_is_named_and_not_asked_for(laptop, hub):
     offered = Outbox(laptop.has(talk("Hi")).settings).offers
-    wanted = receiving.choose(hub.settings, replace(offered, offers=[replace(offered.offers[0], source="next-app")]))
+    wanted = receive.choose(hub.settings, replace(offered, offers=[replace(offered.offers[0], source="next-app")]))
     assert (wanted.ids, wanted.unknown_sources) == ([], ["next-app"])

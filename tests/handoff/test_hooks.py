@@ -140,5 +140,5 @@ def test_the_hook_never_imports_the_sdk(home):
     old_receipt(home, "old")
     done = hook(home, "SessionStart", {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "Fix the cart total" in done.stdout
-    assert "chronicle.render.budget" in done.stderr
+    assert "chronicle.render.text" in done.stderr
     assert not re.search(r"\| +(mcp|pydantic)\b", done.stderr)

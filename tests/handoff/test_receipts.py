@@ -7,7 +7,7 @@ from chronicle import settings
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
 from chronicle.handoff.receipts import open_receipts
-from chronicle.render.receipts import LEAD_BYTES, lead
+from chronicle.render.handoff import LEAD_BYTES, lead
 from support.cases import CASES, lay_out
 from support.receipts import CLOSED, old_receipt, repository, save, status, worktree
 

@@ -8,9 +8,9 @@ import pytest
 from chronicle import settings
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
-from chronicle.exchange import frames
-from chronicle.exchange.messages import Batch, Copy, End, Sender
 from chronicle.model import Conversation, Message
+from chronicle.remote import protocol
+from chronicle.remote.protocol import Batch, Copy, End, Sender
 from support.home import COMMAND
 from support.machines import TOKEN, WITH_TOKEN, http_agent, hub, machine, push, running, wait_until
 from support.transcripts import Run
@@ -60,7 +60,7 @@ def post(server, body, headers=None):
 def batch(*sources):
     said = [Message("user", "Hi")]
     copies = [Copy("b" * 24, Conversation(source=each, external_id="one", messages=said, host="a")) for each in sources]
-    return frames.encode(Batch(Sender("a" * 32, "a"), copies))
+    return protocol.encode(Batch(Sender("a" * 32, "a"), copies))
 
 
 def test_bad_input_is_explained_and_stores_nothing(home, tmp_path):
@@ -69,10 +69,10 @@ def test_bad_input_is_explained_and_stores_nothing(home, tmp_path):
     with hub(home) as server:
         wrong = laptop.attempt("push", server.url, env={"CHRONICLE_TOKEN": "x" * 32})
         assert (wrong.returncode, "refused the token" in wrong.stderr) == (1, True)
-        for body in (b"", b"{}", batch("codex")[:-1], batch("codex", "no-such-app"), frames.encode(End())):
+        for body in (b"", b"{}", batch("codex")[:-1], batch("codex", "no-such-app"), protocol.encode(End())):
             status, text = post(server, body)
             assert (status, "None of it was stored" in text) == (400, True)
-        status, text = post(server, b"", {"Content-Length": str(frames.FRAME_BYTES + 1)})
+        status, text = post(server, b"", {"Content-Length": str(protocol.FRAME_BYTES + 1)})
         assert (status, "limit of 64 MB" in text) == (413, True)
         assert post(server, iter([bytes(1 << 20)] * 64 + [b"0"]))[0] == 413
         assert chats_in(home) == []

@@ -12,8 +12,8 @@ from mcp import Client
 
 from chronicle import settings
 from chronicle.archive.database import connect
+from chronicle.ingest.sync import sync
 from chronicle.server.http import HttpServer
-from chronicle.sync.engine import sync
 from support.agent import Agent
 from support.transcripts import Edit, Run
 

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronicle.archive.reading import Entry
 from chronicle.insights.prose import statements
 from chronicle.insights.todos import todos_of
-from chronicle.sources.traffic import Traffic
+from chronicle.model import Entry
+from chronicle.sources.kit.tools import Traffic
 from support.insights import account_of, archive_of
 
 

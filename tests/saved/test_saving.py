@@ -7,8 +7,7 @@ from chronicle import settings
 from chronicle.archive.privacy import Viewer
 from chronicle.errors import ChronicleError
 from chronicle.saved.annotating import Edit, annotate
-from chronicle.saved.merging import merge
-from chronicle.saved.saving import save
+from chronicle.saved.save import merge, save
 from support.exports import plain
 
 

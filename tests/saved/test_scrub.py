@@ -1,8 +1,9 @@
 import gzip
 
 from chronicle import settings
-from chronicle.archive import deleting, originals
+from chronicle.archive import deleting
 from chronicle.archive.database import connect
+from chronicle.archive.write import load
 from chronicle.saved import scrub
 from support.exports import chatgpt, plain
 from support.saved import move_in, stored
@@ -42,7 +43,7 @@ def test_removed_messages_leave_every_kind_of_file_and_the_rest_stays(home):
     for word in ("vexmorin", "quorbalt", "plimvorn", "drenzaku", "orrinvale", "pendrake", "welkarno"):
         chat_id = home.search(word)[0]["id"]
         with connect(settings.load()) as db:
-            messages = originals.load(db, chat_id).conversation.messages
+            messages = load(db, chat_id).conversation.messages
             keys = [each.key for each in messages if word in each.text]
             scrub.remove_messages(settings.load(), chat_id, keys)
             deleting.delete_messages(db, chat_id, keys, {})

@@ -4,7 +4,7 @@ from chronicle import settings
 from chronicle.archive.filters import Filters
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
-from chronicle.search.completion import completed
+from chronicle.search.spelling import completed
 from support.home import Home
 from support.transcripts import Run
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from chronicle import settings
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
-from chronicle.render.results import results_text
-from chronicle.search import ranked, scanning
-from chronicle.sync.engine import sync
+from chronicle.ingest.sync import sync
+from chronicle.render.search import results_text
+from chronicle.search import ranked, scan
 from support.transcripts import Call, Compaction, Edit, Run, Thinking
 
 WORDS = {
@@ -58,8 +58,8 @@ def test_no_query_text_is_an_error(home, archive_of):
         def check(text):
             for results in (
                 ranked.search(archive, text),
-                scanning.keyword(archive, [text]),
-                scanning.grep(archive, [text]),
+                scan.keyword(archive, [text]),
+                scan.grep(archive, [text]),
             ):
                 assert len(results_text(results).encode()) <= 4096
 

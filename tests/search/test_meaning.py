@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from chronicle.search.meaning.choice import Choice, has_extra
+from chronicle.search.embeddings.config import Choice, has_extra
 from support.home import Home
 from support.transcripts import Run
 
@@ -123,9 +123,9 @@ def test_the_depths_of_a_long_reply_are_embedded_on_request(home, embed):
 
 def test_the_cross_encoder_tells_an_answer_from_a_mention(home, embed):
     from chronicle import settings
-    from chronicle.search.meaning import choice, models
+    from chronicle.search.embeddings import config, models
 
-    reranker = models.load(choice.folder_of(settings.load(), Choice().reranker), models.Reranker)
+    reranker = models.load(config.folder_of(settings.load(), Choice().reranker), models.Reranker)
     question = "Which port does the API listen on?"
     answer, mention, unrelated = (
         reranker.relevance(question, text)

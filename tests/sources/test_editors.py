@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from chronicle.sources.editors import folder_of_uri, user_folders
+from chronicle.sources.kit.discovery import folder_of_uri, user_folders
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from chronicle.errors import UnreadableError
-from chronicle.sources.live_sqlite import read_database, store_unit
+from chronicle.sources.kit.sqlite import read_database, store_unit
 from support.databases import Store
 
 _WRITER = """

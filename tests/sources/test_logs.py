@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from chronicle.model import Conversation, Problem
-from chronicle.sources.table import source
+from chronicle.sources.registry import source
 from support.cases import CASES, lay_out
 from support.logs import claimed, found
 from support.readings import dialogue
@@ -181,4 +181,4 @@ assert all(list(source(name).find(source(name).folders())) for name in {NAMES})
 print(*sys.modules)
 """
     loaded = subprocess.run([sys.executable, "-c", script], env=home.env, capture_output=True, text=True, check=True)
-    assert not {"chronicle.sources.jsonl", "chronicle.sources.traffic"} & set(loaded.stdout.split())
+    assert not {"chronicle.sources.kit.jsonl", "chronicle.sources.kit.tools"} & set(loaded.stdout.split())

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from chronicle.sources.table import source
+from chronicle.sources.registry import source
 from support.chat_clients import ChatModel, CopilotCli, QwenCode
 from support.logs import found
 from support.readings import dialogue, tools

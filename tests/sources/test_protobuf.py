@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronicle.sources.protobuf import Fields
+from chronicle.sources.kit.protobuf import Fields
 from support.databases import proto
 
 

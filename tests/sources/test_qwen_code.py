@@ -1,4 +1,4 @@
-from chronicle.sources.table import source
+from chronicle.sources.registry import source
 from support.logs import as_lines, claimed, found, texts
 from support.readings import dialogue
 

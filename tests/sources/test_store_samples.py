@@ -9,8 +9,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from chronicle.sources.live_sqlite import is_database
-from chronicle.sources.table import source
+from chronicle.sources.kit.sqlite import is_database
+from chronicle.sources.registry import source
 from support.cases import CASES, lay_out
 from support.databases import CHAT, OTHER, Antigravity, CursorCli, CursorEditor, OpenCode, cursor_transcript
 from support.readings import dialogue, read_installed, read_units

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from chronicle.sources.table import source
+from chronicle.sources.registry import source
 from support.cases import CASES, lay_out
 from support.logs import claimed, found, texts
 from support.readings import dialogue, tools

@@ -1,6 +1,6 @@
 import pytest
 
-from chronicle.sources.traffic import Traffic, outcome_in, shell_command
+from chronicle.sources.kit.tools import Traffic, outcome_in, shell_command
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n-old\n+new\n*** Add File: c d.py\n+x\n*** End Patch"
 

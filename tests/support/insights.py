@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from chronicle import settings
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
-from chronicle.insights.account import accounts
+from chronicle.ingest.imports import import_conversations
+from chronicle.insights.summary import accounts
 from chronicle.model import Conversation, Message
-from chronicle.sync.importing import import_conversations
 
 START = 1_774_000_000
 

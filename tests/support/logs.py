@@ -2,7 +2,7 @@
 
 import json
 
-from chronicle.sources.table import source
+from chronicle.sources.registry import source
 from support.readings import read_units
 
 

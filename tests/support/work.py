@@ -9,8 +9,8 @@ from datetime import datetime
 from chronicle import settings
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
+from chronicle.ingest.sync import sync
 from chronicle.model import conversation_id
-from chronicle.sync.engine import sync
 from support.databases import CursorEditor
 from support.transcripts import Assistant, Call, Edit, Run, User
 

@@ -2,8 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chronicle.model import Message
-from chronicle.render.budget import page_of, size
-from chronicle.render.folding import fold_code
+from chronicle.render.text import fold_code, page_of, size
 from chronicle.text.splitter import PASSAGE_CHARS, parts, passages, shorten
 
 TEXTS = st.lists(st.sampled_from(["word ", "End. ", "\n", "認", "x" * 700]), min_size=1, max_size=40).map("".join)

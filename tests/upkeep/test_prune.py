@@ -8,7 +8,7 @@ from chronicle import settings
 from chronicle.archive import deleting
 from chronicle.archive.filters import Filters
 from chronicle.errors import ChronicleError
-from chronicle.upkeep.prune import Selection, plan, prune
+from chronicle.maintenance.prune import Selection, plan, prune
 from support.damage import files_with, sql
 from support.exports import plain, titled
 from support.transcripts import Edit, Pause, Run, Thinking

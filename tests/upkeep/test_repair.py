@@ -6,12 +6,13 @@ from random import Random
 import pytest
 
 from chronicle import settings
-from chronicle.archive import deleting, originals
+from chronicle.archive import deleting
 from chronicle.archive.database import connect
+from chronicle.archive.integrity import find_damage
+from chronicle.archive.write import load
+from chronicle.ingest.imports import import_conversations
+from chronicle.maintenance.repair import repair
 from chronicle.model import Annotations, Conversation, Message, Tool
-from chronicle.sync.importing import import_conversations
-from chronicle.upkeep.integrity import find_damage
-from chronicle.upkeep.repair import repair
 from support.damage import PAGE, overwrite, spoil_table, sql
 from support.saved import make_private
 
@@ -37,7 +38,7 @@ def made(number, output_bytes=30):
 def contents():
     with connect(settings.load()) as db:
         ids = [each for (each,) in db.execute("SELECT id FROM conversations")]
-        return {each: originals.load(db, each).conversation for each in ids}
+        return {each: load(db, each).conversation for each in ids}
 
 
 @pytest.fixture

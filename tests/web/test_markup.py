@@ -4,7 +4,7 @@ from html import unescape
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronicle.search.hits import Results
+from chronicle.search.results import Results
 from chronicle.web.markup import highlighted, prose
 
 PIECES = [*"<>\"'`*_[]()!&\\#|-: \n", "```", "script", "javascript:", "http://a", "onerror=", "&lt;", "html\n", "\n\n"]

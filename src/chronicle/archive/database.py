@@ -124,3 +124,16 @@ def explained(path: Path) -> Iterator[None]:
             raise
         kind = ArchiveError if wording == damaged else UnwritableError
         raise kind(f"The archive {path} {wording.format(error)}") from error
+
+
+MANIFEST = "chronicle-backup.json"
+
+
+def is_backup(path: Path) -> bool:
+    """Judged by the first member's name, so that a backup which was cut short is still known for one."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(30 + len(MANIFEST))
+    except OSError:
+        return False
+    return head.startswith(b"PK\x03\x04") and head.endswith(MANIFEST.encode())

@@ -3,8 +3,10 @@
 import time
 from collections.abc import Collection, Iterable, Mapping
 
-from chronicle.archive import index, originals, tombstones, units, writing
+from chronicle.archive import index, sync_state
 from chronicle.archive.database import Database, transaction
+from chronicle.archive.merge import without
+from chronicle.archive.write import load, overwrite
 
 Tombstone = tuple[str, str, float]
 """A conversation's id, a key (empty for all of it) and a time."""
@@ -38,15 +40,15 @@ def delete_messages(db: Database, conversation_id: str, keys: Collection[str], r
     """`keys` are those of messages, or any others that `tombstones` knows."""
     with transaction(db):
         _bury(db, conversation_id, keys)
-        if stored := originals.load(db, conversation_id):
-            writing.overwrite(db, stored, tombstones.without(stored.conversation, keys), renamed)
+        if stored := load(db, conversation_id):
+            overwrite(db, stored, without(stored.conversation, keys), renamed)
 
 
 def forget_traces(db: Database, ids: Collection[str]) -> None:
     """Drop what syncs noted of these conversations' files, and the folders that no conversation needs any more."""
     with transaction(db):
-        units.forget(
-            db, [key for key, seen in units.load(db).items() if any(each in ids for each in seen.conversations)]
+        sync_state.forget(
+            db, [key for key, seen in sync_state.load(db).items() if any(each in ids for each in seen.conversations)]
         )
         db.execute(_FORGET_FOLDERS)
 

@@ -11,12 +11,11 @@ from msgspec import Struct
 from chronicle.archive import projects
 from chronicle.archive.passages import PassageKind
 from chronicle.archive.privacy import Hidden
-from chronicle.archive.projects import Folder
 from chronicle.errors import UsageError
-from chronicle.model import RECEIPT_PREFIX, Role
-from chronicle.sources.table import source_name
+from chronicle.model import RECEIPT_PREFIX, Folder, Role
+from chronicle.paths import IGNORES_CASE, canonical, is_absolute, is_under
+from chronicle.sources.registry import source_name
 from chronicle.text.encoding import well_formed
-from chronicle.text.paths import IGNORES_CASE, canonical, is_absolute, is_under
 from chronicle.text.words import terms
 
 _ROLES: dict[str, Role] = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant", "tool": "tool"}
@@ -209,3 +208,6 @@ def touching(file: str, folders: Sequence[Folder], here: str) -> Condition:
     worktrees = f"{glob.escape(owner.main or owner.root)}/.*worktrees/*"
     nested, deeper = worktrees + glob.escape(inside), worktrees + "/*" * (inside.count("/") + 1)
     return condition(f"{same.sql} OR (t.path GLOB ? AND t.path NOT GLOB ?)", *same.values, nested, deeper)
+
+
+EVERYTHING = Filters()

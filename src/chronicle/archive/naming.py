@@ -6,11 +6,11 @@ import time
 from collections.abc import Iterator
 
 from chronicle.archive import projects
-from chronicle.archive.filters import ALWAYS, REAL_CONVERSATION, Condition, Filters, among, condition
-from chronicle.archive.reading import EVERYTHING, Archive, Chat, Entry
+from chronicle.archive.filters import ALWAYS, EVERYTHING, REAL_CONVERSATION, Condition, Filters, among, condition
+from chronicle.archive.reading import Archive
 from chronicle.errors import NotFoundError, UsageError
-from chronicle.model import RECEIPT_PREFIX
-from chronicle.sources.table import APPS
+from chronicle.model import RECEIPT_PREFIX, Chat, Entry
+from chronicle.sources.registry import APPS
 from chronicle.text.dates import local_day
 from chronicle.text.splitter import parts, shorten
 

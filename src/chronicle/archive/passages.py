@@ -6,12 +6,13 @@ from enum import IntEnum
 
 from msgspec import Struct
 
+from chronicle.activity import errors
 from chronicle.archive.blocks import Block
 from chronicle.model import Message
-from chronicle.text import failures, masking, words
+from chronicle.text import masking, words
 from chronicle.text.splitter import passages
 
-VERSION = f"1.{words.VERSION}.{masking.VERSION}.{failures.VERSION}"
+VERSION = f"1.{words.VERSION}.{masking.VERSION}.{errors.VERSION}"
 
 _LONGEST_COMMAND = 400
 _OWN_TOOL = re.compile(
@@ -67,7 +68,7 @@ def ranked_text(message: Message) -> tuple[PassageKind, str] | None:
     failed = tool.outcome == "failed"
     # A file that was read may be full of the word "error".
     if failed or (tool.command and not tool.reads):
-        return PassageKind.ERROR, "\n".join(failures.error_lines(message.text, failed))
+        return PassageKind.ERROR, "\n".join(errors.error_lines(message.text, failed))
     return None
 
 

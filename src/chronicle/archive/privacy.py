@@ -5,11 +5,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from chronicle.archive.projects import Folder, expanded, inspect
+from chronicle.archive.projects import expanded, inspect
 from chronicle.errors import ChronicleError
+from chronicle.model import Folder
+from chronicle.paths import canonical
 from chronicle.settings import Settings, update_options
-from chronicle.sources.table import source_name
-from chronicle.text.paths import canonical
+from chronicle.sources.registry import source_name
 
 
 class Viewer(Struct, frozen=True):

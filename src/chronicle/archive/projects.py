@@ -6,37 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 
 from chronicle.archive.database import Database
-from chronicle.text.paths import canonical, is_absolute, is_under, last_name, remote_name
+from chronicle.model import Folder
+from chronicle.paths import canonical, is_absolute, is_under, last_name, remote_name
 
 _NESTED_WORKTREE = re.compile(r"(.+?)/\.(?:claude/|gemini/|qwen/)?worktrees/[^/]+")
-
-
-class Folder(Struct, frozen=True):
-    """All but `path` are canonical. Outside a repository, `worktree`, `main` and `remote` are empty."""
-
-    path: str
-    real: str = ""  # With symlinks followed.
-    worktree: str = ""
-    main: str = ""  # The repository's main worktree.
-    remote: str = ""
-    project: str = ""  # The remote, else the main worktree, else the folder: equal for all of one repository.
-    host: str = ""
-    id: int = 0
-
-    @property
-    def root(self) -> str:
-        return self.worktree or canonical(self.path)
-
-    @property
-    def name(self) -> str:
-        return last_name(self.project)
-
-    def is_under(self, folder: str) -> bool:
-        """Whether it, or the repository that it is a worktree of, lies in that canonical folder."""
-        return any(is_under(each, folder) for each in (canonical(self.path), self.real, self.main))
 
 
 def inspect(path: str, remote: str = "", on_disk: bool = True) -> Folder:

@@ -5,63 +5,21 @@ from contextlib import contextmanager
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from chronicle.archive import filters as sql
-from chronicle.archive import index, originals, projects
+from chronicle.archive import index, projects
 from chronicle.archive.blocks import Block
 from chronicle.archive.database import Database, connect, snapshot
-from chronicle.archive.filters import Condition, Filters
+from chronicle.archive.filters import EVERYTHING, Condition, Filters
 from chronicle.archive.privacy import Viewer, hidden_from
-from chronicle.archive.projects import Folder
-from chronicle.model import Annotations, Change, Conversation, Message
+from chronicle.archive.write import load, parse_annotations
+from chronicle.model import Annotations, Change, Chat, Conversation, Entry, Folder, Message
 from chronicle.settings import Settings
 from chronicle.text.masking import mask
 
-EVERYTHING = Filters()
-
 _KEPT_BLOCKS = 16
 _ALL_POSITIONS = range(1 << 62)
-
-
-class Chat(Struct, frozen=True):
-    """A stored conversation, without its messages."""
-
-    row: int
-    id: str
-    source: str
-    external_id: str
-    title: str
-    folder: Folder
-    host: str
-    branch: str
-    model: str
-    started: float | None
-    ended: float | None
-    message_count: int
-    scripted: bool
-    label: str
-    compacted_at: int  # The position of the last compaction summary, or 0.
-    size: int  # Characters, tool output included.
-    origin: str  # The file that it was read from.
-    stored_at: float
-    digest: str  # Changes whenever anything in it does.
-    summary: str
-    annotations: Annotations
-
-
-class Entry(Message):
-    """A message in its place."""
-
-    position: int = 0  # Among all of the conversation's messages, from 0.
-    turn: int = 0  # The number of the dialogue message that it is, or follows.
-    step: int = 0  # 0 for dialogue.
-
-    @property
-    def number(self) -> int | str:
-        """12, or "12.1" for what hangs on message 12."""
-        return f"{self.turn}.{self.step}" if self.step else self.turn
 
 
 _CHAT_COLUMNS = [name for name in Chat.__struct_fields__ if name != "host"]
@@ -178,7 +136,7 @@ class Archive:
 
     def conversation(self, chat: Chat) -> Conversation:
         """The whole record, for export or another machine."""
-        stored = originals.load(self.db, chat.id)
+        stored = load(self.db, chat.id)
         assert stored, "a chat comes from this same snapshot"
         whole = replace(stored.conversation, host=chat.host)
         return whole if self.viewer.raw else masked_conversation(whole)
@@ -191,7 +149,7 @@ class Archive:
 
     def _chat(self, row: dict[str, Any]) -> Chat:
         folder = self.folders[row["folder"]]
-        annotations = originals.parse_annotations(row["annotations"])
+        annotations = parse_annotations(row["annotations"])
         row |= {name: self.mask(row[name]) for name in ("title", "summary", "branch") if row[name]}
         row |= {"folder": folder, "host": folder.host or self.settings.host, "scripted": bool(row["scripted"])}
         row["annotations"] = annotations if self.viewer.raw else _masked_annotations(annotations)

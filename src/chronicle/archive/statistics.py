@@ -6,10 +6,10 @@ from datetime import date, timedelta
 
 from msgspec import Struct
 
-from chronicle.archive import units
-from chronicle.archive.filters import Filters
-from chronicle.archive.reading import EVERYTHING, Archive, Chat
-from chronicle.model import Problem
+from chronicle.archive import sync_state
+from chronicle.archive.filters import EVERYTHING, Filters
+from chronicle.archive.reading import Archive
+from chronicle.model import Chat, Problem
 
 
 class Total(Struct, frozen=True):
@@ -56,7 +56,7 @@ def statistics(archive: Archive, filters: Filters = EVERYTHING) -> Statistics:
 
 
 def _problems(archive: Archive) -> list[Problem]:
-    found = units.problems(archive.db)
+    found = sync_state.problems(archive.db)
     if archive.visible:
         # A file that can't be read has no project to judge by, and its path may name a private one.
         sources = sorted({source for source, _ in found})

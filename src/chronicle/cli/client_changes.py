@@ -5,9 +5,9 @@ from pathlib import Path
 
 from chronicle.cli.output import note, say
 from chronicle.clients.install import Change
-from chronicle.clients.table import Client, find_client
+from chronicle.clients.registry import Client, find_client
 from chronicle.errors import ChronicleError
-from chronicle.text.inert import printable
+from chronicle.text.encoding import printable
 
 _EFFECTS = ("added", "updated", "removed")
 

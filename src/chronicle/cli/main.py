@@ -6,7 +6,6 @@ import io
 import os
 import sys
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import click
@@ -14,18 +13,55 @@ import click
 from chronicle import __version__, settings
 from chronicle.errors import ChronicleError, UsageError, explanation
 
+# Each command's module in `commands/`, which is imported only when the command runs.
+_MODULES = {
+    "search": "search",
+    "grep": "search",
+    "list": "conversations",
+    "show": "conversations",
+    "export": "conversations",
+    "stats": "conversations",
+    "tag": "conversations",
+    "fix": "recall",
+    "commands": "recall",
+    "blame": "recall",
+    "handoff": "handoff",
+    "resume": "handoff",
+    "insights": "insights",
+    "summary": "insights",
+    "sync": "ingest",
+    "import": "ingest",
+    "split": "ingest",
+    "prune": "maintenance",
+    "backup": "maintenance",
+    "doctor": "maintenance",
+    "push": "remote",
+    "pull": "remote",
+    "send": "remote",
+    "hub": "remote",
+    "add": "clients",
+    "remove": "clients",
+    "private": "private",
+    "web": "web",
+    "hook": "hook",
+    "serve": "serve",
+    "setup": "setup",
+    "embed": "embed",
+    "knowledge": "knowledge",
+}
+
+
+def _load(name: str) -> click.Command:
+    command: click.Command = getattr(import_module(f"chronicle.cli.commands.{_MODULES[name]}"), f"{name}_command")
+    return command
+
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        folder = Path(__file__).with_name("commands")
-        return sorted(path.stem.rstrip("_") for path in folder.glob("[a-z]*.py"))
+        return sorted(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        module = f"{cmd_name}_" if cmd_name == "import" else cmd_name
-        command: click.Command = import_module(f"chronicle.cli.commands.{module}").command
-        return command
+        return _load(cmd_name) if cmd_name in _MODULES else None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -50,19 +86,19 @@ def chronicle(ctx: click.Context, demo: bool, chats_folder: str | None) -> None:
     With no command: the set-up wizard on a terminal, and the MCP server otherwise.
     """
     if chats_folder is not None:
-        from chronicle.cli.storage import choose_base_folder
+        from chronicle.cli.options import choose_base_folder
 
         choose_base_folder(chats_folder)
         ctx.exit()
     if demo:
-        from chronicle.cli.storage import demo_settings
+        from chronicle.cli.options import demo_settings
 
         ctx.obj = ctx.with_resource(demo_settings())
     else:
         ctx.obj = settings.load()
     if ctx.invoked_subcommand is None:
         name = "setup" if sys.stdin and sys.stdin.isatty() else "serve"
-        command = import_module(f"chronicle.cli.commands.{name}").command
+        command = _load(name)
         with command.make_context(name, [], ctx) as inner:
             command.invoke(inner)
 

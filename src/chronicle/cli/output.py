@@ -1,5 +1,8 @@
 """Results go to stdout and all else to stderr, and none of it can steer the terminal."""
 
+import json
+import logging
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,14 +11,16 @@ from typing import TYPE_CHECKING
 import click
 
 from chronicle.model import Problem
-from chronicle.text.inert import printable
+from chronicle.text.dates import iso
+from chronicle.text.encoding import printable
+from chronicle.text.masking import mask
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.progress import Progress as Bar
     from rich.progress import TaskID
 
-    from chronicle.sync.report import Progress
+    from chronicle.ingest.report import Progress
 
 ACCENT = "medium_purple1"
 
@@ -29,7 +34,7 @@ def note(text: str) -> None:
 
 
 def say_json(value: object) -> None:
-    from chronicle.text.jsontext import dumps
+    from chronicle.text.encoding import dumps
 
     click.echo(dumps(value, indent=2 if on_terminal() else None))
 
@@ -73,3 +78,28 @@ def progress_bar(label: str) -> Iterator["Progress | None"]:
             bars[0][0].update(bars[0][1], completed=done, total=total or None)
 
         yield report
+
+
+class _Formatter(logging.Formatter):
+    def __init__(self, as_json: bool) -> None:
+        super().__init__()
+        self._as_json = as_json
+
+    def format(self, record: logging.LogRecord) -> str:
+        time, message = iso(record.created), mask(super().format(record))
+        if self._as_json:
+            return json.dumps({"time": time, "level": record.levelname, "logger": record.name, "message": message})
+        return printable(f"{time} {record.levelname} {record.name}: {message}")
+
+
+def configure_logging() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter(os.environ.get("CHRONICLE_LOG_FORMAT", "").strip().lower() == "json"))
+    wanted = os.environ.get("CHRONICLE_LOG_LEVEL", "").strip().upper() or "WARNING"
+    level = logging.getLevelNamesMapping().get(wanted)
+    logging.basicConfig(level=level or logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
+    if level is None:
+        logging.getLogger("chronicle").warning(
+            "CHRONICLE_LOG_LEVEL=%s is unknown. Use debug, info, warning or error.", wanted
+        )

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from chronicle.archive.reading import Archive, Chat, Entry
+from chronicle.archive.reading import Archive
 from chronicle.cli.output import ACCENT, console, note, on_terminal, say, say_json
-from chronicle.render.labels import chat_line, counted, entry_label, speaker
-from chronicle.render.records import results_json
-from chronicle.render.results import hit_lines, where_it_looked
-from chronicle.search.highlights import spans_in
-from chronicle.search.hits import Hit, Results
+from chronicle.model import Chat, Entry
+from chronicle.render.json import results_json
+from chronicle.render.search import hit_lines, where_it_looked
+from chronicle.render.text import chat_line, counted, entry_label, speaker
+from chronicle.search.results import Hit, Results
+from chronicle.search.snippets import spans_in
 from chronicle.text.dates import local_day, local_minute
-from chronicle.text.inert import printable
+from chronicle.text.encoding import printable
 from chronicle.text.splitter import shorten
 
 if TYPE_CHECKING:

@@ -2,13 +2,79 @@
 
 import codecs
 import os
+from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from chronicle.clients import jsonc, ledger, toml
+import msgspec
+from msgspec import Struct
+
+from chronicle.clients import jsonc, toml
 from chronicle.clients.jsonc import Keys
 from chronicle.errors import ChronicleError
+from chronicle.files import write_atomically
+from chronicle.settings import read_home_settings, update_home_settings
+
+_KEY = "client_edits"
+
+
+class Edited(Struct, omit_defaults=True):
+    created: bool = False
+    # How each object or array read before Chronicle first put something in it: `{}`, say, or None if it was absent.
+    blanks: dict[str, str | None] = {}
+    digest: str = ""  # Of a file that is Chronicle's as a whole.
+
+
+class Ledger(Struct, omit_defaults=True):
+    files: dict[str, Edited] = {}
+    folders: list[str] = []
+
+
+def read() -> Ledger:
+    try:
+        return msgspec.convert(read_home_settings().get(_KEY) or {}, Ledger)
+    except (ChronicleError, msgspec.ValidationError):
+        return Ledger()  # Without a ledger, removal leaves empty objects behind, which harms nothing.
+
+
+def write_file(path: Path, content: bytes, record: Edited | None) -> None:
+    """Write another program's file. Without a record, nothing of Chronicle's is left in it."""
+    ledger = read()
+    if record:
+        ledger.files[str(path)] = record
+        ledger.folders += [str(folder) for folder in path.parents if not folder.exists()]
+    else:
+        ledger.files.pop(str(path), None)
+    write_atomically(path, content)
+    _store(ledger)
+
+
+def delete_file(path: Path) -> None:
+    path.resolve().unlink(missing_ok=True)
+    forget(path)
+
+
+def forget(path: Path) -> None:
+    """Drop a file's record, and those folders made for it that are now empty."""
+    ledger = read()
+    ledger.files.pop(str(path), None)
+    for folder in path.parents:
+        if str(folder) in ledger.folders:
+            with suppress(OSError):
+                folder.rmdir()
+    ledger.folders = [
+        folder for folder in ledger.folders if any(Path(file).is_relative_to(folder) for file in ledger.files)
+    ]
+    _store(ledger)
+
+
+def _store(ledger: Ledger) -> None:
+    with suppress(ChronicleError):  # See `read`.
+        stored, value = read_home_settings(), msgspec.to_builtins(ledger) or None
+        if stored.get(_KEY) != value:
+            update_home_settings(**{_KEY: value})
+
 
 _WIDE_CODECS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
@@ -32,8 +98,8 @@ class ConfigFile:
             raise ConfigError(f"{path} doesn't parse, so it was left alone: {error}.") from error
         if not isinstance(self._data, dict):
             raise ConfigError(f"{path} doesn't hold an object of settings, so it was left alone.")
-        known = ledger.read().files.get(str(path)) if content is not None else None
-        self._record = known or ledger.Edited(created=content is None)
+        known = read().files.get(str(path)) if content is not None else None
+        self._record = known or Edited(created=content is None)
 
     @property
     def changed(self) -> bool:
@@ -75,14 +141,14 @@ class ConfigFile:
     def save(self, *, holds_ours: bool) -> None:
         if not self.changed:
             if not holds_ours:
-                ledger.forget(self.path)
+                forget(self.path)
         elif self.path.exists() and not os.access(self.path, os.W_OK):
             raise ConfigError(f"{self.path} is read-only, so it was left alone.")
         elif self._record.created and not self._text:
-            ledger.delete_file(self.path)
+            delete_file(self.path)
         else:
             content = self._text.encode(self._codec, "surrogateescape")
-            ledger.write_file(self.path, content, self._record if holds_ours else None)
+            write_file(self.path, content, self._record if holds_ours else None)
 
     def _accept(self, text: str, expected: Any) -> None:
         """An edit counts only if the new text reads as the old data with that one change."""

@@ -1,16 +1,39 @@
 """Add Chronicle to a client, or take it out. Each part succeeds or fails alone, and says which."""
 
 from collections.abc import Callable
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from chronicle.clients import entry, hooks, ledger, skill
+from chronicle.clients import config_file, entry
 from chronicle.clients.config_file import ConfigFile, may_mention_chronicle, snippet
 from chronicle.clients.launcher import BASE_VARIABLE, Launcher
-from chronicle.clients.table import Client, all_clients
+from chronicle.clients.registry import Client, all_clients
 from chronicle.errors import ChronicleError
+
+_PAGE = Path(__file__).with_name("SKILL.md")
+
+
+def file_in(skills: Path) -> Path:
+    return skills / "chronicle-recall/SKILL.md"
+
+
+def is_current(file: Path) -> bool:
+    return file.is_file() and file.read_bytes() == _PAGE.read_bytes()
+
+
+def was_edited(file: Path) -> bool:
+    """Whether it is neither this release's page nor the one that Chronicle last wrote there."""
+    record = config_file.read().files.get(str(file), config_file.Edited())
+    return file.exists() and not is_current(file) and sha256(file.read_bytes()).hexdigest() != record.digest
+
+
+def install(file: Path) -> None:
+    page = _PAGE.read_bytes()
+    config_file.write_file(file, page, config_file.Edited(created=True, digest=sha256(page).hexdigest()))
+
 
 Part = Literal["server", "hooks", "skill"]
 Outcome = Literal["added", "updated", "unchanged", "removed", "kept", "failed"]
@@ -33,16 +56,16 @@ def add(
     if (spec := client.hooks) and (with_hooks or _has_hooks(spec.file)):
 
         def put_hooks(config: ConfigFile) -> Outcome:
-            had = hooks.commands(config)
-            hooks.install(config, spec, launcher)
+            had = entry.commands(config)
+            entry.install_hooks(config, spec, launcher)
             return "updated" if had else "added"
 
-        change = _edit(client, "hooks", spec.file, put_hooks, dry_run, hooks.to_paste(spec, launcher))
+        change = _edit(client, "hooks", spec.file, put_hooks, dry_run, entry.to_paste_hooks(spec, launcher))
         if change.outcome in ("added", "updated"):
             change.note = spec.advice
         changes.append(change)
-    if client.skills and (with_skill or skill.file_in(client.skills).exists()):
-        changes.append(_change_skill(client.label, skill.file_in(client.skills), wanted=True, dry_run=dry_run))
+    if client.skills and (with_skill or file_in(client.skills).exists()):
+        changes.append(_change_skill(client.label, file_in(client.skills), wanted=True, dry_run=dry_run))
     return changes
 
 
@@ -52,9 +75,11 @@ def remove(client: Client, *, dry_run: bool = False) -> list[Change]:
     hook_files = [client.hooks.file] if client.hooks else [] if client.key else client.files
     changes = [_take_out(client, "server", file, entry.uninstall, dry_run) for file in client.files]
     failed = {change.file for change in changes if change.outcome == "failed"}
-    changes += [_take_out(client, "hooks", file, hooks.uninstall, dry_run) for file in hook_files if file not in failed]
+    changes += [
+        _take_out(client, "hooks", file, entry.uninstall_hooks, dry_run) for file in hook_files if file not in failed
+    ]
     if client.skills:
-        changes.append(_change_skill(client.label, skill.file_in(client.skills), wanted=False, dry_run=dry_run))
+        changes.append(_change_skill(client.label, file_in(client.skills), wanted=False, dry_run=dry_run))
     return [
         change for change in changes if _matters(change) or (change.outcome == "failed" and change.file == client.file)
     ]
@@ -63,7 +88,9 @@ def remove(client: Client, *, dry_run: bool = False) -> list[Change]:
 def remove_everywhere(*, dry_run: bool = False) -> list[Change]:
     changes = [change for client in all_clients() for change in remove(client, dry_run=dry_run)]
     seen = {change.file for change in changes}
-    skills = [Path(file) for file, record in ledger.read().files.items() if record.digest and Path(file) not in seen]
+    skills = [
+        Path(file) for file, record in config_file.read().files.items() if record.digest and Path(file) not in seen
+    ]
     changes += [_change_skill(file.name, file, wanted=False, dry_run=dry_run) for file in skills]
     return list(filter(_matters, changes))
 
@@ -115,7 +142,7 @@ def _edit(
         config = ConfigFile(file)
         outcome = edit(config)
         if not dry_run:
-            config.save(holds_ours=bool(entry.entries(config) or hooks.commands(config)))
+            config.save(holds_ours=bool(entry.entries(config) or entry.commands(config)))
     except (ChronicleError, OSError) as error:
         return Change(client.label, part, file, "failed", str(error), shown)
     return Change(client.label, part, file, outcome if config.changed else "unchanged", settings=shown)
@@ -123,22 +150,22 @@ def _edit(
 
 def _has_hooks(file: Path) -> bool:
     try:
-        return bool(hooks.commands(ConfigFile(file)))
+        return bool(entry.commands(ConfigFile(file)))
     except ChronicleError:
         return False
 
 
 def _change_skill(label: str, file: Path, *, wanted: bool, dry_run: bool) -> Change:
     try:
-        if skill.was_edited(file):
+        if was_edited(file):
             return Change(label, "skill", file, "kept", "It has been edited, so it was left alone.")
         outcome: Outcome = "removed" if file.exists() else "unchanged"
         if wanted:
-            outcome = "unchanged" if skill.is_current(file) else "updated" if file.exists() else "added"
+            outcome = "unchanged" if is_current(file) else "updated" if file.exists() else "added"
         if not dry_run and not wanted:
-            ledger.delete_file(file)
+            config_file.delete_file(file)
         elif not dry_run and outcome != "unchanged":
-            skill.install(file)
+            install(file)
     except (ChronicleError, OSError) as error:
         return Change(label, "skill", file, "failed", str(error))
     return Change(label, "skill", file, outcome)

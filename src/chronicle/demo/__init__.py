@@ -20,7 +20,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from chronicle.model import Aside, Conversation, Message, Outcome
-from chronicle.sources.traffic import Traffic
+from chronicle.sources.kit.tools import Traffic
 
 Table = dict[str, Any]
 

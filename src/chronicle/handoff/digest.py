@@ -6,12 +6,12 @@ from typing import Literal
 
 from msgspec import Struct
 
+from chronicle.activity.errors import error_lines
+from chronicle.activity.plans import latest_plan, may_hold_plan
 from chronicle.archive.passages import is_own_traffic
-from chronicle.archive.reading import Archive, Chat, Entry
-from chronicle.handoff.plans import latest_plan, may_hold_plan
-from chronicle.model import Message, Outcome, Tool
-from chronicle.text.failures import error_lines
-from chronicle.text.paths import absolute, canonical, is_under
+from chronicle.archive.reading import Archive
+from chronicle.model import Chat, Entry, Message, Outcome, Tool
+from chronicle.paths import absolute, canonical, is_under
 
 _COMMANDS = 5
 _FINAL_TURNS = 4

@@ -5,7 +5,7 @@ All are matched against `Statement.wording`, which is in lower case.
 
 import re
 
-from chronicle.insights.english import IRREGULAR_PAST, WORK_VERBS
+from chronicle.text.english import IRREGULAR_PAST, WORK_VERBS
 
 
 def _any(*phrases: str, before: str = r"\b", after: str = r"(?![\w'])") -> re.Pattern[str]:

@@ -5,13 +5,12 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from chronicle.archive.reading import Chat, Entry
 from chronicle.insights import cues
-from chronicle.insights.english import key_terms, overlap
 from chronicle.insights.prose import Statement
 from chronicle.insights.transcript import Transcript
-from chronicle.text.stopwords import STOP_WORDS
-from chronicle.text.words import words
+from chronicle.model import Chat, Entry
+from chronicle.text.english import key_terms, overlap
+from chronicle.text.words import STOP_WORDS, words
 
 _REPEATED = 0.6
 _TERSE_WORDS = 8

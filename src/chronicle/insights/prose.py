@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from chronicle.archive.reading import Entry
+from chronicle.model import Entry
 
 Marker = Literal["", "bullet", "number", "open", "done", "dropped"]
 

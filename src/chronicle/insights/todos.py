@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from chronicle.archive.reading import Archive, Chat, Entry
+from chronicle.archive.reading import Archive
 from chronicle.insights import cues
-from chronicle.insights.english import key_terms, objects, overlap
 from chronicle.insights.prose import Statement
 from chronicle.insights.transcript import Transcript, read
+from chronicle.model import Chat, Entry
+from chronicle.text.english import key_terms, objects, overlap
 
 _REPEATED = 0.7  # The overlap at which two statements are one item...
 _ECHOED = 0.35  # ...or at which a reply only says it back.

@@ -5,10 +5,10 @@ from collections import Counter
 
 from msgspec import Struct
 
-from chronicle.archive.reading import Archive, Chat, Entry
+from chronicle.archive.reading import Archive
 from chronicle.insights.prose import Statement, checklist, statements
-from chronicle.model import Message
-from chronicle.text.paths import absolute, is_under
+from chronicle.model import Chat, Entry, Message
+from chronicle.paths import absolute, is_under
 
 _PLAN_TOOL = re.compile(r"todo|update_?plan|^Task(?:Create|Update)$", re.IGNORECASE)
 _TASK_FIELD = re.compile(r"^(subject|taskId|status): (.+)", re.MULTILINE)

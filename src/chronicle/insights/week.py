@@ -9,11 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chronicle.archive.filters import REAL_CONVERSATION, Filters
-from chronicle.archive.projects import Folder
-from chronicle.archive.reading import Archive, Chat
-from chronicle.insights.account import Account, accounts
-from chronicle.insights.scope import across_projects
+from chronicle.archive.reading import Archive
+from chronicle.archive.select import across_projects
+from chronicle.insights.summary import Account, accounts
 from chronicle.insights.topics import topic_names
+from chronicle.model import Chat, Folder
 from chronicle.text.periods import period
 
 _MOST_TOPICS = 5

@@ -1,18 +1,27 @@
 """To-dos, comparisons and compaction summaries in words, and the wording that the longer reports share."""
 
+import time
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import chain, count, groupby
+from pathlib import Path
 
 from chronicle.archive.filters import Filters
-from chronicle.archive.reading import Chat, Entry
-from chronicle.insights.account import Account
-from chronicle.insights.compactions import Compaction
-from chronicle.insights.comparison import Comparison, Side
-from chronicle.insights.scope import Selection
+from chronicle.archive.reading import Archive
+from chronicle.archive.select import Selection
+from chronicle.errors import UsageError
+from chronicle.files import write_atomically
+from chronicle.insights.decisions import Decision
+from chronicle.insights.reports import Brief, Compaction, Comparison, Side
+from chronicle.insights.summary import Account, Gist
 from chronicle.insights.todos import Todo
-from chronicle.insights.topics import TopicIndex
-from chronicle.render.labels import chat_line, counted
-from chronicle.text.dates import local_minute
+from chronicle.insights.topics import TopicIndex, chats_at
+from chronicle.model import Chat, Entry
+from chronicle.render.json import Json, chat_json
+from chronicle.render.text import DEFAULT_BYTES, chat_line, counted, size
+from chronicle.saved.files import chats_lock, exports_folder, safe_stem
+from chronicle.settings import Settings
+from chronicle.text.dates import iso, local_day, local_minute
+from chronicle.text.encoding import dumps, printable
 from chronicle.text.splitter import shorten
 
 _ITEM_CHARS = 220
@@ -130,3 +139,166 @@ def compactions_text(found: Sequence[Compaction]) -> str:
         ]
         for each in found
     )
+
+
+_IDS_PER_PAGE = 12
+
+
+def _said(quote: Gist | Decision | Todo) -> Json:
+    return {"text": quote.text, "message": quote.entry.number, "role": quote.entry.role, "time": iso(quote.entry.time)}
+
+
+def decision_json(decision: Decision) -> Json:
+    return {"id": decision.chat.id} | _said(decision)
+
+
+def todo_json(todo: Todo) -> Json:
+    settled = todo.settled_by and {"id": todo.settled_by[0].id, "message": todo.settled_by[1].number}
+    return {"id": todo.chat.id} | _said(todo) | {"done": todo.done, "done_in": settled}
+
+
+def todos_json(todos: Sequence[Todo], selection: Selection) -> Json:
+    items = [todo_json(todo) | {"title": todo.chat.title} for todo in todos]
+    return {"items": items, "conversations_read": len(selection.chats), "total": selection.total}
+
+
+def account_json(account: Account) -> Json:
+    return chat_json(account.chat) | {
+        "asked": account.asked and _said(account.asked),
+        "outcomes": [_said(each) for each in account.outcomes],
+        "steps_left": account.steps_left,
+        "decisions": [decision_json(each) for each in account.decisions],
+        "todos": [todo_json(each) for each in account.todos],
+        "files": account.files,
+    }
+
+
+def comparison_json(comparison: Comparison) -> Json:
+    return {
+        "shared": {"subjects": comparison.shared_subjects, "files": comparison.shared_files},
+        "conversations": [
+            account_json(side.account) | {"only_here": {"subjects": side.subjects, "files": side.files}}
+            for side in comparison.sides
+        ],
+    }
+
+
+def brief_json(brief: Brief) -> Json:
+    return {
+        "topics": brief.topics,
+        "decisions": [decision_json(each) for each in brief.decisions],
+        "open_items": [todo_json(each) for each in brief.open_todos],
+        "files": [{"path": path, "ids": [chat.id for chat in chats]} for path, chats in brief.files],
+        "conversations": [account_json(each) for each in brief.accounts],
+        "total": brief.selection.total,
+    }
+
+
+def compactions_json(found: Sequence[Compaction], total: int) -> Json:
+    summaries = [
+        chat_json(each.chat) | {"message": each.entry.number, "time": iso(each.entry.time), "text": each.text}
+        for each in found
+    ]
+    return {"compactions": summaries, "total": total}
+
+
+def topics_json(archive: Archive, index: TopicIndex) -> Json:
+    ids = {
+        chat.row: chat.id for chat in chats_at(archive, list({row for rows in _groups(index).values() for row in rows}))
+    }
+    return {
+        "topics": [{"name": topic.name, "ids": [ids[row] for row in topic.rows]} for topic in index.topics],
+        "untagged": [ids[row] for row in index.untagged],
+        "total": index.total,
+    }
+
+
+def knowledge_index_json(archive: Archive, index: TopicIndex, counts_only: bool, page: int) -> Json:
+    """In the shape of 1.6.2: a key for each topic. A page holds the next few conversations of every one."""
+    groups, built = _groups(index), {"built_at": iso(time.time())}
+    read_on = "get_chat_logs(topic=NAME) lists a topic's conversations."
+    if counts_only:
+        note = f"The conversations that name each topic, of {index.total:,} in all. {read_on}"
+        return {name: len(rows) for name, rows in groups.items()} | built | {"note": note}
+    pages = max(1, -(-max(map(len, groups.values())) // _IDS_PER_PAGE))
+    if page > pages:
+        raise UsageError(f"There is no page {page}. Use 1 to {pages}.")
+    shown = {name: rows[(page - 1) * _IDS_PER_PAGE :][:_IDS_PER_PAGE] for name, rows in groups.items()}
+    chats = chats_at(archive, [row for rows in shown.values() for row in rows])
+    ids = {chat.row: chat.id for chat in chats}
+    files = {chat.row: name for chat in chats for name in archive.names(chat) if ".json" in name}
+    onward = (
+        {"note": f"Page {page} of {pages}, newest first; page={page + 1} goes on. {read_on}"} if page < pages else {}
+    )
+
+    def naming(names: dict[int, str]) -> Json:
+        return {name: [names[row] for row in rows] for name, rows in shown.items()} | built | onward
+
+    # Saved chats go by their file names, as they did, unless only their ids fit.
+    return by_file if size(dumps(by_file := naming(ids | files))) <= DEFAULT_BYTES else naming(ids)
+
+
+def _groups(index: TopicIndex) -> dict[str, list[int]]:
+    return {topic.name: topic.rows for topic in index.topics} | {"untagged": index.untagged}
+
+
+DEFAULT_TITLE = "Project Brief"
+
+_MOST_SOURCES = 3
+_SIGNATURE = "<!-- A brief by Chronicle. The next of this title replaces it. -->"
+
+
+def brief_text(brief: Brief, title: str, most: int | None = None) -> str:
+    """`most` bounds each list but the last, so that a first page shows something of each."""
+    chats = brief.selection.chats
+    projects = ", ".join(list(dict.fromkeys(chat.folder.name for chat in chats if chat.folder.name))[:5])
+    times = sorted(time for chat in chats for time in (chat.started, chat.ended) if time)
+    days = " to ".join(dict.fromkeys(map(local_day, times[:1] + times[-1:])))
+    sections = {
+        "Decided": [
+            f"{local_day(each.entry.time or each.chat.ended)}: {item(each.text)} ({source(each.chat, each.entry)})"
+            for each in brief.decisions
+        ],
+        "Open items": [f"{item(todo.text)} ({source(todo.chat, todo.entry)})" for todo in brief.open_todos],
+        "Files changed": [
+            f"`{shorten(path, 100)}` ({', '.join(chat.id for chat in changers[:_MOST_SOURCES])}"
+            + (f" and {len(changers) - _MOST_SOURCES} more)" if len(changers) > _MOST_SOURCES else ")")
+            for path, changers in brief.files
+        ],
+    }
+    return paragraphs(
+        [
+            [f"# {shorten(title, 100) or DEFAULT_TITLE}"],
+            [
+                ", ".join(
+                    filter(None, [f"From {coverage(brief.selection)}" + f" in {projects}" * bool(projects), days])
+                )
+                + ". Newest first, so a decision may reverse one below it. A source is `id [message]`.",
+                *([f"Topics: {', '.join(brief.topics)}."] if brief.topics else []),
+            ],
+            *([f"## {heading}", *bullets(lines, most)] for heading, lines in sections.items() if lines),
+            ["## What was asked", *(line for account in brief.accounts for line in _exchange(account))],
+        ]
+    )
+
+
+def _exchange(account: Account) -> list[str]:
+    chat = account.chat
+    return [
+        f"- {local_day(chat.ended)}: **{item(chat.title, 80)}** ({chat.id})",
+        *bullets(asked_and_answered(account), indent="  "),
+    ]
+
+
+def write_brief(settings: Settings, brief: Brief, title: str) -> Path:
+    """It replaces an earlier brief of that title, but never an export or a person's own file."""
+    stem = safe_stem(title.strip() or DEFAULT_TITLE)
+    names = chain([stem], (f"{stem}_{number}" for number in count(1)))
+    with chats_lock(settings):
+        path = next(filter(_may_replace, (exports_folder(settings) / f"{name}.md" for name in names)))
+        write_atomically(path, printable(f"{brief_text(brief, title)}\n\n{_SIGNATURE}\n").encode())
+    return path
+
+
+def _may_replace(path: Path) -> bool:
+    return not path.exists() or (path.is_file() and path.read_bytes().rstrip().endswith(_SIGNATURE.encode()))

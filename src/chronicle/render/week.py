@@ -7,14 +7,13 @@ from msgspec import Struct, to_builtins
 
 from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
+from chronicle.archive.select import across_projects
 from chronicle.handoff.receipts import Standing, open_receipts
-from chronicle.insights.account import Account
-from chronicle.insights.scope import across_projects
+from chronicle.insights.summary import Account
 from chronicle.insights.week import Activity, ProjectWeek, Week, summarise_week
-from chronicle.render.insight_records import account_json
-from chronicle.render.insights import bullets, file_list, item, paragraphs, source
-from chronicle.render.labels import counted
-from chronicle.render.records import Json, chat_json
+from chronicle.render.insights import account_json, bullets, file_list, item, paragraphs, source
+from chronicle.render.json import Json, chat_json
+from chronicle.render.text import counted
 from chronicle.text.dates import iso
 from chronicle.text.splitter import shorten
 

@@ -7,17 +7,15 @@ from contextlib import nullcontext
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chronicle.archive import originals, writing
 from chronicle.archive.database import connect, transaction
-from chronicle.archive.originals import Stored
+from chronicle.archive.write import Stored, load, overwrite
 from chronicle.errors import NotFoundError, UsageError
 from chronicle.model import Annotations, Change, Conversation
-from chronicle.saved.folders import chats_lock
-from chronicle.saved.merging import file_for
+from chronicle.saved.files import chats_lock
+from chronicle.saved.save import file_for
 from chronicle.settings import Settings
-from chronicle.sources.exports.fields import fields
-from chronicle.text.encoding import well_formed
-from chronicle.text.inert import printable
+from chronicle.sources.kit.fields import fields
+from chronicle.text.encoding import printable, well_formed
 
 _TAG_LETTERS = 64
 _TITLE_LETTERS = 300
@@ -42,7 +40,7 @@ def annotate(settings: Settings, conversation_id: str, edit: Edit) -> list[Chang
     if (edit.message is None) != (edit.text is None):
         raise UsageError("To correct a message, give both its number (`message`) and its new `text`.")
     with chats_lock(settings) if edit.text else nullcontext(), connect(settings) as db, transaction(db):
-        stored = originals.load(db, conversation_id)
+        stored = load(db, conversation_id)
         if stored is None:
             raise NotFoundError(f"No conversation has the id {conversation_id!r}. Use one from a search or list.")
         conversation, old = stored.conversation, stored.conversation.annotations
@@ -62,7 +60,7 @@ def annotate(settings: Settings, conversation_id: str, edit: Edit) -> list[Chang
         now, note = time.time(), well_formed(edit.note)
         changes = [Change(now, field, before, after, note) for field, before, after in values if before != after]
         edited = replace(conversation, annotations=replace(new, changes=(*old.changes, *changes)))
-        writing.overwrite(db, stored, edited, settings.options.renamed_folders)
+        overwrite(db, stored, edited, settings.options.renamed_folders)
     return changes
 
 

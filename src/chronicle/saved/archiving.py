@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from chronicle.archive import deleting, writing
+from chronicle.archive import deleting
 from chronicle.archive.database import connect, transaction
+from chronicle.archive.write import store
+from chronicle.ingest.pipeline import Job, guarded, is_excluded, localized
 from chronicle.model import Conversation
-from chronicle.saved.folders import label_of
+from chronicle.saved.files import label_of
 from chronicle.settings import Settings
 from chronicle.sources.saved.layout import unit_of
-from chronicle.sync.jobs import Job, guarded, is_excluded, localized
 
 
 def archive_file(settings: Settings, path: Path, *, on_purpose: bool = True) -> list[str]:
@@ -24,7 +25,7 @@ def archive_file(settings: Settings, path: Path, *, on_purpose: bool = True) -> 
                 continue
             if on_purpose:
                 deleting.lift_tombstone(db, conversation.id)
-            write = writing.store(db, localized(conversation, settings), job.origin, settings.options.renamed_folders)
+            write = store(db, localized(conversation, settings), job.origin, settings.options.renamed_folders)
             if write.effect != "deleted":
                 ids.append(write.id)
     return ids

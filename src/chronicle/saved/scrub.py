@@ -11,17 +11,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from chronicle.archive import originals
 from chronicle.archive.database import connect
-from chronicle.archive.merging import normalized
+from chronicle.archive.merge import normalized
+from chronicle.archive.write import load
 from chronicle.model import Conversation, Problem
-from chronicle.saved import watching
-from chronicle.saved.chat_file import ChatFile, write_json
-from chronicle.saved.exporting import MARK
-from chronicle.saved.folders import chats_lock, exports_folder, own_files
+from chronicle.saved import folder
+from chronicle.saved.files import ChatFile, chats_lock, exports_folder, own_files, write_json
+from chronicle.saved.folder import MARK
 from chronicle.settings import Settings
-from chronicle.sources.base import Unit
 from chronicle.sources.exports.documents import found_in
+from chronicle.sources.kit.source import Unit
 from chronicle.sources.saved.layout import stem_of, unit_of
 from chronicle.text.encoding import decode
 
@@ -41,7 +40,7 @@ def remove_conversations(settings: Settings, ids: Collection[str]) -> list[Path]
         exports = _remove_exports(settings, known_as, files)
         for file in files:
             drop(file, known_as)
-        watching.forget(settings, [file.path.name for file in files if not file.path.exists()])
+        folder.forget(settings, [file.path.name for file in files if not file.path.exists()])
     return [*(file.path for file in files), *exports]
 
 
@@ -60,7 +59,7 @@ def remove_messages(settings: Settings, conversation_id: str, keys: Collection[s
 def aliases(settings: Settings, ids: Collection[str]) -> set[str]:
     """The ids, with those of the conversations' copies under other sources."""
     with connect(settings) as db:
-        stored = (originals.load(db, each) for each in ids)
+        stored = (load(db, each) for each in ids)
         return {*ids, *(name for each in stored if each for name in each.conversation.names if _ID.fullmatch(name))}
 
 

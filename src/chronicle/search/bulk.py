@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from chronicle.archive.filters import among
 from chronicle.archive.passages import is_own_traffic
-from chronicle.archive.reading import Entry
-from chronicle.model import Message
+from chronicle.model import Entry, Message
 from chronicle.search.query import match_phrase
 from chronicle.search.ranking import Passage
-from chronicle.search.scope import Scope
+from chronicle.search.results import Scope
 from chronicle.text.words import vocabulary
 
 

@@ -9,8 +9,7 @@ from msgspec import Struct
 from chronicle.errors import UsageError
 from chronicle.limits import QUERY_CHARS
 from chronicle.text.periods import Named, named_periods
-from chronicle.text.stopwords import STOP_WORDS
-from chronicle.text.words import is_unspaced, stem, terms, words
+from chronicle.text.words import STOP_WORDS, is_unspaced, stem, terms, words
 
 _QUOTED = re.compile(r'"([^"\n]+)"|“([^”\n]+)”')
 

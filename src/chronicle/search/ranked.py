@@ -6,23 +6,22 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from chronicle.archive.filters import Filters, among, condition
-from chronicle.archive.merging import DERIVED
+from chronicle.archive.filters import EVERYTHING, Filters, among, condition
+from chronicle.archive.merge import DERIVED
 from chronicle.archive.passages import PassageKind
-from chronicle.archive.reading import EVERYTHING, Archive, Chat, Entry
+from chronicle.archive.reading import Archive
 from chronicle.errors import ChronicleError
+from chronicle.model import Chat, Entry
 from chronicle.search import bulk, ranking, scoring, snippets, spelling
-from chronicle.search.hits import Hit, Quote, Results
-from chronicle.search.meaning.choice import is_on
+from chronicle.search.embeddings.config import is_on
 from chronicle.search.query import Phrase, Query, match_phrase, parse
 from chronicle.search.ranking import Passage, Rarity
-from chronicle.search.scope import Scope
+from chronicle.search.results import Hit, Quote, Results, Scope
 from chronicle.search.scoring import Candidate
-from chronicle.text.stopwords import subject_terms
-from chronicle.text.words import terms, words
+from chronicle.text.words import subject_terms, terms, words
 
 if TYPE_CHECKING:
-    from chronicle.search.meaning.blending import Meaning
+    from chronicle.search.embeddings.blending import Meaning
 
 ANSWERED_HITS = 3
 
@@ -73,7 +72,7 @@ class _Search:
     def _meaning(self) -> "Meaning | None":
         if not (self.query.text and self.query.words and is_on(self.archive.settings)):
             return None
-        from chronicle.search.meaning.blending import Meaning
+        from chronicle.search.embeddings.blending import Meaning
 
         try:
             return Meaning(self.archive, self.query.text)

@@ -11,7 +11,7 @@ from chronicle.archive.database import Database
 from chronicle.archive.filters import among
 from chronicle.archive.passages import PassageKind
 from chronicle.search.query import Phrase, Query, match_phrase
-from chronicle.search.scope import Scope
+from chronicle.search.results import Scope
 
 BEST_PASSAGES = 200
 

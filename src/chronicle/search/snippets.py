@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 
 from chronicle.archive.passages import PassageKind, ranked_text
-from chronicle.archive.reading import Archive, Chat, Entry
-from chronicle.model import Message
-from chronicle.search.hits import Hit, Quote
+from chronicle.archive.reading import Archive
+from chronicle.model import Chat, Entry, Message
 from chronicle.search.ranking import Passage
+from chronicle.search.results import Hit, Quote, Results
 from chronicle.text.splitter import sentences, shorten
 from chronicle.text.words import terms
 
@@ -106,3 +107,22 @@ def add_exchange(archive: Archive, hit: Hit) -> None:
         asked = [each for each in archive.dialogue(chat, max(1, entry.turn - 12), entry.turn) if each.role == "user"]
         hit.match = hit.exchange
         hit.exchange = Quote(asked[-1], shorten(asked[-1].text, SNIPPET_CHARS)) if asked else None
+
+
+_SECONDS = 0.1
+
+
+def spans_in(text: str, results: Results) -> list[tuple[int, int]]:
+    """In order, and not overlapping."""
+    found = [(start, end) for start, end, _ in term_matches(text, results.terms)] if results.terms else []
+    for pattern in results.patterns:
+        import regex
+
+        with suppress(TimeoutError):
+            found.extend(match.span() for match in regex.finditer(pattern, text, timeout=_SECONDS) if match[0])
+    spans: list[tuple[int, int]] = []
+    for start, end in sorted(found):
+        if spans and start <= spans[-1][1]:
+            start, end = spans[-1][0], max(end, spans.pop()[1])
+        spans.append((start, end))
+    return spans

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from chronicle.archive.reading import Entry
+from chronicle.model import Entry
 from chronicle.search.query import parse
 from chronicle.search.snippets import weight_of
 from chronicle.text.splitter import passages, sentences

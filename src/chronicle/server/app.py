@@ -17,11 +17,11 @@ from pydantic import Field
 from chronicle import __version__
 from chronicle.archive.privacy import Viewer
 from chronicle.errors import ChronicleError, NotFoundError, explanation
-from chronicle.render.budget import inert
+from chronicle.ingest.background import BackgroundSync
+from chronicle.render.text import inert
 from chronicle.server import arguments, guidance, resources, tools
 from chronicle.server.tool import Call, Tool
 from chronicle.settings import Settings
-from chronicle.sync.background import BackgroundSync
 from chronicle.text.encoding import well_formed
 from chronicle.text.masking import mask
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from chronicle import __version__
 from chronicle.server.tool import Call
 from chronicle.server.tools import get_chat_logs
-from chronicle.sources.table import NAMES
-from chronicle.text.jsontext import dumps
+from chronicle.sources.registry import NAMES
+from chronicle.text.encoding import dumps
 
 SERVER_NAME = "Chronicle MCP"
 
@@ -14,7 +14,7 @@ _HANDOFF_TOOLS = ("save_handoff_receipt", "get_handoff_status")
 
 
 def capabilities(call: Call, tool_names: Sequence[str]) -> str:
-    from chronicle.saved.folders import client_paths
+    from chronicle.saved.files import client_paths
 
     return dumps(
         {

@@ -11,7 +11,7 @@ from typing import Literal
 from chronicle import limits
 from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Message, Problem, Tool
-from chronicle.sources.base import Reading, Source, Unit, file_unit
+from chronicle.sources.kit.source import Reading, Source, Unit, file_unit
 from chronicle.text.dates import moment
 from chronicle.text.encoding import decode, fingerprint
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from chronicle.model import Problem
 from chronicle.sources import opencode
-from chronicle.sources.base import Reading, Source, Unit
+from chronicle.sources.kit.source import Reading, Source, Unit
 from chronicle.sources.task_folders import TaskFolders
 
 _TASKS = TaskFolders("kilo-code", "kilocode.kilo-code", setting="kilo-code.customStoragePath")

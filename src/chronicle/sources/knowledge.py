@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Message
-from chronicle.sources.base import Reading, Source, Unit, file_unit
+from chronicle.sources.kit.source import Reading, Source, Unit, file_unit
 from chronicle.text.encoding import decode
 
 FOLDER = "knowledge"

@@ -1,6 +1,6 @@
 """Roo Code: the editor extension and its CLI."""
 
-from chronicle.sources.base import Source
+from chronicle.sources.kit.source import Source
 from chronicle.sources.task_folders import TaskFolders
 
 _TASKS = TaskFolders(

@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import json
 import re
 import unicodedata
 
@@ -51,3 +52,26 @@ def fingerprint(*texts: str) -> str:
 def well_formed(text: str) -> str:
     """Replace lone surrogates, such as half of a cut emoji."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+# Control characters other than tab and line feed, and the marks that reorder text.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def uncoloured(text: str) -> str:
+    return _COLOURS.sub("", text) if "\x1b" in text else text
+
+
+def printable(text: str) -> str:
+    return _CONTROLS.sub("\ufffd", well_formed(uncoloured(text)).replace("\r\n", "\n").replace("\r", "\n"))
+
+
+# JSON allows these raw, but a terminal would obey them.
+_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))}
+
+
+def dumps(value: object, indent: int | None = None) -> str:
+    """Compact unless indented."""
+    text = json.dumps(value, ensure_ascii=False, indent=indent, separators=None if indent else (",", ":"))
+    return text.replace("\x7f", "\\u007f") if text.isascii() else well_formed(text).translate(_ESCAPES)

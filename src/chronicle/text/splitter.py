@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from chronicle.model import Message
-from chronicle.text.stopwords import subject_terms
+from chronicle.text.words import subject_terms
 
 PASSAGE_CHARS = 1000
 PAUSE_SECONDS = 30 * 60

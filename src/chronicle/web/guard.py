@@ -1,16 +1,34 @@
 """Who gets in: the holder of the token, at an expected address, and never on behalf of another site."""
 
+import base64
 import hashlib
 import hmac
 from collections.abc import Collection
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
+from markupsafe import Markup
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from chronicle.web.locked import SIGN_IN, locked_page
+from chronicle.web.templating import TEMPLATES
+
+SIGN_IN = "/sign-in"
+
+
+def locked_page(then: str | None, was_wrong: bool = False) -> HTMLResponse:
+    """With `then`, it asks for the token in a form, and goes on to that address."""
+    style = TEMPLATES.get_template("locked.css").render()
+    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    policy = (
+        f"default-src 'none'; style-src 'sha256-{digest}'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    )
+    page = TEMPLATES.get_template("locked.html").render(
+        style=Markup(style), action=SIGN_IN, then=then, was_wrong=was_wrong
+    )
+    return HTMLResponse(page, 401, {"Content-Security-Policy": policy, "WWW-Authenticate": "Bearer"})
+
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 ANY_HOST = ("*",)

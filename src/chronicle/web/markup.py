@@ -12,9 +12,9 @@ from markupsafe import Markup, escape
 from pygments import lexers, token
 from pygments.lexer import Lexer
 
-from chronicle.search.highlights import spans_in
-from chronicle.search.hits import Results
-from chronicle.text.inert import printable
+from chronicle.search.results import Results
+from chronicle.search.snippets import spans_in
+from chronicle.text.encoding import printable
 
 NO_MARKS = Results([])
 

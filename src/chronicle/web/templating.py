@@ -6,11 +6,11 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from chronicle.archive.reading import Chat, Entry
-from chronicle.render.labels import counted
-from chronicle.sources import table
+from chronicle.model import Chat, Entry
+from chronicle.render.text import counted
+from chronicle.sources import registry
 from chronicle.text.dates import iso, local_minute
-from chronicle.text.inert import printable
+from chronicle.text.encoding import printable
 from chronicle.text.splitter import shorten
 from chronicle.web import markup
 
@@ -30,7 +30,7 @@ _VOICES = {
 
 
 def source_label(name: str) -> str:
-    return table.source(name).label if name in table.APPS else _EXPORT_LABELS.get(name, name)
+    return registry.source(name).label if name in registry.APPS else _EXPORT_LABELS.get(name, name)
 
 
 def day(moment: float | date | None) -> str:

@@ -6,9 +6,9 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from chronicle.archive.reading import Archive, Chat, Entry
-from chronicle.model import Tool
-from chronicle.render.labels import counted
+from chronicle.archive.reading import Archive
+from chronicle.model import Chat, Entry, Tool
+from chronicle.render.text import counted
 from chronicle.text.splitter import parts, shorten
 
 SHOWN_CHARS = 30_000  # Of one message. The whole of it is a link away.

@@ -12,10 +12,10 @@ from chronicle.archive import deleting, schema
 from chronicle.archive.database import connect
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
+from chronicle.ingest.imports import import_conversations
 from chronicle.model import Annotations, Change, Conversation, Message, Tool
 from chronicle.settings import Options, Settings
 from chronicle.sources.exports.native import as_json
-from chronicle.sync.importing import import_conversations
 
 START = 1_774_000_800.25
 

@@ -1,9 +1,8 @@
 import pytest
 
 from chronicle.archive.filters import Filters
-from chronicle.insights.work.blame import blame
-from chronicle.render.work import blame_answer, for_agent
-from chronicle.render.work_records import blame_json
+from chronicle.recall.blame import blame
+from chronicle.render.recall import blame_answer, blame_json, for_agent
 from chronicle.search.ranked import search
 from support.transcripts import Call, Edit
 from support.work import failed_edit

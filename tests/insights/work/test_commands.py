@@ -1,6 +1,5 @@
-from chronicle.insights.work.commands import commands
-from chronicle.render.work import commands_answer, for_agent
-from chronicle.render.work_records import commands_json
+from chronicle.recall.commands import commands
+from chronicle.render.recall import commands_answer, commands_json, for_agent
 from support.transcripts import Call, Run
 from support.work import SHOP
 

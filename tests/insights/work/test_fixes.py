@@ -1,9 +1,8 @@
 import pytest
 
 from chronicle.archive.filters import Filters
-from chronicle.insights.work.fixes import fixes
-from chronicle.render.work import fixes_answer, for_agent
-from chronicle.render.work_records import fixes_json
+from chronicle.recall.fixes import fixes
+from chronicle.render.recall import fixes_answer, fixes_json, for_agent
 from chronicle.search.ranked import search
 from support.transcripts import Assistant, Call, Edit, Run, User
 from support.work import SHOP, failed_edit

@@ -1,6 +1,6 @@
 import pytest
 
-from chronicle.render.receipts import LEAD_BYTES
+from chronicle.render.handoff import LEAD_BYTES
 from support.receipts import save
 from support.saved import make_private
 from support.transcripts import Edit, Run

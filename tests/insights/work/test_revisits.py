@@ -1,7 +1,7 @@
 import pytest
 
 from chronicle.archive.filters import Filters
-from chronicle.insights.work.revisits import mark_revisited
+from chronicle.recall.revisits import mark_revisited
 from chronicle.search.ranked import search
 
 DEBATE = (

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronicle.archive.projects import Folder
-from chronicle.insights.work.runs import is_retry, outcome_of
-from chronicle.model import Tool
+from chronicle.activity.runs import is_retry, outcome_of
+from chronicle.model import Folder, Tool
 
 CHAT = SimpleNamespace(folder=Folder("/shop"))
 

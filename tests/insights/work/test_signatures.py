@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronicle.insights.work.signatures import signatures
-from chronicle.text.failures import error_lines
+from chronicle.activity.errors import error_lines
+from chronicle.activity.signatures import signatures
 from chronicle.text.words import vocabulary
 
 # What was recorded, the same failure on another day, and a near miss.

@@ -6,8 +6,8 @@ import pytest
 
 from chronicle import limits
 from chronicle.errors import UnreadableError
-from chronicle.sources import jsonl
 from chronicle.sources.exports import is_companion
+from chronicle.sources.kit import jsonl
 from support.exports import START, chatgpt, claude_ai, only, plain, read, said, titled, zipped
 
 TEXTS = ("Which café has the “best” crème?", "The one by the pier.")

@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from chronicle.archive import vectors
 from chronicle.archive.database import connect
+from chronicle.cli.options import no_sync_option, sync_first
 from chronicle.cli.output import note, progress_bar, say
-from chronicle.cli.session import no_sync_option, sync_first
 from chronicle.errors import ChronicleError, UsageError
-from chronicle.render.labels import counted
-from chronicle.search.meaning.choice import chosen, has_extra, is_installed, models_folder
+from chronicle.render.text import counted
+from chronicle.search.embeddings.config import chosen, has_extra, is_installed, models_folder
 from chronicle.settings import Settings, update_options
 
 
@@ -20,7 +20,7 @@ from chronicle.settings import Settings, update_options
 @click.option("--remove", is_flag=True, help="Delete the vectors and models, and search by words alone.")
 @no_sync_option
 @click.pass_obj
-def command(settings: Settings, model: str | None, reranker: str | None, remove: bool, no_sync: bool) -> None:
+def embed_command(settings: Settings, model: str | None, reranker: str | None, remove: bool, no_sync: bool) -> None:
     """Let searches find by meaning too, with local models.
 
     The first run downloads them from Hugging Face. Stop it at any time: the next run carries on, and
@@ -37,7 +37,7 @@ def command(settings: Settings, model: str | None, reranker: str | None, remove:
             "Search by meaning needs the `embeddings` extra. Install Chronicle again with it, "
             'as in: uv tool install "./chronicle[embeddings]", where ./chronicle is its checkout.'
         )
-    from chronicle.search.meaning.building import embed_missing
+    from chronicle.search.embeddings.building import embed_missing
 
     settings = _install(settings, given)
     sync_first(settings, no_sync)
@@ -56,7 +56,7 @@ def _named(typed: str) -> str:
 
 def _install(settings: Settings, given: dict[str, str]) -> Settings:
     """The settings change only once the models are known to work."""
-    from chronicle.search.meaning import installing, models
+    from chronicle.search.embeddings import install, models
 
     choice = replace(chosen(settings), **given)
     if not choice.model:
@@ -65,10 +65,10 @@ def _install(settings: Settings, given: dict[str, str]) -> Settings:
         if name:
             if not is_installed(settings, name):
                 note(f"Fetching {name}")
-            installing.install(settings, name, kind)
+            install.install(settings, name, kind)
     if given:
         settings = update_options(settings, embeddings=settings.options.embeddings | given)
-    installing.remove_all_but(settings, (choice.model, choice.reranker))
+    install.remove_all_but(settings, (choice.model, choice.reranker))
     return settings
 
 

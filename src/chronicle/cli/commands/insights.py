@@ -2,17 +2,16 @@ import click
 
 from chronicle.archive.filters import Filters
 from chronicle.archive.naming import resolve
+from chronicle.archive.select import MOST_CHATS, narrowed, select
+from chronicle.cli.options import Command, filter_options, json_option, limit_option, no_sync_option, reading
 from chronicle.cli.output import note, say, say_json
-from chronicle.cli.session import Command, filter_options, json_option, limit_option, no_sync_option, reading
-from chronicle.insights import scope
-from chronicle.insights.brief import gather_brief
-from chronicle.insights.compactions import compactions
-from chronicle.insights.comparison import compare
+from chronicle.insights.reports import compactions, compare, gather_brief
 from chronicle.insights.todos import todos_of
 from chronicle.insights.topics import MOST_TOPICS, topic_index
-from chronicle.render import insight_records as records
 from chronicle.render import insights
-from chronicle.render.brief import DEFAULT_TITLE, brief_text
+from chronicle.render import insights as records
+from chronicle.render.insights import DEFAULT_TITLE, brief_text
+from chronicle.render.week import week_json, week_text, weekly_report
 from chronicle.settings import Settings
 
 _ids_argument = click.argument("ids", nargs=-1, metavar="[ID]...")
@@ -24,24 +23,24 @@ def _common(function: Command) -> Command:
 
 
 @click.group("insights")
-def command() -> None:
+def insights_command() -> None:
     """To-dos, topics, comparisons, briefs and compactions.
 
     With no ID, todos, brief and compactions cover the project that you stand in. --project '*' is all of them.
     """
 
 
-@command.command("todos")
+@insights_command.command("todos")
 @_ids_argument
 @_filters
-@limit_option(scope.MOST_CHATS)
+@limit_option(MOST_CHATS)
 @_common
 def _todos(
     settings: Settings, ids: tuple[str, ...], filters: Filters, limit: int, as_json: bool, no_sync: bool
 ) -> None:
     """List the open and done to-dos of the newest conversations."""
     with reading(settings, no_sync) as archive:
-        selection = scope.select(archive, filters, ids, limit)
+        selection = select(archive, filters, ids, limit)
         found = todos_of(archive, selection.chats)
     if as_json:
         say_json(records.todos_json(found, selection))
@@ -51,7 +50,7 @@ def _todos(
         note(insights.nothing("action items", selection))
 
 
-@command.command("topics")
+@insights_command.command("topics")
 @_filters
 @limit_option(MOST_TOPICS)
 @_common
@@ -70,7 +69,7 @@ def _topics(settings: Settings, filters: Filters, limit: int, as_json: bool, no_
             note("No topics.")
 
 
-@command.command("compare")
+@insights_command.command("compare")
 @click.argument("ids", nargs=2, metavar="ID ID")
 @_common
 def _compare(settings: Settings, ids: tuple[str, str], as_json: bool, no_sync: bool) -> None:
@@ -83,18 +82,18 @@ def _compare(settings: Settings, ids: tuple[str, str], as_json: bool, no_sync: b
         say(insights.comparison_text(comparison))
 
 
-@command.command("brief")
+@insights_command.command("brief")
 @_ids_argument
 @click.option("--title", default=DEFAULT_TITLE, show_default=True, help="The heading.")
 @_filters
-@limit_option(scope.MOST_CHATS)
+@limit_option(MOST_CHATS)
 @_common
 def _brief(
     settings: Settings, ids: tuple[str, ...], title: str, filters: Filters, limit: int, as_json: bool, no_sync: bool
 ) -> None:
     """Print what was asked, decided, changed and left open."""
     with reading(settings, no_sync) as archive:
-        brief = gather_brief(archive, scope.select(archive, filters, ids, limit))
+        brief = gather_brief(archive, select(archive, filters, ids, limit))
     if as_json:
         say_json(records.brief_json(brief))
     elif brief.accounts:
@@ -103,7 +102,7 @@ def _brief(
         note(insights.nothing("brief", brief.selection))
 
 
-@command.command("compactions")
+@insights_command.command("compactions")
 @_ids_argument
 @_filters
 @limit_option(5)
@@ -113,7 +112,7 @@ def _compactions(
 ) -> None:
     """Print what agents wrote when their context was compacted."""
     with reading(settings, no_sync) as archive:
-        filters = scope.narrowed(archive, filters, ids)
+        filters = narrowed(archive, filters, ids)
         found = compactions(archive, filters)
     if as_json:
         say_json(records.compactions_json(found[:limit], len(found)))
@@ -123,3 +122,22 @@ def _compactions(
             note(f"{limit} of {len(found):,} summaries. Use -n for more.")
     else:
         note(insights.no_compactions(filters))
+
+
+@click.command("summary")
+@click.argument("week", nargs=-1)
+@filter_options(without=("role", "since", "until"))
+@json_option
+@no_sync_option
+@click.pass_obj
+def summary_command(settings: Settings, week: tuple[str, ...], filters: Filters, as_json: bool, no_sync: bool) -> None:
+    """Sum up a week's work, as Markdown for a status report.
+
+    WEEK is this one, unless you give `last`, `3 weeks ago`, `2026-W12` or any day in it.
+    """
+    with reading(settings, no_sync) as archive:
+        report = weekly_report(archive, filters, " ".join(week))
+    if as_json:
+        say_json(week_json(report))
+    else:
+        say(week_text(report))

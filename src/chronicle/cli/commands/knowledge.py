@@ -6,15 +6,16 @@ import click
 import msgspec
 
 from chronicle.archive.filters import Filters
+from chronicle.archive.select import narrowed
+from chronicle.cli.options import json_option, no_sync_option, reading, sync_first
 from chronicle.cli.output import note, progress_bar, say, say_json
-from chronicle.cli.session import json_option, no_sync_option, reading, sync_first
 from chronicle.errors import UsageError
-from chronicle.insights.scope import narrowed
-from chronicle.knowledge import batches, config, distilling, status
-from chronicle.knowledge import reading as notes
-from chronicle.render import budget
-from chronicle.render import knowledge as words
-from chronicle.render.records import list_json
+from chronicle.notes import config, distill
+from chronicle.notes import job as status
+from chronicle.notes import store as notes
+from chronicle.render import notes as words
+from chronicle.render.json import list_json
+from chronicle.render.text import MOST_BYTES, page_of
 from chronicle.settings import Settings, update_options
 from chronicle.text.dates import iso
 
@@ -23,13 +24,13 @@ project_option = click.option("--project", default="", help='A path, a remote or
 
 @click.group("knowledge", invoke_without_command=True)
 @click.pass_context
-def command(ctx: click.Context) -> None:
+def knowledge_command(ctx: click.Context) -> None:
     """Have a model distil conversations into lasting notes. Off until configured."""
     if ctx.invoked_subcommand is None:
         ctx.invoke(list_notes)
 
 
-@command.command("configure")
+@knowledge_command.command("configure")
 @click.option("--url", help="An OpenAI-compatible endpoint, such as http://localhost:8080/v1.")
 @click.option("--codex", is_flag=True, help="Use the Codex CLI instead.")
 @click.option("--model", help="The model's name.")
@@ -62,7 +63,7 @@ def configure(settings: Settings, /, codex: bool, off: bool, **options: Any) -> 
     say(f"`chronicle knowledge build` will send masked dialogue that is not private to {chosen.destination}.")
 
 
-@command.command("build")
+@knowledge_command.command("build")
 @project_option
 @click.option("--dry-run", is_flag=True, help="Show what would be sent, and where, and send nothing.")
 @json_option
@@ -74,9 +75,9 @@ def build(settings: Settings, project: str, dry_run: bool, as_json: bool, no_syn
     sync_first(settings, no_sync, complete=True)
     project = _project(settings, project)
     if dry_run:
-        _show_plan(chosen, batches.pending(settings, project, os.getcwd(), chosen.batch_chars), as_json)
+        _show_plan(chosen, distill.pending(settings, project, os.getcwd(), chosen.batch_chars), as_json)
         return
-    from chronicle.knowledge.job import Build
+    from chronicle.notes.job import Build
 
     job = Build(settings, project, os.getcwd())
     note(f"Sending to {chosen.destination}.")
@@ -92,11 +93,11 @@ def _project(settings: Settings, typed: str) -> str:
     return "" if typed == "*" or (settings.demo and not typed) else typed or os.getcwd()
 
 
-def _show_plan(chosen: config.Config, pending: list[batches.Batch], as_json: bool) -> None:
-    texts = [(batch, distilling.request_text(batch)) for batch in pending]
+def _show_plan(chosen: config.Config, pending: list[distill.Batch], as_json: bool) -> None:
+    texts = [(batch, distill.request_text(batch)) for batch in pending]
     if as_json:
         planned = [{"conversation": batch.chat.id, "messages": batch.span, "text": text} for batch, text in texts]
-        say_json({"destination": chosen.destination, "instructions": distilling.INSTRUCTIONS, "batches": planned})
+        say_json({"destination": chosen.destination, "instructions": distill.INSTRUCTIONS, "batches": planned})
         return
     size = sum(len(text) for _, text in texts)
     say(f"Would send {len(texts)} batches, {size:,} characters in all, to {chosen.destination}.")
@@ -113,7 +114,7 @@ def _show_status(found: status.Status, as_json: bool) -> None:
         say(words.status_text(found))
 
 
-@command.command("status")
+@knowledge_command.command("status")
 @json_option
 @click.pass_obj
 def show_status(settings: Settings, as_json: bool) -> None:
@@ -121,14 +122,14 @@ def show_status(settings: Settings, as_json: bool) -> None:
     _show_status(status.current(settings), as_json)
 
 
-@command.command("cancel")
+@knowledge_command.command("cancel")
 @click.pass_obj
 def cancel(settings: Settings) -> None:
     """Stop the running job. Finished work is kept."""
     say("The job is stopping." if status.cancel(settings) else "No job is running.")
 
 
-@command.command("list")
+@knowledge_command.command("list")
 @project_option
 @json_option
 @no_sync_option
@@ -146,7 +147,7 @@ def list_notes(settings: Settings, project: str, as_json: bool, no_sync: bool) -
         note(f"{words.NO_NOTES} {mend}")
 
 
-@command.command("read")
+@knowledge_command.command("read")
 @click.argument("name", metavar="[ID]", default="")
 @project_option
 @click.option("--page", type=click.IntRange(1), default=1, help="Which page.")
@@ -157,7 +158,7 @@ def read(settings: Settings, name: str, project: str, page: int, no_sync: bool) 
     with reading(settings, no_sync) as archive:
         project = narrowed(archive, Filters(project=project)).project
         found = notes.notes_named(archive, name) if name else notes.notes(archive, project)
-        text, pages = budget.page_of(words.notes_text(archive, found), page, budget.MOST_BYTES)
+        text, pages = page_of(words.notes_text(archive, found), page, MOST_BYTES)
     (say if found else note)(text or words.NO_NOTES)
     if page < pages:
         note(f"Page {page} of {pages}. For the next: --page {page + 1}")

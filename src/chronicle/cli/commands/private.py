@@ -4,12 +4,12 @@ import click
 
 from chronicle.archive.privacy import set_folder_private, set_source_private
 from chronicle.archive.projects import expanded
+from chronicle.cli.options import json_option
 from chronicle.cli.output import note, say, say_json
-from chronicle.cli.session import json_option
 from chronicle.errors import ChronicleError, UsageError
+from chronicle.paths import canonical
 from chronicle.settings import Settings
-from chronicle.sources.table import NAMES, source_name
-from chronicle.text.paths import canonical
+from chronicle.sources.registry import NAMES, source_name
 
 
 @click.command("private")
@@ -17,7 +17,7 @@ from chronicle.text.paths import canonical
 @click.option("--undo", is_flag=True, help="Make it visible to all agents again.")
 @json_option
 @click.pass_obj
-def command(settings: Settings, targets: tuple[str, ...], undo: bool, as_json: bool) -> None:
+def private_command(settings: Settings, targets: tuple[str, ...], undo: bool, as_json: bool) -> None:
     """Keep a folder's or a source's history from agents.
 
     A private folder is visible only to agents that work under it, and a private source only to you. With no

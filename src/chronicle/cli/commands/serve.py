@@ -2,14 +2,14 @@ from pathlib import Path
 
 import click
 
-from chronicle.cli.logs import configure_logging
-from chronicle.saved.rules import add_rules_if_asked
+from chronicle.cli.output import configure_logging
+from chronicle.clients.rules import add_rules_if_asked
 from chronicle.settings import Settings
 
 
 @click.command("serve")
 @click.pass_obj
-def command(settings: Settings) -> None:
+def serve_command(settings: Settings) -> None:
     """Run the MCP server on stdin and stdout."""
     configure_logging()
     if not settings.demo:

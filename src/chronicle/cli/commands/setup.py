@@ -10,7 +10,7 @@ from chronicle.settings import Settings
 @click.option("--hooks/--no-hooks", default=None, help="Brief each new conversation, and archive it as it ends.")
 @click.option("--skill/--no-skill", default=None, help="Teach agents when to look at history.")
 @click.pass_obj
-def command(settings: Settings, yes: bool, hooks: bool | None, skill: bool | None) -> None:
+def setup_command(settings: Settings, yes: bool, hooks: bool | None, skill: bool | None) -> None:
     """Find your history, add Chronicle to your apps, and index."""
     # `--help` loads every command, and shouldn't wait for the wizard's libraries.
     from chronicle.cli.wizard import look, plan, run

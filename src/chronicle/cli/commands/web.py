@@ -5,11 +5,10 @@ import threading
 import click
 
 from chronicle.archive.privacy import Viewer
-from chronicle.cli.logs import configure_logging
-from chronicle.cli.output import note, report_problems
-from chronicle.cli.session import no_sync_option
+from chronicle.cli.options import no_sync_option
+from chronicle.cli.output import configure_logging, note, report_problems
+from chronicle.ingest.background import BackgroundSync
 from chronicle.settings import Settings
-from chronicle.sync.background import BackgroundSync
 
 
 @click.command("web")
@@ -17,13 +16,12 @@ from chronicle.sync.background import BackgroundSync
 @click.option("--no-open", is_flag=True, help="Print the link, but open no browser.")
 @no_sync_option
 @click.pass_obj
-def command(settings: Settings, port: int, no_open: bool, no_sync: bool) -> None:
+def web_command(settings: Settings, port: int, no_open: bool, no_sync: bool) -> None:
     """Search and read your history in a browser.
 
     It listens on this machine alone, and answers only to the link that it prints.
     """
-    from chronicle.web.app import create_app
-    from chronicle.web.serving import serve
+    from chronicle.web.app import create_app, serve
 
     configure_logging()
     report_problems(settings.problems)

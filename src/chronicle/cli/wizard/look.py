@@ -16,12 +16,12 @@ from chronicle.cli.client_changes import short
 from chronicle.cli.output import console
 from chronicle.cli.wizard.plan import Plan
 from chronicle.clients.install import Change
-from chronicle.render.labels import counted
+from chronicle.ingest import discover
+from chronicle.render.text import counted
 from chronicle.settings import Settings
-from chronicle.sources import table
-from chronicle.sources.base import Source, Unit
-from chronicle.sync import finding
-from chronicle.text.inert import printable
+from chronicle.sources import registry
+from chronicle.sources.kit.source import Source, Unit
+from chronicle.text.encoding import printable
 from chronicle.text.splitter import shorten
 
 PURPLE, PURPLE_LIGHT = "#875fff", "#af87ff"
@@ -33,7 +33,7 @@ Row = tuple[str, str | Text]
 
 
 def source_label(name: str) -> str:
-    return table.source(name).label if name in table.APPS else _EXPORT_LABELS.get(name, name)
+    return registry.source(name).label if name in registry.APPS else _EXPORT_LABELS.get(name, name)
 
 
 def welcome(settings: Settings) -> None:
@@ -93,9 +93,9 @@ def _first_question(titles: list[str]) -> str:
 def _histories(settings: Settings) -> list[tuple[Source, int]]:
     """Counted without reading them, and without touching the archive."""
     counts = []
-    for source in finding.wanted_sources(settings):
+    for source in discover.wanted_sources(settings):
         try:
-            found = source.find(finding.folders_of(source, settings))
+            found = source.find(discover.folders_of(source, settings))
             counts.append((source, sum(isinstance(each, Unit) for each in found)))
         except Exception:  # The sync that follows reports it.
             continue

@@ -10,12 +10,12 @@ from urllib.request import url2pathname
 
 from msgspec import Struct
 
-from chronicle.clients.table import Client, find_client, known_clients
+from chronicle.clients.registry import Client, find_client, known_clients
 from chronicle.errors import ChronicleError, UsageError
+from chronicle.ingest.imports import readings
+from chronicle.maintenance.backup import can_unpack
 from chronicle.model import Problem
 from chronicle.settings import Settings
-from chronicle.sync.importing import readings
-from chronicle.upkeep.unpacking import can_unpack
 
 # The menu of chronicle-mcp-server 1.6.2, which scripts answer by number.
 _OLD_MENU = (

@@ -14,7 +14,7 @@ from chronicle.cli.output import note
 from chronicle.cli.wizard.look import PURPLE, PURPLE_LIGHT, preview, source_label
 from chronicle.cli.wizard.plan import Plan, export_source, folder_problem, holds_an_archive, typed_path, unquoted
 from chronicle.clients.launcher import base_is_pinned
-from chronicle.clients.table import Client, find_client, known_clients
+from chronicle.clients.registry import Client, find_client, known_clients
 from chronicle.errors import ChronicleError
 from chronicle.settings import Settings
 

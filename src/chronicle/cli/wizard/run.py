@@ -8,19 +8,19 @@ from chronicle.archive.privacy import Viewer, set_source_private
 from chronicle.archive.reading import open_archive
 from chronicle.archive.statistics import statistics
 from chronicle.cli.client_changes import any_failed, print_failure
+from chronicle.cli.options import choose_base_folder
 from chronicle.cli.output import note, progress_bar, report_problems
-from chronicle.cli.storage import choose_base_folder
 from chronicle.cli.wizard import look
 from chronicle.cli.wizard.plan import Plan, export_source
 from chronicle.clients import install
 from chronicle.clients.install import Change
 from chronicle.clients.launcher import lasting_launcher
 from chronicle.errors import ChronicleError
-from chronicle.render.labels import counted
+from chronicle.ingest.imports import import_paths
+from chronicle.ingest.sync import sync
+from chronicle.render.text import counted
 from chronicle.settings import Settings, load
-from chronicle.sources.table import EXPORTS
-from chronicle.sync.engine import sync
-from chronicle.sync.importing import import_paths
+from chronicle.sources.registry import EXPORTS
 
 
 def carry_out(plan: Plan, settings: Settings) -> bool:

@@ -8,15 +8,15 @@ from msgspec import Struct
 from chronicle.archive.filters import Filters, parse_filters
 from chronicle.archive.naming import resolve
 from chronicle.archive.reading import Archive
-from chronicle.insights import scope
-from chronicle.knowledge.config import is_on
-from chronicle.render import budget
+from chronicle.archive.select import across_projects, narrowed, select
+from chronicle.notes.config import is_on
+from chronicle.render.text import DEFAULT_BYTES, inert, paged, size
 from chronicle.server import knowledge
 from chronicle.server.arguments import Client, doc
 from chronicle.server.tool import Call, Tool, missing
-from chronicle.text.jsontext import dumps
+from chronicle.text.encoding import dumps
 
-_BYTES = budget.DEFAULT_BYTES - 300  # Leaves room for the server's notes.
+_BYTES = DEFAULT_BYTES - 300  # Leaves room for the server's notes.
 _ITEMS_PER_LIST = 10
 
 
@@ -63,21 +63,21 @@ def _action_items(archive: Archive, args: Arguments) -> str:
     from chronicle.insights.todos import todos_of
     from chronicle.render import insights
 
-    selection = scope.select(archive, args.filters, [args.file_name] if args.file_name else args.names)
+    selection = select(archive, args.filters, [args.file_name] if args.file_name else args.names)
     if found := todos_of(archive, selection.chats):
-        return budget.paged(insights.todos_text(found, selection), args.page, _BYTES)
+        return paged(insights.todos_text(found, selection), args.page, _BYTES)
     return _nothing(insights.nothing("action items", selection), selection.total)
 
 
 def _knowledge_index(archive: Archive, args: Arguments) -> str:
     from chronicle.insights.topics import topic_index
-    from chronicle.render.insight_records import knowledge_index_json
+    from chronicle.render.insights import knowledge_index_json
 
     return dumps(knowledge_index_json(archive, topic_index(archive, args.filters), args.summary_only, args.page))
 
 
 def _compare_chats(archive: Archive, args: Arguments) -> str:
-    from chronicle.insights.comparison import compare
+    from chronicle.insights.reports import compare
     from chronicle.render import insights
 
     given = (args.file_name_a, args.file_name_b)
@@ -85,37 +85,37 @@ def _compare_chats(archive: Archive, args: Arguments) -> str:
     names = [name or next(spare, "") for name in given]
     if not all(names):
         raise missing("file_name_b" if names[0] else "file_name_a", "compare_chats", "or two ids in `target_chats`")
-    one, other = (resolve(archive, name, scope.across_projects(args.filters)) for name in names)
-    return budget.paged(insights.comparison_text(compare(archive, one, other)), args.page, _BYTES)
+    one, other = (resolve(archive, name, across_projects(args.filters)) for name in names)
+    return paged(insights.comparison_text(compare(archive, one, other)), args.page, _BYTES)
 
 
 def _project_brief(archive: Archive, args: Arguments) -> str:
-    from chronicle.insights.brief import gather_brief
+    from chronicle.insights.reports import gather_brief
     from chronicle.render import insights
-    from chronicle.render.brief import brief_text, write_brief
+    from chronicle.render.insights import brief_text, write_brief
 
-    selection = scope.select(archive, args.filters, args.names or filter(None, [args.file_name]))
+    selection = select(archive, args.filters, args.names or filter(None, [args.file_name]))
     if not selection.chats:
         return _nothing(insights.nothing("brief", selection), 0)
     brief = gather_brief(archive, selection)
-    written = budget.inert(f"The whole brief is in {write_brief(archive.settings, brief, args.brief_title)}")
+    written = inert(f"The whole brief is in {write_brief(archive.settings, brief, args.brief_title)}")
     text = brief_text(brief, args.brief_title, _ITEMS_PER_LIST)
-    return f"{written}\n{budget.paged(text, args.page, _BYTES - budget.size(written))}"
+    return f"{written}\n{paged(text, args.page, _BYTES - size(written))}"
 
 
 def _weekly_summary(archive: Archive, args: Arguments) -> str:
     from chronicle.render.week import week_text, weekly_report
 
-    return budget.paged(week_text(weekly_report(archive, args.filters, args.week)), args.page, _BYTES)
+    return paged(week_text(weekly_report(archive, args.filters, args.week)), args.page, _BYTES)
 
 
 def _compactions(archive: Archive, args: Arguments) -> str:
-    from chronicle.insights.compactions import compactions
+    from chronicle.insights.reports import compactions
     from chronicle.render import insights
 
-    filters = scope.narrowed(archive, args.filters, args.names or filter(None, [args.file_name]))
+    filters = narrowed(archive, args.filters, args.names or filter(None, [args.file_name]))
     if found := compactions(archive, filters):
-        return budget.paged(insights.compactions_text(found), args.page, _BYTES)
+        return paged(insights.compactions_text(found), args.page, _BYTES)
     return _nothing(insights.no_compactions(filters), archive.count(filters))
 
 
@@ -124,7 +124,7 @@ def _knowledge(archive: Archive, args: Arguments) -> str:
 
 
 def _nothing(message: str, conversations: int) -> str:
-    return budget.inert(message) + ("" if conversations else ' Name another `project`, or "*" for all.')
+    return inert(message) + ("" if conversations else ' Name another `project`, or "*" for all.')
 
 
 _OPERATIONS: dict[str, Callable[[Archive, Arguments], str]] = {

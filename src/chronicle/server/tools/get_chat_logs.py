@@ -4,20 +4,21 @@ from typing import Annotated, Any, Literal
 
 from chronicle.archive.filters import Filters, parse_filters
 from chronicle.archive.naming import latest, part_of, resolve, resolve_part
-from chronicle.archive.reading import Archive, Chat, Entry
+from chronicle.archive.reading import Archive
 from chronicle.errors import UsageError
 from chronicle.handoff.digest import digest
-from chronicle.model import Message
-from chronicle.render import budget, reading, records
-from chronicle.render.digest import DIGEST_BYTES, digest_json, digest_text
-from chronicle.render.receipts import lead
-from chronicle.render.results import list_lines, where_it_looked
-from chronicle.search.scope import Scope
+from chronicle.ingest.background import FRESH_SECONDS
+from chronicle.model import Chat, Entry, Message
+from chronicle.render import conversation
+from chronicle.render.handoff import DIGEST_BYTES, digest_json, digest_text, lead
+from chronicle.render.json import conversation_json, list_json
+from chronicle.render.search import list_lines, where_it_looked
+from chronicle.render.text import DEFAULT_BYTES, MOST_BYTES, inert, quoted, size
+from chronicle.search.results import Scope
 from chronicle.search.within import best_messages
 from chronicle.server.arguments import FilterArguments, Format, doc
 from chronicle.server.tool import Call, Tool, missing
-from chronicle.sync.background import FRESH_SECONDS
-from chronicle.text.jsontext import dumps
+from chronicle.text.encoding import dumps
 from chronicle.text.splitter import shorten
 
 _TURNS = 20
@@ -62,9 +63,9 @@ def run(call: Call, args: Arguments) -> str:
             return _list(archive, args, filters, "per_page" in call.given)
         chat, part = resolve_part(archive, args.chat_id, filters)
         if args.view_type == "metadata" or (args.view_type == "summary" and args.format == "json"):
-            return dumps(reading.metadata_json(archive, chat))
+            return dumps(conversation.metadata_json(archive, chat))
         if args.view_type == "summary":
-            return reading.summary_text(chat, archive.dialogue(chat), args.page)
+            return conversation.summary_text(chat, archive.dialogue(chat), args.page)
         turns = _part_turns(archive, chat, part) if part else range(1, chat.message_count + 1)
         if args.query:
             return _best(archive, chat, args, _requested(turns, args, call.given, len(turns)))
@@ -77,17 +78,15 @@ def _list(archive: Archive, args: Arguments, filters: Filters, sized: bool) -> s
     per_page = args.per_page if args.format == "json" else min(args.per_page, 100)
     chats = archive.chats(filters, per_page, (args.page - 1) * per_page)
     if args.format == "json":
-        return dumps(records.list_json(chats, total))
+        return dumps(list_json(chats, total))
     pages = -(-total // per_page)
     if not chats:
         past_the_end = f"Page {args.page} is empty: the last is {pages}."
         return past_the_end if total else where_it_looked(archive) or "No conversation matches these filters."
     names = {chat.id: name for chat in chats for name in archive.names(chat) if ".json" in name}
-    room = (budget.MOST_BYTES if sized and per_page > 50 else budget.DEFAULT_BYTES) - 500
+    room = (MOST_BYTES if sized and per_page > 50 else DEFAULT_BYTES) - 500
     onward = f"\nFor older ones, page={args.page + 1}." if args.page < pages else ""
-    return (
-        f"Page {args.page} of {pages}, {total} conversations\n{budget.quoted(list_lines(chats, names, room))}{onward}"
-    )
+    return f"Page {args.page} of {pages}, {total} conversations\n{quoted(list_lines(chats, names, room))}{onward}"
 
 
 def _handoff(call: Call, archive: Archive, args: Arguments, filters: Filters) -> str:
@@ -98,9 +97,9 @@ def _handoff(call: Call, archive: Archive, args: Arguments, filters: Filters) ->
     is_here = chat.folder.project == archive.here.project if chat else not filters.project
     receipt = f"{text}\n" if is_here and (text := lead(archive)) else ""
     if not chat:
-        place = budget.inert(shorten(filters.project or archive.viewer.folder, 200))
+        place = inert(shorten(filters.project or archive.viewer.folder, 200))
         return f"{receipt}There is no earlier conversation in {place} to carry on. For another, give `project`."
-    most = DIGEST_BYTES - budget.size(receipt) - sum(budget.size(note) + 1 for note in call.notes)
+    most = DIGEST_BYTES - size(receipt) - sum(size(note) + 1 for note in call.notes)
     return receipt + digest_text(digest(archive, chat), most)
 
 
@@ -145,9 +144,9 @@ def _best(archive: Archive, chat: Chat, args: Arguments, turns: range) -> str:
         entries = list(_entries(archive, chat, args, turns, _INCLUDED_BY.values()))
         best = best_messages(entries, args.query)
     if args.format == "json":
-        return dumps(records.conversation_json(chat, reading.with_neighbours(entries, best)))
-    most = budget.MOST_BYTES - 500 if _wants_more(args) else None
-    return reading.query_text(chat, entries, best, reading.Style(args.summarize_code, args.max_msg_len), most)
+        return dumps(conversation_json(chat, conversation.with_neighbours(entries, best)))
+    most = MOST_BYTES - 500 if _wants_more(args) else None
+    return conversation.query_text(chat, entries, best, conversation.Style(args.summarize_code, args.max_msg_len), most)
 
 
 def _content(call: Call, archive: Archive, chat: Chat, args: Arguments, turns: range, available: range) -> str:
@@ -155,11 +154,11 @@ def _content(call: Call, archive: Archive, chat: Chat, args: Arguments, turns: r
         turns = available
     entries = _entries(archive, chat, args, turns, args.include)
     if args.format == "json":
-        return dumps(records.conversation_json(chat, entries))
+        return dumps(conversation_json(chat, entries))
     explicit = _wants_more(args) or args.end_msg != _TURNS
-    most = (budget.MOST_BYTES if explicit else budget.DEFAULT_BYTES) - _NOTES_BYTES
-    style = reading.Style(args.summarize_code, args.max_msg_len)
-    return reading.range_text(chat, entries, style, available, most, args.page, paging=explicit)
+    most = (MOST_BYTES if explicit else DEFAULT_BYTES) - _NOTES_BYTES
+    style = conversation.Style(args.summarize_code, args.max_msg_len)
+    return conversation.range_text(chat, entries, style, available, most, args.page, paging=explicit)
 
 
 def _wants_more(args: Arguments) -> bool:

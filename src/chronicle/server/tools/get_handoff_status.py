@@ -5,10 +5,10 @@ from msgspec import Struct
 from chronicle.archive.filters import parse_filters
 from chronicle.archive.naming import latest
 from chronicle.handoff.receipts import Ledger
-from chronicle.render.receipts import status_json
+from chronicle.render.handoff import status_json
 from chronicle.server.arguments import Client, doc
 from chronicle.server.tool import Call, Tool
-from chronicle.text.jsontext import dumps
+from chronicle.text.encoding import dumps
 
 
 class Arguments(Struct, kw_only=True):

@@ -5,12 +5,11 @@ from msgspec.structs import asdict
 
 from chronicle.archive.filters import parse_filters
 from chronicle.archive.statistics import statistics
-from chronicle.render.budget import inert
-from chronicle.render.records import statistics_json
+from chronicle.render.json import statistics_json
+from chronicle.render.text import inert
 from chronicle.server import resources, tools
 from chronicle.server.arguments import Client, doc
-from chronicle.server.listing import bounded_json
-from chronicle.server.tool import Call, Tool, missing
+from chronicle.server.tool import Call, Tool, bounded_json, missing
 from chronicle.sources.saved import config
 
 
@@ -30,14 +29,14 @@ def run(call: Call, args: Arguments) -> str:
 
 
 def _compress(call: Call, args: Arguments) -> str:
-    from chronicle.upkeep.compress import compress
+    from chronicle.saved.compact import compress
 
     days = config.load(call.settings.base).compression_days_threshold if args.days_old < 0 else args.days_old
     return bounded_json(asdict(compress(call.settings, call.viewer, args.client, days)))
 
 
 def _deduplicate(call: Call, args: Arguments) -> str:
-    from chronicle.upkeep.deduplicate import deduplicate
+    from chronicle.saved.compact import deduplicate
 
     duplicates, unique = deduplicate(call.settings, call.viewer, args.client, args.dry_run)
     rows = [
@@ -48,7 +47,7 @@ def _deduplicate(call: Call, args: Arguments) -> str:
 
 
 def _configure(call: Call, args: Arguments) -> str:
-    from chronicle.saved.configuring import configure
+    from chronicle.saved.folder import configure
 
     if not args.settings:
         raise missing("settings", "configure", f"an object with any of {', '.join(config.KEYS)}")

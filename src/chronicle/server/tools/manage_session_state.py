@@ -7,19 +7,18 @@ from msgspec.structs import asdict
 
 from chronicle.archive.filters import parse_filters
 from chronicle.archive.naming import part_of, resolve, resolve_part
-from chronicle.archive.reading import Archive, Chat
+from chronicle.archive.reading import Archive
 from chronicle.errors import NotFoundError
-from chronicle.render import budget
-from chronicle.render.annotations import annotations_text
-from chronicle.render.labels import chat_line, counted
+from chronicle.model import Chat
+from chronicle.render.conversation import annotations_text
+from chronicle.render.text import SEARCH_BYTES, chat_line, counted, head, inert, quoted
 from chronicle.server.arguments import doc
-from chronicle.server.listing import bounded_json
-from chronicle.server.tool import Call, Tool, missing
+from chronicle.server.tool import Call, Tool, bounded_json, missing
 from chronicle.sources.saved import config
 from chronicle.text.masking import mask
 
 if TYPE_CHECKING:
-    from chronicle.saved.saving import Saved
+    from chronicle.saved.save import Saved
 
 _Messages = list[dict[str, Any] | str] | None
 _SAFE_PREFIX = 6  # Of an id. A shorter name, such as "bad", may be the start of one by chance.
@@ -71,7 +70,7 @@ def run(call: Call, args: Arguments) -> str:
 
 
 def _save(call: Call, args: Arguments) -> str:
-    from chronicle.saved.saving import save
+    from chronicle.saved.save import save
 
     name = args.conversation_name or args.file_name
     if not name.strip():
@@ -96,7 +95,7 @@ def _trigger(call: Call, args: Arguments) -> str:
 
 
 def _merge(call: Call, args: Arguments) -> str:
-    from chronicle.saved.merging import merge
+    from chronicle.saved.save import merge
 
     name, items = _name(args), args.new_messages or args.messages
     if not items:
@@ -107,14 +106,14 @@ def _merge(call: Call, args: Arguments) -> str:
 
 
 def _watch(call: Call, args: Arguments) -> str:
-    from chronicle.saved.watching import watch
+    from chronicle.saved.folder import watch
 
     return bounded_json(asdict(watch(call.settings, call.viewer, args.client)))
 
 
 def _export(call: Call, args: Arguments) -> str:
-    from chronicle.render.markdown import conversation_markdown
-    from chronicle.saved.exporting import export_markdown
+    from chronicle.render.conversation import conversation_markdown
+    from chronicle.saved.folder import export_markdown
 
     with _chosen(call, args) as (archive, chat):
         path = export_markdown(archive, chat, conversation_markdown(chat, archive.dialogue(chat)))
@@ -122,13 +121,11 @@ def _export(call: Call, args: Arguments) -> str:
 
 
 def _delete(call: Call, args: Arguments) -> str:
-    from chronicle.knowledge.files import remove_notes
-    from chronicle.saved.deleting import delete
+    from chronicle.maintenance.prune import delete
+    from chronicle.notes.store import remove_notes
 
     with _chosen(call, args) as (_, chat):
-        described = budget.inert(
-            f"{mask(_name(args))[:100]} ({chat_line(chat)}; {counted(chat.message_count, 'message')})"
-        )
+        described = inert(f"{mask(_name(args))[:100]} ({chat_line(chat)}; {counted(chat.message_count, 'message')})")
     if not args.confirm:
         return f"Not deleted. To delete {described} for good, repeat the call with confirm=true."
     remove_notes(call.settings, [chat.id])
@@ -147,8 +144,8 @@ def _update(call: Call, args: Arguments) -> str:
     changes = annotate(call.settings, chat.id, edit)
     with call.archive() as archive:
         chat = resolve(archive, chat.id)
-    text = budget.head(annotations_text(chat, chat.annotations.changes[known:]), budget.SEARCH_BYTES)
-    return f"{'Updated' if changes else 'Already so'}:\n{budget.quoted(text)}"
+    text = head(annotations_text(chat, chat.annotations.changes[known:]), SEARCH_BYTES)
+    return f"{'Updated' if changes else 'Already so'}:\n{quoted(text)}"
 
 
 def _name(args: Arguments) -> str:
@@ -159,8 +156,8 @@ def _name(args: Arguments) -> str:
 
 @contextmanager
 def _chosen(call: Call, args: Arguments) -> Iterator[tuple[Archive, Chat]]:
-    from chronicle.saved.folders import client_folder, label_of
-    from chronicle.saved.merging import named
+    from chronicle.saved.files import client_folder, label_of
+    from chronicle.saved.save import named
 
     name = _name(args)
     with call.archive(max_age=0) as archive:

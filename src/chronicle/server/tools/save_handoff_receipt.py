@@ -2,9 +2,9 @@ from typing import Annotated, Any
 
 from msgspec import Struct
 
-from chronicle.handoff.record import Receipt
-from chronicle.handoff.saving import save
-from chronicle.render.budget import inert
+from chronicle.handoff.save import save
+from chronicle.handoff.store import Receipt
+from chronicle.render.text import inert
 from chronicle.server.arguments import doc
 from chronicle.server.tool import Call, Tool
 

@@ -6,20 +6,21 @@ from chronicle.archive.filters import Filters
 from chronicle.archive.naming import resolve
 from chronicle.archive.reading import Archive
 from chronicle.errors import NotFoundError
-from chronicle.insights.work.blame import blame
-from chronicle.insights.work.commands import commands
-from chronicle.insights.work.fixes import SHOWN_FIXES, fixes
-from chronicle.insights.work.revisits import mark_revisited
-from chronicle.render import budget, receipts, work, work_records
-from chronicle.render.records import Json, results_json
-from chronicle.render.results import results_text, where_it_looked
-from chronicle.search import dated, ranked, scanning
-from chronicle.search.hits import Results
+from chronicle.ingest.background import FRESH_SECONDS
+from chronicle.recall.blame import blame
+from chronicle.recall.commands import commands
+from chronicle.recall.fixes import SHOWN_FIXES, fixes
+from chronicle.recall.revisits import mark_revisited
+from chronicle.render import handoff, recall
+from chronicle.render.json import Json, results_json
+from chronicle.render.search import results_text, where_it_looked
+from chronicle.render.text import MOST_BYTES, size
+from chronicle.search import ranked, scan
 from chronicle.search.query import exact_strings
+from chronicle.search.results import Results
 from chronicle.server.arguments import FilterArguments, Format, doc
 from chronicle.server.tool import Call, Tool, missing
-from chronicle.sync.background import FRESH_SECONDS
-from chronicle.text.jsontext import dumps
+from chronicle.text.encoding import dumps
 
 _COUNTS = frozenset(("top_k", "limit"))
 _SHORT_LEAD = "This project has an open handoff: call get_handoff_status."
@@ -53,17 +54,17 @@ def run(call: Call, args: Arguments) -> str:
         if args.file_name and args.method != "related":
             filters = replace(filters, ids=(resolve(archive, args.file_name).id,))
         count = _count(call, args)
-        most = budget.MOST_BYTES if args.context else work.room_for(count if call.given & _COUNTS else 0)
-        most -= sum(budget.size(note) + 1 for note in call.notes)
+        most = MOST_BYTES if args.context else recall.room_for(count if call.given & _COUNTS else 0)
+        most -= sum(size(note) + 1 for note in call.notes)
         if args.method in ("fix", "commands", "blame"):
             answer, record = _recall_work(archive, args, filters, count)
             if args.format == "json":
                 return dumps(record | {"notes": call.notes})
-            return (not answer.blocks and where_it_looked(archive)) or work.for_agent(answer, most)
+            return (not answer.blocks and where_it_looked(archive)) or recall.for_agent(answer, most)
         results = _search(archive, args, filters, count)
         if args.format == "json":
             return dumps(results_json(replace(results, notes=[*results.notes, *call.notes])))
-        return (not results.hits and where_it_looked(archive)) or _led(receipts.lead(archive), results, most)
+        return (not results.hits and where_it_looked(archive)) or _led(handoff.lead(archive), results, most)
 
 
 def _count(call: Call, args: Arguments) -> int:
@@ -83,26 +84,26 @@ def _led(lead: str, results: Results, most: int) -> str:
         return plain
     terse = replace(results, hits=[*results.hits[:1], *(replace(hit, exchange=None) for hit in results.hits[1:])])
     for opening, shown in ((lead, results), (lead, terse), (_SHORT_LEAD, results), (_SHORT_LEAD, terse)):
-        rest = results_text(shown, most - budget.size(opening) - 1)
+        rest = results_text(shown, most - size(opening) - 1)
         if all(hit.chat.id in rest for hit in results.hits if hit.chat.id in plain):
             return f"{opening}\n{rest}"
     return plain
 
 
-def _recall_work(archive: Archive, args: Arguments, filters: Filters, count: int) -> tuple[work.Answer, Json]:
+def _recall_work(archive: Archive, args: Arguments, filters: Filters, count: int) -> tuple[recall.Answer, Json]:
     query = args.query or " ".join(args.keywords)
     if args.method == "commands":
         ran = commands(archive, query, filters, count)
-        return work.commands_answer(ran), work_records.commands_json(ran)
+        return recall.commands_answer(ran), recall.commands_json(ran)
     if args.method == "blame":
         if not query and not filters.file:
             raise missing("query", "blame", "a file, as PATH or PATH:LINE")
         behind = blame(archive, query or filters.file, filters if query else replace(filters, file=""), count)
-        return work.blame_answer(behind), work_records.blame_json(behind)
+        return recall.blame_answer(behind), recall.blame_json(behind)
     if not query:
         raise missing("query", "fix", "the error's message, or all of the output")
     met = fixes(archive, query, filters, count)
-    return work.fixes_answer(met), work_records.fixes_json(met)
+    return recall.fixes_answer(met), recall.fixes_json(met)
 
 
 def _search(archive: Archive, args: Arguments, filters: Filters, count: int) -> Results:
@@ -110,16 +111,16 @@ def _search(archive: Archive, args: Arguments, filters: Filters, count: int) -> 
     if args.method == "related":
         return _related(archive, args, filters, count)
     if args.method == "grep":
-        return scanning.grep(archive, [args.query, *args.keywords], args.any_of, filters, count, context=args.context)
+        return scan.grep(archive, [args.query, *args.keywords], args.any_of, filters, count, context=args.context)
     if args.method == "date_range":
         if filters.since is None and filters.until is None:
             raise missing("start_date", "date_range", "a day such as 2026-03-20, with or without `end_date`")
         if not args.query and not args.keywords:
-            return dated.date_range(archive, filters, count)
+            return scan.date_range(archive, filters, count)
     elif not args.query and not args.keywords:
         raise missing("query", args.method, "the words to look for")
     if args.method == "keyword":
-        return scanning.keyword(archive, args.keywords or exact_strings(args.query), filters, count)
+        return scan.keyword(archive, args.keywords or exact_strings(args.query), filters, count)
     return mark_revisited(
         archive, ranked.search(archive, args.query or " ".join(args.keywords), filters, count, newest)
     )

@@ -5,16 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from msgspec import Struct
 
 from chronicle.errors import UnreadableError, UsageError
-from chronicle.render.budget import inert
-from chronicle.render.labels import counted
+from chronicle.render.text import counted, inert
 from chronicle.server.arguments import doc
-from chronicle.server.listing import bounded_json
-from chronicle.server.tool import Call, Tool, missing
+from chronicle.server.tool import Call, Tool, bounded_json, missing
 from chronicle.sources.saved import config
 from chronicle.text.masking import mask
 
 if TYPE_CHECKING:
-    from chronicle.saved.importing import Arrival
+    from chronicle.saved.imports import Arrival
 
 
 class Arguments(Struct, kw_only=True):
@@ -30,18 +28,18 @@ class Arguments(Struct, kw_only=True):
 
 
 def run(call: Call, args: Arguments) -> str:
-    from chronicle.saved import importing
+    from chronicle.saved import imports
 
     if args.source_type.endswith("transcripts"):
         return _sync_folder(call, args)
     if args.source_type == "raw_content":
         if not args.payload:
             raise missing("payload", "raw_content", "a list of messages, an export's JSON, or Markdown")
-        return _told(importing.import_content(call.settings, call.viewer, args.payload, args.title, args.client))
+        return _told(imports.import_content(call.settings, call.viewer, args.payload, args.title, args.client))
     path = _path(call, args.payload or args.source_dir)
     if path is None:
         raise missing("payload", "local_path", "the path of a file, folder or zip")
-    return _told(importing.import_path(call.settings, call.viewer, path, args.title, args.client))
+    return _told(imports.import_path(call.settings, call.viewer, path, args.title, args.client))
 
 
 def _path(call: Call, typed: Any) -> Path | None:
@@ -64,21 +62,21 @@ def _told(arrival: "Arrival") -> str:
 
 
 def _sync_folder(call: Call, args: Arguments) -> str:
-    from chronicle.saved import importing, transcripts
+    from chronicle.saved import imports
 
     settings, is_cursor = call.settings, args.source_type == "cursor_agent_transcripts"
     client = "cursor" if is_cursor else args.client
     folder = (
         _path(call, args.source_dir or args.payload)
-        or (transcripts.cursor_folder(settings) if is_cursor else transcripts.folder_for(settings, client)).absolute()
+        or (imports.cursor_folder(settings) if is_cursor else imports.folder_for(settings, client)).absolute()
     )
-    if importing.is_withheld(settings, call.viewer, folder):
+    if imports.is_withheld(settings, call.viewer, folder):
         raise UsageError(f"{folder} is private, so an agent can't import it. The user can, with `chronicle import`.")
-    files = transcripts.newest_in(folder, client)[: args.limit]
+    files = imports.newest_in(folder, client)[: args.limit]
     imported, errors = [], [{"file": each.path, "error": each.reason} for each in config.load(settings.base).problems]
     for path in files:
         try:
-            arrival = importing.import_transcript(settings, call.viewer, path, client)
+            arrival = imports.import_transcript(settings, call.viewer, path, client)
         except UnreadableError as error:
             errors.append({"file": path.name, "error": str(error).removeprefix(f"{path}: ")[:400]})
             continue

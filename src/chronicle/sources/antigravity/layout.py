@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 
 from chronicle.model import Problem
-from chronicle.sources.base import Unit, file_unit
-from chronicle.sources.live_sqlite import store_unit
-from chronicle.sources.stores import entries, files_in
+from chronicle.sources.kit.discovery import entries, files_in
+from chronicle.sources.kit.source import Unit, file_unit
+from chronicle.sources.kit.sqlite import store_unit
 
 
 def database_of(root: str, conversation: str) -> str:

@@ -6,10 +6,9 @@ from pathlib import Path
 
 from chronicle.model import Message, Outcome, conversation_id
 from chronicle.sources.antigravity.steps import command_outcome, step_key
-from chronicle.sources.assembly import Draft, with_text
-from chronicle.sources.loose import Record, objects, string
-from chronicle.sources.nested import inner, unpacked
-from chronicle.sources.traffic import Traffic
+from chronicle.sources.kit.builder import Draft, with_text
+from chronicle.sources.kit.fields import Record, inner, objects, string, unpacked
+from chronicle.sources.kit.tools import Traffic
 from chronicle.text.dates import moment
 
 _REQUEST = re.compile(r"<USER_REQUEST>(.*)</USER_REQUEST>|<USER_REQUEST>(.*)", re.DOTALL)

@@ -6,13 +6,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from chronicle.errors import UnreadableError
-from chronicle.sources import jsonl, live_sqlite
 from chronicle.sources.antigravity import layout, mirror, steps
-from chronicle.sources.assembly import Draft, attempt, fullest
-from chronicle.sources.base import Reading, Unit, file_unit
-from chronicle.sources.editors import folder_of_uri
-from chronicle.sources.families import family_of
-from chronicle.sources.loose import head, side_file, string
+from chronicle.sources.kit import jsonl, sqlite
+from chronicle.sources.kit.builder import Draft, attempt, family_of, fullest
+from chronicle.sources.kit.discovery import folder_of_uri
+from chronicle.sources.kit.fields import head, side_file, string
+from chronicle.sources.kit.source import Reading, Unit, file_unit
 
 _SOURCE = "antigravity"
 _IMPORTED = "imported"
@@ -21,7 +20,7 @@ _IMPORTED = "imported"
 def claim(path: Path) -> list[Unit] | None:
     if path.name in ("history.jsonl", "conversation_summaries.db") and path.with_name("brain").is_dir():
         return []
-    units = live_sqlite.claim_database(path, steps.is_ours, lambda path: [_imported_database(path)])
+    units = sqlite.claim_database(path, steps.is_ours, lambda path: [_imported_database(path)])
     if units is not None or not mirror.is_ours(head(path).lstrip()):
         return units
     root = str(path.parents[4]) if len(path.parents) > 4 else ""
@@ -32,7 +31,7 @@ def claim(path: Path) -> list[Unit] | None:
 
 
 def _imported_database(path: Path) -> Unit:
-    files, root = live_sqlite.store_unit(path), str(path.parent.parent)
+    files, root = sqlite.store_unit(path), str(path.parent.parent)
     if str(path) != layout.database_of(root, path.stem):
         return files
     return Unit(files.path, files.stamp, files.modified, files.size, path.stem, files.related, (root, _IMPORTED))
@@ -41,7 +40,7 @@ def _imported_database(path: Path) -> Unit:
 def read(unit: Unit) -> Reading:
     if not unit.hints:  # A file on its own.
         path = Path(unit.path)
-        return (_database(unit.path, "") if live_sqlite.is_database(path) else mirror.read(unit.path, "")).reading()
+        return (_database(unit.path, "") if sqlite.is_database(path) else mirror.read(unit.path, "")).reading()
     root = unit.hints[0]
     # A subagent's change is a change to its parent, so it is the parent that is read.
     parent, subagents = family_of(unit.part, _parents(root))
@@ -61,7 +60,7 @@ def _conversation(root: str, conversation: str) -> Draft:
     if draft.turns and not draft.problems:
         # `/rewind` deletes steps and leaves no mark, so a sound database is right even when it has become shorter.
         draft.conversation.rewound = True
-        draft.conversation.snapshot_time = live_sqlite.store_unit(path).modified
+        draft.conversation.snapshot_time = sqlite.store_unit(path).modified
     else:
         draft = fullest(draft, *_mirrors(root, conversation))
     if not draft.conversation.folder:
@@ -73,7 +72,7 @@ def _conversation(root: str, conversation: str) -> Draft:
 
 def _database(path: str, conversation: str) -> Draft:
     def load() -> Draft:
-        return live_sqlite.read_database(path, lambda database: steps.read(database, path, conversation))
+        return sqlite.read_database(path, lambda database: steps.read(database, path, conversation))
 
     return attempt(load, Draft(path, _SOURCE, conversation))
 
@@ -95,7 +94,7 @@ def _parents(root: str) -> dict[str, str]:
 @lru_cache(maxsize=1 << 16)
 def _parent_in(path: str) -> str:
     """A parent never changes. This raises, and so is asked again, while the database has yet to name one or none."""
-    return live_sqlite.read_database(path, steps.parent)
+    return sqlite.read_database(path, steps.parent)
 
 
 @lru_cache(maxsize=4)

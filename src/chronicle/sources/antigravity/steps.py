@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from chronicle.model import Message, Outcome
-from chronicle.sources.assembly import Draft, with_text
-from chronicle.sources.editors import folder_of_uri
-from chronicle.sources.live_sqlite import columns, rows_before_damage, tables
-from chronicle.sources.protobuf import Fields
-from chronicle.sources.traffic import Traffic, outcome_in
+from chronicle.sources.kit.builder import Draft, with_text
+from chronicle.sources.kit.discovery import folder_of_uri
+from chronicle.sources.kit.protobuf import Fields
+from chronicle.sources.kit.sqlite import columns, rows_before_damage, tables
+from chronicle.sources.kit.tools import Traffic, outcome_in
 from chronicle.text.dates import moment
 
 _PROMPT, _REPLY, _CHECKPOINT = 14, 15, 23

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from chronicle.model import Problem
-from chronicle.sources.base import Reading, Source, Unit, file_unit, folder_from
-from chronicle.sources.stores import stores
+from chronicle.sources.kit.discovery import stores
+from chronicle.sources.kit.source import Reading, Source, Unit, file_unit, folder_from
 
 _SUFFIX = ".jsonl"
 

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from chronicle.sources import jsonl
-from chronicle.sources.loose import dig, string
+from chronicle.sources.kit import jsonl
+from chronicle.sources.kit.fields import dig, string
 
 SPOKEN = frozenset({"user", "assistant"})
 BOOKKEEPING = frozenset(

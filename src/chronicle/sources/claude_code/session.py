@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 from chronicle.model import Conversation, Message, Problem
-from chronicle.sources.base import Reading, Unit
 from chronicle.sources.claude_code.records import Record
 from chronicle.sources.claude_code.transcript import Transcript
+from chronicle.sources.kit.source import Reading, Unit
 
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _DRIFTED = "it has records but no message that Chronicle can read; Claude Code's format may have changed"

@@ -5,10 +5,10 @@ It is used only to see rewinds.
 """
 
 from chronicle.model import Aside, Message, Outcome, Problem
-from chronicle.sources import jsonl
 from chronicle.sources.claude_code.markup import element, slash_command, whole_output, without_injections
 from chronicle.sources.claude_code.records import BOOKKEEPING, RECORDS, SPOKEN, Block, Body, Record, text_of
-from chronicle.sources.traffic import Traffic
+from chronicle.sources.kit import jsonl
+from chronicle.sources.kit.tools import Traffic
 from chronicle.text.dates import moment
 
 _SUMMARY = "This session is being continued from a previous conversation"

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from chronicle.model import Conversation, Message, Problem
-from chronicle.sources.base import Reading, Unit, file_unit
 from chronicle.sources.cline import MESSAGES, TASKS, session_unit
-from chronicle.sources.loose import as_subagent, concluded, dig, latest, load, objects, opening, side_file, string
+from chronicle.sources.kit.fields import as_subagent, concluded, dig, latest, load, objects, opening, side_file, string
+from chronicle.sources.kit.source import Reading, Unit, file_unit
 from chronicle.sources.task_folders.history import messages_in
 from chronicle.text.dates import moment
 

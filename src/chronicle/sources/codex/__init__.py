@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from chronicle.model import Problem
-from chronicle.sources.base import Reading, Source, Unit, file_unit, folder_from
 from chronicle.sources.codex.store import rollouts_beside, rollouts_under, root_of, thread_in_name, titles_in
+from chronicle.sources.kit.source import Reading, Source, Unit, file_unit, folder_from
 
 
 def _folders() -> list[Path]:

@@ -13,8 +13,8 @@ from msgspec import Raw, Struct
 from chronicle import limits
 from chronicle.errors import UnreadableError
 from chronicle.model import Problem
-from chronicle.sources import jsonl
-from chronicle.sources.loose import string
+from chronicle.sources.kit import jsonl
+from chronicle.sources.kit.fields import string
 
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _LINES_BEFORE_HEADER = 3  # Blank ones, in a copy that someone saved.

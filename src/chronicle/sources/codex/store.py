@@ -8,7 +8,7 @@ from pathlib import Path
 
 from chronicle.errors import UnreadableError
 from chronicle.model import Problem
-from chronicle.sources.live_sqlite import columns, read_database
+from chronicle.sources.kit.sqlite import columns, read_database
 
 Threads = dict[str, dict[str, str]]  # Thread id, then rollout id, to path.
 
@@ -88,7 +88,7 @@ def titles_in(root: Path) -> dict[str, str]:
 def _titles_in_index(path: Path) -> dict[str, str]:
     if not path.is_file():
         return {}
-    from chronicle.sources import jsonl
+    from chronicle.sources.kit import jsonl
 
     titles = {}
     with suppress(OSError):

@@ -5,10 +5,10 @@ from functools import cached_property
 from pathlib import Path
 
 from chronicle.model import Conversation, Message, Problem
-from chronicle.sources.base import Reading, Unit
 from chronicle.sources.codex.records import Git, Header, header_of
 from chronicle.sources.codex.rollout import Rollout
 from chronicle.sources.codex.store import rollout_in_name, rollouts_beside, thread_in_name
+from chronicle.sources.kit.source import Reading, Unit
 from chronicle.text.dates import moment
 
 _DRIFTED = "it has records but no message that Chronicle can read; Codex's format may have changed"

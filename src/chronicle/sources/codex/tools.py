@@ -11,9 +11,9 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from chronicle.model import Message, Outcome, Tool
-from chronicle.sources import jsonl
 from chronicle.sources.codex.records import Item, Payload, decoded, texts_in
-from chronicle.sources.traffic import Traffic, outcome_in, shell_command
+from chronicle.sources.kit import jsonl
+from chronicle.sources.kit.tools import Traffic, outcome_in, shell_command
 
 _OUTCOMES: dict[str, Outcome] = {"completed": "ok", "failed": "failed", "declined": "failed"}
 _SCRIPT_HEADER = re.compile(

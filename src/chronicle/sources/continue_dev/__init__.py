@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from chronicle.sources.base import Reading, Source, Unit, file_unit, folder_from
-from chronicle.sources.stores import files_in, stores
+from chronicle.sources.kit.discovery import files_in, stores
+from chronicle.sources.kit.source import Reading, Source, Unit, file_unit, folder_from
 
 INDEX_FILE = "sessions.json"
 

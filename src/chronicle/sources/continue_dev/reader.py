@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from chronicle.model import Conversation, Message, Outcome, Tool
-from chronicle.sources.base import Reading, Unit, file_unit
 from chronicle.sources.continue_dev import INDEX_FILE
-from chronicle.sources.editors import folder_of_uri
-from chronicle.sources.loose import Record, concluded, dig, latest, load, objects, opening, side_file, string
-from chronicle.sources.traffic import Traffic, outcome_in
+from chronicle.sources.kit.discovery import folder_of_uri
+from chronicle.sources.kit.fields import Record, concluded, dig, latest, load, objects, opening, side_file, string
+from chronicle.sources.kit.source import Reading, Unit, file_unit
+from chronicle.sources.kit.tools import Traffic, outcome_in
 from chronicle.text.dates import moment
 
 _PLACEHOLDER_TITLES = ("New Session", "Untitled Session")

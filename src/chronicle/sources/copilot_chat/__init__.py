@@ -4,9 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from chronicle.sources.base import Reading, Source, Unit
-from chronicle.sources.editors import routes_to, user_folders
-from chronicle.sources.stores import entries, files_in, live_copies, stores
+from chronicle.sources.kit.discovery import entries, files_in, live_copies, routes_to, stores, user_folders
+from chronicle.sources.kit.source import Reading, Source, Unit
 
 _STORES = ("workspaceStorage", "globalStorage/emptyWindowChatSessions")
 

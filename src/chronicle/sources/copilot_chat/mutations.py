@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from chronicle.sources.loose import Record, objects
+from chronicle.sources.kit.fields import Record, objects
 
 _WHOLE, _SET, _PUSH, _DELETE = range(4)
 

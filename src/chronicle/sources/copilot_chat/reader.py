@@ -5,11 +5,22 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from chronicle.model import Conversation, Message
-from chronicle.sources.base import Reading, Unit, file_unit
 from chronicle.sources.copilot_chat.mutations import replayed
 from chronicle.sources.copilot_chat.responses import reply_to
-from chronicle.sources.editors import folder_of_uri
-from chronicle.sources.loose import Record, concluded, dig, latest, load, newest, objects, opening, side_file, string
+from chronicle.sources.kit.discovery import folder_of_uri
+from chronicle.sources.kit.fields import (
+    Record,
+    concluded,
+    dig,
+    latest,
+    load,
+    newest,
+    objects,
+    opening,
+    side_file,
+    string,
+)
+from chronicle.sources.kit.source import Reading, Unit, file_unit
 from chronicle.text.dates import moment
 
 

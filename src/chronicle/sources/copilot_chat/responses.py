@@ -4,9 +4,9 @@ import re
 from urllib.parse import quote
 
 from chronicle.model import Message, Outcome, Tool
-from chronicle.sources.editors import folder_of_uri
-from chronicle.sources.loose import Record, dig, embedded, objects, string
-from chronicle.sources.traffic import Traffic, outcome_in
+from chronicle.sources.kit.discovery import folder_of_uri
+from chronicle.sources.kit.fields import Record, dig, embedded, objects, string
+from chronicle.sources.kit.tools import Traffic, outcome_in
 
 _INVOCATION = "toolInvocationSerialized"
 _EDITS = ("textEditGroup", "notebookEditGroup", "codeblockUri")

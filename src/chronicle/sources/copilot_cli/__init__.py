@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from chronicle.sources.base import Reading, Source, Unit, file_unit, folder_from
-from chronicle.sources.stores import entries, stores
+from chronicle.sources.kit.discovery import entries, stores
+from chronicle.sources.kit.source import Reading, Source, Unit, file_unit, folder_from
 
 _EVENTS_FILE = "events.jsonl"
 WORKSPACE_FILE = "workspace.yaml"

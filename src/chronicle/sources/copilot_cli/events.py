@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from chronicle.model import Problem
-from chronicle.sources import jsonl
-from chronicle.sources.loose import Record, embedded
+from chronicle.sources.kit import jsonl
+from chronicle.sources.kit.fields import Record, embedded
 from chronicle.text.encoding import decode
 
 _RECORD_START = re.compile(r'\{\s*"type"\s*:\s*"\w+\.')

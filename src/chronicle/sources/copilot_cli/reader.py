@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from chronicle.model import Aside, Conversation, Message, Outcome, Problem
-from chronicle.sources.base import Reading, Unit, file_unit
 from chronicle.sources.copilot_cli import WORKSPACE_FILE
 from chronicle.sources.copilot_cli.events import events
 from chronicle.sources.copilot_cli.workspace import workspace_fields
-from chronicle.sources.loose import Record, concluded, dig, latest, newest, objects, opening, string
-from chronicle.sources.traffic import Traffic
+from chronicle.sources.kit.fields import Record, concluded, dig, latest, newest, objects, opening, string
+from chronicle.sources.kit.source import Reading, Unit, file_unit
+from chronicle.sources.kit.tools import Traffic
 from chronicle.text.dates import moment
 
 _TELLING_EVENTS = ("session.start", "session.resume", "user.message", "assistant.message")

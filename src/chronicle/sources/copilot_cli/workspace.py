@@ -4,7 +4,7 @@ import json
 import re
 from contextlib import suppress
 
-from chronicle.sources.loose import head
+from chronicle.sources.kit.fields import head
 from chronicle.text.encoding import well_formed
 
 _FIELD = re.compile(r"^(\w+):(.*(?:\n(?!\w+:).*)*)", re.MULTILINE)

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from chronicle.model import Problem
-from chronicle.sources.base import Reading, Source, Unit
 from chronicle.sources.cursor import layout
-from chronicle.sources.editors import user_folders
+from chronicle.sources.kit.discovery import user_folders
+from chronicle.sources.kit.source import Reading, Source, Unit
 
 
 def _find(folders: Sequence[Path]) -> Iterator[Unit | Problem]:

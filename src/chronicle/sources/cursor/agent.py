@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta, timezone
 
 from chronicle.model import Message, Outcome
-from chronicle.sources.assembly import with_text
-from chronicle.sources.loose import Record, dig, objects, string
-from chronicle.sources.nested import as_text
-from chronicle.sources.traffic import Traffic, outcome_in
+from chronicle.sources.kit.builder import with_text
+from chronicle.sources.kit.fields import Record, as_text, dig, objects, string
+from chronicle.sources.kit.tools import Traffic, outcome_in
 from chronicle.text.dates import moment
 
 _INJECTED = ("<user_info>", "<system_reminder>", "<rules>", "<git_status>", "<agent_transcripts>")

@@ -6,9 +6,8 @@ from typing import Any, TypedDict
 import msgspec
 
 from chronicle.model import Message, Outcome, Role
-from chronicle.sources.loose import Record, dig, string
-from chronicle.sources.nested import as_text, inner, unpacked
-from chronicle.sources.traffic import Traffic
+from chronicle.sources.kit.fields import Record, as_text, dig, inner, string, unpacked
+from chronicle.sources.kit.tools import Traffic
 from chronicle.text.dates import moment
 
 

@@ -5,14 +5,13 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 
 from chronicle.model import Aside
-from chronicle.sources.assembly import Draft, with_text
-from chronicle.sources.base import Unit
 from chronicle.sources.cursor import bubbles, workspaces
 from chronicle.sources.cursor.editor_index import UNDER
-from chronicle.sources.families import family_of
-from chronicle.sources.live_sqlite import read_database, rows_before_damage, tables
-from chronicle.sources.loose import Record, objects, string
-from chronicle.sources.traffic import Traffic
+from chronicle.sources.kit.builder import Draft, family_of, with_text
+from chronicle.sources.kit.fields import Record, objects, string
+from chronicle.sources.kit.source import Unit
+from chronicle.sources.kit.sqlite import read_database, rows_before_damage, tables
+from chronicle.sources.kit.tools import Traffic
 from chronicle.text.dates import moment
 
 _TABS = "workbench.panel.aichat.view.aichat.chatdata"

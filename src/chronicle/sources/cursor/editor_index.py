@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from chronicle.model import Problem
-from chronicle.sources.base import Unit
-from chronicle.sources.live_sqlite import (
+from chronicle.sources.kit.discovery import entries
+from chronicle.sources.kit.source import Unit
+from chronicle.sources.kit.sqlite import (
     WHOLE,
     conversations_in,
     rows_before_damage,
@@ -19,7 +20,6 @@ from chronicle.sources.live_sqlite import (
     tables,
     worth_a_close_look,
 )
-from chronicle.sources.stores import entries
 
 DATABASE = "state.vscdb"
 UNDER = "key >= ?1 || ':' AND key < ?1 || ';'"  # The keys that start with a prefix and a colon.

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from chronicle.sources.base import Unit, file_unit, folder_from
-from chronicle.sources.stores import entries, files_in, stores
+from chronicle.sources.kit.discovery import entries, files_in, stores
+from chronicle.sources.kit.source import Unit, file_unit, folder_from
 
 _SETTINGS = (".config", "Library/Application Support", "AppData/Roaming")
 _FORMS = (".jsonl", ".txt")  # The better one first.

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Problem, conversation_id
-from chronicle.sources import live_sqlite
-from chronicle.sources.assembly import Draft, attempt
-from chronicle.sources.base import Unit
 from chronicle.sources.cursor import editor, editor_index, layout, transcript
+from chronicle.sources.kit import sqlite
+from chronicle.sources.kit.builder import Draft, attempt
+from chronicle.sources.kit.source import Unit
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -18,7 +18,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 def claim(path: Path) -> list[Unit] | None:
     if path.name == "workspace.json" and path.with_name(editor_index.DATABASE).exists():
         return []
-    units = live_sqlite.claim_database(path, editor.is_ours, _units_of_database)
+    units = sqlite.claim_database(path, editor.is_ours, _units_of_database)
     if units is not None:
         is_backup = path.suffix == ".backup" and path.with_suffix("").exists()
         return [] if is_backup else list(dict.fromkeys(units))
@@ -31,12 +31,12 @@ def claim(path: Path) -> list[Unit] | None:
 
 def _units_of_database(path: Path) -> list[Unit | Problem]:
     """Away from its folder, a database does not say whether it is the global one or a workspace's."""
-    return [*editor_index.chats_in(path), live_sqlite.store_unit(path, part=live_sqlite.WHOLE)]
+    return [*editor_index.chats_in(path), sqlite.store_unit(path, part=sqlite.WHOLE)]
 
 
 def read(unit: Unit) -> Iterator[Conversation | Problem]:
     empty = Draft(unit.path, "cursor", unit.part)
-    if unit.part == live_sqlite.WHOLE:
+    if unit.part == sqlite.WHOLE:
         yield from _whole_database(unit.path)
     elif unit.hints:
         stored = attempt(lambda: editor.chat(unit), empty)
@@ -54,10 +54,10 @@ def read(unit: Unit) -> Iterator[Conversation | Problem]:
 
 def _whole_database(path: str) -> Iterator[Conversation | Problem]:
     try:
-        for draft in live_sqlite.read_database(path, lambda database: editor.workspace_chats(database, path)):
+        for draft in sqlite.read_database(path, lambda database: editor.workspace_chats(database, path)):
             yield from draft.reading()
     except UnreadableError as error:
-        if live_sqlite.may_pass(error):
+        if sqlite.may_pass(error):
             raise
         yield Problem(path, str(error))
     else:

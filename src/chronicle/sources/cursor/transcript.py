@@ -6,14 +6,13 @@ from itertools import groupby
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from textwrap import dedent
 
-from chronicle.sources.assembly import Draft, fullest
-from chronicle.sources.base import file_unit
 from chronicle.sources.cursor import layout
 from chronicle.sources.cursor.agent import Turns
 from chronicle.sources.cursor.workspaces import opened_folders
-from chronicle.sources.editors import user_folders
-from chronicle.sources.loose import Record, head, opening, side_file, string
-from chronicle.sources.nested import inner
+from chronicle.sources.kit.builder import Draft, fullest
+from chronicle.sources.kit.discovery import user_folders
+from chronicle.sources.kit.fields import Record, head, inner, opening, side_file, string
+from chronicle.sources.kit.source import file_unit
 from chronicle.text.encoding import decode
 
 _ROLE_LINE = re.compile(r"(user|assistant):\s*", re.IGNORECASE)

@@ -10,14 +10,12 @@ from typing import Any, TypedDict
 import msgspec
 
 from chronicle.errors import UnreadableError
-from chronicle.sources.base import Unit
 from chronicle.sources.cursor.editor_index import DATABASE, UNDER
-from chronicle.sources.editors import folder_of_uri
-from chronicle.sources.jsonl import parse
-from chronicle.sources.live_sqlite import read_database, rows_before_damage, tables
-from chronicle.sources.loose import Record, objects, side_file, string
-from chronicle.sources.nested import inner, unpacked
-from chronicle.sources.stores import files_in
+from chronicle.sources.kit.discovery import files_in, folder_of_uri
+from chronicle.sources.kit.fields import Record, inner, objects, side_file, string, unpacked
+from chronicle.sources.kit.jsonl import parse
+from chronicle.sources.kit.source import Unit
+from chronicle.sources.kit.sqlite import read_database, rows_before_damage, tables
 
 
 class _Ties(TypedDict, total=False):

@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from chronicle.sources.base import Reading, Source, Unit
 from chronicle.sources.cursor import layout
+from chronicle.sources.kit.source import Reading, Source, Unit
 
 
 def _find(folders: Sequence[Path]) -> Iterator[Unit]:
     if not (stores := layout.cli_stores(folders)):
         return
-    from chronicle.sources.live_sqlite import store_unit
+    from chronicle.sources.kit.sqlite import store_unit
 
     transcripts = layout.transcripts(folders)
     # A subagent has a store of its own; its work is read from its transcript, with its parent.

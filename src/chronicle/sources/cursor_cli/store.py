@@ -7,16 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from chronicle.model import Message
-from chronicle.sources import live_sqlite
-from chronicle.sources.assembly import Draft, attempt, with_text
-from chronicle.sources.base import Reading, Unit
 from chronicle.sources.cursor import layout
 from chronicle.sources.cursor.agent import Turns
 from chronicle.sources.cursor.transcript import with_transcripts
-from chronicle.sources.editors import folder_of_uri
-from chronicle.sources.loose import Record, head, side_file, string
-from chronicle.sources.nested import inner, unpacked
-from chronicle.sources.protobuf import Fields
+from chronicle.sources.kit import sqlite
+from chronicle.sources.kit.builder import Draft, attempt, with_text
+from chronicle.sources.kit.discovery import folder_of_uri
+from chronicle.sources.kit.fields import Record, head, inner, side_file, string, unpacked
+from chronicle.sources.kit.protobuf import Fields
+from chronicle.sources.kit.source import Reading, Unit
 from chronicle.text.dates import moment
 
 _SOURCE = "cursor-cli"
@@ -28,12 +27,12 @@ _MESSAGE_OPENINGS = (b'{"id":', b'{"role":')
 def claim(path: Path) -> list[Unit] | None:
     if path.name == "meta.json" and '"hasConversation"' in head(path):
         return []
-    return live_sqlite.claim_database(path, _is_ours, lambda path: [live_sqlite.store_unit(path)])
+    return sqlite.claim_database(path, _is_ours, lambda path: [sqlite.store_unit(path)])
 
 
 def read(unit: Unit) -> Reading:
     def load() -> Draft:
-        return live_sqlite.read_database(unit.path, lambda database: _Store(database, unit).read())
+        return sqlite.read_database(unit.path, lambda database: _Store(database, unit).read())
 
     draft = attempt(load, Draft(unit.path, _SOURCE, unit.part))
     conversation, beside = draft.conversation, inner(side_file(Path(unit.path).with_name("meta.json")))
@@ -47,7 +46,7 @@ def read(unit: Unit) -> Reading:
 
 def _is_ours(database: sqlite3.Connection) -> bool:
     wanted = {"blobs": {"id", "data"}, "meta": {"key", "value"}}
-    return all(live_sqlite.columns(database, table) == names for table, names in wanted.items())
+    return all(sqlite.columns(database, table) == names for table, names in wanted.items())
 
 
 class _Store:
@@ -59,7 +58,7 @@ class _Store:
 
     def read(self) -> Draft:
         draft, conversation = self._draft, self._draft.conversation
-        if not live_sqlite.tables(self._database):
+        if not sqlite.tables(self._database):
             return draft
         about = self._about()
         conversation.external_id = conversation.external_id or string(about, "agentId") or Path(draft.path).parent.name
@@ -81,7 +80,7 @@ class _Store:
 
     def _about(self) -> Record:
         query = "SELECT CAST(value AS TEXT) FROM meta WHERE key = '0'"
-        for (value,) in live_sqlite.rows_before_damage(self._database, query, (), self._draft.report):
+        for (value,) in sqlite.rows_before_damage(self._database, query, (), self._draft.report):
             with suppress(ValueError, TypeError):
                 value = bytes.fromhex(value)
             return self._draft.record(value, "the chat's details")
@@ -90,7 +89,7 @@ class _Store:
     def _blob(self, name: str) -> bytes:
         self._visited.add(name)
         query = "SELECT CAST(data AS BLOB) FROM blobs WHERE id = ?"
-        rows = live_sqlite.rows_before_damage(self._database, query, (name,), self._draft.report)
+        rows = sqlite.rows_before_damage(self._database, query, (name,), self._draft.report)
         return next((data for (data,) in rows), None) or b""
 
     def _nodes(self, node: Fields, *path: int) -> Iterator[Fields]:
@@ -131,7 +130,7 @@ class _Store:
 
     def _rows(self, skipping: set[str]) -> Iterator[Record]:
         query = "SELECT id FROM blobs ORDER BY rowid"
-        names = [name for (name,) in live_sqlite.rows_before_damage(self._database, query, (), self._draft.report)]
+        names = [name for (name,) in sqlite.rows_before_damage(self._database, query, (), self._draft.report)]
         return filter(None, (_message_in(self._blob(name)) for name in names if name not in skipping))
 
 

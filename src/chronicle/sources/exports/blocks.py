@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from chronicle.model import Message, Outcome, Role
-from chronicle.sources.exports.fields import fields, first, is_set, string, text_in, word
-from chronicle.sources.traffic import Traffic
+from chronicle.sources.kit.fields import as_string, fields, first, is_set, text_in, word
+from chronicle.sources.kit.tools import Traffic
 
 _NOISE = ("injected_prompt_block", "token_budget", "redacted_thinking", "image", "image_url", "document")
 
@@ -24,10 +24,10 @@ def _block(value: object, role: Role, traffic: Traffic) -> Message:
     block = fields(value)
     kind = word(block.get("type"))
     if kind == "tool_use":
-        return traffic.call(string(block.get("name")), block.get("input"), string(block.get("id")))
+        return traffic.call(as_string(block.get("name")), block.get("input"), as_string(block.get("id")))
     if kind == "tool_result":
         outcome: Outcome = "failed" if is_set(block.get("is_error")) else "ok"
-        return traffic.result(text_in(block.get("content")), string(block.get("tool_use_id")), outcome=outcome)
+        return traffic.result(text_in(block.get("content")), as_string(block.get("tool_use_id")), outcome=outcome)
     if kind in ("thinking", "reasoning") or is_set(block.get("thought")):
         return Message("assistant", text_in(first(block, "thinking", "text")), kind="thinking")
     return Message(role, "" if kind in _NOISE else text_in(value))

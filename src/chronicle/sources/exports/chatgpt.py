@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from chronicle.model import Conversation, Message, Outcome, Tool
 from chronicle.sources.exports.branches import in_reading_order
-from chronicle.sources.exports.fields import Clock, Fields, fields, first, is_set, listed, string, text_in, word
-from chronicle.sources.jsonl import ANYTHING, parse
-from chronicle.sources.traffic import Traffic
+from chronicle.sources.kit.fields import Clock, Fields, as_string, fields, first, is_set, listed, text_in, word
+from chronicle.sources.kit.jsonl import ANYTHING, parse
+from chronicle.sources.kit.tools import Traffic
 
 _MARKER = re.compile("\ue200([^\ue200\ue201]*)\ue201|【[^【】†]*†[^【】]*】|[\ue200-\ue206]")
 
@@ -20,20 +20,20 @@ def read(entry: Fields, clock: Clock) -> Conversation:
     if not any(parents.values()):  # Trimmed by another tool: only the order is left.
         parents = dict(zip(nodes, ["", *nodes], strict=False))
 
-    traffic, model = Traffic(), string(entry.get("default_model_slug"))
+    traffic, model = Traffic(), as_string(entry.get("default_model_slug"))
     messages: list[Message] = []
     for key, aside in in_reading_order(parents, times, word(entry.get("current_node"))):
         for index, message in enumerate(_messages(records[key], traffic)):
             message.key, message.time, message.aside = f"{key}:{index}" if index else key, times[key], aside
             messages.append(message)
         if not aside:
-            model = string(fields(records[key].get("metadata")).get("model_slug")) or model
+            model = as_string(fields(records[key].get("metadata")).get("model_slug")) or model
     updated = clock(entry.get("update_time"))
     return Conversation(
         source="chatgpt",
-        external_id=string(first(entry, "conversation_id", "id")),
+        external_id=as_string(first(entry, "conversation_id", "id")),
         messages=[message for message in messages if message.text.strip()],
-        title=string(entry.get("title")),
+        title=as_string(entry.get("title")),
         model=model,
         started=clock(entry.get("create_time")),
         ended=updated,
@@ -52,7 +52,7 @@ def _messages(record: Fields, traffic: Traffic) -> Iterator[Message]:
         yield traffic.result(_without_markers(text), outcome=outcome)
     elif role == "user":
         yield Message("user", text)
-        names = (string(fields(each).get("name")) for each in listed(metadata.get("attachments")))
+        names = (as_string(fields(each).get("name")) for each in listed(metadata.get("attachments")))
         yield Message("tool", "\n".join(names), kind="tool_result", tool=Tool("attachment"))
     elif role != "assistant":
         return
@@ -60,7 +60,7 @@ def _messages(record: Fields, traffic: Traffic) -> Iterator[Message]:
         thoughts = [fields(each).get(key) for each in listed(content.get("thoughts")) for key in ("summary", "content")]
         yield Message("assistant", text_in([*thoughts, text]), kind="thinking")
     elif word(record.get("recipient")) not in ("", "all"):
-        yield traffic.call(string(record["recipient"]), text)
+        yield traffic.call(as_string(record["recipient"]), text)
     elif kind == "code":  # Slim exports leave the recipient out.
         yield traffic.call("code", text)
     else:
@@ -76,7 +76,7 @@ def _entity_name(marker: re.Match[str]) -> str:
     """An entity stands for a word of the sentence; every other marker stands for nothing."""
     kind, _, argument = (marker[1] or "").partition("\ue202")
     try:
-        return string(listed(parse(argument, ANYTHING))[1]) if kind == "entity" else ""
+        return as_string(listed(parse(argument, ANYTHING))[1]) if kind == "entity" else ""
     except (ValueError, IndexError):
         return ""
 
@@ -84,5 +84,5 @@ def _entity_name(marker: re.Match[str]) -> str:
 def _cited_pages(metadata: Fields) -> str:
     references = map(fields, listed(metadata.get("content_references")) + listed(metadata.get("citations")))
     pages = (fields(page) for each in references for page in (each, each.get("metadata"), *listed(each.get("items"))))
-    lines = (f"{string(page.get('title'))} {string(page.get('url'))}".strip() for page in pages)
+    lines = (f"{as_string(page.get('title'))} {as_string(page.get('url'))}".strip() for page in pages)
     return "\n".join(dict.fromkeys(filter(None, lines)))

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from chronicle.model import Conversation, Message, Role, Tool
 from chronicle.sources.exports import blocks
 from chronicle.sources.exports.branches import in_reading_order
-from chronicle.sources.exports.fields import Clock, Fields, fields, first, listed, string, text_in, word
-from chronicle.sources.traffic import Traffic
+from chronicle.sources.kit.fields import Clock, Fields, as_string, fields, first, listed, text_in, word
+from chronicle.sources.kit.tools import Traffic
 
 MANIFEST_ADVICE = (
     "this is the manifest of a Claude.ai export, and holds only links. Download the conversations zips "
@@ -43,11 +43,11 @@ def read(entry: Fields, clock: Clock) -> Conversation:
     updated = clock(entry.get("updated_at"))
     return Conversation(
         source="claude-ai",
-        external_id=string(entry.get("uuid")),
+        external_id=as_string(entry.get("uuid")),
         messages=messages,
-        title=string(first(entry, "name", "title")),
-        model=string(entry.get("model")),
-        summary=string(entry.get("summary")),
+        title=as_string(first(entry, "name", "title")),
+        model=as_string(entry.get("model")),
+        summary=as_string(entry.get("summary")),
         started=clock(entry.get("created_at")),
         ended=updated,
         snapshot_time=updated,
@@ -56,7 +56,7 @@ def read(entry: Fields, clock: Clock) -> Conversation:
 
 def _messages(record: Fields, traffic: Traffic) -> Iterator[Message]:
     role: Role = "user" if word(first(record, "sender", "role")) in ("human", "user") else "assistant"
-    content = first(record, "content") or _PLACEHOLDER.sub("", string(record.get("text")))
+    content = first(record, "content") or _PLACEHOLDER.sub("", as_string(record.get("text")))
     for message in blocks.read(content, role, traffic):
         if message.is_dialogue and role == "assistant":
             yield from _around_artifacts(message.text)

@@ -15,9 +15,9 @@ from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Problem
 from chronicle.sources import aider
 from chronicle.sources.exports import containers, generic, markdown, shapes
-from chronicle.sources.exports.fields import Clock
 from chronicle.sources.exports.identity import Lookalikes
 from chronicle.sources.exports.json_stream import Damage, Entry, JsonStream
+from chronicle.sources.kit.fields import Clock
 from chronicle.text.encoding import well_formed
 
 FORMATS = (

@@ -5,8 +5,8 @@ from typing import Any
 
 from chronicle.model import Message
 from chronicle.sources.exports import blocks
-from chronicle.sources.exports.fields import Clock, Fields, fields, first, listed, string, text_in, word
-from chronicle.sources.traffic import Traffic
+from chronicle.sources.kit.fields import Clock, Fields, as_string, fields, first, listed, text_in, word
+from chronicle.sources.kit.tools import Traffic
 
 USERS = ("user", "human", "you", "me", "prompt")
 ASSISTANTS = (
@@ -59,7 +59,7 @@ def _speaker(record: Fields) -> str:
     named = first(record, *_ROLE_KEYS)
     if named is None and word(record.get("type")) in ROLES:
         named = record["type"]
-    return string(first(fields(named), "role", "name") or named).strip()
+    return as_string(first(fields(named), "role", "name") or named).strip()
 
 
 def _messages(record: Fields, traffic: Traffic) -> Iterator[Message]:
@@ -73,9 +73,9 @@ def _messages(record: Fields, traffic: Traffic) -> Iterator[Message]:
         for call in map(fields, [*listed(record.get("tool_calls")), record.get("function_call")]):
             if function := fields(call.get("function")) or call:
                 arguments = first(function, "arguments", "args")
-                yield traffic.call(string(function.get("name")), arguments, string(call.get("id")))
+                yield traffic.call(as_string(function.get("name")), arguments, as_string(call.get("id")))
     elif role == "tool":
         text = text_in(content) or (str(content) if isinstance(content, dict) else "")
-        yield traffic.result(text, string(record.get("tool_call_id")))
+        yield traffic.result(text, as_string(record.get("tool_call_id")))
     elif role is None and (text := text_in(content)):
         yield Message("user", f"{speaker}: {text}")

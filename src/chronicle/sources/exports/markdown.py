@@ -5,11 +5,11 @@ from urllib.parse import unquote
 
 from chronicle.model import Conversation, Message
 from chronicle.sources.exports import specstory
-from chronicle.sources.exports.fields import Clock
 from chronicle.sources.exports.identity import derived_id
 from chronicle.sources.exports.labels import Label, labels, outside_fences, turns
-from chronicle.sources.table import NAMES
-from chronicle.text.inert import uncoloured
+from chronicle.sources.kit.fields import Clock
+from chronicle.sources.registry import NAMES
+from chronicle.text.encoding import uncoloured
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n((?:\w[\w-]*:.*\n(?:[ \t-].+\n|\n)*){1,50}?)---[ \t]*\n")
 _CURSOR_BANNER = re.compile(r"^_Exported on .{0,80} from Cursor", re.IGNORECASE | re.MULTILINE)

@@ -11,8 +11,8 @@ from msgspec.structs import asdict
 
 from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Message, Tool
-from chronicle.sources.exports.fields import Fields, fields, listed
-from chronicle.sources.table import NAMES
+from chronicle.sources.kit.fields import Fields, fields, listed
+from chronicle.sources.registry import NAMES
 from chronicle.text.dates import moment
 
 VERSION = 1

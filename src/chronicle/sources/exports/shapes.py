@@ -6,10 +6,10 @@ from typing import Any
 from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Message
 from chronicle.sources.exports import chatgpt, claude_ai, generic, native
-from chronicle.sources.exports.fields import Clock, Fields, fields, first, listed, string
 from chronicle.sources.exports.identity import derived_id
 from chronicle.sources.exports.json_stream import Damage, EndOfList, Entry
-from chronicle.sources.traffic import Traffic
+from chronicle.sources.kit.fields import Clock, Fields, as_string, fields, first, listed
+from chronicle.sources.kit.tools import Traffic
 
 _LIST_KEYS = ("messages", "conversations", "conversation", "chats", "history", "turns", "contents")
 _UNIQUE_ID_LENGTH = 20  # Shorter ids, such as "1" or "chat-7", recur in unrelated files.
@@ -50,7 +50,7 @@ def elements(entries: Iterable[Entry]) -> Iterator[Element | Damage]:
         elif claude_ai.is_manifest(record):
             raise UnreadableError(claude_ai.MANIFEST_ADVICE)
         else:
-            name = string(first(record, "title", "name"))[:80]
+            name = as_string(first(record, "title", "name"))[:80]
             yield Damage(f"entry {number}{f' ({name!r})' if name else ''} holds no messages")
     yield from _gathered(loose)
 
@@ -81,11 +81,11 @@ def read_messages(items: list[Any], clock: Clock | None = None) -> list[Message]
 def _message_list(entry: Fields, clock: Clock, title: str) -> Conversation:
     conversation = Conversation(
         source="generic",
-        external_id=string(first(entry, "uuid", "conversation_id", "session_id", "id")),
+        external_id=as_string(first(entry, "uuid", "conversation_id", "session_id", "id")),
         messages=read_messages(_items(entry), clock),
-        title=string(first(entry, "title", "name")) or title,
-        model=string(entry.get("model")),
-        summary=string(entry.get("summary")),
+        title=as_string(first(entry, "title", "name")) or title,
+        model=as_string(entry.get("model")),
+        summary=as_string(entry.get("summary")),
         started=clock(first(entry, "created_at", "create_time", "createdat", "timestamp", "date")),
         ended=clock(first(entry, "updated_at", "update_time", "updatedat")),
     )

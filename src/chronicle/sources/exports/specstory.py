@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from chronicle.model import Conversation, Message, Role, Tool
-from chronicle.sources.exports.fields import Clock
 from chronicle.sources.exports.labels import Label, outside_fences, turns
+from chronicle.sources.kit.fields import Clock
 
 _TURN = re.compile(r"_\*\*(user|agent|assistant)\b([^*]{0,200})\*\*_\s*$", re.IGNORECASE)
 _SESSION = re.compile(r"<!-- [^<>\n]{0,60}Session (\S+)(?: \(([^()]+)\))? -->", re.IGNORECASE)

@@ -7,7 +7,7 @@ the originals. An archive wants the opposite: the originals stay, and the copies
 from itertools import dropwhile, pairwise
 
 from chronicle.sources.gemini_cli.parts import parts_of, words_in
-from chronicle.sources.loose import Record, dig, objects, string
+from chronicle.sources.kit.fields import Record, dig, objects, string
 
 _CANNED_REPLY = "Got it. Thanks for the additional context!"
 

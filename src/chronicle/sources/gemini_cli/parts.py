@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from chronicle.model import Message, Outcome
-from chronicle.sources.loose import Record, dig, objects, string
-from chronicle.sources.traffic import Traffic
+from chronicle.sources.kit.fields import Record, dig, objects, string
+from chronicle.sources.kit.tools import Traffic
 
 _ATTACHED_FILES = "--- Content from referenced files ---"
 _INJECTED = re.compile(

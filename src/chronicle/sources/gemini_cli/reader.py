@@ -7,10 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from chronicle.model import Conversation, Message
-from chronicle.sources.base import Reading, Unit, file_unit
 from chronicle.sources.gemini_cli.log import Log
 from chronicle.sources.gemini_cli.parts import Calls, parts_of, thoughts_in, typed_in, words_in
-from chronicle.sources.loose import (
+from chronicle.sources.kit.fields import (
     Record,
     as_subagent,
     concluded,
@@ -23,6 +22,7 @@ from chronicle.sources.loose import (
     side_file,
     string,
 )
+from chronicle.sources.kit.source import Reading, Unit, file_unit
 from chronicle.text.dates import moment
 
 _REPLIES = ("gemini", "qwen")

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from chronicle.model import Problem
-from chronicle.sources.base import Reading, Source, Unit, folder_from
-from chronicle.sources.stores import entries as entries
-from chronicle.sources.stores import files_in, stores
+from chronicle.sources.kit.discovery import entries as entries
+from chronicle.sources.kit.discovery import files_in, stores
+from chronicle.sources.kit.source import Reading, Source, Unit, folder_from
 
 _FIRST_KILO_VERSION = 7
 

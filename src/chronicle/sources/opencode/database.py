@@ -7,12 +7,11 @@ from pathlib import Path
 
 from chronicle.errors import UnreadableError
 from chronicle.model import Problem
-from chronicle.sources import live_sqlite
-from chronicle.sources.assembly import Draft, attempt, fullest
-from chronicle.sources.base import Reading, Unit
-from chronicle.sources.families import families
-from chronicle.sources.live_sqlite import read_database, rows_before_damage, tables
-from chronicle.sources.loose import Record
+from chronicle.sources.kit import sqlite
+from chronicle.sources.kit.builder import Draft, attempt, families, fullest
+from chronicle.sources.kit.fields import Record
+from chronicle.sources.kit.source import Reading, Unit
+from chronicle.sources.kit.sqlite import read_database, rows_before_damage, tables
 
 _Query = tuple[str, tuple[str, ...]]
 
@@ -24,11 +23,11 @@ _USUAL_ROW_BYTES = 4000
 
 def find(path: Path) -> list[Unit | Problem]:
     """One unit for each session with its subagents, whose ids are the hints."""
-    return live_sqlite.conversations_in(path, _units)
+    return sqlite.conversations_in(path, _units)
 
 
 def claim(path: Path) -> list[Unit] | None:
-    return live_sqlite.claim_database(path, _is_ours, find)
+    return sqlite.claim_database(path, _is_ours, find)
 
 
 def major_version(path: Path) -> int:
@@ -41,7 +40,7 @@ def major_version(path: Path) -> int:
 
 
 def read(unit: Unit, source: str) -> Reading:
-    if unit.part == live_sqlite.WHOLE:
+    if unit.part == sqlite.WHOLE:
         return [each for each in find(Path(unit.path)) if isinstance(each, Problem)]
 
     def family(database: sqlite3.Connection) -> Draft:
@@ -55,7 +54,7 @@ def read(unit: Unit, source: str) -> Reading:
 
 def _is_ours(database: sqlite3.Connection) -> bool:
     marks = {"project_id", "directory", "time_created"}
-    return any(marks <= live_sqlite.columns(database, table) for table in _SESSION_TABLES)
+    return any(marks <= sqlite.columns(database, table) for table in _SESSION_TABLES)
 
 
 def _units(store: Unit, database: sqlite3.Connection) -> list[Unit | Problem]:
@@ -91,7 +90,7 @@ def _units(store: Unit, database: sqlite3.Connection) -> list[Unit | Problem]:
 
 def _activity(database: sqlite3.Connection, table: str, sessions: Sequence[str], store: Unit) -> Iterator[_Query]:
     """Queries for a session, its number of rows and a mark of its latest change: a session's own time can lag."""
-    watched = live_sqlite.worth_a_close_look(store, sessions)
+    watched = sqlite.worth_a_close_look(store, sessions)
     if len(watched) == len(sessions) or not _has_index_by_session(database, table):
         yield f"SELECT session_id, count(*), max(time_updated) FROM {table} GROUP BY session_id", ()
         return
@@ -122,7 +121,7 @@ def _session(database: sqlite3.Connection, path: str, source: str, session: str)
     present, details = tables(database), Record()
     newer, older = Draft(path, source, session), Draft(path, source, session)
     for table in filter(present.__contains__, _SESSION_TABLES):
-        names = sorted(live_sqlite.columns(database, table).intersection(_DETAILS))
+        names = sorted(sqlite.columns(database, table).intersection(_DETAILS))
         query = f"SELECT {', '.join(names)} FROM {table} WHERE id = ?"
         for row in rows_before_damage(database, query, (session,), newer.report):
             details = dict(zip(names, row, strict=True))
@@ -142,7 +141,7 @@ def _last_time(draft: Draft) -> float:
 
 def _whole_messages(database: sqlite3.Connection, draft: Draft) -> Iterator[Record]:
     # Late 1.x databases have this table too, empty and not always with `seq`.
-    order = "seq" if "seq" in live_sqlite.columns(database, "session_message") else "time_created, id"
+    order = "seq" if "seq" in sqlite.columns(database, "session_message") else "time_created, id"
     query = f"SELECT id, type, time_created, data FROM session_message WHERE session_id = ? ORDER BY {order}"
     for key, role, time, data in rows_before_damage(database, query, (draft.conversation.external_id,), draft.report):
         yield draft.record(data, key) | {"id": key, "role": role, "time_created": time}

@@ -5,12 +5,10 @@ from collections.abc import Container, Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from chronicle.sources.assembly import Draft
-from chronicle.sources.base import Reading, Unit, file_unit
-from chronicle.sources.families import families
-from chronicle.sources.loose import Record, dig, head, objects, side_file, string
-from chronicle.sources.nested import inner
-from chronicle.sources.stores import entries, files_in
+from chronicle.sources.kit.builder import Draft, families
+from chronicle.sources.kit.discovery import entries, files_in
+from chronicle.sources.kit.fields import Record, dig, head, inner, objects, side_file, string
+from chronicle.sources.kit.source import Reading, Unit, file_unit
 from chronicle.text.dates import moment
 
 PART = "json"

@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 
 from chronicle.model import Kind, Message, Outcome, Role
-from chronicle.sources.assembly import Draft, with_text
-from chronicle.sources.editors import folder_of_uri
-from chronicle.sources.loose import Record, dig, objects, string
-from chronicle.sources.nested import inner, unpacked
-from chronicle.sources.traffic import Traffic
+from chronicle.sources.kit.builder import Draft, with_text
+from chronicle.sources.kit.discovery import folder_of_uri
+from chronicle.sources.kit.fields import Record, dig, inner, objects, string, unpacked
+from chronicle.sources.kit.tools import Traffic
 from chronicle.text.dates import moment
 
 _PLACEHOLDER_TITLE = re.compile(r"(New|Child) session - \d{4}-\d\d-\d\dT[\d:.]+Z")

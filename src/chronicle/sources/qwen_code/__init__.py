@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from chronicle.sources.base import Reading, Source, Unit, file_unit, folder_from
 from chronicle.sources.gemini_cli import chat_folders
-from chronicle.sources.stores import entries, files_in, stores
+from chronicle.sources.kit.discovery import entries, files_in, stores
+from chronicle.sources.kit.source import Reading, Source, Unit, file_unit, folder_from
 
 
 def _folders() -> list[Path]:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from chronicle.model import Aside, Conversation, Message
-from chronicle.sources.base import Reading, Unit, file_unit
 from chronicle.sources.gemini_cli import reader as gemini
 from chronicle.sources.gemini_cli.parts import Calls, parts_of, thoughts_in, typed_in, words_in
-from chronicle.sources.loose import Record, concluded, dig, latest, load, objects, opening, string
+from chronicle.sources.kit.fields import Record, concluded, dig, latest, load, objects, opening, string
+from chronicle.sources.kit.source import Reading, Unit, file_unit
 from chronicle.text.dates import moment
 
 _OFF_TREE = ("session_artifact", "session_sources")  # Notes that may be written last without being the latest turn.

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from chronicle.model import Problem
-from chronicle.sources.base import Reading, Source, Unit
+from chronicle.sources.kit.source import Reading, Source, Unit
 from chronicle.sources.saved import config, layout
 
 
@@ -20,15 +20,15 @@ def _find(bases: Sequence[Path]) -> Iterator[Unit | Problem]:
 
 
 def _read(unit: Unit) -> Reading:
-    from chronicle.sources.saved import reader
+    from chronicle.sources.saved import parser
 
-    return reader.read(Path(unit.path), unit.hints[0])
+    return parser.read(Path(unit.path), unit.hints[0])
 
 
 def _claim(path: Path) -> list[Unit] | None:
-    from chronicle.sources.saved import reader
+    from chronicle.sources.saved import parser
 
-    return [layout.unit_of(path, layout.label_of_stray(path))] if reader.is_own_file(path) else None
+    return [layout.unit_of(path, layout.label_of_stray(path))] if parser.is_own_file(path) else None
 
 
 SOURCE = Source(

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from chronicle.sources.base import Unit, file_unit
+from chronicle.sources.kit.source import Unit, file_unit
 from chronicle.sources.saved import config
 from chronicle.sources.saved.config import Config
 

@@ -4,9 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from chronicle.sources.base import Reading, Unit, file_unit
-from chronicle.sources.editors import routes_to, user_folders
-from chronicle.sources.stores import entries, stores
+from chronicle.sources.kit.discovery import entries, routes_to, stores, user_folders
+from chronicle.sources.kit.source import Reading, Unit, file_unit
 
 UI_FILE = "ui_messages.json"
 EARLY_UI_FILE = "claude_messages.json"

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from chronicle.sources.base import Unit, file_unit
-from chronicle.sources.loose import Record, head, opening, string
+from chronicle.sources.kit.fields import Record, head, opening, string
+from chronicle.sources.kit.source import Unit, file_unit
 from chronicle.sources.task_folders import API_FILE, EARLY_UI_FILE, ITEM_FILE, UI_FILE, history, screen, task_unit
 from chronicle.sources.task_folders.reader import TASK_ID
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from chronicle.model import Kind, Message, Outcome, Role
-from chronicle.sources.loose import Record, dig, objects, string
-from chronicle.sources.traffic import Traffic, outcome_in
+from chronicle.sources.kit.fields import Record, dig, objects, string
+from chronicle.sources.kit.tools import Traffic, outcome_in
 from chronicle.text.dates import moment
 
 # Tools that only speak to the person, and the argument that holds the words.

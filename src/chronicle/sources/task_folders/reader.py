@@ -6,8 +6,7 @@ import re
 from pathlib import Path
 
 from chronicle.model import Conversation, Message, Problem
-from chronicle.sources.base import Reading, Unit
-from chronicle.sources.loose import (
+from chronicle.sources.kit.fields import (
     Record,
     as_subagent,
     concluded,
@@ -19,6 +18,7 @@ from chronicle.sources.loose import (
     side_file,
     string,
 )
+from chronicle.sources.kit.source import Reading, Unit
 from chronicle.sources.task_folders import ITEM_FILE, history, screen
 from chronicle.sources.task_folders.weave import woven
 from chronicle.text.dates import moment

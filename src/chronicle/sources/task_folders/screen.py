@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from chronicle.model import Message
-from chronicle.sources.loose import Record, embedded, string
-from chronicle.sources.traffic import Traffic
+from chronicle.sources.kit.fields import Record, embedded, string
+from chronicle.sources.kit.tools import Traffic
 from chronicle.text.dates import moment
 
 _REPLIES = {"text", "completion_result", "plan_completion_result"}

@@ -7,13 +7,13 @@ pattern is tried only at its hints. A pattern gives up within a bounded distance
 from collections.abc import Callable
 from functools import cache
 
-from chronicle.text.masking import credentials, keys, labels
+from chronicle.text.masking import keys, labels
 from chronicle.text.masking.rule import Span, compiled
 
 REDACTED = "[REDACTED]"
 VERSION = 1  # The index holds masked text: raise this with any change to what is masked.
 
-_RULES = sorted((*keys.RULES, *labels.RULES, *credentials.RULES), key=lambda rule: not rule.hint.isascii())
+_RULES = sorted((*keys.KEY_RULES, *labels.RULES, *keys.CREDENTIAL_RULES), key=lambda rule: not rule.hint.isascii())
 _OTHER_HINTS = [(number, rule.hint) for number, rule in enumerate(_RULES) if not rule.hint.isascii()]
 _MOST_PASSES = 4  # Taking one secret out can lay bare another that was joined to it.
 _LONGEST_REREAD = 250  # Hints inside a harmless match get their turn, unless that could take quadratic time.

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Literal
 
-from chronicle.text.masking.rule import Rule, Span, compiled
-from chronicle.text.masking.values import is_code, is_name, is_placeholder, looks_random
+from chronicle.text.masking.rule import Rule, Span, compiled, is_code, is_name, is_placeholder, looks_random
 
 # A person chose a password, so it may be any word. A token is made by a machine. Most keys are no secret at all.
 Kind = Literal["password", "token", "key"]

@@ -2,8 +2,6 @@
 
 from starlette.routing import BaseRoute
 
-from chronicle.web.views import browse, conversation, editing, exporting, insights, notes, statistics
+from chronicle.web.views import browse, conversation, insights
 
-ROUTES: list[BaseRoute] = [
-    route for part in (browse, conversation, editing, exporting, insights, notes, statistics) for route in part.ROUTES
-]
+ROUTES: list[BaseRoute] = [*browse.ROUTES, *conversation.ROUTES, *insights.ROUTES]

@@ -3,16 +3,15 @@
 from starlette.responses import Response
 from starlette.routing import Route
 
-from chronicle.archive.reading import Chat
 from chronicle.errors import UsageError
-from chronicle.insights.work.revisits import mark_revisited
-from chronicle.render.results import where_it_looked
-from chronicle.search import ranked, scanning
-from chronicle.search.completion import completed
+from chronicle.model import Chat
+from chronicle.recall.revisits import mark_revisited
+from chronicle.render.search import where_it_looked
+from chronicle.search import ranked, scan
 from chronicle.search.query import exact_strings
+from chronicle.search.spelling import completed
 from chronicle.text.dates import local_day
-from chronicle.web.choices import choices
-from chronicle.web.site import Visit, view
+from chronicle.web.site import Visit, choices, view
 
 _METHODS = {"": "Best match", "newest": "Newest match", "exact": "Exact text", "pattern": "Regular expression"}
 _CHATS = 40
@@ -61,9 +60,9 @@ def _searched(visit: Visit) -> dict[str, object]:
     archive, filters, query, how = visit.archive, visit.filters, visit.text("q"), visit.text("how")
     limit = min(visit.number("n") or _HITS, _MOST_HITS)
     if how == "exact":
-        found = scanning.keyword(archive, exact_strings(query), filters, limit)
+        found = scan.keyword(archive, exact_strings(query), filters, limit)
     elif how == "pattern":
-        found = scanning.grep(archive, [query], (), filters, limit)
+        found = scan.grep(archive, [query], (), filters, limit)
     else:
         query = completed(archive, query, filters)
         found = mark_revisited(archive, ranked.search(archive, query, filters, limit, newest=how == "newest"))

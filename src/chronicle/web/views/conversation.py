@@ -1,21 +1,29 @@
 """One conversation. The page holds a window of it, and all else is fetched when it is wanted."""
 
+from urllib.parse import parse_qsl
+
 from msgspec import Struct
-from starlette.responses import PlainTextResponse, Response
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from chronicle.archive.naming import resolve
-from chronicle.archive.reading import Chat, Entry
-from chronicle.errors import NotFoundError
-from chronicle.render.resume import can_resume, resume_command
-from chronicle.search.hits import Results
+from chronicle.archive.reading import open_archive
+from chronicle.errors import ChronicleError, NotFoundError
+from chronicle.handoff.resume import can_resume, resume_command
+from chronicle.model import Chat, Entry
+from chronicle.render.conversation import conversation_markdown
+from chronicle.saved.annotating import Edit, annotate
 from chronicle.search.query import parse
+from chronicle.search.results import Results
+from chronicle.sources.exports.native import as_json
+from chronicle.text.encoding import dumps
 from chronicle.web import transcript
-from chronicle.web.choices import choices
-from chronicle.web.site import Visit, view, whole_number
+from chronicle.web.site import Site, Visit, choices, failure, status_of, view, whole_number
 from chronicle.web.templating import is_note
 from chronicle.web.transcript import SHOWN_CHARS, WINDOW_TURNS
-from chronicle.web.views.notes import origin_of
+from chronicle.web.views.insights import origin_of
 
 _TURNS_BEFORE_A_HIT = 8
 _STEPS_AT_ONCE = 100
@@ -123,6 +131,63 @@ def _missing(number: str) -> NotFoundError:
     return NotFoundError(f"This conversation has no message {number[:30]}. It may have changed: reload the page.")
 
 
+async def edit(request: Request) -> Response:
+    site: Site = request.app.state.site
+    if site.read_only:
+        return failure(request, "This site is read-only. Edit the conversation on the machine that it came from.", 403)
+    form = dict(parse_qsl((await request.body()).decode(errors="replace"), keep_blank_values=True))
+    try:
+        chat_id = await run_in_threadpool(_apply, site, request.path_params["name"], _difference(form))
+    except ChronicleError as error:
+        return failure(request, str(error), status_of(error))
+    return RedirectResponse(f"/c/{chat_id}", 303)
+
+
+def _apply(site: Site, name: str, change: Edit) -> str:
+    settings = site.settings.reloaded()
+    with open_archive(settings, site.viewer) as archive:
+        chat = resolve(archive, name)
+    annotate(settings, chat.id, change)
+    return chat.id
+
+
+def _difference(form: dict[str, str]) -> Edit:
+    """Only what the person changed. The rest was shown masked, and others may have edited it since."""
+
+    def changed(name: str) -> str | None:
+        return form.get(name) if form.get(name) != form.get(f"old_{name}") else None
+
+    def tags(name: str) -> dict[str, str]:
+        typed = (each.strip().lstrip("#") for each in form.get(name, "").split(","))
+        return {tag.casefold(): tag for tag in typed if tag}
+
+    old, new = tags("old_tags"), tags("tags")
+    return Edit(
+        title=changed("title"),
+        type=changed("type"),
+        add_tags=[tag for key, tag in new.items() if key not in old],
+        remove_tags=[tag for key, tag in old.items() if key not in new],
+        note=form.get("note", "").strip(),
+    )
+
+
+@view
+def markdown_file(visit: Visit) -> Response:
+    chat = resolve(visit.archive, visit.text("name"))
+    return _download(f"{chat.id}.md", conversation_markdown(chat, visit.archive.dialogue(chat)), "text/markdown")
+
+
+@view
+def json_file(visit: Visit) -> Response:
+    chat = resolve(visit.archive, visit.text("name"))
+    return _download(f"{chat.id}.json", dumps(as_json(visit.archive.conversation(chat)), 2), "application/json")
+
+
+def _download(name: str, text: str, media_type: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(text.encode(errors="replace"), headers=headers, media_type=media_type)
+
+
 ROUTES = [
     Route("/c/{name}", page),
     Route("/c/{name}/messages", messages),
@@ -130,4 +195,7 @@ ROUTES = [
     Route("/c/{name}/steps/{number}", steps),
     Route("/c/{name}/step/{number}", step),
     Route("/c/{name}/text/{number}", whole_text),
+    Route("/c/{name}/edit", edit, methods=["POST"]),
+    Route("/c/{name}/export.md", markdown_file),
+    Route("/c/{name}/export.json", json_file),
 ]

@@ -1,15 +1,22 @@
 """What is drawn from many conversations: the weekly summary, compactions and topics."""
 
-from datetime import timedelta
+from calendar import monthrange
+from datetime import date, timedelta
 
+from msgspec import Struct
 from starlette.responses import Response
 from starlette.routing import Route
 
-from chronicle.insights.compactions import compactions
+from chronicle.archive.filters import Filters
+from chronicle.archive.reading import Archive
+from chronicle.archive.statistics import Total, statistics
+from chronicle.insights.reports import compactions
 from chronicle.insights.topics import topic_index
+from chronicle.model import Chat
+from chronicle.notes.store import drawn_from, notes
 from chronicle.render.week import week_text, weekly_report
-from chronicle.web.choices import choices
-from chronicle.web.site import Visit, view
+from chronicle.web.site import Visit, choices, view
+from chronicle.web.templating import day, source_label
 from chronicle.web.transcript import SHOWN_CHARS
 
 _COMPACTIONS = 10
@@ -50,4 +57,64 @@ def topics(visit: Visit) -> Response:
     return visit.render("parts/topics.html", topics=topic_index(visit.archive, visit.filters, _TOPICS).topics)
 
 
-ROUTES = [Route("/week", week), Route("/compactions", compacted), Route("/topics", topics)]
+_AT_ONCE = 10
+
+
+class Note(Struct, frozen=True):
+    chat: Chat
+    text: str
+    origin: Chat | None  # The conversation that it was drawn from.
+
+
+@view
+def page(visit: Visit) -> Response:
+    archive, skip = visit.archive, visit.number("skip")
+    found = notes(archive, visit.filters.project)
+    shown = [
+        Note(each, archive.dialogue(each)[0].text, origin_of(archive, each)) for each in found[skip : skip + _AT_ONCE]
+    ]
+    return visit.render(
+        "notes.html", notes=shown, total=len(found), skip=skip, at_once=_AT_ONCE, choices=choices(archive)
+    )
+
+
+def origin_of(archive: Archive, note: Chat) -> Chat | None:
+    return next(iter(archive.chats(Filters(ids=(drawn_from(note),)))), None)
+
+
+class Bar(Struct, frozen=True):
+    label: str
+    total: Total
+    link: str
+
+
+@view
+def statistics_page(visit: Visit) -> Response:
+    totals, offered = statistics(visit.archive, visit.filters), choices(visit.archive)
+    projects = {label: project for project, label in offered.projects.items()}
+    charts = {
+        "Projects": [
+            Bar(each.name, each, visit.link("/", project=projects[each.name]) if each.name in projects else "")
+            for each in totals.projects
+        ],
+        "Sources": [Bar(source_label(each.name), each, visit.link("/", source=each.name)) for each in totals.sources],
+        "Machines": [Bar(each.name, each, visit.link("/", host=each.name)) for each in totals.hosts if offered.hosts],
+    }
+    activity = [_period_bar(visit, each, totals.period) for each in totals.activity]
+    return visit.render("statistics.html", totals=totals, activity=activity, charts=charts, choices=offered)
+
+
+def _period_bar(visit: Visit, total: Total, period: str) -> Bar:
+    first = date.fromisoformat(f"{total.name}-01" if period == "month" else total.name)
+    days = {"day": 1, "week": 7, "month": monthrange(first.year, first.month)[1]}[period]
+    label = f"{first:%b %Y}" if period == "month" else day(first)
+    return Bar(label, total, visit.link("/", since=str(first), until=str(first + timedelta(days - 1))))
+
+
+ROUTES = [
+    Route("/week", week),
+    Route("/compactions", compacted),
+    Route("/topics", topics),
+    Route("/notes", page),
+    Route("/statistics", statistics_page),
+]

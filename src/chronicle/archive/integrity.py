@@ -1,0 +1,70 @@
+"""Finding out whether the archive is sound."""
+
+import sqlite3
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from chronicle.archive import index
+from chronicle.archive.database import DamagedError, Database, connect, snapshot
+from chronicle.archive.write import parse_annotations
+from chronicle.errors import ArchiveError, UnwritableError
+from chronicle.settings import Settings
+from chronicle.text.splitter import shorten
+
+_LOOSE_ENDS = {
+    "a conversation has lost its folder": "SELECT 1 FROM conversations WHERE folder NOT IN (SELECT id FROM folders)",
+    "a conversation has lost its messages": """
+        SELECT 1 FROM conversations WHERE row NOT IN (SELECT conversation FROM blocks)""",
+    "messages have lost their conversation": """
+        SELECT 1 FROM blocks WHERE conversation NOT IN (SELECT row FROM conversations)""",
+}
+_INDEX_IS_COMPLETE = """
+SELECT (SELECT total(passage_count) FROM blocks) = (SELECT count(*) FROM passages)
+   AND (SELECT count(*) FROM passages) = (SELECT count(*) FROM passages JOIN passage_index_docsize USING (id))
+"""
+
+
+class Damage(Struct, frozen=True):
+    detail: str
+    index_only: bool = False  # Rebuilding the index in place mends it.
+
+
+def find_damage(settings: Settings) -> Damage | None:
+    """Reads every page and message. An archive that is too new, or can't be written, raises ArchiveError."""
+    try:
+        with connect(settings) as db:
+            with snapshot(db):
+                fault = next(_faults(db), None)
+            return Damage(shorten(fault, 200)) if fault else _index_damage(db)
+    except UnwritableError:
+        raise
+    except ArchiveError as error:
+        if isinstance(error.__cause__, DamagedError | sqlite3.DatabaseError):
+            return Damage(shorten(str(error.__cause__), 200))
+        raise
+    except (sqlite3.DatabaseError, UnicodeError) as error:  # A scribbled schema fails in many ways.
+        return Damage(shorten(str(error), 200))
+
+
+def _faults(db: Database) -> Iterator[str]:
+    for (verdict,) in db.execute("PRAGMA integrity_check(1)").fetchall():
+        if verdict != "ok" and "FTS5" not in verdict:  # Newer versions of SQLite check the index here too.
+            yield verdict.splitlines()[-1]
+    yield from (fault for fault, query in _LOOSE_ENDS.items() if db.execute(query).fetchone())
+    for (annotations,) in db.execute("SELECT annotations FROM conversations").fetchall():
+        parse_annotations(annotations)
+    for (block,) in db.execute("SELECT id FROM blocks").fetchall():
+        index.read_block(db, block)
+
+
+def _index_damage(db: Database) -> Damage | None:
+    try:
+        for table in ("passage_index", "bulk_index"):
+            db.execute(f"INSERT INTO {table} ({table}) VALUES ('integrity-check')")
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_CORRUPT:
+            raise
+        return Damage("the search index doesn't read", index_only=True)
+    is_complete = db.execute(_INDEX_IS_COMPLETE).fetchone()[0]
+    return None if is_complete else Damage("the search index is incomplete", index_only=True)

@@ -1,0 +1,131 @@
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from chronicle.cli.options import json_option
+from chronicle.cli.output import note, progress_bar, report_problems, say, say_json
+from chronicle.errors import ChronicleError, UnreadableError
+from chronicle.ingest.imports import Imported, import_paths
+from chronicle.ingest.sync import sync
+from chronicle.maintenance.backup import can_unpack
+from chronicle.maintenance.restore import Restored, restore
+from chronicle.model import Problem
+from chronicle.render.text import counted
+from chronicle.saved.split import Change, split
+from chronicle.search.embeddings.config import is_on
+from chronicle.settings import Settings
+
+
+@click.command("sync")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.pass_obj
+def sync_command(settings: Settings, as_json: bool) -> None:
+    """Archive what is new in the installed apps."""
+    with progress_bar("Indexing") as progress:
+        report = sync(settings, progress)
+    _embed_what_is_new(settings)
+    if as_json:
+        say_json(report.as_json())
+        return
+    report_problems(report.problems)
+    say(report.summary())
+    if not report.seen:
+        _explain_if_empty(settings)
+
+
+def _embed_what_is_new(settings: Settings) -> None:
+    try:
+        if is_on(settings):
+            from chronicle.search.embeddings.building import embed_missing
+
+            with progress_bar("Embedding") as progress:
+                embed_missing(settings, progress)
+    except ChronicleError as error:
+        note(str(error))  # The history itself is safe.
+
+
+def _explain_if_empty(settings: Settings) -> None:
+    from chronicle.cli.options import reading
+    from chronicle.render.search import where_it_looked
+
+    with reading(settings, no_sync=True) as archive:
+        if places := where_it_looked(archive):
+            note(places)
+
+
+@click.command("import")
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
+@click.option("--dry-run", is_flag=True, help="Say what would be imported, and store nothing.")
+@json_option
+@click.pass_obj
+def import_command(settings: Settings, paths: tuple[Path, ...], dry_run: bool, as_json: bool) -> None:
+    """Archive exports, logs or any app's history: files, folders or zips.
+
+    A backup is merged into the archive, with its deletions and settings.
+    """
+    backups = [path for path in paths if can_unpack(path.expanduser())]
+    with progress_bar("Importing") as progress:
+        result = import_paths(settings, [path for path in paths if path not in backups], dry_run, progress)
+        restored = []
+        for path in backups:
+            try:
+                restored.append(restore(settings.reloaded(), path.expanduser().absolute(), dry_run, progress))
+            except UnreadableError as error:
+                result.refused.append(Problem(str(path), str(error)))
+    for each in restored:
+        _add(result, each.imported)
+    report = result.report
+    report.problems.extend(result.refused)
+    report_problems(result.refused if as_json else report.problems)
+    if as_json:
+        totals = {"messages": result.messages, "sources": result.sources, "dry_run": dry_run}
+        say_json(report.as_json() | totals | ({"deleted": sum(each.deleted for each in restored)} if restored else {}))
+    elif report.seen or not result.refused:
+        found = f"{counted(len(report.seen), 'conversation')} with {counted(result.messages, 'message')}"
+        lead = "Dry run, nothing stored. Found" if dry_run else "Read"
+        sources = f" ({', '.join(sorted(result.sources))})" if result.sources else ""
+        say(f"{lead} {found}{sources}: {report.summary()}")
+    for each in restored:
+        note(_restored_text(each, dry_run))
+    if result.refused:
+        raise click.exceptions.Exit(1)
+
+
+def _add(total: Imported, more: Imported) -> None:
+    total.report.added |= more.report.added
+    total.report.updated |= more.report.updated - total.report.added
+    total.report.seen |= more.report.seen
+    total.report.problems += more.report.problems
+    total.sources += more.sources
+    total.messages += more.messages
+
+
+def _restored_text(restored: Restored, dry_run: bool) -> str:
+    facts = [] if dry_run else ["settings merged", f"{counted(restored.files, 'file')} restored"]
+    facts.append(f"its deletions {'would reach' if dry_run else 'reached'} {counted(restored.deleted, 'conversation')}")
+    if restored.revived:
+        facts.append(f"{restored.revived:,} deleted here {'would come' if dry_run else 'came'} back")
+    return f"Backup of {restored.host}: {', '.join(facts)}."
+
+
+@click.command("split")
+@click.argument("file", type=click.Path(path_type=Path, readable=False))
+@click.option("--out", metavar="DIR", type=Path, help="Write here. The default is chats/, which is searched.")
+@click.pass_obj
+def split_command(settings: Settings, file: Path, out: Path | None) -> None:
+    """Write each conversation of an export to a file of its own."""
+    folder = out.expanduser() if out else settings.chats_folder
+    changes: Counter[Change] = Counter()
+    problems = []
+    with progress_bar("Splitting") as progress:
+        for piece in split(file.expanduser(), folder):
+            if isinstance(piece, Problem):
+                problems.append(piece)
+                continue
+            changes[piece.change] += 1
+            if progress:
+                progress(changes.total(), 0)
+    report_problems(problems)
+    tally = ", ".join(f"{count:,} {change}" for change, count in sorted(changes.items()))
+    say(f"Split {counted(changes.total(), 'conversation')} into {folder}: {tally}.")

@@ -1,1 +1,0 @@
-"""The always-on server that several machines push to and search."""

@@ -1,0 +1,140 @@
+"""A project's story so far, gathered from its conversations."""
+
+import math
+import re
+
+from msgspec import Struct
+
+from chronicle.archive.filters import EVERYTHING, REAL_CONVERSATION, Filters, about, among
+from chronicle.archive.passages import PassageKind
+from chronicle.archive.reading import Archive
+from chronicle.archive.select import Selection, rows
+from chronicle.errors import UsageError
+from chronicle.insights.decisions import Decision
+from chronicle.insights.summary import Account, accounts
+from chronicle.insights.todos import Todo
+from chronicle.insights.topics import Phrase, Phrases, topic_names
+from chronicle.model import Chat, Entry
+
+_MOST_TOPICS = 8
+
+
+class Brief(Struct, frozen=True):
+    """Everything in it runs from the newest."""
+
+    selection: Selection
+    accounts: list[Account]
+    topics: list[str]
+    decisions: list[Decision]
+    open_todos: list[Todo]
+    files: list[tuple[str, list[Chat]]]  # Those that the most conversations changed come first.
+
+
+def gather_brief(archive: Archive, selection: Selection) -> Brief:
+    told = accounts(archive, selection.chats)
+    files: dict[tuple[str, str], list[Chat]] = {}
+    for account in told:
+        for path in account.files:
+            files.setdefault((account.chat.folder.project, path), []).append(account.chat)
+    return Brief(
+        selection,
+        told,
+        topic_names(archive, selection.chats, min(_MOST_TOPICS, 2 + len(told))),
+        [decision for account in told for decision in reversed(account.decisions)],
+        [todo for account in told for todo in account.open_todos],
+        sorted(((path, chats) for (_, path), chats in files.items()), key=lambda each: -len(each[1])),
+    )
+
+
+_MOST_SUBJECTS = 8
+_CANDIDATES = 20
+_IN_PASSING = 0.5  # For each word, the weight of what was said only once.
+
+
+class Side(Struct, frozen=True):
+    account: Account
+    subjects: list[str]  # Those that the other never names.
+    files: list[str]  # Those that only this one changed.
+
+
+class Comparison(Struct, frozen=True):
+    sides: tuple[Side, Side]
+    shared_subjects: list[str]
+    shared_files: list[str]
+
+
+def compare(archive: Archive, one: Chat, other: Chat) -> Comparison:
+    if one.id == other.id:
+        raise UsageError(f"Both names mean the conversation {one.id}. Name two different ones.")
+    first, second = accounts(archive, [one, other])
+    phrases = Phrases()
+    ours, theirs = (phrases.weigh(chat.title, archive.dialogue(chat)) for chat in (one, other))
+    same_project = one.folder.project == other.folder.project
+    shared_files = [path for path in first.files if same_project and path in second.files]
+
+    def side(account: Account, own: dict[Phrase, float], opposite: dict[Phrase, float]) -> Side:
+        alone = {phrase: weight for phrase, weight in own.items() if phrase not in opposite}
+        files = [path for path in account.files if path not in shared_files]
+        return Side(account, _most_telling(archive, phrases, alone), files)
+
+    shared = {phrase: math.sqrt(weight * theirs[phrase]) for phrase, weight in ours.items() if phrase in theirs}
+    sides = side(first, ours, theirs), side(second, theirs, ours)
+    return Comparison(sides, _most_telling(archive, phrases, shared), shared_files)
+
+
+def _most_telling(archive: Archive, phrases: Phrases, weights: dict[Phrase, float]) -> list[str]:
+    """The weightiest that are rare in the rest of the history, no word twice."""
+    total = archive.count()
+    names = [phrase for phrase in weights if phrases.is_name(phrase) and weights[phrase] > _IN_PASSING * len(phrase)]
+    names.sort(key=lambda phrase: (-weights[phrase], -len(phrase)))
+
+    def worth(phrase: Phrase) -> float:
+        spread = len(rows(archive, EVERYTHING, about(phrases.spelling(phrase))))
+        return weights[phrase] * len(phrase) * math.log(2 + total / max(spread, 1))
+
+    chosen: list[Phrase] = []
+    for phrase in sorted(names[:_CANDIDATES], key=worth, reverse=True):
+        if all(set(phrase).isdisjoint(each) for each in chosen):
+            chosen.append(phrase)
+    return [phrases.spelling(phrase) for phrase in chosen[:_MOST_SUBJECTS]]
+
+
+# What Claude Code puts around a summary, to set the next context going.
+_WRAPPING = re.compile(
+    r"\AThis session is being continued from a previous conversation[^.\n]*\."
+    r"(?: The (?:summary|conversation) [^.:\n]*[.:])?\s*(?:Summary:)?"
+    r"|^(?:Please c|C)ontinue the conversation from where .*",
+    re.MULTILINE,
+)
+
+
+class Compaction(Struct, frozen=True):
+    chat: Chat
+    entry: Entry
+
+    @property
+    def text(self) -> str:
+        return _WRAPPING.sub("", self.entry.text).strip()
+
+
+def compactions(archive: Archive, filters: Filters) -> list[Compaction]:
+    """Newest first. A fork's copy of a summary counts once."""
+    where = archive.where(filters) & REAL_CONVERSATION
+    blocks = archive.db.execute(
+        f"""SELECT DISTINCT c.row, b.id FROM conversations c JOIN blocks b ON b.conversation = c.row
+            JOIN passages p ON p.id >= b.first_passage AND p.id < b.first_passage + b.passage_count
+            WHERE p.kind = ? AND {where.sql} ORDER BY c.started DESC, c.id""",
+        (PassageKind.SUMMARY.value, *where.values),
+    ).fetchall()
+    chats = {chat.row: chat for chat in archive.chats(also=among("c.row", {row for row, _ in blocks}))}
+    distinct = {
+        (entry.text, entry.time): Compaction(chats[row], entry)
+        for row, block in blocks
+        for entry in archive.block_entries(
+            block, wanted=lambda message: message.kind == "summary" and not message.aside
+        )
+        if row in chats and entry.text.strip() and filters.covers(entry.time)
+    }
+    return sorted(
+        distinct.values(), key=lambda each: (each.entry.time or each.chat.ended or 0, each.entry.position), reverse=True
+    )

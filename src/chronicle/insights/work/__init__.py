@@ -1,1 +1,0 @@
-"""The work behind the talk: what mended an error, which command worked, why a line exists, what still holds."""

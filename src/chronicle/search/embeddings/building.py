@@ -1,0 +1,81 @@
+"""Embedding what has no vectors yet. Each block is saved as it is done, so the work can stop at any time."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+
+from chronicle.archive import vectors
+from chronicle.archive.database import connect
+from chronicle.archive.privacy import Viewer
+from chronicle.archive.reading import Archive, open_archive
+from chronicle.errors import ChronicleError
+from chronicle.files import LockBusyError, locked
+from chronicle.search.embeddings.config import is_on
+from chronicle.search.embeddings.models import Space, Vector, in_parallel
+from chronicle.settings import Settings
+
+_HEAD_START_SECONDS = 0.3
+
+_log = logging.getLogger(__name__)
+_guard = threading.Lock()
+_workers: dict[str, threading.Thread] = {}
+
+
+class _ExitingError(Exception):
+    """Ends the background work between two texts."""
+
+
+def embed_missing(settings: Settings, progress: Callable[[int, int], None] | None = None) -> int:
+    """Embed on every core, and give the number of new vectors."""
+    space, made = Space(settings), 0
+    for done, total, count in _embed(settings, space, lambda texts: in_parallel(space.of_text, texts)):
+        made += count
+        if progress:
+            progress(done, total)
+    return made
+
+
+def keep_up(archive: Archive, space: Space) -> None:
+    """Embed new history on one thread in the background. The head start is enough for a few new messages."""
+    with _guard:
+        worker = _workers.get(space.name)
+        if (worker and worker.is_alive()) or not vectors.missing(archive.db, space.name, 1):
+            return
+        # Not a daemon: one that is inside ONNX Runtime when Python exits aborts the process.
+        worker = threading.Thread(target=_work, args=(archive.settings, space), name="embed", daemon=False)
+        _workers[space.name] = worker
+        worker.start()
+    worker.join(_HEAD_START_SECONDS)
+
+
+def _work(settings: Settings, space: Space) -> None:
+    def unless_exiting(text: str) -> Vector:
+        if not threading.main_thread().is_alive():
+            raise _ExitingError
+        return space.of_text(text)
+
+    try:
+        with locked(settings.lock_file("embed"), 0):  # One of a person's servers is enough.
+            for _ in _embed(settings, space, lambda texts: [unless_exiting(text) for text in texts]):
+                if not is_on(settings) or settings.reloaded().options.embeddings != settings.options.embeddings:
+                    return
+    except (_ExitingError, LockBusyError):
+        pass
+    except ChronicleError as error:
+        _log.warning("New history could not be embedded: %s", error)
+
+
+def _embed(
+    settings: Settings, space: Space, encode: Callable[[Sequence[str]], list[Vector]]
+) -> Iterator[tuple[int, int, int]]:
+    """After each block: how many are done, of how many, and the vectors that it got."""
+    with connect(settings) as db:
+        blocks = vectors.missing(db, space.name)
+        for done, block in enumerate(blocks, 1):
+            if vectors.exists(db, block, space.name):
+                continue  # Another process came first.
+            # No snapshot is held while the model runs, or a prune could not clear the disk meanwhile.
+            with open_archive(settings, Viewer("person")) as archive:
+                chunks = list(space.chunks(archive, block))
+            vectors.save(db, block, space.name, space.pack(chunks, encode([chunk.text for chunk in chunks])))
+            yield done, len(blocks), len(chunks)

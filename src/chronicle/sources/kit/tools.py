@@ -1,0 +1,164 @@
+"""Tool calls and results in one shape, whichever app made them.
+
+A call's text is plain: the command, an edit as `-old` and `+new` lines, a plan as `- [x]` lines, and any other
+argument as `name: value`.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from chronicle import limits
+from chronicle.model import Aside, Message, Outcome, Tool
+from chronicle.sources.kit.jsonl import ANYTHING, parse
+
+_COMMAND_KEYS = {"command", "cmd", "commandline", "commands"}
+_FOLDER_KEYS = {"workdir", "cwd", "workingdirectory", "directory", "dirpath"}
+_PATH_KEYS = {
+    *("filepath", "path", "file", "filename", "targetfile", "absolutepath", "notebookpath", "relativeworkspacepath"),
+    *("paths", "filepaths", "files"),
+}
+_OLD_KEYS = {"oldstring", "oldstr", "oldtext", "targetcontent"}
+_NEW_KEYS = {
+    *("newstring", "newstr", "newtext", "content", "contents", "filetext", "codeedit", "code", "newsource", "changes"),
+    *("replacementcontent", "codecontent", "streamingcontent", "streamcontent"),
+}
+_PLAN_KEYS = {"todos", "plan", "todolist"}
+_SHELL = re.compile(r"bash|shell|terminal|exec|run_?commands?|powershell", re.IGNORECASE)
+_WRITING = re.compile(r"edit|write|replace|patch|create|insert|diff|delete", re.IGNORECASE)
+_READING = re.compile(r"read|view|open", re.IGNORECASE)
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", re.MULTILINE)
+_PAGERS = ("cat ", "head ", "tail ", "sed -n ", "nl ")
+_EXIT_CODE = re.compile(r"(?:exit[ _]code|exited with(?: exit)? code)\W{0,3}?(-?\d+)", re.IGNORECASE)
+
+
+class Traffic:
+    """Makes the tool messages of one conversation, and pairs each result with its call."""
+
+    def __init__(self) -> None:
+        self._tools: dict[str, Tool] = {}
+
+    def call(
+        self, name: str, arguments: object, call_id: str = "", time: float | None = None, aside: Aside | None = None
+    ) -> Message:
+        """`arguments` is an object, JSON in a string, or free text. The caller may correct the message's `tool`."""
+        tool = self._tools[call_id] = Tool(name, call_id)
+        try:
+            text = _describe(tool, _unpacked(arguments))
+        except RecursionError:
+            text = f"[{limits.TOO_DEEP}]"
+        if not tool.writes and "*** Begin Patch" in text:
+            tool.writes = tuple(dict.fromkeys(_PATCHED_FILE.findall(text)))
+        return Message("assistant", text, time, call_id and f"call:{call_id}", "tool_call", aside, tool)
+
+    def result(
+        self,
+        text: str,
+        call_id: str = "",
+        time: float | None = None,
+        outcome: Outcome = "unknown",
+        aside: Aside | None = None,
+    ) -> Message:
+        """With no id, this answers the latest call that had none."""
+        tool = self._tools.get(call_id) or Tool("", call_id)
+        if outcome != "unknown":
+            tool.outcome = outcome
+        return Message("tool", text, time, call_id and f"result:{call_id}", "tool_result", aside, tool)
+
+
+def outcome_in(output: str) -> Outcome:
+    """For apps that state a command's exit code only at the head or foot of its output."""
+    stated = _EXIT_CODE.search(output, 0, 300) or _EXIT_CODE.search(output, max(0, len(output) - 300))
+    return "unknown" if not stated else "ok" if stated[1] == "0" else "failed"
+
+
+def shell_command(value: object) -> str:
+    """The command as a person would type it, without the `bash -lc` around it."""
+    if not isinstance(value, list):
+        return value if isinstance(value, str) else ""
+    words = [str(word) for word in value]
+    if len(words) >= 3 and words[-2].lower() in ("-c", "-lc", "-command", "/c"):
+        return words[-1]
+    import shlex
+
+    return shlex.join(words)
+
+
+def _unpacked(arguments: object) -> object:
+    if isinstance(arguments, str) and arguments.startswith("{"):
+        try:
+            return parse(arguments, ANYTHING)
+        except ValueError:
+            pass
+    return arguments
+
+
+def _describe(tool: Tool, arguments: object) -> str:
+    """Fill in what the arguments say of the tool, and give them as text."""
+    if not isinstance(arguments, dict):
+        return "" if arguments is None else str(arguments)
+    runs, writes, reads = _purpose(tool.name)
+    if writes and arguments.get("command") == "view":
+        writes, reads = False, True
+    lines: list[str] = []
+    paths: list[str] = []
+    for label, key, value in _leaves(arguments):
+        if runs and key in _COMMAND_KEYS:
+            tool.command = "\n".join(map(shell_command, value)) if key == "commands" else shell_command(value)
+            lines.append(tool.command)
+        elif runs and key in _FOLDER_KEYS:
+            tool.folder = str(value)
+        elif key in _PLAN_KEYS and isinstance(value, list):
+            lines.extend(map(_plan_line, value))
+        elif key in _PATH_KEYS and isinstance(value, str):
+            paths.append(value)
+            lines.append(value)
+        elif writes and (key in _OLD_KEYS or key in _NEW_KEYS):
+            sign = "-" if key in _OLD_KEYS else "+"
+            lines.append(sign + str(value).removesuffix("\n").replace("\n", "\n" + sign))
+        else:
+            lines.append(f"{label}: {value}")
+    if writes:
+        tool.writes = tuple(dict.fromkeys(paths))
+    else:
+        tool.reads = tuple(dict.fromkeys(paths)) if reads else _files_shown_by(tool.command)
+    return "\n".join(lines)
+
+
+@lru_cache(maxsize=512)
+def _purpose(name: str) -> tuple[bool, bool, bool]:
+    """Whether a tool of this name runs commands, writes files, and reads them."""
+    name = name.rpartition("__")[2]
+    runs = bool(_SHELL.search(name))
+    return runs, not runs and bool(_WRITING.search(name)), bool(_READING.search(name))
+
+
+def _leaves(value: Any, label: str = "") -> Iterator[tuple[str, str, Any]]:
+    """Each plain value with its key, as written and as compared. Commands and plans stay whole."""
+    key = label.replace("_", "").lower()
+    if isinstance(value, dict):
+        for inner, each in value.items():
+            yield from _leaves(each, str(inner))
+    elif isinstance(value, list) and key not in _COMMAND_KEYS and key not in _PLAN_KEYS:
+        for each in value:
+            yield from _leaves(each, label)
+    elif value is not None and value is not False and value != "":
+        yield label, key, [value] if key == "commands" and not isinstance(value, list) else value
+
+
+def _plan_line(step: object) -> str:
+    if not isinstance(step, dict):
+        return f"- [ ] {step}"
+    text = next((step[key] for key in ("content", "step", "description", "title", "text") if step.get(key)), "")
+    status = str(step.get("status", "")).lower()
+    mark = "x" if status in ("completed", "done") else "-" if status == "cancelled" else " "
+    return f"- [{mark}] {text}" + (" (in progress)" if "progress" in status else "")
+
+
+def _files_shown_by(command: str) -> tuple[str, ...]:
+    """Some agents have no tool for reading: they run `cat`."""
+    if not command.startswith(_PAGERS) or ">" in command or "<" in command:
+        return ()
+    words = re.split(r"[|;&\n]", command, maxsplit=1)[0].split()[1:]
+    return tuple(word.strip("'\"") for word in words if word[0] != "-" and ("." in word or "/" in word))
