@@ -45,7 +45,7 @@ def ranks(settings: Settings, questions: Sequence[Any]) -> list[float]:
     with open_archive(settings, Viewer("agent")) as archive:
         for question in questions:
             hits = enumerate(ranked.search(archive, question["text"]).hits, 1)
-            places = (place for place, hit in hits if hit.chat.external_id in question["conversations"])
+            places = (place for place, hit in hits if hit.conversation.external_id in question["conversations"])
             found.append(next(places, float("inf")))
     return found
 

@@ -22,7 +22,7 @@ from chronicle.archive.integrity import find_damage
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
 from chronicle.ingest.sync import sync
-from chronicle.maintenance.prune import Match, Selection, plan, prune
+from chronicle.maintenance.prune import Match, PruneSelection, plan, prune
 from chronicle.saved.save import merge, save
 from chronicle.sources import registry
 
@@ -80,7 +80,7 @@ def _steps(turn: int) -> dict[str, Step]:
         save(own, AGENT, f"chat {turn}", exchange(f"save {turn}"), "default")
         save(own, AGENT, f"secret {turn}", [*exchange(f"secret {turn}"), *exchange(_doomed(turn))], "default")
 
-    selection = Selection(match=Match(_doomed(turn)), only_messages=turn % 2 == 1)
+    selection = PruneSelection(match=Match(_doomed(turn)), only_messages=turn % 2 == 1)
     return {
         "sync": sync,
         "save": save_two,
@@ -112,7 +112,7 @@ def _perform(home: Home, step: Step, reply: Connection) -> None:
 def _state(home: Home) -> tuple[list[object], ...]:
     """Every message, every term of the index with its counts, and the saved files. Ids and times are left out."""
     with open_archive(settings.load(home.base), Viewer("person", raw=True)) as archive:
-        wholes = map(archive.conversation, archive.chats())
+        wholes = map(archive.conversation, archive.conversations())
         chats = [[(each.role, each.kind, each.aside or "", each.text) for each in whole.messages] for whole in wholes]
         terms = archive.db.execute("SELECT * FROM passage_terms").fetchall()
     files = [(path.name, json.loads(path.read_bytes())["messages"]) for path in sorted(home.base.glob("chats/*.json"))]

@@ -19,7 +19,7 @@ from labelled import archived, conversations_of, load_set
 from chronicle.archive.privacy import Viewer
 from chronicle.ingest.background import BackgroundSync
 from chronicle.model import Conversation, Message
-from chronicle.server.tool import Call, Tool
+from chronicle.server.tool import Call, ToolSpec
 from chronicle.server.tools import get_chat_logs, search_history
 from chronicle.settings import Settings
 
@@ -63,7 +63,7 @@ def caller(settings: Settings) -> Callable[..., str]:
     """Calls a tool as the server does, and gives the text that the agent would read."""
     sync = BackgroundSync(settings)
 
-    def call(tool: Tool, **arguments: object) -> str:
+    def call(tool: ToolSpec, **arguments: object) -> str:
         return tool.run(Call(settings, Viewer("agent"), sync, frozenset(arguments)), tool.arguments(**arguments))
 
     return call

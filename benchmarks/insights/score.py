@@ -14,12 +14,12 @@ from pathlib import Path
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
 from chronicle.ingest.imports import import_conversations
-from chronicle.insights.summary import Account, accounts
+from chronicle.insights.summary import ConversationSummary, accounts
 from chronicle.model import Conversation, Message
 from chronicle.settings import Options, Settings
 
 
-def accounts_of(cases: list[dict]) -> list[Account]:
+def accounts_of(cases: list[dict]) -> list[ConversationSummary]:
     """Through a real archive. No case has a project, so none settles another's items."""
     conversations = [
         Conversation(
@@ -33,7 +33,7 @@ def accounts_of(cases: list[dict]) -> list[Account]:
         settings = Settings(Path(folder), Options(host="benchmark"))
         import_conversations(settings, conversations)
         with open_archive(settings, Viewer("person")) as archive:
-            return accounts(archive, sorted(archive.chats(), key=lambda chat: int(chat.external_id)))
+            return accounts(archive, sorted(archive.conversations(), key=lambda chat: int(chat.external_id)))
 
 
 def take_label(text: str, labels: list[str]) -> str | None:

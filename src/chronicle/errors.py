@@ -25,7 +25,7 @@ class UnwritableError(ArchiveError):
     """The disk is full or the archive read-only. What is stored may still be read."""
 
 
-def explanation(error: ChronicleError | OSError) -> str:
+def describe_error(error: ChronicleError | OSError) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"Can't use {error.filename}: {error.strerror}. Check the path, its permissions and the free space."
     return str(error)

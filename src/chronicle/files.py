@@ -62,7 +62,7 @@ def _replace(new: Path, old: Path) -> None:
 
 
 @contextmanager
-def locked(path: Path, wait: float = 30) -> Iterator[None]:
+def file_lock(path: Path, wait: float = 30) -> Iterator[None]:
     """Hold an OS lock that dies with the process.
 
     SQLite does the locking: it works between threads and on every system, and is loaded already.

@@ -10,9 +10,9 @@ from starlette.types import ASGIApp
 
 from chronicle.archive.database import connect
 from chronicle.archive.privacy import Viewer
-from chronicle.errors import ChronicleError, explanation
+from chronicle.errors import ChronicleError, describe_error
 from chronicle.remote import protocol, receive
-from chronicle.remote.protocol import Batch, Offers
+from chronicle.remote.protocol import Offers, TransferBatch
 from chronicle.remote.push import INGEST
 from chronicle.remote.receive import SameMachineError
 from chronicle.server.http import HttpServer
@@ -73,7 +73,7 @@ class Ingest:
         message = protocol.decode(frame)
         if isinstance(message, Offers):
             return protocol.encode(receive.choose(settings, message))
-        batch = protocol.expect(Batch, message)
+        batch = protocol.expect(TransferBatch, message)
         stored = receive.store(settings, batch)
         _log.info("From %s: %d added, %d updated", batch.sender.name, stored.added, stored.updated)
         return protocol.encode(stored)
@@ -91,5 +91,5 @@ async def _body(request: Request) -> bytes:
 
 
 def _refusal(error: ChronicleError | OSError, status: int) -> Response:
-    _log.warning("Refused a push: %s", explanation(error))
-    return PlainTextResponse(f"{explanation(error)}\n", status)
+    _log.warning("Refused a push: %s", describe_error(error))
+    return PlainTextResponse(f"{describe_error(error)}\n", status)

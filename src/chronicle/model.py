@@ -16,7 +16,7 @@ RECEIPT_PREFIX = "receipt:"  # Of a handoff receipt's external id.
 
 
 # Tool and Message are stored by position: add fields at the end, with a default.
-class Tool(Struct, array_like=True, gc=False):
+class ToolCall(Struct, array_like=True, gc=False):
     """What a tool call did. A call and its result share one instance."""
 
     name: str
@@ -35,14 +35,14 @@ class Message(Struct, array_like=True, gc=False):
     key: str = ""  # The app's id for it. The archive derives one where it is empty, and tells repeats apart.
     kind: Kind = "text"
     aside: Aside | None = None
-    tool: Tool | None = None
+    tool: ToolCall | None = None
 
     @property
     def is_dialogue(self) -> bool:
         return self.kind == "text" and self.aside is None and self.role != "tool"
 
 
-class Change(Struct, frozen=True):
+class AnnotationChange(Struct, frozen=True):
     """One edit that a person or agent made to a conversation's annotations or text."""
 
     time: float
@@ -58,7 +58,7 @@ class Annotations(Struct, frozen=True, omit_defaults=True):
     title: str = ""
     type: str = ""
     tags: tuple[str, ...] = ()
-    changes: tuple[Change, ...] = ()
+    changes: tuple[AnnotationChange, ...] = ()
 
 
 class Conversation(Struct, kw_only=True):
@@ -102,7 +102,7 @@ def conversation_id(source: str, external_id: str) -> str:
     return hashlib.sha256(f"{source}\0{external_id}".encode(errors="replace")).hexdigest()[:12]
 
 
-class Entry(Message):
+class NumberedMessage(Message):
     """A message in its place."""
 
     position: int = 0  # Among all of the conversation's messages, from 0.
@@ -140,7 +140,7 @@ class Folder(Struct, frozen=True):
         return any(is_under(each, folder) for each in (canonical(self.path), self.real, self.main))
 
 
-class Chat(Struct, frozen=True):
+class ConversationInfo(Struct, frozen=True):
     """A stored conversation, without its messages."""
 
     row: int

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from chronicle.errors import ChronicleError
-from chronicle.files import locked, write_atomically
+from chronicle.files import file_lock, write_atomically
 from chronicle.model import Problem
 
 
@@ -108,7 +108,7 @@ def update_options(settings: Settings, **changes: object) -> Settings:
     import tomlkit
 
     path = settings.options_file
-    with locked(settings.lock_file("settings")):
+    with file_lock(settings.lock_file("settings")):
         try:
             document = tomlkit.parse(_read_text(path))
             document.update(changes)

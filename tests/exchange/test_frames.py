@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from chronicle.model import Conversation, Message
 from chronicle.remote import protocol
-from chronicle.remote.protocol import Batch, Copy, Sender
+from chronicle.remote.protocol import ConversationCopy, Sender, TransferBatch
 
 
 def batch(text):
     conversation = Conversation(source="codex", external_id="one", messages=[Message("user", text)])
-    return Batch(Sender("a" * 32, "laptop"), [Copy("b" * 24, conversation)])
+    return TransferBatch(Sender("a" * 32, "laptop"), [ConversationCopy("b" * 24, conversation)])
 
 
 def framed(packed, version=1):

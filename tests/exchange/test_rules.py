@@ -15,11 +15,11 @@ from chronicle.archive.write import load
 from chronicle.errors import ChronicleError
 from chronicle.ingest.imports import import_conversations
 from chronicle.ingest.sync import sync
-from chronicle.model import Annotations, Change, Conversation, Message, Tool
+from chronicle.model import AnnotationChange, Annotations, Conversation, Message, ToolCall
 from chronicle.remote import protocol, receive
-from chronicle.remote.protocol import Batch, Copy
+from chronicle.remote.protocol import ConversationCopy, TransferBatch
 from chronicle.remote.send import Outbox
-from chronicle.saved.annotating import Edit, annotate
+from chronicle.saved.annotating import AnnotationUpdate, annotate
 
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 START = 1_774_000_000
@@ -50,12 +50,12 @@ class Machine:
         wanted = receive.choose(self.settings, protocol.decode(protocol.encode(outbox.offers)))
         return sum(receive.store(self.settings, protocol.decode(each)).received for each in outbox.batches(wanted.ids))
 
-    def chats(self, **filters):
+    def conversations(self, **filters):
         with open_archive(self.settings, Viewer("person")) as archive:
-            return archive.chats(Filters(**filters))
+            return archive.conversations(Filters(**filters))
 
     def hosts(self):
-        return {chat.external_id: chat.host for chat in self.chats()}
+        return {chat.external_id: chat.host for chat in self.conversations()}
 
     def stored(self, name="one"):
         with connect(self.settings) as db:
@@ -84,9 +84,9 @@ def hub(tmp_path):
 
 
 def test_everything_in_a_conversation_arrives(laptop, hub):
-    tags = Annotations("Fees", "bug", ("money",), (Change(START, "tags", "", "money"),))
+    tags = Annotations("Fees", "bug", ("money",), (AnnotationChange(START, "tags", "", "money"),))
     whole = talk("Why 手数料?", "Rounding.", title="Fee", branch="fix", model="m", names=("f.json",), annotations=tags)
-    tool = Tool("shell", "c1", "failed", "pytest", ("a.py",), ("b.py",), "sub")
+    tool = ToolCall("shell", "c1", "failed", "pytest", ("a.py",), ("b.py",), "sub")
     whole.messages += [
         Message("assistant", "pytest", START + 5, "call", "tool_call", None, tool),
         Message("tool", "1 failed", None, "result", "tool_result", "subagent", tool),
@@ -119,9 +119,11 @@ def test_what_the_receiver_pruned_is_not_sent_even_when_it_grows(laptop, hub):
     with connect(hub.settings) as db:
         deleting.delete_conversations(db, [talk().id])
     assert hub.takes_from(laptop.has(talk("Hi", "Hello"))) == 0
-    unasked = Batch(Outbox(laptop.settings).offers.sender, [Copy("0" * 24, talk("Hi", host="laptop"))])
+    unasked = TransferBatch(
+        Outbox(laptop.settings).offers.sender, [ConversationCopy("0" * 24, talk("Hi", host="laptop"))]
+    )
     assert receive.store(hub.settings, unasked).added == 0
-    assert hub.chats() == []
+    assert hub.conversations() == []
 
 
 def test_a_pruned_message_stays_out(laptop, hub):
@@ -161,7 +163,7 @@ def test_a_conversation_carried_on_here_leads_again(laptop, desk):
 
 def with_secrets(*more):
     conversation = talk(f"Use {SECRET} now", "Done", *more, title=f"Key {SECRET}")
-    tool = Tool("shell", "c1", "ok", f"login {SECRET}")
+    tool = ToolCall("shell", "c1", "ok", f"login {SECRET}")
     conversation.messages.insert(1, Message("assistant", f"login {SECRET}", START, "call", "tool_call", None, tool))
     return conversation
 
@@ -170,7 +172,7 @@ def test_secrets_are_masked_before_they_leave_and_again_on_arrival(laptop, hub):
     outbox = Outbox(laptop.has(with_secrets()).settings)
     [frame] = outbox.batches([talk().id])
     assert SECRET not in repr([outbox.offers, protocol.decode(frame)])
-    careless = Batch(outbox.offers.sender, [Copy("0" * 24, replace(with_secrets(), host="laptop"))])
+    careless = TransferBatch(outbox.offers.sender, [ConversationCopy("0" * 24, replace(with_secrets(), host="laptop"))])
     receive.store(hub.settings, careless)
     assert SECRET not in repr(hub.stored())
     assert hub.dialogue() == ["Use [REDACTED] now", "Done"]
@@ -187,7 +189,7 @@ def test_a_later_masked_copy_adds_to_a_local_original_and_replaces_none_of_it(la
     laptop.takes_from(desk.has(with_secrets("And then?", "That is all.")))
     expected = with_secrets("And then?", "That is all.")
     assert (laptop.stored().title, laptop.stored().messages) == (expected.title, expected.messages)
-    assert [(chat.host, chat.origin) for chat in laptop.chats()] == [("laptop", "a-file")]
+    assert [(chat.host, chat.origin) for chat in laptop.conversations()] == [("laptop", "a-file")]
 
 
 def test_a_message_that_grew_a_secret_is_not_left_half_written(laptop, hub):
@@ -231,7 +233,7 @@ def test_machines_with_one_name_are_told_apart(laptop, desk, hub):
     hosts = hub.hosts()
     assert hosts["own"] == "ubuntu"
     assert len(set(hosts.values())) == 3
-    assert [chat.external_id for chat in hub.chats(hosts=(hosts["two"],))] == ["two"]
+    assert [chat.external_id for chat in hub.conversations(hosts=(hosts["two"],))] == ["two"]
     desk.configure(host="desk")
     assert hub.takes_from(desk) == 0
     assert hub.hosts() == hosts | {"two": "desk"}
@@ -256,8 +258,8 @@ def test_a_saved_chat_outlives_a_sync_and_takes_tags_where_its_file_is_not(lapto
     sync(laptop.settings)
     assert hub.takes_from(laptop) == 1
     sync(hub.settings)
-    annotate(hub.settings, hub.chats()[0].id, Edit(add_tags=["money"]))
-    assert [chat.host for chat in hub.chats(tags=("money",))] == ["laptop"]
+    annotate(hub.settings, hub.conversations()[0].id, AnnotationUpdate(add_tags=["money"]))
+    assert [chat.host for chat in hub.conversations(tags=("money",))] == ["laptop"]
 
 
 def test_history_that_is_passed_on_keeps_its_machine(laptop, desk, hub):
@@ -278,7 +280,7 @@ def test_one_repository_is_one_project(laptop, desk, hub, home):
     home.write("shop/.git/config", '[remote "origin"]\n\turl = git@example.com:acme/shop.git\n')
     hub.takes_from(laptop.has(talk("Hi", folder=str(home.path / "shop/src"))))
     hub.takes_from(desk.has(talk("Ho", name="two", folder="D:\\store", remote="https://example.com/acme/shop")))
-    assert [chat.folder.project for chat in hub.chats()] == ["example.com/acme/shop"] * 2
+    assert [chat.folder.project for chat in hub.conversations()] == ["example.com/acme/shop"] * 2
 
 
 def test_a_conversation_too_large_to_send_costs_only_itself(laptop, hub, monkeypatch):

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from chronicle import settings
-from chronicle.files import locked
+from chronicle.files import file_lock
 from support.databases import CHAT, CursorEditor, cursor_transcript
 from support.receipts import old_receipt, repository, save
 from support.transcripts import Compaction
@@ -76,7 +76,7 @@ def test_a_first_start_reads_only_the_newest_few_files(home, shop):
 def test_only_that_transcript_is_archived_even_while_a_sync_runs(home, app, event):
     transcript = getattr(home, app)("Keep me.", "Kept.")
     getattr(home, app)("Not me.", "No.")
-    with locked(settings.load().lock_file("sync")):
+    with file_lock(settings.load().lock_file("sync")):
         assert hook(home, event, transcript_path=transcript).stdout == ""
         assert [chat["title"] for chat in archived(home)] == ["Keep me."]
 

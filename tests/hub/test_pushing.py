@@ -10,7 +10,7 @@ from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
 from chronicle.model import Conversation, Message
 from chronicle.remote import protocol
-from chronicle.remote.protocol import Batch, Copy, End, Sender
+from chronicle.remote.protocol import ConversationCopy, End, Sender, TransferBatch
 from support.home import COMMAND
 from support.machines import TOKEN, WITH_TOKEN, http_agent, hub, machine, push, running, wait_until
 from support.transcripts import Run
@@ -20,7 +20,7 @@ SHARED = "11111111-2222-4333-8444-555555555555"
 
 def chats_in(home):
     with open_archive(settings.load(home.base), Viewer("person")) as archive:
-        return archive.chats()
+        return archive.conversations()
 
 
 def test_three_machines_push_at_once_and_one_is_killed_midway(home, tmp_path):
@@ -59,8 +59,11 @@ def post(server, body, headers=None):
 
 def batch(*sources):
     said = [Message("user", "Hi")]
-    copies = [Copy("b" * 24, Conversation(source=each, external_id="one", messages=said, host="a")) for each in sources]
-    return protocol.encode(Batch(Sender("a" * 32, "a"), copies))
+    copies = [
+        ConversationCopy("b" * 24, Conversation(source=each, external_id="one", messages=said, host="a"))
+        for each in sources
+    ]
+    return protocol.encode(TransferBatch(Sender("a" * 32, "a"), copies))
 
 
 def test_bad_input_is_explained_and_stores_nothing(home, tmp_path):

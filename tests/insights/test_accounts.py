@@ -1,15 +1,15 @@
 import pytest
 
-from chronicle.model import Message, Tool
+from chronicle.model import Message, ToolCall
 from support.insights import account_of
 
 
 def decided(*steps):
-    return [(each.entry.turn, each.text) for each in account_of(*steps).decisions]
+    return [(each.message.turn, each.text) for each in account_of(*steps).decisions]
 
 
 def edit(path, outcome="ok"):
-    return Message("assistant", path, kind="tool_call", tool=Tool("Edit", outcome=outcome, writes=(path,)))
+    return Message("assistant", path, kind="tool_call", tool=ToolCall("Edit", outcome=outcome, writes=(path,)))
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_the_outcome_is_the_report_of_the_work_and_not_the_last_word():
         *("commit it", "Committed as 7d41c0e."),
     )
     assert account.asked.text == "the cart total is off by a cent"
-    assert [(each.entry.turn, each.text) for each in account.outcomes] == [(4, "Totals are now summed in cents.")]
+    assert [(each.message.turn, each.text) for each in account.outcomes] == [(4, "Totals are now summed in cents.")]
     assert account.files == ["src/cart.py"]
 
 

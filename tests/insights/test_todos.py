@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from chronicle.insights.prose import statements
 from chronicle.insights.todos import todos_of
-from chronicle.model import Entry
-from chronicle.sources.kit.tools import Traffic
+from chronicle.model import NumberedMessage
+from chronicle.sources.kit.tools import ToolCalls
 from support.insights import account_of, archive_of
 
 
@@ -14,7 +14,7 @@ def todos(*steps):
 
 
 def plan(**steps):
-    return Traffic().call("TodoWrite", {"todos": [{"content": k, "status": v} for k, v in steps.items()]})
+    return ToolCalls().call("TodoWrite", {"todos": [{"content": k, "status": v} for k, v in steps.items()]})
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_only_the_item_that_was_reported_is_done():
         "1. Add a retry to the uploader\n2. Update the billing docs",
         "I added a retry to the uploader, but I haven't updated the billing docs.",
     ).todos
-    assert [(todo.entry.turn, todo.done) for todo in found] == [(1, True), (1, False)]
+    assert [(todo.message.turn, todo.done) for todo in found] == [(1, True), (1, False)]
     assert found[0].settled_by[1].turn == 2
 
 
@@ -106,8 +106,8 @@ def test_a_plan_counts_as_it_was_left():
 
 
 def test_tasks_made_one_by_one_are_followed_by_number():
-    calls = [Traffic().call("TaskCreate", {"subject": name}) for name in ("Parse dates", "Print dates")]
-    finished = Traffic().call("TaskUpdate", {"taskId": "2", "status": "completed"})
+    calls = [ToolCalls().call("TaskCreate", {"subject": name}) for name in ("Parse dates", "Print dates")]
+    finished = ToolCalls().call("TaskUpdate", {"taskId": "2", "status": "completed"})
     assert todos("go", *calls, finished, "Halfway.") == {"Parse dates": False, "Print dates": True}
 
 
@@ -115,10 +115,10 @@ def test_tasks_made_one_by_one_are_followed_by_number():
 def test_a_later_conversation_of_the_project_settles_an_item(folder, done):
     noted, finished = ["TODO: add a bundle size budget", "Noted."], ["CI please", "I added the bundle size budget."]
     with archive_of(noted, finished, folder=folder) as archive:
-        assert [todo.done for todo in todos_of(archive, archive.chats())] == [done]
+        assert [todo.done for todo in todos_of(archive, archive.conversations())] == [done]
 
 
 @given(st.lists(st.sampled_from([*'`*#-:.?"İ。\n\t\r ', "```", "[x] ", "1. ", "TODO", "word", "    "])).map("".join))
 def test_any_text_gives_statements_whose_wording_lines_up(text):
-    for statement in statements(Entry("user", text)):
+    for statement in statements(NumberedMessage("user", text)):
         assert len(statement.wording) == len(statement.text) > 0

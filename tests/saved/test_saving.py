@@ -6,7 +6,7 @@ import pytest
 from chronicle import settings
 from chronicle.archive.privacy import Viewer
 from chronicle.errors import ChronicleError
-from chronicle.saved.annotating import Edit, annotate
+from chronicle.saved.annotating import AnnotationUpdate, annotate
 from chronicle.saved.save import merge, save
 from support.exports import plain
 
@@ -23,7 +23,7 @@ def test_a_full_disk_leaves_the_old_file_and_the_archive_as_they_were(home, monk
     for change in (
         lambda: save(own, viewer, "notes", plain("first", "second"), "default"),
         lambda: merge(own, viewer, "notes", plain("second"), "default"),
-        lambda: annotate(own, saved.id, Edit(title="New", message=1, text="other")),
+        lambda: annotate(own, saved.id, AnnotationUpdate(title="New", message=1, text="other")),
     ):
         with pytest.raises(ChronicleError, match="No space left"):
             change()

@@ -45,7 +45,9 @@ def test_words_match_as_developers_type_them(home, archive_of):
     for text in WORDS:
         home.claude_session(text, "Noted.")
     with archive_of() as archive:
-        found = {query: ranked.search(archive, query).hits[0].chat.title for each in WORDS.values() for query in each}
+        found = {
+            query: ranked.search(archive, query).hits[0].conversation.title for each in WORDS.values() for query in each
+        }
     assert found == {query: text for text, queries in WORDS.items() for query in queries}
 
 

@@ -44,5 +44,5 @@ def test_with_too_many_matches_to_score_the_passage_with_every_word_still_wins(h
     home.run("sync")
     monkeypatch.setattr(ranking, "_MOST_SCORED", 4)
     with open_archive(settings.load(), Viewer("person")) as archive:
-        assert ranked.search(archive, "alpha beta", limit=1).hits[0].chat.external_id == both.stem
+        assert ranked.search(archive, "alpha beta", limit=1).hits[0].conversation.external_id == both.stem
         assert len(ranked.search(archive, "gamma").hits) == 4

@@ -87,11 +87,11 @@ def test_a_running_server_finds_what_was_appended(home):
 
 
 def test_a_server_answers_while_another_process_syncs_and_says_so(home, chronicle):
-    from chronicle.files import locked
+    from chronicle.files import file_lock
 
     home.claude_session("first quillomar", "ok")
     chronicle("sync")
-    with locked(home.base / "locks/sync"), home.agent() as agent:
+    with file_lock(home.base / "locks/sync"), home.agent() as agent:
         reply = agent.ask("call_tool", "search_history", {"query": "quillomar"}).content[0].text
     assert ("first quillomar" in reply, "Still indexing" in reply) == (True, True)
 

@@ -1,12 +1,12 @@
 import pytest
 
-from chronicle.sources.kit.tools import Traffic, outcome_in, shell_command
+from chronicle.sources.kit.tools import ToolCalls, outcome_in, shell_command
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n-old\n+new\n*** Add File: c d.py\n+x\n*** End Patch"
 
 
 def call(name, arguments):
-    return Traffic().call(name, arguments, "1")
+    return ToolCalls().call(name, arguments, "1")
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_a_plan_reads_as_a_checklist():
 
 
 def test_results_find_their_calls_in_any_order():
-    traffic = Traffic()
+    traffic = ToolCalls()
     first, second = traffic.call("Bash", {"command": "a"}, "1"), traffic.call("Bash", {"command": "b"}, "2")
     assert traffic.result("no", "2", outcome="failed").tool is second.tool
     assert (first.tool.outcome, second.tool.outcome) == ("unknown", "failed")

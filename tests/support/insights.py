@@ -38,4 +38,4 @@ def archive_of(*conversations, folder="/home/dev/shop"):
 
 def account_of(*steps):
     with archive_of(steps) as archive:
-        return accounts(archive, archive.chats())[0]
+        return accounts(archive, archive.conversations())[0]

@@ -31,7 +31,7 @@ class History:
             self._editor = self._editor or CursorEditor(self.home)
             now = int(datetime.fromisoformat(start).timestamp() * 1000)
             bubbles = [bubble | {"createdAt": now + 1000 * at} for at, bubble in enumerate(_bubbles(steps))]
-            self._editor.chat(session, *bubbles, workspaceIdentifier={"uri": {"fsPath": str(folder)}})
+            self._editor.conversation(session, *bubbles, workspaceIdentifier={"uri": {"fsPath": str(folder)}})
         else:
             write = self.home.claude_session if app == "claude-code" else self.home.codex_session
             write(*steps, folder=folder, session=session, start=start, **details)

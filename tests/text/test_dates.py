@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronicle.text.dates import iso, moment
+from chronicle.text.dates import iso, parse_timestamp
 
 
 @pytest.mark.parametrize(
@@ -16,19 +16,22 @@ from chronicle.text.dates import iso, moment
     ],
 )
 def test_the_usual_spellings_give_the_same_moment(written):
-    assert iso(moment(written)) == "2026-03-20T10:00:00Z"
+    assert iso(parse_timestamp(written)) == "2026-03-20T10:00:00Z"
 
 
 @pytest.mark.parametrize("written", ["01/02/2024", "1-2-24 10:00", "2024", "10:00", "0001-01-01T00:00:00Z", 0, True])
 def test_no_moment_is_guessed(written):
-    assert moment(written) is None
+    assert parse_timestamp(written) is None
 
 
 def test_the_caller_may_know_which_comes_first():
-    assert [iso(moment("01/02/2024 0:00Z", first))[:10] for first in (True, False)] == ["2024-02-01", "2024-01-02"]
+    assert [iso(parse_timestamp("01/02/2024 0:00Z", first))[:10] for first in (True, False)] == [
+        "2024-02-01",
+        "2024-01-02",
+    ]
 
 
 @given(st.lists(st.sampled_from([*"0129/-.:+ TZ", "2026", "March", "GMT", "PM", "99999"]), max_size=12).map("".join))
 def test_any_text_gives_a_printable_moment_or_none(written):
-    seconds = moment(written)
+    seconds = parse_timestamp(written)
     assert seconds is None or iso(seconds).endswith("Z")

@@ -2,8 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chronicle.model import Message
-from chronicle.render.text import fold_code, page_of, size
-from chronicle.text.splitter import PASSAGE_CHARS, parts, passages, shorten
+from chronicle.render.text import byte_size, fold_code, page_of
+from chronicle.text.splitter import PASSAGE_CHARS, shorten, split_into_parts, split_into_passages
 
 TEXTS = st.lists(st.sampled_from(["word ", "End. ", "\n", "認", "x" * 700]), min_size=1, max_size=40).map("".join)
 
@@ -14,26 +14,29 @@ def chat(*texts, gap=1):
 
 @given(st.lists(TEXTS, max_size=6))
 def test_passages_cover_all_text_once_and_stay_small(texts):
-    packed = list(passages((place, text, None) for place, text in enumerate(texts)))
+    packed = list(split_into_passages((place, text, None) for place, text in enumerate(texts)))
     assert "".join(texts[place][start:end] for passage in packed for place, start, end in passage) == "".join(texts)
     assert all(sum(end - start for _, start, end in passage) <= PASSAGE_CHARS for passage in packed)
 
 
 def test_a_pause_ends_a_passage_and_a_part():
-    assert len(list(passages([(0, "a", 0.0), (1, "b", 1800.0), (2, "c", 3601.0)]))) == 2
-    assert parts(chat("a", "b", gap=1801)) == [range(1), range(1, 2)]
+    assert len(list(split_into_passages([(0, "a", 0.0), (1, "b", 1800.0), (2, "c", 3601.0)]))) == 2
+    assert split_into_parts(chat("a", "b", gap=1801)) == [range(1), range(1, 2)]
 
 
 def test_a_change_of_subject_starts_a_part():
-    assert parts(chat(*["webhook retry backoff"] * 6, *["logo colour contrast"] * 6)) == [range(6), range(6, 12)]
-    assert parts(chat(*["webhook retry backoff"] * 12)) == [range(12)]
+    assert split_into_parts(chat(*["webhook retry backoff"] * 6, *["logo colour contrast"] * 6)) == [
+        range(6),
+        range(6, 12),
+    ]
+    assert split_into_parts(chat(*["webhook retry backoff"] * 12)) == [range(12)]
 
 
 @given(TEXTS, st.integers(8, 200))
 def test_pages_join_up_to_the_whole_text(text, most):
     text = text[:900]
     pages = [page_of(text, page, most)[0] for page in range(1, page_of(text, 1, most)[1] + 1)]
-    assert ("".join(pages), max(map(size, pages)) <= most) == (text, True)
+    assert ("".join(pages), max(map(byte_size, pages)) <= most) == (text, True)
     assert len(shorten(text, most)) <= most + 1
 
 

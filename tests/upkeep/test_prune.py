@@ -8,7 +8,7 @@ from chronicle import settings
 from chronicle.archive import deleting
 from chronicle.archive.filters import Filters
 from chronicle.errors import ChronicleError
-from chronicle.maintenance.prune import Selection, plan, prune
+from chronicle.maintenance.prune import PruneSelection, plan, prune
 from support.damage import files_with, sql
 from support.exports import plain, titled
 from support.transcripts import Edit, Pause, Run, Thinking
@@ -134,7 +134,7 @@ def test_a_reader_that_holds_the_old_text_is_reported_and_a_second_run_finishes(
     home.claude_session(WORD, "Yes.")
     [chat] = home.conversations()
     monkeypatch.setattr(deleting, "_READERS_SECONDS", 0)
-    selection = Selection(Filters(ids=(chat["id"],)))
+    selection = PruneSelection(Filters(ids=(chat["id"],)))
     with closing(sqlite3.connect(home.base / "chronicle.db", isolation_level=None)) as reader:
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM meta").fetchall()

@@ -12,7 +12,7 @@ from chronicle.archive.integrity import find_damage
 from chronicle.archive.write import load
 from chronicle.ingest.imports import import_conversations
 from chronicle.maintenance.repair import repair
-from chronicle.model import Annotations, Conversation, Message, Tool
+from chronicle.model import Annotations, Conversation, Message, ToolCall
 from support.damage import PAGE, overwrite, spoil_table, sql
 from support.saved import make_private
 
@@ -29,7 +29,7 @@ def made(number, output_bytes=30):
         annotations=Annotations(title=f"Mine {number}", tags=("billing",)),
         messages=[
             Message("user", f"question{number} about webhooks", 1_774_000_800.5),
-            Message("tool", output, kind="tool_result", tool=Tool("shell", command="make")),
+            Message("tool", output, kind="tool_result", tool=ToolCall("shell", command="make")),
             Message("assistant", f"answer{number}"),
         ],
     )

@@ -4,7 +4,7 @@ from html import unescape
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronicle.search.results import Results
+from chronicle.search.results import SearchResults
 from chronicle.web.markup import highlighted, prose
 
 PIECES = [*"<>\"'`*_[]()!&\\#|-: \n", "```", "script", "javascript:", "http://a", "onerror=", "&lt;", "html\n", "\n\n"]
@@ -17,7 +17,7 @@ def text_of(html):
 
 @given(hostile, st.booleans())
 def test_markdown_makes_no_element_or_link_that_could_act(text, typed):
-    html = str(prose(text, Results([], terms=frozenset({"script"})), typed))
+    html = str(prose(text, SearchResults([], terms=frozenset({"script"})), typed))
     assert not re.search(r"<(script|img|iframe|style)|<[^>]* href=\"(?!http)", html)
     assert all(re.fullmatch(r'/?\w+( [a-z-]+(="[^"]*")?)*', tag) for tag in re.findall(r"<([^>]*)>", html))
 
@@ -28,7 +28,7 @@ def test_highlighting_changes_no_character(code, language):
 
 
 def test_code_is_coloured_and_a_search_is_marked_inside_it():
-    html = prose("```python\ndef retry(): ...\n```", Results([], terms=frozenset({"retri"})))
+    html = prose("```python\ndef retry(): ...\n```", SearchResults([], terms=frozenset({"retri"})))
     assert '<span class="is-keyword">def</span> <span class="is-name"><mark>retry</mark></span>' in html
 
 

@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from chronicle.model import Chat, Entry, Message
+from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.paths import absolute, canonical, is_under
 
 _PATCH_HEADING = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|(Move to)): (.+?)\s*$")
@@ -13,10 +13,10 @@ _DIVIDER = re.compile(r"\+?={5,}$")
 _REPLACE = re.compile(r"\+?(?:>{5,}|\+{5,}) REPLACE")
 
 
-class Edit(Struct):
+class FileEdit(Struct):
     """Its lines are stripped, and none is blank."""
 
-    entry: Entry
+    message: NumberedMessage
     path: str  # Absolute, where the conversation has a folder.
     old: list[str] = []
     new: list[str] = []
@@ -39,10 +39,10 @@ def is_edit(message: Message) -> bool:
     return message.kind == "tool_call" and tool is not None and bool(tool.writes) and tool.outcome != "failed"
 
 
-def edits_in(chat: Chat, call: Entry) -> list[Edit]:
+def edits_in(conversation: ConversationInfo, call: NumberedMessage) -> list[FileEdit]:
     assert call.tool, "only a tool call is an edit"
-    folder = absolute(call.tool.folder, canonical(chat.folder.path))
-    edits = {path: Edit(call, absolute(path, folder)) for path in call.tool.writes}
+    folder = absolute(call.tool.folder, canonical(conversation.folder.path))
+    edits = {path: FileEdit(call, absolute(path, folder)) for path in call.tool.writes}
     edit, side = next(iter(edits.values())), ""
     for line in call.text.split("\n"):
         if heading := _PATCH_HEADING.match(line):
@@ -68,6 +68,6 @@ def _side_after(line: str, side: str) -> str:
     return "" if _REPLACE.match(line) else side
 
 
-def from_root(chat: Chat, path: str) -> str:
-    root = chat.folder.root
+def from_root(conversation: ConversationInfo, path: str) -> str:
+    root = conversation.folder.root
     return path.removeprefix(root).lstrip("/") or "." if is_under(path, root) else path

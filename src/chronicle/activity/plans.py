@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from chronicle.model import Entry, Message
+from chronicle.model import Message, NumberedMessage
 
 _PLANNING_TOOL = re.compile(r"todo|plan(?:_?mode)?$|^task_?(?:create|update)$", re.IGNORECASE)
 _STEP = re.compile(r"^[ \t]*(?:\w+: )?(?:[-*] |\d+\. )?\[([ xX-])\] +(\S.*)$", re.MULTILINE)
@@ -16,27 +16,33 @@ def may_hold_plan(call: Message) -> bool:
     return bool(call.tool and _PLANNING_TOOL.search(call.tool.name)) or _PROGRESS_ARGUMENT in call.text
 
 
-def latest_plan(entries: Iterable[Entry]) -> tuple[list[str], int]:
+def latest_plan(messages: Iterable[NumberedMessage]) -> tuple[list[str], int]:
     """Its lines, and the turn at which it was last changed. A list in a reply counts only where no tool kept one."""
     steps: dict[str, str] = {}
     tasks: list[tuple[str, str]] = []
     kept: tuple[list[str], int] | None = None
     spoken: tuple[list[str], int] = ([], 0)
-    for entry in entries:
-        tool = entry.tool
-        if entry.is_dialogue and entry.role == "assistant" and len(listed := _steps(entry.text)) > 1:
-            spoken = list(listed.values()), entry.turn
-        if entry.kind != "tool_call" or entry.aside or not tool or tool.outcome == "failed" or not may_hold_plan(entry):
+    for message in messages:
+        tool = message.tool
+        if message.is_dialogue and message.role == "assistant" and len(listed := _steps(message.text)) > 1:
+            spoken = list(listed.values()), message.turn
+        if (
+            message.kind != "tool_call"
+            or message.aside
+            or not tool
+            or tool.outcome == "failed"
+            or not may_hold_plan(message)
+        ):
             continue
-        arguments = {name.casefold().replace("_", ""): value for name, value in _ARGUMENT.findall(entry.text)}
+        arguments = {name.casefold().replace("_", ""): value for name, value in _ARGUMENT.findall(message.text)}
         if tool.name.casefold().startswith("task"):
             _follow_task(tasks, arguments, created="create" in tool.name.casefold())
-            kept = [_task_line(*task) for task in tasks if task[1] != "deleted"], entry.turn
-        elif listed := _steps(entry.text.rpartition(_PROGRESS_ARGUMENT)[2]):
+            kept = [_task_line(*task) for task in tasks if task[1] != "deleted"], message.turn
+        elif listed := _steps(message.text.rpartition(_PROGRESS_ARGUMENT)[2]):
             steps = steps | listed if arguments.get("merge") == "True" else listed
-            kept = list(steps.values()), entry.turn
+            kept = list(steps.values()), message.turn
         elif "plan" in arguments:  # Prose, put up for approval.
-            kept = [line for line in entry.text.partition("plan: ")[2].split("\n") if line.strip()], entry.turn
+            kept = [line for line in message.text.partition("plan: ")[2].split("\n") if line.strip()], message.turn
     return kept if kept and kept[0] else spoken
 
 

@@ -4,10 +4,10 @@ import re
 from itertools import pairwise
 
 from chronicle.activity.errors import error_lines
-from chronicle.activity.shell import Step, hides_status, plain_form, working_steps
-from chronicle.model import Chat, Outcome, Tool
+from chronicle.activity.shell import ShellStep, hides_status, plain_form, working_steps
+from chronicle.model import ConversationInfo, Outcome, ToolCall
 from chronicle.paths import absolute, canonical
-from chronicle.text.encoding import printable
+from chronicle.text.encoding import strip_control_chars
 
 _CLOSING_CHARS = 600
 _SUCCESS = re.compile(
@@ -29,18 +29,18 @@ _VALUELESS_FLAG = re.compile(r"-[qvxs]+$|--(?:quiet|verbose|release|)$|-.*=")
 _CHECKER = re.compile(r"test|jest|mocha|rspec|phpunit|mypy|ruff|lint")
 
 
-def needs_output(tool: Tool) -> bool:
+def needs_output(tool: ToolCall) -> bool:
     """Whether the exit status alone doesn't tell how it went."""
     return tool.outcome == "unknown" or (tool.outcome == "ok" and hides_status(tool.command))
 
 
-def outcome_of(tool: Tool, output: str) -> Outcome:
+def outcome_of(tool: ToolCall, output: str) -> Outcome:
     """Only an exit status of 0 is a success; where a pipe hid the status, the output must say so too."""
     if _STILL_RUNNING.match(output):
         return "unknown"
     if not needs_output(tool):
         return tool.outcome
-    closing = printable(output[-_CLOSING_CHARS:])
+    closing = strip_control_chars(output[-_CLOSING_CHARS:])
     if _COUNTED_FAILURES.search(closing):
         return "failed"
     if _SUCCESS.search(closing):
@@ -48,14 +48,14 @@ def outcome_of(tool: Tool, output: str) -> Outcome:
     return "failed" if error_lines(output) else "unknown"
 
 
-def folder_of(chat: Chat, tool: Tool) -> str:
+def folder_of(conversation: ConversationInfo, tool: ToolCall) -> str:
     """Where the command's work ran. Unlike the rest of a tool, this is not yet masked."""
-    return absolute(plain_form(tool.command)[0], absolute(tool.folder, canonical(chat.folder.path)))
+    return absolute(plain_form(tool.command)[0], absolute(tool.folder, canonical(conversation.folder.path)))
 
 
-def is_retry(chat: Chat, failed: Tool, errors: str, later: Tool) -> bool:
+def is_retry(conversation: ConversationInfo, failed: ToolCall, errors: str, later: ToolCall) -> bool:
     """Whether `later` tries again all that `failed` tried. `errors` is what that one complained of."""
-    if folder_of(chat, failed) != folder_of(chat, later) and not _WRONG_PLACE.search(errors):
+    if folder_of(conversation, failed) != folder_of(conversation, later) and not _WRONG_PLACE.search(errors):
         return False
     if plain_form(failed.command)[1] == plain_form(later.command)[1]:
         return True
@@ -66,7 +66,7 @@ def is_retry(chat: Chat, failed: Tool, errors: str, later: Tool) -> bool:
     return all(any(_repeats(step, errors, again) for again in after) for step in before)
 
 
-def _repeats(step: Step, errors: str, again: Step) -> bool:
+def _repeats(step: ShellStep, errors: str, again: ShellStep) -> bool:
     if step.program != again.program:
         return False
     flags = {each.partition("=")[0] for each in again.arguments if each not in step.arguments and each.startswith("-")}
@@ -86,7 +86,7 @@ def _repeats(step: Step, errors: str, again: Step) -> bool:
     return not added and all(whole_suite and (_is_path(each) or before[each]) for each in dropped)
 
 
-def _operands(step: Step) -> dict[str, bool]:
+def _operands(step: ShellStep) -> dict[str, bool]:
     """What it works on, less numbers and versions; and whether each may be just the value of a flag."""
     return {
         re.sub(r"^\./|\.\.\.$|(?:==|@)\d.*", "", word) or ".": (

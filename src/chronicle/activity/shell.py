@@ -29,7 +29,7 @@ _OPENING_CD = re.compile(r"""cd +("[^"$]+"|'[^']+'|[^\s;&|$~-][^\s;&|$]*) *(?:&&
 _TRIMMING = re.compile(r"(?: +2>&1| *\| *(?:tail|head)(?: +(?:-[nc]? ?)?\d+)?)$")
 
 
-class Step(Struct, frozen=True):
+class ShellStep(Struct, frozen=True):
     """One program's part of a command line, without variables, launchers such as `uv run`, and redirections."""
 
     program: str
@@ -42,8 +42,8 @@ class Step(Struct, frozen=True):
 
 
 @lru_cache(maxsize=4096)
-def steps(command: str) -> tuple[Step, ...]:
-    found: list[Step] = []
+def steps(command: str) -> tuple[ShellStep, ...]:
+    found: list[ShellStep] = []
     words: list[str] = []
     text = _HERE_DOCUMENT.sub(r"\3", command[:_READ_CHARS]).replace("\\\n", " ").strip()
     for token in _TOKEN.finditer(text):
@@ -55,16 +55,16 @@ def steps(command: str) -> tuple[Step, ...]:
     return (*found, *_step(words, ""))
 
 
-def _step(words: list[str], joint: str) -> list[Step]:
+def _step(words: list[str], joint: str) -> list[ShellStep]:
     wrappers = _WRAPPERS.match(" ".join(re.sub(r"\s", "_", word) for word in words))
     words = words[len(wrappers[0].split()) if wrappers else 0 :]
     if not words:
         return []
     program = re.sub(r"(?<=python)[\d.]+$|(?<=pip)[\d.]+$|\.exe$", "", last_name(words[0].replace("\\", "/")).lower())
-    return [Step(program, tuple(words[1:]), joint)]
+    return [ShellStep(program, tuple(words[1:]), joint)]
 
 
-def working_steps(command: str) -> list[Step]:
+def working_steps(command: str) -> list[ShellStep]:
     """Those that do more than look around or prepare the shell."""
     return [step for step in steps(command) if not step.only_looks]
 

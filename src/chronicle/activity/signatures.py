@@ -7,7 +7,7 @@ from itertools import accumulate
 from msgspec import Struct
 
 from chronicle.activity.errors import failure_lines, names_failure, statement_at
-from chronicle.text.encoding import printable
+from chronicle.text.encoding import strip_control_chars
 from chronicle.text.masking import REDACTED
 from chronicle.text.words import STOP_WORDS, words
 
@@ -88,7 +88,7 @@ class Signature(Struct, frozen=True):
 
 def signatures(paste: str) -> list[Signature]:
     """The paste's most telling error lines."""
-    text = printable(paste).strip()
+    text = strip_control_chars(paste).strip()
     lines = [line for each in text.split("\n") if (line := each.strip())]
     if len(lines) == 1:
         return _distinct([Signature(lines[0], _shape(_core(lines[0])).words)])
@@ -159,7 +159,7 @@ def _shape(line: str) -> Shape:
 def _statements(text: str, word: str) -> Iterator[str]:
     """The lines that hold the word, each also as the sequel of a line that ends in a colon."""
     previous = ""
-    for each in printable(text).split("\n"):
+    for each in strip_control_chars(text).split("\n"):
         if not (line := each.strip()[:1000]):
             continue
         if previous.endswith(":") and word in f"{previous} {line}".lower():

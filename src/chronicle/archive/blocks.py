@@ -24,7 +24,7 @@ _BULK = msgspec.msgpack.Decoder(list[str])
 _local = threading.local()  # A compressor is costly to make, and serves one thread.
 
 
-class Place(Struct, frozen=True):
+class BlockStart(Struct, frozen=True):
     """Where a block starts: its first message's position, and the number (turn.step) of the message before."""
 
     position: int
@@ -33,13 +33,13 @@ class Place(Struct, frozen=True):
 
 
 class Block(Struct):
-    place: Place
+    place: BlockStart
     title: str  # The first block carries the title as it was indexed.
     messages: Sequence[Message]
 
 
-class Packed(Struct):
-    place: Place
+class PackedBlock(Struct):
+    place: BlockStart
     talk: bytes
     bulk: bytes
     digest: str
@@ -47,19 +47,19 @@ class Packed(Struct):
 
 def divide(title: str, messages: Sequence[Message]) -> Iterator[Block]:
     """Cut before a prompt where possible. Appending to a conversation changes only its last block."""
-    place = Place(0, 0, 0)
+    place = BlockStart(0, 0, 0)
     turn = step = size = 0
     for position, message in enumerate(messages):
         speaks = message.is_dialogue
         if size >= BLOCK_CHARS and ((speaks and message.role == "user") or size >= 2 * BLOCK_CHARS):
             yield Block(place, title, messages[place.position : position])
-            place, title, size = Place(position, turn, step), "", 0
+            place, title, size = BlockStart(position, turn, step), "", 0
         turn, step = (turn + 1, 0) if speaks else (turn, step + 1)
         size += len(message.text) + _MESSAGE_OVERHEAD
     yield Block(place, title, messages[place.position :])
 
 
-def pack(block: Block) -> Packed:
+def pack(block: Block) -> PackedBlock:
     bulk = [message.text for message in block.messages if message.kind in BULKY_KINDS]
     talk = [
         msgspec.structs.replace(message, text="") if message.kind in BULKY_KINDS else message
@@ -71,10 +71,10 @@ def pack(block: Block) -> Packed:
     # Stored hashes cover this exact string, so changing it would rewrite every block.
     start = f"Place(position={block.place.position}, turn={block.place.turn}, step={block.place.step})"
     digest = hashlib.sha256(b"".join((start.encode(), *halves))).hexdigest()[:24]
-    return Packed(block.place, halves[0], halves[1], digest)
+    return PackedBlock(block.place, halves[0], halves[1], digest)
 
 
-def unpack(place: Place, talk: bytes, bulk: bytes | None) -> Block:
+def unpack(place: BlockStart, talk: bytes, bulk: bytes | None) -> Block:
     """Without `bulk`, tool results and thinking have empty text."""
     if not hasattr(_local, "decompress"):
         _local.decompress = zstandard.ZstdDecompressor().decompress

@@ -8,7 +8,7 @@ from typing import Any
 
 from chronicle.archive import schema
 from chronicle.errors import ArchiveError, UnwritableError
-from chronicle.files import locked, touch_private
+from chronicle.files import file_lock, touch_private
 from chronicle.settings import Settings, remember_host
 
 Database = sqlite3.Connection
@@ -25,7 +25,7 @@ class DamagedError(Exception):
 def connect(settings: Settings) -> Iterator[Database]:
     """The archive, created or migrated if need be. Failures of the file itself become ArchiveError."""
     path = settings.archive_file
-    with explained(path):
+    with translate_errors(path):
         try:
             touch_private(path)
         except OSError as error:
@@ -35,7 +35,7 @@ def connect(settings: Settings) -> Iterator[Database]:
             ) from error
         with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)) as db:
             if _version(db, path) < schema.VERSION:
-                with locked(settings.lock_file("schema"), _BUSY_SECONDS):
+                with file_lock(settings.lock_file("schema"), _BUSY_SECONDS):
                     _migrate(db, path)
                 remember_host(settings)
             db.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
@@ -99,7 +99,7 @@ def _migrate(db: Database, path: Path) -> None:
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def translate_errors(path: Path) -> Iterator[None]:
     """Turn SQLite's complaints about the file into errors that name the mend. Mistakes in SQL stay crashes."""
     damaged = "is damaged ({}). Run `chronicle doctor --repair`, which salvages what it can and keeps this file."
     unwritable = "can't be written ({}). Check its permissions and the disk's free space. Nothing stored is lost."

@@ -15,7 +15,7 @@ from chronicle.errors import UsageError
 from chronicle.model import RECEIPT_PREFIX, Folder, Role
 from chronicle.paths import IGNORES_CASE, canonical, is_absolute, is_under
 from chronicle.sources.registry import source_name
-from chronicle.text.encoding import well_formed
+from chronicle.text.encoding import replace_surrogates
 from chronicle.text.words import terms
 
 _ROLES: dict[str, Role] = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant", "tool": "tool"}
@@ -103,25 +103,25 @@ ALWAYS = Condition()
 
 
 def condition(sql: str, *values: object) -> Condition:
-    return Condition(f"({sql})", tuple(well_formed(each) if isinstance(each, str) else each for each in values))
+    return Condition(f"({sql})", tuple(replace_surrogates(each) if isinstance(each, str) else each for each in values))
 
 
 # Handoff receipts and a model's notes are listed and searched like conversations, but nobody had them.
 REAL_CONVERSATION = Condition(f"(c.source != 'knowledge' AND c.external_id NOT GLOB '{RECEIPT_PREFIX}*')")
 
 
-def among(column: str, values: Iterable[object]) -> Condition:
+def one_of(column: str, values: Iterable[object]) -> Condition:
     return condition(f"{column} IN (SELECT value FROM json_each(?))", json.dumps(list(values)))
 
 
 def visible(hidden: Hidden, folders: Sequence[Folder], own_project: str) -> Condition:
     shown = ALWAYS
     if hidden.sources:
-        shown &= among("c.source NOT", hidden.sources)
+        shown &= one_of("c.source NOT", hidden.sources)
     if hidden.folders:
         # The same repository on another machine, or in another clone, is the same private work.
         private = {each.project for each in folders if each.main and hidden.covers(each)} - {own_project}
-        shown &= among("c.folder NOT", (each.id for each in folders if hidden.covers(each) or each.project in private))
+        shown &= one_of("c.folder NOT", (each.id for each in folders if hidden.covers(each) or each.project in private))
     for folder in hidden.folders:
         start, collation = folder.rstrip("/") + "/", "COLLATE NOCASE" if IGNORES_CASE else ""
         # Work on its files counts, wherever the agent was started.
@@ -140,9 +140,9 @@ def selected(filters: Filters, folders: Sequence[Folder], here: str, own_host: s
     found = _by_description(filters)
     if filters.hosts:
         hosts = {each.casefold() for each in filters.hosts}
-        found &= among("c.folder", (each.id for each in folders if (each.host or own_host).casefold() in hosts))
+        found &= one_of("c.folder", (each.id for each in folders if (each.host or own_host).casefold() in hosts))
     if filters.project:
-        found &= among("c.folder", (each.id for each in projects.matching(folders, filters.project, here)))
+        found &= one_of("c.folder", (each.id for each in projects.matching(folders, filters.project, here)))
     if filters.file:
         paths = touching(filters.file, folders, here)
         found &= Condition(f"c.row IN (SELECT t.conversation FROM touched t WHERE {paths.sql})", paths.values)
@@ -156,9 +156,9 @@ def selected(filters: Filters, folders: Sequence[Folder], here: str, own_host: s
 def _by_description(filters: Filters) -> Condition:
     found = ALWAYS
     if filters.ids is not None:
-        found &= among("c.id", filters.ids)
+        found &= one_of("c.id", filters.ids)
     if filters.sources:
-        found &= among("c.source", filters.sources)
+        found &= one_of("c.source", filters.sources)
     if filters.client:
         labels = filters.client, re.sub(r"[^A-Za-z0-9_-]", "_", filters.client)  # As typed, and as its folder is named.
         found &= condition("c.label COLLATE NOCASE IN (?, ?) OR c.source = ?", *labels, _source_or_none(filters.client))
@@ -203,11 +203,11 @@ def touching(file: str, folders: Sequence[Folder], here: str) -> Condition:
     owner = max(owners, key=lambda each: len(each.root))
     roots = {each.root for each in folders if each.project == owner.project} | {owner.root}
     inside = path.removeprefix(owner.root)
-    same = among("t.path", (root + inside for root in roots))
+    same = one_of("t.path", (root + inside for root in roots))
     # A subagent's worktree inside the repository is no conversation's folder.
     worktrees = f"{glob.escape(owner.main or owner.root)}/.*worktrees/*"
     nested, deeper = worktrees + glob.escape(inside), worktrees + "/*" * (inside.count("/") + 1)
     return condition(f"{same.sql} OR (t.path GLOB ? AND t.path NOT GLOB ?)", *same.values, nested, deeper)
 
 
-EVERYTHING = Filters()
+NO_FILTERS = Filters()

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from chronicle.archive import passages
-from chronicle.archive.blocks import Block, Packed, Place, unpack
+from chronicle.archive.blocks import Block, BlockStart, PackedBlock, unpack
 from chronicle.archive.database import Database, get_meta, set_meta, transaction
-from chronicle.archive.passages import Terms, terms_of
+from chronicle.archive.passages import BlockTerms, terms_of
 
 _REBUILD_BATCH = 50
 
@@ -13,7 +13,7 @@ _REBUILD_BATCH = 50
 def read_block(db: Database, block: int, bulk: bool = True) -> Block:
     query = f"SELECT position, turn, step, talk, {'bulk' if bulk else 'NULL'} FROM blocks WHERE id = ?"
     position, turn, step, *halves = db.execute(query, (block,)).fetchone()
-    return unpack(Place(position, turn, step), *halves)
+    return unpack(BlockStart(position, turn, step), *halves)
 
 
 def block_digests(db: Database, conversation: int) -> dict[int, str]:
@@ -22,7 +22,7 @@ def block_digests(db: Database, conversation: int) -> dict[int, str]:
     return dict(db.execute(query, (conversation,)))
 
 
-def add_blocks(db: Database, blocks: Sequence[tuple[int, Packed, Terms]]) -> None:
+def add_blocks(db: Database, blocks: Sequence[tuple[int, PackedBlock, BlockTerms]]) -> None:
     """Store and index blocks, each given with its conversation's row."""
     ensure_current(db)
     passage = _next_passage(db)
@@ -85,7 +85,7 @@ def _next_passage(db: Database) -> int:
     return int(db.execute("SELECT ifnull(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = 'passages'").fetchone()[0])
 
 
-def _index(db: Database, blocks: Sequence[tuple[int, int, int, Terms]]) -> None:
+def _index(db: Database, blocks: Sequence[tuple[int, int, int, BlockTerms]]) -> None:
     db.executemany(
         "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
@@ -104,5 +104,5 @@ def _index(db: Database, blocks: Sequence[tuple[int, int, int, Terms]]) -> None:
     )
 
 
-def _numbered(first: int, terms: Terms) -> Iterator[tuple[int, bytes, bytes, bytes]]:
+def _numbered(first: int, terms: BlockTerms) -> Iterator[tuple[int, bytes, bytes, bytes]]:
     return ((passage, *columns) for passage, columns in enumerate(terms.columns, first))

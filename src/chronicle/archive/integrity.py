@@ -25,26 +25,26 @@ SELECT (SELECT total(passage_count) FROM blocks) = (SELECT count(*) FROM passage
 """
 
 
-class Damage(Struct, frozen=True):
+class ArchiveDamage(Struct, frozen=True):
     detail: str
     index_only: bool = False  # Rebuilding the index in place mends it.
 
 
-def find_damage(settings: Settings) -> Damage | None:
+def find_damage(settings: Settings) -> ArchiveDamage | None:
     """Reads every page and message. An archive that is too new, or can't be written, raises ArchiveError."""
     try:
         with connect(settings) as db:
             with snapshot(db):
                 fault = next(_faults(db), None)
-            return Damage(shorten(fault, 200)) if fault else _index_damage(db)
+            return ArchiveDamage(shorten(fault, 200)) if fault else _index_damage(db)
     except UnwritableError:
         raise
     except ArchiveError as error:
         if isinstance(error.__cause__, DamagedError | sqlite3.DatabaseError):
-            return Damage(shorten(str(error.__cause__), 200))
+            return ArchiveDamage(shorten(str(error.__cause__), 200))
         raise
     except (sqlite3.DatabaseError, UnicodeError) as error:  # A scribbled schema fails in many ways.
-        return Damage(shorten(str(error), 200))
+        return ArchiveDamage(shorten(str(error), 200))
 
 
 def _faults(db: Database) -> Iterator[str]:
@@ -58,13 +58,13 @@ def _faults(db: Database) -> Iterator[str]:
         index.read_block(db, block)
 
 
-def _index_damage(db: Database) -> Damage | None:
+def _index_damage(db: Database) -> ArchiveDamage | None:
     try:
         for table in ("passage_index", "bulk_index"):
             db.execute(f"INSERT INTO {table} ({table}) VALUES ('integrity-check')")
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_CORRUPT:
             raise
-        return Damage("the search index doesn't read", index_only=True)
+        return ArchiveDamage("the search index doesn't read", index_only=True)
     is_complete = db.execute(_INDEX_IS_COMPLETE).fetchone()[0]
-    return None if is_complete else Damage("the search index is incomplete", index_only=True)
+    return None if is_complete else ArchiveDamage("the search index is incomplete", index_only=True)

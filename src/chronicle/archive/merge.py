@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chronicle.model import Annotations, Aside, Conversation, Message
-from chronicle.text.encoding import fingerprint, well_formed
+from chronicle.text.encoding import fingerprint, replace_surrogates
 from chronicle.text.masking import REDACTED
 
 # The details that can be deleted, each with its tombstone's key.
@@ -87,20 +87,20 @@ def normalized(conversation: Conversation) -> Conversation:
     messages = []
     seen: dict[str, int] = {}
     for message in conversation.messages:
-        text = message.text = well_formed(message.text)
+        text = message.text = replace_surrogates(message.text)
         if message.tool is None and (not text or text.isspace()):
             continue
         if message.time is not None and not 0 < message.time < _LATEST_TIME:
             message.time = None
-        key = well_formed(message.key) or _derived_key(message)
+        key = replace_surrogates(message.key) or _derived_key(message)
         repeat = seen[key] = seen.get(key, 0) + 1
         message.key = key if repeat == 1 else f"{key}#{repeat}"
         messages.append(message)
-    mended: dict[str, object] = {"messages": messages, "names": tuple(map(well_formed, conversation.names))}
+    mended: dict[str, object] = {"messages": messages, "names": tuple(map(replace_surrogates, conversation.names))}
     for name in ("external_id", "host", *_DETAILS):
         value = getattr(conversation, name)
         if isinstance(value, str):
-            mended[name] = well_formed(value).replace("\0", "")
+            mended[name] = replace_surrogates(value).replace("\0", "")
         elif value is not None and not 0 < value < _LATEST_TIME:
             mended[name] = None
     return replace(conversation, **mended)

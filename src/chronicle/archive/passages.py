@@ -10,7 +10,7 @@ from chronicle.activity import errors
 from chronicle.archive.blocks import Block
 from chronicle.model import Message
 from chronicle.text import masking, words
-from chronicle.text.splitter import passages
+from chronicle.text.splitter import split_into_passages
 
 VERSION = f"1.{words.VERSION}.{masking.VERSION}.{errors.VERSION}"
 
@@ -36,7 +36,7 @@ class PassageKind(IntEnum):
     ERROR = 5
 
 
-class Terms(Struct):
+class BlockTerms(Struct):
     """A block as the index takes it."""
 
     spans: list[tuple[int, int, int, int, int, int | None]]  # The kind, first, last, start, stop and time of each.
@@ -44,7 +44,7 @@ class Terms(Struct):
     bulk: bytes
 
 
-def is_own_traffic(message: Message) -> bool:
+def is_chronicle_call(message: Message) -> bool:
     """Chronicle's calls and replies are left out of searches, or each would find the earlier ones."""
     tool = message.tool
     if tool is None:
@@ -61,7 +61,7 @@ def ranked_text(message: Message) -> tuple[PassageKind, str] | None:
         return PassageKind.DIALOGUE if message.is_dialogue else PassageKind.ASIDE, message.text
     if message.kind == "summary":
         return PassageKind.SUMMARY, message.text
-    if tool is None or is_own_traffic(message):
+    if tool is None or is_chronicle_call(message):
         return None
     if message.kind == "tool_call":
         return PassageKind.CALL, tool.command[:_LONGEST_COMMAND] or " ".join((*tool.writes, *tool.reads))
@@ -72,19 +72,19 @@ def ranked_text(message: Message) -> tuple[PassageKind, str] | None:
     return None
 
 
-def terms_of(block: Block) -> Terms:
+def terms_of(block: Block) -> BlockTerms:
     bulky = [
         message.text
         for message in block.messages
-        if message.kind != "text" and message.kind != "summary" and not is_own_traffic(message)
+        if message.kind != "text" and message.kind != "summary" and not is_chronicle_call(message)
     ]
-    found = Terms([], [], words.vocabulary("\n".join(bulky)))
+    found = BlockTerms([], [], words.vocabulary("\n".join(bulky)))
     if block.title:
         found.spans.append((PassageKind.TITLE.value, 0, 0, 0, 0, None))
         found.columns.append((b"", b"", words.index_text(masking.mask(block.title))))
     offset = block.place.position
     for kind, texts in _ranked_texts(block):
-        for pieces in passages((place, text, block.messages[place].time) for place, text in texts.items()):
+        for pieces in split_into_passages((place, text, block.messages[place].time) for place, text in texts.items()):
             said = {"assistant": "", "user": "", "tool": ""}
             for place, start, stop in pieces:
                 message = block.messages[place]

@@ -11,10 +11,18 @@ from chronicle.archive import filters as sql
 from chronicle.archive import index, projects
 from chronicle.archive.blocks import Block
 from chronicle.archive.database import Database, connect, snapshot
-from chronicle.archive.filters import EVERYTHING, Condition, Filters
+from chronicle.archive.filters import NO_FILTERS, Condition, Filters
 from chronicle.archive.privacy import Viewer, hidden_from
 from chronicle.archive.write import load, parse_annotations
-from chronicle.model import Annotations, Change, Chat, Conversation, Entry, Folder, Message
+from chronicle.model import (
+    AnnotationChange,
+    Annotations,
+    Conversation,
+    ConversationInfo,
+    Folder,
+    Message,
+    NumberedMessage,
+)
 from chronicle.settings import Settings
 from chronicle.text.masking import mask
 
@@ -22,7 +30,7 @@ _KEPT_BLOCKS = 16
 _ALL_POSITIONS = range(1 << 62)
 
 
-_CHAT_COLUMNS = [name for name in Chat.__struct_fields__ if name != "host"]
+_CHAT_COLUMNS = [name for name in ConversationInfo.__struct_fields__ if name != "host"]
 
 
 @contextmanager
@@ -58,19 +66,19 @@ class Archive:
         hidden = hidden_from(self.viewer, self.settings)
         return sql.visible(hidden, list(self.folders.values()), self.here.project if hidden.folders else "")
 
-    def where(self, filters: Filters = EVERYTHING) -> Condition:
+    def where(self, filters: Filters = NO_FILTERS) -> Condition:
         """What the viewer may see of what the filters select. Every query must include it."""
-        if filters == EVERYTHING:
+        if filters == NO_FILTERS:
             return self.visible
         return self.visible & sql.selected(filters, list(self.folders.values()), self.viewer.folder, self.settings.host)
 
-    def chats(
+    def conversations(
         self,
-        filters: Filters = EVERYTHING,
+        filters: Filters = NO_FILTERS,
         limit: int | None = None,
         offset: int = 0,
         also: Condition = sql.ALWAYS,
-    ) -> list[Chat]:
+    ) -> list[ConversationInfo]:
         """Newest first."""
         where = self.where(filters) & also
         rows = self.db.execute(
@@ -80,39 +88,41 @@ class Archive:
         )
         return [self._chat(dict(zip(_CHAT_COLUMNS, row, strict=True))) for row in rows]
 
-    def count(self, filters: Filters = EVERYTHING) -> int:
+    def count(self, filters: Filters = NO_FILTERS) -> int:
         where = self.where(filters)
         query = f"SELECT count(*) FROM conversations c WHERE message_count AND {where.sql}"
         return int(self.db.execute(query, where.values).fetchone()[0])
 
-    def names(self, chat: Chat) -> list[str]:
-        rows = self.db.execute("SELECT name FROM names WHERE conversation = ?", (chat.row,))
+    def names(self, conversation: ConversationInfo) -> list[str]:
+        rows = self.db.execute("SELECT name FROM names WHERE conversation = ?", (conversation.row,))
         return [self.mask(name) for (name,) in rows]
 
-    def touched(self, chat: Chat) -> dict[str, bool]:
+    def touched(self, conversation: ConversationInfo) -> dict[str, bool]:
         """The paths that its tools read or changed, and whether each was changed."""
-        rows = self.db.execute("SELECT path, changed FROM touched WHERE conversation = ?", (chat.row,))
+        rows = self.db.execute("SELECT path, changed FROM touched WHERE conversation = ?", (conversation.row,))
         return {self.mask(path): bool(changed) for path, changed in rows}
 
-    def dialogue(self, chat: Chat, first: int = 1, last: int | None = None) -> list[Entry]:
-        return list(self.entries(chat, first, last, wanted=lambda message: message.is_dialogue))
+    def dialogue(
+        self, conversation: ConversationInfo, first: int = 1, last: int | None = None
+    ) -> list[NumberedMessage]:
+        return list(self.messages(conversation, first, last, wanted=lambda message: message.is_dialogue))
 
-    def entries(
+    def messages(
         self,
-        chat: Chat,
+        conversation: ConversationInfo,
         first: int = 0,
         last: int | None = None,
         *,
         bulk: bool = False,
         wanted: Callable[[Message], object] | None = None,
-    ) -> Iterator[Entry]:
+    ) -> Iterator[NumberedMessage]:
         """The messages of turns `first` to `last`. Without `bulk`, tool results and thinking come with no text.
 
         `wanted` spares the masking of what nobody will read. It sees the original, so it may only narrow:
         whatever it finds in the text must be looked for again in the entry.
         """
         query = "SELECT id, turn FROM blocks WHERE conversation = ? ORDER BY position"
-        blocks = self.db.execute(query, (chat.row,)).fetchall()
+        blocks = self.db.execute(query, (conversation.row,)).fetchall()
         for (block, after), (_, reaches) in zip(blocks, [*blocks[1:], (0, first)], strict=True):
             if last is not None and after > last:
                 return
@@ -121,39 +131,39 @@ class Archive:
                     if turn >= first and (last is None or turn <= last) and (wanted is None or wanted(message)):
                         yield self._entry(message, position, turn, step)
 
-    def block_entries(
+    def block_messages(
         self,
         block: int,
         positions: range = _ALL_POSITIONS,
         *,
         bulk: bool = False,
         wanted: Callable[[Message], object] = bool,
-    ) -> Iterator[Entry]:
+    ) -> Iterator[NumberedMessage]:
         """As `entries`, for a block that a query restricted by `where` has named."""
         for message, position, turn, step in _placed(self._block(block, bulk), positions):
             if wanted(message):
                 yield self._entry(message, position, turn, step)
 
-    def conversation(self, chat: Chat) -> Conversation:
+    def conversation(self, conversation: ConversationInfo) -> Conversation:
         """The whole record, for export or another machine."""
-        stored = load(self.db, chat.id)
+        stored = load(self.db, conversation.id)
         assert stored, "a chat comes from this same snapshot"
-        whole = replace(stored.conversation, host=chat.host)
+        whole = replace(stored.conversation, host=conversation.host)
         return whole if self.viewer.raw else masked_conversation(whole)
 
-    def _entry(self, message: Message, position: int, turn: int, step: int) -> Entry:
+    def _entry(self, message: Message, position: int, turn: int, step: int) -> NumberedMessage:
         shown = message if self.viewer.raw else _masked_message(message)
-        return Entry(
+        return NumberedMessage(
             shown.role, shown.text, shown.time, shown.key, shown.kind, shown.aside, shown.tool, position, turn, step
         )
 
-    def _chat(self, row: dict[str, Any]) -> Chat:
+    def _chat(self, row: dict[str, Any]) -> ConversationInfo:
         folder = self.folders[row["folder"]]
         annotations = parse_annotations(row["annotations"])
         row |= {name: self.mask(row[name]) for name in ("title", "summary", "branch") if row[name]}
         row |= {"folder": folder, "host": folder.host or self.settings.host, "scripted": bool(row["scripted"])}
         row["annotations"] = annotations if self.viewer.raw else _masked_annotations(annotations)
-        return Chat(**row)
+        return ConversationInfo(**row)
 
 
 def _placed(block: Block, positions: range = _ALL_POSITIONS) -> Iterator[tuple[Message, int, int, int]]:
@@ -192,7 +202,8 @@ def _masked_annotations(annotations: Annotations) -> Annotations:
     if annotations == Annotations():
         return annotations
     changes = (
-        Change(each.time, each.field, *map(mask, (each.before, each.after, each.note))) for each in annotations.changes
+        AnnotationChange(each.time, each.field, *map(mask, (each.before, each.after, each.note)))
+        for each in annotations.changes
     )
     return Annotations(
         mask(annotations.title), mask(annotations.type), tuple(map(mask, annotations.tags)), tuple(changes)

@@ -33,7 +33,7 @@ _CONSTANTS: dict[int, Value] = {0: None, 8: 0, 9: 1}
 _REAL = 7
 
 
-class Record(Struct):
+class PageRecord(Struct):
     rowid: int | None  # None in an index, and in a table without rowids.
     values: list[Value]
 
@@ -56,7 +56,7 @@ class Pages:
             if number not in free and page[0] in (_TABLE_LEAF, _INDEX_LEAF, _INDEX_INNER):
                 yield from ((number, cell) for cell in range(min(_number(page, 3, 2), _PAGE // 4)))
 
-    def record(self, number: int, cell: int) -> Record | None:
+    def record(self, number: int, cell: int) -> PageRecord | None:
         """None if the cell makes no sense. Where a long record's later pages are lost, zeros stand for them."""
         page = self._page(number)
         kind = page[0]
@@ -64,7 +64,7 @@ class Pages:
         try:
             size, at = _varint(page, at)
             rowid, at = _varint(page, at) if kind == _TABLE_LEAF else (None, at)
-            return Record(rowid, _values(self._payload(page, at, size)))
+            return PageRecord(rowid, _values(self._payload(page, at, size)))
         except (IndexError, ValueError, struct.error):
             return None
 
@@ -199,7 +199,7 @@ class _Shape:
         columns = db.execute('SELECT name, type, "notnull" FROM pragma_table_info(?)', (table,)).fetchall()
         self._types = {name: _TYPES[kind] + (() if needed else (type(None),)) for name, kind, needed in columns}
 
-    def row(self, record: Record) -> Row | None:
+    def row(self, record: PageRecord) -> Row | None:
         if len(record.values) == len(self._types) and all(map(isinstance, record.values, self._types.values())):
             return dict(zip(self._types, record.values, strict=True))
         return None
@@ -253,7 +253,7 @@ class Remains:
             if messages:
                 yield found
 
-    def _note_row(self, record: Record, rowid: int, place: tuple[int, int]) -> None:
+    def _note_row(self, record: PageRecord, rowid: int, place: tuple[int, int]) -> None:
         if row := self._shapes["blocks"].row(record):
             self._blocks[row["conversation"]].append((row["position"], -rowid, place))
         elif row := self._shapes["conversations"].row(record):
@@ -263,7 +263,7 @@ class Remains:
         elif row := self._shapes["folders"].row(record):
             self.folders[rowid] = Folder(**{name: row[name] for name in row.keys() - {"id"}})
 
-    def _note_key(self, record: Record) -> None:
+    def _note_key(self, record: PageRecord) -> None:
         if row := self._shapes["tombstones"].row(record):
             if _ID.fullmatch(row["conversation"]) and row["time"] > _EARLIEST_TOMBSTONE:
                 self._tombstones.append(row)
@@ -293,7 +293,7 @@ class Remains:
         if row := record and self._shapes["blocks"].row(record):
             for bulk in (row["bulk"], None):
                 with suppress(DamagedError):
-                    return blocks.unpack(blocks.Place(0, 0, 0), row["talk"], bulk), bulk is not None
+                    return blocks.unpack(blocks.BlockStart(0, 0, 0), row["talk"], bulk), bulk is not None
         return None, False
 
     def _described(self, row: Row, messages: list[Message]) -> Conversation:

@@ -8,14 +8,14 @@ from msgspec.structs import replace
 from chronicle.archive.filters import ALWAYS, REAL_CONVERSATION, Condition, Filters
 from chronicle.archive.naming import resolve
 from chronicle.archive.reading import Archive
-from chronicle.model import Chat
+from chronicle.model import ConversationInfo
 
 EVERY_PROJECT = "*"
-MOST_CHATS = 50
+MAX_CONVERSATIONS = 50
 
 
-class Selection(Struct, frozen=True):
-    chats: list[Chat]  # Newest first.
+class ConversationSelection(Struct, frozen=True):
+    conversations: list[ConversationInfo]  # Newest first.
     total: int  # How many matched, where only the newest were taken.
     project: str = ""  # As it was asked for. Empty for named conversations, and for all projects.
 
@@ -43,10 +43,14 @@ def narrowed(archive: Archive, filters: Filters, names: Iterable[str] = ()) -> F
     return filters if stands_nowhere else here
 
 
-def select(archive: Archive, filters: Filters, names: Iterable[str] = (), most: int = MOST_CHATS) -> Selection:
+def select(
+    archive: Archive, filters: Filters, names: Iterable[str] = (), most: int = MAX_CONVERSATIONS
+) -> ConversationSelection:
     """All that are named, or else the project's newest."""
     filters = narrowed(archive, filters, names)
     if filters.ids:
-        named = archive.chats(filters)
-        return Selection(named, len(named))
-    return Selection(archive.chats(filters, most, also=REAL_CONVERSATION), len(rows(archive, filters)), filters.project)
+        named = archive.conversations(filters)
+        return ConversationSelection(named, len(named))
+    return ConversationSelection(
+        archive.conversations(filters, most, also=REAL_CONVERSATION), len(rows(archive, filters)), filters.project
+    )

@@ -7,9 +7,9 @@ from datetime import date, timedelta
 from msgspec import Struct
 
 from chronicle.archive import sync_state
-from chronicle.archive.filters import EVERYTHING, Filters
+from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.reading import Archive
-from chronicle.model import Chat, Problem
+from chronicle.model import ConversationInfo, Problem
 
 
 class Total(Struct, frozen=True):
@@ -33,22 +33,22 @@ class Statistics(Struct, frozen=True):
     problems: list[Problem]
 
 
-def statistics(archive: Archive, filters: Filters = EVERYTHING) -> Statistics:
-    chats = archive.chats(filters)
-    dated = [chat for chat in chats if chat.started]
-    first = min((chat.started or 0 for chat in dated), default=None)
-    last = max((chat.ended or 0 for chat in dated), default=None)
+def statistics(archive: Archive, filters: Filters = NO_FILTERS) -> Statistics:
+    conversations = archive.conversations(filters)
+    dated = [conversation for conversation in conversations if conversation.started]
+    first = min((conversation.started or 0 for conversation in dated), default=None)
+    last = max((conversation.ended or 0 for conversation in dated), default=None)
     period, activity = _activity(dated)
-    names = _project_names(chats)
+    names = _project_names(conversations)
     return Statistics(
-        conversations=len(chats),
-        messages=sum(chat.message_count for chat in chats),
+        conversations=len(conversations),
+        messages=sum(conversation.message_count for conversation in conversations),
         first=first,
         last=last,
         archive_bytes=archive.settings.archive_file.stat().st_size,
-        sources=_totals(chats, lambda chat: chat.source),
-        projects=_totals(chats, lambda chat: names[chat.folder.project]),
-        hosts=_totals(chats, lambda chat: chat.host),
+        sources=_totals(conversations, lambda conversation: conversation.source),
+        projects=_totals(conversations, lambda conversation: names[conversation.folder.project]),
+        hosts=_totals(conversations, lambda conversation: conversation.host),
         period=period,
         activity=activity,
         problems=_problems(archive),
@@ -64,26 +64,26 @@ def _problems(archive: Archive) -> list[Problem]:
     return [*archive.settings.problems, *(Problem(each.path, archive.mask(each.reason)) for _, each in found)]
 
 
-def _project_names(chats: Iterable[Chat]) -> dict[str, str]:
+def _project_names(conversations: Iterable[ConversationInfo]) -> dict[str, str]:
     """A project's short name, or its whole one where two would be alike."""
-    short = {chat.folder.project: chat.folder.name for chat in chats}
+    short = {conversation.folder.project: conversation.folder.name for conversation in conversations}
     taken = list(short.values())
     return {project: (name if taken.count(name) == 1 else project) or "(no project)" for project, name in short.items()}
 
 
-def _totals(chats: Iterable[Chat], name_of: Callable[[Chat], str]) -> list[Total]:
+def _totals(conversations: Iterable[ConversationInfo], name_of: Callable[[ConversationInfo], str]) -> list[Total]:
     groups = defaultdict(list)
-    for chat in chats:
-        groups[name_of(chat)].append(chat)
+    for conversation in conversations:
+        groups[name_of(conversation)].append(conversation)
     totals = (
-        Total(name, len(group), sum(chat.message_count for chat in group), group[0].ended)
+        Total(name, len(group), sum(conversation.message_count for conversation in group), group[0].ended)
         for name, group in groups.items()
     )
     return sorted(totals, key=lambda total: (-total.conversations, total.name))
 
 
-def _activity(chats: list[Chat]) -> tuple[str, list[Total]]:
-    days = {chat.row: date.fromtimestamp(chat.started or 0) for chat in chats}
+def _activity(conversations: list[ConversationInfo]) -> tuple[str, list[Total]]:
+    days = {conversation.row: date.fromtimestamp(conversation.started or 0) for conversation in conversations}
     if not days:
         return "day", []
     first, span = min(days.values()), (max(days.values()) - min(days.values())).days
@@ -92,6 +92,6 @@ def _activity(chats: list[Chat]) -> tuple[str, list[Total]]:
     def step(day: date) -> str:
         return f"{day:%Y-%m}" if period == "month" else str(day - timedelta(day.weekday() if period == "week" else 0))
 
-    busy = {total.name: total for total in _totals(chats, lambda chat: step(days[chat.row]))}
+    busy = {total.name: total for total in _totals(conversations, lambda conversation: step(days[conversation.row]))}
     steps = dict.fromkeys(step(first + timedelta(offset)) for offset in range(span + 1))
     return period, [busy.get(name, Total(name, 0, 0, None)) for name in steps]

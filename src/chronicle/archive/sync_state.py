@@ -8,19 +8,19 @@ from msgspec import Struct
 from chronicle.archive.database import Database
 from chronicle.model import Problem
 
-UnitKey = tuple[str, str, str]
+ItemKey = tuple[str, str, str]
 """Source, path and part."""
 
 
-class Seen(Struct, frozen=True):
+class ItemState(Struct, frozen=True):
     stamp: str  # Empty when it must be read again whatever its state.
     conversations: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
 
 
-def load(db: Database) -> dict[UnitKey, Seen]:
+def load(db: Database) -> dict[ItemKey, ItemState]:
     return {
-        (source, path, part): Seen(stamp, tuple(ids.split()), _problems(problems) if problems else ())
+        (source, path, part): ItemState(stamp, tuple(ids.split()), _problems(problems) if problems else ())
         for source, path, part, stamp, ids, problems in db.execute("SELECT * FROM units")
     }
 
@@ -31,7 +31,7 @@ def problems(db: Database) -> list[tuple[str, Problem]]:
     return [(source, problem) for source, stored in rows for problem in _problems(stored)]
 
 
-def save(db: Database, key: UnitKey, seen: Seen) -> None:
+def save(db: Database, key: ItemKey, seen: ItemState) -> None:
     stored = json.dumps([(each.path, each.reason) for each in seen.problems]) if seen.problems else ""
     db.execute(
         "INSERT OR REPLACE INTO units VALUES (?, ?, ?, ?, ?, ?)",
@@ -39,7 +39,7 @@ def save(db: Database, key: UnitKey, seen: Seen) -> None:
     )
 
 
-def forget(db: Database, keys: Iterable[UnitKey]) -> None:
+def forget(db: Database, keys: Iterable[ItemKey]) -> None:
     db.executemany("DELETE FROM units WHERE source = ? AND path = ? AND part = ?", keys)
 
 

@@ -16,7 +16,7 @@ from chronicle.archive.blocks import Block
 from chronicle.archive.database import DamagedError, Database, snapshot, transaction
 from chronicle.archive.index import block_digests, read_block
 from chronicle.archive.merge import merged, normalized, without
-from chronicle.archive.passages import Terms, terms_of
+from chronicle.archive.passages import BlockTerms, terms_of
 from chronicle.model import Annotations, Conversation, Message
 from chronicle.paths import absolute
 from chronicle.text.masking import mask
@@ -31,7 +31,7 @@ class Origin(Struct, frozen=True):
     reader_version: int = 0
 
 
-class Stored(Struct):
+class StoredConversation(Struct):
     row: int
     digest: str
     origin: Origin
@@ -47,7 +47,7 @@ FROM conversations c JOIN folders f ON f.id = c.folder WHERE c.id = ?
 """
 
 
-def load(db: Database, conversation_id: str) -> Stored | None:
+def load(db: Database, conversation_id: str) -> StoredConversation | None:
     cursor = db.execute(_QUERY, (conversation_id,))
     found = cursor.fetchone()
     if found is None:
@@ -64,7 +64,7 @@ def load(db: Database, conversation_id: str) -> Stored | None:
         annotations=parse_annotations(annotations),
         **details,
     )
-    return Stored(row, digest, Origin(path, stamp, version), blocks, conversation, contents)
+    return StoredConversation(row, digest, Origin(path, stamp, version), blocks, conversation, contents)
 
 
 def parse_annotations(stored: str) -> Annotations:
@@ -81,7 +81,7 @@ _TITLE_CHARS = 80
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-class Write(Struct):
+class PreparedWrite(Struct):
     """All that must be written for one conversation."""
 
     id: str
@@ -94,7 +94,7 @@ class Write(Struct):
     folder: tuple[str, str, str] = ("", "", "")  # Path, host and remote.
     names: tuple[str, ...] = ()
     touched: dict[str, bool] = {}
-    added: list[tuple[blocks.Packed, Terms]] = []
+    added: list[tuple[blocks.PackedBlock, BlockTerms]] = []
     removed: list[int] = []
 
     @property
@@ -106,7 +106,7 @@ class Write(Struct):
         )
 
 
-def store(db: Database, conversation: Conversation, origin: Origin, renamed: Mapping[str, str]) -> Write:
+def store(db: Database, conversation: Conversation, origin: Origin, renamed: Mapping[str, str]) -> PreparedWrite:
     """Prepare and apply one reading."""
     with transaction(db):
         write = prepare(db, conversation, origin)
@@ -114,13 +114,13 @@ def store(db: Database, conversation: Conversation, origin: Origin, renamed: Map
     return write
 
 
-def overwrite(db: Database, stored: Stored, edited: Conversation, renamed: Mapping[str, str]) -> None:
+def overwrite(db: Database, stored: StoredConversation, edited: Conversation, renamed: Mapping[str, str]) -> None:
     """Store an edit with no merging. Call it in the transaction that loaded `stored`."""
     stored = replace(stored, contents=[])  # The edit may have been made in those very messages.
     apply(db, [_plan(normalized(edited), stored, stored.origin, _basis(db, edited.id, edited.external_id))], renamed)
 
 
-def prepare(db: Database, conversation: Conversation, origin: Origin) -> Write:
+def prepare(db: Database, conversation: Conversation, origin: Origin) -> PreparedWrite:
     fresh = normalized(conversation)
     with snapshot(db):
         basis = _basis(db, fresh.id, fresh.external_id)
@@ -129,7 +129,7 @@ def prepare(db: Database, conversation: Conversation, origin: Origin) -> Write:
         query = "SELECT key FROM tombstones WHERE conversation IN (SELECT value FROM json_each(?))"
         deleted = {key for (key,) in db.execute(query, (msgspec.json.encode(known_as).decode(),))}
     if "" in deleted:
-        return Write(fresh.id, fresh.external_id, "deleted", basis)
+        return PreparedWrite(fresh.id, fresh.external_id, "deleted", basis)
     if deleted:
         fresh = without(fresh, deleted)
     if stored is None:
@@ -151,7 +151,7 @@ def _basis(db: Database, conversation_id: str, external_id: str) -> tuple[Any, .
     return tuple(value for (value,) in db.execute(query, (external_id, conversation_id)))
 
 
-def _twin(db: Database, fresh: Conversation) -> Stored | None:
+def _twin(db: Database, fresh: Conversation) -> StoredConversation | None:
     """The same conversation under another source, such as an app's own store and a Markdown log of it."""
     if _UUID.fullmatch(fresh.external_id):
         for (other,) in db.execute(
@@ -170,8 +170,12 @@ def _opening(messages: Sequence[Message]) -> str:
     return next(prompts, dialogue[0].text if dialogue else "")
 
 
-def _plan(conversation: Conversation, stored: Stored | None, origin: Origin, basis: tuple[Any, ...]) -> Write:
-    write = Write(conversation.id, conversation.external_id, "unchanged", basis, origin, stored.row if stored else None)
+def _plan(
+    conversation: Conversation, stored: StoredConversation | None, origin: Origin, basis: tuple[Any, ...]
+) -> PreparedWrite:
+    write = PreparedWrite(
+        conversation.id, conversation.external_id, "unchanged", basis, origin, stored.row if stored else None
+    )
     if not conversation.messages and not stored:
         return write
     old_blocks = {digest: block for block, digest in stored.blocks.items()} if stored else {}
@@ -248,9 +252,9 @@ def _touched(conversation: Conversation) -> dict[str, bool]:
     return touched
 
 
-def apply(db: Database, writes: Sequence[Write], renamed: Mapping[str, str]) -> list[Write]:
+def apply(db: Database, writes: Sequence[PreparedWrite], renamed: Mapping[str, str]) -> list[PreparedWrite]:
     """Write in one transaction. Gives back those that another write overtook: prepare them again."""
-    added: list[tuple[int, blocks.Packed, Terms]] = []
+    added: list[tuple[int, blocks.PackedBlock, BlockTerms]] = []
     overtaken, removed, learnt = [], [], False
     with transaction(db):
         for write in writes:
@@ -274,7 +278,7 @@ def apply(db: Database, writes: Sequence[Write], renamed: Mapping[str, str]) -> 
     return overtaken
 
 
-def _write_row(db: Database, write: Write, folder: int, origin: tuple[Any, ...]) -> int:
+def _write_row(db: Database, write: PreparedWrite, folder: int, origin: tuple[Any, ...]) -> int:
     columns = write.columns | dict(zip(("origin", "origin_stamp", "reader_version"), origin, strict=True))
     columns |= {"row": write.row, "folder": folder, "stored_at": time.time()}
     insert = f"INSERT OR REPLACE INTO conversations ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from chronicle import __version__, settings
-from chronicle.errors import ChronicleError, UsageError, explanation
+from chronicle.errors import ChronicleError, UsageError, describe_error
 
 # Each command's module in `commands/`, which is imported only when the command runs.
 _MODULES = {
@@ -69,9 +69,9 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # Click ends quietly, as `| head` expects.
         except (ChronicleError, OSError) as error:
-            from chronicle.cli.output import note
+            from chronicle.cli.output import print_note
 
-            note(f"Error: {explanation(error)}")
+            print_note(f"Error: {describe_error(error)}")
             ctx.exit(2 if isinstance(error, UsageError) else 1)
 
 

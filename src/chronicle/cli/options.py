@@ -16,12 +16,12 @@ from chronicle import settings
 from chronicle.archive.filters import parse_filters
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
-from chronicle.cli.output import note, progress_bar, report_problems, say
+from chronicle.cli.output import print_note, print_problems, print_result, progress_bar
 from chronicle.errors import ChronicleError, UnwritableError, UsageError
 from chronicle.files import LockBusyError, make_private_folder
-from chronicle.ingest.sync import PATIENT, sync
+from chronicle.ingest.sync import MAX_LOCK_WAIT, sync
 from chronicle.settings import Options, Settings
-from chronicle.text.encoding import decode, well_formed
+from chronicle.text.encoding import decode, replace_surrogates
 
 Command = Callable[..., None]
 
@@ -76,18 +76,18 @@ def person(raw: bool = False) -> Viewer:
 
 def sync_first(settings: Settings, no_sync: bool, complete: bool = False) -> None:
     """`complete`: the command must not miss anything, so it waits however long another process is syncing."""
-    report_problems(settings.problems)
+    print_problems(settings.problems)
     if no_sync:
         return
     try:
         with progress_bar("Indexing") as progress:
-            sync(settings, progress, PATIENT if complete else _WAIT_SECONDS)
+            sync(settings, progress, MAX_LOCK_WAIT if complete else _WAIT_SECONDS)
     except LockBusyError:
-        note("Another Chronicle process is still indexing, so some history may be missing.")
+        print_note("Another Chronicle process is still indexing, so some history may be missing.")
     except UnwritableError as error:
         if complete:
             raise
-        note(f"New history could not be indexed: {error}")
+        print_note(f"New history could not be indexed: {error}")
 
 
 @contextmanager
@@ -101,7 +101,7 @@ def typed_text(words: tuple[str, ...]) -> str:
     """The words as one text, or what is piped in if they are just `-`."""
     if words == ("-",) and not sys.stdin.isatty():
         return decode(sys.stdin.buffer.read())
-    return well_formed(" ".join(words))
+    return replace_surrogates(" ".join(words))
 
 
 def choose_base_folder(typed: str) -> None:
@@ -112,11 +112,13 @@ def choose_base_folder(typed: str) -> None:
         raise ChronicleError(f"{folder} is a file. Name a folder.")
     make_private_folder(folder)
     settings.update_home_settings(chats_folder=str(folder))
-    say(f"Chronicle now keeps its archive in {folder}.")
+    print_result(f"Chronicle now keeps its archive in {folder}.")
     if os.environ.get("CHRONICLE_BASE_DIR"):
-        note("CHRONICLE_BASE_DIR is set, and takes precedence while it is.")
+        print_note("CHRONICLE_BASE_DIR is set, and takes precedence while it is.")
     elif before.base.resolve() != folder and (before.archive_file.exists() or before.chats_folder.exists()):
-        note(f"The earlier archive and its settings stay in {before.base}. Move that folder's contents to keep them.")
+        print_note(
+            f"The earlier archive and its settings stay in {before.base}. Move that folder's contents to keep them."
+        )
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import click
 
 from chronicle.model import Problem
 from chronicle.text.dates import iso
-from chronicle.text.encoding import printable
+from chronicle.text.encoding import strip_control_chars
 from chronicle.text.masking import mask
 
 if TYPE_CHECKING:
@@ -25,25 +25,25 @@ if TYPE_CHECKING:
 ACCENT = "medium_purple1"
 
 
-def say(text: str) -> None:
-    click.echo(printable(text))
+def print_result(text: str) -> None:
+    click.echo(strip_control_chars(text))
 
 
-def note(text: str) -> None:
-    click.echo(printable(text), err=True)
+def print_note(text: str) -> None:
+    click.echo(strip_control_chars(text), err=True)
 
 
-def say_json(value: object) -> None:
+def print_json(value: object) -> None:
     from chronicle.text.encoding import dumps
 
     click.echo(dumps(value, indent=2 if on_terminal() else None))
 
 
-def report_problems(problems: Iterable[Problem]) -> None:
+def print_problems(problems: Iterable[Problem]) -> None:
     for problem in problems:
         from chronicle.text.masking import mask
 
-        note(f"{problem.path}: {mask(problem.reason)}")
+        print_note(f"{problem.path}: {mask(problem.reason)}")
 
 
 def on_terminal() -> bool:
@@ -89,7 +89,7 @@ class _Formatter(logging.Formatter):
         time, message = iso(record.created), mask(super().format(record))
         if self._as_json:
             return json.dumps({"time": time, "level": record.levelname, "logger": record.name, "message": message})
-        return printable(f"{time} {record.levelname} {record.name}: {message}")
+        return strip_control_chars(f"{time} {record.levelname} {record.name}: {message}")
 
 
 def configure_logging() -> None:

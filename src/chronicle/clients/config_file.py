@@ -26,16 +26,16 @@ class Edited(Struct, omit_defaults=True):
     digest: str = ""  # Of a file that is Chronicle's as a whole.
 
 
-class Ledger(Struct, omit_defaults=True):
+class InstallRecord(Struct, omit_defaults=True):
     files: dict[str, Edited] = {}
     folders: list[str] = []
 
 
-def read() -> Ledger:
+def read() -> InstallRecord:
     try:
-        return msgspec.convert(read_home_settings().get(_KEY) or {}, Ledger)
+        return msgspec.convert(read_home_settings().get(_KEY) or {}, InstallRecord)
     except (ChronicleError, msgspec.ValidationError):
-        return Ledger()  # Without a ledger, removal leaves empty objects behind, which harms nothing.
+        return InstallRecord()  # Without a ledger, removal leaves empty objects behind, which harms nothing.
 
 
 def write_file(path: Path, content: bytes, record: Edited | None) -> None:
@@ -69,7 +69,7 @@ def forget(path: Path) -> None:
     _store(ledger)
 
 
-def _store(ledger: Ledger) -> None:
+def _store(ledger: InstallRecord) -> None:
     with suppress(ChronicleError):  # See `read`.
         stored, value = read_home_settings(), msgspec.to_builtins(ledger) or None
         if stored.get(_KEY) != value:

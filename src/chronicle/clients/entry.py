@@ -25,14 +25,14 @@ _LAYOUTS: dict[tuple[str, ...], Shape] = {
 }
 
 
-class Entry(NamedTuple):
+class ServerEntry(NamedTuple):
     keys: tuple[str, ...]
     command: list[str]  # With its arguments.
     env: dict[str, str]
     disabled: bool
 
 
-def entries(config: ConfigFile) -> list[Entry]:
+def entries(config: ConfigFile) -> list[ServerEntry]:
     """Every entry of Chronicle's in a file, under its present name first."""
     found = [_read(config, (*keys, name)) for name in (NAME, OLD_NAME) for keys in _LAYOUTS]
     return [entry for entry in found if entry]
@@ -97,7 +97,7 @@ def _env(fields: dict[str, Any]) -> dict[str, Any]:
     return env if isinstance(env, dict) else {}
 
 
-def _read(config: ConfigFile, keys: tuple[str, ...]) -> Entry | None:
+def _read(config: ConfigFile, keys: tuple[str, ...]) -> ServerEntry | None:
     """None if there is no such entry, or if it starts some other program of the same name."""
     fields = config.get(*keys)
     if not isinstance(fields, dict):
@@ -106,7 +106,7 @@ def _read(config: ConfigFile, keys: tuple[str, ...]) -> Entry | None:
     if not command or not (keys[-1] == OLD_NAME or command[-1] == "serve" or NAME in " ".join(command).casefold()):
         return None
     env = {name: str(value) for name, value in _env(fields).items()}
-    return Entry(keys, command, env, disabled=fields.get("disabled") is True or fields.get("enabled") is False)
+    return ServerEntry(keys, command, env, disabled=fields.get("disabled") is True or fields.get("enabled") is False)
 
 
 def _words(value: Any) -> list[str]:

@@ -39,7 +39,7 @@ Part = Literal["server", "hooks", "skill"]
 Outcome = Literal["added", "updated", "unchanged", "removed", "kept", "failed"]
 
 
-class Change(Struct):
+class ClientChange(Struct):
     client: str  # Its label.
     part: Part
     file: Path
@@ -50,7 +50,7 @@ class Change(Struct):
 
 def add(
     client: Client, launcher: Launcher, *, with_hooks: bool = False, with_skill: bool = False, dry_run: bool = False
-) -> list[Change]:
+) -> list[ClientChange]:
     """Hooks and a skill that are there already are brought up to date, asked for or not."""
     changes = [_add_entry(client, launcher, dry_run)]
     if (spec := client.hooks) and (with_hooks or _has_hooks(spec.file)):
@@ -69,7 +69,7 @@ def add(
     return changes
 
 
-def remove(client: Client, *, dry_run: bool = False) -> list[Change]:
+def remove(client: Client, *, dry_run: bool = False) -> list[ClientChange]:
     """Take out the entry, hooks and skill. Only what was there, or couldn't be looked at, is reported."""
     # A file that was given by path may be another profile's file of hooks.
     hook_files = [client.hooks.file] if client.hooks else [] if client.key else client.files
@@ -85,7 +85,7 @@ def remove(client: Client, *, dry_run: bool = False) -> list[Change]:
     ]
 
 
-def remove_everywhere(*, dry_run: bool = False) -> list[Change]:
+def remove_everywhere(*, dry_run: bool = False) -> list[ClientChange]:
     changes = [change for client in all_clients() for change in remove(client, dry_run=dry_run)]
     seen = {change.file for change in changes}
     skills = [
@@ -95,12 +95,12 @@ def remove_everywhere(*, dry_run: bool = False) -> list[Change]:
     return list(filter(_matters, changes))
 
 
-def _matters(change: Change) -> bool:
+def _matters(change: ClientChange) -> bool:
     """A damaged file that doesn't mention Chronicle is no failure to remove it."""
     return may_mention_chronicle(change.file) if change.outcome == "failed" else change.outcome != "unchanged"
 
 
-def _add_entry(client: Client, launcher: Launcher, dry_run: bool) -> Change:
+def _add_entry(client: Client, launcher: Launcher, dry_run: bool) -> ClientChange:
     notes = []
 
     def put_entry(config: ConfigFile) -> Outcome:
@@ -121,7 +121,9 @@ def _add_entry(client: Client, launcher: Launcher, dry_run: bool) -> Change:
     return change
 
 
-def _take_out(client: Client, part: Part, file: Path, uninstall: Callable[[ConfigFile], None], dry_run: bool) -> Change:
+def _take_out(
+    client: Client, part: Part, file: Path, uninstall: Callable[[ConfigFile], None], dry_run: bool
+) -> ClientChange:
     def edit(config: ConfigFile) -> Outcome:
         uninstall(config)
         return "removed"
@@ -136,7 +138,7 @@ def _edit(
     edit: Callable[[ConfigFile], Outcome],
     dry_run: bool,
     settings: dict[str, Any] | None = None,
-) -> Change:
+) -> ClientChange:
     shown = snippet(file, settings) if settings else ""
     try:
         config = ConfigFile(file)
@@ -144,8 +146,8 @@ def _edit(
         if not dry_run:
             config.save(holds_ours=bool(entry.entries(config) or entry.commands(config)))
     except (ChronicleError, OSError) as error:
-        return Change(client.label, part, file, "failed", str(error), shown)
-    return Change(client.label, part, file, outcome if config.changed else "unchanged", settings=shown)
+        return ClientChange(client.label, part, file, "failed", str(error), shown)
+    return ClientChange(client.label, part, file, outcome if config.changed else "unchanged", settings=shown)
 
 
 def _has_hooks(file: Path) -> bool:
@@ -155,10 +157,10 @@ def _has_hooks(file: Path) -> bool:
         return False
 
 
-def _change_skill(label: str, file: Path, *, wanted: bool, dry_run: bool) -> Change:
+def _change_skill(label: str, file: Path, *, wanted: bool, dry_run: bool) -> ClientChange:
     try:
         if was_edited(file):
-            return Change(label, "skill", file, "kept", "It has been edited, so it was left alone.")
+            return ClientChange(label, "skill", file, "kept", "It has been edited, so it was left alone.")
         outcome: Outcome = "removed" if file.exists() else "unchanged"
         if wanted:
             outcome = "unchanged" if is_current(file) else "updated" if file.exists() else "added"
@@ -167,5 +169,5 @@ def _change_skill(label: str, file: Path, *, wanted: bool, dry_run: bool) -> Cha
         elif not dry_run and outcome != "unchanged":
             install(file)
     except (ChronicleError, OSError) as error:
-        return Change(label, "skill", file, "failed", str(error))
-    return Change(label, "skill", file, outcome)
+        return ClientChange(label, "skill", file, "failed", str(error))
+    return ClientChange(label, "skill", file, outcome)

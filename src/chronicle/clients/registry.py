@@ -15,7 +15,7 @@ from chronicle.clients.config_file import may_mention_chronicle
 from chronicle.errors import ChronicleError
 from chronicle.settings import read_home_settings
 from chronicle.sources.kit.discovery import user_folders
-from chronicle.sources.kit.source import folder_from
+from chronicle.sources.kit.source import folder_from_env
 
 Shape = Literal["plain", "typed", "local", "copilot"]
 
@@ -75,13 +75,13 @@ def known_clients() -> list[Client]:
     home = Path.home()
     code = user_folders("Code")[0]
     apps = code.parents[1]
-    config = folder_from("XDG_CONFIG_HOME", home / ".config")
+    config = folder_from_env("XDG_CONFIG_HOME", home / ".config")
     zed = {"win32": apps / "Zed", "darwin": home / ".config/zed"}.get(sys.platform, config / "zed")
     roo = code / "globalStorage/rooveterinaryinc.roo-cline"
-    qwen = folder_from("QWEN_HOME", home / ".qwen")
-    copilot = folder_from("COPILOT_HOME", home / ".copilot")
-    grok = folder_from("GROK_HOME", home / ".grok")
-    continue_dev = folder_from("CONTINUE_GLOBAL_DIR", home / ".continue")
+    qwen = folder_from_env("QWEN_HOME", home / ".qwen")
+    copilot = folder_from_env("COPILOT_HOME", home / ".copilot")
+    grok = folder_from_env("GROK_HOME", home / ".grok")
+    continue_dev = folder_from_env("CONTINUE_GLOBAL_DIR", home / ".continue")
     windsurf = home / ".codeium/windsurf"
     return [
         _claude_code(home),
@@ -186,8 +186,8 @@ def _existing_first(*files: Path) -> tuple[Path, ...]:
 
 
 def _claude_code(home: Path) -> Client:
-    folder = folder_from("CLAUDE_CONFIG_DIR", home / ".claude")
-    file = folder_from("CLAUDE_CONFIG_DIR", home) / ".claude.json"
+    folder = folder_from_env("CLAUDE_CONFIG_DIR", home / ".claude")
+    file = folder_from_env("CLAUDE_CONFIG_DIR", home) / ".claude.json"
     # Without a timeout of its own, a hook at the end of a session gets 1.5 seconds.
     hooks = Hooks(folder / "settings.json", ("SessionStart", "PreCompact", "SessionEnd"), 10, bash_on_windows=True)
     return Client(
@@ -196,7 +196,7 @@ def _claude_code(home: Path) -> Client:
 
 
 def _claude_desktop(home: Path, apps: Path) -> Client:
-    packages = folder_from("LOCALAPPDATA", home / "AppData/Local") / "Packages"
+    packages = folder_from_env("LOCALAPPDATA", home / "AppData/Local") / "Packages"
     from_store = sorted(packages.glob("Claude_*")) if sys.platform == "win32" else []
     folders = (*(package / "LocalCache/Roaming/Claude" for package in from_store), apps / "Claude")
     files = tuple(folder / "claude_desktop_config.json" for folder in _existing_first(*folders))
@@ -209,14 +209,14 @@ def _cursor(home: Path) -> Client:
 
 
 def _codex(home: Path) -> Client:
-    folder = folder_from("CODEX_HOME", home / ".codex")
+    folder = folder_from_env("CODEX_HOME", home / ".codex")
     advice = "They are skipped until you trust them, so open Codex and review them."
     hooks = Hooks(folder / "hooks.json", ("SessionStart", "PreCompact", "SessionEnd"), advice=advice)
     return _in("codex", "Codex", folder, "config.toml", program="codex", key="mcp_servers", hooks=hooks, skills=True)
 
 
 def _gemini_cli(home: Path) -> Client:
-    folder = folder_from("GEMINI_CLI_HOME", home) / ".gemini"
+    folder = folder_from_env("GEMINI_CLI_HOME", home) / ".gemini"
     file = folder / "settings.json"  # The folder proves nothing: Antigravity has it too.
     hooks = Hooks(file, ("SessionStart", "PreCompress", "SessionEnd"), 10_000)
     return Client("gemini-cli", "Gemini CLI", (file,), (file,), "gemini", hooks=hooks, skills=folder / "skills")
@@ -238,9 +238,9 @@ def _antigravity(home: Path) -> Client:
 
 
 def _cline(home: Path, code: Path) -> Client:
-    folder = folder_from("CLINE_DIR", home / ".cline")
-    data = folder_from("CLINE_DATA_DIR", folder / "data")
-    file = folder_from("CLINE_MCP_SETTINGS_PATH", data / "settings/cline_mcp_settings.json")
+    folder = folder_from_env("CLINE_DIR", home / ".cline")
+    data = folder_from_env("CLINE_DATA_DIR", folder / "data")
+    file = folder_from_env("CLINE_MCP_SETTINGS_PATH", data / "settings/cline_mcp_settings.json")
     extension = code / "globalStorage/saoudrizwan.claude-dev"
     old_file = extension / "settings/cline_mcp_settings.json"
     moved = any(map(os.environ.get, ("CLINE_DIR", "CLINE_DATA_DIR", "CLINE_MCP_SETTINGS_PATH")))

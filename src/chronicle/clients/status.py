@@ -111,7 +111,7 @@ def _stop(server: "subprocess.Popen[bytes]") -> None:
 State = Literal["works", "untried", "absent", "broken"]
 
 
-class Status(Struct):
+class ClientStatus(Struct):
     name: str
     label: str
     file: Path
@@ -123,7 +123,7 @@ class Status(Struct):
     skill: bool = False
 
 
-def client_statuses(*, start: bool = True) -> list[Status]:
+def client_statuses(*, start: bool = True) -> list[ClientStatus]:
     """Every client that is installed or has an entry. A command that several entries share is started once."""
     try_once = cache(_try)
     statuses = []
@@ -138,8 +138,8 @@ def client_statuses(*, start: bool = True) -> list[Status]:
     return statuses
 
 
-def _look(client: Client) -> tuple[Status, entry.Entry | None]:
-    status = Status(client.name, client.label, client.file, "untried")
+def _look(client: Client) -> tuple[ClientStatus, entry.ServerEntry | None]:
+    status = ClientStatus(client.name, client.label, client.file, "untried")
     status.skill = bool(client.skills and os.path.exists(install.file_in(client.skills)))
     try:
         found = next(iter(entry.entries(ConfigFile(client.file))), None)

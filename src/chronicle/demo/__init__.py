@@ -20,7 +20,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from chronicle.model import Aside, Conversation, Message, Outcome
-from chronicle.sources.kit.tools import Traffic
+from chronicle.sources.kit.tools import ToolCalls
 
 Table = dict[str, Any]
 
@@ -80,7 +80,7 @@ class _Player:
         self._source = source
         self._folder = folder
         self._clock = start
-        self._traffic = Traffic()
+        self._traffic = ToolCalls()
         self._calls = 0
 
     def play(self, steps: list[Table], aside: Aside | None = None) -> Iterator[Message]:

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from chronicle.activity.errors import error_lines
 from chronicle.activity.plans import latest_plan, may_hold_plan
-from chronicle.archive.passages import is_own_traffic
+from chronicle.archive.passages import is_chronicle_call
 from chronicle.archive.reading import Archive
-from chronicle.model import Chat, Entry, Message, Outcome, Tool
+from chronicle.model import ConversationInfo, Message, NumberedMessage, Outcome, ToolCall
 from chronicle.paths import absolute, canonical, is_under
 
 _COMMANDS = 5
@@ -42,53 +42,53 @@ class Run(Struct, frozen=True):
 
 
 class Digest(Struct, frozen=True, kw_only=True):
-    chat: Chat
-    goal: Entry | None
-    requests: list[Entry]  # The last that came between the goal and the final turns.
-    summary: Entry | None
+    conversation: ConversationInfo
+    goal: NumberedMessage | None
+    requests: list[NumberedMessage]  # The last that came between the goal and the final turns.
+    summary: NumberedMessage | None
     plan: list[str]
     plan_turn: int
     files: list[str]  # The last edited comes first.
     unchecked: list[str]  # Those of them that were edited after the last command.
     commands: list[Run]
-    final_turns: list[Entry]
+    final_turns: list[NumberedMessage]
     ends_with: Ending
 
 
-def digest(archive: Archive, chat: Chat) -> Digest:
-    entries = list(archive.entries(chat, wanted=_is_needed))
-    dialogue = [each for each in entries if each.is_dialogue]
-    calls = [(each, each.tool) for each in entries if each.kind == "tool_call" and each.tool]
+def digest(archive: Archive, conversation: ConversationInfo) -> Digest:
+    messages = list(archive.messages(conversation, wanted=_is_needed))
+    dialogue = [each for each in messages if each.is_dialogue]
+    calls = [(each, each.tool) for each in messages if each.kind == "tool_call" and each.tool]
     prompts = [each for each in dialogue if each.role == "user"]
     requests = [each for each in prompts if not _SMALL_TALK.fullmatch(each.text[:80])]
     goal = next(iter(requests or prompts), None)
     final = _final_turns(dialogue, requests, goal)
     runs = _last_runs(calls)
-    plan, plan_turn = latest_plan(entries)
-    edits = _edits(chat, calls)
+    plan, plan_turn = latest_plan(messages)
+    edits = _edits(conversation, calls)
     between = [each for each in requests[1:] if each not in final and len(each.text) >= _LEAST_REQUEST_CHARS]
     return Digest(
-        chat=chat,
+        conversation=conversation,
         goal=goal,
         requests=between[-_REQUESTS:],
-        summary=next((each for each in reversed(entries) if each.kind == "summary" and not each.aside), None),
+        summary=next((each for each in reversed(messages) if each.kind == "summary" and not each.aside), None),
         plan=plan,
         plan_turn=plan_turn,
         files=list(edits),
         unchecked=[path for path, position in edits.items() if runs and position > runs[-1][0].position],
-        commands=[_run(archive, chat, call, tool) for call, tool in runs],
+        commands=[_run(archive, conversation, call, tool) for call, tool in runs],
         final_turns=final,
-        ends_with=_ending(archive, chat),
+        ends_with=_ending(archive, conversation),
     )
 
 
-def _ending(archive: Archive, chat: Chat) -> Ending:
-    acts_last = chat.source == "aider"  # It applies its edits after its reply, so they leave nothing unsaid.
+def _ending(archive: Archive, conversation: ConversationInfo) -> Ending:
+    acts_last = conversation.source == "aider"  # It applies its edits after its reply, so they leave nothing unsaid.
 
     def counts(message: Message) -> bool:
         return message.is_dialogue or (message.kind == "tool_call" and not message.aside and not acts_last)
 
-    *_, last = archive.entries(chat, chat.message_count, wanted=counts)
+    *_, last = archive.messages(conversation, conversation.message_count, wanted=counts)
     return "tool_call" if last.kind == "tool_call" else "request" if last.role == "user" else "answer"
 
 
@@ -99,10 +99,12 @@ def _is_needed(message: Message) -> bool:
         return message.is_dialogue or message.kind == "summary"
     if message.aside:
         return message.aside == "subagent" and bool(tool.writes)
-    return bool(tool.writes or tool.command or may_hold_plan(message)) and not is_own_traffic(message)
+    return bool(tool.writes or tool.command or may_hold_plan(message)) and not is_chronicle_call(message)
 
 
-def _final_turns(dialogue: Sequence[Entry], requests: Sequence[Entry], goal: Entry | None) -> list[Entry]:
+def _final_turns(
+    dialogue: Sequence[NumberedMessage], requests: Sequence[NumberedMessage], goal: NumberedMessage | None
+) -> list[NumberedMessage]:
     """With the last request, however many replies have followed it."""
     last = list(dialogue[-_FINAL_TURNS:])
     if requests and requests[-1] not in last:
@@ -110,23 +112,25 @@ def _final_turns(dialogue: Sequence[Entry], requests: Sequence[Entry], goal: Ent
     return [each for each in last if each is not goal]
 
 
-def _edits(chat: Chat, calls: Sequence[tuple[Entry, Tool]]) -> dict[str, int]:
+def _edits(conversation: ConversationInfo, calls: Sequence[tuple[NumberedMessage, ToolCall]]) -> dict[str, int]:
     """Each changed file with the position of its last change, latest first."""
     edits: dict[str, int] = {}
     for call, tool in reversed(calls):
         for path in tool.writes if tool.outcome != "failed" else ():
-            edits.setdefault(_local(chat, absolute(path, absolute(tool.folder, chat.folder.path))), call.position)
+            edits.setdefault(
+                _local(conversation, absolute(path, absolute(tool.folder, conversation.folder.path))), call.position
+            )
     return edits
 
 
-def _local(chat: Chat, path: str) -> str:
-    folder = canonical(chat.folder.path)
+def _local(conversation: ConversationInfo, path: str) -> str:
+    folder = canonical(conversation.folder.path)
     return path.removeprefix(folder).lstrip("/") if is_under(path, folder) else path
 
 
-def _last_runs(calls: Sequence[tuple[Entry, Tool]]) -> list[tuple[Entry, Tool]]:
+def _last_runs(calls: Sequence[tuple[NumberedMessage, ToolCall]]) -> list[tuple[NumberedMessage, ToolCall]]:
     """Each command once, as it last went. Those that only look around count only where there are no others."""
-    last: dict[tuple[str, str], tuple[Entry, Tool]] = {}
+    last: dict[tuple[str, str], tuple[NumberedMessage, ToolCall]] = {}
     for call, tool in reversed(calls):
         if tool.command.strip() and not tool.writes:
             last.setdefault((tool.command.strip(), tool.folder), (call, tool))
@@ -139,16 +143,16 @@ def _only_looks(command: str) -> bool:
     return ">" not in command.replace("2>", "") and all(_LOOKING.match(step) for step in steps if step)
 
 
-def _run(archive: Archive, chat: Chat, call: Entry, tool: Tool) -> Run:
+def _run(archive: Archive, conversation: ConversationInfo, call: NumberedMessage, tool: ToolCall) -> Run:
     def answers(message: Message) -> bool:
         return message.kind == "tool_result" and message.tool is not None and message.tool.call_id == tool.call_id
 
-    results = archive.entries(chat, call.turn, call.turn + 1, bulk=True, wanted=answers)
+    results = archive.messages(conversation, call.turn, call.turn + 1, bulk=True, wanted=answers)
     output = next((each.text for each in results if each.position > call.position), "")
     output = _APP_REMARK.sub("", output)
     closing = [line.strip() for line in output[-2000:].split("\n") if any(map(str.isalnum, line))][-1:]
     errors = error_lines(output, tool.outcome == "failed")[-2:] if tool.outcome != "ok" else []
-    folder = _local(chat, absolute(tool.folder, chat.folder.path)) if tool.folder else ""
+    folder = _local(conversation, absolute(tool.folder, conversation.folder.path)) if tool.folder else ""
     return Run(
         call.turn, tool.command.strip(), archive.mask(folder), tool.outcome, list(dict.fromkeys(errors + closing))
     )

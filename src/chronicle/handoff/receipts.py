@@ -86,7 +86,7 @@ def _own_name(folder: Folder) -> str:
     return os.path.basename(folder.root).casefold()
 
 
-class Standing(Struct, frozen=True):
+class ReceiptState(Struct, frozen=True):
     """A receipt as it stands now. Its text is masked."""
 
     id: str
@@ -106,11 +106,11 @@ class Standing(Struct, frozen=True):
         return self.folder.name if self.folder else ""
 
 
-class Status(Struct, frozen=True):
+class HandoffStatus(Struct, frozen=True):
     worktree: Folder
-    open: list[Standing]  # Newest first: the first is the one that blocks.
+    open: list[ReceiptState]  # Newest first: the first is the one that blocks.
     chain: list[str]  # From the newest receipt, back along `supersedes`.
-    in_siblings: list[Standing]
+    in_siblings: list[ReceiptState]
     problems: list[Problem]
     unknown: str  # Says so where the project that was asked for is not on this machine.
 
@@ -126,7 +126,7 @@ class Link(Struct, eq=False):
     is_leaf: bool = True
 
 
-class Ledger:
+class ReceiptLog:
     """All the receipts, linked. Only what the viewer may see comes out."""
 
     def __init__(self, archive: Archive) -> None:
@@ -174,10 +174,10 @@ class Ledger:
     def worktree(self, project: str) -> Folder:
         return self.places.worktree(project, self.folders)
 
-    def blocker(self, worktree: Folder) -> Standing | None:
+    def blocker(self, worktree: Folder) -> ReceiptState | None:
         return next(self._open(self._applying(worktree), worktree), None)
 
-    def status(self, project: str = "", client: str = "default") -> Status:
+    def status(self, project: str = "", client: str = "default") -> HandoffStatus:
         try:
             worktree, unknown = self.worktree(project), ""
         except NotFoundError as error:  # Finding nothing is no error, and it may be another machine's project.
@@ -196,9 +196,9 @@ class Ledger:
             chain += [self._archive.mask(link.receipt.receipt_id)] if link in self._visible else []
             link = link.replaces
         blocking = list(self._open(own, worktree))
-        return Status(worktree, blocking, chain, self._unfinished(siblings), self.problems, unknown)
+        return HandoffStatus(worktree, blocking, chain, self._unfinished(siblings), self.problems, unknown)
 
-    def open(self, project: str = "") -> list[Standing]:
+    def open(self, project: str = "") -> list[ReceiptState]:
         if not project:
             return self._unfinished(self._visible)
         wanted = {each.project for each in self.places.matching(project, self.folders)}
@@ -207,12 +207,12 @@ class Ledger:
     def _applying(self, worktree: Folder) -> list[Link]:
         return [each for each in self._visible if each.root in ("", real(worktree.root))]
 
-    def _unfinished(self, links: list[Link]) -> list[Standing]:
+    def _unfinished(self, links: list[Link]) -> list[ReceiptState]:
         """For other worktrees, where work that was closed is no news even if its files have moved on."""
         unclosed = [each for each in links if not each.receipt.says_closed or each.receipt.missing_closure]
         return list(self._open(unclosed, self._archive.here))
 
-    def _open(self, links: list[Link], worktree: Folder) -> Iterator[Standing]:
+    def _open(self, links: list[Link], worktree: Folder) -> Iterator[ReceiptState]:
         for link in (each for each in links if each.is_leaf):
             receipt, mask = link.receipt, self._archive.mask
             if link.folder:
@@ -220,7 +220,7 @@ class Ledger:
             else:
                 changes = staleness.legacy_changes(receipt, real(str(self._archive.settings.base)), real(worktree.root))
             if changes or not receipt.says_closed or receipt.missing_closure:
-                yield Standing(
+                yield ReceiptState(
                     id=mask(receipt.receipt_id),
                     chat_id=receipt.chat_id,
                     folder=link.folder,
@@ -234,14 +234,14 @@ class Ledger:
                 )
 
 
-def open_receipts(archive: Archive, project: str = "") -> list[Standing]:
+def open_receipts(archive: Archive, project: str = "") -> list[ReceiptState]:
     """Every unclosed leaf that the viewer may see, newest first: of all projects, or of every worktree of one."""
-    return Ledger(archive).open(project)
+    return ReceiptLog(archive).open(project)
 
 
-def active_receipt(archive: Archive) -> Standing | None:
+def active_receipt(archive: Archive) -> ReceiptState | None:
     """The one that blocks the viewer's own worktree. A caller of the hub has none, so no watched file is read."""
     if not archive.viewer.folder:
         return None
-    ledger = Ledger(archive)
+    ledger = ReceiptLog(archive)
     return ledger.blocker(archive.here) if ledger.filed else None

@@ -17,7 +17,7 @@ from chronicle.archive.reading import Archive
 from chronicle.errors import UnwritableError, UsageError
 from chronicle.files import write_atomically
 from chronicle.handoff import staleness
-from chronicle.handoff.receipts import Ledger, real
+from chronicle.handoff.receipts import ReceiptLog, real
 from chronicle.handoff.store import Receipt
 from chronicle.model import RECEIPT_PREFIX
 from chronicle.saved.archiving import archive_file
@@ -27,21 +27,21 @@ from chronicle.text.splitter import shorten
 _LONGEST_ID = 200
 
 
-class Saved(Struct, frozen=True):
+class SavedReceipt(Struct, frozen=True):
     receipt: Receipt
     path: Path
     warnings: list[str]  # Where it will not do what its writer may expect.
 
 
-def save(archive: Archive, draft: Receipt, project: str = "", client: str = "default") -> Saved:
+def save(archive: Archive, draft: Receipt, project: str = "", client: str = "default") -> SavedReceipt:
     """Give the draft its place, time and watches, and an id if it has none. No file is ever overwritten."""
     settings = archive.settings
     if len(draft.receipt_id) > _LONGEST_ID:
         raise UsageError(f"`receipt_id` is longer than the limit of {_LONGEST_ID} characters. Shorten it, or omit it.")
-    kept_in, worktree = client_folder(settings, client), Ledger(archive).worktree(project)
+    kept_in, worktree = client_folder(settings, client), ReceiptLog(archive).worktree(project)
     watched, outside = staleness.watch(draft.stale_if, real(worktree.path), real(worktree.root))
     with chats_lock(settings):
-        ledger = Ledger(archive)
+        ledger = ReceiptLog(archive)
         earlier = ledger.find(draft.supersedes or "", worktree)
         # It must follow what it replaces, even if the clock was set back.
         now = max(time.time(), math.nextafter(earlier.receipt.timestamp, math.inf) if earlier else 0)
@@ -53,10 +53,10 @@ def save(archive: Archive, draft: Receipt, project: str = "", client: str = "def
     warnings = [f"Not watched, since it lies outside {worktree.root}: {shorten(each, 100)}" for each in outside[:5]]
     if draft.supersedes and not earlier:
         warnings.append(f"It supersedes nothing: this project has no receipt {shorten(draft.supersedes, 100)!r}.")
-    return Saved(receipt, path, [*warnings, *_shortcomings(receipt)])
+    return SavedReceipt(receipt, path, [*warnings, *_shortcomings(receipt)])
 
 
-def _named(archive: Archive, ledger: Ledger, draft: Receipt, folder: Path) -> tuple[Receipt, Path]:
+def _named(archive: Archive, ledger: ReceiptLog, draft: Receipt, folder: Path) -> tuple[Receipt, Path]:
     """Named as 1.6.2 did, so that it still finds the file."""
     mark = hashlib.md5(str(archive.settings.base).encode(errors="replace"), usedforsecurity=False).hexdigest()[:8]
     taken, second = {each.receipt.chat_id for each in ledger.filed}, int(draft.timestamp)

@@ -95,14 +95,20 @@ def _matches(root: str, pattern: str) -> Iterator[str]:
         if place in seen:
             continue
         seen.add(place)
-        part, entries = parts[depth], _entries(os.path.join(root, folder), parts[depth])
+        part, messages = parts[depth], _entries(os.path.join(root, folder), parts[depth])
         if depth == len(parts) - 1:
-            yield from (folder + entry.name for entry in entries if os.path.isfile(entry))
+            yield from (folder + message.name for message in messages if os.path.isfile(message))
         elif part == "**":
-            inner = (entry for entry in entries if entry.is_dir(follow_symlinks=False) and entry.name not in _GENERATED)
-            pending += [*reversed([(f"{folder}{entry.name}/", depth) for entry in inner]), (folder, depth + 1)]
+            inner = (
+                message
+                for message in messages
+                if message.is_dir(follow_symlinks=False) and message.name not in _GENERATED
+            )
+            pending += [*reversed([(f"{folder}{message.name}/", depth) for message in inner]), (folder, depth + 1)]
         else:
-            pending += reversed([(f"{folder}{entry.name}/", depth + 1) for entry in entries if os.path.isdir(entry)])
+            pending += reversed(
+                [(f"{folder}{message.name}/", depth + 1) for message in messages if os.path.isdir(message)]
+            )
 
 
 def _entries(folder: str, part: str) -> list[os.DirEntry[str]]:
@@ -113,8 +119,8 @@ def _entries(folder: str, part: str) -> list[os.DirEntry[str]]:
         return name == part or (shown and bool(_WILDCARD.search(part)) and fnmatch.fnmatch(name, part))
 
     try:
-        with os.scandir(folder) as entries:
-            return sorted((entry for entry in entries if fits(entry.name)), key=lambda entry: entry.name)
+        with os.scandir(folder) as messages:
+            return sorted((message for message in messages if fits(message.name)), key=lambda message: message.name)
     except OSError:
         return []
 

@@ -70,8 +70,8 @@ class Receipt(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """The watched paths and globs, whether given as objects or as plain strings."""
         given = self.invalidation.get("stale_if")
         found = []
-        for entry in given if isinstance(given, list) else [given]:
-            found += [entry.get("file_path"), entry.get("glob_pattern")] if isinstance(entry, dict) else [entry]
+        for message in given if isinstance(given, list) else [given]:
+            found += [message.get("file_path"), message.get("glob_pattern")] if isinstance(message, dict) else [message]
         return [each.strip() for each in found if isinstance(each, str) and each.strip() and "\0" not in each]
 
     def text(self) -> str:

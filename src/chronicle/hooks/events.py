@@ -12,7 +12,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from chronicle.text.encoding import decode, well_formed
+from chronicle.text.encoding import decode, replace_surrogates
 
 Moment = Literal["start", "after_compaction", "before_compaction", "end"]
 
@@ -42,7 +42,7 @@ def parse(sent: bytes) -> Event | None:
         return None
 
     def first(*values: object) -> str:
-        return well_formed(next((each for each in values if isinstance(each, str) and each), ""))
+        return replace_surrogates(next((each for each in values if isinstance(each, str) and each), ""))
 
     name, roots = first(fields.get("hook_event_name")), fields.get("workspace_roots")
     if not (moment := _MOMENTS.get(name.casefold())):

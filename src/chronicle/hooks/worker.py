@@ -12,17 +12,17 @@ from chronicle.archive.database import Database, connect
 from chronicle.hooks.events import Event
 from chronicle.ingest import discover
 from chronicle.ingest.pipeline import Job
-from chronicle.ingest.report import Report
+from chronicle.ingest.report import IngestReport
 from chronicle.ingest.storing import store_units
 from chronicle.ingest.sync import stamp_prefix
 from chronicle.settings import Settings, load
-from chronicle.sources.kit.source import Source, Unit
-from chronicle.text.encoding import well_formed
+from chronicle.sources.kit.source import Source, SourceItem
+from chronicle.text.encoding import replace_surrogates
 
 _NEWEST = 8
 _NEWEST_BYTES = 64 << 20
 
-Found = tuple[Source, Unit]
+Found = tuple[Source, SourceItem]
 
 
 def capture(settings: Settings, event: Event) -> None:
@@ -38,16 +38,16 @@ def capture(settings: Settings, event: Event) -> None:
         known = sync_state.load(db)
         for source, unit in wanted:
             stamp, seen = (
-                stamp_prefix(source, settings) + well_formed(unit.stamp),
+                stamp_prefix(source, settings) + replace_surrogates(unit.stamp),
                 known.get(Job(source.name, unit).key),
             )
             if not seen or seen.stamp != stamp:
-                store_units(db, settings, [(source, unit, stamp)], Report(), None)
+                store_units(db, settings, [(source, unit, stamp)], IngestReport(), None)
 
 
 def _found(db: Database, settings: Settings, sources: Sequence[Source]) -> Iterator[Found]:
     for source in sources:
-        yield from ((source, each) for each in discover.find(source, settings, db) if isinstance(each, Unit))
+        yield from ((source, each) for each in discover.find(source, settings, db) if isinstance(each, SourceItem))
 
 
 def _newest(db: Database, settings: Settings, sources: Sequence[Source]) -> Iterator[Found]:

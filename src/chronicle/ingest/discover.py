@@ -8,7 +8,7 @@ from chronicle.errors import ChronicleError
 from chronicle.model import Problem
 from chronicle.settings import Settings
 from chronicle.sources import registry
-from chronicle.sources.kit.source import Source, Unit
+from chronicle.sources.kit.source import Source, SourceItem
 
 
 def wanted_sources(settings: Settings) -> list[Source]:
@@ -45,7 +45,7 @@ def folders_of(source: Source, settings: Settings) -> list[Path]:
     return list(dict.fromkeys([*([settings.base] if source.in_base else source.folders()), *extra]))
 
 
-def find(source: Source, settings: Settings, db: Database) -> Iterator[Unit | Problem]:
+def find(source: Source, settings: Settings, db: Database) -> Iterator[SourceItem | Problem]:
     folders = folders_of(source, settings)
     if source.in_projects:
         known = db.execute("SELECT path, worktree, main FROM folders WHERE host = ''").fetchall()

@@ -9,15 +9,15 @@ from msgspec import Struct
 
 from chronicle.archive import deleting
 from chronicle.archive.database import Database, connect, transaction
-from chronicle.archive.write import Origin, Write, apply, prepare, store
-from chronicle.ingest.pipeline import Job, abridged, guarded, localized
-from chronicle.ingest.report import Progress, Report
+from chronicle.archive.write import Origin, PreparedWrite, apply, prepare, store
+from chronicle.ingest.pipeline import Job, cap_problems, catch_errors, with_local_host
+from chronicle.ingest.report import IngestReport, Progress
 from chronicle.ingest.storing import BATCH_BYTES
 from chronicle.model import Conversation, Problem
 from chronicle.settings import Settings
 from chronicle.sources import exports, registry
-from chronicle.sources.kit.source import Reading
-from chronicle.text.encoding import well_formed
+from chronicle.sources.kit.source import ParseResults
+from chronicle.text.encoding import replace_surrogates
 
 _NOTHING = (
     "It holds no conversation, or only a subagent's part of one. "
@@ -27,7 +27,7 @@ _NO_HISTORY_IN = {".git", "node_modules", "__pycache__", ".venv", "__MACOSX"}
 
 
 class Imported(Struct):
-    report: Report
+    report: IngestReport
     sources: Counter[str]
     messages: int = 0  # Of dialogue, in all that was read.
     extended: set[str] = set()  # Stored conversations that were given only a subagent's work.
@@ -39,14 +39,14 @@ class Intake:
 
     def __init__(self, db: Database, settings: Settings, *, on_purpose: bool, dry_run: bool = False) -> None:
         """`on_purpose`: someone asked for these very conversations, so earlier deletions don't stop them."""
-        self.result = Imported(Report(), Counter())
+        self.result = Imported(IngestReport(), Counter())
         self._db, self._settings, self._on_purpose, self._dry_run = db, settings, on_purpose, dry_run
-        self._batch: list[tuple[Conversation, Origin, Write]] = []
+        self._batch: list[tuple[Conversation, Origin, PreparedWrite]] = []
         self._size = 0
 
     def add(self, conversation: Conversation, origin: Origin) -> str:
         """Gives the id under which it is stored."""
-        conversation = localized(conversation, self._settings)
+        conversation = with_local_host(conversation, self._settings)
         if self._on_purpose and not self._dry_run:
             deleting.lift_tombstone(self._db, conversation.id)
         write = prepare(self._db, conversation, origin)
@@ -82,7 +82,7 @@ def import_conversations(settings: Settings, conversations: Iterable[Conversatio
     with connect(settings) as db:
         intake = Intake(db, settings, on_purpose=True)
         for conversation in conversations:
-            intake.add(conversation, Origin(well_formed(origin)))
+            intake.add(conversation, Origin(replace_surrogates(origin)))
         intake.flush()
     return intake.result
 
@@ -105,9 +105,9 @@ def import_paths(
                     found_any |= stored in result.report.seen or stored in result.extended
                     if progress:
                         progress(len(result.report.seen), 0)
-                problems.extend(abridged(own))
+                problems.extend(cap_problems(own))
             result.report.problems.extend(problems if found_any else [])
-            result.refused.extend([] if found_any else abridged(problems) or [_nothing_in(path)])
+            result.refused.extend([] if found_any else cap_problems(problems) or [_nothing_in(path)])
         intake.flush()
     return result
 
@@ -116,7 +116,7 @@ def _nothing_in(path: Path) -> Problem:
     return Problem(str(path), _NOTHING)
 
 
-def readings(path: Path) -> Iterator[tuple[Origin, Reading]]:
+def readings(path: Path) -> Iterator[tuple[Origin, ParseResults]]:
     """Whatever a file or folder holds, judged by content."""
     if not path.exists():
         yield Origin(), [Problem(str(path), "There is no such file or folder. Check the path.")]
@@ -132,10 +132,10 @@ def readings(path: Path) -> Iterator[tuple[Origin, Reading]]:
             jobs |= {job.key: job for job in claimed}
     taken = {each for job in jobs.values() for each in (job.unit.path, *job.unit.related)}
     for job in jobs.values():
-        yield job.origin, guarded(job.read(), job.unit.path)
+        yield job.origin, catch_errors(job.read(), job.unit.path)
     for file in others:
         if not is_folder or not (str(file) in taken or exports.is_companion(file)):
-            yield Origin(well_formed(str(file))), guarded(_read_export(file), str(file))
+            yield Origin(replace_surrogates(str(file))), catch_errors(_read_export(file), str(file))
 
 
 def _files_under(folder: Path) -> Iterator[Path]:
@@ -155,5 +155,5 @@ def _claim(file: Path) -> list[Job] | None:
     return None
 
 
-def _read_export(file: Path) -> Reading:
+def _read_export(file: Path) -> ParseResults:
     yield from exports.read_file(file)

@@ -8,37 +8,37 @@ from msgspec.structs import replace
 
 from chronicle.archive import projects
 from chronicle.archive.database import Database
-from chronicle.archive.sync_state import UnitKey
-from chronicle.archive.write import Origin, Write, apply, prepare
+from chronicle.archive.sync_state import ItemKey
+from chronicle.archive.write import Origin, PreparedWrite, apply, prepare
 from chronicle.ingest.discover import reason_of
 from chronicle.model import Conversation, Problem
 from chronicle.settings import Settings
 from chronicle.sources import registry
-from chronicle.sources.kit.source import Reading, Unit
-from chronicle.text.encoding import well_formed
+from chronicle.sources.kit.source import ParseResults, SourceItem
+from chronicle.text.encoding import replace_surrogates
 
 _MOST_PROBLEMS = 20
 
 
 class Job(Struct, frozen=True):
     source: str
-    unit: Unit
+    unit: SourceItem
 
     @property
-    def key(self) -> UnitKey:
-        return self.source, well_formed(self.unit.path), well_formed(self.unit.part)
+    def key(self) -> ItemKey:
+        return self.source, replace_surrogates(self.unit.path), replace_surrogates(self.unit.part)
 
     @property
     def origin(self) -> Origin:
-        return Origin(self.key[1], well_formed(self.unit.stamp), registry.source(self.source).version)
+        return Origin(self.key[1], replace_surrogates(self.unit.stamp), registry.source(self.source).version)
 
-    def read(self) -> Reading:
+    def read(self) -> ParseResults:
         yield from registry.source(self.source).read(self.unit)
 
 
 class Done(Struct):
     job: Job
-    writes: list[Write] = []
+    writes: list[PreparedWrite] = []
     listed: list[str] = []  # The conversations that it holds, without mere subagents.
     problems: list[Problem] = []
     retry: bool = False  # The trouble may pass with no change to the file, as a lock or permission does.
@@ -47,21 +47,21 @@ class Done(Struct):
 def perform(job: Job, db: Database, settings: Settings, store: bool = False) -> Done:
     """With `store`, each write is applied as soon as it is prepared."""
     done = Done(job)
-    for found in guarded(job.read(), job.unit.path, done):
+    for found in catch_errors(job.read(), job.unit.path, done):
         if isinstance(found, Problem):
             done.problems.append(found)
         elif not is_excluded(found, settings):
-            write = prepare(db, localized(found, settings), job.origin)
+            write = prepare(db, with_local_host(found, settings), job.origin)
             done.writes.append(write)
             if store:
                 apply(db, [write], settings.options.renamed_folders)
             if write.effect != "deleted" and any(message.is_dialogue for message in found.messages):
                 done.listed.append(write.id)
-    done.problems = abridged(done.problems)
+    done.problems = cap_problems(done.problems)
     return done
 
 
-def guarded(reading: Reading, path: str, done: Done | None = None) -> Iterator[Conversation | Problem]:
+def catch_errors(reading: ParseResults, path: str, done: Done | None = None) -> Iterator[Conversation | Problem]:
     """A reader that fails costs the rest of its own file, and nothing else."""
     try:
         yield from reading
@@ -73,14 +73,14 @@ def guarded(reading: Reading, path: str, done: Done | None = None) -> Iterator[C
         yield Problem(path, reason_of(error))
 
 
-def abridged(problems: Iterable[Problem]) -> list[Problem]:
-    found = [Problem(well_formed(each.path), well_formed(each.reason)) for each in problems]
+def cap_problems(problems: Iterable[Problem]) -> list[Problem]:
+    found = [Problem(replace_surrogates(each.path), replace_surrogates(each.reason)) for each in problems]
     if len(found) <= _MOST_PROBLEMS:
         return found
     return [*found[:_MOST_PROBLEMS], Problem(found[-1].path, f"and {len(found) - _MOST_PROBLEMS} more problems")]
 
 
-def localized(conversation: Conversation, settings: Settings) -> Conversation:
+def with_local_host(conversation: Conversation, settings: Settings) -> Conversation:
     """The archive knows this machine by the empty name, so that renaming it changes no record."""
     return replace(conversation, host="") if conversation.host and conversation.host == settings.host else conversation
 

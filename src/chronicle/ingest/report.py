@@ -8,13 +8,13 @@ from msgspec import Struct
 from chronicle.model import Problem
 
 if TYPE_CHECKING:
-    from chronicle.archive.write import Write
+    from chronicle.archive.write import PreparedWrite
 
 Progress = Callable[[int, int], None]
 """Told how many units are done, and of how many (0 where that is unknown)."""
 
 
-class Report(Struct):
+class IngestReport(Struct):
     """Conversations by id."""
 
     added: set[str] = set()
@@ -22,7 +22,7 @@ class Report(Struct):
     seen: set[str] = set()
     problems: list[Problem] = []
 
-    def note_all(self, writes: Iterable["Write"]) -> None:
+    def note_all(self, writes: Iterable["PreparedWrite"]) -> None:
         for write in writes:
             if write.effect == "added":
                 self.added.add(write.id)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from chronicle.archive import sync_state
 from chronicle.archive.database import Database, set_meta, transaction
-from chronicle.archive.sync_state import Seen, UnitKey
+from chronicle.archive.sync_state import ItemKey, ItemState
 from chronicle.archive.write import apply
 from chronicle.ingest.pipeline import Done, Job, perform
-from chronicle.ingest.report import Progress, Report
+from chronicle.ingest.report import IngestReport, Progress
 from chronicle.ingest.workers import performed
 from chronicle.settings import Settings
-from chronicle.sources.kit.source import Source, Unit
+from chronicle.sources.kit.source import Source, SourceItem
 
 BATCH_BYTES = 12 << 20
 _BATCH_SECONDS = 1.0
@@ -20,8 +20,8 @@ _BATCH_SECONDS = 1.0
 def store_units(
     db: Database,
     settings: Settings,
-    changed: Sequence[tuple[Source, Unit, str]],
-    report: Report,
+    changed: Sequence[tuple[Source, SourceItem, str]],
+    report: IngestReport,
     progress: Progress | None,
 ) -> None:
     jobs = [Job(source.name, unit) for source, unit, _ in changed]
@@ -42,7 +42,7 @@ def store_units(
 
 
 def _store_batch(
-    db: Database, settings: Settings, batch: list[Done], stamps: dict[UnitKey, str], report: Report
+    db: Database, settings: Settings, batch: list[Done], stamps: dict[ItemKey, str], report: IngestReport
 ) -> None:
     writes = [write for done in batch for write in done.writes]
     overtaken = set(map(id, apply(db, writes, settings.options.renamed_folders)))
@@ -55,4 +55,4 @@ def _store_batch(
         report.seen.update(done.listed)
         report.problems.extend(done.problems)
         stamp = "" if done.retry else stamps[done.job.key]
-        sync_state.save(db, done.job.key, Seen(stamp, tuple(done.listed), tuple(done.problems)))
+        sync_state.save(db, done.job.key, ItemState(stamp, tuple(done.listed), tuple(done.problems)))

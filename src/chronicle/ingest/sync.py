@@ -5,25 +5,25 @@ from collections.abc import Iterable, Sequence
 
 from chronicle.archive import projects, sync_state
 from chronicle.archive.database import Database, connect, get_meta, set_meta, transaction
-from chronicle.archive.sync_state import Seen, UnitKey
-from chronicle.files import locked
+from chronicle.archive.sync_state import ItemKey, ItemState
+from chronicle.files import file_lock
 from chronicle.ingest import discover
-from chronicle.ingest.report import Progress, Report
+from chronicle.ingest.report import IngestReport, Progress
 from chronicle.model import Problem
 from chronicle.settings import Settings
-from chronicle.sources.kit.source import Source, Unit
-from chronicle.text.encoding import well_formed
+from chronicle.sources.kit.source import Source, SourceItem
+from chronicle.text.encoding import replace_surrogates
 
-PATIENT = 24 * 3600
+MAX_LOCK_WAIT = 24 * 3600
 
 
-def sync(settings: Settings, progress: Progress | None = None, wait: float = PATIENT) -> Report:
+def sync(settings: Settings, progress: Progress | None = None, wait: float = MAX_LOCK_WAIT) -> IngestReport:
     """Read the installed apps. Raises LockBusyError if another process is still at it after `wait` seconds."""
-    report = Report(problems=[*settings.problems, *discover.misnamed_sources(settings)])
+    report = IngestReport(problems=[*settings.problems, *discover.misnamed_sources(settings)])
     # Damaged settings must not let in what they exclude.
     if settings.demo or "exclude" in settings.unreadable_options:
         return report
-    with connect(settings) as db, locked(settings.lock_file("sync"), wait):
+    with connect(settings) as db, file_lock(settings.lock_file("sync"), wait):
         _follow_renames(db, settings)
         known = sync_state.load(db)
         sources = discover.wanted_sources(settings)
@@ -47,8 +47,8 @@ def stamp_prefix(source: Source, settings: Settings) -> str:
 
 
 def _changed_units(
-    db: Database, settings: Settings, sources: Sequence[Source], known: dict[UnitKey, Seen], report: Report
-) -> list[tuple[Source, Unit, str]]:
+    db: Database, settings: Settings, sources: Sequence[Source], known: dict[ItemKey, ItemState], report: IngestReport
+) -> list[tuple[Source, SourceItem, str]]:
     """The units to read, each with its new stamp. Those found are taken out of `known`, which leaves the vanished."""
     changed = {}
     for source in sources:
@@ -58,8 +58,8 @@ def _changed_units(
                 problems.append(found)
                 continue
             key, stamp = (
-                (source.name, well_formed(found.path), well_formed(found.part)),
-                prefix + well_formed(found.stamp),
+                (source.name, replace_surrogates(found.path), replace_surrogates(found.part)),
+                prefix + replace_surrogates(found.stamp),
             )
             if key in met:
                 continue
@@ -75,9 +75,9 @@ def _changed_units(
     return sorted(changed.values(), key=lambda each: -each[1].modified)
 
 
-def _note_problems(db: Database, source: Source, problems: Iterable[Problem], known: dict[UnitKey, Seen]) -> None:
+def _note_problems(db: Database, source: Source, problems: Iterable[Problem], known: dict[ItemKey, ItemState]) -> None:
     """Keep the problems that finding met for `stats` and `doctor`, under a unit with no path."""
-    key, seen = (source.name, "", ""), Seen("", (), tuple(problems))
+    key, seen = (source.name, "", ""), ItemState("", (), tuple(problems))
     if seen.problems and known.pop(key, None) != seen:
         with transaction(db):
             sync_state.save(db, key, seen)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from chronicle.insights import cues
 from chronicle.insights.prose import Statement
 from chronicle.insights.transcript import Transcript
-from chronicle.model import Chat, Entry
+from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.text.english import key_terms, overlap
 from chronicle.text.words import STOP_WORDS, words
 
@@ -18,39 +18,39 @@ _NOT_A_SIDE = STOP_WORDS - {"once", "before", "after", "both"}
 
 
 class Decision(Struct, frozen=True):
-    chat: Chat
-    entry: Entry
+    conversation: ConversationInfo
+    message: NumberedMessage
     text: str
 
 
 def decisions(transcript: Transcript) -> list[Decision]:
     """In order. Of a decision and its echo in the next message, the fuller is kept, since it has the reason."""
     found: list[tuple[Decision, frozenset[str]]] = []
-    for entry, text in _stated(transcript.said):
-        decision, terms = Decision(transcript.chat, entry, text), key_terms(text)
+    for message, text in _stated(transcript.said):
+        decision, terms = Decision(transcript.conversation, message, text), key_terms(text)
         if not terms:
             continue
-        if not found or not _echoes(entry, terms, *found[-1]):
+        if not found or not _echoes(message, terms, *found[-1]):
             found.append((decision, terms))
         elif len(terms) > len(found[-1][1]) or "option" in found[-1][1]:
             found[-1] = decision, terms
     return [decision for decision, _ in found]
 
 
-def _echoes(entry: Entry, terms: frozenset[str], earlier: Decision, earlier_terms: frozenset[str]) -> bool:
+def _echoes(message: NumberedMessage, terms: frozenset[str], earlier: Decision, earlier_terms: frozenset[str]) -> bool:
     """The reply to "option 2" names the option, in words that the choice itself lacks."""
-    names_option = "option" in earlier_terms and entry.role != earlier.entry.role
-    return entry.turn - earlier.entry.turn <= 1 and (names_option or overlap(terms, earlier_terms) >= _REPEATED)
+    names_option = "option" in earlier_terms and message.role != earlier.message.role
+    return message.turn - earlier.message.turn <= 1 and (names_option or overlap(terms, earlier_terms) >= _REPEATED)
 
 
-def _stated(said: Sequence[Statement]) -> Iterator[tuple[Entry, str]]:
-    messages = [list(group) for _, group in groupby(said, lambda statement: statement.entry.turn)]
+def _stated(said: Sequence[Statement]) -> Iterator[tuple[NumberedMessage, str]]:
+    messages = [list(group) for _, group in groupby(said, lambda statement: statement.message.turn)]
     for place, message in enumerate(messages):
         texts = [text for statement in message if (text := _decision_text(statement))]
         if not texts and place and message[0].by_user and not messages[place - 1][0].by_user:
             asked = [*(messages[place - 2] if place > 1 else ()), *messages[place - 1][-2:]]
             texts = _accepted(messages[place - 1], message) or _picked(asked, message[0])
-        yield from ((message[0].entry, text) for text in texts)
+        yield from ((message[0].message, text) for text in texts)
 
 
 def _decision_text(statement: Statement) -> str:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from chronicle.model import Entry
+from chronicle.model import NumberedMessage
 
 Marker = Literal["", "bullet", "number", "open", "done", "dropped"]
 
@@ -38,7 +38,7 @@ class Statement(Struct, frozen=True):
 
     text: str
     wording: str  # The text in lower case, with what it quotes blanked: cues are sought here, at the same offsets.
-    entry: Entry
+    message: NumberedMessage
     marker: Marker = ""
     heading: str = ""  # The wording of what introduces its list or section.
     nested: bool = False
@@ -49,17 +49,17 @@ class Statement(Struct, frozen=True):
 
     @property
     def by_user(self) -> bool:
-        return self.entry.role == "user"
+        return self.message.role == "user"
 
     def without(self, preamble: re.Pattern[str]) -> str:
         found = preamble.match(self.wording)
         return self.text[found.end() if found else 0 :] or self.text
 
 
-def statements(entry: Entry) -> list[Statement]:
+def statements(message: NumberedMessage) -> list[Statement]:
     found: list[Statement] = []
     heading, in_list = "", False
-    for indent, line in _lines(entry.text):
+    for indent, line in _lines(message.text):
         marker, text = _list_item(line)
         if not marker and (title := _HEADING.match(line)):
             heading, in_list = _wording(plain(title[1] or title[2])), False
@@ -67,10 +67,10 @@ def statements(entry: Entry) -> list[Statement]:
             continue
         elif marker:
             text = plain(text)
-            found.append(Statement(text, _wording(text), entry, marker, heading, nested=in_list and indent >= 2))
+            found.append(Statement(text, _wording(text), message, marker, heading, nested=in_list and indent >= 2))
             in_list = True
         else:
-            found += _sentences(plain(text), entry, "" if in_list else heading)
+            found += _sentences(plain(text), message, "" if in_list else heading)
             if not (in_list and indent):
                 leads_in = found[-1].text.endswith((":", "：")) or (len(text) < 30 and text[-1].isalnum())
                 heading, in_list = found[-1].wording[-_LONGEST_HEADING:] if leads_in else "", False
@@ -78,11 +78,11 @@ def statements(entry: Entry) -> list[Statement]:
     return found if len(found) <= _MOST_STATEMENTS else found[:half] + found[-half:]
 
 
-def checklist(entry: Entry) -> list[Statement]:
+def checklist(message: NumberedMessage) -> list[Statement]:
     """The lines of a tool call that have a box to tick."""
-    items = (_list_item(line.strip().removeprefix("todos: ")) for line in entry.text.split("\n"))
+    items = (_list_item(line.strip().removeprefix("todos: ")) for line in message.text.split("\n"))
     return [
-        Statement(text, _wording(text), entry, marker)
+        Statement(text, _wording(text), message, marker)
         for marker, text in items
         if text and marker in ("open", "done", "dropped")
     ]
@@ -130,9 +130,9 @@ def _wording(text: str) -> str:
     return _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), lowered)
 
 
-def _sentences(text: str, entry: Entry, heading: str) -> Iterator[Statement]:
+def _sentences(text: str, message: NumberedMessage, heading: str) -> Iterator[Statement]:
     wording, start = _wording(text), 0
     for end, onward in [*(each.span() for each in _SENTENCE_END.finditer(wording)), (len(text), 0)]:
         if end > start:
-            yield Statement(text[start:end], wording[start:end], entry, heading=heading)
+            yield Statement(text[start:end], wording[start:end], message, heading=heading)
         start = onward

@@ -5,16 +5,16 @@ import re
 
 from msgspec import Struct
 
-from chronicle.archive.filters import EVERYTHING, REAL_CONVERSATION, Filters, about, among
+from chronicle.archive.filters import NO_FILTERS, REAL_CONVERSATION, Filters, about, one_of
 from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive
-from chronicle.archive.select import Selection, rows
+from chronicle.archive.select import ConversationSelection, rows
 from chronicle.errors import UsageError
 from chronicle.insights.decisions import Decision
-from chronicle.insights.summary import Account, accounts
+from chronicle.insights.summary import ConversationSummary, accounts
 from chronicle.insights.todos import Todo
 from chronicle.insights.topics import Phrase, Phrases, topic_names
-from chronicle.model import Chat, Entry
+from chronicle.model import ConversationInfo, NumberedMessage
 
 _MOST_TOPICS = 8
 
@@ -22,27 +22,27 @@ _MOST_TOPICS = 8
 class Brief(Struct, frozen=True):
     """Everything in it runs from the newest."""
 
-    selection: Selection
-    accounts: list[Account]
+    selection: ConversationSelection
+    accounts: list[ConversationSummary]
     topics: list[str]
     decisions: list[Decision]
     open_todos: list[Todo]
-    files: list[tuple[str, list[Chat]]]  # Those that the most conversations changed come first.
+    files: list[tuple[str, list[ConversationInfo]]]  # Those that the most conversations changed come first.
 
 
-def gather_brief(archive: Archive, selection: Selection) -> Brief:
-    told = accounts(archive, selection.chats)
-    files: dict[tuple[str, str], list[Chat]] = {}
+def gather_brief(archive: Archive, selection: ConversationSelection) -> Brief:
+    told = accounts(archive, selection.conversations)
+    files: dict[tuple[str, str], list[ConversationInfo]] = {}
     for account in told:
         for path in account.files:
-            files.setdefault((account.chat.folder.project, path), []).append(account.chat)
+            files.setdefault((account.conversation.folder.project, path), []).append(account.conversation)
     return Brief(
         selection,
         told,
-        topic_names(archive, selection.chats, min(_MOST_TOPICS, 2 + len(told))),
+        topic_names(archive, selection.conversations, min(_MOST_TOPICS, 2 + len(told))),
         [decision for account in told for decision in reversed(account.decisions)],
         [todo for account in told for todo in account.open_todos],
-        sorted(((path, chats) for (_, path), chats in files.items()), key=lambda each: -len(each[1])),
+        sorted(((path, conversations) for (_, path), conversations in files.items()), key=lambda each: -len(each[1])),
     )
 
 
@@ -52,7 +52,7 @@ _IN_PASSING = 0.5  # For each word, the weight of what was said only once.
 
 
 class Side(Struct, frozen=True):
-    account: Account
+    account: ConversationSummary
     subjects: list[str]  # Those that the other never names.
     files: list[str]  # Those that only this one changed.
 
@@ -63,16 +63,16 @@ class Comparison(Struct, frozen=True):
     shared_files: list[str]
 
 
-def compare(archive: Archive, one: Chat, other: Chat) -> Comparison:
+def compare(archive: Archive, one: ConversationInfo, other: ConversationInfo) -> Comparison:
     if one.id == other.id:
         raise UsageError(f"Both names mean the conversation {one.id}. Name two different ones.")
     first, second = accounts(archive, [one, other])
     phrases = Phrases()
-    ours, theirs = (phrases.weigh(chat.title, archive.dialogue(chat)) for chat in (one, other))
+    ours, theirs = (phrases.weigh(conversation.title, archive.dialogue(conversation)) for conversation in (one, other))
     same_project = one.folder.project == other.folder.project
     shared_files = [path for path in first.files if same_project and path in second.files]
 
-    def side(account: Account, own: dict[Phrase, float], opposite: dict[Phrase, float]) -> Side:
+    def side(account: ConversationSummary, own: dict[Phrase, float], opposite: dict[Phrase, float]) -> Side:
         alone = {phrase: weight for phrase, weight in own.items() if phrase not in opposite}
         files = [path for path in account.files if path not in shared_files]
         return Side(account, _most_telling(archive, phrases, alone), files)
@@ -89,7 +89,7 @@ def _most_telling(archive: Archive, phrases: Phrases, weights: dict[Phrase, floa
     names.sort(key=lambda phrase: (-weights[phrase], -len(phrase)))
 
     def worth(phrase: Phrase) -> float:
-        spread = len(rows(archive, EVERYTHING, about(phrases.spelling(phrase))))
+        spread = len(rows(archive, NO_FILTERS, about(phrases.spelling(phrase))))
         return weights[phrase] * len(phrase) * math.log(2 + total / max(spread, 1))
 
     chosen: list[Phrase] = []
@@ -109,12 +109,12 @@ _WRAPPING = re.compile(
 
 
 class Compaction(Struct, frozen=True):
-    chat: Chat
-    entry: Entry
+    conversation: ConversationInfo
+    message: NumberedMessage
 
     @property
     def text(self) -> str:
-        return _WRAPPING.sub("", self.entry.text).strip()
+        return _WRAPPING.sub("", self.message.text).strip()
 
 
 def compactions(archive: Archive, filters: Filters) -> list[Compaction]:
@@ -126,15 +126,20 @@ def compactions(archive: Archive, filters: Filters) -> list[Compaction]:
             WHERE p.kind = ? AND {where.sql} ORDER BY c.started DESC, c.id""",
         (PassageKind.SUMMARY.value, *where.values),
     ).fetchall()
-    chats = {chat.row: chat for chat in archive.chats(also=among("c.row", {row for row, _ in blocks}))}
+    conversations = {
+        conversation.row: conversation
+        for conversation in archive.conversations(also=one_of("c.row", {row for row, _ in blocks}))
+    }
     distinct = {
-        (entry.text, entry.time): Compaction(chats[row], entry)
+        (entry.text, entry.time): Compaction(conversations[row], entry)
         for row, block in blocks
-        for entry in archive.block_entries(
+        for entry in archive.block_messages(
             block, wanted=lambda message: message.kind == "summary" and not message.aside
         )
-        if row in chats and entry.text.strip() and filters.covers(entry.time)
+        if row in conversations and entry.text.strip() and filters.covers(entry.time)
     }
     return sorted(
-        distinct.values(), key=lambda each: (each.entry.time or each.chat.ended or 0, each.entry.position), reverse=True
+        distinct.values(),
+        key=lambda each: (each.message.time or each.conversation.ended or 0, each.message.position),
+        reverse=True,
     )

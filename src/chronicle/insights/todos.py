@@ -10,7 +10,7 @@ from chronicle.archive.reading import Archive
 from chronicle.insights import cues
 from chronicle.insights.prose import Statement
 from chronicle.insights.transcript import Transcript, read
-from chronicle.model import Chat, Entry
+from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.text.english import key_terms, objects, overlap
 
 _REPEATED = 0.7  # The overlap at which two statements are one item...
@@ -22,57 +22,59 @@ _BOXES = ("open", "done", "dropped")
 
 
 class Todo(Struct):
-    chat: Chat
-    entry: Entry
+    conversation: ConversationInfo
+    message: NumberedMessage
     text: str
     terms: frozenset[str]
     done: bool = False
     planned: bool = False  # It is a step of the agent's own plan, whose word on it is final.
     last_turn: int = 0  # Where it was last said to be open.
-    settled_by: tuple[Chat, Entry] | None = None
+    settled_by: tuple[ConversationInfo, NumberedMessage] | None = None
 
 
 class _Reports:
     """The statements of a conversation that say work is finished, by the terms that they name."""
 
     def __init__(self, transcript: Transcript) -> None:
-        self.chat = transcript.chat
-        self._naming: dict[str, list[tuple[Entry, frozenset[str]]]] = defaultdict(list)
+        self.conversation = transcript.conversation
+        self._naming: dict[str, list[tuple[NumberedMessage, frozenset[str]]]] = defaultdict(list)
         for statement in transcript.said:
             terms = key_terms(finished_work(statement))
             for term in terms:
-                self._naming[term].append((statement.entry, terms))
+                self._naming[term].append((statement.message, terms))
 
-    def of(self, todo: Todo, share: float) -> list[Entry]:
+    def of(self, todo: Todo, share: float) -> list[NumberedMessage]:
         wanted = objects(todo.terms)
         return [
-            entry
+            message
             for term in wanted
-            for entry, terms in self._naming.get(term, ())
+            for message, terms in self._naming.get(term, ())
             if len(wanted & terms) >= share * len(wanted)
             and len(todo.terms & terms) >= (2 if len(todo.terms) > 2 else 1)
         ]
 
 
-def todos_of(archive: Archive, chats: Sequence[Chat]) -> list[Todo]:
+def todos_of(archive: Archive, conversations: Sequence[ConversationInfo]) -> list[Todo]:
     """Give the conversations newest first, and their items come in that order too."""
-    order = {chat.id: place for place, chat in enumerate(chats)}
-    found = action_items(read(archive, chat) for chat in reversed(chats))
-    return sorted(found, key=lambda todo: order[todo.chat.id])
+    order = {conversation.id: place for place, conversation in enumerate(conversations)}
+    found = action_items(read(archive, conversation) for conversation in reversed(conversations))
+    return sorted(found, key=lambda todo: order[todo.conversation.id])
 
 
 def action_items(transcripts: Iterable[Transcript]) -> list[Todo]:
     """Give the conversations oldest first: a later one of the same project may repeat an item, or settle it."""
     found: list[Todo] = []
     for transcript in transcripts:
-        reports, chat = _Reports(transcript), transcript.chat
+        reports, conversation = _Reports(transcript), transcript.conversation
         own = _own_items(transcript, reports)
-        for earlier in [each for each in found if not each.done and _continues(chat, each.chat)]:
+        for earlier in [each for each in found if not each.done and _continues(conversation, each.conversation)]:
             if any(len(each.terms & earlier.terms) >= _REPEATED * len(each.terms | earlier.terms) for each in own):
                 found.remove(earlier)
             elif len(objects(earlier.terms)) > 1:
                 said = reports.of(earlier, _REPORTED_ELSEWHERE)
-                _settle(earlier, chat, [each for each in said if (each.time or 0) >= (earlier.entry.time or 0)])
+                _settle(
+                    earlier, conversation, [each for each in said if (each.time or 0) >= (earlier.message.time or 0)]
+                )
         found += own
     return found
 
@@ -89,51 +91,51 @@ def finished_work(statement: Statement) -> str:
     return "".join(statement.text[each] for each in clauses if not cues.UNDONE.search(statement.wording[each]))
 
 
-def _continues(later: Chat, earlier: Chat) -> bool:
+def _continues(later: ConversationInfo, earlier: ConversationInfo) -> bool:
     return bool(later.folder.project) and later.folder.project == earlier.folder.project
 
 
-def _settle(todo: Todo, chat: Chat, reports: Sequence[Entry]) -> None:
+def _settle(todo: Todo, conversation: ConversationInfo, reports: Sequence[NumberedMessage]) -> None:
     if reports:
-        todo.done, todo.settled_by = True, (chat, min(reports, key=lambda entry: entry.position))
+        todo.done, todo.settled_by = True, (conversation, min(reports, key=lambda message: message.position))
 
 
 def _own_items(transcript: Transcript, reports: _Reports) -> list[Todo]:
-    chat = transcript.chat
+    conversation = transcript.conversation
     todos = [
-        Todo(chat, step.entry, step.text, key_terms(step.text), step.marker == "done", planned=True)
+        Todo(conversation, step.message, step.text, key_terms(step.text), step.marker == "done", planned=True)
         for step in transcript.plan
         if step.marker != "dropped"
     ]
     listed: dict[int, list[Todo]] = defaultdict(list)
     for statement, text in _noted(transcript):
-        entry, terms, done = statement.entry, key_terms(text), statement.marker == "done"
-        if same := next((each for each in todos if _is_same(each, entry, terms)), None):
+        message, terms, done = statement.message, key_terms(text), statement.marker == "done"
+        if same := next((each for each in todos if _is_same(each, message, terms)), None):
             same.done = same.done if same.planned else done
-            same.last_turn = entry.turn
-        elif terms and (not done or "[x]" in entry.text.lower()):  # A row of check marks is a report, not a list.
-            todos.append(Todo(chat, entry, text, terms, done, last_turn=entry.turn))
+            same.last_turn = message.turn
+        elif terms and (not done or "[x]" in message.text.lower()):  # A row of check marks is a report, not a list.
+            todos.append(Todo(conversation, message, text, terms, done, last_turn=message.turn))
             if statement.marker:
-                listed[entry.turn].append(todos[-1])
+                listed[message.turn].append(todos[-1])
     for todo in todos:
         if not (todo.done or todo.planned):
-            _settle(todo, chat, [each for each in reports.of(todo, _REPORTED) if each.turn > todo.last_turn])
+            _settle(todo, conversation, [each for each in reports.of(todo, _REPORTED) if each.turn > todo.last_turn])
     _settle_whole_lists(transcript, listed)
     kept = _not_called_off(todos, transcript)
-    return sorted(kept, key=lambda todo: todo.entry.position)
+    return sorted(kept, key=lambda todo: todo.message.position)
 
 
-def _is_same(todo: Todo, entry: Entry, terms: frozenset[str]) -> bool:
-    if todo.entry is entry:
+def _is_same(todo: Todo, message: NumberedMessage, terms: frozenset[str]) -> bool:
+    if todo.message is message:
         return todo.terms == terms
-    is_reply = not todo.planned and todo.entry.role == "user" and entry.turn == todo.entry.turn + 1
+    is_reply = not todo.planned and todo.message.role == "user" and message.turn == todo.message.turn + 1
     return overlap(objects(todo.terms), objects(terms)) >= (_ECHOED if is_reply else _REPEATED)
 
 
 def _settle_whole_lists(transcript: Transcript, listed: dict[int, list[Todo]]) -> None:
     """A report such as "all three are done" settles the latest list before it."""
     for statement in transcript.said if listed else ():
-        turn = statement.entry.turn
+        turn = statement.message.turn
         if statement.by_user or not cues.ALL_DONE.match(statement.wording) or cues.UNDONE.search(statement.wording):
             continue
         start = max((each for each in listed if each < turn), default=0)
@@ -142,21 +144,21 @@ def _settle_whole_lists(transcript: Transcript, listed: dict[int, list[Todo]]) -
         if len(prompts) <= 1 and (not statement.wording.startswith("done") or prompts[:1] == _at(transcript, start)):
             for todo in listed.get(start, ()):
                 if not todo.done and todo.last_turn < turn:
-                    _settle(todo, transcript.chat, [statement.entry])
+                    _settle(todo, transcript.conversation, [statement.message])
 
 
-def _at(transcript: Transcript, turn: int) -> list[Entry]:
-    return [entry for entry in transcript.dialogue if entry.turn == turn]
+def _at(transcript: Transcript, turn: int) -> list[NumberedMessage]:
+    return [message for message in transcript.dialogue if message.turn == turn]
 
 
 def _not_called_off(todos: list[Todo], transcript: Transcript) -> Iterator[Todo]:
     refusals = [
-        (each.entry.turn, objects(key_terms(each.text[cue.end() :])))
+        (each.message.turn, objects(key_terms(each.text[cue.end() :])))
         for each in (transcript.said if todos else ())
         if each.by_user and (cue := cues.CALLED_OFF.search(each.wording))
     ]
     for todo in todos:
-        later = (terms for turn, terms in refusals if turn > todo.entry.turn)
+        later = (terms for turn, terms in refusals if turn > todo.message.turn)
         if todo.done or not any(overlap(terms, todo.terms) >= 0.5 for terms in later):
             yield todo
 
@@ -166,18 +168,18 @@ def _noted(transcript: Transcript) -> Iterator[tuple[Statement, str]]:
     said, asked_how, asked_only_how = transcript.said, 0, False
     for place, statement in enumerate(said):
         if statement.by_user and cues.HOW_TO.match(statement.wording):
-            asked_how = statement.entry.turn
-            asked_only_how = not place or said[place - 1].entry is not statement.entry
+            asked_how = statement.message.turn
+            asked_only_how = not place or said[place - 1].message is not statement.message
         # What an agent says to "how do I...?" is a recipe, but for what it labels or reminds of.
-        is_answer = asked_how and not statement.by_user and statement.entry.turn == asked_how + 1
+        is_answer = asked_how and not statement.by_user and statement.message.turn == asked_how + 1
         is_recipe = is_answer and (asked_only_how or not cues.REMINDER.search(statement.wording))
-        is_last = statement.entry is said[-1].entry
+        is_last = statement.message is said[-1].message
         if not (text := _labelled(statement) or ("" if is_recipe else _implied(statement, is_last))):
             continue
         if len(key_terms(text)) < 2 and not statement.marker:
             # "Let's do that later" means nothing without what came before.
             before = said[place - 1]
-            if not place or before.entry is not statement.entry or len(key_terms(before.text)) < 2:
+            if not place or before.message is not statement.message or len(key_terms(before.text)) < 2:
                 continue
             text = f"{before.text} {text}"
         yield statement, text
@@ -214,7 +216,7 @@ def _is_listed(statement: Statement) -> bool:
     if statement.marker != "number" or not cues.IMPERATIVE.match(statement.wording):
         return False
     # An agent's numbered steps are as often a recipe as a plan.
-    return statement.by_user or bool(cues.PLAN_HEADING.search(heading)) or statement.entry.text.startswith("1")
+    return statement.by_user or bool(cues.PLAN_HEADING.search(heading)) or statement.message.text.startswith("1")
 
 
 def _is_put_off(statement: Statement, is_last: bool) -> bool:

@@ -9,11 +9,11 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from chronicle.archive.filters import Filters, about, among
+from chronicle.archive.filters import Filters, about, one_of
 from chronicle.archive.reading import Archive
 from chronicle.archive.select import across_projects, rows
 from chronicle.insights.prose import statements
-from chronicle.model import Chat, Entry
+from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.text.english import GENERAL_WORDS, WORK_VERBS
 from chronicle.text.words import stem
 
@@ -43,12 +43,12 @@ class Phrases:
         self._uses: Counter[str] = Counter()
         self._as_noun: Counter[str] = Counter()
 
-    def weigh(self, title: str, dialogue: Iterable[Entry]) -> dict[Phrase, float]:
+    def weigh(self, title: str, dialogue: Iterable[NumberedMessage]) -> dict[Phrase, float]:
         weights: dict[Phrase, float] = defaultdict(float)
-        for entry in dialogue:
-            prose = "\n".join(each.text + " ." for each in statements(entry))[:_MOST_CHARS]
+        for message in dialogue:
+            prose = "\n".join(each.text + " ." for each in statements(message))[:_MOST_CHARS]
             for phrase in self._found_in(prose):
-                weights[phrase] = min(weights[phrase] + _WEIGHTS[entry.role], _MOST_FROM_DIALOGUE)
+                weights[phrase] = min(weights[phrase] + _WEIGHTS[message.role], _MOST_FROM_DIALOGUE)
         for phrase in set(self._found_in(title, is_title=True)):
             weights[phrase] += _TITLE_WEIGHT
         return dict(weights)
@@ -136,14 +136,17 @@ def topic_index(archive: Archive, filters: Filters, most: int = MOST_TOPICS) -> 
     )
 
 
-def chats_at(archive: Archive, wanted: Sequence[int]) -> list[Chat]:
-    return archive.chats(also=among("c.row", wanted))
+def chats_at(archive: Archive, wanted: Sequence[int]) -> list[ConversationInfo]:
+    return archive.conversations(also=one_of("c.row", wanted))
 
 
-def topic_names(archive: Archive, chats: Sequence[Chat], most: int) -> list[str]:
+def topic_names(archive: Archive, conversations: Sequence[ConversationInfo], most: int) -> list[str]:
     """The phrases that best stand for these conversations. Each favours those that no earlier one covers."""
     phrases = Phrases()
-    weighed = [phrases.weigh(chat.title, archive.dialogue(chat, 1, _OPENING_TURNS)) for chat in chats]
+    weighed = [
+        phrases.weigh(conversation.title, archive.dialogue(conversation, 1, _OPENING_TURNS))
+        for conversation in conversations
+    ]
     candidates = dict(_candidates(weighed, phrases))
     shortlist = heapq.nlargest(_SHORTLIST * most, candidates, key=lambda phrase: sum(candidates[phrase].values()))
     candidates = {phrase: candidates[phrase] for phrase in shortlist}

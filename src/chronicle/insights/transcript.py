@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from chronicle.archive.reading import Archive
 from chronicle.insights.prose import Statement, checklist, statements
-from chronicle.model import Chat, Entry, Message
+from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.paths import absolute, is_under
 
 _PLAN_TOOL = re.compile(r"todo|update_?plan|^Task(?:Create|Update)$", re.IGNORECASE)
@@ -21,14 +21,14 @@ class Edit(Struct, frozen=True):
 
 
 class Transcript(Struct, frozen=True):
-    chat: Chat
-    dialogue: list[Entry]
+    conversation: ConversationInfo
+    dialogue: list[NumberedMessage]
     said: list[Statement]
     plan: list[Statement]  # The agent's own to-do list as it was left, each step where it first appeared.
     edits: list[Edit]
 
 
-def read(archive: Archive, chat: Chat, until: float | None = None) -> Transcript:
+def read(archive: Archive, conversation: ConversationInfo, until: float | None = None) -> Transcript:
     """With `until`, the conversation as it stood at that time."""
     dialogue, plans, edits = [], [], []
 
@@ -37,15 +37,15 @@ def read(archive: Archive, chat: Chat, until: float | None = None) -> Transcript
             return False
         return message.is_dialogue or _is_plan(message) or _is_edit(message)
 
-    for entry in archive.entries(chat, wanted=wanted):
+    for entry in archive.messages(conversation, wanted=wanted):
         if entry.is_dialogue:
             dialogue.append(entry)
         elif _is_plan(entry):
             plans.append(entry)
         elif entry.tool:
-            edits += [Edit(_from_root(path, chat), entry.turn, entry.time) for path in entry.tool.writes]
+            edits += [Edit(_from_root(path, conversation), entry.turn, entry.time) for path in entry.tool.writes]
     said = [statement for entry in dialogue for statement in statements(entry)]
-    return Transcript(chat, dialogue, said, _last_plan(plans) + _tasks(plans), edits)
+    return Transcript(conversation, dialogue, said, _last_plan(plans) + _tasks(plans), edits)
 
 
 def most_edited(edits: list[Edit]) -> list[str]:
@@ -62,12 +62,12 @@ def _is_edit(message: Message) -> bool:
     return message.kind == "tool_call" and bool(tool and tool.writes and tool.outcome != "failed")
 
 
-def _from_root(path: str, chat: Chat) -> str:
-    whole, root = absolute(path, chat.folder.path), chat.folder.root
+def _from_root(path: str, conversation: ConversationInfo) -> str:
+    whole, root = absolute(path, conversation.folder.path), conversation.folder.root
     return whole.removeprefix(root).lstrip("/") if is_under(whole, root) else whole
 
 
-def _last_plan(calls: list[Entry]) -> list[Statement]:
+def _last_plan(calls: list[NumberedMessage]) -> list[Statement]:
     """Each call restates the whole list, so an open step that it leaves out was given up."""
     steps: dict[str, Statement] = {}
     for call in calls:
@@ -75,11 +75,11 @@ def _last_plan(calls: list[Entry]) -> list[Statement]:
         if listed and "merge: True" not in call.text:
             steps = {text: step for text, step in steps.items() if text in listed or step.marker == "done"}
         for text, step in listed.items():
-            steps[text] = Statement(text, step.wording, steps.get(text, step).entry, step.marker)
+            steps[text] = Statement(text, step.wording, steps.get(text, step).message, step.marker)
     return list(steps.values())
 
 
-def _tasks(calls: list[Entry]) -> list[Statement]:
+def _tasks(calls: list[NumberedMessage]) -> list[Statement]:
     """Claude Code's tasks are made one by one, and then named by their number."""
     tasks: dict[str, Statement] = {}
     for call in calls:
@@ -89,6 +89,6 @@ def _tasks(calls: list[Entry]) -> list[Statement]:
         elif name == "TaskUpdate" and (task := tasks.get(fields.get("taskId", ""))) and "status" in fields:
             done, deleted = fields["status"] == "completed", fields["status"] == "deleted"
             tasks[fields["taskId"]] = Statement(
-                task.text, task.wording, task.entry, "done" if done else "dropped" if deleted else "open"
+                task.text, task.wording, task.message, "done" if done else "dropped" if deleted else "open"
             )
     return list(tasks.values())

@@ -11,16 +11,16 @@ from msgspec.structs import replace
 from chronicle.archive.filters import REAL_CONVERSATION, Filters
 from chronicle.archive.reading import Archive
 from chronicle.archive.select import across_projects
-from chronicle.insights.summary import Account, accounts
+from chronicle.insights.summary import ConversationSummary, accounts
 from chronicle.insights.topics import topic_names
-from chronicle.model import Chat, Folder
+from chronicle.model import ConversationInfo, Folder
 from chronicle.text.periods import period
 
 _MOST_TOPICS = 5
 _WEEK = timedelta(days=7)
 
 
-class Activity(Struct, frozen=True):
+class WeekTotals(Struct, frozen=True):
     """A person's own: scripted runs are counted apart."""
 
     conversations: int = 0
@@ -30,11 +30,11 @@ class Activity(Struct, frozen=True):
 
 class ProjectWeek(Struct, frozen=True):
     folder: Folder
-    accounts: list[Account]  # Oldest first.
-    scripted: list[Chat]
+    accounts: list[ConversationSummary]  # Oldest first.
+    scripted: list[ConversationInfo]
     topics: list[str]
-    activity: Activity
-    before: Activity
+    activity: WeekTotals
+    before: WeekTotals
 
     @property
     def files(self) -> list[str]:
@@ -46,8 +46,8 @@ class Week(Struct, frozen=True):
     monday: date
     is_over: bool
     projects: list[ProjectWeek]  # The busiest first, and work outside any project last.
-    activity: Activity
-    before: Activity
+    activity: WeekTotals
+    before: WeekTotals
     gone_quiet: list[Folder]  # Worked on in the week before, and not in this one.
 
 
@@ -62,28 +62,37 @@ def summarise_week(archive: Archive, filters: Filters, week: str = "", now: floa
     now = time.time() if now is None else now
     monday = monday_of(week, now)
     during = _during(across_projects(filters), monday)
-    chats = archive.chats(during, also=REAL_CONVERSATION)
-    told = accounts(archive, [chat for chat in chats if not chat.scripted], during)
+    conversations = archive.conversations(during, also=REAL_CONVERSATION)
+    told = accounts(archive, [conversation for conversation in conversations if not conversation.scripted], during)
     told.sort(key=lambda account: account.last_active or 0)
     earlier = _prompt_times(archive, _during(during, monday - _WEEK))
     folders = {
-        chat.folder.project: chat.folder for chat in (*(a.chat for a in told), *(c for c in chats if c.scripted))
+        conversation.folder.project: conversation.folder
+        for conversation in (*(a.conversation for a in told), *(c for c in conversations if c.scripted))
     }
     projects = []
     for project, folder in folders.items():
-        own = [account for account in told if account.chat.folder.project == project]
+        own = [account for account in told if account.conversation.folder.project == project]
         projects.append(
             ProjectWeek(
                 folder,
                 own,
-                [chat for chat in chats if chat.scripted and chat.folder.project == project],
-                topic_names(archive, [account.chat for account in own], min(_MOST_TOPICS, 1 + len(own))),
+                [
+                    conversation
+                    for conversation in conversations
+                    if conversation.scripted and conversation.folder.project == project
+                ],
+                topic_names(archive, [account.conversation for account in own], min(_MOST_TOPICS, 1 + len(own))),
                 _activity(account.prompt_times for account in own),
-                _activity(times for chat, times in earlier if chat.folder.project == project),
+                _activity(times for conversation, times in earlier if conversation.folder.project == project),
             )
         )
     projects.sort(key=lambda each: (not each.folder.project, -each.activity.prompts, each.folder.name))
-    quiet = {chat.folder.project: chat.folder for chat, _ in earlier if chat.folder.project not in ("", *folders)}
+    quiet = {
+        conversation.folder.project: conversation.folder
+        for conversation, _ in earlier
+        if conversation.folder.project not in ("", *folders)
+    }
     return Week(
         monday,
         now >= (during.until or 0),
@@ -99,16 +108,22 @@ def _during(filters: Filters, monday: date) -> Filters:
     return replace(filters, since=since, until=until)
 
 
-def _prompt_times(archive: Archive, during: Filters) -> list[tuple[Chat, list[float | None]]]:
+def _prompt_times(archive: Archive, during: Filters) -> list[tuple[ConversationInfo, list[float | None]]]:
     found = []
-    for chat in archive.chats(during, also=REAL_CONVERSATION):
-        dialogue = [] if chat.scripted else [each for each in archive.dialogue(chat) if during.covers(each.time)]
+    for conversation in archive.conversations(during, also=REAL_CONVERSATION):
+        dialogue = (
+            []
+            if conversation.scripted
+            else [each for each in archive.dialogue(conversation) if during.covers(each.time)]
+        )
         if dialogue:
-            found.append((chat, [entry.time or chat.ended for entry in dialogue if entry.role == "user"]))
+            found.append(
+                (conversation, [message.time or conversation.ended for message in dialogue if message.role == "user"])
+            )
     return found
 
 
-def _activity(prompt_times: Iterable[Sequence[float | None]]) -> Activity:
-    chats = list(prompt_times)
-    days = {date.fromtimestamp(moment) for times in chats for moment in times if moment}
-    return Activity(len(chats), sum(map(len, chats)), len(days))
+def _activity(prompt_times: Iterable[Sequence[float | None]]) -> WeekTotals:
+    conversations = list(prompt_times)
+    days = {date.fromtimestamp(moment) for times in conversations for moment in times if moment}
+    return WeekTotals(len(conversations), sum(map(len, conversations)), len(days))

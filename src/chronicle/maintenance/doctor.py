@@ -13,7 +13,7 @@ from chronicle.archive.integrity import find_damage
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
 from chronicle.archive.statistics import statistics
-from chronicle.clients.status import Status, client_statuses
+from chronicle.clients.status import ClientStatus, client_statuses
 from chronicle.errors import ArchiveError, UsageError
 from chronicle.files import LockBusyError
 from chronicle.ingest import discover
@@ -54,7 +54,7 @@ class Diagnosis(Struct):
     integrity: Literal["ok", "damaged", "unknown"]
     findings: list[Finding]
     sources: list[SourceState] = []
-    clients: list[Status] = []
+    clients: list[ClientStatus] = []
 
     @property
     def is_healthy(self) -> bool:

@@ -6,19 +6,19 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from chronicle.archive.database import Database
-from chronicle.files import TEMPORARY_PREFIX, locked
-from chronicle.ingest.sync import PATIENT
+from chronicle.files import TEMPORARY_PREFIX, file_lock
+from chronicle.ingest.sync import MAX_LOCK_WAIT
 from chronicle.model import Folder
 from chronicle.settings import Settings
 
 
 def upkeep_lock(settings: Settings) -> AbstractContextManager[None]:
     """One of them runs at a time. Take it before any other lock."""
-    return locked(settings.lock_file("upkeep"), PATIENT)
+    return file_lock(settings.lock_file("upkeep"), MAX_LOCK_WAIT)
 
 
 def sync_lock(settings: Settings) -> AbstractContextManager[None]:
-    return locked(settings.lock_file("sync"), PATIENT)
+    return file_lock(settings.lock_file("sync"), MAX_LOCK_WAIT)
 
 
 @contextmanager

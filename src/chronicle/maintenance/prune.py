@@ -14,13 +14,13 @@ from msgspec.structs import replace
 from chronicle.archive import deleting
 from chronicle.archive.database import Database, connect, transaction
 from chronicle.archive.deleting import delete_conversations
-from chronicle.archive.filters import ALWAYS, EVERYTHING, Condition, Filters, condition
+from chronicle.archive.filters import ALWAYS, NO_FILTERS, Condition, Filters, condition
 from chronicle.archive.merge import DETAILS, content_key, without
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.archive.write import Origin, load, overwrite
 from chronicle.errors import ChronicleError, UsageError
-from chronicle.files import TEMPORARY_PREFIX, locked
+from chronicle.files import TEMPORARY_PREFIX, file_lock
 from chronicle.ingest.report import Progress
 from chronicle.maintenance.locks import sync_lock, upkeep_lock
 from chronicle.model import Annotations, Conversation, Message
@@ -83,7 +83,7 @@ def _tool_texts(message: Message) -> tuple[str, ...]:
 
 def remove_temporary_files(settings: Settings) -> None:
     """Those of writers that were killed. Hold the upkeep lock."""
-    with chats_lock(settings), locked(settings.lock_file("settings")):
+    with chats_lock(settings), file_lock(settings.lock_file("settings")):
         folders = {settings.base, exports_folder(settings), settings.base / "knowledge", settings.chats_folder}
         for folder in folders | {*settings.chats_folder.glob("*/"), *(path.parent for path in own_files(settings))}:
             for path in folder.glob(f"{TEMPORARY_PREFIX}*"):
@@ -129,15 +129,15 @@ def _text_of(path: Path) -> str:
 _BATCH = 200  # Conversations to a transaction, so that other writers get their turn.
 
 
-class Selection(Struct, frozen=True):
-    filters: Filters = EVERYTHING
+class PruneSelection(Struct, frozen=True):
+    filters: Filters = NO_FILTERS
     match: Match | None = None
     only_messages: bool = False
 
     def __post_init__(self) -> None:
         if self.only_messages and not self.match:
             raise UsageError("--only-messages needs --match TEXT, which says which messages to remove.")
-        if self.filters == EVERYTHING and not self.match:
+        if self.filters == NO_FILTERS and not self.match:
             raise UsageError("Say what to prune: an id, --until, --since, --source, --project or --match.")
 
 
@@ -150,13 +150,13 @@ class Target(Struct, frozen=True):
     messages: int  # Those that go: all of the dialogue, or every match of any kind.
 
 
-def plan(settings: Settings, selection: Selection, progress: Progress | None = None) -> list[Target]:
+def plan(settings: Settings, selection: PruneSelection, progress: Progress | None = None) -> list[Target]:
     """Newest first."""
     with open_archive(settings, Viewer("person", os.getcwd())) as archive:
         return list(_targets(archive, selection, progress))
 
 
-def prune(settings: Settings, selection: Selection, targets: Sequence[Target]) -> None:
+def prune(settings: Settings, selection: PruneSelection, targets: Sequence[Target]) -> None:
     """With no targets, it still clears away what earlier deletions, or a prune that was cut short, have left."""
     ids = [each.id for each in targets]
     with upkeep_lock(settings), sync_lock(settings):
@@ -206,7 +206,7 @@ def _remove_from_files(settings: Settings, ids: Sequence[str], keys: Collection[
             scrub.remove_messages(settings, conversation_id, keys)
 
 
-def _targets(archive: Archive, selection: Selection, progress: Progress | None) -> Iterator[Target]:
+def _targets(archive: Archive, selection: PruneSelection, progress: Progress | None) -> Iterator[Target]:
     where = archive.where(replace(selection.filters, since=None, until=None)) & _in_time(selection)
     # Not `archive.chats`, which leaves out a conversation that has only asides.
     query = f"""SELECT id, source, folder, title, ended, message_count FROM conversations c
@@ -221,7 +221,7 @@ def _targets(archive: Archive, selection: Selection, progress: Progress | None) 
             progress(done, len(rows))
 
 
-def _in_time(selection: Selection) -> Condition:
+def _in_time(selection: PruneSelection) -> Condition:
     """All of a conversation must lie in the range. One without times counts from when it was last archived."""
     since, until = selection.filters.since, selection.filters.until
     after = ALWAYS if since is None else condition("ifnull(c.started, c.stored_at) >= ?", since)

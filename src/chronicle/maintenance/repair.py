@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chronicle.archive import deleting, index, projects
-from chronicle.archive.database import Database, connect, explained, transaction
+from chronicle.archive.database import Database, connect, transaction, translate_errors
 from chronicle.archive.integrity import find_damage
 from chronicle.archive.privacy import set_folder_private
 from chronicle.archive.salvage import NAMELESS, Remains, log_of, opened
@@ -128,7 +128,11 @@ def _fill(fresh: Settings, remains: Remains, shelter: Path, salvage: Salvage, pr
 
 def _put_in_place(fresh: Path, archive: Path) -> None:
     """Through SQLite if it can open the file at all, so that running servers see one ordinary commit."""
-    with explained(archive), closing(sqlite3.connect(fresh)) as source, closing(sqlite3.connect(archive)) as target:
+    with (
+        translate_errors(archive),
+        closing(sqlite3.connect(fresh)) as source,
+        closing(sqlite3.connect(archive)) as target,
+    ):
         try:
             source.backup(target)
             return

@@ -13,7 +13,7 @@ from msgspec.structs import asdict, replace
 from chronicle.archive import deleting, projects
 from chronicle.archive.database import DamagedError, Database, connect, transaction
 from chronicle.archive.merge import merged, without
-from chronicle.archive.write import Origin, Stored, load
+from chronicle.archive.write import Origin, StoredConversation, load
 from chronicle.errors import ArchiveError, UnreadableError
 from chronicle.files import write_atomically
 from chronicle.ingest.imports import Imported, Intake
@@ -40,7 +40,9 @@ def merge_settings(ours: Settings, theirs: Settings, their_home: str) -> Setting
     with chats_lock(ours):
         stored, usable = config.read_stored(ours.base), config.load(theirs.base)
         chosen = {
-            key: getattr(usable, key) for key in config.KEYS if getattr(usable, key) != getattr(config.Config(), key)
+            key: getattr(usable, key)
+            for key in config.KEYS
+            if getattr(usable, key) != getattr(config.AgentConfig(), key)
         }
         if (joined := _joined(stored, chosen)) != stored:
             write_json(ours.base / config.FILE_NAME, joined)
@@ -53,9 +55,9 @@ def copy_files(ours: Settings, theirs: Settings) -> int:
     places = {_ids(ChatFile.open(path, label)): path for path, label in own_files(ours).items()}
     for source in kept_files(theirs):
         target, content = ours.base / source.relative_to(theirs.base), source.read_bytes()
-        chat = ChatFile.open(source, labels[source]) if source in labels else None
+        conversation = ChatFile.open(source, labels[source]) if source in labels else None
         with chats_lock(ours):
-            if ids := _ids(chat):
+            if ids := _ids(conversation):
                 target = places.get(ids) or _free_place(target, content)
             elif source in labels:
                 target = _free_place(target, content)
@@ -63,9 +65,9 @@ def copy_files(ours: Settings, theirs: Settings) -> int:
             if target.exists() and (target.stat().st_mtime >= modified or target.read_bytes() == content):
                 continue
             write_atomically(target, content)
-            if chat and ids != _ids(ChatFile.open(target, label_of(ours, target.parent))):
+            if conversation and ids != _ids(ChatFile.open(target, label_of(ours, target.parent))):
                 # Its id came from the file's name. Writing it as a chat pins that.
-                ChatFile(target, chat.record, chat.conversations).write()
+                ChatFile(target, conversation.record, conversation.conversations).write()
             os.utime(target, (modified, modified))
             written += 1
     return written
@@ -178,7 +180,7 @@ def _merge(
     return result
 
 
-def _with_later_work(old: Stored, own: Stored | None) -> tuple[Conversation, Origin]:
+def _with_later_work(old: StoredConversation, own: StoredConversation | None) -> tuple[Conversation, Origin]:
     """A conversation that went on after the backup keeps its course. What only the backup has becomes asides."""
     if own and (own.conversation.ended or 0) >= (old.conversation.ended or 0):
         return merged(old.conversation, own.conversation, same_origin=True, reread=False)[0], own.origin

@@ -18,9 +18,9 @@ from urllib.parse import urlsplit
 
 from chronicle import __version__
 from chronicle.errors import ChronicleError
-from chronicle.notes.config import Config
+from chronicle.notes.config import NotesConfig
 from chronicle.notes.distill import INSTRUCTIONS, SCHEMA, BatchError
-from chronicle.sources.kit.source import folder_from
+from chronicle.sources.kit.source import folder_from_env
 from chronicle.text.encoding import decode
 from chronicle.text.splitter import shorten
 
@@ -35,7 +35,7 @@ _POLL_SECONDS = 0.2
 
 def _without_servers() -> list[str]:
     """Turn off each MCP server in the person's settings, Chronicle included."""
-    settings = folder_from("CODEX_HOME", Path.home() / ".codex") / "config.toml"
+    settings = folder_from_env("CODEX_HOME", Path.home() / ".codex") / "config.toml"
     try:
         names = tomllib.loads(decode(settings.read_bytes())).get("mcp_servers", {})
     except (FileNotFoundError, ValueError):
@@ -46,7 +46,7 @@ def _without_servers() -> list[str]:
 
 
 class Codex:
-    def __init__(self, config: Config, rest: Callable[[float], None]) -> None:
+    def __init__(self, config: NotesConfig, rest: Callable[[float], None]) -> None:
         """`rest` waits for so many seconds, and raises if the job is cancelled."""
         program = shutil.which("codex")
         if not program:
@@ -98,7 +98,7 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 
 
 class Endpoint:
-    def __init__(self, config: Config, rest: Callable[[float], None]) -> None:
+    def __init__(self, config: NotesConfig, rest: Callable[[float], None]) -> None:
         """`rest` waits for so many seconds, and raises if the job is cancelled."""
         self._config, self._rest, self._key = config, rest, config.key()
         if not (self._key.isascii() and self._key.isprintable()):

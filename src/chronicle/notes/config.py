@@ -19,7 +19,7 @@ HOW_TO_CONFIGURE = (
 )
 
 
-class Config(Struct, frozen=True, forbid_unknown_fields=True):
+class NotesConfig(Struct, frozen=True, forbid_unknown_fields=True):
     backend: Literal["openai", "codex"]
     url: str = ""
     model: str = ""
@@ -54,12 +54,12 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
         return ""
 
 
-def is_on(settings: Settings) -> bool:
+def notes_enabled(settings: Settings) -> bool:
     return bool(settings.options.knowledge)
 
 
-def load(settings: Settings) -> Config:
-    if not is_on(settings):
+def load(settings: Settings) -> NotesConfig:
+    if not notes_enabled(settings):
         raise ChronicleError(HOW_TO_CONFIGURE)
     try:
         return checked(settings.options.knowledge)
@@ -67,9 +67,9 @@ def load(settings: Settings) -> Config:
         raise ChronicleError(f"Mend [knowledge] in {settings.options_file}: {error}.") from error
 
 
-def checked(table: dict[str, Any]) -> Config:
+def checked(table: dict[str, Any]) -> NotesConfig:
     """Raises ValueError with the reason."""
-    config = msgspec.convert(table, Config)
+    config = msgspec.convert(table, NotesConfig)
     if config.backend == "openai":
         address = urlsplit(config.url)
         if address.scheme not in ("http", "https") or not address.hostname or address.username:

@@ -13,17 +13,17 @@ from chronicle.archive.filters import REAL_CONVERSATION, Filters
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.errors import ChronicleError
-from chronicle.model import Chat, conversation_id
+from chronicle.model import ConversationInfo, conversation_id
 from chronicle.notes import store
 from chronicle.settings import Settings
 from chronicle.sources.knowledge import Provenance, compose
 from chronicle.text.dates import local_day
-from chronicle.text.encoding import fingerprint, printable, well_formed
+from chronicle.text.encoding import fingerprint, replace_surrogates, strip_control_chars
 from chronicle.text.masking import mask
-from chronicle.text.splitter import passages, shorten
+from chronicle.text.splitter import shorten, split_into_passages
 
 
-class Line(Struct, frozen=True):
+class DialogueLine(Struct, frozen=True):
     """A message, or a piece of one that is too long for a batch."""
 
     turn: int
@@ -31,15 +31,15 @@ class Line(Struct, frozen=True):
     mark: str
 
 
-class Batch(Struct, frozen=True):
+class NoteBatch(Struct, frozen=True):
     """Of one conversation alone, so that pruning or hiding it takes exactly its own notes."""
 
-    chat: Chat
-    lines: list[Line]
+    conversation: ConversationInfo
+    lines: list[DialogueLine]
 
     @property
     def id(self) -> str:
-        return f"{self.chat.id}-{fingerprint(*(line.mark for line in self.lines))[:8]}"
+        return f"{self.conversation.id}-{fingerprint(*(line.mark for line in self.lines))[:8]}"
 
     @property
     def span(self) -> str:
@@ -50,51 +50,55 @@ class Batch(Struct, frozen=True):
         return "\n\n".join(line.text for line in self.lines)
 
 
-def pending(settings: Settings, project: str, folder: str, batch_chars: int) -> list[Batch]:
+def pending(settings: Settings, project: str, folder: str, batch_chars: int) -> list[NoteBatch]:
     """Newest conversation first. `project` is read as from `folder`; an empty one means all."""
     covered = store.covered(settings)
     with open_archive(settings, Viewer("elsewhere", folder)) as archive:
         return [
             batch
-            for chat in archive.chats(Filters(project=project), also=REAL_CONVERSATION)
-            for batch in _batches(chat, _lines(archive, chat, covered.get(chat.id, ()), batch_chars), batch_chars)
+            for conversation in archive.conversations(Filters(project=project), also=REAL_CONVERSATION)
+            for batch in _batches(
+                conversation, _lines(archive, conversation, covered.get(conversation.id, ()), batch_chars), batch_chars
+            )
             if not is_deleted(archive.db, conversation_id("knowledge", batch.id))
         ]
 
 
-def may_leave(settings: Settings, batch: Batch) -> bool:
+def may_leave(settings: Settings, batch: NoteBatch) -> bool:
     """Whether it is still so: during a long job, a conversation may be pruned, cut or made private."""
     with open_archive(settings.reloaded(), Viewer("elsewhere")) as archive:
-        chats = archive.chats(Filters(ids=(batch.chat.id,)))
-        if not chats or chats[0].digest == batch.chat.digest:
-            return bool(chats)
-        present = {fingerprint(entry.key)[:8] for entry in archive.dialogue(chats[0])}
+        conversations = archive.conversations(Filters(ids=(batch.conversation.id,)))
+        if not conversations or conversations[0].digest == batch.conversation.digest:
+            return bool(conversations)
+        present = {fingerprint(message.key)[:8] for message in archive.dialogue(conversations[0])}
         return all(line.mark[:8] in present for line in batch.lines)
 
 
-def _lines(archive: Archive, chat: Chat, covered: Container[str], batch_chars: int) -> Iterator[Line]:
-    for entry in archive.dialogue(chat):
-        mark = fingerprint(entry.key)[:8]
-        pieces = [(0, len(entry.text))]
-        if len(entry.text) > batch_chars:
-            pieces = [(start, stop) for [(_, start, stop)] in passages([(0, entry.text, None)])]
+def _lines(
+    archive: Archive, conversation: ConversationInfo, covered: Container[str], batch_chars: int
+) -> Iterator[DialogueLine]:
+    for message in archive.dialogue(conversation):
+        mark = fingerprint(message.key)[:8]
+        pieces = [(0, len(message.text))]
+        if len(message.text) > batch_chars:
+            pieces = [(start, stop) for [(_, start, stop)] in split_into_passages([(0, message.text, None)])]
         for start, stop in pieces:
             own = mark if len(pieces) == 1 else f"{mark}+{start}"
             if own not in covered and mark not in covered:
-                yield Line(entry.turn, f"[{entry.turn}] {entry.role}: {entry.text[start:stop]}", own)
+                yield DialogueLine(message.turn, f"[{message.turn}] {message.role}: {message.text[start:stop]}", own)
 
 
-def _batches(chat: Chat, lines: Iterator[Line], batch_chars: int) -> Iterator[Batch]:
-    batch: list[Line] = []
+def _batches(conversation: ConversationInfo, lines: Iterator[DialogueLine], batch_chars: int) -> Iterator[NoteBatch]:
+    batch: list[DialogueLine] = []
     size = 0
     for line in lines:
         if batch and size + len(line.text) > batch_chars:
-            yield Batch(chat, batch)
+            yield NoteBatch(conversation, batch)
             batch, size = [], 0
         batch.append(line)
         size += len(line.text) + 2
     if batch:
-        yield Batch(chat, batch)
+        yield NoteBatch(conversation, batch)
 
 
 _HEADINGS = {"decision": "Decisions", "fix": "Fixes", "convention": "Conventions", "pitfall": "Pitfalls"}
@@ -139,37 +143,38 @@ class _Reply(Struct):
     notes: list[_Note] = []
 
 
-def request_text(batch: Batch) -> str:
-    text = re.sub(r"<(?=/?conversation)", "‹", f"Title: {batch.chat.title}\n\n{batch.text}")
+def request_text(batch: NoteBatch) -> str:
+    text = re.sub(r"<(?=/?conversation)", "‹", f"Title: {batch.conversation.title}\n\n{batch.text}")
     return f"<conversation>\n{text}\n</conversation>"
 
 
-def note_content(batch: Batch, answer: str, model: str) -> bytes:
-    reply, chat = _parsed(answer), batch.chat
+def note_content(batch: NoteBatch, answer: str, model: str) -> bytes:
+    reply, conversation = _parsed(answer), batch.conversation
     turns = {str(line.turn) for line in batch.lines}
     lines = [
-        f"# Model-written notes: {_line(chat.title, 100)}",
+        f"# Model-written notes: {_line(conversation.title, 100)}",
         "",
-        f"Written by a model ({_line(model, 60)}), so check it against conversation {chat.id}, {batch.span}, "
-        f"of {local_day(chat.ended)}.",
+        f"Written by a model ({_line(model, 60)}), so check it against conversation {conversation.id}, {batch.span}, "
+        f"of {local_day(conversation.ended)}.",
         "",
         "## Summary",
         _line(reply.summary, _LONGEST_NOTE),
     ]
     sections: dict[str, dict[str, str]] = {heading: {} for heading in (*_HEADINGS.values(), "Other")}
     for note in reply.notes:
-        where = f"{chat.id}, message {note.message}" if str(note.message) in turns else chat.id
+        where = f"{conversation.id}, message {note.message}" if str(note.message) in turns else conversation.id
         if text := _line(note.text, _LONGEST_NOTE):
             sections[_HEADINGS.get(note.kind.lower(), "Other")].setdefault(text, f"- {text} ({where})")
     lines += [line for heading, items in sections.items() if items for line in ("", f"## {heading}", *items.values())]
     marks = [line.mark for line in batch.lines]
     return compose(
-        "\n".join(lines), Provenance(batch.id, chat.folder.path, chat.folder.remote, model, chat.ended, marks)
+        "\n".join(lines),
+        Provenance(batch.id, conversation.folder.path, conversation.folder.remote, model, conversation.ended, marks),
     )
 
 
 def _line(text: str, length: int) -> str:
-    return printable(shorten(mask(well_formed(text)), length))
+    return strip_control_chars(shorten(mask(replace_surrogates(text)), length))
 
 
 def _parsed(answer: str) -> _Reply:

@@ -13,16 +13,16 @@ import msgspec
 from msgspec import Struct
 
 from chronicle.archive.database import connect
-from chronicle.errors import ChronicleError, explanation
-from chronicle.files import LockBusyError, locked, touch_private, write_atomically
+from chronicle.errors import ChronicleError, describe_error
+from chronicle.files import LockBusyError, file_lock, touch_private, write_atomically
 from chronicle.ingest.pipeline import Job, perform
 from chronicle.ingest.report import Progress
 from chronicle.notes import config, distill
 from chronicle.notes.backends import Codex, Endpoint
-from chronicle.notes.distill import Batch
+from chronicle.notes.distill import NoteBatch
 from chronicle.notes.store import note_file
 from chronicle.settings import Settings
-from chronicle.sources.kit.source import file_unit
+from chronicle.sources.kit.source import file_item
 from chronicle.text.masking import mask
 
 
@@ -32,7 +32,7 @@ class Failure(Struct, frozen=True):
     reason: str
 
 
-class Status(Struct):
+class JobStatus(Struct):
     state: Literal["idle", "running", "finished", "cancelled", "interrupted"] = "idle"
     total: int = 0
     done: int = 0
@@ -48,27 +48,27 @@ def cancel_file(settings: Settings) -> Path:
     return settings.lock_file("knowledge-cancel")
 
 
-def save(settings: Settings, status: Status) -> None:
+def save(settings: Settings, status: JobStatus) -> None:
     status.updated = time.time()
     write_atomically(_status_file(settings), msgspec.json.encode(status))
 
 
-def current(settings: Settings) -> Status:
+def current(settings: Settings) -> JobStatus:
     try:
-        with locked(settings.lock_file("knowledge"), wait=0):
+        with file_lock(settings.lock_file("knowledge"), wait=0):
             status = _saved(settings)
     except LockBusyError:
         status = _saved(settings)
-        return status if status.state == "running" else Status("running")
+        return status if status.state == "running" else JobStatus("running")
     # Nobody holds the lock, so a job that says it runs was killed.
     return msgspec.structs.replace(status, state="interrupted") if status.state == "running" else status
 
 
-def _saved(settings: Settings) -> Status:
+def _saved(settings: Settings) -> JobStatus:
     try:
-        return msgspec.json.decode(_status_file(settings).read_bytes(), type=Status)
+        return msgspec.json.decode(_status_file(settings).read_bytes(), type=JobStatus)
     except (FileNotFoundError, msgspec.DecodeError):
-        return Status()
+        return JobStatus()
 
 
 def cancel(settings: Settings) -> bool:
@@ -98,12 +98,12 @@ class Build:
         self._ask: Callable[[str], str] = (Codex if self.config.backend == "codex" else Endpoint)(
             self.config, self._rest
         ).ask
-        self._status = Status("running")
+        self._status = JobStatus("running")
         self._stop = threading.Event()
         self._guard = threading.Lock()
         self._held = ExitStack()
         try:
-            self._held.enter_context(locked(settings.lock_file("knowledge"), wait=0.5))
+            self._held.enter_context(file_lock(settings.lock_file("knowledge"), wait=0.5))
         except LockBusyError as error:
             raise ChronicleError("A knowledge job is already running. Watch its status, or cancel it.") from error
         cancel_file(settings).unlink(missing_ok=True)
@@ -112,7 +112,7 @@ class Build:
         """Run for as long as this process lives. What is left is picked up by the next build."""
         threading.Thread(target=self.run, name="knowledge", daemon=True).start()
 
-    def run(self, progress: Progress | None = None) -> Status:
+    def run(self, progress: Progress | None = None) -> JobStatus:
         with self._held:
             try:
                 queue = deque(distill.pending(self._settings, self._project, self._folder, self.config.batch_chars))
@@ -127,7 +127,7 @@ class Build:
                     save(self._settings, self._status)
         return self._status
 
-    def _supervise(self, queue: deque[Batch], progress: Progress | None) -> None:
+    def _supervise(self, queue: deque[NoteBatch], progress: Progress | None) -> None:
         # Daemons, so that a request which hangs can't keep a cancelled job's process alive.
         threads = [
             threading.Thread(target=self._work, args=(queue,), daemon=True) for _ in range(self.config.concurrency)
@@ -149,7 +149,7 @@ class Build:
         if self._stop.wait(seconds):
             raise _CancelledError
 
-    def _work(self, queue: deque[Batch]) -> None:
+    def _work(self, queue: deque[NoteBatch]) -> None:
         while not self._stop.is_set():
             with self._guard:
                 if not queue:
@@ -160,25 +160,25 @@ class Build:
             except _CancelledError:
                 return
             except (ChronicleError, OSError) as error:
-                self._settle(Failure(batch.chat.id, batch.span, mask(explanation(error))))
+                self._settle(Failure(batch.conversation.id, batch.span, mask(describe_error(error))))
             except Exception as error:
                 _log.exception("A batch of notes crashed")
-                self._settle(Failure(batch.chat.id, batch.span, f"unexpected {type(error).__name__}"))
+                self._settle(Failure(batch.conversation.id, batch.span, f"unexpected {type(error).__name__}"))
             else:
                 self._settle(None)
 
-    def _distil(self, batch: Batch) -> None:
-        if not config.is_on(self._settings.reloaded()):
+    def _distil(self, batch: NoteBatch) -> None:
+        if not config.notes_enabled(self._settings.reloaded()):
             raise _CancelledError
         if not distill.may_leave(self._settings, batch):
             return
         answer = self._ask(distill.request_text(batch))
         content = distill.note_content(batch, answer, self.config.model or "codex")
         if distill.may_leave(self._settings, batch):
-            path = note_file(self._settings, batch.chat.folder.name, batch.id)
+            path = note_file(self._settings, batch.conversation.folder.name, batch.id)
             write_atomically(path, content)
             with connect(self._settings) as db:
-                perform(Job("knowledge", file_unit(path)), db, self._settings, store=True)
+                perform(Job("knowledge", file_item(path)), db, self._settings, store=True)
 
     def _settle(self, failure: Failure | None) -> None:
         with self._guard:

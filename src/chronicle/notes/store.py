@@ -11,7 +11,7 @@ from chronicle.archive.filters import Filters
 from chronicle.archive.naming import resolve
 from chronicle.archive.reading import Archive
 from chronicle.errors import NotFoundError, UnreadableError
-from chronicle.model import Chat
+from chronicle.model import ConversationInfo
 from chronicle.settings import Settings
 from chronicle.sources.knowledge import FOLDER, parse
 
@@ -53,24 +53,24 @@ def remove_notes(settings: Settings, ids: Collection[str]) -> None:
         delete_conversations(db, doomed.values())
 
 
-def notes(archive: Archive, project: str = "") -> list[Chat]:
+def notes(archive: Archive, project: str = "") -> list[ConversationInfo]:
     """Newest first."""
-    return archive.chats(Filters(sources=("knowledge",), project=project))
+    return archive.conversations(Filters(sources=("knowledge",), project=project))
 
 
-def notes_named(archive: Archive, name: str) -> list[Chat]:
+def notes_named(archive: Archive, name: str) -> list[ConversationInfo]:
     """One note, or all that were drawn from one conversation."""
-    chat = resolve(archive, name)
-    found = [note for note in notes(archive) if chat.id in (note.id, drawn_from(note))]
+    conversation = resolve(archive, name)
+    found = [note for note in notes(archive) if conversation.id in (note.id, drawn_from(note))]
     if not found:
-        raise NotFoundError(f"There are no notes on {chat.id} yet. Build them, or list those that exist.")
+        raise NotFoundError(f"There are no notes on {conversation.id} yet. Build them, or list those that exist.")
     return found
 
 
-def drawn_from(note: Chat) -> str:
+def drawn_from(note: ConversationInfo) -> str:
     return note.external_id.partition("-")[0]
 
 
-def text_of(archive: Archive, note: Chat) -> str:
+def text_of(archive: Archive, note: ConversationInfo) -> str:
     """As Markdown, under its title."""
     return f"# {note.title}\n\n{archive.dialogue(note)[0].text}"

@@ -9,15 +9,15 @@ from typing import Literal
 from msgspec import Struct
 
 from chronicle import limits
-from chronicle.activity.edits import Edit, edits_in, is_edit
-from chronicle.archive.filters import EVERYTHING, Filters, touching
+from chronicle.activity.edits import FileEdit, edits_in, is_edit
+from chronicle.archive.filters import NO_FILTERS, Filters, touching
 from chronicle.archive.reading import Archive
 from chronicle.archive.select import across_projects
 from chronicle.errors import UsageError
-from chronicle.model import Chat, Entry, Message
+from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.paths import absolute, canonical, is_absolute, is_under, last_name
 from chronicle.recall.context import account_after, chats_at, in_project, requests_before
-from chronicle.search.ranked import identity
+from chronicle.search.ranked import message_identity
 from chronicle.text.encoding import decode
 
 _LONGEST_PATH = 4096
@@ -47,7 +47,7 @@ def find_touches(archive: Archive, path: str, filters: Filters) -> list[Touch]:
     own = in_project(archive, here.project)
     if is_absolute(os.path.expanduser(path)):
         return _touches(archive, path, filters, archive.viewer.folder)
-    if filters.project or archive.settings.demo or not (here.main or archive.chats(limit=1, also=own)):
+    if filters.project or archive.settings.demo or not (here.main or archive.conversations(limit=1, also=own)):
         return _touches(archive, canonical(path), filters, "")
     for folder in dict.fromkeys((canonical(here.path), here.root)):
         whole = absolute(path, folder)
@@ -109,14 +109,14 @@ _SHORTEST_FRAGMENT = 6
 Finding = Literal["file", "line", "line_unmatched", "past_the_end", "unreadable", "ambiguous", "untouched", "outside"]
 
 
-class Visit(Struct, frozen=True):
+class FileHistory(Struct, frozen=True):
     """What one conversation did to the file."""
 
-    chat: Chat
-    entry: Entry  # Its last edit, or its first read.
-    edits: list[Edit]  # Empty if it only read it.
-    requests: list[Entry]
-    account: Entry | None
+    conversation: ConversationInfo
+    message: NumberedMessage  # Its last edit, or its first read.
+    edits: list[FileEdit]  # Empty if it only read it.
+    requests: list[NumberedMessage]
+    account: NumberedMessage | None
 
 
 class Blame(Struct, kw_only=True):
@@ -125,13 +125,13 @@ class Blame(Struct, kw_only=True):
     line: int | None = None
     line_text: str = ""
     line_count: int = 0
-    visits: list[Visit] = []  # Changes, then reads; each newest first.
+    visits: list[FileHistory] = []  # Changes, then reads; each newest first.
     changed_by: int = 0
     read_by: int = 0
     candidates: list[str] = []
 
 
-def blame(archive: Archive, target: str, filters: Filters = EVERYTHING, limit: int = 10) -> Blame:
+def blame(archive: Archive, target: str, filters: Filters = NO_FILTERS, limit: int = 10) -> Blame:
     path, line = path_and_line(target)
     touches = find_touches(archive, path, filters)
     answer = Blame(path=archive.mask(path), finding="file", line=line)
@@ -165,7 +165,7 @@ def _is_in_a_project(archive: Archive, path: str) -> bool:
     whole = canonical(os.path.expanduser(path))
     return not is_absolute(whole) or bool(
         (project := name_of(archive, whole)[0])
-        and (project == archive.here.project or archive.chats(limit=1, also=in_project(archive, project)))
+        and (project == archive.here.project or archive.conversations(limit=1, also=in_project(archive, project)))
     )
 
 
@@ -174,51 +174,61 @@ class _History:
         self._archive, self._filters = archive, filters
         self._paths = {each.path for each in touches}
         self._name = last_name(touches[0].path)
-        chats = chats_at(archive, (each.row for each in touches)).values()
+        conversations = chats_at(archive, (each.row for each in touches)).values()
         changed = {each.row for each in touches if each.changed}
-        self.changers = [chat for chat in chats if chat.row in changed]
+        self.changers = [conversation for conversation in conversations if conversation.row in changed]
         self.readers = [
-            chat for chat in chats if chat.row not in changed and chat.external_id != archive.viewer.session
+            conversation
+            for conversation in conversations
+            if conversation.row not in changed and conversation.external_id != archive.viewer.session
         ]
 
-    def of_file(self, limit: int) -> list[Visit]:
-        visits: dict[object, Visit] = {}
-        for chat in (*self.changers, *self.readers):
+    def of_file(self, limit: int) -> list[FileHistory]:
+        visits: dict[object, FileHistory] = {}
+        for conversation in (*self.changers, *self.readers):
             if len(visits) == limit:
                 break
-            edits = self._edits(chat)
-            if entry := edits[-1].entry if edits else next(self._reads(chat), None):
+            edits = self._edits(conversation)
+            if message := edits[-1].message if edits else next(self._reads(conversation), None):
                 # A fork repeats its parent's edits.
-                visits.setdefault(identity(chat, entry), self._visit(chat, entry, edits))
-            elif chat in self.readers:
-                self.readers.remove(chat)  # All it has is an edit or a read that failed.
+                visits.setdefault(message_identity(conversation, message), self._visit(conversation, message, edits))
+            elif conversation in self.readers:
+                self.readers.remove(conversation)  # All it has is an edit or a read that failed.
         return list(visits.values())
 
-    def of_line(self, lines: Sequence[str], place: int) -> list[Visit]:
+    def of_line(self, lines: Sequence[str], place: int) -> list[FileHistory]:
         """The edits that brought the line in, the latest first."""
-        made = [(chat, edit) for chat in self.changers[:_SEARCHED_FOR_A_LINE] for edit in self._edits(chat)]
-        made.sort(key=lambda each: each[1].entry.time or each[0].ended or 0)
-        origins: dict[object, tuple[Chat, Edit]] = {}
+        made = [
+            (conversation, edit)
+            for conversation in self.changers[:_SEARCHED_FOR_A_LINE]
+            for edit in self._edits(conversation)
+        ]
+        made.sort(key=lambda each: each[1].message.time or each[0].ended or 0)
+        origins: dict[object, tuple[ConversationInfo, FileEdit]] = {}
         is_there = False
-        for chat, edit in made:
+        for conversation, edit in made:
             if _writes(edit, lines, place):
                 # Writing a whole file again repeats the lines that were already in it.
                 if edit.old or not is_there:
-                    origins.pop(identity(chat, edit.entry), None)
-                    origins[identity(chat, edit.entry)] = chat, edit
+                    origins.pop(message_identity(conversation, edit.message), None)
+                    origins[message_identity(conversation, edit.message)] = conversation, edit
                 is_there = True
             elif lines[place] in edit.removed:
                 is_there = False
-        return [self._visit(chat, edit.entry, [edit]) for chat, edit in reversed(origins.values())]
+        return [self._visit(conversation, edit.message, [edit]) for conversation, edit in reversed(origins.values())]
 
-    def _visit(self, chat: Chat, entry: Entry, edits: list[Edit]) -> Visit:
+    def _visit(self, conversation: ConversationInfo, message: NumberedMessage, edits: list[FileEdit]) -> FileHistory:
         subject = [self._name, *(line for edit in edits for line in edit.added[:20])]
-        account = account_after(self._archive, chat, entry, subject) if edits else None
-        return Visit(
-            chat, entry, edits, requests_before(self._archive, chat, [edit.entry for edit in edits] or [entry]), account
+        account = account_after(self._archive, conversation, message, subject) if edits else None
+        return FileHistory(
+            conversation,
+            message,
+            edits,
+            requests_before(self._archive, conversation, [edit.message for edit in edits] or [message]),
+            account,
         )
 
-    def _calls(self, chat: Chat, changing: bool) -> Iterator[Entry]:
+    def _calls(self, conversation: ConversationInfo, changing: bool) -> Iterator[NumberedMessage]:
         def wanted(message: Message) -> bool:
             tool = message.tool
             if message.kind != "tool_call" or tool is None or not self._filters.covers(message.time):
@@ -226,21 +236,21 @@ class _History:
             paths = (tool.writes if is_edit(message) else ()) if changing else tool.reads
             return any(self._name in path for path in paths)
 
-        return self._archive.entries(chat, wanted=wanted)
+        return self._archive.messages(conversation, wanted=wanted)
 
-    def _edits(self, chat: Chat) -> list[Edit]:
-        every = (edit for call in self._calls(chat, changing=True) for edit in edits_in(chat, call))
+    def _edits(self, conversation: ConversationInfo) -> list[FileEdit]:
+        every = (edit for call in self._calls(conversation, changing=True) for edit in edits_in(conversation, call))
         return [edit for edit in every if edit.path in self._paths]
 
-    def _reads(self, chat: Chat) -> Iterator[Entry]:
-        for call in self._calls(chat, changing=False):
+    def _reads(self, conversation: ConversationInfo) -> Iterator[NumberedMessage]:
+        for call in self._calls(conversation, changing=False):
             assert call.tool
-            folder = absolute(call.tool.folder, chat.folder.path)
+            folder = absolute(call.tool.folder, conversation.folder.path)
             if call.tool.outcome != "failed" and any(absolute(each, folder) in self._paths for each in call.tool.reads):
                 yield call
 
 
-def _writes(edit: Edit, lines: Sequence[str], place: int) -> bool:
+def _writes(edit: FileEdit, lines: Sequence[str], place: int) -> bool:
     """Whether the edit put this line of the file there, and not just a line like it."""
     text, added = lines[place], edit.added
     if text not in added:
@@ -258,9 +268,9 @@ def _writes(edit: Edit, lines: Sequence[str], place: int) -> bool:
     return False
 
 
-def _writes_part(edit: Edit, text: str) -> bool:
+def _writes_part(edit: FileEdit, text: str) -> bool:
     """An edit may replace a few words inside a line, as `timeout=30` by `timeout=60`."""
-    if len(edit.old) != 1 or len(edit.new) != 1 or "*** Begin Patch" in edit.entry.text:
+    if len(edit.old) != 1 or len(edit.new) != 1 or "*** Begin Patch" in edit.message.text:
         return False
     part = edit.new[0]
     stands_whole = re.search(rf"(?<!\w){re.escape(part)}(?!\w)", text)

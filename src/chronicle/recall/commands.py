@@ -11,15 +11,15 @@ from msgspec.structs import replace
 from chronicle.activity.edits import from_root
 from chronicle.activity.runs import folder_of, needs_output, outcome_of
 from chronicle.activity.shell import plain_form, steps, working_steps
-from chronicle.archive.filters import EVERYTHING, Filters
-from chronicle.archive.passages import PassageKind, is_own_traffic
+from chronicle.archive.filters import NO_FILTERS, Filters
+from chronicle.archive.passages import PassageKind, is_chronicle_call
 from chronicle.archive.reading import Archive
 from chronicle.archive.select import across_projects, narrowed
-from chronicle.model import Chat, Entry, Message, Outcome, Tool
+from chronicle.model import ConversationInfo, Message, NumberedMessage, Outcome, ToolCall
 from chronicle.recall import context
 from chronicle.search.query import check_length
-from chronicle.search.ranked import identity
-from chronicle.search.results import Scope
+from chronicle.search.ranked import message_identity
+from chronicle.search.results import SearchScope
 from chronicle.text.words import subject_terms, terms
 
 _BLOCKS = 100  # Opened for each way of finding them.
@@ -38,14 +38,14 @@ class Fit(IntEnum):
     NAMED = 3
 
 
-Use = tuple[Chat, Entry, Fit, Outcome]
+Use = tuple[ConversationInfo, NumberedMessage, Fit, Outcome]
 
 
 class Invocation(Struct):
     command: str
     folder: str
-    chat: Chat  # This and the next two are of its last success, or else its last use.
-    entry: Entry
+    conversation: ConversationInfo  # This and the next two are of its last success, or else its last use.
+    message: NumberedMessage
     time: float | None
     fit: Fit
     last_outcome: Outcome
@@ -65,14 +65,14 @@ class Commands(Struct, frozen=True):
     partial: bool  # Older history was left unread, so counts may be low.
 
 
-def commands(archive: Archive, query: str = "", filters: Filters = EVERYTHING, limit: int = 10) -> Commands:
+def commands(archive: Archive, query: str = "", filters: Filters = NO_FILTERS, limit: int = 10) -> Commands:
     """With no query, those of the viewer's project."""
     check_length(query)
     query = archive.mask(query).strip()
     typed = list(dict.fromkeys(subject_terms(query) or terms(query)))[:_MOST_TERMS]
     wanted = [term for term in typed if term not in _ASKING] or typed
     filters = across_projects(filters) if query else narrowed(archive, filters)
-    scope = Scope(archive, replace(filters, role=None))
+    scope = SearchScope(archive, replace(filters, role=None))
     groups = _places(scope, wanted) if wanted or not query else []
     uses = list(_uses(scope, groups, lambda block: _naming(archive, block, wanted)))
     if wanted and not any(outcome == "ok" for *_, outcome in uses):
@@ -84,7 +84,14 @@ def commands(archive: Archive, query: str = "", filters: Filters = EVERYTHING, l
     def order(each: Invocation) -> tuple[object, ...]:
         standing = ("failed", "unknown", "ok").index(each.standing)
         still_works = each.last_outcome != "failed"
-        return standing, context.is_here(archive, each.chat), each.fit, still_works, each.outcomes["ok"], each.time or 0
+        return (
+            standing,
+            context.is_here(archive, each.conversation),
+            each.fit,
+            still_works,
+            each.outcomes["ok"],
+            each.time or 0,
+        )
 
     found.sort(key=order, reverse=True)
     failed = [each for each in found if each.standing == "failed"]
@@ -93,7 +100,7 @@ def commands(archive: Archive, query: str = "", filters: Filters = EVERYTHING, l
     return Commands(query, filters.project, kept + failed[: min(3, limit - len(kept))], len(found), partial)
 
 
-def _places(scope: Scope, wanted: list[str]) -> list[list[context.Place]]:
+def _places(scope: SearchScope, wanted: list[str]) -> list[list[context.Place]]:
     if not wanted:
         return [context.newest_blocks(scope, _BLOCKS)]
     here, everywhere = context.scopes_from_here(scope)
@@ -104,51 +111,53 @@ def _places(scope: Scope, wanted: list[str]) -> list[list[context.Place]]:
 
 
 def _uses(
-    scope: Scope, groups: list[list[context.Place]], calls_in: Callable[[int], Iterator[tuple[Entry, Fit]]]
+    scope: SearchScope,
+    groups: list[list[context.Place]],
+    calls_in: Callable[[int], Iterator[tuple[NumberedMessage, Fit]]],
 ) -> Iterator[Use]:
     archive, places = scope.archive, {place for group in groups for place in group}
-    chats = context.chats_at(archive, (row for row, _ in places))
+    conversations = context.chats_at(archive, (row for row, _ in places))
     for row, block in sorted(places):
-        if row not in chats:
+        if row not in conversations:
             continue
         calls = [(call, fit) for call, fit in calls_in(block) if scope.admits(call)]
         outputs = _outputs(archive, block, [call for call, _ in calls])
         for call, fit in calls:
             assert call.tool
-            yield chats[row], call, fit, outcome_of(call.tool, outputs.get(call.position, ""))
+            yield conversations[row], call, fit, outcome_of(call.tool, outputs.get(call.position, ""))
 
 
 def _is_run(message: Message) -> bool:
     tool = message.tool
     if message.kind != "tool_call" or tool is None:
         return False
-    return bool(tool.command.strip()) and not tool.writes and not is_own_traffic(message)
+    return bool(tool.command.strip()) and not tool.writes and not is_chronicle_call(message)
 
 
-def _naming(archive: Archive, block: int, wanted: list[str]) -> Iterator[tuple[Entry, Fit]]:
+def _naming(archive: Archive, block: int, wanted: list[str]) -> Iterator[tuple[NumberedMessage, Fit]]:
     # A plain search for the letters rules out most calls far sooner than masking and splitting them would.
     letters = [term[:-2] for term in wanted if not term.endswith("sharp")]
 
     def may_name(message: Message) -> bool:
         return _is_run(message) and (not message.text.isascii() or all(map(message.text.lower().__contains__, letters)))
 
-    for call in archive.block_entries(block, wanted=may_name):
+    for call in archive.block_messages(block, wanted=may_name):
         if call.tool and (fit := _fit(call.text, call.tool, wanted)):
             yield call, fit
 
 
-def _following(archive: Archive, block: int, wanted: list[str]) -> Iterator[tuple[Entry, Fit]]:
+def _following(archive: Archive, block: int, wanted: list[str]) -> Iterator[tuple[NumberedMessage, Fit]]:
     allowance = 0
-    for entry in archive.block_entries(block, wanted=lambda each: each.is_dialogue or _is_run(each)):
-        if entry.tool is None:
-            names_task = set(wanted) <= set(terms(entry.text[:1000]))
-            allowance = _COMMANDS_PER_MESSAGE if names_task else 0 if entry.role == "user" else allowance
-        elif allowance and working_steps(entry.tool.command):
+    for message in archive.block_messages(block, wanted=lambda each: each.is_dialogue or _is_run(each)):
+        if message.tool is None:
+            names_task = set(wanted) <= set(terms(message.text[:1000]))
+            allowance = _COMMANDS_PER_MESSAGE if names_task else 0 if message.role == "user" else allowance
+        elif allowance and working_steps(message.tool.command):
             allowance -= 1
-            yield entry, Fit.TASK
+            yield message, Fit.TASK
 
 
-def _fit(call: str, tool: Tool, wanted: list[str]) -> Fit:
+def _fit(call: str, tool: ToolCall, wanted: list[str]) -> Fit:
     if not working_steps(tool.command):
         # `cat pytest.ini` is no way to run pytest, but it is a way to run cat.
         first = next((step for step in steps(tool.command) if step.program != "cd"), None)
@@ -167,7 +176,7 @@ def _names(text: str, wanted: list[str]) -> bool:
     )
 
 
-def _outputs(archive: Archive, block: int, calls: list[Entry]) -> dict[int, str]:
+def _outputs(archive: Archive, block: int, calls: list[NumberedMessage]) -> dict[int, str]:
     """By the call's position, where the exit status is not enough."""
     waiting = [call for call in calls if call.tool and (needs_output(call.tool) or "background" in call.text)]
     ids = {call.tool.call_id for call in waiting if call.tool}
@@ -175,7 +184,7 @@ def _outputs(archive: Archive, block: int, calls: list[Entry]) -> dict[int, str]
     def answers(message: Message) -> bool:
         return message.kind == "tool_result" and message.tool is not None and message.tool.call_id in ids
 
-    results = list(archive.block_entries(block, bulk=True, wanted=answers)) if waiting else []
+    results = list(archive.block_messages(block, bulk=True, wanted=answers)) if waiting else []
     return {
         call.position: next(
             (each.text for each in results if each.position > call.position and each.tool == call.tool), ""
@@ -188,15 +197,15 @@ def _tallied(archive: Archive, uses: list[Use]) -> list[Invocation]:
     """Each command once for each folder of a project, whichever checkout it ran in."""
     found: dict[tuple[str, str, str], Invocation] = {}
     counted = set()
-    for chat, call, fit, outcome in sorted(uses, key=lambda use: use[1].time or use[0].ended or 0):
+    for conversation, call, fit, outcome in sorted(uses, key=lambda use: use[1].time or use[0].ended or 0):
         assert call.tool
         # A fork repeats its parent's runs.
-        if (use := (identity(chat, call), call.key)) in counted:
+        if (use := (message_identity(conversation, call), call.key)) in counted:
             continue
         counted.add(use)
-        command, folder = plain_form(call.tool.command)[1], archive.mask(folder_of(chat, call.tool))
-        fresh = Invocation(command, folder, chat, call, call.time or chat.ended, fit, outcome)
-        key = chat.folder.project, from_root(chat, folder), " ".join(command.split())
+        command, folder = plain_form(call.tool.command)[1], archive.mask(folder_of(conversation, call.tool))
+        fresh = Invocation(command, folder, conversation, call, call.time or conversation.ended, fit, outcome)
+        key = conversation.folder.project, from_root(conversation, folder), " ".join(command.split())
         known = found.get(key, fresh)
         latest = fresh if outcome == "ok" or known.standing != "ok" else known
         found[key] = replace(

@@ -14,10 +14,10 @@ from msgspec import Struct
 from chronicle.archive.filters import Condition, condition
 from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive
-from chronicle.model import Entry, Message, Role
+from chronicle.model import Message, NumberedMessage, Role
 from chronicle.recall.context import chats_at, in_project
 from chronicle.search.query import match_phrase
-from chronicle.search.results import Hit, Results
+from chronicle.search.results import Hit, SearchResults
 from chronicle.text.dates import local_day
 from chronicle.text.english import GENERAL_WORDS
 from chronicle.text.splitter import sentences, shorten
@@ -71,17 +71,21 @@ class _Matter(Struct, frozen=True):
         return 2 * len(said.intersection(self.asked)) >= len(self.asked) and any(map(said.issuperset, self.pairs))
 
 
-def mark_revisited(archive: Archive, results: Results) -> Results:
+def mark_revisited(archive: Archive, results: SearchResults) -> SearchResults:
     """Give the top hits of a ranked search their remarks."""
     commonness = cache(partial(_commonness, archive))
     for hit in results.hits[:_TOP_HITS]:
-        if hit.chat.folder.project and not hit.remark and (matter := _matter(hit, results.terms, commonness)).pairs:
+        if (
+            hit.conversation.folder.project
+            and not hit.remark
+            and (matter := _matter(hit, results.terms, commonness)).pairs
+        ):
             hit.remark = next(_remarks(archive, hit, matter), "")
     return results
 
 
 def _matter(hit: Hit, query: frozenset[str], commonness: Callable[[str], float]) -> _Matter:
-    title = subject_terms(hit.chat.title)
+    title = subject_terms(hit.conversation.title)
     shown = [*subject_terms(f"{hit.match.text} {hit.exchange.text if hit.exchange else ''}"), *title]
     asked = [term for term in dict.fromkeys(shown) if term in query and term not in _NO_MATTER][:_MOST_TERMS]
     titled = [term for term in dict.fromkeys(title) if term not in query and term not in _NO_MATTER]
@@ -92,18 +96,18 @@ def _matter(hit: Hit, query: frozenset[str], commonness: Callable[[str], float])
 
 
 def _remarks(archive: Archive, hit: Hit, matter: _Matter) -> Iterator[str]:
-    said_at = hit.match.entry.time or hit.chat.ended
-    others = condition("c.row != ? AND c.external_id != ?", hit.chat.row, archive.viewer.session)
+    said_at = hit.match.message.time or hit.conversation.ended
+    others = condition("c.row != ? AND c.external_id != ?", hit.conversation.row, archive.viewer.session)
     # The filters chose the hit; what overturned it may lie outside them.
-    later = archive.where() & in_project(archive, hit.chat.folder.project) & others
+    later = archive.where() & in_project(archive, hit.conversation.folder.project) & others
     later &= condition("c.ended > ? AND NOT c.scripted", said_at)
     for row, block, first, last in _passages(archive, later, matter, said_at):
-        for entry in archive.block_entries(block, range(first, last + 1), wanted=_may_reverse):
-            sentence = _reversal(entry, matter)
-            if sentence and sentence not in hit.match.entry.text and not _is_copy(archive, hit, entry):
-                for chat in chats_at(archive, [row]).values():
-                    day, quote = local_day(entry.time or chat.ended), shorten(sentence, _QUOTED_CHARS)
-                    yield f'Revisited on {day} in {chat.id} [{entry.number}]: "{quote}"'
+        for message in archive.block_messages(block, range(first, last + 1), wanted=_may_reverse):
+            sentence = _reversal(message, matter)
+            if sentence and sentence not in hit.match.message.text and not _is_copy(archive, hit, message):
+                for conversation in chats_at(archive, [row]).values():
+                    day, quote = local_day(message.time or conversation.ended), shorten(sentence, _QUOTED_CHARS)
+                    yield f'Revisited on {day} in {conversation.id} [{message.number}]: "{quote}"'
 
 
 def _passages(
@@ -137,12 +141,12 @@ def _speaks_of_change(text: str, role: Role) -> bool:
     return bool(_CHANGE.search(text) or (role == "user" and _RULING.search(text)))
 
 
-def _reversal(entry: Entry, matter: _Matter) -> str:
-    said = [each for each in sentences(entry.text[:_READ_CHARS]) if not _UNSETTLED.search(each)]
+def _reversal(message: NumberedMessage, matter: _Matter) -> str:
+    said = [each for each in sentences(message.text[:_READ_CHARS]) if not _UNSETTLED.search(each)]
     # "Forget Redis. The queue stays in Postgres."
     joined = [" ".join(pair) for pair in pairwise(said) if len(pair[0]) <= _EXCLAMATION_CHARS]
     for sentence in (*said, *joined):
-        if matter.is_named_by(sentence) and _speaks_of_change(sentence, entry.role):
+        if matter.is_named_by(sentence) and _speaks_of_change(sentence, message.role):
             return sentence
     return ""
 
@@ -155,6 +159,6 @@ def _commonness(archive: Archive, term: str) -> float:
     return int(archive.db.execute(query, (match_phrase(term), most)).fetchone()[0]) / most
 
 
-def _is_copy(archive: Archive, hit: Hit, entry: Entry) -> bool:
+def _is_copy(archive: Archive, hit: Hit, message: NumberedMessage) -> bool:
     """A fork repeats what its parent said, which is no news."""
-    return any(each.text == entry.text for each in archive.dialogue(hit.chat, entry.turn, entry.turn))
+    return any(each.text == message.text for each in archive.dialogue(hit.conversation, message.turn, message.turn))

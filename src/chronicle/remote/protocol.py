@@ -37,7 +37,7 @@ class Offer(Struct, frozen=True):
     annotated: bool
 
 
-class Copy(Struct, frozen=True):
+class ConversationCopy(Struct, frozen=True):
     digest: Id  # In the sender's archive.
     conversation: Conversation
 
@@ -53,14 +53,14 @@ class Wanted(Struct, frozen=True, tag="wanted"):
     unknown_sources: list[str] = []  # Only a newer Chronicle has them.
 
 
-class Batch(Struct, frozen=True, tag="batch"):
+class TransferBatch(Struct, frozen=True, tag="batch"):
     """Stored whole or not at all."""
 
     sender: Sender
-    copies: list[Copy]
+    copies: list[ConversationCopy]
 
 
-class Stored(Struct, frozen=True, tag="stored"):
+class BatchResult(Struct, frozen=True, tag="stored"):
     received: int
     added: int
     updated: int
@@ -72,7 +72,7 @@ class End(Struct, frozen=True, tag="end"):
     too_large: list[Id] = []
 
 
-Message = Offers | Wanted | Batch | Stored | End
+Message = Offers | Wanted | TransferBatch | BatchResult | End
 
 
 VERSION = 1

@@ -10,7 +10,7 @@ from typing import IO
 from chronicle.errors import ChronicleError, UsageError
 from chronicle.ingest.report import Progress
 from chronicle.remote import protocol, receive
-from chronicle.remote.protocol import Batch, End, Offers, Wanted
+from chronicle.remote.protocol import End, Offers, TransferBatch, Wanted
 from chronicle.remote.send import Outbox, Transfer
 from chronicle.settings import Settings
 
@@ -70,7 +70,7 @@ def _receive(settings: Settings, source: IO[bytes], sink: IO[bytes], progress: P
         if isinstance(message, End):
             transfer.too_large = message.too_large
             return transfer
-        transfer.count(frame, receive.store(settings, protocol.expect(Batch, message)))
+        transfer.count(frame, receive.store(settings, protocol.expect(TransferBatch, message)))
 
 
 def _write(sink: IO[bytes], frame: bytes) -> None:

@@ -10,7 +10,7 @@ from urllib.parse import SplitResult, quote, urlsplit
 from chronicle.errors import ChronicleError, UsageError
 from chronicle.ingest.report import Progress
 from chronicle.remote import protocol
-from chronicle.remote.protocol import Stored, Wanted
+from chronicle.remote.protocol import BatchResult, Wanted
 from chronicle.remote.send import Outbox, Transfer
 from chronicle.settings import Settings
 
@@ -56,7 +56,7 @@ def push(settings: Settings, address: SplitResult, token: str, progress: Progres
     while frame:
         with hub.posted(frame) as connection:
             following = next(batches, None)  # Made while the hub stores this one.
-            transfer.count(frame, hub.answer(connection, Stored))
+            transfer.count(frame, hub.answer(connection, BatchResult))
         frame = following
     transfer.too_large = outbox.too_large
     return transfer

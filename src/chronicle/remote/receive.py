@@ -11,11 +11,11 @@ from chronicle.archive.deleting import is_deleted
 from chronicle.archive.reading import masked_conversation
 from chronicle.archive.write import Origin
 from chronicle.errors import ChronicleError
-from chronicle.files import locked, write_atomically
+from chronicle.files import file_lock, write_atomically
 from chronicle.ingest.imports import Intake
 from chronicle.ingest.pipeline import is_excluded
 from chronicle.model import Conversation
-from chronicle.remote.protocol import Batch, MalformedError, Offer, Offers, Sender, Stored, Wanted
+from chronicle.remote.protocol import BatchResult, MalformedError, Offer, Offers, Sender, TransferBatch, Wanted
 from chronicle.settings import Settings
 from chronicle.sources.registry import NAMES
 
@@ -29,7 +29,7 @@ class SameMachineError(ChronicleError):
 def own_id(settings: Settings) -> str:
     """Kept beside the archive, so that it outlives one that is rebuilt and stays out of backups."""
     path = settings.base / _ID_FILE
-    with locked(settings.lock_file(_ID_FILE)):
+    with file_lock(settings.lock_file(_ID_FILE)):
         stored = path.read_text("ascii", "replace").strip() if path.exists() else ""
         if not re.fullmatch(r"[0-9a-f]{32}", stored):
             stored = secrets.token_hex(16)
@@ -91,7 +91,7 @@ def choose(settings: Settings, offered: Offers) -> Wanted:
     return Wanted(ids, hosts[offered.sender.name], sorted({offer.source for offer in offered.offers} - set(NAMES)))
 
 
-def store(settings: Settings, batch: Batch) -> Stored:
+def store(settings: Settings, batch: TransferBatch) -> BatchResult:
     _check_exclusions_are_known(settings)
     for copy in batch.copies:
         _check(copy.conversation)
@@ -108,7 +108,7 @@ def store(settings: Settings, batch: Batch) -> Stored:
         intake.flush()
         for digest, conversation_id in taken:
             sync_state.note_taken(db, digest, conversation_id)
-    return Stored(len(copies), len(intake.result.report.added), len(intake.result.report.updated))
+    return BatchResult(len(copies), len(intake.result.report.added), len(intake.result.report.updated))
 
 
 def _is_lacking(db: Database, offer: Offer, came_from_here: bool) -> bool:

@@ -9,10 +9,10 @@ from chronicle.archive.filters import Filters
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.ingest.report import Progress
-from chronicle.model import Annotations, Chat, Folder, Problem
+from chronicle.model import Annotations, ConversationInfo, Folder, Problem
 from chronicle.paths import is_absolute
 from chronicle.remote import protocol, receive
-from chronicle.remote.protocol import Batch, Copy, Offer, Offers, Stored, Wanted
+from chronicle.remote.protocol import BatchResult, ConversationCopy, Offer, Offers, TransferBatch, Wanted
 from chronicle.settings import Settings
 from chronicle.text.masking import mask
 
@@ -27,21 +27,23 @@ class Outbox:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         with open_archive(settings, _ELSEWHERE) as archive:
-            self._chats = archive.chats()
-            self.offers = Offers(receive.introduce(archive.db, settings), [_offer(chat) for chat in self._chats])
+            self._chats = archive.conversations()
+            self.offers = Offers(
+                receive.introduce(archive.db, settings), [_offer(conversation) for conversation in self._chats]
+            )
         self.too_large: list[str] = []
 
     def batches(self, wanted: Sequence[str]) -> Iterator[bytes]:
         """As frames, newest first. A conversation that fits in no frame is noted in `too_large`."""
         ids = set(wanted)
-        for group in _groups([chat for chat in self._chats if chat.id in ids]):
+        for group in _groups([conversation for conversation in self._chats if conversation.id in ids]):
             with open_archive(self._settings.reloaded(), _ELSEWHERE) as archive:
-                copies = [_copy(archive, chat) for chat in archive.chats(Filters(ids=group))]
+                copies = [_copy(archive, conversation) for conversation in archive.conversations(Filters(ids=group))]
             yield from self._framed(copies)
 
-    def _framed(self, copies: list[Copy]) -> Iterator[bytes]:
+    def _framed(self, copies: list[ConversationCopy]) -> Iterator[bytes]:
         try:
-            yield protocol.encode(Batch(self.offers.sender, copies))
+            yield protocol.encode(TransferBatch(self.offers.sender, copies))
         except protocol.TooLargeError:
             if len(copies) == 1:
                 self.too_large.append(copies[0].conversation.id)
@@ -49,35 +51,37 @@ class Outbox:
                 yield from (frame for copy in copies for frame in self._framed([copy]))
 
 
-def _groups(chats: Sequence[Chat]) -> Iterator[tuple[str, ...]]:
+def _groups(conversations: Sequence[ConversationInfo]) -> Iterator[tuple[str, ...]]:
     group: list[str] = []
     size = 0
-    for chat in chats:
-        if group and (size + chat.size > _BATCH_CHARS or len(group) == _BATCH_CONVERSATIONS):
+    for conversation in conversations:
+        if group and (size + conversation.size > _BATCH_CHARS or len(group) == _BATCH_CONVERSATIONS):
             yield tuple(group)
             group, size = [], 0
-        group.append(chat.id)
-        size += chat.size
+        group.append(conversation.id)
+        size += conversation.size
     if group:
         yield tuple(group)
 
 
-def _offer(chat: Chat) -> Offer:
+def _offer(conversation: ConversationInfo) -> Offer:
     return Offer(
-        id=chat.id,
-        digest=chat.digest,
-        source=chat.source,
-        host=chat.host,
-        folder=chat.folder.path,
-        remote=_repository(chat.folder),
-        ended=chat.ended,
-        message_count=chat.message_count,
-        annotated=chat.annotations != Annotations(),
+        id=conversation.id,
+        digest=conversation.digest,
+        source=conversation.source,
+        host=conversation.host,
+        folder=conversation.folder.path,
+        remote=_repository(conversation.folder),
+        ended=conversation.ended,
+        message_count=conversation.message_count,
+        annotated=conversation.annotations != Annotations(),
     )
 
 
-def _copy(archive: Archive, chat: Chat) -> Copy:
-    return Copy(chat.digest, replace(archive.conversation(chat), remote=_repository(chat.folder)))
+def _copy(archive: Archive, conversation: ConversationInfo) -> ConversationCopy:
+    return ConversationCopy(
+        conversation.digest, replace(archive.conversation(conversation), remote=_repository(conversation.folder))
+    )
 
 
 def _repository(folder: Folder) -> str:
@@ -95,7 +99,7 @@ class Transfer(Struct):
     size: int = 0  # Of the batches, compressed.
     too_large: Sequence[str] = ()
 
-    def count(self, frame: bytes, stored: Stored) -> None:
+    def count(self, frame: bytes, stored: BatchResult) -> None:
         self.sent += stored.received
         self.added += stored.added
         self.updated += stored.updated

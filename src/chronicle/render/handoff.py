@@ -7,26 +7,26 @@ from typing import NamedTuple
 
 import msgspec
 
-from chronicle.archive.naming import asker, recent
+from chronicle.archive.naming import current_conversation, recent
 from chronicle.archive.reading import Archive
 from chronicle.handoff.digest import Digest, Run
-from chronicle.handoff.receipts import Standing, Status, active_receipt
-from chronicle.model import Chat, Entry
-from chronicle.render.json import Json, chat_json, entry_json, problems_json
+from chronicle.handoff.receipts import HandoffStatus, ReceiptState, active_receipt
+from chronicle.model import ConversationInfo, NumberedMessage
+from chronicle.render.json import Json, info_json, message_json, problems_json
 from chronicle.render.text import (
-    CLOSING,
-    OPENING,
-    both_ends,
-    chat_line,
-    clipped,
-    counted,
-    entry_label,
+    HISTORY_CLOSE,
+    HISTORY_OPEN,
+    allocate,
+    byte_size,
+    clip,
+    clip_middle,
+    conversation_line,
+    escape_history,
     fold_code,
-    inert,
+    message_label,
     one_line,
-    quoted,
-    shares,
-    size,
+    pluralize,
+    quote_history,
 )
 from chronicle.text.dates import iso, local_day, local_minute
 
@@ -51,28 +51,35 @@ class _Section(NamedTuple):
 
 
 def digest_text(digest: Digest, most: int = DIGEST_BYTES, for_person: bool = False) -> str:
-    chat = digest.chat
+    conversation = digest.conversation
     onward = (
-        f"chronicle show {chat.id} --all"
+        f"chronicle show {conversation.id} --all"
         if for_person
-        else f'get_chat_logs(chat_id="{chat.id}", query=… or start_msg=N)'
+        else f'get_chat_logs(chat_id="{conversation.id}", query=… or start_msg=N)'
     )
-    header, footer = _header(chat) + _ENDINGS[digest.ends_with], f"Files may have changed since. For more: {onward}"
-    sections = [(each, need) for each in _sections(digest) if (need := size(each.text(_UNLIMITED)))]
-    room = most - size(f"{header}\n{quoted('')}\n{footer}") - sum(size(each.heading) + 3 for each, _ in sections)
-    given = shares([need for _, need in sections], [each.weight for each, _ in sections], room)
+    header, footer = (
+        _header(conversation) + _ENDINGS[digest.ends_with],
+        f"Files may have changed since. For more: {onward}",
+    )
+    sections = [(each, need) for each in _sections(digest) if (need := byte_size(each.text(_UNLIMITED)))]
+    room = (
+        most
+        - byte_size(f"{header}\n{quote_history('')}\n{footer}")
+        - sum(byte_size(each.heading) + 3 for each, _ in sections)
+    )
+    given = allocate([need for _, need in sections], [each.weight for each, _ in sections], room)
     body = "\n\n".join(f"{each.heading}\n{each.text(share)}" for (each, _), share in zip(sections, given, strict=True))
-    return f"{header}\n{quoted(body)}\n{footer}"
+    return f"{header}\n{quote_history(body)}\n{footer}"
 
 
-def _header(chat: Chat) -> str:
+def _header(conversation: ConversationInfo) -> str:
     details = [
-        counted(chat.message_count, "message"),
-        f"last at {local_minute(chat.ended)}" if chat.ended else "",
-        chat.folder.path and f"in {one_line(chat.folder.path, 150)}",
-        chat.branch and f"on branch {one_line(chat.branch, 60)}",
+        pluralize(conversation.message_count, "message"),
+        f"last at {local_minute(conversation.ended)}" if conversation.ended else "",
+        conversation.folder.path and f"in {one_line(conversation.folder.path, 150)}",
+        conversation.branch and f"on branch {one_line(conversation.branch, 60)}",
     ]
-    return f"{one_line(chat_line(chat), 250)}\n{', '.join(filter(None, details))}"
+    return f"{one_line(conversation_line(conversation), 250)}\n{', '.join(filter(None, details))}"
 
 
 def _sections(digest: Digest) -> list[_Section]:
@@ -82,7 +89,7 @@ def _sections(digest: Digest) -> list[_Section]:
         _Section(
             f"Summary at the last compaction, after message {summary.turn if summary else 0}:",
             4,
-            partial(both_ends, _compact(_SUMMARY_WRAPPING.sub("", summary.text)) if summary else ""),
+            partial(clip_middle, _compact(_SUMMARY_WRAPPING.sub("", summary.text)) if summary else ""),
         ),
         _Section("Later requests:", 1.5, partial(_messages, digest.requests)),
         _Section(f"Plan, as of message {digest.plan_turn}:", 3, partial(_plan, digest.plan)),
@@ -93,43 +100,43 @@ def _sections(digest: Digest) -> list[_Section]:
 
 
 def _compact(text: str) -> str:
-    return inert("\n".join(line.rstrip() for line in fold_code(text).split("\n") if line.strip()))
+    return escape_history("\n".join(line.rstrip() for line in fold_code(text).split("\n") if line.strip()))
 
 
 def _fitted(lines: Sequence[str], weights: Sequence[float], most: int, cut: Callable[[str, int], str]) -> str:
-    given = shares([size(inert(line)) for line in lines], weights, most - len(lines) + 1)
+    given = allocate([byte_size(escape_history(line)) for line in lines], weights, most - len(lines) + 1)
     return "\n".join(map(cut, lines, given))
 
 
-def _messages(entries: Sequence[Entry], most: int) -> str:
-    lines = [f"{entry_label(entry)} {_compact(entry.text)}" for entry in entries]
-    weights = [3 if entry is entries[-1] else 2 if entry.role == "user" else 1 for entry in entries]
-    return _fitted(lines, weights, most, both_ends)
+def _messages(messages: Sequence[NumberedMessage], most: int) -> str:
+    lines = [f"{message_label(message)} {_compact(message.text)}" for message in messages]
+    weights = [3 if message is messages[-1] else 2 if message.role == "user" else 1 for message in messages]
+    return _fitted(lines, weights, most, clip_middle)
 
 
 def _plan(steps: Sequence[str], most: int) -> str:
     """Where it is too long, what is done gives way to what is not."""
-    if size(whole := inert("\n".join(steps))) <= most:
+    if byte_size(whole := escape_history("\n".join(steps))) <= most:
         return whole
     open_steps = [step for step in steps if not step.startswith("[x]")]
     shown = open_steps[: max(1, most // _LEAST_STEP_BYTES - 1)]
     left_out = {"done": len(steps) - len(open_steps), "more": len(open_steps) - len(shown)}
     counts = ", ".join(f"{count} {what}" for what, count in left_out.items() if count)
     lines = [*shown, *([f"(and {counts})"] if counts else [])]
-    return _fitted(lines, [1] * len(lines), most, clipped)
+    return _fitted(lines, [1] * len(lines), most, clip)
 
 
 def _files(digest: Digest, most: int) -> str:
     count = len(digest.unchecked)
     which = "all of these" if count == len(digest.files) > 1 else "the first" + (f" {count}" if count > 1 else "")
     remark = f"\nNo build or test command is recorded after the last edit to {which}." if count else ""
-    names, room = [], most - size(remark)
+    names, room = [], most - byte_size(remark)
     paths = [one_line(path, 200) for path in digest.files]
-    if size(whole := ", ".join(paths)) <= room:
+    if byte_size(whole := ", ".join(paths)) <= room:
         return whole + remark
     for path in paths:
-        room -= size(path) + 2
-        if room < size(" and 10,000 more"):
+        room -= byte_size(path) + 2
+        if room < byte_size(" and 10,000 more"):
             break
         names.append(path)
     return f"{', '.join(names)} and {len(paths) - len(names):,} more{remark}".lstrip()
@@ -142,19 +149,19 @@ def _commands(runs: Sequence[Run], most: int) -> str:
         said = " | ".join(one_line(line, 100 if run.outcome == "ok" else 200) for line in run.said)
         lines.append(f"{_OUTCOMES[run.outcome]}: $ {one_line(run.command, 200)}{place}" + (said and f"\n  {said}"))
     weights = [1 + (run.outcome == "failed") + (run is runs[-1]) for run in runs]
-    return _fitted(lines, weights, most, clipped)
+    return _fitted(lines, weights, most, clip)
 
 
 def digest_json(digest: Digest) -> Json:
-    return chat_json(digest.chat) | {
-        "goal": digest.goal and entry_json(digest.goal),
-        "summary": digest.summary and entry_json(digest.summary),
-        "requests": [entry_json(entry) for entry in digest.requests],
+    return info_json(digest.conversation) | {
+        "goal": digest.goal and message_json(digest.goal),
+        "summary": digest.summary and message_json(digest.summary),
+        "requests": [message_json(message) for message in digest.requests],
         "plan": digest.plan,
         "files_edited": digest.files,
         "edited_after_last_command": digest.unchecked,
         "commands": msgspec.to_builtins(digest.commands),
-        "final_turns": [entry_json(entry) for entry in digest.final_turns],
+        "final_turns": [message_json(message) for message in digest.final_turns],
         "ends_with": digest.ends_with,
     }
 
@@ -169,10 +176,10 @@ _NO_ACTION = "None was recorded: read the receipt, and check its work before goi
 def lead(archive: Archive) -> str:
     """The worktree's active receipt in three lines of at most LEAD_BYTES, frame included; or ""."""
     active = active_receipt(archive)
-    return f"{OPENING}{summary(active, 110, 140)}{CLOSING}\nAll of it: get_handoff_status." if active else ""
+    return f"{HISTORY_OPEN}{summary(active, 110, 140)}{HISTORY_CLOSE}\nAll of it: get_handoff_status." if active else ""
 
 
-def summary(standing: Standing, promise_bytes: int, action_bytes: int) -> str:
+def summary(standing: ReceiptState, promise_bytes: int, action_bytes: int) -> str:
     """Two lines."""
     stale = f"; stale: {one_line(_changed(standing, 2), 70)}" if standing.changes else ""
     return (
@@ -182,21 +189,21 @@ def summary(standing: Standing, promise_bytes: int, action_bytes: int) -> str:
     )
 
 
-def _changed(standing: Standing, most: int) -> str:
+def _changed(standing: ReceiptState, most: int) -> str:
     rest = len(standing.changes) - most
     return ", ".join(one_line(each, 120) for each in standing.changes[:most]) + (
         f" and {rest} more" if rest > 0 else ""
     )
 
 
-def _next_action(standing: Standing) -> str:
-    action = clipped(standing.next_safe_action, 1000) or _NO_ACTION
+def _next_action(standing: ReceiptState) -> str:
+    action = clip(standing.next_safe_action, 1000) or _NO_ACTION
     if not standing.changes:
         return action
     return f"Stale: since this receipt was saved, {_changed(standing, 5)}. Check that first, then: {action}"
 
 
-def _how_to_close(standing: Standing) -> str:
+def _how_to_close(standing: ReceiptState) -> str:
     lacking = f"It says closed, but its closure lacks {', '.join(standing.missing_closure)}. "
     return (lacking if standing.missing_closure else "") + (
         'When the work is done, save a receipt that supersedes it, with status="closed" and a closure of closed_by, '
@@ -204,7 +211,7 @@ def _how_to_close(standing: Standing) -> str:
     )
 
 
-def _brief_json(standing: Standing) -> Json:
+def _brief_json(standing: ReceiptState) -> Json:
     return {
         "receipt_id": one_line(standing.id, 200),
         "worktree": standing.folder and one_line(standing.folder.root, 200),
@@ -213,14 +220,14 @@ def _brief_json(standing: Standing) -> Json:
     }
 
 
-def status_json(status: Status, latest: Chat | None) -> Json:
+def status_json(status: HandoffStatus, latest: ConversationInfo | None) -> Json:
     """The six keys of 1.6.2, and others where they have something to say."""
     blocker = next(iter(status.open), None)
     found: Json = {
         "blocked": blocker is not None,
-        "blocked_by_receipt": blocker and inert(blocker.id),
-        "active_chain": [inert(each) for each in status.chain[:_MOST_IN_CHAIN]],
-        "newest_receipt_id": next(map(inert, status.chain), None),
+        "blocked_by_receipt": blocker and escape_history(blocker.id),
+        "active_chain": [escape_history(each) for each in status.chain[:_MOST_IN_CHAIN]],
+        "newest_receipt_id": next(map(escape_history, status.chain), None),
         "next_safe_action": blocker and _next_action(blocker),
         "reason": None if status.chain else status.unknown or "There are no handoff receipts for this project.",
     }
@@ -231,20 +238,20 @@ def status_json(status: Status, latest: Chat | None) -> Json:
         "problems": problems_json(status.problems[:3]),
     }
     if blocker:
-        shown = clipped(blocker.text, 2200)
+        shown = clip(blocker.text, 2200)
         more |= {
             "status": "blocked/stale" if blocker.changes else one_line(blocker.status, 40),
             "stale": [one_line(each, 120) for each in blocker.changes[:10]],
             "saved_at": iso(blocker.time),
-            "receipt": quoted(shown),
-            "whole_receipt": shown != inert(blocker.text)
+            "receipt": quote_history(shown),
+            "whole_receipt": shown != escape_history(blocker.text)
             and f'get_chat_logs(chat_id="{blocker.chat_id}", max_msg_len=0)',
             "to_close": _how_to_close(blocker),
         }
     elif latest:
         more["latest_conversation"] = {
             "id": latest.id,
-            "about": inert(chat_line(latest)),
+            "about": escape_history(conversation_line(latest)),
             "to_continue": f'get_chat_logs(chat_id="{latest.id}", view_type="handoff")',
         }
     if blocker or latest or status.in_siblings:
@@ -252,15 +259,15 @@ def status_json(status: Status, latest: Chat | None) -> Json:
     return found | {key: value for key, value in more.items() if value}
 
 
-def status_text(status: Status) -> str:
+def status_text(status: HandoffStatus) -> str:
     """For a person: each open receipt whole. Empty if there is none."""
     blocks = []
     for each in status.open:
         stale = [f"Stale: {_changed(each, 20)}."] if each.changes else []
         lacking = [f"Not closed: it lacks {', '.join(each.missing_closure)}."] if each.missing_closure else []
-        blocks.append("\n".join([f"Open since {local_day(each.time)}:", quoted(each.text), *stale, *lacking]))
+        blocks.append("\n".join([f"Open since {local_day(each.time)}:", quote_history(each.text), *stale, *lacking]))
     blocks += [
-        f"In the worktree {each.folder.root}:\n{quoted(summary(each, 200, 200))}"
+        f"In the worktree {each.folder.root}:\n{quote_history(summary(each, 200, 200))}"
         for each in status.in_siblings
         if each.folder
     ]
@@ -272,42 +279,58 @@ _RECENT = 3
 
 def at_start(archive: Archive) -> str:
     """Under 1,500 characters, or "" when there is nothing to say."""
-    chats = [chat for chat in recent(archive, most=_RECENT) if chat.folder.project == archive.here.project]
-    if not chats:
-        return _receipt(archive)
-    lines = [f"{chat.id} · {local_day(chat.ended)} · {chat.source} · {one_line(chat.title, 70)}" for chat in chats]
-    lines[1:1] = [
-        f"  ended, {entry.role}: {one_line(fold_code(entry.text), 200)}"
-        for entry in archive.dialogue(chats[0], chats[0].message_count)
+    conversations = [
+        conversation
+        for conversation in recent(archive, most=_RECENT)
+        if conversation.folder.project == archive.here.project
     ]
-    onward = f'To carry on: get_chat_logs(chat_id="{chats[0].id}", view_type="handoff"). Older work: search_history.'
-    parts = [_receipt(archive), "Chronicle: recent conversations in this project.", quoted("\n".join(lines)), onward]
+    if not conversations:
+        return _receipt(archive)
+    lines = [
+        f"{conversation.id} · {local_day(conversation.ended)} · {conversation.source} · {one_line(conversation.title, 70)}"
+        for conversation in conversations
+    ]
+    lines[1:1] = [
+        f"  ended, {message.role}: {one_line(fold_code(message.text), 200)}"
+        for message in archive.dialogue(conversations[0], conversations[0].message_count)
+    ]
+    onward = (
+        f'To carry on: get_chat_logs(chat_id="{conversations[0].id}", view_type="handoff"). Older work: search_history.'
+    )
+    parts = [
+        _receipt(archive),
+        "Chronicle: recent conversations in this project.",
+        quote_history("\n".join(lines)),
+        onward,
+    ]
     return "\n".join(filter(None, parts))
 
 
 def after_compaction(archive: Archive) -> str:
-    chat = asker(archive)
-    if not chat:
+    conversation = current_conversation(archive)
+    if not conversation:
         lost = 'earlier messages left your context. To find a detail, call get_chat_logs(chat_id="current", query=…).'
     else:
-        last = _last_lost(archive, chat)
+        last = _last_lost(archive, conversation)
         lost = (
-            f"messages 1-{last} of this conversation ({chat.id}) left your context, but are archived whole. "
+            f"messages 1-{last} of this conversation ({conversation.id}) left your context, but are archived whole. "
             'To find a detail, call get_chat_logs(chat_id="current", query=…); '
             f'to read them, get_chat_logs(chat_id="current", start_msg=1, end_msg={last}).'
         )
     return "\n".join(filter(None, [f"Chronicle: with this compaction, {lost}", _receipt(archive)]))
 
 
-def _last_lost(archive: Archive, chat: Chat) -> int:
+def _last_lost(archive: Archive, conversation: ConversationInfo) -> int:
     """A client may run the hook before it writes the summary. One that has since been answered is an older one."""
-    entries = list(archive.entries(chat, max(0, chat.message_count - 1)))
-    last = next((each for each in reversed(entries) if each.kind == "summary" and not each.aside), None)
-    answered = last and any(each.role == "assistant" and each.is_dialogue and each.turn > last.turn for each in entries)
-    return max(1, last.turn) if last and not answered else chat.message_count
+    messages = list(archive.messages(conversation, max(0, conversation.message_count - 1)))
+    last = next((each for each in reversed(messages) if each.kind == "summary" and not each.aside), None)
+    answered = last and any(
+        each.role == "assistant" and each.is_dialogue and each.turn > last.turn for each in messages
+    )
+    return max(1, last.turn) if last and not answered else conversation.message_count
 
 
 def _receipt(archive: Archive) -> str:
     if not (active := active_receipt(archive)):
         return ""
-    return f"Chronicle: unfinished work here; get_handoff_status gives all of it.\n{quoted(summary(active, 160, 200))}"
+    return f"Chronicle: unfinished work here; get_handoff_status gives all of it.\n{quote_history(summary(active, 160, 200))}"

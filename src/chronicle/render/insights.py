@@ -7,21 +7,21 @@ from pathlib import Path
 
 from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
-from chronicle.archive.select import Selection
+from chronicle.archive.select import ConversationSelection
 from chronicle.errors import UsageError
 from chronicle.files import write_atomically
 from chronicle.insights.decisions import Decision
 from chronicle.insights.reports import Brief, Compaction, Comparison, Side
-from chronicle.insights.summary import Account, Gist
+from chronicle.insights.summary import ConversationSummary, KeyText
 from chronicle.insights.todos import Todo
 from chronicle.insights.topics import TopicIndex, chats_at
-from chronicle.model import Chat, Entry
-from chronicle.render.json import Json, chat_json
-from chronicle.render.text import DEFAULT_BYTES, chat_line, counted, size
+from chronicle.model import ConversationInfo, NumberedMessage
+from chronicle.render.json import Json, info_json
+from chronicle.render.text import DEFAULT_BYTES, byte_size, conversation_line, pluralize
 from chronicle.saved.files import chats_lock, exports_folder, safe_stem
 from chronicle.settings import Settings
 from chronicle.text.dates import iso, local_day, local_minute
-from chronicle.text.encoding import dumps, printable
+from chronicle.text.encoding import dumps, strip_control_chars
 from chronicle.text.splitter import shorten
 
 _ITEM_CHARS = 220
@@ -29,9 +29,9 @@ _MOST_FILES = 8
 _MOST_COMPARED = 5
 
 
-def source(chat: Chat, entry: Entry) -> str:
+def source(conversation: ConversationInfo, message: NumberedMessage) -> str:
     """Where to read on: the conversation's id and the message's number."""
-    return f"{chat.id} [{entry.number}]"
+    return f"{conversation.id} [{message.number}]"
 
 
 def item(text: str, length: int = _ITEM_CHARS) -> str:
@@ -55,18 +55,18 @@ def paragraphs(blocks: Iterable[Sequence[str]]) -> str:
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
 
-def coverage(selection: Selection) -> str:
-    read = len(selection.chats)
+def coverage(selection: ConversationSelection) -> str:
+    read = len(selection.conversations)
     return (
-        counted(read, "conversation")
+        pluralize(read, "conversation")
         if read == selection.total
         else f"the newest {read} of {selection.total:,} conversations"
     )
 
 
-def nothing(what: str, selection: Selection) -> str:
+def nothing(what: str, selection: ConversationSelection) -> str:
     """For a reply with nothing to quote."""
-    if selection.chats:
+    if selection.conversations:
         return f"No {what} in {coverage(selection)}."
     return f"No {what}: there is no conversation {f'in {selection.project}' if selection.project else 'to read'}."
 
@@ -75,21 +75,24 @@ def no_compactions(filters: Filters) -> str:
     return f"No compaction summaries{f' in {filters.project}' if filters.project else ''}."
 
 
-def todos_text(todos: Sequence[Todo], selection: Selection) -> str:
+def todos_text(todos: Sequence[Todo], selection: ConversationSelection) -> str:
     still_open, done = ([todo for todo in todos if todo.done is state] for state in (False, True))
     blocks = [[f"{len(still_open):,} open and {len(done):,} done in {coverage(selection)}. [N] is the message."]]
     for heading, group in (("Open", still_open), ("Done", done)):
         blocks.append([f"## {heading}"] if group else [])
-        blocks += [[chat_line(chat), *map(_todo_line, own)] for chat, own in groupby(group, lambda todo: todo.chat)]
+        blocks += [
+            [conversation_line(conversation), *map(_todo_line, own)]
+            for conversation, own in groupby(group, lambda todo: todo.conversation)
+        ]
     return paragraphs(blocks)
 
 
 def _todo_line(todo: Todo) -> str:
     settled = ""
     if todo.settled_by:
-        chat, entry = todo.settled_by
-        settled = f", done in {f'[{entry.number}]' if chat.id == todo.chat.id else source(chat, entry)}"
-    return f"- [{'x' if todo.done else ' '}] {item(todo.text)} [{todo.entry.number}]{settled}"
+        conversation, message = todo.settled_by
+        settled = f", done in {f'[{message.number}]' if conversation.id == todo.conversation.id else source(conversation, message)}"
+    return f"- [{'x' if todo.done else ' '}] {item(todo.text)} [{todo.message.number}]{settled}"
 
 
 def topics_text(index: TopicIndex) -> str:
@@ -107,7 +110,7 @@ def comparison_text(comparison: Comparison) -> str:
 def _side_lines(label: str, side: Side) -> list[str]:
     account = side.account
     return [
-        f"## {label}: {chat_line(account.chat)} · {counted(account.chat.message_count, 'message')}",
+        f"## {label}: {conversation_line(account.conversation)} · {pluralize(account.conversation.message_count, 'message')}",
         *_subjects_and_files(side.subjects, side.files, "Only here", "Changed only here"),
         *_story(account),
     ]
@@ -118,23 +121,24 @@ def _subjects_and_files(subjects: Sequence[str], files: Sequence[str], about: st
     return [f"- {label}: {text}" for label, text in lines.items() if text]
 
 
-def asked_and_answered(account: Account) -> list[str]:
+def asked_and_answered(account: ConversationSummary) -> list[str]:
     gists = [("Asked", account.asked), *(("Outcome", each) for each in account.outcomes)]
-    return [f"{label} [{gist.entry.number}]: {item(gist.text, len(gist.text))}" for label, gist in gists if gist]
+    return [f"{label} [{gist.message.number}]: {item(gist.text, len(gist.text))}" for label, gist in gists if gist]
 
 
-def _story(account: Account) -> list[str]:
+def _story(account: ConversationSummary) -> list[str]:
     lines = bullets(asked_and_answered(account))
     for label, found in (("Decided", account.decisions), ("Open", account.open_todos)):
-        lines += bullets([f"{label} [{each.entry.number}]: {item(each.text)}" for each in found], _MOST_COMPARED)
+        lines += bullets([f"{label} [{each.message.number}]: {item(each.text)}" for each in found], _MOST_COMPARED)
     return lines
 
 
 def compactions_text(found: Sequence[Compaction]) -> str:
     return paragraphs(
         [
-            f"## {chat_line(each.chat)}",
-            f"Compacted at [{each.entry.number}]" + (f", {local_minute(each.entry.time)}" if each.entry.time else ""),
+            f"## {conversation_line(each.conversation)}",
+            f"Compacted at [{each.message.number}]"
+            + (f", {local_minute(each.message.time)}" if each.message.time else ""),
             each.text,
         ]
         for each in found
@@ -144,26 +148,31 @@ def compactions_text(found: Sequence[Compaction]) -> str:
 _IDS_PER_PAGE = 12
 
 
-def _said(quote: Gist | Decision | Todo) -> Json:
-    return {"text": quote.text, "message": quote.entry.number, "role": quote.entry.role, "time": iso(quote.entry.time)}
+def _said(quote: KeyText | Decision | Todo) -> Json:
+    return {
+        "text": quote.text,
+        "message": quote.message.number,
+        "role": quote.message.role,
+        "time": iso(quote.message.time),
+    }
 
 
 def decision_json(decision: Decision) -> Json:
-    return {"id": decision.chat.id} | _said(decision)
+    return {"id": decision.conversation.id} | _said(decision)
 
 
 def todo_json(todo: Todo) -> Json:
     settled = todo.settled_by and {"id": todo.settled_by[0].id, "message": todo.settled_by[1].number}
-    return {"id": todo.chat.id} | _said(todo) | {"done": todo.done, "done_in": settled}
+    return {"id": todo.conversation.id} | _said(todo) | {"done": todo.done, "done_in": settled}
 
 
-def todos_json(todos: Sequence[Todo], selection: Selection) -> Json:
-    items = [todo_json(todo) | {"title": todo.chat.title} for todo in todos]
-    return {"items": items, "conversations_read": len(selection.chats), "total": selection.total}
+def todos_json(todos: Sequence[Todo], selection: ConversationSelection) -> Json:
+    items = [todo_json(todo) | {"title": todo.conversation.title} for todo in todos]
+    return {"items": items, "conversations_read": len(selection.conversations), "total": selection.total}
 
 
-def account_json(account: Account) -> Json:
-    return chat_json(account.chat) | {
+def account_json(account: ConversationSummary) -> Json:
+    return info_json(account.conversation) | {
         "asked": account.asked and _said(account.asked),
         "outcomes": [_said(each) for each in account.outcomes],
         "steps_left": account.steps_left,
@@ -188,7 +197,10 @@ def brief_json(brief: Brief) -> Json:
         "topics": brief.topics,
         "decisions": [decision_json(each) for each in brief.decisions],
         "open_items": [todo_json(each) for each in brief.open_todos],
-        "files": [{"path": path, "ids": [chat.id for chat in chats]} for path, chats in brief.files],
+        "files": [
+            {"path": path, "ids": [conversation.id for conversation in conversations]}
+            for path, conversations in brief.files
+        ],
         "conversations": [account_json(each) for each in brief.accounts],
         "total": brief.selection.total,
     }
@@ -196,7 +208,8 @@ def brief_json(brief: Brief) -> Json:
 
 def compactions_json(found: Sequence[Compaction], total: int) -> Json:
     summaries = [
-        chat_json(each.chat) | {"message": each.entry.number, "time": iso(each.entry.time), "text": each.text}
+        info_json(each.conversation)
+        | {"message": each.message.number, "time": iso(each.message.time), "text": each.text}
         for each in found
     ]
     return {"compactions": summaries, "total": total}
@@ -204,7 +217,8 @@ def compactions_json(found: Sequence[Compaction], total: int) -> Json:
 
 def topics_json(archive: Archive, index: TopicIndex) -> Json:
     ids = {
-        chat.row: chat.id for chat in chats_at(archive, list({row for rows in _groups(index).values() for row in rows}))
+        conversation.row: conversation.id
+        for conversation in chats_at(archive, list({row for rows in _groups(index).values() for row in rows}))
     }
     return {
         "topics": [{"name": topic.name, "ids": [ids[row] for row in topic.rows]} for topic in index.topics],
@@ -224,9 +238,14 @@ def knowledge_index_json(archive: Archive, index: TopicIndex, counts_only: bool,
     if page > pages:
         raise UsageError(f"There is no page {page}. Use 1 to {pages}.")
     shown = {name: rows[(page - 1) * _IDS_PER_PAGE :][:_IDS_PER_PAGE] for name, rows in groups.items()}
-    chats = chats_at(archive, [row for rows in shown.values() for row in rows])
-    ids = {chat.row: chat.id for chat in chats}
-    files = {chat.row: name for chat in chats for name in archive.names(chat) if ".json" in name}
+    conversations = chats_at(archive, [row for rows in shown.values() for row in rows])
+    ids = {conversation.row: conversation.id for conversation in conversations}
+    files = {
+        conversation.row: name
+        for conversation in conversations
+        for name in archive.names(conversation)
+        if ".json" in name
+    }
     onward = (
         {"note": f"Page {page} of {pages}, newest first; page={page + 1} goes on. {read_on}"} if page < pages else {}
     )
@@ -235,7 +254,7 @@ def knowledge_index_json(archive: Archive, index: TopicIndex, counts_only: bool,
         return {name: [names[row] for row in rows] for name, rows in shown.items()} | built | onward
 
     # Saved chats go by their file names, as they did, unless only their ids fit.
-    return by_file if size(dumps(by_file := naming(ids | files))) <= DEFAULT_BYTES else naming(ids)
+    return by_file if byte_size(dumps(by_file := naming(ids | files))) <= DEFAULT_BYTES else naming(ids)
 
 
 def _groups(index: TopicIndex) -> dict[str, list[int]]:
@@ -250,18 +269,22 @@ _SIGNATURE = "<!-- A brief by Chronicle. The next of this title replaces it. -->
 
 def brief_text(brief: Brief, title: str, most: int | None = None) -> str:
     """`most` bounds each list but the last, so that a first page shows something of each."""
-    chats = brief.selection.chats
-    projects = ", ".join(list(dict.fromkeys(chat.folder.name for chat in chats if chat.folder.name))[:5])
-    times = sorted(time for chat in chats for time in (chat.started, chat.ended) if time)
+    conversations = brief.selection.conversations
+    projects = ", ".join(
+        list(dict.fromkeys(conversation.folder.name for conversation in conversations if conversation.folder.name))[:5]
+    )
+    times = sorted(
+        time for conversation in conversations for time in (conversation.started, conversation.ended) if time
+    )
     days = " to ".join(dict.fromkeys(map(local_day, times[:1] + times[-1:])))
     sections = {
         "Decided": [
-            f"{local_day(each.entry.time or each.chat.ended)}: {item(each.text)} ({source(each.chat, each.entry)})"
+            f"{local_day(each.message.time or each.conversation.ended)}: {item(each.text)} ({source(each.conversation, each.message)})"
             for each in brief.decisions
         ],
-        "Open items": [f"{item(todo.text)} ({source(todo.chat, todo.entry)})" for todo in brief.open_todos],
+        "Open items": [f"{item(todo.text)} ({source(todo.conversation, todo.message)})" for todo in brief.open_todos],
         "Files changed": [
-            f"`{shorten(path, 100)}` ({', '.join(chat.id for chat in changers[:_MOST_SOURCES])}"
+            f"`{shorten(path, 100)}` ({', '.join(conversation.id for conversation in changers[:_MOST_SOURCES])}"
             + (f" and {len(changers) - _MOST_SOURCES} more)" if len(changers) > _MOST_SOURCES else ")")
             for path, changers in brief.files
         ],
@@ -282,10 +305,10 @@ def brief_text(brief: Brief, title: str, most: int | None = None) -> str:
     )
 
 
-def _exchange(account: Account) -> list[str]:
-    chat = account.chat
+def _exchange(account: ConversationSummary) -> list[str]:
+    conversation = account.conversation
     return [
-        f"- {local_day(chat.ended)}: **{item(chat.title, 80)}** ({chat.id})",
+        f"- {local_day(conversation.ended)}: **{item(conversation.title, 80)}** ({conversation.id})",
         *bullets(asked_and_answered(account), indent="  "),
     ]
 
@@ -296,7 +319,7 @@ def write_brief(settings: Settings, brief: Brief, title: str) -> Path:
     names = chain([stem], (f"{stem}_{number}" for number in count(1)))
     with chats_lock(settings):
         path = next(filter(_may_replace, (exports_folder(settings) / f"{name}.md" for name in names)))
-        write_atomically(path, printable(f"{brief_text(brief, title)}\n\n{_SIGNATURE}\n").encode())
+        write_atomically(path, strip_control_chars(f"{brief_text(brief, title)}\n\n{_SIGNATURE}\n").encode())
     return path
 
 

@@ -4,44 +4,44 @@ from collections.abc import Iterable
 from typing import Any
 
 from chronicle.archive.statistics import Statistics, Total
-from chronicle.model import Chat, Entry, Problem
-from chronicle.search.results import Hit, Quote, Results
+from chronicle.model import ConversationInfo, NumberedMessage, Problem
+from chronicle.search.results import Hit, Quote, SearchResults
 from chronicle.text.dates import iso
 
 Json = dict[str, Any]
 
 
-def chat_json(chat: Chat) -> Json:
+def info_json(conversation: ConversationInfo) -> Json:
     return {
-        "id": chat.id,
-        "external_id": chat.external_id,
-        "source": chat.source,
-        "title": chat.title,
-        "project": chat.folder.path or None,
-        "host": chat.host,
-        "started": iso(chat.started),
-        "ended": iso(chat.ended),
-        "message_count": chat.message_count,
-        "branch": chat.branch or None,
-        "model": chat.model or None,
-        "scripted": chat.scripted,
-        "tags": list(chat.annotations.tags),
-        "type": chat.annotations.type or None,
+        "id": conversation.id,
+        "external_id": conversation.external_id,
+        "source": conversation.source,
+        "title": conversation.title,
+        "project": conversation.folder.path or None,
+        "host": conversation.host,
+        "started": iso(conversation.started),
+        "ended": iso(conversation.ended),
+        "message_count": conversation.message_count,
+        "branch": conversation.branch or None,
+        "model": conversation.model or None,
+        "scripted": conversation.scripted,
+        "tags": list(conversation.annotations.tags),
+        "type": conversation.annotations.type or None,
     }
 
 
-def list_json(chats: Iterable[Chat], total: int) -> Json:
-    return {"conversations": [chat_json(chat) for chat in chats], "total": total}
+def list_json(conversations: Iterable[ConversationInfo], total: int) -> Json:
+    return {"conversations": [info_json(conversation) for conversation in conversations], "total": total}
 
 
-def entry_json(entry: Entry) -> Json:
-    tool = entry.tool
+def message_json(message: NumberedMessage) -> Json:
+    tool = message.tool
     return {
-        "number": entry.number,
-        "role": entry.role,
-        "kind": entry.kind,
-        "text": entry.text,
-        "time": iso(entry.time),
+        "number": message.number,
+        "role": message.role,
+        "kind": message.kind,
+        "text": message.text,
+        "time": iso(message.time),
         "tool": tool
         and {
             "name": tool.name,
@@ -53,25 +53,30 @@ def entry_json(entry: Entry) -> Json:
             "folder": tool.folder or None,
             "outcome": tool.outcome,
         },
-        "aside": entry.aside,
+        "aside": message.aside,
     }
 
 
-def conversation_json(chat: Chat, entries: Iterable[Entry]) -> Json:
-    return chat_json(chat) | {"messages": [entry_json(entry) for entry in entries]}
+def conversation_json(conversation: ConversationInfo, messages: Iterable[NumberedMessage]) -> Json:
+    return info_json(conversation) | {"messages": [message_json(message) for message in messages]}
 
 
 def _quote_json(quote: Quote) -> Json:
-    return {"snippet": quote.text, "message": quote.entry.number, "kind": quote.entry.kind, "role": quote.entry.role}
+    return {
+        "snippet": quote.text,
+        "message": quote.message.number,
+        "kind": quote.message.kind,
+        "role": quote.message.role,
+    }
 
 
 def hit_json(hit: Hit) -> Json:
     return (
-        chat_json(hit.chat)
+        info_json(hit.conversation)
         | _quote_json(hit.match)
         | {
             "score": round(hit.score, 4),
-            "aside": hit.match.entry.aside,
+            "aside": hit.match.message.aside,
             "exchange": hit.exchange and _quote_json(hit.exchange),
             "more": [_quote_json(quote) for quote in hit.more],
             "remark": hit.remark or None,
@@ -79,7 +84,7 @@ def hit_json(hit: Hit) -> Json:
     )
 
 
-def results_json(results: Results) -> Json:
+def results_json(results: SearchResults) -> Json:
     return {"hits": [hit_json(hit) for hit in results.hits], "notes": results.notes}
 
 

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 from chronicle.archive.reading import Archive
-from chronicle.model import Chat
-from chronicle.notes.job import Status
+from chronicle.model import ConversationInfo
+from chronicle.notes.job import JobStatus
 from chronicle.notes.store import text_of
-from chronicle.render.text import chat_line
+from chronicle.render.text import conversation_line
 
 NO_NOTES = "There are no model-written notes for this project yet."
 
 _SHOWN_FAILURES = 10
 
 
-def status_text(status: Status) -> str:
+def status_text(status: JobStatus) -> str:
     if status.state == "idle":
         return "No knowledge job has run."
     lines = [
@@ -25,9 +25,9 @@ def status_text(status: Status) -> str:
     return "\n".join(lines)
 
 
-def list_text(notes: Sequence[Chat]) -> str:
-    return "\n".join(chat_line(note, 110) for note in notes)
+def list_text(notes: Sequence[ConversationInfo]) -> str:
+    return "\n".join(conversation_line(note, 110) for note in notes)
 
 
-def notes_text(archive: Archive, notes: Sequence[Chat]) -> str:
+def notes_text(archive: Archive, notes: Sequence[ConversationInfo]) -> str:
     return "\n\n".join(text_of(archive, note) for note in notes)

@@ -8,21 +8,21 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chronicle.archive.database import connect, transaction
-from chronicle.archive.write import Stored, load, overwrite
+from chronicle.archive.write import StoredConversation, load, overwrite
 from chronicle.errors import NotFoundError, UsageError
-from chronicle.model import Annotations, Change, Conversation
+from chronicle.model import AnnotationChange, Annotations, Conversation
 from chronicle.saved.files import chats_lock
 from chronicle.saved.save import file_for
 from chronicle.settings import Settings
 from chronicle.sources.kit.fields import fields
-from chronicle.text.encoding import printable, well_formed
+from chronicle.text.encoding import replace_surrogates, strip_control_chars
 
 _TAG_LETTERS = 64
 _TITLE_LETTERS = 300
 _NOT_TEXT = ("role", "sender", "author", "timestamp", "created_at", "create_time", "id")
 
 
-class Edit(Struct, frozen=True, kw_only=True):
+class AnnotationUpdate(Struct, frozen=True, kw_only=True):
     """None leaves a thing as it is. An empty title or type removes the one that was given."""
 
     add_tags: Sequence[str] = ()
@@ -35,7 +35,7 @@ class Edit(Struct, frozen=True, kw_only=True):
     note: str = ""
 
 
-def annotate(settings: Settings, conversation_id: str, edit: Edit) -> list[Change]:
+def annotate(settings: Settings, conversation_id: str, edit: AnnotationUpdate) -> list[AnnotationChange]:
     """Make all of the edit or none of it, and give what changed, unmasked. The caller has resolved the id."""
     if (edit.message is None) != (edit.text is None):
         raise UsageError("To correct a message, give both its number (`message`) and its new `text`.")
@@ -55,17 +55,19 @@ def annotate(settings: Settings, conversation_id: str, edit: Edit) -> list[Chang
             ("type", old.type, new.type),
         ]
         if edit.message is not None and edit.text is not None:
-            conversation, before = _corrected(settings, stored, edit.message, well_formed(edit.text))
-            values.append((f"message {edit.message}", before, well_formed(edit.text)))
-        now, note = time.time(), well_formed(edit.note)
-        changes = [Change(now, field, before, after, note) for field, before, after in values if before != after]
+            conversation, before = _corrected(settings, stored, edit.message, replace_surrogates(edit.text))
+            values.append((f"message {edit.message}", before, replace_surrogates(edit.text)))
+        now, note = time.time(), replace_surrogates(edit.note)
+        changes = [
+            AnnotationChange(now, field, before, after, note) for field, before, after in values if before != after
+        ]
         edited = replace(conversation, annotations=replace(new, changes=(*old.changes, *changes)))
         overwrite(db, stored, edited, settings.options.renamed_folders)
     return changes
 
 
 def _one_line(text: str, what: str, most: int) -> str:
-    line = " ".join(printable(well_formed(text)).split())
+    line = " ".join(strip_control_chars(replace_surrogates(text)).split())
     if len(line) > most:
         raise UsageError(f"The {what} {line[:30]!r}... has {len(line)} characters. Use at most {most}.")
     return line
@@ -83,7 +85,7 @@ def _tags(typed: Iterable[str]) -> dict[str, str]:
     return tags
 
 
-def _tags_after(tags: Sequence[str], edit: Edit) -> tuple[str, ...]:
+def _tags_after(tags: Sequence[str], edit: AnnotationUpdate) -> tuple[str, ...]:
     added, removed = _tags(edit.add_tags), _tags(edit.remove_tags)
     if edit.tags is not None and (added or removed):
         raise UsageError("Either set all the tags, or add and remove some, not both. Nothing was changed.")
@@ -93,7 +95,7 @@ def _tags_after(tags: Sequence[str], edit: Edit) -> tuple[str, ...]:
     return tuple(kept.get(key, tag) for key, tag in (kept | added).items() if key not in removed)
 
 
-def _corrected(settings: Settings, stored: Stored, number: int, text: str) -> tuple[Conversation, str]:
+def _corrected(settings: Settings, stored: StoredConversation, number: int, text: str) -> tuple[Conversation, str]:
     """Rewrites the file. Gives the conversation to store, and the earlier text."""
     conversation = stored.conversation
     dialogue = [each for each in conversation.messages if each.is_dialogue]

@@ -58,7 +58,7 @@ def _pack(path: Path, target: Path) -> None:
     path.unlink()
 
 
-class Copy(Struct, frozen=True):
+class SavedCopy(Struct, frozen=True):
     """A file, or an import that has none."""
 
     name: str
@@ -69,7 +69,7 @@ class Copy(Struct, frozen=True):
     dialogue: tuple[int, ...]
     texts: frozenset[int]  # Of every message, tool output and earlier versions included.
 
-    def holds(self, other: "Copy") -> bool:
+    def holds(self, other: "SavedCopy") -> bool:
         same_place = not self.project or not other.project or self.project == other.project
         if not same_place or self.private != other.private:
             return False
@@ -77,8 +77,8 @@ class Copy(Struct, frozen=True):
 
 
 class Duplicate(Struct, frozen=True):
-    copy: Copy
-    kept: Copy
+    copy: SavedCopy
+    kept: SavedCopy
 
 
 def deduplicate(settings: Settings, viewer: Viewer, client: str, dry_run: bool) -> tuple[list[Duplicate], int]:
@@ -93,30 +93,32 @@ def deduplicate(settings: Settings, viewer: Viewer, client: str, dry_run: bool) 
     return duplicates, len(copies) - len(duplicates)
 
 
-def _copies(archive: Archive, client: str) -> Iterator[Copy]:
+def _copies(archive: Archive, client: str) -> Iterator[SavedCopy]:
     in_files = set()
     for file in visible_files(archive, own_files(archive.settings, client)):
         in_files |= {each.id for each in file.conversations}
         if file.is_single_chat:
             yield _copy(archive, file.path.name, file.path, file.conversations[0])
-    for chat in archive.chats(Filters(sources=("generic", "markdown"), client="" if client == DEFAULT else client)):
+    for chat in archive.conversations(
+        Filters(sources=("generic", "markdown"), client="" if client == DEFAULT else client)
+    ):
         stored = None if chat.id in in_files or chat.folder.host else load(archive.db, chat.id)
         if stored:
             name = next((name for name in stored.conversation.names if ".json" in name), chat.id)
             yield _copy(archive, name, None, stored.conversation)
 
 
-def _copy(archive: Archive, name: str, path: Path | None, conversation: Conversation) -> Copy:
+def _copy(archive: Archive, name: str, path: Path | None, conversation: Conversation) -> SavedCopy:
     stored = load(archive.db, conversation.id) if path else None
     messages = [*conversation.messages, *(stored.conversation.messages if stored else ())]
     dialogue = tuple(hash((each.role, each.text.strip())) for each in conversation.messages if each.is_dialogue)
     texts = frozenset(hash(each.text.strip()) for each in messages)
     private = is_private(archive.settings, conversation.folder)
-    return Copy(name, conversation.id, path, conversation.folder, private, dialogue, texts)
+    return SavedCopy(name, conversation.id, path, conversation.folder, private, dialogue, texts)
 
 
-def _duplicates(copies: Sequence[Copy]) -> Iterator[Duplicate]:
-    kept: dict[tuple[int, ...], list[Copy]] = defaultdict(list)
+def _duplicates(copies: Sequence[SavedCopy]) -> Iterator[Duplicate]:
+    kept: dict[tuple[int, ...], list[SavedCopy]] = defaultdict(list)
     for copy in sorted(copies, key=lambda each: (-len(each.dialogue), -len(each.texts), not each.path, each.name)):
         alike = kept[copy.dialogue[:1]]
         if fuller := next((each for each in alike if each.holds(copy)), None):

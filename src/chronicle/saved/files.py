@@ -19,7 +19,7 @@ from chronicle.archive.merge import normalized
 from chronicle.archive.privacy import Viewer, hidden_from
 from chronicle.archive.reading import Archive
 from chronicle.errors import UnreadableError
-from chronicle.files import locked, write_atomically
+from chronicle.files import file_lock, write_atomically
 from chronicle.model import RECEIPT_PREFIX, Annotations, Conversation, Message
 from chronicle.settings import Settings
 from chronicle.sources.exports import read_messages
@@ -27,7 +27,7 @@ from chronicle.sources.exports.native import as_json, is_native
 from chronicle.sources.kit.fields import as_string, listed
 from chronicle.sources.saved import config, layout, parser
 from chronicle.sources.saved.layout import DEFAULT
-from chronicle.text.encoding import well_formed
+from chronicle.text.encoding import replace_surrogates
 from chronicle.text.masking import mask
 
 _NAME_LETTERS = 50
@@ -38,7 +38,7 @@ _RECEIPT_NAME = re.compile(r"handoff_\d+_[0-9a-f]{8}", re.IGNORECASE)
 def chats_lock(settings: Settings) -> AbstractContextManager[None]:
     """Hold it from reading one of these files to writing it. Take it before a transaction, never inside one."""
     # Its holder may be waiting for the archive, and waiters are not served in order.
-    return locked(settings.lock_file("chats"), wait=600)
+    return file_lock(settings.lock_file("chats"), wait=600)
 
 
 def client_folder(settings: Settings, client: str) -> Path:
@@ -74,7 +74,7 @@ def own_files(settings: Settings, client: str = DEFAULT) -> dict[Path, str]:
 
 def safe_stem(name: str) -> str:
     """The file name that 1.6.2 gave a chat of this name, without `.json`, and without any secret in it."""
-    stem = _UNSAFE.sub("_", mask(well_formed(name))).strip("._")[:_NAME_LETTERS] or "untitled"
+    stem = _UNSAFE.sub("_", mask(replace_surrogates(name))).strip("._")[:_NAME_LETTERS] or "untitled"
     return f"_{stem}" if config.DEVICE_NAME.match(stem) or _RECEIPT_NAME.match(stem) else stem
 
 

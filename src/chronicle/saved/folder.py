@@ -12,8 +12,8 @@ from msgspec import Struct
 from chronicle.archive.privacy import Hidden, Viewer, hidden_from
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.errors import ChronicleError, UnreadableError, UsageError
-from chronicle.files import locked, write_atomically
-from chronicle.model import Chat
+from chronicle.files import file_lock, write_atomically
+from chronicle.model import ConversationInfo
 from chronicle.saved.files import (
     chats_lock,
     client_folder,
@@ -79,7 +79,7 @@ def _load(settings: Settings) -> _State:
 MARK = "<!-- chronicle "  # Followed by the id.
 
 
-def export_markdown(archive: Archive, chat: Chat, document: str) -> Path:
+def export_markdown(archive: Archive, chat: ConversationInfo, document: str) -> Path:
     """It replaces an earlier export of this conversation, and no other file."""
     mark = f"{MARK}{chat.id} -->"
     name = next((stem_of(name) for name in archive.names(chat) if ".json" in name), chat.title)
@@ -102,7 +102,7 @@ def configure(settings: Settings, given: dict[str, Any]) -> tuple[list[str], lis
     if not values:
         raise UsageError(f"Nothing was changed: {'; '.join(faults)}. The settings are {', '.join(config.KEYS)}.")
     path = settings.base / config.FILE_NAME
-    with locked(settings.lock_file("settings")):
+    with file_lock(settings.lock_file("settings")):
         try:
             write_json(path, config.read_stored(settings.base) | values)
         except UnreadableError as error:

@@ -24,7 +24,7 @@ from chronicle.saved.save import is_within, save
 from chronicle.settings import Settings
 from chronicle.sources import exports, registry
 from chronicle.sources.exports.identity import DERIVED
-from chronicle.sources.kit.source import Reading
+from chronicle.sources.kit.source import ParseResults
 from chronicle.sources.saved import config
 from chronicle.sources.saved.layout import DEFAULT
 from chronicle.text.dates import iso
@@ -121,7 +121,7 @@ def is_withheld(settings: Settings, viewer: Viewer, path: Path) -> bool:
     return in_private_folder or any(real.is_relative_to(os.path.realpath(root)) for root in roots)
 
 
-def _permitted(settings: Settings, viewer: Viewer, path: Path) -> Iterator[tuple[Origin, Reading]]:
+def _permitted(settings: Settings, viewer: Viewer, path: Path) -> Iterator[tuple[Origin, ParseResults]]:
     if is_withheld(settings, viewer, path):
         raise UnreadableError(f"{path}: {_PRIVATE}")
     if path.exists() and not path.is_file() and not path.is_dir():
@@ -135,7 +135,7 @@ def _permitted(settings: Settings, viewer: Viewer, path: Path) -> Iterator[tuple
             yield origin, _kept_private(settings, reading, os.path.dirname(os.path.realpath(file)))
 
 
-def _kept_private(settings: Settings, reading: Reading, folder: str) -> Reading:
+def _kept_private(settings: Settings, reading: ParseResults, folder: str) -> ParseResults:
     """An agent that works in a private folder may import from it, and the result must stay private."""
     private = is_private(settings, folder)
     for found in reading:
@@ -147,7 +147,7 @@ def _kept_private(settings: Settings, reading: Reading, folder: str) -> Reading:
 def _bring(
     settings: Settings,
     viewer: Viewer,
-    found: Iterable[tuple[Origin, Reading]],
+    found: Iterable[tuple[Origin, ParseResults]],
     client: str,
     *,
     title: str = "",
@@ -181,7 +181,7 @@ def _bring(
 
 
 def _admitted(
-    archive: Archive, found: Iterable[tuple[Origin, Reading]], problems: list[Problem]
+    archive: Archive, found: Iterable[tuple[Origin, ParseResults]], problems: list[Problem]
 ) -> Iterator[tuple[Conversation, Origin]]:
     for origin, reading in found:
         for each in reading:

@@ -12,13 +12,13 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chronicle.archive.filters import ALWAYS, Condition, among, condition
+from chronicle.archive.filters import ALWAYS, Condition, condition, one_of
 from chronicle.archive.naming import resolve
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
-from chronicle.archive.write import Stored, load
+from chronicle.archive.write import StoredConversation, load
 from chronicle.errors import NotFoundError, UsageError
-from chronicle.model import Chat, Message
+from chronicle.model import ConversationInfo, Message
 from chronicle.saved import files as folders
 from chronicle.saved.archiving import archive_file
 from chronicle.saved.files import ChatFile, Item, is_private, is_receipt, visible_files
@@ -27,7 +27,7 @@ from chronicle.sources import registry
 from chronicle.sources.exports import read_messages
 from chronicle.sources.saved.layout import DEFAULT, NOT_CHATS, stem_of
 from chronicle.text.dates import iso
-from chronicle.text.encoding import well_formed
+from chronicle.text.encoding import replace_surrogates
 
 _SHORT_REPLY = 20  # People do say "yes" twice; a longer message that recurs is taken for a copy.
 
@@ -79,7 +79,7 @@ Outcome = Literal["written", "replaced", "kept", "beside"]
 """`kept`: the file had all of it already. `beside`: another chat holds the name, so this one got a number."""
 
 
-class Saved(Struct, frozen=True):
+class SavedChat(Struct, frozen=True):
     path: Path
     id: str  # Empty if it is not in the archive: it has no message yet, or the settings exclude it.
     message_count: int
@@ -94,7 +94,7 @@ def save(
     client: str,
     stamp: str = "saved_at",
     summary: str = "",
-) -> Saved:
+) -> SavedChat:
     messages = checked_messages(items)
     folder = folders.client_folder(settings, client)
     label, stem = folders.label_of(settings, folder), folders.safe_stem(name)
@@ -121,7 +121,7 @@ def checked_messages(items: Sequence[Item]) -> list[Message]:
     if items and not messages:
         raise UsageError('No message has any text. Give each as {"role": "user" or "assistant", "content": "..."}.')
     for message in messages:
-        message.text = well_formed(message.text)
+        message.text = replace_surrogates(message.text)
     return messages
 
 
@@ -131,9 +131,9 @@ def new_file(archive: Archive, folder: Path, title: str) -> ChatFile:
     return ChatFile(folder / name, record, [])
 
 
-def archived(settings: Settings, path: Path, messages: Sequence[Message], outcome: Outcome = "written") -> Saved:
+def archived(settings: Settings, path: Path, messages: Sequence[Message], outcome: Outcome = "written") -> SavedChat:
     ids = archive_file(settings, path)
-    return Saved(path, ids[0] if ids else "", sum(each.is_dialogue for each in messages), outcome)
+    return SavedChat(path, ids[0] if ids else "", sum(each.is_dialogue for each in messages), outcome)
 
 
 def now() -> str | None:
@@ -157,7 +157,7 @@ _OURS = ("saved", *registry.EXPORTS)
 _PART = re.compile(r"__part_\d+(\.json)?$")
 
 
-def merge(settings: Settings, viewer: Viewer, name: str, items: Sequence[Item], client: str) -> tuple[Saved, int]:
+def merge(settings: Settings, viewer: Viewer, name: str, items: Sequence[Item], client: str) -> tuple[SavedChat, int]:
     """Gives the chat, which is created if need be, and how many of the items were new to it."""
     checked_messages(items)
     folder, title = folders.client_folder(settings, client), stem_of(name)
@@ -187,10 +187,10 @@ def merge(settings: Settings, viewer: Viewer, name: str, items: Sequence[Item], 
         return archived(settings, file.path, [*file.messages, *read_messages(fresh)]), len(fresh)
 
 
-def named(archive: Archive, name: str, label: str) -> Chat | None:
+def named(archive: Archive, name: str, label: str) -> ConversationInfo | None:
     """The chat with this very id, file name or title. A guess, such as the start of an id, would be costly here."""
     for meaning in _meanings(archive, name, label):
-        if found := archive.chats(also=meaning):
+        if found := archive.conversations(also=meaning):
             ids = tuple(chat.id for chat in found)
             if len(ids) > 1:
                 raise NotFoundError(f"{name[:200]!r} fits several conversations. Use one of: {', '.join(ids[:8])}.")
@@ -204,8 +204,8 @@ def _meanings(archive: Archive, name: str, label: str) -> Iterator[Condition]:
     filed = condition(
         "c.row IN (SELECT conversation FROM names WHERE name IN (?, ?))", f"{stem}.json", f"{stem}.json.gz"
     )
-    titled = condition("? IN (c.title, c.given_title)", name) & among("c.source", _OURS)
-    own = titled & among(
+    titled = condition("? IN (c.title, c.given_title)", name) & one_of("c.source", _OURS)
+    own = titled & one_of(
         "c.folder", (each.id for each in archive.folders.values() if each.path == archive.viewer.folder)
     )
     yield condition("? IN (c.id, c.external_id)", name)
@@ -213,7 +213,7 @@ def _meanings(archive: Archive, name: str, label: str) -> Iterator[Condition]:
         yield from (scope & meaning for meaning in (own & filed, own, filed, titled & condition("c.label != ''")))
 
 
-def file_for(settings: Settings, stored: Stored) -> ChatFile:
+def file_for(settings: Settings, stored: StoredConversation) -> ChatFile:
     """The file to change. One is made from the archive where the chat has none to itself, or has outgrown it."""
     conversation = stored.conversation
     if is_receipt(conversation):
@@ -247,6 +247,6 @@ def _spoken(messages: Sequence[Message]) -> list[str]:
 
 def _not_yet_in(stored: Sequence[Message], items: Sequence[Item]) -> list[Item]:
     held = [(item, messages) for item in items if (messages := read_messages([item]))]
-    arrivals = [replace(each, text=well_formed(each.text)) for _, messages in held for each in messages]
+    arrivals = [replace(each, text=replace_surrogates(each.text)) for _, messages in held for each in messages]
     copies = iter(already_stored([each for each in stored if not each.aside], arrivals))
     return [item for item, messages in held if sum(islice(copies, len(messages))) < len(messages)]

@@ -20,7 +20,7 @@ from chronicle.saved.files import ChatFile, chats_lock, exports_folder, own_file
 from chronicle.saved.folder import MARK
 from chronicle.settings import Settings
 from chronicle.sources.exports.documents import found_in
-from chronicle.sources.kit.source import Unit
+from chronicle.sources.kit.source import SourceItem
 from chronicle.sources.saved.layout import stem_of, unit_of
 from chronicle.text.encoding import decode
 
@@ -77,7 +77,7 @@ def drop(file: ChatFile, ids: Collection[str]) -> None:
 
 
 @lru_cache(maxsize=100_000)
-def _ids_in(unit: Unit) -> frozenset[str]:
+def _ids_in(unit: SourceItem) -> frozenset[str]:
     file = ChatFile.open(Path(unit.path), unit.hints[0])
     return frozenset(each.id for each in file.conversations) if file else frozenset()
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from chronicle.archive.filters import among
-from chronicle.archive.passages import is_own_traffic
-from chronicle.model import Entry, Message
+from chronicle.archive.filters import one_of
+from chronicle.archive.passages import is_chronicle_call
+from chronicle.model import Message, NumberedMessage
 from chronicle.search.query import match_phrase
 from chronicle.search.ranking import Passage
-from chronicle.search.results import Scope
+from chronicle.search.results import SearchScope
 from chronicle.text.words import vocabulary
 
 
-def blocks_holding(scope: Scope, words: Sequence[str], limit: int = -1) -> list[tuple[int, int]]:
+def blocks_holding(scope: SearchScope, words: Sequence[str], limit: int = -1) -> list[tuple[int, int]]:
     """The (conversation, block) pairs whose bulk holds every word, newest conversation first."""
     query = f"""
         SELECT b.conversation, b.id FROM bulk_index CROSS JOIN blocks b ON b.id = bulk_index.rowid
@@ -22,8 +22,8 @@ def blocks_holding(scope: Scope, words: Sequence[str], limit: int = -1) -> list[
 
 
 def messages_holding(
-    scope: Scope, words: Sequence[str], most_blocks: int, also: Callable[[str], bool] = bool
-) -> Iterator[tuple[Passage, Entry]]:
+    scope: SearchScope, words: Sequence[str], most_blocks: int, also: Callable[[str], bool] = bool
+) -> Iterator[tuple[Passage, NumberedMessage]]:
     """For each conversation, a message outside the dialogue that holds every word."""
     # A plain search for the letters rules out most messages far sooner than splitting them into words would.
     letters = [word for word in words if word.isascii() and not word.endswith(("pp", "sharp"))]
@@ -33,18 +33,21 @@ def messages_holding(
         if message.kind in ("text", "summary") or not scope.admits(message):
             return False
         lowered = message.text.lower()
-        return (not lowered.isascii() or all(word in lowered for word in letters)) and not is_own_traffic(message)
+        return (not lowered.isascii() or all(word in lowered for word in letters)) and not is_chronicle_call(message)
 
     blocks = blocks_holding(scope, words, most_blocks)
-    chats = {chat.row: chat for chat in scope.archive.chats(also=among("c.row", (row for row, _ in blocks)))}
+    conversations = {
+        conversation.row: conversation
+        for conversation in scope.archive.conversations(also=one_of("c.row", (row for row, _ in blocks)))
+    }
     for row, block in blocks:
-        if row not in chats:
+        if row not in conversations:
             continue
-        for entry in scope.archive.block_entries(block, scope.reach(chats[row]), bulk=True, wanted=may_hold):
+        for entry in scope.archive.block_messages(block, scope.reach(conversations[row]), bulk=True, wanted=may_hold):
             if needed <= set(vocabulary(entry.text).lower().split()) and also(entry.text):
                 yield (
                     Passage(0, 0, row, block, None, entry.position, entry.position, 0, len(entry.text), entry.time),
                     entry,
                 )
-                del chats[row]
+                del conversations[row]
                 break

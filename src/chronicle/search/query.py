@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from chronicle.errors import UsageError
 from chronicle.limits import QUERY_CHARS
-from chronicle.text.periods import Named, named_periods
+from chronicle.text.periods import NamedPeriod, named_periods
 from chronicle.text.words import STOP_WORDS, is_unspaced, stem, terms, words
 
 _QUOTED = re.compile(r'"([^"\n]+)"|“([^”\n]+)”')
@@ -27,7 +27,7 @@ class Query(Struct, frozen=True):
     words: dict[str, str]  # Each term, with the word that was typed for it.
     pairs: tuple[tuple[str, str], ...] = ()  # Terms that stood side by side.
     phrases: tuple[Phrase, ...] = ()
-    periods: tuple[Named, ...] = ()
+    periods: tuple[NamedPeriod, ...] = ()
 
 
 def check_length(text: str) -> None:
@@ -37,7 +37,7 @@ def check_length(text: str) -> None:
         )
 
 
-def parse(text: str, corrections: Mapping[str, str] | None = None) -> Query:
+def parse_query(text: str, corrections: Mapping[str, str] | None = None) -> Query:
     check_length(text)
     typed = _without_lone_characters(words(text))
     if corrections:

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from chronicle.archive.filters import EVERYTHING, Filters, among, condition
+from chronicle.archive.filters import NO_FILTERS, Filters, condition, one_of
 from chronicle.archive.merge import DERIVED
 from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive
 from chronicle.errors import ChronicleError
-from chronicle.model import Chat, Entry
+from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.search import bulk, ranking, scoring, snippets, spelling
-from chronicle.search.embeddings.config import is_on
-from chronicle.search.query import Phrase, Query, match_phrase, parse
-from chronicle.search.ranking import Passage, Rarity
-from chronicle.search.results import Hit, Quote, Results, Scope
+from chronicle.search.embeddings.config import embeddings_enabled
+from chronicle.search.query import Phrase, Query, match_phrase, parse_query
+from chronicle.search.ranking import Passage, TermStats
+from chronicle.search.results import Hit, Quote, SearchResults, SearchScope
 from chronicle.search.scoring import Candidate
 from chronicle.text.words import subject_terms, terms, words
 
@@ -35,42 +35,48 @@ _SHORTEST_GLOBAL_KEY = 16
 
 
 def search(
-    archive: Archive, text: str, filters: Filters = EVERYTHING, limit: int = 10, newest: bool = False
-) -> Results:
-    scope, query = Scope(archive, filters), parse(text)
-    rarity = Rarity(archive.db, query.words)
-    unknown = spelling.unknown_words(scope if filters == EVERYTHING else Scope(archive, EVERYTHING), query, rarity)
+    archive: Archive, text: str, filters: Filters = NO_FILTERS, limit: int = 10, newest: bool = False
+) -> SearchResults:
+    scope, query = SearchScope(archive, filters), parse_query(text)
+    rarity = TermStats(archive.db, query.words)
+    unknown = spelling.unknown_words(
+        scope if filters == NO_FILTERS else SearchScope(archive, NO_FILTERS), query, rarity
+    )
     if corrections := spelling.corrections(scope, query, unknown):
-        query = parse(text, corrections)
-        rarity = Rarity(archive.db, query.words)
+        query = parse_query(text, corrections)
+        rarity = TermStats(archive.db, query.words)
     results = _Search(scope, query, rarity, limit).results(newest)
     return replace(results, notes=[*results.notes, *spelling.notes(unknown, corrections)])
 
 
 def related(
-    archive: Archive, chat: Chat, filters: Filters = EVERYTHING, limit: int = 10, newest: bool = False
-) -> Results:
+    archive: Archive,
+    conversation: ConversationInfo,
+    filters: Filters = NO_FILTERS,
+    limit: int = 10,
+    newest: bool = False,
+) -> SearchResults:
     """The conversations that share this one's most telling words."""
-    counts = Counter(subject_terms(" ".join(entry.text for entry in archive.dialogue(chat))))
+    counts = Counter(subject_terms(" ".join(message.text for message in archive.dialogue(conversation))))
     frequent = dict(counts.most_common(10 * _RELATED_TERMS))
-    rarity = Rarity(archive.db, frequent)
-    others = Scope(archive, filters, condition("c.row != ?", chat.row))
+    rarity = TermStats(archive.db, frequent)
+    others = SearchScope(archive, filters, condition("c.row != ?", conversation.row))
     telling = sorted(frequent, key=lambda term: -min(frequent[term], 5) * rarity.weight(term))
     shared = (term for term in telling if ranking.matching(others, match_phrase(term), 1))
     query = Query("", {term: term for term, _ in zip(shared, range(_RELATED_TERMS), strict=False)})
-    return _Search(others, query, Rarity(archive.db, query.words), limit).results(newest)
+    return _Search(others, query, TermStats(archive.db, query.words), limit).results(newest)
 
 
 class _Search:
-    def __init__(self, scope: Scope, query: Query, rarity: Rarity, limit: int) -> None:
+    def __init__(self, scope: SearchScope, query: Query, rarity: TermStats, limit: int) -> None:
         self.scope, self.archive, self.query, self.rarity, self.limit = scope, scope.archive, query, rarity, limit
         self.weights = {term: 0.05 for phrase in query.phrases for term in phrase.terms} | rarity.weights()
         self.notes: list[str] = []
-        self.bulk_entries: dict[tuple[int, int], Entry] = {}
+        self.bulk_entries: dict[tuple[int, int], NumberedMessage] = {}
         self.meaning = self._meaning()
 
     def _meaning(self) -> "Meaning | None":
-        if not (self.query.text and self.query.words and is_on(self.archive.settings)):
+        if not (self.query.text and self.query.words and embeddings_enabled(self.archive.settings)):
             return None
         from chronicle.search.embeddings.blending import Meaning
 
@@ -80,14 +86,14 @@ class _Search:
             self.notes.append(f"Searched by words alone. {error}")
             return None
 
-    def results(self, newest: bool) -> Results:
+    def results(self, newest: bool) -> SearchResults:
         ranked = self._candidates()
         if newest:
             ranked.sort(key=lambda each: -each.ended)
         hits = list(self._hits(ranked))
         for hit in hits[:ANSWERED_HITS]:
             snippets.add_exchange(self.archive, hit)
-        return Results(hits, self.notes, frozenset(self.query.words))
+        return SearchResults(hits, self.notes, frozenset(self.query.words))
 
     def _candidates(self) -> list[Candidate]:
         phrases, passages = self._require_phrases()
@@ -111,7 +117,7 @@ class _Search:
             found = self._in_bulk(words(phrase.text), phrase.stands_in)
             rows.update(each.conversation for each in found)
             if rows:
-                self.scope = Scope(self.archive, self.scope.filters, self.scope.also & among("c.row", rows))
+                self.scope = SearchScope(self.archive, self.scope.filters, self.scope.also & one_of("c.row", rows))
                 passages = [each for each in (*passages, *found) if each.conversation in rows]
                 required.append(phrase)
             else:
@@ -146,50 +152,59 @@ class _Search:
             self.rarity.weight(term) for term, word in self.query.words.items() if word in wanted
         )
         found = []
-        for passage, entry in (
+        for passage, message in (
             bulk.messages_holding(self.scope, wanted, max(_BULK_BLOCKS, self.limit), also) if wanted else ()
         ):
-            self.bulk_entries[passage.block, passage.first] = entry
+            self.bulk_entries[passage.block, passage.first] = message
             found.append(replace(passage, score=score or 1e-6))
         return found
 
     def _hits(self, ranked: Sequence[Candidate]) -> Iterator[Hit]:
         shown: set[object] = set()
-        for candidate, chat in self._with_chats(ranked):
+        for candidate, conversation in self._with_chats(ranked):
             # A fork repeats its parent's history, and is a hit only for what it added.
-            quotes = self._quotes(chat, candidate, len(shown) < ANSWERED_HITS)
-            quote = next((each for each in quotes if each and identity(chat, each.entry) not in shown), None)
+            quotes = self._quotes(conversation, candidate, len(shown) < ANSWERED_HITS)
+            quote = next(
+                (each for each in quotes if each and message_identity(conversation, each.message) not in shown), None
+            )
             if quote:
-                shown.add(identity(chat, quote.entry))
+                shown.add(message_identity(conversation, quote.message))
                 remark = "" if candidate.passages else "found by meaning, not by the query's words"
-                yield Hit(chat, candidate.score, quote, remark=remark)
+                yield Hit(conversation, candidate.score, quote, remark=remark)
                 if len(shown) == self.limit:
                     return
 
-    def _with_chats(self, ranked: Sequence[Candidate]) -> Iterator[tuple[Candidate, Chat]]:
+    def _with_chats(self, ranked: Sequence[Candidate]) -> Iterator[tuple[Candidate, ConversationInfo]]:
         """A few at a time, since most candidates are never shown."""
         for start in range(0, len(ranked), self.limit):
             batch = ranked[start : start + self.limit]
-            chats = {chat.row: chat for chat in self.archive.chats(also=among("c.row", (each.row for each in batch)))}
-            yield from ((each, chats[each.row]) for each in batch if each.row in chats)
+            conversations = {
+                conversation.row: conversation
+                for conversation in self.archive.conversations(also=one_of("c.row", (each.row for each in batch)))
+            }
+            yield from ((each, conversations[each.row]) for each in batch if each.row in conversations)
 
-    def _quotes(self, chat: Chat, candidate: Candidate, prominent: bool) -> Iterator[Quote | None]:
+    def _quotes(self, conversation: ConversationInfo, candidate: Candidate, prominent: bool) -> Iterator[Quote | None]:
         for passage in sorted(candidate.passages[:5], key=lambda each: each.kind == PassageKind.TITLE):
-            yield self._quote(chat, passage)
+            yield self._quote(conversation, passage)
         if self.meaning and candidate.nearest and not candidate.passages:
             # Running the model on every sentence is slow, so the lower hits show their longest.
             judge = self.meaning.likeness if prominent else len
             yield snippets.quote_passage(self.archive, candidate.nearest, self.weights, self.scope.admits, judge)
 
-    def _quote(self, chat: Chat, passage: Passage) -> Quote | None:
+    def _quote(self, conversation: ConversationInfo, passage: Passage) -> Quote | None:
         if passage.kind is None:
             return snippets.quote_entry(self.bulk_entries[passage.block, passage.first], self.weights)
         if passage.kind == PassageKind.TITLE:
-            return snippets.quote_opening(self.archive, chat) if self.weights.keys() & terms(chat.title) else None
+            return (
+                snippets.quote_opening(self.archive, conversation)
+                if self.weights.keys() & terms(conversation.title)
+                else None
+            )
         return snippets.quote_passage(self.archive, passage, self.weights, self.scope.admits)
 
 
-def identity(chat: Chat, entry: Entry) -> object:
+def message_identity(conversation: ConversationInfo, message: NumberedMessage) -> object:
     """Equal for one message in a conversation and its fork. A short key, such as a line number, proves nothing."""
-    is_global = len(entry.key) >= _SHORTEST_GLOBAL_KEY and not entry.key.startswith(DERIVED)
-    return (chat.source, entry.key, entry.text) if is_global else chat.id
+    is_global = len(message.key) >= _SHORTEST_GLOBAL_KEY and not message.key.startswith(DERIVED)
+    return (conversation.source, message.key, message.text) if is_global else conversation.id

@@ -8,10 +8,10 @@ from typing import Any
 from msgspec import Struct
 
 from chronicle.archive.database import Database
-from chronicle.archive.filters import among
+from chronicle.archive.filters import one_of
 from chronicle.archive.passages import PassageKind
 from chronicle.search.query import Phrase, Query, match_phrase
-from chronicle.search.results import Scope
+from chronicle.search.results import SearchScope
 
 BEST_PASSAGES = 200
 
@@ -39,7 +39,7 @@ class Passage(Struct):
     time: float | None
 
 
-class Rarity:
+class TermStats:
     """How many passages hold each of a query's terms."""
 
     def __init__(self, db: Database, terms: Iterable[str]) -> None:
@@ -64,7 +64,9 @@ class Rarity:
         return _within_budget(self.rarest(), self.counts)
 
 
-def best_passages(scope: Scope, query: Query, phrases: Iterable[Phrase], rarity: Rarity, wanted: int) -> list[Passage]:
+def best_passages(
+    scope: SearchScope, query: Query, phrases: Iterable[Phrase], rarity: TermStats, wanted: int
+) -> list[Passage]:
     """The best passages, enough for `wanted` conversations."""
     known, rare, phrases = rarity.rarest(), rarity.affordable(), list(phrases)
     limit = max(BEST_PASSAGES, 10 * wanted)
@@ -99,7 +101,7 @@ def _expression(query: Query, terms: list[str], phrases: list[Phrase]) -> str:
     return " OR ".join(match_phrase(*part) for part in dict.fromkeys(parts))
 
 
-def _from(scope: Scope, expression: str, joined: bool = True) -> tuple[str, tuple[object, ...]]:
+def _from(scope: SearchScope, expression: str, joined: bool = True) -> tuple[str, tuple[object, ...]]:
     if scope.filters.role:
         expression = f"{_COLUMNS[scope.filters.role]} : ({expression})"
     if not joined and not scope.passages:
@@ -108,7 +110,7 @@ def _from(scope: Scope, expression: str, joined: bool = True) -> tuple[str, tupl
     return f"FROM {tables} WHERE passage_index MATCH ? AND {scope.passages.sql}", (expression, *scope.passages.values)
 
 
-def _best(scope: Scope, expression: str, limit: int, window: str = "") -> list[Passage]:
+def _best(scope: SearchScope, expression: str, limit: int, window: str = "") -> list[Passage]:
     source, values = _from(scope, expression, joined=False)
     scored = f"SELECT -bm25(passage_index, {_COLUMN_WEIGHTS}) AS score, passage_index.rowid AS id {source} {window}"
     best = f"SELECT * FROM ({scored}) ORDER BY score DESC LIMIT ?"
@@ -116,7 +118,7 @@ def _best(scope: Scope, expression: str, limit: int, window: str = "") -> list[P
     return _passages(scope.archive.db.execute(query, (*values, limit)))
 
 
-def _best_of_too_many(scope: Scope, expression: str, terms: list[str], limit: int) -> list[Passage]:
+def _best_of_too_many(scope: SearchScope, expression: str, terms: list[str], limit: int) -> list[Passage]:
     """Score a bounded number of rows, but never pass over a rarer term's passages for a commoner one's.
 
     The rows come from both ends of the index, where the newest history lies: a first sync starts with it,
@@ -134,15 +136,15 @@ def _best_of_too_many(scope: Scope, expression: str, terms: list[str], limit: in
     return list(found.values())
 
 
-def matching(scope: Scope, expression: str, limit: int) -> list[Passage]:
+def matching(scope: SearchScope, expression: str, limit: int) -> list[Passage]:
     """Any passages that match an expression of the index, unscored."""
     source, values = _from(scope, expression)
     return _passages(scope.archive.db.execute(f"SELECT 0, {_FIELDS} {source} LIMIT ?", (*values, limit)))
 
 
-def passages_among(scope: Scope, ids: Iterable[int]) -> list[Passage]:
+def passages_among(scope: SearchScope, ids: Iterable[int]) -> list[Passage]:
     """Those of them that are in scope, unscored."""
-    where = among("p.id", ids) & scope.passages
+    where = one_of("p.id", ids) & scope.passages
     return _passages(scope.archive.db.execute(f"SELECT 0, {_FIELDS} FROM passages p WHERE {where.sql}", where.values))
 
 
@@ -153,7 +155,7 @@ def _passages(rows: Iterable[Any]) -> list[Passage]:
     ]
 
 
-def conversations_matching(scope: Scope, expression: str) -> set[int]:
+def conversations_matching(scope: SearchScope, expression: str) -> set[int]:
     source, values = _from(scope, expression)
     return {row for (row,) in scope.archive.db.execute(f"SELECT DISTINCT p.conversation {source}", values)}
 

@@ -5,21 +5,21 @@ from functools import cached_property
 from msgspec import Struct
 
 from chronicle.archive.filters import ALWAYS, Condition, Filters, condition
-from chronicle.archive.naming import asker
+from chronicle.archive.naming import current_conversation
 from chronicle.archive.reading import Archive
-from chronicle.model import Chat, Entry, Message
+from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.text.splitter import PAUSE_SECONDS
 
 
 class Quote(Struct, frozen=True):
     """A little of one message."""
 
-    entry: Entry
+    message: NumberedMessage
     text: str
 
 
 class Hit(Struct):
-    chat: Chat
+    conversation: ConversationInfo
     score: float
     match: Quote
     exchange: Quote | None = None  # The other side of that turn: its answer, or what was asked.
@@ -27,14 +27,14 @@ class Hit(Struct):
     remark: str = ""  # What else to know before trusting it.
 
 
-class Results(Struct):
+class SearchResults(Struct):
     hits: list[Hit]
     notes: list[str] = []  # How far to trust them: unknown words, a scan that was cut short.
     terms: frozenset[str] = frozenset()  # For highlighting: stemmed terms, or else...
     patterns: tuple[str, ...] = ()  # ...regular expressions.
 
 
-class Scope:
+class SearchScope:
     """What the viewer may see and the filters select, less what the asker still has in its context."""
 
     def __init__(self, archive: Archive, filters: Filters, also: Condition = ALWAYS) -> None:
@@ -43,7 +43,7 @@ class Scope:
         self.also = also
         self.conversations = archive.where(filters) & also
         # Whoever names their own conversation wants all of it.
-        self._asker = asker(archive) if filters.ids is None else None
+        self._asker = current_conversation(archive) if filters.ids is None else None
 
     def rows(self, column: str) -> Condition:
         """SQL that keeps a column of conversation rows in scope."""
@@ -66,9 +66,9 @@ class Scope:
             found &= condition("p.time IS NULL OR p.time < ?", self.filters.until)
         return found
 
-    def reach(self, chat: Chat) -> range:
+    def reach(self, conversation: ConversationInfo) -> range:
         """The positions of the conversation's messages that may be hits."""
-        return range(chat.compacted_at if self._asker and chat.row == self._asker.row else 1 << 62)
+        return range(conversation.compacted_at if self._asker and conversation.row == self._asker.row else 1 << 62)
 
     def admits(self, message: Message) -> bool:
         role = message.role if message.kind in ("text", "thinking") else "tool"

@@ -8,16 +8,16 @@ from itertools import islice
 
 from msgspec import Struct
 
-from chronicle.archive.filters import EVERYTHING, Filters
-from chronicle.archive.passages import is_own_traffic
+from chronicle.archive.filters import NO_FILTERS, Filters
+from chronicle.archive.passages import is_chronicle_call
 from chronicle.archive.reading import Archive
 from chronicle.errors import UsageError
 from chronicle.limits import REGEX_SECONDS
-from chronicle.model import Chat, Entry, Message
+from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.search import bulk, ranking
 from chronicle.search.query import check_length, match_phrase
-from chronicle.search.ranked import ANSWERED_HITS, identity
-from chronicle.search.results import Hit, Quote, Results, Scope
+from chronicle.search.ranked import ANSWERED_HITS, message_identity
+from chronicle.search.results import Hit, Quote, SearchResults, SearchScope
 from chronicle.search.snippets import SNIPPET_CHARS, add_exchange, quote_opening
 from chronicle.text.splitter import shorten
 from chronicle.text.words import stem, words
@@ -92,35 +92,40 @@ _QUOTES_IN_ONE_CHAT = 200
 _EXTRA_SCAN_SECONDS = 0.25  # For strings inside longer words, once the index has given hits.
 
 
-def keyword(archive: Archive, strings: Sequence[str], filters: Filters = EVERYTHING, limit: int = 50) -> Results:
+def keyword(archive: Archive, strings: Sequence[str], filters: Filters = NO_FILTERS, limit: int = 50) -> SearchResults:
     """The conversations that hold all the strings, in any letter case. Newest first."""
     strings = [each for each in strings if each.strip()]
     check_length("".join(strings))
-    scope = Scope(archive, filters)
-    chats = archive.chats(filters) if strings else []
+    scope = SearchScope(archive, filters)
+    conversations = archive.conversations(filters) if strings else []
     likely = _indexed_rows(scope, strings)
     scan = _Scan(scope, [Literal(each) for each in strings], [], limit)
-    scan.run([chat for chat in chats if chat.row in likely], REGEX_SECONDS)
-    scan.run([chat for chat in chats if chat.row not in likely], _EXTRA_SCAN_SECONDS if scan.hits else REGEX_SECONDS)
-    hits = sorted(scan.hits, key=lambda hit: -(hit.chat.ended or 0))
+    scan.run([conversation for conversation in conversations if conversation.row in likely], REGEX_SECONDS)
+    scan.run(
+        [conversation for conversation in conversations if conversation.row not in likely],
+        _EXTRA_SCAN_SECONDS if scan.hits else REGEX_SECONDS,
+    )
+    hits = sorted(scan.hits, key=lambda hit: -(hit.conversation.ended or 0))
     for place, hit in enumerate(hits):
         hit.more = []
         if place < ANSWERED_HITS:
             add_exchange(archive, hit)
-    return Results(hits, scan.notes(len(chats)), patterns=tuple(f"(?i){re.escape(each)}" for each in strings))
+    return SearchResults(
+        hits, scan.notes(len(conversations)), patterns=tuple(f"(?i){re.escape(each)}" for each in strings)
+    )
 
 
 def grep(
     archive: Archive,
     all_of: Sequence[str],
     any_of: Sequence[str] = (),
-    filters: Filters = EVERYTHING,
+    filters: Filters = NO_FILTERS,
     limit: int = 50,
     *,
     context: int = 0,
     match_case: bool = False,
     seconds: float = REGEX_SECONDS,
-) -> Results:
+) -> SearchResults:
     """The conversations that match every pattern of `all_of` and one of `any_of`. Newest first."""
     all_of, any_of = [each for each in all_of if each], [each for each in any_of if each]
     if not all_of and not any_of:
@@ -128,14 +133,16 @@ def grep(
     check_length("".join((*all_of, *any_of)))
     patterns = [compiled(each, match_case) for each in (*all_of, *any_of)]
     finders = [each.finder for each in patterns]
-    scan = _Scan(Scope(archive, filters), finders[: len(all_of)], finders[len(all_of) :], limit, context)
-    chats = archive.chats(filters)
-    scan.run(chats, seconds)
+    scan = _Scan(SearchScope(archive, filters), finders[: len(all_of)], finders[len(all_of) :], limit, context)
+    conversations = archive.conversations(filters)
+    scan.run(conversations, seconds)
     notes = [each.complaint for each in patterns if each.complaint]
-    return Results(scan.hits, notes + scan.notes(len(chats)), patterns=tuple(each.source for each in patterns))
+    return SearchResults(
+        scan.hits, notes + scan.notes(len(conversations)), patterns=tuple(each.source for each in patterns)
+    )
 
 
-def _indexed_rows(scope: Scope, strings: Sequence[str]) -> set[int]:
+def _indexed_rows(scope: SearchScope, strings: Sequence[str]) -> set[int]:
     """The conversations in which every word of the strings stands whole."""
     rows: set[int] | None = None
     for word in list(dict.fromkeys(words(" ".join(strings))))[:12]:
@@ -146,7 +153,9 @@ def _indexed_rows(scope: Scope, strings: Sequence[str]) -> set[int]:
 
 
 class _Scan:
-    def __init__(self, scope: Scope, all_of: list[Finder], any_of: list[Finder], limit: int, context: int = 0) -> None:
+    def __init__(
+        self, scope: SearchScope, all_of: list[Finder], any_of: list[Finder], limit: int, context: int = 0
+    ) -> None:
         self.hits: list[Hit] = []
         self._scope, self._all_of, self._any_of, self._limit, self._context = scope, all_of, any_of, limit, context
         self._quota = _QUOTES_IN_ONE_CHAT if scope.filters.ids else _QUOTES_PER_CHAT
@@ -156,13 +165,13 @@ class _Scan:
         self._deadline = self._allowed = 0.0
         self._timed_out = False
 
-    def run(self, chats: Sequence[Chat], seconds: float) -> None:
+    def run(self, conversations: Sequence[ConversationInfo], seconds: float) -> None:
         self._deadline = time.monotonic() + seconds
         try:
-            for chat in chats:
+            for conversation in conversations:
                 if len(self.hits) >= self._limit:
                     return
-                if hit := self._hit(chat):
+                if hit := self._hit(conversation):
                     self.hits.append(hit)
                 self._scanned += 1
         except TimeoutError:
@@ -186,36 +195,36 @@ class _Scan:
         return (
             any(any(True for _ in find(text, seconds)) for find in finders)
             and self._scope.admits(message)
-            and not is_own_traffic(message)
+            and not is_chronicle_call(message)
         )
 
-    def _hit(self, chat: Chat) -> Hit | None:
-        reach, finders = self._scope.reach(chat), (*self._all_of, *self._any_of)
+    def _hit(self, conversation: ConversationInfo) -> Hit | None:
+        reach, finders = self._scope.reach(conversation), (*self._all_of, *self._any_of)
         found: set[Finder] = set()
         quotes: list[tuple[int, Quote]] = []
-        for entry in self._scope.archive.entries(chat, bulk=True, wanted=self._may_match) if reach else ():
-            spans = {find: list(islice(find(entry.text, self._remaining()), 4 * self._quota)) for find in finders}
+        for message in self._scope.archive.messages(conversation, bulk=True, wanted=self._may_match) if reach else ():
+            spans = {find: list(islice(find(message.text, self._remaining()), 4 * self._quota)) for find in finders}
             matched = [find for find in finders if spans[find]]
-            if matched and entry.position in reach:
+            if matched and message.position in reach:
                 found.update(matched)
-                excerpts = _excerpts(entry, sorted(span for find in matched for span in spans[find]), self._context)
+                excerpts = _excerpts(message, sorted(span for find in matched for span in spans[find]), self._context)
                 quotes.extend((len(matched), quote) for quote in islice(excerpts, self._quota))
         if not found.issuperset(self._all_of) or (self._any_of and found.isdisjoint(self._any_of)):
             return None
         # A fork repeats its parent's history, and is a hit only for what it added.
-        new = [each for each in quotes if identity(chat, each[1].entry) not in self._shown]
-        self._shown.update(identity(chat, quote.entry) for _, quote in new)
-        best = [quote for _, quote in sorted(new, key=lambda each: (-each[0], not each[1].entry.is_dialogue))]
+        new = [each for each in quotes if message_identity(conversation, each[1].message) not in self._shown]
+        self._shown.update(message_identity(conversation, quote.message) for _, quote in new)
+        best = [quote for _, quote in sorted(new, key=lambda each: (-each[0], not each[1].message.is_dialogue))]
         if not best:
             return None
         remark = f"{len(best) - self._quota} or more further matches" if len(best) > self._quota else ""
-        more = sorted(best[1 : self._quota], key=lambda quote: quote.entry.position)
-        return Hit(chat, float(len(new)), best[0], more=more, remark=remark)
+        more = sorted(best[1 : self._quota], key=lambda quote: quote.message.position)
+        return Hit(conversation, float(len(new)), best[0], more=more, remark=remark)
 
 
-def _excerpts(entry: Entry, spans: Sequence[tuple[int, int]], context: int) -> Iterator[Quote]:
+def _excerpts(message: NumberedMessage, spans: Sequence[tuple[int, int]], context: int) -> Iterator[Quote]:
     """Each matching line once, with `context` lines on either side."""
-    text, covered = entry.text, -1
+    text, covered = message.text, -1
     for start, end in spans:
         if start <= covered:
             continue
@@ -226,7 +235,9 @@ def _excerpts(entry: Entry, spans: Sequence[tuple[int, int]], context: int) -> I
             before = text[:line_start].rsplit("\n", context + 1)[-context - 1 : -1]
             lines = [*before, *lines, *text[line_end:].split("\n", context + 1)[1 : context + 1]]
         covered = line_end
-        yield Quote(entry, "\n".join(_clipped(line) for line in lines) if context else shorten(lines[0], SNIPPET_CHARS))
+        yield Quote(
+            message, "\n".join(_clipped(line) for line in lines) if context else shorten(lines[0], SNIPPET_CHARS)
+        )
 
 
 def _line_end(text: str, position: int) -> int:
@@ -238,9 +249,12 @@ def _clipped(line: str) -> str:
     return line.rstrip() if len(line) <= SNIPPET_CHARS else line[:SNIPPET_CHARS] + "…"
 
 
-def date_range(archive: Archive, filters: Filters, limit: int = 50) -> Results:
+def date_range(archive: Archive, filters: Filters, limit: int = 50) -> SearchResults:
     """Those whose dialogue falls in the filters' time range, newest first."""
-    hits = [Hit(chat, 0.0, quote_opening(archive, chat)) for chat in archive.chats(filters, limit)]
+    hits = [
+        Hit(conversation, 0.0, quote_opening(archive, conversation))
+        for conversation in archive.conversations(filters, limit)
+    ]
     total = archive.count(filters)
     notes = [f"These are the newest {len(hits)} of {total}. Raise the limit or narrow the dates."]
-    return Results(hits, notes if total > len(hits) else [])
+    return SearchResults(hits, notes if total > len(hits) else [])

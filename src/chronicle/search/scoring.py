@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from chronicle.archive.filters import among
+from chronicle.archive.filters import one_of
 from chronicle.archive.reading import Archive
 from chronicle.search.ranking import Passage
-from chronicle.text.periods import Named
+from chronicle.text.periods import NamedPeriod
 
 _PASSAGE_SHARES = (1.0, 0.3, 0.1)
 _COVERAGE_WEIGHT = 0.3
@@ -58,10 +58,10 @@ def _scaled(scores: Mapping[int, float]) -> dict[int, float]:
     return {row: score / best for row, score in scores.items()}
 
 
-def add_circumstances(archive: Archive, candidates: Sequence[Candidate], periods: Sequence[Named]) -> None:
+def add_circumstances(archive: Archive, candidates: Sequence[Candidate], periods: Sequence[NamedPeriod]) -> None:
     """A date that the query names counts for much. The rest are nudges: a real half-life would bury old answers."""
     by_row, now = {each.row: each for each in candidates}, time.time()
-    where = among("row", by_row)
+    where = one_of("row", by_row)
     query = f"SELECT row, folder, started, ended, scripted FROM conversations WHERE {where.sql}"
     for row, folder, started, ended, scripted in archive.db.execute(query, where.values):
         candidate = by_row[row]
@@ -75,7 +75,7 @@ def add_circumstances(archive: Archive, candidates: Sequence[Candidate], periods
             candidate.score *= _SCRIPTED_WEIGHT
 
 
-def _nearness(candidate: Candidate, started: float | None, periods: Sequence[Named]) -> float:
+def _nearness(candidate: Candidate, started: float | None, periods: Sequence[NamedPeriod]) -> float:
     passages = (*candidate.passages[: len(_PASSAGE_SHARES)], candidate.nearest)
     times = [when for each in passages if each and (when := each.time or started)]
     return max((0.5 ** (each.days_off(when) / _DATE_HALF_LIFE_DAYS) for each in periods for when in times), default=0)

@@ -7,9 +7,9 @@ from functools import partial
 
 from chronicle.archive.passages import PassageKind, ranked_text
 from chronicle.archive.reading import Archive
-from chronicle.model import Chat, Entry, Message
+from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.search.ranking import Passage
-from chronicle.search.results import Hit, Quote, Results
+from chronicle.search.results import Hit, Quote, SearchResults
 from chronicle.text.splitter import sentences, shorten
 from chronicle.text.words import terms
 
@@ -28,31 +28,31 @@ def quote_passage(
     judge: Callable[[str], float] | None = None,
 ) -> Quote | None:
     """The passage's best sentence, by its terms or else by `judge`. None if no admitted message has a match."""
-    best: tuple[float, Entry, list[str], int] | None = None
-    for entry, text in texts_of(archive, passage):
+    best: tuple[float, NumberedMessage, list[str], int] | None = None
+    for message, text in texts_of(archive, passage):
         pieces = sentences(text)
         score, place = _best_piece(pieces, judge or partial(weight_of, weights))
-        if score and admits(entry) and (best is None or score > best[0]):
-            best = score, entry, pieces, place
+        if score and admits(message) and (best is None or score > best[0]):
+            best = score, message, pieces, place
     return best and Quote(best[1], _snippet(best[2], best[3], weights))
 
 
-def quote_entry(entry: Entry, weights: Mapping[str, float]) -> Quote:
-    pieces = sentences(entry.text) or [""]
-    return Quote(entry, _snippet(pieces, _best_piece(pieces, partial(weight_of, weights))[1], weights))
+def quote_entry(message: NumberedMessage, weights: Mapping[str, float]) -> Quote:
+    pieces = sentences(message.text) or [""]
+    return Quote(message, _snippet(pieces, _best_piece(pieces, partial(weight_of, weights))[1], weights))
 
 
-def quote_opening(archive: Archive, chat: Chat) -> Quote:
-    entry = archive.dialogue(chat, 1, 1)[0]
-    return Quote(entry, shorten(entry.text, SNIPPET_CHARS))
+def quote_opening(archive: Archive, conversation: ConversationInfo) -> Quote:
+    message = archive.dialogue(conversation, 1, 1)[0]
+    return Quote(message, shorten(message.text, SNIPPET_CHARS))
 
 
-def texts_of(archive: Archive, passage: Passage) -> Iterator[tuple[Entry, str]]:
+def texts_of(archive: Archive, passage: Passage) -> Iterator[tuple[NumberedMessage, str]]:
     def belongs(message: Message) -> bool:
         return (ranked_text(message) or (None,))[0] == passage.kind
 
     positions, bulk = range(passage.first, passage.last + 1), passage.kind == PassageKind.ERROR
-    for entry in archive.block_entries(passage.block, positions, bulk=bulk, wanted=belongs):
+    for entry in archive.block_messages(passage.block, positions, bulk=bulk, wanted=belongs):
         _, text = ranked_text(entry) or (None, "")
         start = passage.start if entry.position == passage.first else 0
         yield entry, text[start : passage.stop if entry.position == passage.last else None]
@@ -94,9 +94,9 @@ def term_matches(text: str, wanted: Container[str]) -> Iterator[tuple[int, int, 
 
 def add_exchange(archive: Archive, hit: Hit) -> None:
     """Add how the match's turn was answered. Where the match opens that answer, add what was asked instead."""
-    chat, entry = hit.chat, hit.match.entry
+    conversation, entry = hit.conversation, hit.match.message
     answer = entry if entry.is_dialogue and entry.role == "assistant" else None
-    for later in archive.entries(chat, entry.turn + 1, wanted=lambda message: message.is_dialogue):
+    for later in archive.messages(conversation, entry.turn + 1, wanted=lambda message: message.is_dialogue):
         if later.role == "user" and answer:
             break
         answer = later if later.role == "assistant" else None
@@ -104,7 +104,9 @@ def add_exchange(archive: Archive, hit: Hit) -> None:
         return
     hit.exchange = Quote(answer, shorten(_FENCED.sub("[code]", answer.text), ANSWER_CHARS))
     if answer.position == entry.position and hit.match.text.strip("…")[:60] in hit.exchange.text:
-        asked = [each for each in archive.dialogue(chat, max(1, entry.turn - 12), entry.turn) if each.role == "user"]
+        asked = [
+            each for each in archive.dialogue(conversation, max(1, entry.turn - 12), entry.turn) if each.role == "user"
+        ]
         hit.match = hit.exchange
         hit.exchange = Quote(asked[-1], shorten(asked[-1].text, SNIPPET_CHARS)) if asked else None
 
@@ -112,7 +114,7 @@ def add_exchange(archive: Archive, hit: Hit) -> None:
 _SECONDS = 0.1
 
 
-def spans_in(text: str, results: Results) -> list[tuple[int, int]]:
+def spans_in(text: str, results: SearchResults) -> list[tuple[int, int]]:
     """In order, and not overlapping."""
     found = [(start, end) for start, end, _ in term_matches(text, results.terms)] if results.terms else []
     for pattern in results.patterns:

@@ -8,13 +8,13 @@ import re
 import string
 from collections.abc import Iterator
 
-from chronicle.archive.filters import Filters, among
+from chronicle.archive.filters import Filters, one_of
 from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive
 from chronicle.search import bulk, ranking, snippets
 from chronicle.search.query import Query, match_phrase
-from chronicle.search.ranking import Passage, Rarity
-from chronicle.search.results import Scope
+from chronicle.search.ranking import Passage, TermStats
+from chronicle.search.results import SearchScope
 from chronicle.text.words import STOP_WORDS, is_unspaced, stem, words
 
 _LENGTHS = range(5, 41)
@@ -24,7 +24,7 @@ _COUNTED_PASSAGES = 50
 _READ_PASSAGES = 3
 
 
-def unknown_words(anywhere: Scope, query: Query, rarity: Rarity) -> list[str]:
+def unknown_words(anywhere: SearchScope, query: Query, rarity: TermStats) -> list[str]:
     """A date is no word: it may match by time alone."""
     dates = {word for period in query.periods for word in words(query.text[slice(*period.span)])}
     typed = {word for chunk in query.text.split(maxsplit=_CHECKED_WORDS)[:_CHECKED_WORDS] for word in words(chunk)}
@@ -37,7 +37,7 @@ def unknown_words(anywhere: Scope, query: Query, rarity: Rarity) -> list[str]:
     ]
 
 
-def corrections(scope: Scope, query: Query, unknown: list[str]) -> dict[str, str]:
+def corrections(scope: SearchScope, query: Query, unknown: list[str]) -> dict[str, str]:
     """For each unknown word that may be a slip, the word to seek in its place."""
     quoted = {term for phrase in query.phrases for term in phrase.terms}
     slips = [word for word in unknown if len(word) in _LENGTHS and word.isalpha() and stem(word) not in quoted]
@@ -50,7 +50,7 @@ def notes(unknown: list[str], corrections: dict[str, str]) -> list[str]:
     return [f"Found nowhere: {', '.join(named)}."] if unknown else []
 
 
-def _neighbours(scope: Scope, word: str) -> Iterator[str]:
+def _neighbours(scope: SearchScope, word: str) -> Iterator[str]:
     """The commonest first, and those of tool output last.
 
     Asking the index for each possible edit takes the same time however many words it holds.
@@ -80,19 +80,22 @@ def _edits(word: str) -> set[str]:
     return edits - {word}
 
 
-def _indexed(scope: Scope, index: str, terms: set[str]) -> list[str]:
+def _indexed(scope: SearchScope, index: str, terms: set[str]) -> list[str]:
     query = f"""SELECT value FROM json_each(?)
                 WHERE EXISTS (SELECT 1 FROM {index} WHERE {index} MATCH '"' || value || '"')"""
     return [term for (term,) in scope.archive.db.execute(query, (json.dumps(sorted(terms)),))]
 
 
-def _holding(scope: Scope, term: str, limit: int) -> list[Passage]:
+def _holding(scope: SearchScope, term: str, limit: int) -> list[Passage]:
     return ranking.matching(scope, match_phrase(term), limit)
 
 
-def _text(scope: Scope, passage: Passage) -> str:
+def _text(scope: SearchScope, passage: Passage) -> str:
     if passage.kind == PassageKind.TITLE:
-        return " ".join(chat.title for chat in scope.archive.chats(also=among("c.row", [passage.conversation])))
+        return " ".join(
+            conversation.title
+            for conversation in scope.archive.conversations(also=one_of("c.row", [passage.conversation]))
+        )
     return " ".join(text for _, text in snippets.texts_of(scope.archive, passage))
 
 
@@ -112,7 +115,7 @@ def completed(archive: Archive, text: str, filters: Filters) -> str:
     typed = next(iter(words(last[0])), "") if last else ""
     if not last or len(typed) < _SHORTEST or typed in STOP_WORDS or is_unspaced(typed):
         return text
-    scope = Scope(archive, filters)
+    scope = SearchScope(archive, filters)
     if _spellings(scope, stem(typed)):
         return text
     found = (word for term in _candidates(archive, typed) for word in _spellings(scope, term) if word.startswith(typed))
@@ -129,7 +132,7 @@ def _candidates(archive: Archive, typed: str) -> list[str]:
     return longer + [typed[:-cut] for cut in range(1, _LONGEST_ENDING + 1) if len(typed) - cut >= _SHORTEST]
 
 
-def _spellings(scope: Scope, term: str) -> list[str]:
+def _spellings(scope: SearchScope, term: str) -> list[str]:
     passages = ranking.matching(scope, match_phrase(term), _SAMPLES)
     quotes = (snippets.quote_passage(scope.archive, each, {term: 1}) for each in passages)
     return sorted({word for quote in quotes if quote for word in words(quote.text) if stem(word) == term}, key=len)

@@ -16,13 +16,13 @@ from pydantic import Field
 
 from chronicle import __version__
 from chronicle.archive.privacy import Viewer
-from chronicle.errors import ChronicleError, NotFoundError, explanation
+from chronicle.errors import ChronicleError, NotFoundError, describe_error
 from chronicle.ingest.background import BackgroundSync
-from chronicle.render.text import inert
+from chronicle.render.text import escape_history
 from chronicle.server import arguments, guidance, resources, tools
-from chronicle.server.tool import Call, Tool
+from chronicle.server.tool import Call, ToolSpec
 from chronicle.settings import Settings
-from chronicle.text.encoding import well_formed
+from chronicle.text.encoding import replace_surrogates
 from chronicle.text.masking import mask
 
 _ADDED_BY_CLIENTS = {"wait_for_previous"}  # Gemini CLI puts it in every call.
@@ -34,7 +34,7 @@ class ChronicleServer(MCPServer[Any]):
 
     told_to_agents = guidance.INSTRUCTIONS
 
-    def __init__(self, settings: Settings, viewer: Viewer, offered: Sequence[Tool] | None = None) -> None:
+    def __init__(self, settings: Settings, viewer: Viewer, offered: Sequence[ToolSpec] | None = None) -> None:
         super().__init__(resources.SERVER_NAME, instructions=self.told_to_agents, version=__version__, log_level=None)
         self.sync = BackgroundSync(settings)
         self._chronicle_settings = settings
@@ -79,10 +79,10 @@ class ChronicleServer(MCPServer[Any]):
         try:
             text = await anyio.to_thread.run_sync(self._run, self._offered[name], arguments, meta)
         except (ChronicleError, OSError) as error:
-            raise ToolError(inert(mask(explanation(error)))[:4000]) from error
-        return types.CallToolResult(content=[types.TextContent(type="text", text=well_formed(text))])
+            raise ToolError(escape_history(mask(describe_error(error)))[:4000]) from error
+        return types.CallToolResult(content=[types.TextContent(type="text", text=replace_surrogates(text))])
 
-    def _run(self, tool: Tool, sent: dict[str, Any], meta: Mapping[str, Any]) -> str:
+    def _run(self, tool: ToolSpec, sent: dict[str, Any], meta: Mapping[str, Any]) -> str:
         schema = self._schemas[tool.name]
         given = {name: value for name, value in sent.items() if name in schema["properties"] and value is not None}
         given = tool.amend(given)
@@ -94,21 +94,21 @@ class ChronicleServer(MCPServer[Any]):
         except NotFoundError as error:
             raise NotFoundError("\n".join([str(error), *call.notes])) from error  # It may not be indexed yet.
         is_json = text.startswith(("{", "[")) and text.endswith(("}", "]"))
-        return text if is_json else "\n".join([text, *map(inert, call.notes)])
+        return text if is_json else "\n".join([text, *map(escape_history, call.notes)])
 
     def _call(self, meta: Mapping[str, Any], given: frozenset[str] = frozenset()) -> Call:
         settings = self._chronicle_settings.reloaded()
         notes = [f"{problem.path}: {problem.reason}"[:300] for problem in settings.problems]
         # Codex names the asking thread in each call; Claude Code, once, in the environment.
         if session := meta.get("threadId") or meta.get("sessionId"):
-            viewer = Viewer(self._viewer.kind, self._viewer.folder, well_formed(str(session)))
+            viewer = Viewer(self._viewer.kind, self._viewer.folder, replace_surrogates(str(session)))
             return Call(settings, viewer, self.sync, given, notes)
         return Call(settings, self._viewer, self.sync, given, notes, self._started_at)
 
     def _add_prompts(self) -> None:
         @self.prompt(title="Recall past work", description="Find what earlier conversations say about a topic.")
         def recall_past_work(topic: Annotated[str, Field(description="What to look for.")]) -> str:
-            return guidance.recall_past_work(well_formed(topic))
+            return guidance.recall_past_work(replace_surrogates(topic))
 
         self.prompt(title="Start a session", description="Pick up open work, and keep this conversation.")(
             guidance.start_session
@@ -122,7 +122,7 @@ class ChronicleServer(MCPServer[Any]):
         @self.resource("chronicle://chats", description="The newest conversations.", mime_type="text/plain")
         def chats() -> str:
             try:
-                return resources.chats(self._call({}))
+                return resources.conversations(self._call({}))
             except ChronicleError as error:
                 raise ResourceError(str(error)) from error
 

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, inspect
 
 from chronicle.archive.filters import Filters, parse_filters
 from chronicle.errors import UsageError
-from chronicle.text.encoding import well_formed
+from chronicle.text.encoding import replace_surrogates
 
 A = TypeVar("A", bound=Struct)
 
@@ -118,7 +118,7 @@ def _mended(value: Any, described: Mapping[str, Any], takes_anything: bool = Fal
     """Models send a list as JSON text, one item for a list, a number for a string, or capitals in an enum."""
     kind = described["type"]
     if isinstance(value, str):
-        value = well_formed(value)
+        value = replace_surrogates(value)
         if kind in ("array", "object") and value.lstrip().startswith(("[", "{")):
             with suppress(ValueError):  # Such as the pattern `[a-z]+`.
                 parsed = json.loads(value)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from chronicle.archive.privacy import Viewer
 from chronicle.server.app import ChronicleServer
 from chronicle.server.arguments import doc
-from chronicle.server.tool import Tool
+from chronicle.server.tool import ToolSpec
 from chronicle.server.tools import compile_project_insights, get_chat_logs, maintain_storage, search_history
 from chronicle.settings import Settings
 
@@ -50,7 +50,7 @@ class HttpServer(ChronicleServer):
         """None: they tell of this machine's own folders."""
 
 
-def _reading_tools() -> list[Tool]:
+def _reading_tools() -> list[ToolSpec]:
     """Operations are named one by one, so that a new one stays off the hub until someone has checked it."""
     methods = ("semantic", "keyword", "date_range", "related", "grep", "fix", "commands", "blame")
     insights = ("action_items", "knowledge_index", "compare_chats", "weekly_summary", "compactions")
@@ -75,7 +75,7 @@ def _reading_tools() -> list[Tool]:
     ]
 
 
-def _limited(tool: Tool, selector: str, operations: Collection[str], description: str) -> Tool:
+def _limited(tool: ToolSpec, selector: str, operations: Collection[str], description: str) -> ToolSpec:
     """The tool with only these values for the argument that selects its operation."""
     [field] = (each for each in msgspec.structs.fields(tool.arguments) if each.name == selector)
     kept = tuple(each for each in get_args(get_args(field.type)[0]) if each in operations)

@@ -5,7 +5,7 @@ from typing import Literal
 from chronicle.archive.reading import Archive
 from chronicle.notes import config, job, store
 from chronicle.render import notes as words
-from chronicle.render.text import inert, paged
+from chronicle.render.text import escape_history, paginate
 
 Action = Literal["read", "list", "start", "status", "cancel"]
 
@@ -21,10 +21,10 @@ def run(archive: Archive, action: Action, project: str, name: str, page: int) ->
         return f'Started: masked dialogue goes to {build.config.destination}. Watch it with action="status".'
     if action == "cancel":
         return "The job is stopping; finished work is kept." if job.cancel(settings) else "No job is running."
-    off = "" if config.is_on(settings) else f"\n{config.HOW_TO_CONFIGURE}"
+    off = "" if config.notes_enabled(settings) else f"\n{config.HOW_TO_CONFIGURE}"
     if action == "status":
-        return inert(words.status_text(job.current(settings))) + off
+        return escape_history(words.status_text(job.current(settings))) + off
     notes = store.notes_named(archive, name) if name else store.notes(archive, project)
     if not notes:
         return words.NO_NOTES + (off or ' Build them with action="start".')
-    return paged(words.list_text(notes) if action == "list" else words.notes_text(archive, notes), page)
+    return paginate(words.list_text(notes) if action == "list" else words.notes_text(archive, notes), page)

@@ -34,5 +34,5 @@ def capabilities(call: Call, tool_names: Sequence[str]) -> str:
     )
 
 
-def chats(call: Call) -> str:
+def conversations(call: Call) -> str:
     return "\n".join([get_chat_logs.TOOL.run(call, get_chat_logs.Arguments()), *call.notes])

@@ -8,12 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chronicle.archive.filters import condition
-from chronicle.archive.naming import asker
+from chronicle.archive.naming import current_conversation
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.errors import UsageError
 from chronicle.ingest.background import FRESH_SECONDS, BackgroundSync
-from chronicle.render.text import DEFAULT_BYTES, size
+from chronicle.render.text import DEFAULT_BYTES, byte_size
 from chronicle.settings import Settings
 from chronicle.text.encoding import dumps
 from chronicle.text.masking import mask
@@ -27,7 +27,7 @@ def without_stale_session(archive: Archive, named_at: float | None) -> Viewer:
     """
     if named_at is None:
         return archive.viewer
-    named = asker(archive)
+    named = current_conversation(archive)
     if named is None:
         return archive.viewer
     since = max(named_at, named.ended or 0)
@@ -35,7 +35,7 @@ def without_stale_session(archive: Archive, named_at: float | None) -> Viewer:
         "c.source = ? AND c.folder = ? AND c.scripted = ? AND c.ended > ? AND c.started > ?",
         *(named.source, named.folder.id, named.scripted, since, since),
     )
-    return replace(archive.viewer, session=(archive.chats(limit=1, also=successors) or [named])[0].external_id)
+    return replace(archive.viewer, session=(archive.conversations(limit=1, also=successors) or [named])[0].external_id)
 
 
 class Call(Struct):
@@ -58,7 +58,7 @@ class Call(Struct):
             yield archive
 
 
-class Tool(Struct, frozen=True, kw_only=True):
+class ToolSpec(Struct, frozen=True, kw_only=True):
     name: str
     title: str
     description: str
@@ -72,7 +72,7 @@ class Tool(Struct, frozen=True, kw_only=True):
     always_load: bool = False  # Ask clients not to defer it.
 
 
-def missing(argument: str, operation: str, hint: str = "") -> UsageError:
+def missing_argument(argument: str, operation: str, hint: str = "") -> UsageError:
     return UsageError(f"`{operation}` needs `{argument}`{f': {hint}' if hint else ''}.")
 
 
@@ -84,7 +84,7 @@ def bounded_json(reply: Mapping[str, Any]) -> str:
         omitted = {key: len(value) - most for key, value in lists.items() if len(value) > most}
         shown = {key: _masked(value[:most]) for key, value in lists.items()}
         text = dumps({**reply, **shown} | ({"omitted": omitted} if omitted else {}))
-        if size(text) <= DEFAULT_BYTES or not most:
+        if byte_size(text) <= DEFAULT_BYTES or not most:
             return text
         most = most * 3 // 4
 

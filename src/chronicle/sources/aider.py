@@ -10,9 +10,9 @@ from typing import Literal
 
 from chronicle import limits
 from chronicle.errors import UnreadableError
-from chronicle.model import Conversation, Message, Problem, Tool
-from chronicle.sources.kit.source import Reading, Source, Unit, file_unit
-from chronicle.text.dates import moment
+from chronicle.model import Conversation, Message, Problem, ToolCall
+from chronicle.sources.kit.source import ParseResults, Source, SourceItem, file_item
+from chronicle.text.dates import parse_timestamp
 from chronicle.text.encoding import decode, fingerprint
 
 _FILE_NAME = ".aider.chat.history.md"
@@ -56,8 +56,8 @@ def runs(text: str, folder: str = "") -> Iterator[Conversation]:
                 messages=messages,
                 folder=folder,
                 model=models[-1] if models else "",
-                started=moment(header),
-                ended=moment(header),
+                started=parse_timestamp(header),
+                ended=parse_timestamp(header),
             )
 
 
@@ -112,7 +112,9 @@ def _prompt(text: str) -> Message:
     name, argument = command.groups()
     if name in _QUESTIONS and argument:
         return Message("user", argument)
-    return Message("user", text, kind="tool_call", tool=Tool(name, command=argument if name in _SHELL_COMMANDS else ""))
+    return Message(
+        "user", text, kind="tool_call", tool=ToolCall(name, command=argument if name in _SHELL_COMMANDS else "")
+    )
 
 
 def _reply(text: str) -> Iterator[Message]:
@@ -123,21 +125,21 @@ def _reply(text: str) -> Iterator[Message]:
 
 
 def _output(text: str) -> Iterator[Message]:
-    tool = Tool("aider")
+    tool = ToolCall("aider")
     if edited := tuple(dict.fromkeys(_EDITED.findall(text))):
-        tool = Tool("edit", outcome="ok", writes=edited)
+        tool = ToolCall("edit", outcome="ok", writes=edited)
         yield Message("assistant", "\n".join(edited), kind="tool_call", tool=tool)
     yield Message("tool", text, kind="tool_result", tool=tool)
 
 
-def _find(folders: Sequence[Path]) -> Iterator[Unit]:
+def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
     # A moved file is named relative to the project, or absolutely.
     names = {_FILE_NAME, os.path.expanduser(os.environ.get("AIDER_CHAT_HISTORY_FILE") or _FILE_NAME)}
     found = {folder / name: "" if os.path.isabs(name) else str(folder) for folder in folders for name in names}
-    return (file_unit(path, hints=(folder,)) for path, folder in found.items() if os.path.isfile(path))
+    return (file_item(path, hints=(folder,)) for path, folder in found.items() if os.path.isfile(path))
 
 
-def _read(unit: Unit) -> Reading:
+def _read(unit: SourceItem) -> ParseResults:
     if unit.size > limits.WHOLE_FILE_BYTES:
         raise UnreadableError(limits.FILE_TOO_LARGE)
     text = _text(Path(unit.path).read_bytes())
@@ -146,11 +148,11 @@ def _read(unit: Unit) -> Reading:
     yield from runs(text, *unit.hints)
 
 
-def _claim(path: Path) -> list[Unit] | None:
+def _claim(path: Path) -> list[SourceItem] | None:
     with path.open("rb") as stream:
         if not is_history(_text(stream.read(_HEAD))):
             return None
-    return [file_unit(path, hints=(str(path.absolute().parent) if path.name == _FILE_NAME else "",))]
+    return [file_item(path, hints=(str(path.absolute().parent) if path.name == _FILE_NAME else "",))]
 
 
 def _text(data: bytes) -> str:

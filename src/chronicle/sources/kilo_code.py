@@ -5,22 +5,22 @@ from pathlib import Path
 
 from chronicle.model import Problem
 from chronicle.sources import opencode
-from chronicle.sources.kit.source import Reading, Source, Unit
+from chronicle.sources.kit.source import ParseResults, Source, SourceItem
 from chronicle.sources.task_folders import TaskFolders
 
 _TASKS = TaskFolders("kilo-code", "kilocode.kilo-code", setting="kilo-code.customStoragePath")
 
 
-def _find(folders: Sequence[Path]) -> Iterator[Unit | Problem]:
+def _find(folders: Sequence[Path]) -> Iterator[SourceItem | Problem]:
     yield from _TASKS.find(folders)
     yield from opencode.find_sessions(folders, "kilo")
 
 
-def _read(unit: Unit) -> Reading:
+def _read(unit: SourceItem) -> ParseResults:
     return opencode.read_session(unit, "kilo-code") if unit.part else _TASKS.read(unit)
 
 
-def _claim(path: Path) -> list[Unit] | None:
+def _claim(path: Path) -> list[SourceItem] | None:
     units = opencode.claim_sessions(path, "kilo")
     return _TASKS.claim(path) if units is None else units
 

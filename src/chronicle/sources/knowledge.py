@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Message
-from chronicle.sources.kit.source import Reading, Source, Unit, file_unit
+from chronicle.sources.kit.source import ParseResults, Source, SourceItem, file_item
 from chronicle.text.encoding import decode
 
 FOLDER = "knowledge"
@@ -41,11 +41,11 @@ def parse(path: Path) -> tuple[str, Provenance]:
         raise UnreadableError("its closing `<!-- chronicle` comment is gone or damaged; delete the file") from error
 
 
-def _find(bases: Sequence[Path]) -> Iterator[Unit]:
-    return (file_unit(path) for base in bases for path in (base / FOLDER).glob("*/*.md"))
+def _find(bases: Sequence[Path]) -> Iterator[SourceItem]:
+    return (file_item(path) for base in bases for path in (base / FOLDER).glob("*/*.md"))
 
 
-def _read(unit: Unit) -> Reading:
+def _read(unit: SourceItem) -> ParseResults:
     body, origin = parse(Path(unit.path))
     heading, _, text = body.partition("\n")
     yield Conversation(

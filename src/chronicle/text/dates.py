@@ -29,7 +29,7 @@ _ZONE_HOURS = {
 }
 
 
-def moment(value: object, day_first: bool | None = None) -> float | None:
+def parse_timestamp(value: object, day_first: bool | None = None) -> float | None:
     """Unix seconds from ISO 8601, an epoch number in any unit or a written date. A time with no zone is local.
 
     A date such as 01/02/2024 gives None unless `day_first` says how to read it.

@@ -49,7 +49,7 @@ def fingerprint(*texts: str) -> str:
     return digest.hexdigest()[:24]
 
 
-def well_formed(text: str) -> str:
+def replace_surrogates(text: str) -> str:
     """Replace lone surrogates, such as half of a cut emoji."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
@@ -59,12 +59,14 @@ _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def uncoloured(text: str) -> str:
+def strip_ansi_colors(text: str) -> str:
     return _COLOURS.sub("", text) if "\x1b" in text else text
 
 
-def printable(text: str) -> str:
-    return _CONTROLS.sub("\ufffd", well_formed(uncoloured(text)).replace("\r\n", "\n").replace("\r", "\n"))
+def strip_control_chars(text: str) -> str:
+    return _CONTROLS.sub(
+        "\ufffd", replace_surrogates(strip_ansi_colors(text)).replace("\r\n", "\n").replace("\r", "\n")
+    )
 
 
 # JSON allows these raw, but a terminal would obey them.
@@ -74,4 +76,4 @@ _ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), *range(0x202
 def dumps(value: object, indent: int | None = None) -> str:
     """Compact unless indented."""
     text = json.dumps(value, ensure_ascii=False, indent=indent, separators=None if indent else (",", ":"))
-    return text.replace("\x7f", "\\u007f") if text.isascii() else well_formed(text).translate(_ESCAPES)
+    return text.replace("\x7f", "\\u007f") if text.isascii() else replace_surrogates(text).translate(_ESCAPES)

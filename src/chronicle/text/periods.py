@@ -123,7 +123,7 @@ def _local(days: Days) -> Span:
 
 
 @dataclass(frozen=True)
-class Named:
+class NamedPeriod:
     """A period named in a query."""
 
     span: tuple[int, int]  # Its place in the query.
@@ -134,7 +134,7 @@ class Named:
         return min(max(start - time, time - end, 0) for start, end in self.times) / _SECONDS_A_DAY
 
 
-def named_periods(query: str, now: float | None = None) -> list[Named]:
+def named_periods(query: str, now: float | None = None) -> list[NamedPeriod]:
     """The days, weeks, months and years that a free-text query names, in order. It never raises."""
     if not _HINT.search(query.lower()):
         return []
@@ -146,7 +146,7 @@ def named_periods(query: str, now: float | None = None) -> list[Named]:
             overlaps = any(start < match.end() and match.start() < end for start, end in found.keys() - {place})
             if not overlaps and (times := _times(reading, parts_of(match), today)):
                 found[place] = found.get(place, ()) + times
-    named = [Named(place, times) for place, times in sorted(found.items())]
+    named = [NamedPeriod(place, times) for place, times in sorted(found.items())]
     return _with_ranges(named[:_MOST_NAMED], query)
 
 
@@ -191,18 +191,18 @@ def _is_meant_as_date(match: re.Match[str]) -> bool:
     return bool(lead) or "day" in parts or "which" in parts
 
 
-def _with_ranges(named: list[Named], query: str) -> list[Named]:
+def _with_ranges(named: list[NamedPeriod], query: str) -> list[NamedPeriod]:
     """Join the two ends of "from 3 May to 9 May" and "between March and June 2026"."""
-    joined: list[Named] = []
+    joined: list[NamedPeriod] = []
     for each in named:
         if joined and _joins(joined[-1], each, query) and (times := _from_to(joined[-1].times, each.times)):
-            joined[-1] = Named((joined[-1].span[0], each.span[1]), times)
+            joined[-1] = NamedPeriod((joined[-1].span[0], each.span[1]), times)
         else:
             joined.append(each)
     return joined
 
 
-def _joins(first: Named, second: Named, query: str) -> bool:
+def _joins(first: NamedPeriod, second: NamedPeriod, query: str) -> bool:
     link = query[first.span[1] : second.span[0]].strip().lower()
     after_between = query[: first.span[0]].rstrip().lower().endswith("between")
     return link in ("to", "until", "till", "through", "-", "–", "..") or (link == "and" and after_between)

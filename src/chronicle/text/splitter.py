@@ -21,7 +21,7 @@ def is_pause(earlier: float | None, later: float | None) -> bool:
     return earlier is not None and later is not None and later - earlier > PAUSE_SECONDS
 
 
-def parts(dialogue: Sequence[Message]) -> list[range]:
+def split_into_parts(dialogue: Sequence[Message]) -> list[range]:
     """Where long pauses and changes of subject divide the dialogue."""
     subjects = [set(subject_terms(message.text)) for message in dialogue]
 
@@ -42,7 +42,7 @@ def parts(dialogue: Sequence[Message]) -> list[range]:
     return [range(start, end) for start, end in zip(starts, [*starts[1:], len(dialogue)], strict=True) if end > start]
 
 
-def passages(texts: Iterable[tuple[int, str, float | None]]) -> Iterator[list[Piece]]:
+def split_into_passages(texts: Iterable[tuple[int, str, float | None]]) -> Iterator[list[Piece]]:
     """Pack (place, text, time) into passages of about equal size, so that a long ramble can't beat a short fix."""
     passage: list[Piece] = []
     size, previous = 0, None

@@ -12,11 +12,11 @@ from markupsafe import Markup, escape
 from pygments import lexers, token
 from pygments.lexer import Lexer
 
-from chronicle.search.results import Results
+from chronicle.search.results import SearchResults
 from chronicle.search.snippets import spans_in
-from chronicle.text.encoding import printable
+from chronicle.text.encoding import strip_control_chars
 
-NO_MARKS = Results([])
+NO_MARKS = SearchResults([])
 
 # Lexers are regular expressions, and some take very long over a long line.
 _HIGHLIGHTED_CHARS = 20_000
@@ -41,9 +41,9 @@ _CITATION = re.compile(r"\(([0-9a-f]{12}), message ([0-9]+)\)")
 _CODE_SPAN = re.compile(r"`([^`\n]+)`")
 
 
-def marked(text: str, marks: Results = NO_MARKS) -> Markup:
+def marked(text: str, marks: SearchResults = NO_MARKS) -> Markup:
     """Plain text, with a search's words marked."""
-    text = printable(text)
+    text = strip_control_chars(text)
     pieces, reached = [], 0
     for start, end in spans_in(text, marks):
         pieces += [escape(text[reached:start]), Markup("<mark>{}</mark>").format(text[start:end])]
@@ -51,14 +51,14 @@ def marked(text: str, marks: Results = NO_MARKS) -> Markup:
     return Markup().join([*pieces, text[reached:]])
 
 
-def snippet(text: str, marks: Results = NO_MARKS) -> Markup:
+def snippet(text: str, marks: SearchResults = NO_MARKS) -> Markup:
     """A line cut out of Markdown. Only its code spans can still be trusted to be whole."""
     pieces = (marked(piece, marks) for piece in _CODE_SPAN.split(text))
     return Markup().join(Markup("<code>{}</code>").format(each) if at % 2 else each for at, each in enumerate(pieces))
 
 
-def highlighted(code: str, language: str = "", marks: Results = NO_MARKS) -> Markup:
-    code, language = printable(code).removesuffix("\n"), language.lower()
+def highlighted(code: str, language: str = "", marks: SearchResults = NO_MARKS) -> Markup:
+    code, language = strip_control_chars(code).removesuffix("\n"), language.lower()
     is_modest = len(code) <= _HIGHLIGHTED_CHARS and max(map(len, code.split("\n"))) <= _HIGHLIGHTED_LINE_CHARS
     tokens = list(_lexer(language).get_tokens(f"{code}\n")) if is_modest and language in _languages() else []
     # Some lexers drop or add text, and colour matters less than that.
@@ -67,10 +67,10 @@ def highlighted(code: str, language: str = "", marks: Results = NO_MARKS) -> Mar
     return Markup('<pre tabindex="0"><code>{}</code></pre>').format(inner)
 
 
-def prose(text: str, marks: Results = NO_MARKS, typed: bool = False) -> Markup:
+def prose(text: str, marks: SearchResults = NO_MARKS, typed: bool = False) -> Markup:
     """Markdown. What a person `typed` or pasted keeps its line breaks, indentation and backslashes."""
     parser = _parser(typed, with_links=text.count("[") <= _MOST_BRACKETS)
-    return Markup(parser.render(printable(text), {"marks": marks}))
+    return Markup(parser.render(strip_control_chars(text), {"marks": marks}))
 
 
 def citing(note: Markup) -> Markup:
@@ -91,7 +91,7 @@ def _lexer(language: str) -> Lexer:
     return lexers.get_lexer_by_name(language, stripnl=False)
 
 
-def _coloured(tokens: Sequence[tuple[Any, str]], marks: Results) -> Iterator[Markup]:
+def _coloured(tokens: Sequence[tuple[Any, str]], marks: SearchResults) -> Iterator[Markup]:
     """All but the line break at the end, which was only for the lexer."""
     left = sum(len(text) for _, text in tokens) - 1
     for kind, text in tokens:

@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse, Response
 from chronicle.archive.filters import Filters, condition, parse_filters
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
-from chronicle.errors import ChronicleError, NotFoundError, UsageError, explanation
+from chronicle.errors import ChronicleError, NotFoundError, UsageError, describe_error
 from chronicle.ingest.background import FRESH_SECONDS, BackgroundSync
 from chronicle.settings import Settings
 from chronicle.web.templating import TEMPLATES, source_label
@@ -31,7 +31,7 @@ class Site(Struct, frozen=True):
     sync: BackgroundSync | None
 
 
-class Visit:
+class PageRequest:
     """One request, with the archive open."""
 
     def __init__(self, request: Request, archive: Archive, notice: str) -> None:
@@ -69,7 +69,7 @@ class Visit:
         return HTMLResponse(TEMPLATES.get_template(template).render(visit=self, **context), status)
 
 
-def view(answer: Callable[[Visit], Response]) -> Callable[[Request], Response]:
+def view(answer: Callable[[PageRequest], Response]) -> Callable[[Request], Response]:
     """Starlette runs the result in a thread, so a slow page holds up no other."""
 
     @wraps(answer)
@@ -79,9 +79,9 @@ def view(answer: Callable[[Visit], Response]) -> Callable[[Request], Response]:
         try:
             notice = site.sync.refresh(max_age) if site.sync else ""
             with open_archive(site.settings.reloaded(), site.viewer) as archive:
-                return answer(Visit(request, archive, notice))
+                return answer(PageRequest(request, archive, notice))
         except (ChronicleError, OSError) as error:
-            return failure(request, explanation(error), status_of(error))
+            return failure(request, describe_error(error), status_of(error))
 
     return endpoint
 
@@ -128,7 +128,7 @@ def choices(archive: Archive) -> Choices:
     names = {each.project: each.name for each in folders if each.project}
     uses = Counter(names.values())
     hosts = _plain(each.host or archive.settings.host for each in folders)
-    annotations = [chat.annotations for chat in archive.chats(also=_ANNOTATED)]
+    annotations = [conversation.annotations for conversation in archive.conversations(also=_ANNOTATED)]
     return Choices(
         projects=_in_order({project: name if name and uses[name] == 1 else project for project, name in names.items()}),
         sources=_in_order({source: source_label(source) for _, source in rows}),

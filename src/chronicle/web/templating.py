@@ -6,11 +6,11 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from chronicle.model import Chat, Entry
-from chronicle.render.text import counted
+from chronicle.model import ConversationInfo, NumberedMessage
+from chronicle.render.text import pluralize
 from chronicle.sources import registry
 from chronicle.text.dates import iso, local_minute
-from chronicle.text.encoding import printable
+from chronicle.text.encoding import strip_control_chars
 from chronicle.text.splitter import shorten
 from chronicle.web import markup
 
@@ -55,25 +55,25 @@ def weekday(moment: float | None) -> str:
     return "" if moment is None else f"{date.fromtimestamp(moment):%a}"
 
 
-def is_note(chat: Chat) -> bool:
-    return chat.source == "knowledge"
+def is_note(conversation: ConversationInfo) -> bool:
+    return conversation.source == "knowledge"
 
 
-def voice(entry: Entry, chat: Chat) -> str:
+def voice(message: NumberedMessage, conversation: ConversationInfo) -> str:
     """Who speaks, in a word."""
-    if is_note(chat):
+    if is_note(conversation):
         return "Model"
-    return _VOICES[entry.aside or (entry.role if entry.kind == "text" else entry.kind)]
+    return _VOICES[message.aside or (message.role if message.kind == "text" else message.kind)]
 
 
-def address(chat: Chat, entry: Entry | None = None, query: str = "") -> str:
+def address(conversation: ConversationInfo, message: NumberedMessage | None = None, query: str = "") -> str:
     """Of a conversation, opened at a message, with the query's words marked."""
-    values = urlencode({name: value for name, value in (("at", entry and entry.number), ("q", query)) if value})
-    return f"/c/{chat.id}" + (f"?{values}" if values else "") + (f"#m{entry.number}" if entry else "")
+    values = urlencode({name: value for name, value in (("at", message and message.number), ("q", query)) if value})
+    return f"/c/{conversation.id}" + (f"?{values}" if values else "") + (f"#m{message.number}" if message else "")
 
 
 def _inert(value: object) -> object:
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return strip_control_chars(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 TEMPLATES = Environment(
@@ -86,5 +86,5 @@ TEMPLATES = Environment(
     auto_reload=False,
 )
 TEMPLATES.tests["note"] = is_note
-_WORDINGS = (address, clock, counted, day, day_heading, iso, local_minute, shorten, source_label, voice, weekday)
+_WORDINGS = (address, clock, pluralize, day, day_heading, iso, local_minute, shorten, source_label, voice, weekday)
 TEMPLATES.filters |= {each.__name__: each for each in (*_WORDINGS, *markup.FILTERS)} | {"grouped": "{:,}".format}

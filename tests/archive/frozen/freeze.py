@@ -13,7 +13,7 @@ from chronicle.archive.database import connect
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
 from chronicle.ingest.imports import import_conversations
-from chronicle.model import Annotations, Change, Conversation, Message, Tool
+from chronicle.model import AnnotationChange, Annotations, Conversation, Message, ToolCall
 from chronicle.settings import Options, Settings
 from chronicle.sources.exports.native import as_json
 
@@ -21,8 +21,8 @@ START = 1_774_000_800.25
 
 
 def conversations():
-    shell = Tool("Bash", "call-1", "failed", command="pytest tests/test_hooks.py")
-    edit = Tool("Edit", "call-2", "ok", reads=("README.md",), writes=("src/hooks.py",), folder="/work/shop/api")
+    shell = ToolCall("Bash", "call-1", "failed", command="pytest tests/test_hooks.py")
+    edit = ToolCall("Edit", "call-2", "ok", reads=("README.md",), writes=("src/hooks.py",), folder="/work/shop/api")
     yield Conversation(
         source="claude-code",
         external_id="every-kind",
@@ -32,7 +32,9 @@ def conversations():
         branch="main",
         model="model-1",
         summary="Retries now back off.",
-        annotations=Annotations("Retries", "bug", ("billing",), (Change(START, "title", "", "Retries", "shorter"),)),
+        annotations=Annotations(
+            "Retries", "bug", ("billing",), (AnnotationChange(START, "title", "", "Retries", "shorter"),)
+        ),
         messages=[
             Message("user", "Why do webhook retries pile up? 再試行", START, "m1"),
             Message("assistant", "Perhaps there is no backoff.", START + 1, "m2", "thinking"),
@@ -63,7 +65,7 @@ def freeze(folder):
             buried = db.execute("SELECT conversation, key FROM tombstones ORDER BY 1, 2").fetchall()
         with open_archive(settings, Viewer("person", raw=True)) as archive:
             held = {
-                "conversations": [as_json(archive.conversation(chat)) for chat in archive.chats()],
+                "conversations": [as_json(archive.conversation(chat)) for chat in archive.conversations()],
                 "buried": buried,
             }
         (folder / f"format-{schema.VERSION}.db.gz").write_bytes(

@@ -46,7 +46,7 @@ def test_a_file_has_its_changes_then_its_reads_from_every_checkout_and_no_other_
         ]
     assert "changed in 2 conversations, and only read in 1" in ask(each_app, "cart.py", shop / "src")[1]
     with each_app.archive(shop) as archive:
-        assert [hit.chat.id for hit in search(archive, "VAT blog", Filters(file="src/cart.py")).hits] == [first]
+        assert [hit.conversation.id for hit in search(archive, "VAT blog", Filters(file="src/cart.py")).hits] == [first]
 
 
 def test_a_line_leads_to_the_edit_that_wrote_it(each_app, shop):

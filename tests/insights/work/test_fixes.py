@@ -61,8 +61,8 @@ def test_a_paste_of_100_kb_is_found_by_fix_and_by_an_ordinary_search(each_app):
     assert len(paste) > 100_000
     assert [hit["id"] for hit in ask(each_app, paste)[0]] == [mended]
     with each_app.archive() as archive:
-        assert search(archive, NOW).hits[0].chat.id == mended
-        assert mended in [hit.chat.id for hit in search(archive, paste).hits]
+        assert search(archive, NOW).hits[0].conversation.id == mended
+        assert mended in [hit.conversation.id for hit in search(archive, paste).hits]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,9 @@ REVERSAL = "Change of plan: we're dropping Redis, the job queue stays in Postgre
 
 def remarks(history, query="redis job queue", filters=Filters()):  # noqa: B008
     with history.archive() as archive:
-        return {hit.chat.id: hit.remark for hit in mark_revisited(archive, search(archive, query, filters)).hits}
+        return {
+            hit.conversation.id: hit.remark for hit in mark_revisited(archive, search(archive, query, filters)).hits
+        }
 
 
 @pytest.mark.parametrize("query", ["why did we choose redis for the job queue", "redis"])

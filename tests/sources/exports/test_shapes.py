@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chronicle.errors import UnreadableError
-from chronicle.model import Annotations, Change, Conversation, Message, Tool
+from chronicle.model import AnnotationChange, Annotations, Conversation, Message, ToolCall
 from chronicle.sources.exports import read_messages, read_text, read_value
 from chronicle.sources.exports.native import as_json
 from support.exports import START, chatgpt, claude_ai, plain, said, titled
@@ -108,8 +108,8 @@ def test_the_given_title_serves_only_a_chat_that_has_none():
 
 
 times = st.none() | st.floats(1e6, 4e9)
-messages = st.builds(Message, time=times, key=..., kind=..., aside=..., tool=st.none() | st.from_type(Tool))
-changes = st.lists(st.builds(Change, time=st.floats(1e6, 4e9)), max_size=2).map(tuple)
+messages = st.builds(Message, time=times, key=..., kind=..., aside=..., tool=st.none() | st.from_type(ToolCall))
+changes = st.lists(st.builds(AnnotationChange, time=st.floats(1e6, 4e9)), max_size=2).map(tuple)
 special = {
     "source": st.just("codex"),
     "messages": st.lists(messages, min_size=1, max_size=3),
@@ -129,7 +129,7 @@ def test_our_own_json_reads_back_with_nothing_lost(conversation):
 
 
 def test_our_own_json_names_its_fields_and_pairs_a_call_with_its_result():
-    tool = Tool("Bash", "c1", "ok", "make", reads=("Makefile",))
+    tool = ToolCall("Bash", "c1", "ok", "make", reads=("Makefile",))
     traffic = [
         Message("assistant", "make", START + 0.25, kind="tool_call", tool=tool),
         Message("tool", "done", kind="tool_result", tool=tool),

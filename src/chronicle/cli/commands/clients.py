@@ -1,7 +1,7 @@
 import click
 
 from chronicle.cli.client_changes import any_failed, named_clients, print_changes, took_effect
-from chronicle.cli.output import note, report_problems, say
+from chronicle.cli.output import print_note, print_problems, print_result
 from chronicle.clients import install
 from chronicle.clients.launcher import lasting_launcher
 from chronicle.errors import UsageError
@@ -16,22 +16,22 @@ from chronicle.settings import Settings
 @click.pass_obj
 def add_command(settings: Settings, apps: tuple[str, ...], hooks: bool, skill: bool, dry_run: bool) -> None:
     """Add Chronicle to an app, given by name (claude, codex, cursor...) or by the path of its settings file."""
-    report_problems(settings.problems)
+    print_problems(settings.problems)
     dry_run |= settings.demo
     clients, all_found = named_clients(apps)
     changes = []
     for client in clients:
         if client.key and not client.detected:
-            note(f"{client.label} doesn't seem to be installed here. It will find the entry when it is.")
+            print_note(f"{client.label} doesn't seem to be installed here. It will find the entry when it is.")
         for part, asked, offered in (("hooks", hooks, client.hooks), ("skill", skill, client.skills)):
             if asked and not offered:
-                note(f"Chronicle has no {part} for {client.label}.")
+                print_note(f"Chronicle has no {part} for {client.label}.")
         launcher = lasting_launcher(settings.base, dry_run=dry_run)
         made = install.add(client, launcher, with_hooks=hooks, with_skill=skill, dry_run=dry_run)
         print_changes(made, dry_run)
         changes += made
     if took_effect(changes) and not dry_run:
-        note("Restart the app, so that it reads its new settings.")
+        print_note("Restart the app, so that it reads its new settings.")
     if any_failed(changes) or not all_found:
         raise click.exceptions.Exit(1)
 
@@ -51,12 +51,14 @@ def remove_command(settings: Settings, apps: tuple[str, ...], everywhere: bool, 
     for client in clients:
         made = install.remove(client, dry_run=dry_run)
         if not made:
-            say(f"{client.label}: Chronicle is not there ({client.file})")
+            print_result(f"{client.label}: Chronicle is not there ({client.file})")
         changes += made
     print_changes(changes, dry_run)
     if everywhere:
         if not changes:
-            say("No app has Chronicle.")
-        say(f"The archive stays in {settings.base}. It may hold conversations that the apps have since deleted.")
+            print_result("No app has Chronicle.")
+        print_result(
+            f"The archive stays in {settings.base}. It may hold conversations that the apps have since deleted."
+        )
     if any_failed(changes) or not all_found:
         raise click.exceptions.Exit(1)

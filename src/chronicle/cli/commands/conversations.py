@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from chronicle.archive.filters import Filters
-from chronicle.archive.naming import part_of, resolve, resolve_part
+from chronicle.archive.naming import part_dialogue, resolve, resolve_part
 from chronicle.archive.reading import Archive
 from chronicle.archive.statistics import Statistics, Total, statistics
 from chronicle.cli.options import (
@@ -16,21 +16,30 @@ from chronicle.cli.options import (
     reading,
     sync_first,
 )
-from chronicle.cli.output import ACCENT, console, note, on_terminal, progress_bar, report_problems, say, say_json
+from chronicle.cli.output import (
+    ACCENT,
+    console,
+    on_terminal,
+    print_json,
+    print_note,
+    print_problems,
+    print_result,
+    progress_bar,
+)
 from chronicle.cli.views import show_conversation, show_list, table
 from chronicle.errors import UsageError
 from chronicle.files import write_atomically
-from chronicle.model import Chat
+from chronicle.model import ConversationInfo
 from chronicle.render.conversation import annotations_json, annotations_text, conversation_markdown
 from chronicle.render.json import conversation_json, list_json, statistics_json
 from chronicle.render.search import where_it_looked
-from chronicle.render.text import counted
-from chronicle.saved.annotating import Edit, annotate
+from chronicle.render.text import pluralize
+from chronicle.saved.annotating import AnnotationUpdate, annotate
 from chronicle.saved.files import safe_stem
 from chronicle.settings import Settings
 from chronicle.sources.exports import native
 from chronicle.text.dates import local_day
-from chronicle.text.encoding import dumps, printable
+from chronicle.text.encoding import dumps, strip_control_chars
 
 
 @click.command("list")
@@ -46,20 +55,20 @@ def list_command(settings: Settings, sort: str, filters: Filters, limit: int, as
     """List conversations."""
     with reading(settings, no_sync) as archive:
         total = archive.count(filters)
-        chats = (
-            archive.chats(filters, limit)
+        conversations = (
+            archive.conversations(filters, limit)
             if sort == "newest"
-            else archive.chats(filters, limit, max(0, total - limit))[::-1]
+            else archive.conversations(filters, limit, max(0, total - limit))[::-1]
         )
-        places = "" if chats else where_it_looked(archive)
+        places = "" if conversations else where_it_looked(archive)
     if as_json:
-        say_json(list_json(chats, total))
-    elif chats:
-        show_list(chats)
-    if places or not (chats or as_json):
-        note(places or "No conversation matches these filters.")
-    elif total > len(chats) and not as_json:
-        note(f"{len(chats)} of {total:,} conversations. Use -n for more.")
+        print_json(list_json(conversations, total))
+    elif conversations:
+        show_list(conversations)
+    if places or not (conversations or as_json):
+        print_note(places or "No conversation matches these filters.")
+    elif total > len(conversations) and not as_json:
+        print_note(f"{len(conversations)} of {total:,} conversations. Use -n for more.")
 
 
 @click.command("show")
@@ -75,18 +84,18 @@ def show_command(settings: Settings, chat_id: str, everything: bool, raw: bool, 
     ID is an id or its start, the app's own id, a title, ID__part_N, or `latest`.
     """
     with reading(settings, no_sync, raw) as archive:
-        chat, part = resolve_part(archive, chat_id)
-        entries = archive.dialogue(chat) if part is None else part_of(archive, chat, part)
+        conversation, part = resolve_part(archive, chat_id)
+        messages = archive.dialogue(conversation) if part is None else part_dialogue(archive, conversation, part)
         if everything:
-            first = entries[0].turn if entries[0].turn > 1 else 0
-            entries = list(archive.entries(chat, first, entries[-1].turn, bulk=True))
+            first = messages[0].turn if messages[0].turn > 1 else 0
+            messages = list(archive.messages(conversation, first, messages[-1].turn, bulk=True))
     if as_json:
-        say_json(conversation_json(chat, entries))
+        print_json(conversation_json(conversation, messages))
     else:
-        show_conversation(chat, entries)
+        show_conversation(conversation, messages)
 
 
-Chosen = tuple[Chat, int | None]  # With the number of a part, if only that is wanted.
+Chosen = tuple[ConversationInfo, int | None]  # With the number of a part, if only that is wanted.
 
 
 @click.command("export")
@@ -113,7 +122,7 @@ def export_command(
     sync_first(settings, no_sync, complete=True)
     with reading(settings, no_sync=True, raw=raw) as archive:
         chosen = [resolve_part(archive, name, filters) for name in names] or [
-            (chat, None) for chat in archive.chats(filters)
+            (conversation, None) for conversation in archive.conversations(filters)
         ]
         if as_json and any(part is not None for _, part in chosen):
             raise UsageError("JSON holds whole conversations. Name the conversation, or export the part as Markdown.")
@@ -125,14 +134,16 @@ def export_command(
             for each in chosen:
                 click.echo(_document(archive, each, as_json), nl=len(chosen) > 1)
     if not chosen:
-        note("No conversation matches.")
+        print_note("No conversation matches.")
 
 
 def _document(archive: Archive, chosen: Chosen, as_json: bool) -> str:
-    chat, part = chosen
+    conversation, part = chosen
     if as_json:
-        return dumps(native.as_json(archive.conversation(chat)), indent=2) + "\n"
-    return conversation_markdown(chat, archive.dialogue(chat) if part is None else part_of(archive, chat, part))
+        return dumps(native.as_json(archive.conversation(conversation)), indent=2) + "\n"
+    return conversation_markdown(
+        conversation, archive.dialogue(conversation) if part is None else part_dialogue(archive, conversation, part)
+    )
 
 
 def _print_list(archive: Archive, chosen: Sequence[Chosen]) -> None:
@@ -145,13 +156,13 @@ def _print_list(archive: Archive, chosen: Sequence[Chosen]) -> None:
 
 def _write_files(archive: Archive, chosen: Sequence[Chosen], as_json: bool, folder: Path) -> None:
     with progress_bar("Exporting") as progress:
-        for done, (chat, part) in enumerate(chosen, start=1):
-            name = f"{safe_stem(chat.title)}_{chat.id}{f'__part_{part}' if part else ''}"
-            document = _document(archive, (chat, part), as_json)
+        for done, (conversation, part) in enumerate(chosen, start=1):
+            name = f"{safe_stem(conversation.title)}_{conversation.id}{f'__part_{part}' if part else ''}"
+            document = _document(archive, (conversation, part), as_json)
             write_atomically(folder / f"{name}.{'json' if as_json else 'md'}", document.encode())
             if progress:
                 progress(done, len(chosen))
-    say(f"Exported {counted(len(chosen), 'conversation')} to {folder}.")
+    print_result(f"Exported {pluralize(len(chosen), 'conversation')} to {folder}.")
 
 
 _BAR_WIDTH = 30
@@ -167,37 +178,37 @@ def stats_command(settings: Settings, filters: Filters, as_json: bool, no_sync: 
     with reading(settings, no_sync) as archive:
         found, places = statistics(archive, filters), where_it_looked(archive)
     if as_json:
-        say_json(statistics_json(found))
+        print_json(statistics_json(found))
         return
-    say(_headline(found))
+    print_result(_headline(found))
     hosts = found.hosts if len(found.hosts) > 1 else []
     sections = {found.period.title(): found.activity, "Project": found.projects, "Source": found.sources, "Host": hosts}
     for heading, totals in sections.items():
         if totals:
             _show_totals(heading, totals)
-    report_problems(problem for problem in found.problems if problem not in settings.problems)
+    print_problems(problem for problem in found.problems if problem not in settings.problems)
     if places:
-        note(places)
+        print_note(places)
 
 
 def _headline(found: Statistics) -> str:
     span = f", {local_day(found.first)} to {local_day(found.last)}" if found.first else ""
-    totals = f"{counted(found.conversations, 'conversation')}, {counted(found.messages, 'message')}{span}."
-    problems = f" {counted(len(found.problems), 'problem')}." if found.problems else ""
+    totals = f"{pluralize(found.conversations, 'conversation')}, {pluralize(found.messages, 'message')}{span}."
+    problems = f" {pluralize(len(found.problems), 'problem')}." if found.problems else ""
     return f"{totals} Archive: {found.archive_bytes / 1e6:,.1f} MB.{problems}"
 
 
 def _show_totals(heading: str, totals: list[Total]) -> None:
     if not on_terminal():
         rows = (f"{total.name}\t{total.conversations}\t{total.messages}" for total in totals)
-        say("\n".join(["", f"{heading}\tConversations\tMessages", *rows]))
+        print_result("\n".join(["", f"{heading}\tConversations\tMessages", *rows]))
         return
     made = table(heading, "Conversations", "Messages", "", right=["Conversations", "Messages"])
     made.columns[0].min_width, made.columns[-1].style = 16, ACCENT
     most = max(total.messages for total in totals)
     for total in totals:
         bar = "▇" * -(-_BAR_WIDTH * total.messages // most)
-        made.add_row(printable(total.name), f"{total.conversations:,}", f"{total.messages:,}", bar)
+        made.add_row(strip_control_chars(total.name), f"{total.conversations:,}", f"{total.messages:,}", bar)
     console().print()
     console().print(made)
 
@@ -228,7 +239,7 @@ def tag_command(
     """Tag, retitle or type a conversation. With only an ID, show its tags and every change."""
     if remove and (replace_all or not tags):
         raise UsageError("--remove takes the tags to remove, and can't go with --set. Nothing was changed.")
-    edit = Edit(
+    edit = AnnotationUpdate(
         add_tags=() if remove or replace_all else tags,
         remove_tags=tags if remove else (),
         tags=tags if replace_all else None,
@@ -237,14 +248,14 @@ def tag_command(
         note=note,
     )
     with reading(settings, no_sync) as archive:
-        chat = resolve(archive, chat_id)
+        conversation = resolve(archive, chat_id)
     known = 0
-    if edit != Edit(note=note):
-        known = len(chat.annotations.changes)
-        annotate(settings, chat.id, edit)
+    if edit != AnnotationUpdate(note=note):
+        known = len(conversation.annotations.changes)
+        annotate(settings, conversation.id, edit)
         with reading(settings, no_sync=True) as archive:
-            chat = resolve(archive, chat.id)
+            conversation = resolve(archive, conversation.id)
     if as_json:
-        say_json(annotations_json(chat))
+        print_json(annotations_json(conversation))
     else:
-        say(annotations_text(chat, chat.annotations.changes[known:]))
+        print_result(annotations_text(conversation, conversation.annotations.changes[known:]))

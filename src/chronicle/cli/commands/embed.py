@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from chronicle.archive import vectors
 from chronicle.archive.database import connect
 from chronicle.cli.options import no_sync_option, sync_first
-from chronicle.cli.output import note, progress_bar, say
+from chronicle.cli.output import print_note, print_result, progress_bar
 from chronicle.errors import ChronicleError, UsageError
-from chronicle.render.text import counted
+from chronicle.render.text import pluralize
 from chronicle.search.embeddings.config import chosen, has_extra, is_installed, models_folder
 from chronicle.settings import Settings, update_options
 
@@ -43,7 +43,9 @@ def embed_command(settings: Settings, model: str | None, reranker: str | None, r
     sync_first(settings, no_sync)
     with progress_bar("Embedding") as progress:
         made = embed_missing(settings, progress)
-    say(f"Made {counted(made, 'new vector')} with {chosen(settings).model}. Searches now find by meaning too.")
+    print_result(
+        f"Made {pluralize(made, 'new vector')} with {chosen(settings).model}. Searches now find by meaning too."
+    )
 
 
 def _named(typed: str) -> str:
@@ -64,7 +66,7 @@ def _install(settings: Settings, given: dict[str, str]) -> Settings:
     for name, kind in ((choice.model, models.Encoder), (choice.reranker, models.Reranker)):
         if name:
             if not is_installed(settings, name):
-                note(f"Fetching {name}")
+                print_note(f"Fetching {name}")
             install.install(settings, name, kind)
     if given:
         settings = update_options(settings, embeddings=settings.options.embeddings | given)
@@ -77,4 +79,4 @@ def _remove(settings: Settings) -> None:
         shutil.rmtree(models_folder(settings))
     with connect(settings) as db:
         vectors.clear(db)
-    say("Removed the vectors and models. Searches go by words alone.")
+    print_result("Removed the vectors and models. Searches go by words alone.")

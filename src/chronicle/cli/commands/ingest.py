@@ -4,16 +4,16 @@ from pathlib import Path
 import click
 
 from chronicle.cli.options import json_option
-from chronicle.cli.output import note, progress_bar, report_problems, say, say_json
+from chronicle.cli.output import print_json, print_note, print_problems, print_result, progress_bar
 from chronicle.errors import ChronicleError, UnreadableError
 from chronicle.ingest.imports import Imported, import_paths
 from chronicle.ingest.sync import sync
 from chronicle.maintenance.backup import can_unpack
 from chronicle.maintenance.restore import Restored, restore
 from chronicle.model import Problem
-from chronicle.render.text import counted
+from chronicle.render.text import pluralize
 from chronicle.saved.split import Change, split
-from chronicle.search.embeddings.config import is_on
+from chronicle.search.embeddings.config import embeddings_enabled
 from chronicle.settings import Settings
 
 
@@ -26,23 +26,23 @@ def sync_command(settings: Settings, as_json: bool) -> None:
         report = sync(settings, progress)
     _embed_what_is_new(settings)
     if as_json:
-        say_json(report.as_json())
+        print_json(report.as_json())
         return
-    report_problems(report.problems)
-    say(report.summary())
+    print_problems(report.problems)
+    print_result(report.summary())
     if not report.seen:
         _explain_if_empty(settings)
 
 
 def _embed_what_is_new(settings: Settings) -> None:
     try:
-        if is_on(settings):
+        if embeddings_enabled(settings):
             from chronicle.search.embeddings.building import embed_missing
 
             with progress_bar("Embedding") as progress:
                 embed_missing(settings, progress)
     except ChronicleError as error:
-        note(str(error))  # The history itself is safe.
+        print_note(str(error))  # The history itself is safe.
 
 
 def _explain_if_empty(settings: Settings) -> None:
@@ -51,7 +51,7 @@ def _explain_if_empty(settings: Settings) -> None:
 
     with reading(settings, no_sync=True) as archive:
         if places := where_it_looked(archive):
-            note(places)
+            print_note(places)
 
 
 @click.command("import")
@@ -77,17 +77,19 @@ def import_command(settings: Settings, paths: tuple[Path, ...], dry_run: bool, a
         _add(result, each.imported)
     report = result.report
     report.problems.extend(result.refused)
-    report_problems(result.refused if as_json else report.problems)
+    print_problems(result.refused if as_json else report.problems)
     if as_json:
         totals = {"messages": result.messages, "sources": result.sources, "dry_run": dry_run}
-        say_json(report.as_json() | totals | ({"deleted": sum(each.deleted for each in restored)} if restored else {}))
+        print_json(
+            report.as_json() | totals | ({"deleted": sum(each.deleted for each in restored)} if restored else {})
+        )
     elif report.seen or not result.refused:
-        found = f"{counted(len(report.seen), 'conversation')} with {counted(result.messages, 'message')}"
+        found = f"{pluralize(len(report.seen), 'conversation')} with {pluralize(result.messages, 'message')}"
         lead = "Dry run, nothing stored. Found" if dry_run else "Read"
         sources = f" ({', '.join(sorted(result.sources))})" if result.sources else ""
-        say(f"{lead} {found}{sources}: {report.summary()}")
+        print_result(f"{lead} {found}{sources}: {report.summary()}")
     for each in restored:
-        note(_restored_text(each, dry_run))
+        print_note(_restored_text(each, dry_run))
     if result.refused:
         raise click.exceptions.Exit(1)
 
@@ -102,8 +104,10 @@ def _add(total: Imported, more: Imported) -> None:
 
 
 def _restored_text(restored: Restored, dry_run: bool) -> str:
-    facts = [] if dry_run else ["settings merged", f"{counted(restored.files, 'file')} restored"]
-    facts.append(f"its deletions {'would reach' if dry_run else 'reached'} {counted(restored.deleted, 'conversation')}")
+    facts = [] if dry_run else ["settings merged", f"{pluralize(restored.files, 'file')} restored"]
+    facts.append(
+        f"its deletions {'would reach' if dry_run else 'reached'} {pluralize(restored.deleted, 'conversation')}"
+    )
     if restored.revived:
         facts.append(f"{restored.revived:,} deleted here {'would come' if dry_run else 'came'} back")
     return f"Backup of {restored.host}: {', '.join(facts)}."
@@ -126,6 +130,6 @@ def split_command(settings: Settings, file: Path, out: Path | None) -> None:
             changes[piece.change] += 1
             if progress:
                 progress(changes.total(), 0)
-    report_problems(problems)
+    print_problems(problems)
     tally = ", ".join(f"{count:,} {change}" for change, count in sorted(changes.items()))
-    say(f"Split {counted(changes.total(), 'conversation')} into {folder}: {tally}.")
+    print_result(f"Split {pluralize(changes.total(), 'conversation')} into {folder}: {tally}.")

@@ -2,9 +2,9 @@ import click
 
 from chronicle.archive.filters import Filters
 from chronicle.archive.naming import resolve
-from chronicle.archive.select import MOST_CHATS, narrowed, select
+from chronicle.archive.select import MAX_CONVERSATIONS, narrowed, select
 from chronicle.cli.options import Command, filter_options, json_option, limit_option, no_sync_option, reading
-from chronicle.cli.output import note, say, say_json
+from chronicle.cli.output import print_json, print_note, print_result
 from chronicle.insights.reports import compactions, compare, gather_brief
 from chronicle.insights.todos import todos_of
 from chronicle.insights.topics import MOST_TOPICS, topic_index
@@ -33,7 +33,7 @@ def insights_command() -> None:
 @insights_command.command("todos")
 @_ids_argument
 @_filters
-@limit_option(MOST_CHATS)
+@limit_option(MAX_CONVERSATIONS)
 @_common
 def _todos(
     settings: Settings, ids: tuple[str, ...], filters: Filters, limit: int, as_json: bool, no_sync: bool
@@ -41,13 +41,13 @@ def _todos(
     """List the open and done to-dos of the newest conversations."""
     with reading(settings, no_sync) as archive:
         selection = select(archive, filters, ids, limit)
-        found = todos_of(archive, selection.chats)
+        found = todos_of(archive, selection.conversations)
     if as_json:
-        say_json(records.todos_json(found, selection))
+        print_json(records.todos_json(found, selection))
     elif found:
-        say(insights.todos_text(found, selection))
+        print_result(insights.todos_text(found, selection))
     else:
-        note(insights.nothing("action items", selection))
+        print_note(insights.nothing("action items", selection))
 
 
 @insights_command.command("topics")
@@ -59,14 +59,14 @@ def _topics(settings: Settings, filters: Filters, limit: int, as_json: bool, no_
     with reading(settings, no_sync) as archive:
         index = topic_index(archive, filters, limit)
         if as_json:
-            say_json(records.topics_json(archive, index))
+            print_json(records.topics_json(archive, index))
         elif index.topics:
-            say(insights.topics_text(index))
-            note(
+            print_result(insights.topics_text(index))
+            print_note(
                 f"{len(index.untagged):,} of {index.total:,} have none. `chronicle list --topic NAME` lists a topic's."
             )
         else:
-            note("No topics.")
+            print_note("No topics.")
 
 
 @insights_command.command("compare")
@@ -77,16 +77,16 @@ def _compare(settings: Settings, ids: tuple[str, str], as_json: bool, no_sync: b
     with reading(settings, no_sync) as archive:
         comparison = compare(archive, resolve(archive, ids[0]), resolve(archive, ids[1]))
     if as_json:
-        say_json(records.comparison_json(comparison))
+        print_json(records.comparison_json(comparison))
     else:
-        say(insights.comparison_text(comparison))
+        print_result(insights.comparison_text(comparison))
 
 
 @insights_command.command("brief")
 @_ids_argument
 @click.option("--title", default=DEFAULT_TITLE, show_default=True, help="The heading.")
 @_filters
-@limit_option(MOST_CHATS)
+@limit_option(MAX_CONVERSATIONS)
 @_common
 def _brief(
     settings: Settings, ids: tuple[str, ...], title: str, filters: Filters, limit: int, as_json: bool, no_sync: bool
@@ -95,11 +95,11 @@ def _brief(
     with reading(settings, no_sync) as archive:
         brief = gather_brief(archive, select(archive, filters, ids, limit))
     if as_json:
-        say_json(records.brief_json(brief))
+        print_json(records.brief_json(brief))
     elif brief.accounts:
-        say(brief_text(brief, title))
+        print_result(brief_text(brief, title))
     else:
-        note(insights.nothing("brief", brief.selection))
+        print_note(insights.nothing("brief", brief.selection))
 
 
 @insights_command.command("compactions")
@@ -115,13 +115,13 @@ def _compactions(
         filters = narrowed(archive, filters, ids)
         found = compactions(archive, filters)
     if as_json:
-        say_json(records.compactions_json(found[:limit], len(found)))
+        print_json(records.compactions_json(found[:limit], len(found)))
     elif found:
-        say(insights.compactions_text(found[:limit]))
+        print_result(insights.compactions_text(found[:limit]))
         if len(found) > limit:
-            note(f"{limit} of {len(found):,} summaries. Use -n for more.")
+            print_note(f"{limit} of {len(found):,} summaries. Use -n for more.")
     else:
-        note(insights.no_compactions(filters))
+        print_note(insights.no_compactions(filters))
 
 
 @click.command("summary")
@@ -138,6 +138,6 @@ def summary_command(settings: Settings, week: tuple[str, ...], filters: Filters,
     with reading(settings, no_sync) as archive:
         report = weekly_report(archive, filters, " ".join(week))
     if as_json:
-        say_json(week_json(report))
+        print_json(week_json(report))
     else:
-        say(week_text(report))
+        print_result(week_text(report))

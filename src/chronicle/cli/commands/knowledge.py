@@ -8,14 +8,14 @@ import msgspec
 from chronicle.archive.filters import Filters
 from chronicle.archive.select import narrowed
 from chronicle.cli.options import json_option, no_sync_option, reading, sync_first
-from chronicle.cli.output import note, progress_bar, say, say_json
+from chronicle.cli.output import print_json, print_note, print_result, progress_bar
 from chronicle.errors import UsageError
 from chronicle.notes import config, distill
 from chronicle.notes import job as status
 from chronicle.notes import store as notes
 from chronicle.render import notes as words
 from chronicle.render.json import list_json
-from chronicle.render.text import MOST_BYTES, page_of
+from chronicle.render.text import MAX_BYTES, page_of
 from chronicle.settings import Settings, update_options
 from chronicle.text.dates import iso
 
@@ -46,10 +46,10 @@ def configure(settings: Settings, /, codex: bool, off: bool, **options: Any) -> 
     """Choose where conversations are sent."""
     if off:
         update_options(settings, knowledge={})
-        say("Knowledge notes are off.")
+        print_result("Knowledge notes are off.")
         return
     given = {name: value for name, value in options.items() if value is not None}
-    if (codex and "url" in given) or not (codex or "url" in given or config.is_on(settings)):
+    if (codex and "url" in given) or not (codex or "url" in given or config.notes_enabled(settings)):
         raise UsageError("Give either --url with --model, or --codex.")
     # A new back end starts afresh, so that one provider's key is never sent to another.
     table = {"backend": "codex"} if codex else {"backend": "openai"} if "url" in given else settings.options.knowledge
@@ -60,7 +60,7 @@ def configure(settings: Settings, /, codex: bool, off: bool, **options: Any) -> 
     except ValueError as error:
         raise UsageError(f"Can't use these options: {error}.") from error
     update_options(settings, knowledge=table | given)
-    say(f"`chronicle knowledge build` will send masked dialogue that is not private to {chosen.destination}.")
+    print_result(f"`chronicle knowledge build` will send masked dialogue that is not private to {chosen.destination}.")
 
 
 @knowledge_command.command("build")
@@ -80,7 +80,7 @@ def build(settings: Settings, project: str, dry_run: bool, as_json: bool, no_syn
     from chronicle.notes.job import Build
 
     job = Build(settings, project, os.getcwd())
-    note(f"Sending to {chosen.destination}.")
+    print_note(f"Sending to {chosen.destination}.")
     with progress_bar("Distilling") as progress:
         result = job.run(progress)
     _show_status(result, as_json)
@@ -93,25 +93,27 @@ def _project(settings: Settings, typed: str) -> str:
     return "" if typed == "*" or (settings.demo and not typed) else typed or os.getcwd()
 
 
-def _show_plan(chosen: config.Config, pending: list[distill.Batch], as_json: bool) -> None:
+def _show_plan(chosen: config.NotesConfig, pending: list[distill.NoteBatch], as_json: bool) -> None:
     texts = [(batch, distill.request_text(batch)) for batch in pending]
     if as_json:
-        planned = [{"conversation": batch.chat.id, "messages": batch.span, "text": text} for batch, text in texts]
-        say_json({"destination": chosen.destination, "instructions": distill.INSTRUCTIONS, "batches": planned})
+        planned = [
+            {"conversation": batch.conversation.id, "messages": batch.span, "text": text} for batch, text in texts
+        ]
+        print_json({"destination": chosen.destination, "instructions": distill.INSTRUCTIONS, "batches": planned})
         return
     size = sum(len(text) for _, text in texts)
-    say(f"Would send {len(texts)} batches, {size:,} characters in all, to {chosen.destination}.")
+    print_result(f"Would send {len(texts)} batches, {size:,} characters in all, to {chosen.destination}.")
     for batch, text in texts:
-        say(f"\n--- {batch.chat.id}, {batch.span}\n{text}")
+        print_result(f"\n--- {batch.conversation.id}, {batch.span}\n{text}")
 
 
-def _show_status(found: status.Status, as_json: bool) -> None:
+def _show_status(found: status.JobStatus, as_json: bool) -> None:
     if as_json:
-        say_json(msgspec.to_builtins(found) | {"updated": iso(found.updated)})
+        print_json(msgspec.to_builtins(found) | {"updated": iso(found.updated)})
     elif found.state == "finished" and not found.total:
-        say('Nothing new to distil in this project. Name another with --project, or "*" for all.')
+        print_result('Nothing new to distil in this project. Name another with --project, or "*" for all.')
     else:
-        say(words.status_text(found))
+        print_result(words.status_text(found))
 
 
 @knowledge_command.command("status")
@@ -126,7 +128,7 @@ def show_status(settings: Settings, as_json: bool) -> None:
 @click.pass_obj
 def cancel(settings: Settings) -> None:
     """Stop the running job. Finished work is kept."""
-    say("The job is stopping." if status.cancel(settings) else "No job is running.")
+    print_result("The job is stopping." if status.cancel(settings) else "No job is running.")
 
 
 @knowledge_command.command("list")
@@ -139,12 +141,12 @@ def list_notes(settings: Settings, project: str, as_json: bool, no_sync: bool) -
     with reading(settings, no_sync) as archive:
         found = notes.notes(archive, narrowed(archive, Filters(project=project)).project)
     if as_json:
-        say_json(list_json(found, len(found)))
+        print_json(list_json(found, len(found)))
     elif found:
-        say(words.list_text(found))
+        print_result(words.list_text(found))
     else:
-        mend = "Run `chronicle knowledge build`." if config.is_on(settings) else config.HOW_TO_CONFIGURE
-        note(f"{words.NO_NOTES} {mend}")
+        mend = "Run `chronicle knowledge build`." if config.notes_enabled(settings) else config.HOW_TO_CONFIGURE
+        print_note(f"{words.NO_NOTES} {mend}")
 
 
 @knowledge_command.command("read")
@@ -158,7 +160,7 @@ def read(settings: Settings, name: str, project: str, page: int, no_sync: bool) 
     with reading(settings, no_sync) as archive:
         project = narrowed(archive, Filters(project=project)).project
         found = notes.notes_named(archive, name) if name else notes.notes(archive, project)
-        text, pages = page_of(words.notes_text(archive, found), page, MOST_BYTES)
-    (say if found else note)(text or words.NO_NOTES)
+        text, pages = page_of(words.notes_text(archive, found), page, MAX_BYTES)
+    (print_result if found else print_note)(text or words.NO_NOTES)
     if page < pages:
-        note(f"Page {page} of {pages}. For the next: --page {page + 1}")
+        print_note(f"Page {page} of {pages}. For the next: --page {page + 1}")

@@ -12,20 +12,20 @@ from msgspec.structs import asdict, replace
 
 from chronicle import __version__
 from chronicle.archive.deleting import is_deleted
-from chronicle.archive.filters import EVERYTHING, Filters
+from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.naming import resolve_part
 from chronicle.archive.reading import Archive
 from chronicle.cli.options import filter_options, json_option, no_sync_option, reading, sync_first, typed_text
-from chronicle.cli.output import note, progress_bar, say, say_json
+from chronicle.cli.output import print_json, print_note, print_result, progress_bar
 from chronicle.errors import ChronicleError, UsageError
 from chronicle.maintenance.backup import back_up
 from chronicle.maintenance.doctor import Diagnosis, SourceState, Topic, diagnose
-from chronicle.maintenance.prune import Match, Selection, Target, files_holding, plan, prune
+from chronicle.maintenance.prune import Match, PruneSelection, Target, files_holding, plan, prune
 from chronicle.maintenance.repair import RECOVERED, Salvage, damaged_copies, repair
-from chronicle.render.text import counted
+from chronicle.render.text import pluralize
 from chronicle.settings import Settings
 from chronicle.text.dates import iso, local_day
-from chronicle.text.encoding import printable
+from chronicle.text.encoding import strip_control_chars
 from chronicle.text.splitter import shorten
 
 _LISTED = 10
@@ -61,7 +61,9 @@ def prune_command(
     """
     _refuse_empty_conditions()
     names += more_names
-    selection = Selection(replace(filters, ids=names or None), None if match is None else _match(match), only_messages)
+    selection = PruneSelection(
+        replace(filters, ids=names or None), None if match is None else _match(match), only_messages
+    )
     sync_first(settings, no_sync, complete=True)
     if names:
         with reading(settings, no_sync=True) as archive:
@@ -69,7 +71,7 @@ def prune_command(
         selection = replace(selection, filters=replace(filters, ids=ids))
     with progress_bar("Looking") as progress:
         targets = plan(settings, selection, progress)
-    (note if as_json else say)(_plan_text(targets, only_messages))
+    (print_note if as_json else print_result)(_plan_text(targets, only_messages))
     if not dry_run:
         if targets and not yes:
             _confirm()
@@ -77,9 +79,9 @@ def prune_command(
         _say_what_remains(settings, selection, targets)
     if as_json:
         listed = [asdict(each) | {"ended": iso(each.ended)} for each in targets]
-        say_json({"conversations": listed, "messages": sum(each.messages for each in targets), "dry_run": dry_run})
+        print_json({"conversations": listed, "messages": sum(each.messages for each in targets), "dry_run": dry_run})
     elif targets:
-        say("Dry run: nothing was deleted." if dry_run else "Deleted. No sync will bring it back.")
+        print_result("Dry run: nothing was deleted." if dry_run else "Deleted. No sync will bring it back.")
 
 
 def _refuse_empty_conditions() -> None:
@@ -101,18 +103,21 @@ def _match(typed: str) -> Match:
 def _id_of(archive: Archive, name: str) -> str:
     if is_deleted(archive.db, name):
         return name  # So that a prune which was cut short can be run again.
-    chat, part = resolve_part(archive, name)
+    conversation, part = resolve_part(archive, name)
     if part is not None:
-        raise UsageError(f"A part can't be pruned alone. Name {chat.id}, or use --match with --only-messages.")
-    return chat.id
+        raise UsageError(f"A part can't be pruned alone. Name {conversation.id}, or use --match with --only-messages.")
+    return conversation.id
 
 
 def _plan_text(targets: list[Target], only_messages: bool) -> str:
     if not targets:
         return "No conversation matches."
-    chats, messages = counted(len(targets), "conversation"), counted(sum(each.messages for each in targets), "message")
+    conversations, messages = (
+        pluralize(len(targets), "conversation"),
+        pluralize(sum(each.messages for each in targets), "message"),
+    )
     lines = [
-        f"To delete: {f'{messages} in {chats}' if only_messages else f'{chats} with {messages}'}.",
+        f"To delete: {f'{messages} in {conversations}' if only_messages else f'{conversations} with {messages}'}.",
         f"Sources: {_tally(each.source for each in targets)}",
         f"Projects: {_tally(each.project or '(none)' for each in targets)}",
         *(f"  {each.id}  {local_day(each.ended)}  {shorten(each.title, 70)}" for each in targets[:_LISTED]),
@@ -133,18 +138,18 @@ def _confirm() -> None:
         raise ChronicleError("Nothing was deleted.")
 
 
-def _say_what_remains(settings: Settings, selection: Selection, targets: list[Target]) -> None:
+def _say_what_remains(settings: Settings, selection: PruneSelection, targets: list[Target]) -> None:
     if targets:
-        note("Prune doesn't reach other machines, the apps' own files or earlier backups.")
+        print_note("Prune doesn't reach other machines, the apps' own files or earlier backups.")
     for path in damaged_copies(settings):
-        note(f"Nor does it reach {path}, which a repair kept. Delete that yourself.")
+        print_note(f"Nor does it reach {path}, which a repair kept. Delete that yourself.")
     if selection.only_messages:
         again = replace(selection, filters=Filters(ids=tuple(each.id for each in targets)))
         for each in plan(settings, again):
-            note(f"The text is still in the folder, remote or id of {each.id}. Prune that conversation whole.")
-    if selection.match and selection.filters == EVERYTHING:
+            print_note(f"The text is still in the folder, remote or id of {each.id}. Prune that conversation whole.")
+    if selection.match and selection.filters == NO_FILTERS:
         for path in files_holding(settings, selection.match):
-            note(f"The text is still in {path}, outside any archived message. Edit or delete that file.")
+            print_note(f"The text is still in {path}, outside any archived message. Edit or delete that file.")
 
 
 @click.command("backup")
@@ -160,11 +165,11 @@ def backup_command(settings: Settings, file: Path, as_json: bool, no_sync: bool)
     sync_first(settings, no_sync, complete=True)
     written = back_up(settings, file.expanduser().absolute())
     if as_json:
-        say_json(asdict(written) | {"path": str(written.path)})
+        print_json(asdict(written) | {"path": str(written.path)})
         return
-    contents = f"{counted(written.conversations, 'conversation')} and {counted(written.files, 'file')}"
-    say(f"Backed up {contents} to {written.path} ({max(written.size / 1e6, 0.1):,.1f} MB).")
-    note("It holds secrets unmasked and is not encrypted, so keep it safe.")
+    contents = f"{pluralize(written.conversations, 'conversation')} and {pluralize(written.files, 'file')}"
+    print_result(f"Backed up {contents} to {written.path} ({max(written.size / 1e6, 0.1):,.1f} MB).")
+    print_note("It holds secrets unmasked and is not encrypted, so keep it safe.")
 
 
 @click.command("doctor")
@@ -181,12 +186,12 @@ def doctor_command(settings: Settings, mend: bool, as_json: bool, no_sync: bool)
     if mend:
         with progress_bar("Salvaging") as progress:
             salvage = repair(settings, progress)
-        note(salvage_text(salvage) if salvage else "Rebuilt the search index.")
+        print_note(salvage_text(salvage) if salvage else "Rebuilt the search index.")
         settings = settings.reloaded()
     with progress_bar("Indexing") as progress:
         diagnosis = diagnose(settings, not no_sync, progress)
     if as_json:
-        say_json(_as_json(settings, diagnosis, salvage))
+        print_json(_as_json(settings, diagnosis, salvage))
     else:
         show_diagnosis(settings, diagnosis)
     if not diagnosis.is_healthy:
@@ -219,7 +224,7 @@ def show_diagnosis(settings: Settings, diagnosis: Diagnosis) -> None:
     for topic, lines in sound.items():
         _show_section(diagnosis, topic, lines)
     errors = sum(each.severity == "error" for each in diagnosis.findings)
-    tally = f"{counted(errors, 'error')}, {counted(len(diagnosis.findings) - errors, 'warning')}."
+    tally = f"{pluralize(errors, 'error')}, {pluralize(len(diagnosis.findings) - errors, 'warning')}."
     click.echo(f"\n{tally if diagnosis.findings else 'All is well.'}")
 
 
@@ -233,7 +238,7 @@ def salvage_text(salvage: Salvage) -> str:
         (salvage.unreadable, "more could not be read."),
     )
     lines = [
-        f"Salvaged {counted(salvage.conversations, 'conversation')}. The damaged file is kept as {salvage.kept_as}.",
+        f"Salvaged {pluralize(salvage.conversations, 'conversation')}. The damaged file is kept as {salvage.kept_as}.",
         *(f"{count:,} {what}" for count, what in losses if count),
         "A sync reads again what the apps still have, and `chronicle import BACKUP` adds what a backup has.",
     ]
@@ -255,12 +260,14 @@ def _show_section(diagnosis: Diagnosis, topic: Topic, sound: list[str]) -> None:
 
 
 def _show_line(mark: str, text: str) -> None:
-    click.echo(f"  {click.style(f'{mark:<8}', fg=_COLOURS.get(mark))}{printable(text)}")
+    click.echo(f"  {click.style(f'{mark:<8}', fg=_COLOURS.get(mark))}{strip_control_chars(text)}")
 
 
 def _source_line(source: SourceState) -> str:
-    facts = [counted(source.conversations, "conversation"), counted(source.messages, "message")]
+    facts = [pluralize(source.conversations, "conversation"), pluralize(source.messages, "message")]
     facts += [f"the last on {local_day(source.last)}"] if source.last else []
-    facts += [f"{counted(len({each.path for each in source.unread}), 'file')} not fully read"] if source.unread else []
+    facts += (
+        [f"{pluralize(len({each.path for each in source.unread}), 'file')} not fully read"] if source.unread else []
+    )
     facts += ["excluded in the settings"] if source.excluded else []
     return f"{source.name}: {', '.join(facts)}"

@@ -5,7 +5,7 @@ import click
 from chronicle.archive.privacy import set_folder_private, set_source_private
 from chronicle.archive.projects import expanded
 from chronicle.cli.options import json_option
-from chronicle.cli.output import note, say, say_json
+from chronicle.cli.output import print_json, print_note, print_result
 from chronicle.errors import ChronicleError, UsageError
 from chronicle.paths import canonical
 from chronicle.settings import Settings
@@ -27,18 +27,18 @@ def private_command(settings: Settings, targets: tuple[str, ...], undo: bool, as
         raise ChronicleError(f"{settings.options_file} can't be read. Run `chronicle doctor`, and mend that file.")
     if undo and not targets:
         raise UsageError("--undo needs a folder or source. `chronicle private` lists them.")
-    tell = note if as_json else say
+    tell = print_note if as_json else print_result
     for typed, source in [(typed, _source_meant(typed)) for typed in targets]:
         settings, outcome = _set_source(settings, source, undo) if source else _set_folder(settings, typed, undo)
         tell(outcome)
     folders, sources = settings.options.private_folders, settings.options.private_sources
     if as_json:
-        say_json({"folders": folders, "sources": sources})
+        print_json({"folders": folders, "sources": sources})
     elif not targets:
         for line in (*(f"folder\t{each}" for each in folders), *(f"source\t{each}" for each in sources)):
-            say(line)
+            print_result(line)
         if not folders and not sources:
-            note("Nothing is private. Name a folder or a source, as in `chronicle private ~/work/client`.")
+            print_note("Nothing is private. Name a folder or a source, as in `chronicle private ~/work/client`.")
 
 
 def _source_meant(typed: str) -> str | None:
@@ -57,7 +57,7 @@ def _source_meant(typed: str) -> str | None:
     if is_folder and typed != source:
         raise UsageError(f"{typed!r} may be a folder or a source. Write ./{typed} or {source}.")
     if is_folder:
-        note(f"Taking {typed} for the source. For the folder, write ./{typed}.")
+        print_note(f"Taking {typed} for the source. For the folder, write ./{typed}.")
     return source
 
 
@@ -73,7 +73,7 @@ def _set_folder(settings: Settings, typed: str, undo: bool) -> tuple[Settings, s
     if not undo and os.path.isfile(path):
         raise UsageError(f"{path} is a file. Name the project's folder, or the source that it was imported as.")
     if not undo and not os.path.isdir(path):
-        note(f"{path} doesn't exist now. The rule holds for any history from there; check the spelling.")
+        print_note(f"{path} doesn't exist now. The rule holds for any history from there; check the spelling.")
     outcome = (
         f"{path} is {'off the private list' if undo else 'private: only agents that work under it see its history'}."
     )

@@ -2,7 +2,7 @@ import click
 
 from chronicle.archive.filters import Filters
 from chronicle.cli.options import filter_options, json_option, limit_option, no_sync_option, reading, typed_text
-from chronicle.cli.output import say, say_json
+from chronicle.cli.output import print_json, print_result
 from chronicle.recall.blame import blame
 from chronicle.recall.commands import commands
 from chronicle.recall.fixes import SHOWN_FIXES, fixes
@@ -37,9 +37,9 @@ def fix_command(
     with reading(settings, no_sync) as archive:
         found = fixes(archive, text, filters, limit)
     if as_json:
-        say_json(fixes_json(found))
+        print_json(fixes_json(found))
     else:
-        say(for_person(fixes_answer(found), room_for(limit)))
+        print_result(for_person(fixes_answer(found), room_for(limit)))
 
 
 @click.command("commands")
@@ -60,9 +60,9 @@ def commands_command(
     with reading(settings, no_sync) as archive:
         found = commands(archive, text, filters, limit)
     if as_json:
-        say_json(commands_json(found))
+        print_json(commands_json(found))
     else:
-        say(for_person(commands_answer(found), room_for(limit)))
+        print_result(for_person(commands_answer(found), room_for(limit)))
 
 
 @click.command("blame")
@@ -80,6 +80,6 @@ def blame_command(
     with reading(settings, no_sync) as archive:
         found = blame(archive, text, filters, limit)
     if as_json:
-        say_json(blame_json(found))
+        print_json(blame_json(found))
     else:
-        say(for_person(blame_answer(found), room_for(limit)))
+        print_result(for_person(blame_answer(found), room_for(limit)))

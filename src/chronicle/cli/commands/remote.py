@@ -7,7 +7,7 @@ import sys
 import click
 
 from chronicle.cli.options import json_option, no_sync_option, sync_first
-from chronicle.cli.output import configure_logging, note, progress_bar, report_problems, say, say_json
+from chronicle.cli.output import configure_logging, print_json, print_note, print_problems, print_result, progress_bar
 from chronicle.errors import UsageError
 from chronicle.remote.send import Transfer
 from chronicle.settings import Settings
@@ -52,7 +52,7 @@ def pull_command(
     words, commands = _words(ssh), [remote_command] if remote_command else USUAL_COMMANDS
     sync_first(settings, no_sync, complete=True)
     with progress_bar("Pulling") as progress:
-        transfer = pull(settings, host, note, ssh=words, commands=commands, no_sync=no_sync, progress=progress)
+        transfer = pull(settings, host, print_note, ssh=words, commands=commands, no_sync=no_sync, progress=progress)
     finish(transfer, "Took", as_json)
 
 
@@ -92,7 +92,7 @@ def hub_command(settings: Settings, bind: str, port: int) -> None:
     if not bind.strip():  # An unset shell variable must not open every interface.
         raise click.BadParameter("give an address, such as 127.0.0.1", param_hint="--bind")
     configure_logging()
-    report_problems(settings.problems)
+    print_problems(settings.problems)
 
     from chronicle.hub import create_app
     from chronicle.remote.push import is_loopback
@@ -100,7 +100,7 @@ def hub_command(settings: Settings, bind: str, port: int) -> None:
 
     def started(url: str) -> None:
         if not is_loopback(bind):
-            note("The hub speaks plain HTTP. Keep it behind a TLS proxy, or inside a VPN.")
+            print_note("The hub speaks plain HTTP. Keep it behind a TLS proxy, or inside a VPN.")
 
     serve(create_app(settings, token), port, bind=bind, then=started)
 
@@ -109,15 +109,15 @@ def finish(transfer: Transfer, verb: str, as_json: bool) -> None:
     """Exit 1 if something that the receiver lacks could not be sent."""
     own_name, given_name = transfer.offered.sender.name, transfer.wanted.host
     if given_name != own_name and transfer.sent:
-        note(
+        print_note(
             f"Another machine is already called {own_name}, so this history is filed under {given_name}. "
             'To name it yourself, set `host = "NAME"` in settings.toml on the machine that it comes from.'
         )
     if as_json:
-        say_json(transfer.as_json())
+        print_json(transfer.as_json())
     else:
-        report_problems(transfer.problems)
-        say(_summary(transfer, verb))
+        print_problems(transfer.problems)
+        print_result(_summary(transfer, verb))
     if transfer.problems:
         click.get_current_context().exit(1)
 

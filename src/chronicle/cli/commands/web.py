@@ -6,7 +6,7 @@ import click
 
 from chronicle.archive.privacy import Viewer
 from chronicle.cli.options import no_sync_option
-from chronicle.cli.output import configure_logging, note, report_problems
+from chronicle.cli.output import configure_logging, print_note, print_problems
 from chronicle.ingest.background import BackgroundSync
 from chronicle.settings import Settings
 
@@ -24,11 +24,11 @@ def web_command(settings: Settings, port: int, no_open: bool, no_sync: bool) -> 
     from chronicle.web.app import create_app, serve
 
     configure_logging()
-    report_problems(settings.problems)
+    print_problems(settings.problems)
     token, sync = secrets.token_urlsafe(32), None if no_sync else BackgroundSync(settings)
 
     def started(url: str) -> None:
-        note("Press Ctrl+C to stop.")
+        print_note("Press Ctrl+C to stop.")
         if sync:
             sync.start()
         if not no_open:

@@ -15,13 +15,13 @@ from chronicle.archive.statistics import Statistics
 from chronicle.cli.client_changes import short
 from chronicle.cli.output import console
 from chronicle.cli.wizard.plan import Plan
-from chronicle.clients.install import Change
+from chronicle.clients.install import ClientChange
 from chronicle.ingest import discover
-from chronicle.render.text import counted
+from chronicle.render.text import pluralize
 from chronicle.settings import Settings
 from chronicle.sources import registry
-from chronicle.sources.kit.source import Source, Unit
-from chronicle.text.encoding import printable
+from chronicle.sources.kit.source import Source, SourceItem
+from chronicle.text.encoding import strip_control_chars
 from chronicle.text.splitter import shorten
 
 PURPLE, PURPLE_LIGHT = "#875fff", "#af87ff"
@@ -37,7 +37,7 @@ def source_label(name: str) -> str:
 
 
 def welcome(settings: Settings) -> None:
-    found = [(source.label, counted(count, "conversation")) for source, count in _histories(settings) if count]
+    found = [(source.label, pluralize(count, "conversation")) for source, count in _histories(settings) if count]
     heading = "History found on this machine:" if found else "No history yet. Chronicle will pick it up as you chat."
     intro = Text("Private, offline memory for your coding agents.\n", "dim")
     _panel(f"Chronicle {__version__}", intro, Text(heading), _grid(found))
@@ -55,9 +55,9 @@ def preview(plan: Plan) -> None:
 
 
 def dashboard(
-    base: Path, totals: Statistics, changes: list[Change], notes: list[str], titles: list[str], ok: bool
+    base: Path, totals: Statistics, changes: list[ClientChange], notes: list[str], titles: list[str], ok: bool
 ) -> None:
-    held = f"{counted(totals.conversations, 'conversation')}, {counted(totals.messages, 'message')}"
+    held = f"{pluralize(totals.conversations, 'conversation')}, {pluralize(totals.messages, 'message')}"
     sources = ", ".join(f"{source_label(total.name)} {total.conversations:,}" for total in totals.sources)
     rows: list[Row] = [("Archive", f"{held} in {short(base)}"), *([("From", sources)] if sources else [])]
     by_client = defaultdict(list)
@@ -75,9 +75,9 @@ def dashboard(
     _panel(
         "Chronicle is ready" if ok else "Set up, apart from the errors above",
         _grid(rows),
-        *(Text(printable(f"\n{note}"), "yellow") for note in notes),
+        *(Text(strip_control_chars(f"\n{note}"), "yellow") for note in notes),
         Text(f"\n{step}"),
-        Text(printable(f"  {_first_question(titles)}"), f"bold {PURPLE_LIGHT}"),
+        Text(strip_control_chars(f"  {_first_question(titles)}"), f"bold {PURPLE_LIGHT}"),
         Text("\nCheck with `chronicle doctor`. Undo with `chronicle remove --all`.", "dim"),
     )
 
@@ -96,13 +96,13 @@ def _histories(settings: Settings) -> list[tuple[Source, int]]:
     for source in discover.wanted_sources(settings):
         try:
             found = source.find(discover.folders_of(source, settings))
-            counts.append((source, sum(isinstance(each, Unit) for each in found)))
+            counts.append((source, sum(isinstance(each, SourceItem) for each in found)))
         except Exception:  # The sync that follows reports it.
             continue
     return sorted(counts, key=lambda each: -each[1])
 
 
-def _parts(changes: list[Change]) -> Text:
+def _parts(changes: list[ClientChange]) -> Text:
     marks = [("✗ ", "red") if change.outcome == "failed" else ("✓ ", "green") for change in changes]
     parts = (Text.assemble(mark, change.part) for mark, change in zip(marks, changes, strict=True))
     return Text("  ").join([*parts, Text(short(changes[0].file), "dim")])
@@ -113,7 +113,9 @@ def _grid(rows: Iterable[Row]) -> Table:
     grid.add_column(style=PURPLE_LIGHT, no_wrap=True)
     grid.add_column(overflow="fold")
     for name, value in rows:
-        grid.add_row(Text(printable(name)), value if isinstance(value, Text) else Text(printable(value)))
+        grid.add_row(
+            Text(strip_control_chars(name)), value if isinstance(value, Text) else Text(strip_control_chars(value))
+        )
     return grid
 
 

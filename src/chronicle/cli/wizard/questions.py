@@ -10,7 +10,7 @@ from questionary import Choice
 from questionary.prompts.path import GreatUXPathCompleter
 
 from chronicle.cli.client_changes import short
-from chronicle.cli.output import note
+from chronicle.cli.output import print_note
 from chronicle.cli.wizard.look import PURPLE, PURPLE_LIGHT, preview, source_label
 from chronicle.cli.wizard.plan import Plan, export_source, folder_problem, holds_an_archive, typed_path, unquoted
 from chronicle.clients.launcher import base_is_pinned
@@ -42,7 +42,7 @@ def interview(settings: Settings, hooks: bool | None, skill: bool | None) -> Pla
             return plan
     except (KeyboardInterrupt, EOFError):
         pass
-    note("Nothing was changed.")
+    print_note("Nothing was changed.")
     raise click.exceptions.Exit(1)
 
 

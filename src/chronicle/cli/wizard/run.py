@@ -9,16 +9,16 @@ from chronicle.archive.reading import open_archive
 from chronicle.archive.statistics import statistics
 from chronicle.cli.client_changes import any_failed, print_failure
 from chronicle.cli.options import choose_base_folder
-from chronicle.cli.output import note, progress_bar, report_problems
+from chronicle.cli.output import print_note, print_problems, progress_bar
 from chronicle.cli.wizard import look
 from chronicle.cli.wizard.plan import Plan, export_source
 from chronicle.clients import install
-from chronicle.clients.install import Change
+from chronicle.clients.install import ClientChange
 from chronicle.clients.launcher import lasting_launcher
 from chronicle.errors import ChronicleError
 from chronicle.ingest.imports import import_paths
 from chronicle.ingest.sync import sync
-from chronicle.render.text import counted
+from chronicle.render.text import pluralize
 from chronicle.settings import Settings, load
 from chronicle.sources.registry import EXPORTS
 
@@ -38,13 +38,13 @@ def carry_out(plan: Plan, settings: Settings) -> bool:
     with progress_bar("Indexing") as progress:
         problems = sync(settings, progress).problems
     if problems:
-        notes.append(f"{counted(len(problems), 'problem')} came up in reading your history; see `chronicle doctor`.")
+        notes.append(f"{pluralize(len(problems), 'problem')} came up in reading your history; see `chronicle doctor`.")
 
     for failure in failures:
-        note(f"Error: {failure}")
+        print_note(f"Error: {failure}")
     ok = not failures and not any_failed(changes)
     with open_archive(settings, Viewer("agent", str(Path.home()))) as archive:  # Suggest what an agent can find.
-        titles = [chat.title for chat in archive.chats(limit=20) if not chat.scripted]
+        titles = [conversation.title for conversation in archive.conversations(limit=20) if not conversation.scripted]
     with open_archive(settings, Viewer("person")) as archive:
         look.dashboard(settings.base, statistics(archive), changes, notes, titles, ok)
     return ok
@@ -58,7 +58,7 @@ def _noting(failures: list[str]) -> Iterator[None]:
         failures.append(str(error))
 
 
-def _add_to_clients(plan: Plan, settings: Settings) -> list[Change]:
+def _add_to_clients(plan: Plan, settings: Settings) -> list[ClientChange]:
     changes = []
     for client in plan.clients:
         launcher = lasting_launcher(settings.base, dry_run=settings.demo)
@@ -75,7 +75,7 @@ def _import(export: Path, private: bool, settings: Settings, notes: list[str]) -
         settings = set_source_private(settings, source)
     with progress_bar("Importing") as progress:
         result = import_paths(settings, [export], progress=progress)
-    report_problems([*result.report.problems, *result.refused])
+    print_problems([*result.report.problems, *result.refused])
     if private:
         hidden = dict.fromkeys([source, *(name for name in result.sources if name in EXPORTS)])
         for name in hidden:

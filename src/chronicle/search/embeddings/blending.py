@@ -14,7 +14,7 @@ from chronicle.search.embeddings import building, models
 from chronicle.search.embeddings.config import folder_of
 from chronicle.search.embeddings.models import ROLE_BITS, Space, halves
 from chronicle.search.ranking import Passage
-from chronicle.search.results import Scope
+from chronicle.search.results import SearchScope
 from chronicle.search.scoring import Candidate
 from chronicle.text.words import subject_terms
 
@@ -45,7 +45,7 @@ class Meaning:
         """Always above 0."""
         return 1 + float(self._space.of_text(text) @ self._vector)
 
-    def blend(self, scope: Scope, candidates: Sequence[Candidate]) -> list[Candidate]:
+    def blend(self, scope: SearchScope, candidates: Sequence[Candidate]) -> list[Candidate]:
         """Each conversation gains by its nearest passage, and those that are near enough join."""
         nearest = self._nearest(scope)
         least = _LEAST_COSINE if len(subject_terms(self._text)) > 1 else _LEAST_COSINE_OF_ONE_WORD
@@ -67,7 +67,7 @@ class Meaning:
     def _was_read(self, passage: Passage) -> bool:
         return passage.kind == PassageKind.DIALOGUE and passage.block in self._embedded
 
-    def _nearest(self, scope: Scope) -> list[Passage]:
+    def _nearest(self, scope: SearchScope) -> list[Passage]:
         """The nearest passages in scope, best first, with their cosines as scores."""
         blocks = list(self._cosines(scope))
         if not blocks:
@@ -84,7 +84,7 @@ class Meaning:
                 break
         return sorted(found, key=lambda each: -each.score)
 
-    def _cosines(self, scope: Scope) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _cosines(self, scope: SearchScope) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each block in scope, its vectors' passage ids and cosines."""
         where = scope.rows("conversation")
         query = f"SELECT id, first_passage FROM blocks WHERE {where.sql}"

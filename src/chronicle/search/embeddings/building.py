@@ -9,8 +9,8 @@ from chronicle.archive.database import connect
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.errors import ChronicleError
-from chronicle.files import LockBusyError, locked
-from chronicle.search.embeddings.config import is_on
+from chronicle.files import LockBusyError, file_lock
+from chronicle.search.embeddings.config import embeddings_enabled
 from chronicle.search.embeddings.models import Space, Vector, in_parallel
 from chronicle.settings import Settings
 
@@ -55,9 +55,12 @@ def _work(settings: Settings, space: Space) -> None:
         return space.of_text(text)
 
     try:
-        with locked(settings.lock_file("embed"), 0):  # One of a person's servers is enough.
+        with file_lock(settings.lock_file("embed"), 0):  # One of a person's servers is enough.
             for _ in _embed(settings, space, lambda texts: [unless_exiting(text) for text in texts]):
-                if not is_on(settings) or settings.reloaded().options.embeddings != settings.options.embeddings:
+                if (
+                    not embeddings_enabled(settings)
+                    or settings.reloaded().options.embeddings != settings.options.embeddings
+                ):
                     return
     except (_ExitingError, LockBusyError):
         pass

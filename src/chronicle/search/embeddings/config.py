@@ -59,6 +59,6 @@ def has_extra() -> bool:
     return all(map(find_spec, _EXTRA))
 
 
-def is_on(settings: Settings) -> bool:
+def embeddings_enabled(settings: Settings) -> bool:
     """Whether `chronicle embed` has been run, and this installation can use what it made."""
     return models_folder(settings).is_dir() and has_extra()

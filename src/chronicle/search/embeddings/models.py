@@ -20,7 +20,7 @@ from chronicle.archive.reading import Archive
 from chronicle.errors import ChronicleError
 from chronicle.search.embeddings.config import CARD_FILE, MODEL_FILE, TOKENIZER_FILE, Card, chosen, folder_of
 from chronicle.settings import Settings
-from chronicle.text.encoding import well_formed
+from chronicle.text.encoding import replace_surrogates
 
 Vector = NDArray[np.float32]
 
@@ -51,7 +51,7 @@ class _Network:
         self._tokenizer = design.compile()
 
     def _run(self, *texts: str) -> Vector:
-        clean = [well_formed(text) for text in texts]
+        clean = [replace_surrogates(text) for text in texts]
         tokens = self._tokenizer.encode(clean if len(clean) > 1 else clean[0])
         known = {"input_ids": tokens.ids, "token_type_ids": tokens.type_ids, "attention_mask": tokens.attention_mask}
         output: Vector = self._session.run(None, {name: np.array([known[name]], np.int64) for name in self._inputs})[0]
@@ -151,13 +151,13 @@ class Space:
                ON p.id >= b.first_passage AND p.id < b.first_passage + b.passage_count WHERE b.id = ? AND kind = ?""",
             (block, passages.PassageKind.DIALOGUE.value),
         ).fetchall()
-        said = archive.block_entries(block, wanted=lambda message: message.is_dialogue) if spans else ()
-        entries = {entry.position: entry for entry in said}
+        said = archive.block_messages(block, wanted=lambda message: message.is_dialogue) if spans else ()
+        messages = {entry.position: entry for entry in said}
         for slot, first, last, start, stop in spans:
             pieces = [
                 (entry.role, entry.text[start if position == first else 0 : stop if position == last else None])
                 for position in range(first, last + 1)
-                if (entry := entries.get(position))
+                if (entry := messages.get(position))
             ]
             if start and pieces[0][0] == "assistant" and not self.choice.whole_replies:
                 del pieces[0]

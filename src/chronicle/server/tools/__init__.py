@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from chronicle.server.tool import Tool
+from chronicle.server.tool import ToolSpec
 
 NAMES = (
     "search_history",
@@ -16,5 +16,5 @@ NAMES = (
 )
 
 
-def all_tools() -> list[Tool]:
+def all_tools() -> list[ToolSpec]:
     return [import_module(f"{__name__}.{name}").TOOL for name in NAMES]

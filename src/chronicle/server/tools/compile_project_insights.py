@@ -9,11 +9,11 @@ from chronicle.archive.filters import Filters, parse_filters
 from chronicle.archive.naming import resolve
 from chronicle.archive.reading import Archive
 from chronicle.archive.select import across_projects, narrowed, select
-from chronicle.notes.config import is_on
-from chronicle.render.text import DEFAULT_BYTES, inert, paged, size
+from chronicle.notes.config import notes_enabled
+from chronicle.render.text import DEFAULT_BYTES, byte_size, escape_history, paginate
 from chronicle.server import knowledge
 from chronicle.server.arguments import Client, doc
-from chronicle.server.tool import Call, Tool, missing
+from chronicle.server.tool import Call, ToolSpec, missing_argument
 from chronicle.text.encoding import dumps
 
 _BYTES = DEFAULT_BYTES - 300  # Leaves room for the server's notes.
@@ -64,8 +64,8 @@ def _action_items(archive: Archive, args: Arguments) -> str:
     from chronicle.render import insights
 
     selection = select(archive, args.filters, [args.file_name] if args.file_name else args.names)
-    if found := todos_of(archive, selection.chats):
-        return paged(insights.todos_text(found, selection), args.page, _BYTES)
+    if found := todos_of(archive, selection.conversations):
+        return paginate(insights.todos_text(found, selection), args.page, _BYTES)
     return _nothing(insights.nothing("action items", selection), selection.total)
 
 
@@ -84,9 +84,11 @@ def _compare_chats(archive: Archive, args: Arguments) -> str:
     spare = iter(name for name in args.names if name not in given)
     names = [name or next(spare, "") for name in given]
     if not all(names):
-        raise missing("file_name_b" if names[0] else "file_name_a", "compare_chats", "or two ids in `target_chats`")
+        raise missing_argument(
+            "file_name_b" if names[0] else "file_name_a", "compare_chats", "or two ids in `target_chats`"
+        )
     one, other = (resolve(archive, name, across_projects(args.filters)) for name in names)
-    return paged(insights.comparison_text(compare(archive, one, other)), args.page, _BYTES)
+    return paginate(insights.comparison_text(compare(archive, one, other)), args.page, _BYTES)
 
 
 def _project_brief(archive: Archive, args: Arguments) -> str:
@@ -95,18 +97,18 @@ def _project_brief(archive: Archive, args: Arguments) -> str:
     from chronicle.render.insights import brief_text, write_brief
 
     selection = select(archive, args.filters, args.names or filter(None, [args.file_name]))
-    if not selection.chats:
+    if not selection.conversations:
         return _nothing(insights.nothing("brief", selection), 0)
     brief = gather_brief(archive, selection)
-    written = inert(f"The whole brief is in {write_brief(archive.settings, brief, args.brief_title)}")
+    written = escape_history(f"The whole brief is in {write_brief(archive.settings, brief, args.brief_title)}")
     text = brief_text(brief, args.brief_title, _ITEMS_PER_LIST)
-    return f"{written}\n{paged(text, args.page, _BYTES - size(written))}"
+    return f"{written}\n{paginate(text, args.page, _BYTES - byte_size(written))}"
 
 
 def _weekly_summary(archive: Archive, args: Arguments) -> str:
     from chronicle.render.week import week_text, weekly_report
 
-    return paged(week_text(weekly_report(archive, args.filters, args.week)), args.page, _BYTES)
+    return paginate(week_text(weekly_report(archive, args.filters, args.week)), args.page, _BYTES)
 
 
 def _compactions(archive: Archive, args: Arguments) -> str:
@@ -115,7 +117,7 @@ def _compactions(archive: Archive, args: Arguments) -> str:
 
     filters = narrowed(archive, args.filters, args.names or filter(None, [args.file_name]))
     if found := compactions(archive, filters):
-        return paged(insights.compactions_text(found), args.page, _BYTES)
+        return paginate(insights.compactions_text(found), args.page, _BYTES)
     return _nothing(insights.no_compactions(filters), archive.count(filters))
 
 
@@ -124,7 +126,7 @@ def _knowledge(archive: Archive, args: Arguments) -> str:
 
 
 def _nothing(message: str, conversations: int) -> str:
-    return inert(message) + ("" if conversations else ' Name another `project`, or "*" for all.')
+    return escape_history(message) + ("" if conversations else ' Name another `project`, or "*" for all.')
 
 
 _OPERATIONS: dict[str, Callable[[Archive, Arguments], str]] = {
@@ -143,7 +145,7 @@ def run(call: Call, args: Arguments) -> str:
         return _OPERATIONS[args.insight_type](archive, args)
 
 
-TOOL = Tool(
+TOOL = ToolSpec(
     name="compile_project_insights",
     title="Draw insights from many conversations",
     description=(
@@ -153,5 +155,5 @@ TOOL = Tool(
     arguments=Arguments,
     run=run,
     idempotent=True,
-    open_world=is_on,
+    open_world=notes_enabled,
 )

@@ -3,21 +3,21 @@ from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from chronicle.archive.filters import Filters, parse_filters
-from chronicle.archive.naming import latest, part_of, resolve, resolve_part
+from chronicle.archive.naming import latest, part_dialogue, resolve, resolve_part
 from chronicle.archive.reading import Archive
 from chronicle.errors import UsageError
 from chronicle.handoff.digest import digest
 from chronicle.ingest.background import FRESH_SECONDS
-from chronicle.model import Chat, Entry, Message
+from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.render import conversation
 from chronicle.render.handoff import DIGEST_BYTES, digest_json, digest_text, lead
 from chronicle.render.json import conversation_json, list_json
 from chronicle.render.search import list_lines, where_it_looked
-from chronicle.render.text import DEFAULT_BYTES, MOST_BYTES, inert, quoted, size
-from chronicle.search.results import Scope
+from chronicle.render.text import DEFAULT_BYTES, MAX_BYTES, byte_size, escape_history, quote_history
+from chronicle.search.results import SearchScope
 from chronicle.search.within import best_messages
 from chronicle.server.arguments import FilterArguments, Format, doc
-from chronicle.server.tool import Call, Tool, missing
+from chronicle.server.tool import Call, ToolSpec, missing_argument
 from chronicle.text.encoding import dumps
 from chronicle.text.splitter import shorten
 
@@ -58,7 +58,9 @@ def run(call: Call, args: Arguments) -> str:
         if args.view_type == "handoff":
             return _handoff(call, archive, args, filters)
         if args.query and not args.chat_id:
-            raise missing("chat_id", "query", "the conversation to look in. To search them all, use search_history")
+            raise missing_argument(
+                "chat_id", "query", "the conversation to look in. To search them all, use search_history"
+            )
         if not args.chat_id:
             return _list(archive, args, filters, "per_page" in call.given)
         chat, part = resolve_part(archive, args.chat_id, filters)
@@ -76,35 +78,40 @@ def _list(archive: Archive, args: Arguments, filters: Filters, sized: bool) -> s
     total = archive.count(filters)
     # So many always fit in a reply.
     per_page = args.per_page if args.format == "json" else min(args.per_page, 100)
-    chats = archive.chats(filters, per_page, (args.page - 1) * per_page)
+    conversations = archive.conversations(filters, per_page, (args.page - 1) * per_page)
     if args.format == "json":
-        return dumps(list_json(chats, total))
+        return dumps(list_json(conversations, total))
     pages = -(-total // per_page)
-    if not chats:
+    if not conversations:
         past_the_end = f"Page {args.page} is empty: the last is {pages}."
         return past_the_end if total else where_it_looked(archive) or "No conversation matches these filters."
-    names = {chat.id: name for chat in chats for name in archive.names(chat) if ".json" in name}
-    room = (MOST_BYTES if sized and per_page > 50 else DEFAULT_BYTES) - 500
+    names = {
+        conversation.id: name
+        for conversation in conversations
+        for name in archive.names(conversation)
+        if ".json" in name
+    }
+    room = (MAX_BYTES if sized and per_page > 50 else DEFAULT_BYTES) - 500
     onward = f"\nFor older ones, page={args.page + 1}." if args.page < pages else ""
-    return f"Page {args.page} of {pages}, {total} conversations\n{quoted(list_lines(chats, names, room))}{onward}"
+    return f"Page {args.page} of {pages}, {total} conversations\n{quote_history(list_lines(conversations, names, room))}{onward}"
 
 
 def _handoff(call: Call, archive: Archive, args: Arguments, filters: Filters) -> str:
     is_named = args.chat_id.strip().casefold() not in ("", "latest")
-    chat = resolve(archive, args.chat_id, filters) if is_named else latest(archive, filters)
+    conversation = resolve(archive, args.chat_id, filters) if is_named else latest(archive, filters)
     if args.format == "json":
-        return dumps(digest_json(digest(archive, chat)) if chat else {"id": None})
-    is_here = chat.folder.project == archive.here.project if chat else not filters.project
+        return dumps(digest_json(digest(archive, conversation)) if conversation else {"id": None})
+    is_here = conversation.folder.project == archive.here.project if conversation else not filters.project
     receipt = f"{text}\n" if is_here and (text := lead(archive)) else ""
-    if not chat:
-        place = inert(shorten(filters.project or archive.viewer.folder, 200))
+    if not conversation:
+        place = escape_history(shorten(filters.project or archive.viewer.folder, 200))
         return f"{receipt}There is no earlier conversation in {place} to carry on. For another, give `project`."
-    most = DIGEST_BYTES - size(receipt) - sum(size(note) + 1 for note in call.notes)
-    return receipt + digest_text(digest(archive, chat), most)
+    most = DIGEST_BYTES - byte_size(receipt) - sum(byte_size(note) + 1 for note in call.notes)
+    return receipt + digest_text(digest(archive, conversation), most)
 
 
-def _part_turns(archive: Archive, chat: Chat, part: int) -> range:
-    dialogue = part_of(archive, chat, part)
+def _part_turns(archive: Archive, conversation: ConversationInfo, part: int) -> range:
+    dialogue = part_dialogue(archive, conversation, part)
     return range(dialogue[0].turn, dialogue[-1].turn + 1)
 
 
@@ -124,48 +131,54 @@ def _requested(turns: range, args: Arguments, given: frozenset[str], default_cou
     return turns[start:stop]
 
 
-def _entries(archive: Archive, chat: Chat, args: Arguments, turns: range, include: Iterable[str]) -> Iterable[Entry]:
+def _entries(
+    archive: Archive, conversation: ConversationInfo, args: Arguments, turns: range, include: Iterable[str]
+) -> Iterable[NumberedMessage]:
     included = {"", *include}
-    scope = Scope(archive, parse_filters(role=args.role, since=args.since, until=args.until))
+    scope = SearchScope(archive, parse_filters(role=args.role, since=args.since, until=args.until))
 
     def wanted(message: Message) -> bool:
         needs = {_INCLUDED_BY.get(message.kind, ""), "asides" if message.aside else ""}
         return needs <= included and scope.admits(message)
 
     first = turns[0] if turns[0] > 1 else 0  # What comes before the first message goes with it.
-    return archive.entries(chat, first, turns[-1], bulk=bool(included & {"tools", "thinking"}), wanted=wanted)
+    return archive.messages(conversation, first, turns[-1], bulk=bool(included & {"tools", "thinking"}), wanted=wanted)
 
 
-def _best(archive: Archive, chat: Chat, args: Arguments, turns: range) -> str:
-    entries = list(_entries(archive, chat, args, turns, args.include))
-    best = best_messages(entries, args.query)
+def _best(archive: Archive, chat: ConversationInfo, args: Arguments, turns: range) -> str:
+    messages = list(_entries(archive, chat, args, turns, args.include))
+    best = best_messages(messages, args.query)
     if not best and not args.include:
         # A search may have led here through a tool's output or an aside.
-        entries = list(_entries(archive, chat, args, turns, _INCLUDED_BY.values()))
-        best = best_messages(entries, args.query)
+        messages = list(_entries(archive, chat, args, turns, _INCLUDED_BY.values()))
+        best = best_messages(messages, args.query)
     if args.format == "json":
-        return dumps(conversation_json(chat, conversation.with_neighbours(entries, best)))
-    most = MOST_BYTES - 500 if _wants_more(args) else None
-    return conversation.query_text(chat, entries, best, conversation.Style(args.summarize_code, args.max_msg_len), most)
+        return dumps(conversation_json(chat, conversation.with_neighbours(messages, best)))
+    most = MAX_BYTES - 500 if _wants_more(args) else None
+    return conversation.query_text(
+        chat, messages, best, conversation.Style(args.summarize_code, args.max_msg_len), most
+    )
 
 
-def _content(call: Call, archive: Archive, chat: Chat, args: Arguments, turns: range, available: range) -> str:
+def _content(
+    call: Call, archive: Archive, chat: ConversationInfo, args: Arguments, turns: range, available: range
+) -> str:
     if args.format == "json" and not call.given & {"start_msg", "end_msg"}:
         turns = available
-    entries = _entries(archive, chat, args, turns, args.include)
+    messages = _entries(archive, chat, args, turns, args.include)
     if args.format == "json":
-        return dumps(conversation_json(chat, entries))
+        return dumps(conversation_json(chat, messages))
     explicit = _wants_more(args) or args.end_msg != _TURNS
-    most = (MOST_BYTES if explicit else DEFAULT_BYTES) - _NOTES_BYTES
+    most = (MAX_BYTES if explicit else DEFAULT_BYTES) - _NOTES_BYTES
     style = conversation.Style(args.summarize_code, args.max_msg_len)
-    return conversation.range_text(chat, entries, style, available, most, args.page, paging=explicit)
+    return conversation.range_text(chat, messages, style, available, most, args.page, paging=explicit)
 
 
 def _wants_more(args: Arguments) -> bool:
     return args.max_msg_len == 0 or args.max_msg_len > 1000 or not args.summarize_code
 
 
-TOOL = Tool(
+TOOL = ToolSpec(
     name="get_chat_logs",
     title="Read a past conversation",
     description=(

@@ -4,10 +4,10 @@ from msgspec import Struct
 
 from chronicle.archive.filters import parse_filters
 from chronicle.archive.naming import latest
-from chronicle.handoff.receipts import Ledger
+from chronicle.handoff.receipts import ReceiptLog
 from chronicle.render.handoff import status_json
 from chronicle.server.arguments import Client, doc
-from chronicle.server.tool import Call, Tool
+from chronicle.server.tool import Call, ToolSpec
 from chronicle.text.encoding import dumps
 
 
@@ -18,13 +18,13 @@ class Arguments(Struct, kw_only=True):
 
 def run(call: Call, args: Arguments) -> str:
     with call.archive() as archive:
-        status = Ledger(archive).status(args.project, args.client)
+        status = ReceiptLog(archive).status(args.project, args.client)
         filters = parse_filters(project=args.project, client=args.client)
         found = status_json(status, None if status.open else latest(archive, filters))
     return dumps(found | ({"notes": call.notes} if call.notes else {}))
 
 
-TOOL = Tool(
+TOOL = ToolSpec(
     name="get_handoff_status",
     title="Check for unfinished work",
     description=(

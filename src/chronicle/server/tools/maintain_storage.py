@@ -6,10 +6,10 @@ from msgspec.structs import asdict
 from chronicle.archive.filters import parse_filters
 from chronicle.archive.statistics import statistics
 from chronicle.render.json import statistics_json
-from chronicle.render.text import inert
+from chronicle.render.text import escape_history
 from chronicle.server import resources, tools
 from chronicle.server.arguments import Client, doc
-from chronicle.server.tool import Call, Tool, bounded_json, missing
+from chronicle.server.tool import Call, ToolSpec, bounded_json, missing_argument
 from chronicle.sources.saved import config
 
 
@@ -50,9 +50,11 @@ def _configure(call: Call, args: Arguments) -> str:
     from chronicle.saved.folder import configure
 
     if not args.settings:
-        raise missing("settings", "configure", f"an object with any of {', '.join(config.KEYS)}")
+        raise missing_argument("settings", "configure", f"an object with any of {', '.join(config.KEYS)}")
     changed, faults = configure(call.settings, args.settings)
-    return inert("\n".join([f"Updated {', '.join(changed)}.", *(f"Ignored: {fault}." for fault in faults[:10])]))
+    return escape_history(
+        "\n".join([f"Updated {', '.join(changed)}.", *(f"Ignored: {fault}." for fault in faults[:10])])
+    )
 
 
 def _capabilities(call: Call, args: Arguments) -> str:
@@ -74,7 +76,7 @@ _OPERATIONS = {
     "stats": _stats,
 }
 
-TOOL = Tool(
+TOOL = ToolSpec(
     name="maintain_storage",
     title="Look after the archive",
     description="See what the archive holds; or, when the user asks, tidy saved chats or change settings.",

@@ -6,19 +6,26 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from chronicle.archive.filters import parse_filters
-from chronicle.archive.naming import part_of, resolve, resolve_part
+from chronicle.archive.naming import part_dialogue, resolve, resolve_part
 from chronicle.archive.reading import Archive
 from chronicle.errors import NotFoundError
-from chronicle.model import Chat
+from chronicle.model import ConversationInfo
 from chronicle.render.conversation import annotations_text
-from chronicle.render.text import SEARCH_BYTES, chat_line, counted, head, inert, quoted
+from chronicle.render.text import (
+    SEARCH_BYTES,
+    conversation_line,
+    escape_history,
+    pluralize,
+    quote_history,
+    truncate_bytes,
+)
 from chronicle.server.arguments import doc
-from chronicle.server.tool import Call, Tool, bounded_json, missing
+from chronicle.server.tool import Call, ToolSpec, bounded_json, missing_argument
 from chronicle.sources.saved import config
 from chronicle.text.masking import mask
 
 if TYPE_CHECKING:
-    from chronicle.saved.save import Saved
+    from chronicle.saved.save import SavedChat
 
 _Messages = list[dict[str, Any] | str] | None
 _SAFE_PREFIX = 6  # Of an id. A shorter name, such as "bad", may be the start of one by chance.
@@ -30,7 +37,7 @@ _OUTCOMES = {
 }
 
 # What `trigger_auto_save` reports, by working folder. The chat itself is on disk already.
-_registered: dict[str, "Saved"] = {}
+_registered: dict[str, "SavedChat"] = {}
 
 
 class Arguments(Struct, kw_only=True):
@@ -74,9 +81,9 @@ def _save(call: Call, args: Arguments) -> str:
 
     name = args.conversation_name or args.file_name
     if not name.strip():
-        raise missing("conversation_name", args.action)
+        raise missing_argument("conversation_name", args.action)
     if args.messages is None:
-        raise missing("messages", args.action, "a list of {role, content}")
+        raise missing_argument("messages", args.action, "a list of {role, content}")
     saved = save(call.settings, call.viewer, name, args.messages, args.client)
     is_short = len(args.messages) < config.load(call.settings.base).auto_save_message_threshold
     _registered.pop(call.viewer.folder, None)
@@ -99,10 +106,10 @@ def _merge(call: Call, args: Arguments) -> str:
 
     name, items = _name(args), args.new_messages or args.messages
     if not items:
-        raise missing("new_messages", "merge", "a list of {role, content}")
+        raise missing_argument("new_messages", "merge", "a list of {role, content}")
     saved, added = merge(call.settings, call.viewer, name, items, args.client)
     skipped = f" Skipped {len(items) - added} that it had already, or that are empty." if added < len(items) else ""
-    return f"Merged {counted(added, 'new message')} into {_described(saved)}.{skipped}"
+    return f"Merged {pluralize(added, 'new message')} into {_described(saved)}.{skipped}"
 
 
 def _watch(call: Call, args: Arguments) -> str:
@@ -115,65 +122,71 @@ def _export(call: Call, args: Arguments) -> str:
     from chronicle.render.conversation import conversation_markdown
     from chronicle.saved.folder import export_markdown
 
-    with _chosen(call, args) as (archive, chat):
-        path = export_markdown(archive, chat, conversation_markdown(chat, archive.dialogue(chat)))
-    return f"Exported {counted(chat.message_count, 'message')} to {path}."
+    with _chosen(call, args) as (archive, conversation):
+        path = export_markdown(
+            archive, conversation, conversation_markdown(conversation, archive.dialogue(conversation))
+        )
+    return f"Exported {pluralize(conversation.message_count, 'message')} to {path}."
 
 
 def _delete(call: Call, args: Arguments) -> str:
     from chronicle.maintenance.prune import delete
     from chronicle.notes.store import remove_notes
 
-    with _chosen(call, args) as (_, chat):
-        described = inert(f"{mask(_name(args))[:100]} ({chat_line(chat)}; {counted(chat.message_count, 'message')})")
+    with _chosen(call, args) as (_, conversation):
+        described = escape_history(
+            f"{mask(_name(args))[:100]} ({conversation_line(conversation)}; {pluralize(conversation.message_count, 'message')})"
+        )
     if not args.confirm:
         return f"Not deleted. To delete {described} for good, repeat the call with confirm=true."
-    remove_notes(call.settings, [chat.id])
-    delete(call.settings, chat.id)
+    remove_notes(call.settings, [conversation.id])
+    delete(call.settings, conversation.id)
     return f"Deleted {described}. No sync will bring it back."
 
 
 def _update(call: Call, args: Arguments) -> str:
-    from chronicle.saved.annotating import Edit, annotate
+    from chronicle.saved.annotating import AnnotationUpdate, annotate
 
-    edit = Edit(**{name: getattr(args, name) for name in Edit.__struct_fields__})
-    if edit == Edit(add_tags=[], remove_tags=[], note=args.note):
-        raise missing("add_tags", "update", "or remove_tags, tags, title, type, or message with text")
-    with _chosen(call, args) as (_, chat):
-        known = len(chat.annotations.changes)
-    changes = annotate(call.settings, chat.id, edit)
+    edit = AnnotationUpdate(**{name: getattr(args, name) for name in AnnotationUpdate.__struct_fields__})
+    if edit == AnnotationUpdate(add_tags=[], remove_tags=[], note=args.note):
+        raise missing_argument("add_tags", "update", "or remove_tags, tags, title, type, or message with text")
+    with _chosen(call, args) as (_, conversation):
+        known = len(conversation.annotations.changes)
+    changes = annotate(call.settings, conversation.id, edit)
     with call.archive() as archive:
-        chat = resolve(archive, chat.id)
-    text = head(annotations_text(chat, chat.annotations.changes[known:]), SEARCH_BYTES)
-    return f"{'Updated' if changes else 'Already so'}:\n{quoted(text)}"
+        conversation = resolve(archive, conversation.id)
+    text = truncate_bytes(annotations_text(conversation, conversation.annotations.changes[known:]), SEARCH_BYTES)
+    return f"{'Updated' if changes else 'Already so'}:\n{quote_history(text)}"
 
 
 def _name(args: Arguments) -> str:
     if name := (args.file_name or args.conversation_name).strip():
         return name
-    raise missing("file_name", args.action, "the chat's id, title or file name")
+    raise missing_argument("file_name", args.action, "the chat's id, title or file name")
 
 
 @contextmanager
-def _chosen(call: Call, args: Arguments) -> Iterator[tuple[Archive, Chat]]:
+def _chosen(call: Call, args: Arguments) -> Iterator[tuple[Archive, ConversationInfo]]:
     from chronicle.saved.files import client_folder, label_of
     from chronicle.saved.save import named
 
     name = _name(args)
     with call.archive(max_age=0) as archive:
-        chat = named(archive, name, label_of(call.settings, client_folder(call.settings, args.client)))
-        if chat is None:
-            chat, part = resolve_part(archive, name, parse_filters(client=args.client))
+        conversation = named(archive, name, label_of(call.settings, client_folder(call.settings, args.client)))
+        if conversation is None:
+            conversation, part = resolve_part(archive, name, parse_filters(client=args.client))
             if part is not None:
-                part_of(archive, chat, part)  # Else the name is that of another chat, which is gone.
-            if len(name) < _SAFE_PREFIX and name.casefold() != chat.title.casefold():
-                raise NotFoundError(f"No conversation is named {name!r}. If you mean {chat.id}, give that whole id.")
-        yield archive, chat
+                part_dialogue(archive, conversation, part)  # Else the name is that of another chat, which is gone.
+            if len(name) < _SAFE_PREFIX and name.casefold() != conversation.title.casefold():
+                raise NotFoundError(
+                    f"No conversation is named {name!r}. If you mean {conversation.id}, give that whole id."
+                )
+        yield archive, conversation
 
 
-def _described(saved: "Saved") -> str:
+def _described(saved: "SavedChat") -> str:
     known_as = f" (id {saved.id})" if saved.id else ""
-    return f"{mask(saved.path.name)}{known_as}, {counted(saved.message_count, 'message')}"
+    return f"{mask(saved.path.name)}{known_as}, {pluralize(saved.message_count, 'message')}"
 
 
 _ACTIONS = {
@@ -187,7 +200,7 @@ _ACTIONS = {
     "update": _update,
 }
 
-TOOL = Tool(
+TOOL = ToolSpec(
     name="manage_session_state",
     title="Save, tag or delete a conversation",
     description=(

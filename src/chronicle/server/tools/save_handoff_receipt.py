@@ -4,9 +4,9 @@ from msgspec import Struct
 
 from chronicle.handoff.save import save
 from chronicle.handoff.store import Receipt
-from chronicle.render.text import inert
+from chronicle.render.text import escape_history
 from chronicle.server.arguments import doc
-from chronicle.server.tool import Call, Tool
+from chronicle.server.tool import Call, ToolSpec
 
 
 class Arguments(Struct, kw_only=True):
@@ -39,10 +39,10 @@ def run(call: Call, args: Arguments) -> str:
     # Callers of 1.6.2 read the id off the very end.
     notes, call.notes = call.notes, []
     done = f"Saved {saved.path.name} for {saved.receipt.project} (receipt_id: {saved.receipt.receipt_id})"
-    return inert(archive.mask("\n".join([*notes, *saved.warnings, done])))
+    return escape_history(archive.mask("\n".join([*notes, *saved.warnings, done])))
 
 
-TOOL = Tool(
+TOOL = ToolSpec(
     name="save_handoff_receipt",
     title="Leave a handoff receipt",
     description=(

@@ -14,12 +14,12 @@ from chronicle.recall.revisits import mark_revisited
 from chronicle.render import handoff, recall
 from chronicle.render.json import Json, results_json
 from chronicle.render.search import results_text, where_it_looked
-from chronicle.render.text import MOST_BYTES, size
+from chronicle.render.text import MAX_BYTES, byte_size
 from chronicle.search import ranked, scan
 from chronicle.search.query import exact_strings
-from chronicle.search.results import Results
+from chronicle.search.results import SearchResults
 from chronicle.server.arguments import FilterArguments, Format, doc
-from chronicle.server.tool import Call, Tool, missing
+from chronicle.server.tool import Call, ToolSpec, missing_argument
 from chronicle.text.encoding import dumps
 
 _COUNTS = frozenset(("top_k", "limit"))
@@ -54,8 +54,8 @@ def run(call: Call, args: Arguments) -> str:
         if args.file_name and args.method != "related":
             filters = replace(filters, ids=(resolve(archive, args.file_name).id,))
         count = _count(call, args)
-        most = MOST_BYTES if args.context else recall.room_for(count if call.given & _COUNTS else 0)
-        most -= sum(size(note) + 1 for note in call.notes)
+        most = MAX_BYTES if args.context else recall.room_for(count if call.given & _COUNTS else 0)
+        most -= sum(byte_size(note) + 1 for note in call.notes)
         if args.method in ("fix", "commands", "blame"):
             answer, record = _recall_work(archive, args, filters, count)
             if args.format == "json":
@@ -77,15 +77,15 @@ def _count(call: Call, args: Arguments) -> int:
     return count
 
 
-def _led(lead: str, results: Results, most: int) -> str:
+def _led(lead: str, results: SearchResults, most: int) -> str:
     """The open receipt comes first. Snippets shrink to make room for it, but it takes the place of no hit."""
     plain = results_text(results, most)
     if not lead:
         return plain
     terse = replace(results, hits=[*results.hits[:1], *(replace(hit, exchange=None) for hit in results.hits[1:])])
     for opening, shown in ((lead, results), (lead, terse), (_SHORT_LEAD, results), (_SHORT_LEAD, terse)):
-        rest = results_text(shown, most - size(opening) - 1)
-        if all(hit.chat.id in rest for hit in results.hits if hit.chat.id in plain):
+        rest = results_text(shown, most - byte_size(opening) - 1)
+        if all(hit.conversation.id in rest for hit in results.hits if hit.conversation.id in plain):
             return f"{opening}\n{rest}"
     return plain
 
@@ -97,16 +97,16 @@ def _recall_work(archive: Archive, args: Arguments, filters: Filters, count: int
         return recall.commands_answer(ran), recall.commands_json(ran)
     if args.method == "blame":
         if not query and not filters.file:
-            raise missing("query", "blame", "a file, as PATH or PATH:LINE")
+            raise missing_argument("query", "blame", "a file, as PATH or PATH:LINE")
         behind = blame(archive, query or filters.file, filters if query else replace(filters, file=""), count)
         return recall.blame_answer(behind), recall.blame_json(behind)
     if not query:
-        raise missing("query", "fix", "the error's message, or all of the output")
+        raise missing_argument("query", "fix", "the error's message, or all of the output")
     met = fixes(archive, query, filters, count)
     return recall.fixes_answer(met), recall.fixes_json(met)
 
 
-def _search(archive: Archive, args: Arguments, filters: Filters, count: int) -> Results:
+def _search(archive: Archive, args: Arguments, filters: Filters, count: int) -> SearchResults:
     newest = args.sort == "newest"
     if args.method == "related":
         return _related(archive, args, filters, count)
@@ -114,11 +114,11 @@ def _search(archive: Archive, args: Arguments, filters: Filters, count: int) -> 
         return scan.grep(archive, [args.query, *args.keywords], args.any_of, filters, count, context=args.context)
     if args.method == "date_range":
         if filters.since is None and filters.until is None:
-            raise missing("start_date", "date_range", "a day such as 2026-03-20, with or without `end_date`")
+            raise missing_argument("start_date", "date_range", "a day such as 2026-03-20, with or without `end_date`")
         if not args.query and not args.keywords:
             return scan.date_range(archive, filters, count)
     elif not args.query and not args.keywords:
-        raise missing("query", args.method, "the words to look for")
+        raise missing_argument("query", args.method, "the words to look for")
     if args.method == "keyword":
         return scan.keyword(archive, args.keywords or exact_strings(args.query), filters, count)
     return mark_revisited(
@@ -126,19 +126,19 @@ def _search(archive: Archive, args: Arguments, filters: Filters, count: int) -> 
     )
 
 
-def _related(archive: Archive, args: Arguments, filters: Filters, count: int) -> Results:
+def _related(archive: Archive, args: Arguments, filters: Filters, count: int) -> SearchResults:
     if not args.file_name and not args.query:
-        raise missing("file_name", "related", "the id of the conversation to start from")
+        raise missing_argument("file_name", "related", "the id of the conversation to start from")
     try:
-        chat = resolve(archive, args.file_name or args.query)
+        conversation = resolve(archive, args.file_name or args.query)
     except NotFoundError:
         if args.file_name:
             raise
         return ranked.search(archive, args.query, filters, count, args.sort == "newest")
-    return ranked.related(archive, chat, filters, count, args.sort == "newest")
+    return ranked.related(archive, conversation, filters, count, args.sort == "newest")
 
 
-TOOL = Tool(
+TOOL = ToolSpec(
     name="search_history",
     title="Search past conversations",
     description=(

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from msgspec import Struct
 
 from chronicle.errors import UnreadableError, UsageError
-from chronicle.render.text import counted, inert
+from chronicle.render.text import escape_history, pluralize
 from chronicle.server.arguments import doc
-from chronicle.server.tool import Call, Tool, bounded_json, missing
+from chronicle.server.tool import Call, ToolSpec, bounded_json, missing_argument
 from chronicle.sources.saved import config
 from chronicle.text.masking import mask
 
@@ -34,11 +34,11 @@ def run(call: Call, args: Arguments) -> str:
         return _sync_folder(call, args)
     if args.source_type == "raw_content":
         if not args.payload:
-            raise missing("payload", "raw_content", "a list of messages, an export's JSON, or Markdown")
+            raise missing_argument("payload", "raw_content", "a list of messages, an export's JSON, or Markdown")
         return _told(imports.import_content(call.settings, call.viewer, args.payload, args.title, args.client))
     path = _path(call, args.payload or args.source_dir)
     if path is None:
-        raise missing("payload", "local_path", "the path of a file, folder or zip")
+        raise missing_argument("payload", "local_path", "the path of a file, folder or zip")
     return _told(imports.import_path(call.settings, call.viewer, path, args.title, args.client))
 
 
@@ -51,14 +51,14 @@ def _path(call: Call, typed: Any) -> Path | None:
 
 
 def _told(arrival: "Arrival") -> str:
-    what = arrival.name or counted(len(arrival.ids), "conversation")
+    what = arrival.name or pluralize(len(arrival.ids), "conversation")
     known_as = f" (id {arrival.ids[0]})" if len(arrival.ids) == 1 else ""
     lead = "Imported" if arrival.changed else "Already archived:"
-    lines = [f"{lead} {what}{known_as}, {counted(arrival.messages, 'message')}."]
+    lines = [f"{lead} {what}{known_as}, {pluralize(arrival.messages, 'message')}."]
     lines += [f"Skipped in {each.path}: {each.reason}"[:400] for each in arrival.problems[:5]]
     if len(arrival.problems) > 5:
-        lines.append(f"And {counted(len(arrival.problems) - 5, 'more problem')}; `chronicle import` lists them.")
-    return inert(mask("\n".join(lines)))
+        lines.append(f"And {pluralize(len(arrival.problems) - 5, 'more problem')}; `chronicle import` lists them.")
+    return escape_history(mask("\n".join(lines)))
 
 
 def _sync_folder(call: Call, args: Arguments) -> str:
@@ -80,14 +80,14 @@ def _sync_folder(call: Call, args: Arguments) -> str:
         except UnreadableError as error:
             errors.append({"file": path.name, "error": str(error).removeprefix(f"{path}: ")[:400]})
             continue
-        dest = arrival.name or counted(len(arrival.ids), "conversation")
+        dest = arrival.name or pluralize(len(arrival.ids), "conversation")
         status = {"status": "imported", "dest": dest} if arrival.changed else {"status": "skipped_exists"}
         imported.append({"file": path.name} | status)
         errors += [{"file": path.name, "error": each.reason[:400]} for each in arrival.problems[:1]]
     return bounded_json({"imported": imported, "errors": errors, "total_scanned": len(files)})
 
 
-TOOL = Tool(
+TOOL = ToolSpec(
     name="sync_workspace_data",
     title="Import conversations",
     description=(

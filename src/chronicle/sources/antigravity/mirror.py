@@ -6,10 +6,10 @@ from pathlib import Path
 
 from chronicle.model import Message, Outcome, conversation_id
 from chronicle.sources.antigravity.steps import command_outcome, step_key
-from chronicle.sources.kit.builder import Draft, with_text
+from chronicle.sources.kit.builder import ConversationBuilder, with_text
 from chronicle.sources.kit.fields import Record, inner, objects, string, unpacked
-from chronicle.sources.kit.tools import Traffic
-from chronicle.text.dates import moment
+from chronicle.sources.kit.tools import ToolCalls
+from chronicle.text.dates import parse_timestamp
 
 _REQUEST = re.compile(r"<USER_REQUEST>(.*)</USER_REQUEST>|<USER_REQUEST>(.*)", re.DOTALL)
 _INJECTED = re.compile(r"<(ADDITIONAL_METADATA|USER_SETTINGS_CHANGE)>.*", re.DOTALL)
@@ -26,9 +26,9 @@ def is_ours(start: str) -> bool:
     return first.startswith("{") and all(f'"{key}"' in first for key in ("step_index", "source", "type"))
 
 
-def read(path: str, conversation: str) -> Draft:
+def read(path: str, conversation: str) -> ConversationBuilder:
     """With no id given, one is taken from the file's name or else its first message."""
-    draft, traffic = Draft(path, "antigravity", conversation or Path(path).name), Traffic()
+    draft, traffic = ConversationBuilder(path, "antigravity", conversation or Path(path).name), ToolCalls()
     steps = list(draft.records(path))
     numbered = {step["step_index"]: step for step in steps if isinstance(step.get("step_index"), int)}
     waiting: list[tuple[str, str]] = []
@@ -48,9 +48,9 @@ def read(path: str, conversation: str) -> Draft:
     return draft
 
 
-def _messages(step: Record, index: int, traffic: Traffic, waiting: list[tuple[str, str]]) -> Iterator[Message]:
+def _messages(step: Record, index: int, traffic: ToolCalls, waiting: list[tuple[str, str]]) -> Iterator[Message]:
     """`waiting` holds the name and id of each call that has no result yet: the mirror does not pair them."""
-    time, content, kind = moment(step.get("created_at")), string(step, "content"), string(step, "type")
+    time, content, kind = parse_timestamp(step.get("created_at")), string(step, "content"), string(step, "type")
     key = step_key(index, time)
     if step.get("source") == "SYSTEM":
         return

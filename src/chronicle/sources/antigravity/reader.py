@@ -8,16 +8,16 @@ from pathlib import Path
 from chronicle.errors import UnreadableError
 from chronicle.sources.antigravity import layout, mirror, steps
 from chronicle.sources.kit import jsonl, sqlite
-from chronicle.sources.kit.builder import Draft, attempt, family_of, fullest
+from chronicle.sources.kit.builder import ConversationBuilder, attempt, family_of, fullest
 from chronicle.sources.kit.discovery import folder_of_uri
 from chronicle.sources.kit.fields import head, side_file, string
-from chronicle.sources.kit.source import Reading, Unit, file_unit
+from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
 
 _SOURCE = "antigravity"
 _IMPORTED = "imported"
 
 
-def claim(path: Path) -> list[Unit] | None:
+def claim(path: Path) -> list[SourceItem] | None:
     if path.name in ("history.jsonl", "conversation_summaries.db") and path.with_name("brain").is_dir():
         return []
     units = sqlite.claim_database(path, steps.is_ours, lambda path: [_imported_database(path)])
@@ -25,19 +25,19 @@ def claim(path: Path) -> list[Unit] | None:
         return units
     root = str(path.parents[4]) if len(path.parents) > 4 else ""
     if root and str(path) in layout.mirrors_of(root, conversation := path.parents[2].name):
-        first = next(each for each in layout.mirrors_of(root, conversation) if file_unit(each).size)
-        return [file_unit(path, part=conversation, hints=(root, _IMPORTED))] if first == str(path) else []
-    return [file_unit(path)]
+        first = next(each for each in layout.mirrors_of(root, conversation) if file_item(each).size)
+        return [file_item(path, part=conversation, hints=(root, _IMPORTED))] if first == str(path) else []
+    return [file_item(path)]
 
 
-def _imported_database(path: Path) -> Unit:
+def _imported_database(path: Path) -> SourceItem:
     files, root = sqlite.store_unit(path), str(path.parent.parent)
     if str(path) != layout.database_of(root, path.stem):
         return files
-    return Unit(files.path, files.stamp, files.modified, files.size, path.stem, files.related, (root, _IMPORTED))
+    return SourceItem(files.path, files.stamp, files.modified, files.size, path.stem, files.related, (root, _IMPORTED))
 
 
-def read(unit: Unit) -> Reading:
+def read(unit: SourceItem) -> ParseResults:
     if not unit.hints:  # A file on its own.
         path = Path(unit.path)
         return (_database(unit.path, "") if sqlite.is_database(path) else mirror.read(unit.path, "")).reading()
@@ -52,9 +52,9 @@ def read(unit: Unit) -> Reading:
     return draft.reading()
 
 
-def _conversation(root: str, conversation: str) -> Draft:
+def _conversation(root: str, conversation: str) -> ConversationBuilder:
     path = layout.database_of(root, conversation)
-    draft = Draft(path, _SOURCE, conversation)
+    draft = ConversationBuilder(path, _SOURCE, conversation)
     if os.path.exists(path):
         draft = _database(path, conversation)
     if draft.turns and not draft.problems:
@@ -65,19 +65,19 @@ def _conversation(root: str, conversation: str) -> Draft:
         draft = fullest(draft, *_mirrors(root, conversation))
     if not draft.conversation.folder:
         beside = side_file(os.path.join(root, "conversations", f"{conversation}.meta"))
-        history = file_unit(os.path.join(root, "history.jsonl"))
+        history = file_item(os.path.join(root, "history.jsonl"))
         draft.conversation.folder = folder_of_uri(string(beside, "cwd") or _workspaces(history).get(conversation, ""))
     return draft
 
 
-def _database(path: str, conversation: str) -> Draft:
-    def load() -> Draft:
+def _database(path: str, conversation: str) -> ConversationBuilder:
+    def load() -> ConversationBuilder:
         return sqlite.read_database(path, lambda database: steps.read(database, path, conversation))
 
-    return attempt(load, Draft(path, _SOURCE, conversation))
+    return attempt(load, ConversationBuilder(path, _SOURCE, conversation))
 
 
-def _mirrors(root: str, conversation: str) -> Iterator[Draft]:
+def _mirrors(root: str, conversation: str) -> Iterator[ConversationBuilder]:
     return (mirror.read(path, conversation) for path in layout.mirrors_of(root, conversation) if os.path.exists(path))
 
 
@@ -98,6 +98,6 @@ def _parent_in(path: str) -> str:
 
 
 @lru_cache(maxsize=4)
-def _workspaces(history: Unit) -> dict[str, str]:
+def _workspaces(history: SourceItem) -> dict[str, str]:
     lines = jsonl.records(history.path, jsonl.OBJECTS) if history.size else ()
     return {string(line, "conversationId"): folder for line in lines if (folder := string(line, "workspace"))}

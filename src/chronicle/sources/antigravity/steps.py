@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from chronicle.model import Message, Outcome
-from chronicle.sources.kit.builder import Draft, with_text
+from chronicle.sources.kit.builder import ConversationBuilder, with_text
 from chronicle.sources.kit.discovery import folder_of_uri
 from chronicle.sources.kit.protobuf import Fields
 from chronicle.sources.kit.sqlite import columns, rows_before_damage, tables
-from chronicle.sources.kit.tools import Traffic, outcome_in
-from chronicle.text.dates import moment
+from chronicle.sources.kit.tools import ToolCalls, outcome_in
+from chronicle.text.dates import parse_timestamp
 
 _PROMPT, _REPLY, _CHECKPOINT = 14, 15, 23
 _NOISE = (90, 98, 101)
@@ -30,13 +30,13 @@ def parent(database: sqlite3.Connection) -> str:
     return Fields(database.execute(_ABOUT).fetchall()[0][0]).text(5)
 
 
-def read(database: sqlite3.Connection, path: str, conversation: str) -> Draft:
+def read(database: sqlite3.Connection, path: str, conversation: str) -> ConversationBuilder:
     """With no id given, the database is asked for it."""
-    draft, present = Draft(path, "antigravity", conversation or Path(path).stem), tables(database)
+    draft, present = ConversationBuilder(path, "antigravity", conversation or Path(path).stem), tables(database)
     if not present:  # Antigravity leaves such files where it deleted a conversation.
         return draft
     _describe(draft, database, present, named=bool(conversation))
-    traffic, called, has_content = Traffic(), set[str](), False
+    traffic, called, has_content = ToolCalls(), set[str](), False
     query = "SELECT idx, step_type, step_payload FROM steps ORDER BY idx"
     for index, kind, payload in rows_before_damage(database, query, (), draft.report):
         step = Fields(payload)
@@ -58,7 +58,7 @@ def step_key(index: object, time: float | None) -> str:
     return f"{index}@{int(time or 0)}"
 
 
-def _describe(draft: Draft, database: sqlite3.Connection, present: set[str], named: bool) -> None:
+def _describe(draft: ConversationBuilder, database: sqlite3.Connection, present: set[str], named: bool) -> None:
     def first_column(table: str, query: str) -> list[object]:
         return [row[0] for row in rows_before_damage(database, query, (), draft.report)] if table in present else []
 
@@ -66,15 +66,15 @@ def _describe(draft: Draft, database: sqlite3.Connection, present: set[str], nam
     for about in map(Fields, first_column("trajectory_metadata_blob", _ABOUT)):
         conversation.folder = folder_of_uri(about.text(1, 1) or about.text(7))
         conversation.branch = about.text(1, 4)
-        conversation.started = moment(about.number(2, 1))
+        conversation.started = parse_timestamp(about.number(2, 1))
     for used in map(Fields, first_column("gen_metadata", "SELECT data FROM gen_metadata ORDER BY idx DESC LIMIT 5")):
         conversation.model = conversation.model or used.text(1, 19) or used.text(1, 21)
     for own_id in [] if named else first_column("trajectory_meta", "SELECT cascade_id FROM trajectory_meta LIMIT 1"):
         conversation.external_id = str(own_id or conversation.external_id)
 
 
-def _messages(step: Fields, index: object, kind: object, traffic: Traffic, called: set[str]) -> Iterator[Message]:
-    time = moment(step.number(5, 1, 1))
+def _messages(step: Fields, index: object, kind: object, traffic: ToolCalls, called: set[str]) -> Iterator[Message]:
+    time = parse_timestamp(step.number(5, 1, 1))
     key = step_key(index, time)
     if kind == _PROMPT:
         yield Message("user", step.text(19, 2) or "".join(step.texts(19, 3, 1)) or step.text(19, 1), time, key)

@@ -9,16 +9,16 @@ from pathlib import Path
 
 from chronicle.model import Problem
 from chronicle.sources.kit.discovery import stores
-from chronicle.sources.kit.source import Reading, Source, Unit, file_unit, folder_from
+from chronicle.sources.kit.source import ParseResults, Source, SourceItem, file_item, folder_from_env
 
 _SUFFIX = ".jsonl"
 
 
 def _folders() -> list[Path]:
-    return [folder_from("CLAUDE_CONFIG_DIR", Path.home() / ".claude")]
+    return [folder_from_env("CLAUDE_CONFIG_DIR", Path.home() / ".claude")]
 
 
-def _find(roots: Sequence[Path]) -> Iterator[Unit | Problem]:
+def _find(roots: Sequence[Path]) -> Iterator[SourceItem | Problem]:
     for projects in stores(roots, ".claude/projects"):
         if Path(projects) in _folders():  # No session yet, and the rest of that folder is not ours to read.
             continue
@@ -38,7 +38,7 @@ def _entries(folder: str) -> Sequence[os.DirEntry[str] | Problem]:
         return [Problem(folder, f"can't list the folder ({error.strerror})")]
 
 
-def _sessions_in(project: str) -> Iterator[Unit | Problem]:
+def _sessions_in(project: str) -> Iterator[SourceItem | Problem]:
     transcripts: list[str] = []
     subagents: dict[str, list[str]] = {}
     for entry in _entries(project):
@@ -49,9 +49,9 @@ def _sessions_in(project: str) -> Iterator[Unit | Problem]:
         elif entry.is_dir():
             subagents[entry.path + _SUFFIX] = _subagents_in(entry.path)
     for path in transcripts:
-        yield file_unit(path, subagents.pop(path, ()))
+        yield file_item(path, subagents.pop(path, ()))
     for orphans in subagents.values():
-        yield from map(file_unit, orphans)
+        yield from map(file_item, orphans)
 
 
 def _subagents_in(session: str) -> list[str]:
@@ -63,17 +63,17 @@ def _subagents_in(session: str) -> list[str]:
     )
 
 
-def _read(unit: Unit) -> Reading:
+def _read(unit: SourceItem) -> ParseResults:
     from chronicle.sources.claude_code.session import read_session
 
     return read_session(unit)
 
 
-def _claim(path: Path) -> list[Unit] | None:
+def _claim(path: Path) -> list[SourceItem] | None:
     from chronicle.sources.claude_code.records import is_helper, is_transcript
 
     if is_transcript(path):
-        return [file_unit(path, _subagents_in(os.path.splitext(path)[0]))]
+        return [file_item(path, _subagents_in(os.path.splitext(path)[0]))]
     return [] if is_helper(path) else None
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from chronicle.model import Conversation, Message, Problem
 from chronicle.sources.claude_code.records import Record
 from chronicle.sources.claude_code.transcript import Transcript
-from chronicle.sources.kit.source import Reading, Unit
+from chronicle.sources.kit.source import ParseResults, SourceItem
 
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _DRIFTED = "it has records but no message that Chronicle can read; Claude Code's format may have changed"
 
 
-def read_session(unit: Unit) -> Reading:
+def read_session(unit: SourceItem) -> ParseResults:
     project = _project_folder(unit.path)
     seen: set[str] = set()
     main = Transcript(unit.path, project, seen)

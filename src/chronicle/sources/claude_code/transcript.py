@@ -8,8 +8,8 @@ from chronicle.model import Aside, Message, Outcome, Problem
 from chronicle.sources.claude_code.markup import element, slash_command, whole_output, without_injections
 from chronicle.sources.claude_code.records import BOOKKEEPING, RECORDS, SPOKEN, Block, Body, Record, text_of
 from chronicle.sources.kit import jsonl
-from chronicle.sources.kit.tools import Traffic
-from chronicle.text.dates import moment
+from chronicle.sources.kit.tools import ToolCalls
+from chronicle.text.dates import parse_timestamp
 
 _SUMMARY = "This session is being continued from a previous conversation"
 _NOTICES = ("<task-notification>", "<local-command-", "[Request interrupted by user")
@@ -29,7 +29,7 @@ class Transcript:
         self.folder: str = parent.folder if parent else ""
         self._strange = 0
         self._project, self._seen, self._subagent = project, seen, parent is not None
-        self._traffic = Traffic()
+        self._traffic = ToolCalls()
         self._rewind_points: dict[str, int] = {}  # Each kept record since the last compaction: the messages up to it.
         self._last_prompt = -1
         for record in jsonl.records(path, RECORDS):
@@ -87,7 +87,7 @@ class Transcript:
             self._assistant(record, blocks, aside)
 
     def _assistant(self, record: Record, blocks: list[Block | str], aside: Aside | None) -> None:
-        time, key = moment(record.timestamp), record.uuid or ""
+        time, key = parse_timestamp(record.timestamp), record.uuid or ""
         for place, block in enumerate(blocks):
             own_key = f"{key}:{place}" if place and key else key
             if isinstance(block, str):
@@ -110,7 +110,7 @@ class Transcript:
             if isinstance(block, str):
                 texts.append(block)
             elif block.type == "tool_result":
-                self._result(block, moment(record.timestamp), aside)
+                self._result(block, parse_timestamp(record.timestamp), aside)
             elif block.text:
                 texts.append(block.text)
             elif block.type == "image":
@@ -128,7 +128,7 @@ class Transcript:
 
     def _said(self, record: Record, text: str, by_person: bool, aside: Aside | None) -> None:
         """Text in the user's role, of which only some is the user's."""
-        time, key = moment(record.timestamp), record.uuid or ""
+        time, key = parse_timestamp(record.timestamp), record.uuid or ""
         if record.is_compact_summary or text.startswith(_SUMMARY):
             self.messages.append(Message("assistant", text, time, key, "summary", aside))
         elif text.startswith(_NOTICES):

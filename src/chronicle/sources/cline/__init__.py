@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from chronicle.sources.kit.discovery import entries, files_in, stores
-from chronicle.sources.kit.source import Reading, Source, Unit, file_unit, folder_from
+from chronicle.sources.kit.source import ParseResults, Source, SourceItem, file_item, folder_from_env
 from chronicle.sources.task_folders import TaskFolders
 
 MESSAGES = ".messages.json"
@@ -15,12 +15,12 @@ TASKS = TaskFolders("cline", "saoudrizwan.claude-dev", routes=(".cline/data/task
 
 
 def _folders() -> list[Path]:
-    data = folder_from("CLINE_DATA_DIR", folder_from("CLINE_DIR", Path.home() / ".cline") / "data")
-    sessions = folder_from("CLINE_SESSION_DATA_DIR", data / "sessions")
+    data = folder_from_env("CLINE_DATA_DIR", folder_from_env("CLINE_DIR", Path.home() / ".cline") / "data")
+    sessions = folder_from_env("CLINE_SESSION_DATA_DIR", data / "sessions")
     return list(dict.fromkeys([sessions, data / "tasks", *TASKS.folders()]))
 
 
-def _find(folders: Sequence[Path]) -> Iterator[Unit]:
+def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
     tasks = list(TASKS.find([folder for folder in folders if folder.name != "sessions"]))
     by_id = {os.path.basename(os.path.dirname(task.path)): task for task in tasks}
     converted = set()
@@ -33,20 +33,20 @@ def _find(folders: Sequence[Path]) -> Iterator[Unit]:
     yield from (task for task in tasks if task not in converted)
 
 
-def session_unit(path: str, task: Unit | None = None) -> Unit:
+def session_unit(path: str, task: SourceItem | None = None) -> SourceItem:
     """`task` is the folder that the session was converted from, which still has the start of the conversation."""
     folder = os.path.dirname(path)
     stem = path.removesuffix(MESSAGES) if path.endswith(MESSAGES) else os.path.join(folder, os.path.basename(folder))
-    return file_unit(path, [f"{stem}.json", *((task.path, *task.related) if task else ())], part=SESSION)
+    return file_item(path, [f"{stem}.json", *((task.path, *task.related) if task else ())], part=SESSION)
 
 
-def _read(unit: Unit) -> Reading:
+def _read(unit: SourceItem) -> ParseResults:
     from chronicle.sources.cline.sessions import read
 
     return read(unit) if unit.part == SESSION else TASKS.read(unit)
 
 
-def _claim(path: Path) -> list[Unit] | None:
+def _claim(path: Path) -> list[SourceItem] | None:
     from chronicle.sources.cline.sessions import claim
 
     units = claim(path)

@@ -4,15 +4,15 @@ from pathlib import Path
 
 from chronicle.model import Conversation, Message, Problem
 from chronicle.sources.cline import MESSAGES, TASKS, session_unit
-from chronicle.sources.kit.fields import as_subagent, concluded, dig, latest, load, objects, opening, side_file, string
-from chronicle.sources.kit.source import Reading, Unit, file_unit
+from chronicle.sources.kit.fields import as_subagent, dig, finish, latest, load, objects, opening, side_file, string
+from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
 from chronicle.sources.task_folders.history import messages_in
-from chronicle.text.dates import moment
+from chronicle.text.dates import parse_timestamp
 
 _SUBAGENTS = ("subagent", "teammate")
 
 
-def claim(path: Path) -> list[Unit] | None:
+def claim(path: Path) -> list[SourceItem] | None:
     first = next(iter(opening(path, '"agent"', '"session_id"', '"source_message_count"')), {})
     if first.get("agent") in ("lead", *_SUBAGENTS) and "sessionId" in first and "messages" in first:
         return [session_unit(str(path))]
@@ -21,7 +21,7 @@ def claim(path: Path) -> list[Unit] | None:
     return [] if is_manifest or is_helper else None
 
 
-def read(unit: Unit) -> Reading:
+def read(unit: SourceItem) -> ParseResults:
     records, problems = load(unit.path)
     session = records[0] if len(records) == 1 else {}
     turns = objects(session, "messages")
@@ -42,15 +42,15 @@ def read(unit: Unit) -> Reading:
             remote=string(manifest, "metadata", "git", "url"),
             model=latest(turns, "modelInfo", "id") or string(manifest, "model"),
             scripted=dig(manifest, "interactive") is False,
-            started=moment(dig(manifest, "started_at")),
-            ended=moment(session.get("updated_at")),
+            started=parse_timestamp(dig(manifest, "started_at")),
+            ended=parse_timestamp(session.get("updated_at")),
         )
     if task_files := unit.related[1:]:
-        problems += _restore_start(conversation, file_unit(task_files[0], task_files[1:]))
-    return concluded(unit.path, conversation, problems, expected=bool(records) and session.get("messages") != [])
+        problems += _restore_start(conversation, file_item(task_files[0], task_files[1:]))
+    return finish(unit.path, conversation, problems, expected=bool(records) and session.get("messages") != [])
 
 
-def _restore_start(session: Conversation, task_unit: Unit) -> list[Problem]:
+def _restore_start(session: Conversation, task_unit: SourceItem) -> list[Problem]:
     """Conversion truncates the history, so take it from the task folder and only what follows from the session."""
     reading = list(TASKS.read(task_unit))
     for task in reading:

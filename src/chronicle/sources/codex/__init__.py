@@ -9,14 +9,14 @@ from pathlib import Path
 
 from chronicle.model import Problem
 from chronicle.sources.codex.store import rollouts_beside, rollouts_under, root_of, thread_in_name, titles_in
-from chronicle.sources.kit.source import Reading, Source, Unit, file_unit, folder_from
+from chronicle.sources.kit.source import ParseResults, Source, SourceItem, file_item, folder_from_env
 
 
 def _folders() -> list[Path]:
-    return [folder_from("CODEX_HOME", Path.home() / ".codex")]
+    return [folder_from_env("CODEX_HOME", Path.home() / ".codex")]
 
 
-def _find(roots: Sequence[Path]) -> Iterator[Unit | Problem]:
+def _find(roots: Sequence[Path]) -> Iterator[SourceItem | Problem]:
     for folder in roots:
         root = folder / ".codex" if (folder / ".codex/sessions").is_dir() else folder  # A mounted home.
         problems: list[Problem] = []
@@ -27,18 +27,18 @@ def _find(roots: Sequence[Path]) -> Iterator[Unit | Problem]:
             yield _unit(list(rollouts.values()), titles.get(thread))
 
 
-def _unit(paths: list[str], title: str | None) -> Unit:
+def _unit(paths: list[str], title: str | None) -> SourceItem:
     first, *others = sorted(paths)
-    return file_unit(first, others, hints=(title,) if title else ())
+    return file_item(first, others, hints=(title,) if title else ())
 
 
-def _read(unit: Unit) -> Reading:
+def _read(unit: SourceItem) -> ParseResults:
     from chronicle.sources.codex.thread import read_thread
 
     return read_thread(unit)
 
 
-def _claim(path: Path) -> list[Unit] | None:
+def _claim(path: Path) -> list[SourceItem] | None:
     from chronicle.sources.codex.records import header_of, is_helper
 
     header = header_of(str(path))

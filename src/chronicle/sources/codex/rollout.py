@@ -10,7 +10,7 @@ from collections.abc import Container
 from chronicle.model import Message, Problem, Role
 from chronicle.sources.codex.records import Item, Line, Payload, decoded, lines_of, texts_in
 from chronicle.sources.codex.tools import Tools, action_of, item_of
-from chronicle.text.dates import moment
+from chronicle.text.dates import parse_timestamp
 
 _CALLS = frozenset({"function_call", "custom_tool_call", "local_shell_call", "web_search_call"})
 _OUTPUTS = frozenset({"function_call_output", "custom_tool_call_output", "local_shell_call_output"})
@@ -84,7 +84,7 @@ class Rollout:
             summary = str(payload.message or _NO_SUMMARY)
             if summary.startswith(_SUMMARY_PREAMBLE):
                 summary = summary.partition("\n")[2] or summary
-            self.messages.append(Message("assistant", summary, moment(line.timestamp), kind="summary"))
+            self.messages.append(Message("assistant", summary, parse_timestamp(line.timestamp), kind="summary"))
         elif line.type == "response_item" or (payload is line and line.type):
             self._response_item(payload, line)
         elif line.type not in _BOOKKEEPING and not line.record_type and (line.type or not line.timestamp):
@@ -93,11 +93,11 @@ class Rollout:
     def _event(self, event: Payload, line: Line) -> None:
         kind = event.type
         if kind == "item_completed" and event.item:
-            self._item(event.item, moment(line.timestamp))
+            self._item(event.item, parse_timestamp(line.timestamp))
         elif kind in ("user_message", "agent_message") and isinstance(event.message, str):
-            self._say("user" if kind == "user_message" else "assistant", event.message, moment(line.timestamp))
+            self._say("user" if kind == "user_message" else "assistant", event.message, parse_timestamp(line.timestamp))
         elif kind in _ACTION_EVENTS:
-            self._item(item_of(event), moment(line.timestamp))
+            self._item(item_of(event), parse_timestamp(line.timestamp))
         elif kind == "thread_rolled_back" and event.num_turns > 0 and self._prompts:
             self._abandon(self._prompts[-event.num_turns :][0])
             del self._prompts[-event.num_turns :]
@@ -134,12 +134,12 @@ class Rollout:
     def _response_item(self, item: Payload, line: Line) -> None:
         kind = item.type
         if kind in _CALLS:
-            self._tools.call(item, moment(line.timestamp))
+            self._tools.call(item, parse_timestamp(line.timestamp))
         elif kind in _OUTPUTS:
-            self._tools.output(item, moment(line.timestamp))
+            self._tools.output(item, parse_timestamp(line.timestamp))
         elif kind == "reasoning":
             if text := "\n\n".join(texts_in(item.summary) or texts_in(decoded(item.content))):
-                self.messages.append(Message("assistant", text, moment(line.timestamp), kind="thinking"))
+                self.messages.append(Message("assistant", text, parse_timestamp(line.timestamp), kind="thinking"))
         elif kind == "message":
             if self._stand_ins is not None and item.role in ("user", "assistant"):
                 self._stand_in(item, line, self._stand_ins)
@@ -155,7 +155,7 @@ class Rollout:
                     self.folder = stated[1] or stated[2]
             texts = [_typed(text) for text in texts]
         if text := "\n".join(filter(None, texts)):
-            self.messages.append(Message(item.role, text, moment(line.timestamp)))
+            self.messages.append(Message(item.role, text, parse_timestamp(line.timestamp)))
             if item is not line:  # A bare line never has an event, even if a newer Codex resumed the file.
                 stand_ins.append(self.messages[-1])
 

@@ -8,13 +8,13 @@ from chronicle.model import Conversation, Message, Problem
 from chronicle.sources.codex.records import Git, Header, header_of
 from chronicle.sources.codex.rollout import Rollout
 from chronicle.sources.codex.store import rollout_in_name, rollouts_beside, thread_in_name
-from chronicle.sources.kit.source import Reading, Unit
-from chronicle.text.dates import moment
+from chronicle.sources.kit.source import ParseResults, SourceItem
+from chronicle.text.dates import parse_timestamp
 
 _DRIFTED = "it has records but no message that Chronicle can read; Codex's format may have changed"
 
 
-def read_thread(unit: Unit) -> Reading:
+def read_thread(unit: SourceItem) -> ParseResults:
     thread = _Thread(unit)
     header = thread.header
     rollouts = thread.subagent_rollouts() if header.is_subagent else thread.rollouts()
@@ -51,7 +51,7 @@ def read_thread(unit: Unit) -> Reading:
         conversation.title = unit.hints[0] if unit.hints else newest.title
         conversation.model = next((each.model for each in reversed(rollouts.values()) if each.model), "")
         conversation.scripted = header.source == "exec"
-        conversation.started = conversation.ended = moment(header.timestamp)
+        conversation.started = conversation.ended = parse_timestamp(header.timestamp)
         conversation.rewound = newest.ends_in_rollback or not newest.messages
     for message in messages:
         if message.tool and message.tool.folder == conversation.folder:
@@ -71,9 +71,9 @@ def _set_aside(messages: list[Message], subagent: str) -> None:
 
 
 class _Thread:
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, unit: SourceItem) -> None:
         self._headers = {path: _header(path) for path in (unit.path, *unit.related)}
-        self.own = sorted(self._headers, key=lambda path: (moment(self._headers[path].timestamp) or 0, path))
+        self.own = sorted(self._headers, key=lambda path: (parse_timestamp(self._headers[path].timestamp) or 0, path))
         self.header = self._headers[self.own[-1]]
         self.missing_base = ""
 

@@ -10,10 +10,10 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from chronicle.model import Message, Outcome, Tool
+from chronicle.model import Message, Outcome, ToolCall
 from chronicle.sources.codex.records import Item, Payload, decoded, texts_in
 from chronicle.sources.kit import jsonl
-from chronicle.sources.kit.tools import Traffic, outcome_in, shell_command
+from chronicle.sources.kit.tools import ToolCalls, outcome_in, shell_command
 
 _OUTCOMES: dict[str, Outcome] = {"completed": "ok", "failed": "failed", "declined": "failed"}
 _SCRIPT_HEADER = re.compile(
@@ -47,8 +47,8 @@ class Tools:
 
     def __init__(self, messages: list[Message]) -> None:
         self._messages = messages
-        self._traffic = Traffic()
-        self._direct: dict[str, Tool] = {}
+        self._traffic = ToolCalls()
+        self._direct: dict[str, ToolCall] = {}
         self._unanswered: dict[str, str] = {}  # Direct calls, with the output of their action once it is known.
         self._scripts: dict[str, _Script] = {}
 

@@ -5,27 +5,27 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from chronicle.sources.kit.discovery import files_in, stores
-from chronicle.sources.kit.source import Reading, Source, Unit, file_unit, folder_from
+from chronicle.sources.kit.source import ParseResults, Source, SourceItem, file_item, folder_from_env
 
 INDEX_FILE = "sessions.json"
 
 
 def _folders() -> list[Path]:
-    return [folder_from("CONTINUE_GLOBAL_DIR", Path.home() / ".continue") / "sessions"]
+    return [folder_from_env("CONTINUE_GLOBAL_DIR", Path.home() / ".continue") / "sessions"]
 
 
-def _find(folders: Sequence[Path]) -> Iterator[Unit]:
+def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
     for store in stores(folders, ".continue/sessions"):
-        yield from (file_unit(path) for path in files_in(store, ".json") if os.path.basename(path) != INDEX_FILE)
+        yield from (file_item(path) for path in files_in(store, ".json") if os.path.basename(path) != INDEX_FILE)
 
 
-def _read(unit: Unit) -> Reading:
+def _read(unit: SourceItem) -> ParseResults:
     from chronicle.sources.continue_dev.reader import read
 
     return read(unit)
 
 
-def _claim(path: Path) -> list[Unit] | None:
+def _claim(path: Path) -> list[SourceItem] | None:
     from chronicle.sources.continue_dev.reader import claim
 
     return claim(path)

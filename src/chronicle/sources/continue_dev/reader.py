@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from chronicle.model import Conversation, Message, Outcome, Tool
+from chronicle.model import Conversation, Message, Outcome, ToolCall
 from chronicle.sources.continue_dev import INDEX_FILE
 from chronicle.sources.kit.discovery import folder_of_uri
-from chronicle.sources.kit.fields import Record, concluded, dig, latest, load, objects, opening, side_file, string
-from chronicle.sources.kit.source import Reading, Unit, file_unit
-from chronicle.sources.kit.tools import Traffic, outcome_in
-from chronicle.text.dates import moment
+from chronicle.sources.kit.fields import Record, dig, finish, latest, load, objects, opening, side_file, string
+from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
+from chronicle.sources.kit.tools import ToolCalls, outcome_in
+from chronicle.text.dates import parse_timestamp
 
 _PLACEHOLDER_TITLES = ("New Session", "Untitled Session")
 
 
-def claim(path: Path) -> list[Unit] | None:
+def claim(path: Path) -> list[SourceItem] | None:
     first = next(iter(opening(path, '"workspaceDirectory"', '"contextItems"')), {})
     if first.keys() >= {"sessionId", "history", "workspaceDirectory"} or any(map(_is_item, objects(first, "history"))):
-        return [file_unit(path)]
+        return [file_item(path)]
     return [] if "sessionId" in first and "dateCreated" in first else None
 
 
@@ -25,13 +25,15 @@ def _is_item(record: Record) -> bool:
     return record.keys() >= {"message", "contextItems"}
 
 
-def read(unit: Unit) -> Reading:
+def read(unit: SourceItem) -> ParseResults:
     records, problems = load(unit.path)
     session = records[0] if len(records) == 1 else {}
     path, history = Path(unit.path), objects(session, "history")
     session_id, title = string(session, "sessionId") or path.stem, string(session, "title")
     index = objects(side_file(path.with_name(INDEX_FILE)))
-    created = next((moment(each.get("dateCreated")) for each in index if each.get("sessionId") == session_id), None)
+    created = next(
+        (parse_timestamp(each.get("dateCreated")) for each in index if each.get("sessionId") == session_id), None
+    )
     prompt_logs = [log for item in history for log in objects(item, "promptLogs")]
     conversation = Conversation(
         source="continue",
@@ -44,11 +46,11 @@ def read(unit: Unit) -> Reading:
         ended=max(unit.modified, created or 0),
     )
     only_rules = isinstance(session.get("history"), list) and all(_role(item) == "system" for item in history)
-    return concluded(unit.path, conversation, problems, expected=bool(records) and not only_rules)
+    return finish(unit.path, conversation, problems, expected=bool(records) and not only_rules)
 
 
 def _messages(history: list[Record]) -> Iterator[Message]:
-    traffic = Traffic()
+    traffic = ToolCalls()
     answered = {string(item, "message", "toolCallId") for item in history if _role(item) == "tool"}
     for item in history:
         role, text, summary = _role(item), _text(item), string(item, "conversationSummary")
@@ -80,11 +82,11 @@ def _attachments(item: Record) -> Iterator[Message]:
         if content := string(attached, "content"):
             path = folder_of_uri(string(attached, "uri", "value")) if dig(attached, "uri", "type") == "file" else ""
             name = string(attached, "description") or string(attached, "name")
-            tool = Tool("attachment", outcome="ok", reads=(path,) if path else ())
+            tool = ToolCall("attachment", outcome="ok", reads=(path,) if path else ())
             yield Message("tool", f"{name}\n{content}", kind="tool_result", tool=tool)
 
 
-def _calls(item: Record, traffic: Traffic, answered: set[str]) -> Iterator[Message]:
+def _calls(item: Record, traffic: ToolCalls, answered: set[str]) -> Iterator[Message]:
     known = objects(item, "toolCallStates") or objects([item.get("toolCallState")])
     states = {string(state, "toolCallId"): state for state in known}
     for call in objects(item, "message", "toolCalls") or objects([state.get("toolCall") for state in known]):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from chronicle.sources.kit.discovery import entries, files_in, live_copies, routes_to, stores, user_folders
-from chronicle.sources.kit.source import Reading, Source, Unit
+from chronicle.sources.kit.source import ParseResults, Source, SourceItem
 
 _STORES = ("workspaceStorage", "globalStorage/emptyWindowChatSessions")
 
@@ -15,19 +15,19 @@ def _folders() -> list[Path]:
     return [user / store for user in users for store in _STORES]
 
 
-def _find(folders: Sequence[Path]) -> list[Unit]:
+def _find(folders: Sequence[Path]) -> list[SourceItem]:
     places = stores(folders, *routes_to(*_STORES), "chatSessions")
     places += [os.path.join(workspace.path, "chatSessions") for store in places for workspace in entries(store)]
     return live_copies(path for place in places for path in files_in(place, ".json", ".jsonl"))
 
 
-def _read(unit: Unit) -> Reading:
+def _read(unit: SourceItem) -> ParseResults:
     from chronicle.sources.copilot_chat.reader import read
 
     return read(unit)
 
 
-def _claim(path: Path) -> list[Unit] | None:
+def _claim(path: Path) -> list[SourceItem] | None:
     from chronicle.sources.copilot_chat.reader import claim
 
     return claim(path)

@@ -10,8 +10,8 @@ from chronicle.sources.copilot_chat.responses import reply_to
 from chronicle.sources.kit.discovery import folder_of_uri
 from chronicle.sources.kit.fields import (
     Record,
-    concluded,
     dig,
+    finish,
     latest,
     load,
     newest,
@@ -20,14 +20,14 @@ from chronicle.sources.kit.fields import (
     side_file,
     string,
 )
-from chronicle.sources.kit.source import Reading, Unit, file_unit
-from chronicle.text.dates import moment
+from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
+from chronicle.text.dates import parse_timestamp
 
 
-def claim(path: Path) -> list[Unit] | None:
+def claim(path: Path) -> list[SourceItem] | None:
     records = opening(path, '"responderUsername"', '"requests"')
     if any(_is_session(record.get("v") if record.get("kind") == 0 else record) for record in records):
-        return [file_unit(path)]
+        return [file_item(path)]
     return [] if path.name == "workspace.json" and path.with_name("chatSessions").is_dir() else None
 
 
@@ -36,7 +36,7 @@ def _is_session(value: object) -> bool:
     return bool(marked) and isinstance(dig(value, "requests"), list)
 
 
-def read(unit: Unit) -> Reading:
+def read(unit: SourceItem) -> ParseResults:
     records, problems = load(unit.path)
     is_whole = len(records) == 1 and "kind" not in records[0]
     session, taken_back = (records[0], []) if is_whole else replayed(records)
@@ -49,16 +49,16 @@ def read(unit: Unit) -> Reading:
         title=string(session, "customTitle") or string(session, "computedTitle"),
         folder=folder_of_uri(string(session, "workingDirectory")) or _workspace_folder(Path(unit.path)),
         model=latest(requests, "modelId").removeprefix("copilot/"),
-        started=moment(session.get("creationDate")),
-        ended=moment(session.get("lastMessageDate")),
+        started=parse_timestamp(session.get("creationDate")),
+        ended=parse_timestamp(session.get("lastMessageDate")),
         snapshot_time=newest([*requests, *taken_back], "timestamp"),
         rewound=bool(taken_back),
     )
-    return concluded(unit.path, conversation, problems, expected=bool(records) and session.get("requests") != [])
+    return finish(unit.path, conversation, problems, expected=bool(records) and session.get("requests") != [])
 
 
 def _exchange(request: Record) -> Iterator[Message]:
-    key, asked = string(request, "requestId"), moment(request.get("timestamp"))
+    key, asked = string(request, "requestId"), parse_timestamp(request.get("timestamp"))
     if not request.get("isSystemInitiated"):
         yield Message("user", string(request, "message", "text") or string(request, "message"), asked, key)
     reply = reply_to(request)
@@ -66,7 +66,7 @@ def _exchange(request: Record) -> Iterator[Message]:
         message.time, message.key = asked, message.key or (key and f"{key}:{number}")
     # Only the end of a reply is timed, and a long run of an agent must not look like a pause before the next prompt.
     if said := [message for message in reply if message.is_dialogue]:
-        said[-1].time = moment(dig(request, "modelState", "completedAt")) or asked
+        said[-1].time = parse_timestamp(dig(request, "modelState", "completedAt")) or asked
     yield from reply
 
 

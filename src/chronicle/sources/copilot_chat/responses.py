@@ -3,10 +3,10 @@
 import re
 from urllib.parse import quote
 
-from chronicle.model import Message, Outcome, Tool
+from chronicle.model import Message, Outcome, ToolCall
 from chronicle.sources.kit.discovery import folder_of_uri
 from chronicle.sources.kit.fields import Record, dig, embedded, objects, string
-from chronicle.sources.kit.tools import Traffic, outcome_in
+from chronicle.sources.kit.tools import ToolCalls, outcome_in
 
 _INVOCATION = "toolInvocationSerialized"
 _EDITS = ("textEditGroup", "notebookEditGroup", "codeblockUri")
@@ -45,7 +45,7 @@ def reply_to(request: Record) -> list[Message]:
 
 class _Reply:
     def __init__(self, metadata: object) -> None:
-        self._traffic = Traffic()
+        self._traffic = ToolCalls()
         self._messages: list[Message] = []
         self._words: list[str] = []
         self._edits: list[Record] = []
@@ -157,7 +157,7 @@ def _shown_output(part: Record) -> str:
     return text or _joined(dig(part, "resultDetails", "output")) or string(part, "resultError")
 
 
-def _outcome(part: Record, output: str, tool: Tool) -> Outcome:
+def _outcome(part: Record, output: str, tool: ToolCall) -> Outcome:
     exit_code = dig(part, "toolSpecificData", "terminalCommandState", "exitCode")
     if isinstance(exit_code, int):
         return "failed" if exit_code else "ok"

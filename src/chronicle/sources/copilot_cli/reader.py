@@ -8,10 +8,10 @@ from chronicle.model import Aside, Conversation, Message, Outcome, Problem
 from chronicle.sources.copilot_cli import WORKSPACE_FILE
 from chronicle.sources.copilot_cli.events import events
 from chronicle.sources.copilot_cli.workspace import workspace_fields
-from chronicle.sources.kit.fields import Record, concluded, dig, latest, newest, objects, opening, string
-from chronicle.sources.kit.source import Reading, Unit, file_unit
-from chronicle.sources.kit.tools import Traffic
-from chronicle.text.dates import moment
+from chronicle.sources.kit.fields import Record, dig, finish, latest, newest, objects, opening, string
+from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
+from chronicle.sources.kit.tools import ToolCalls
+from chronicle.text.dates import parse_timestamp
 
 _TELLING_EVENTS = ("session.start", "session.resume", "user.message", "assistant.message")
 _SILENT_EVENTS = ("session.", "system.", "hook.", "skill.", "model.", "abort")
@@ -19,10 +19,10 @@ _HELPERS = {WORKSPACE_FILE, "session.db", ".workspace-fork.lock", "checkpoints",
 _EXIT_NOTE = re.compile(r"\n?<[^<>\n]*exit code (-?\d+)>\s*\Z")
 
 
-def claim(path: Path) -> list[Unit] | None:
+def claim(path: Path) -> list[SourceItem] | None:
     for event in opening(path, *_TELLING_EVENTS):
         if event.get("type") in _TELLING_EVENTS and event.keys() >= {"data", "timestamp"}:
-            return [file_unit(path, [path.with_name(WORKSPACE_FILE)])]
+            return [file_item(path, [path.with_name(WORKSPACE_FILE)])]
     # The app's working files lie in and under a session's folder.
     inside = any(
         (folder / WORKSPACE_FILE).is_file() and (folder / "events.jsonl").is_file() for folder in path.parents[:2]
@@ -30,7 +30,7 @@ def claim(path: Path) -> list[Unit] | None:
     return [] if inside and _HELPERS & {path.name, path.parent.name} else None
 
 
-def read(unit: Unit) -> Reading:
+def read(unit: SourceItem) -> ParseResults:
     found = list(events(unit.path))
     log = objects(found)
     main = [event for event in log if not _is_delegated(event)]
@@ -59,7 +59,7 @@ def read(unit: Unit) -> Reading:
         rewound=any(event.get("type") == "session.snapshot_rewind" for event in log),
     )
     spoken = any(not string(event, "type").startswith(_SILENT_EVENTS) for event in log)
-    return concluded(unit.path, conversation, [each for each in found if isinstance(each, Problem)], expected=spoken)
+    return finish(unit.path, conversation, [each for each in found if isinstance(each, Problem)], expected=spoken)
 
 
 def _is_delegated(event: Record) -> bool:
@@ -67,14 +67,14 @@ def _is_delegated(event: Record) -> bool:
 
 
 def _messages(log: list[Record]) -> Iterator[Message]:
-    traffic = Traffic()
+    traffic = ToolCalls()
     called: set[str] = set()
     taken_back = _taken_back(log)
     for position, event in enumerate(log):
         aside: Aside | None = "subagent" if _is_delegated(event) else "branch" if position in taken_back else None
         event_id = string(event, "id")
         for message in (*_words_of(event), *_traffic_of(event, traffic, called)):
-            message.time, message.aside = moment(event.get("timestamp")), aside
+            message.time, message.aside = parse_timestamp(event.get("timestamp")), aside
             message.key = message.key or (event_id and f"{message.kind}:{event_id}")
             yield message
 
@@ -110,7 +110,7 @@ def _words_of(event: Record) -> Iterator[Message]:
         yield Message("assistant", string(data, "summaryContent"), kind="summary")
 
 
-def _traffic_of(event: Record, traffic: Traffic, called: set[str]) -> Iterator[Message]:
+def _traffic_of(event: Record, traffic: ToolCalls, called: set[str]) -> Iterator[Message]:
     kind, data = event.get("type"), event.get("data")
     # A call is logged when the model asks for it and again when it starts; either may be the only one.
     starts = kind in ("tool.execution_start", "tool.user_requested")

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from chronicle.sources.kit.fields import head
-from chronicle.text.encoding import well_formed
+from chronicle.text.encoding import replace_surrogates
 
 _FIELD = re.compile(r"^(\w+):(.*(?:\n(?!\w+:).*)*)", re.MULTILINE)
 _BLOCK_MARK = re.compile(r"\A[|>][-+\d]*(?: |\Z)")
@@ -25,6 +25,6 @@ def _scalar(written: str) -> str:
         return text[1:].removesuffix("'").replace("''", "'")
     if text.startswith('"'):
         with suppress(ValueError):
-            return " ".join(well_formed(json.loads(text, strict=False)).split("\n")).strip()
+            return " ".join(replace_surrogates(json.loads(text, strict=False)).split("\n")).strip()
         return text.strip('"')
     return "" if text in ("null", "~") else _BLOCK_MARK.sub("", text)

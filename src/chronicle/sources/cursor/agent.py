@@ -7,8 +7,8 @@ from datetime import datetime, timedelta, timezone
 from chronicle.model import Message, Outcome
 from chronicle.sources.kit.builder import with_text
 from chronicle.sources.kit.fields import Record, as_text, dig, objects, string
-from chronicle.sources.kit.tools import Traffic, outcome_in
-from chronicle.text.dates import moment
+from chronicle.sources.kit.tools import ToolCalls, outcome_in
+from chronicle.text.dates import parse_timestamp
 
 _INJECTED = ("<user_info>", "<system_reminder>", "<rules>", "<git_status>", "<agent_transcripts>")
 # The tag opens a line, or follows another: injected rules also speak of it in passing.
@@ -24,7 +24,7 @@ class Turns:
     """Reads one chat's messages in order. Only prompts have a time, which the replies to them share."""
 
     def __init__(self) -> None:
-        self._traffic = Traffic()
+        self._traffic = ToolCalls()
         self._time: float | None = None
         self._commands: set[str] = set()
         self.model = ""
@@ -97,7 +97,7 @@ def _without_redactions(reply: str) -> str:
 def _moment(written: str) -> float | None:
     """From `Tuesday, Aug 18, 2026, 1:11 PM (UTC+3)`. General parsers take that offset the POSIX way, backwards."""
     if not (found := _WRITTEN_TIME.search(written)):
-        return moment(written)
+        return parse_timestamp(written)
     month, day, year, hour, minute, half, sign, hours, minutes = found.groups()
     hour = int(hour) % 12 + 12 * (half == "PM") if half else int(hour)
     try:
@@ -105,4 +105,4 @@ def _moment(written: str) -> float | None:
         local = datetime(int(year), _MONTHS.index(month.lower()) + 1, int(day), hour, int(minute), tzinfo=zone)
     except (ValueError, OverflowError):
         return None
-    return moment(local.timestamp())
+    return parse_timestamp(local.timestamp())

@@ -7,8 +7,8 @@ import msgspec
 
 from chronicle.model import Message, Outcome, Role
 from chronicle.sources.kit.fields import Record, as_text, dig, inner, string, unpacked
-from chronicle.sources.kit.tools import Traffic
-from chronicle.text.dates import moment
+from chronicle.sources.kit.tools import ToolCalls
+from chronicle.text.dates import parse_timestamp
 
 
 class _Bubble(TypedDict, total=False):
@@ -33,8 +33,8 @@ def model_of(bubble: Record) -> str:
     return string(bubble, "modelInfo", "modelName") or string(bubble, "modelType")
 
 
-def messages(bubble: Record, key: str, traffic: Traffic) -> Iterator[Message]:
-    time = moment(bubble.get("createdAt"))
+def messages(bubble: Record, key: str, traffic: ToolCalls) -> Iterator[Message]:
+    time = parse_timestamp(bubble.get("createdAt"))
     thought = string(bubble, "thinking", "text") or string(bubble, "thinking")
     yield Message("assistant", thought, time, key and f"{key}:thinking", "thinking")
     if role := _ROLES.get(str(bubble.get("type"))):

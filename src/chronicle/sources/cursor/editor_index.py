@@ -11,7 +11,7 @@ from pathlib import Path
 
 from chronicle.model import Problem
 from chronicle.sources.kit.discovery import entries
-from chronicle.sources.kit.source import Unit
+from chronicle.sources.kit.source import SourceItem
 from chronicle.sources.kit.sqlite import (
     WHOLE,
     conversations_in,
@@ -28,7 +28,7 @@ _LATEST_BUBBLES = 20
 _USUAL_BUBBLE_RATIO = 50  # A chat's bubbles are about this many times the size of its list of them.
 
 
-def find(user: Path) -> Iterator[Unit | Problem]:
+def find(user: Path) -> Iterator[SourceItem | Problem]:
     if (main := user / "globalStorage" / DATABASE).exists():
         yield from chats_in(main)
     for workspace in entries(os.path.join(user, "workspaceStorage")):
@@ -36,12 +36,12 @@ def find(user: Path) -> Iterator[Unit | Problem]:
             yield unit
 
 
-def chats_in(path: Path) -> list[Unit | Problem]:
+def chats_in(path: Path) -> list[SourceItem | Problem]:
     """One unit for each chat. Its hint is the stamp of the whole database, for keeping what all chats share."""
     return conversations_in(path, _units)
 
 
-def _units(store: Unit, database: sqlite3.Connection) -> list[Unit | Problem]:
+def _units(store: SourceItem, database: sqlite3.Connection) -> list[SourceItem | Problem]:
     present, damage = tables(database), list[str]()
     if "cursorDiskKV" not in present:
         drifted = present and "ItemTable" not in present
@@ -54,14 +54,14 @@ def _units(store: Unit, database: sqlite3.Connection) -> list[Unit | Problem]:
     # Cursor replaces a row to change it, so the highest rowid was written last.
     newest_first = sorted(filter(None, rows), key=lambda chat: -int(rows[chat] or 0))
     watched = set(worth_a_close_look(store, newest_first))
-    found: list[Unit | Problem] = [Problem(store.path, reason) for reason in damage]
+    found: list[SourceItem | Problem] = [Problem(store.path, reason) for reason in damage]
     for age, chat in enumerate(newest_first):
         try:
             size, stamp = _stamp(database, chat, rows[chat], chat in watched)
         except sqlite3.DatabaseError:
             size, stamp = 1, str(rows[chat])  # It is NULL, or else its reading says what is wrong.
         if size:
-            found.append(Unit(store.path, stamp, store.modified - age, size, chat, hints=(store.stamp,)))
+            found.append(SourceItem(store.path, stamp, store.modified - age, size, chat, hints=(store.stamp,)))
     return found
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from chronicle.sources.kit.discovery import entries, files_in, stores
-from chronicle.sources.kit.source import Unit, file_unit, folder_from
+from chronicle.sources.kit.source import SourceItem, file_item, folder_from_env
 
 _SETTINGS = (".config", "Library/Application Support", "AppData/Roaming")
 _FORMS = (".jsonl", ".txt")  # The better one first.
@@ -14,8 +14,8 @@ _FORMS = (".jsonl", ".txt")  # The better one first.
 def agent_folders() -> list[Path]:
     """The homes of transcripts and of the CLI's stores."""
     home = Path.home()
-    moved = [folder_from(variable, home / ".cursor") for variable in ("CURSOR_DATA_DIR", "CURSOR_CONFIG_DIR")]
-    settings = [folder_from("XDG_CONFIG_HOME", home / ".config") / "cursor", home / ".config/cursor"]
+    moved = [folder_from_env(variable, home / ".cursor") for variable in ("CURSOR_DATA_DIR", "CURSOR_CONFIG_DIR")]
+    settings = [folder_from_env("XDG_CONFIG_HOME", home / ".config") / "cursor", home / ".config/cursor"]
     return list(dict.fromkeys([home / ".cursor", *moved, *settings]))
 
 
@@ -37,7 +37,7 @@ def cli_stores(folders: Sequence[Path]) -> dict[str, list[str]]:
     return found
 
 
-def transcripts(folders: Sequence[Path]) -> dict[str, Unit]:
+def transcripts(folders: Sequence[Path]) -> dict[str, SourceItem]:
     """Each chat's transcripts: its own, in every form and project that has one, then its subagents'."""
     projects = [each for root in _reached(folders, *_agent_routes("projects")) for each in files_in(root, "")]
     files: dict[str, list[str]] = {}
@@ -51,9 +51,9 @@ def transcripts(folders: Sequence[Path]) -> dict[str, Unit]:
     return {chat: transcript_unit(found, chat) for chat, found in files.items() if chat not in subagents}
 
 
-def transcript_unit(paths: Sequence[str], chat: str) -> Unit:
+def transcript_unit(paths: Sequence[str], chat: str) -> SourceItem:
     first, *others = sorted(paths, key=lambda path: (is_subagent(path), not path.endswith(_FORMS[0]), path))
-    return file_unit(first, others, part=chat)
+    return file_item(first, others, part=chat)
 
 
 def subagents_of(transcript: str) -> list[str]:
@@ -65,11 +65,13 @@ def subagents_of(transcript: str) -> list[str]:
     )
 
 
-def joined(stored: Unit, transcript: Unit) -> Unit:
+def joined(stored: SourceItem, transcript: SourceItem) -> SourceItem:
     """A database's unit that takes in the chat's transcripts."""
     related = (*stored.related, transcript.path, *transcript.related)
     stamp, size = f"{stored.stamp} {transcript.stamp}", stored.size + transcript.size
-    return Unit(stored.path, stamp, max(stored.modified, transcript.modified), size, stored.part, related, stored.hints)
+    return SourceItem(
+        stored.path, stamp, max(stored.modified, transcript.modified), size, stored.part, related, stored.hints
+    )
 
 
 def transcripts_among(paths: Sequence[str]) -> list[str]:

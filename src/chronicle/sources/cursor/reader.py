@@ -9,13 +9,13 @@ from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Problem, conversation_id
 from chronicle.sources.cursor import editor, editor_index, layout, transcript
 from chronicle.sources.kit import sqlite
-from chronicle.sources.kit.builder import Draft, attempt
-from chronicle.sources.kit.source import Unit
+from chronicle.sources.kit.builder import ConversationBuilder, attempt
+from chronicle.sources.kit.source import SourceItem
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-def claim(path: Path) -> list[Unit] | None:
+def claim(path: Path) -> list[SourceItem] | None:
     if path.name == "workspace.json" and path.with_name(editor_index.DATABASE).exists():
         return []
     units = sqlite.claim_database(path, editor.is_ours, _units_of_database)
@@ -29,13 +29,13 @@ def claim(path: Path) -> list[Unit] | None:
     return [layout.transcript_unit([str(path), *layout.subagents_of(str(path))], path.stem)]
 
 
-def _units_of_database(path: Path) -> list[Unit | Problem]:
+def _units_of_database(path: Path) -> list[SourceItem | Problem]:
     """Away from its folder, a database does not say whether it is the global one or a workspace's."""
     return [*editor_index.chats_in(path), sqlite.store_unit(path, part=sqlite.WHOLE)]
 
 
-def read(unit: Unit) -> Iterator[Conversation | Problem]:
-    empty = Draft(unit.path, "cursor", unit.part)
+def read(unit: SourceItem) -> Iterator[Conversation | Problem]:
+    empty = ConversationBuilder(unit.path, "cursor", unit.part)
     if unit.part == sqlite.WHOLE:
         yield from _whole_database(unit.path)
     elif unit.hints:
@@ -64,7 +64,7 @@ def _whole_database(path: str) -> Iterator[Conversation | Problem]:
         yield from (each for each in editor_index.chats_in(Path(path)) if isinstance(each, Problem))
 
 
-def _id_of_stray(path: str, draft: Draft) -> str:
+def _id_of_stray(path: str, draft: ConversationBuilder) -> str:
     """A transcript names its chat nowhere but in the file's name. One that was renamed is known by how it opens."""
     if named := _UUID.search(os.path.basename(path)):
         return named[0]

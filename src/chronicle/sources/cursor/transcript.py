@@ -9,10 +9,10 @@ from textwrap import dedent
 from chronicle.sources.cursor import layout
 from chronicle.sources.cursor.agent import Turns
 from chronicle.sources.cursor.workspaces import opened_folders
-from chronicle.sources.kit.builder import Draft, fullest
+from chronicle.sources.kit.builder import ConversationBuilder, fullest
 from chronicle.sources.kit.discovery import user_folders
 from chronicle.sources.kit.fields import Record, head, inner, opening, side_file, string
-from chronicle.sources.kit.source import file_unit
+from chronicle.sources.kit.source import file_item
 from chronicle.text.encoding import decode
 
 _ROLE_LINE = re.compile(r"(user|assistant):\s*", re.IGNORECASE)
@@ -31,7 +31,7 @@ def is_ours(path: Path) -> bool:
     return any(each.keys() == {"role", "message"} and "content" in inner(each, "message") for each in records[:3])
 
 
-def with_transcripts(stored: Draft, paths: Sequence[str]) -> Draft:
+def with_transcripts(stored: ConversationBuilder, paths: Sequence[str]) -> ConversationBuilder:
     """The fuller of a chat's stored copy, which may be empty, and its transcripts; with its subagents' work."""
     chat, source = stored.conversation.external_id, stored.conversation.source
     own = [path for path in paths if not layout.is_subagent(path) or layout.chat_of(path) == chat]
@@ -52,8 +52,8 @@ def with_transcripts(stored: Draft, paths: Sequence[str]) -> Draft:
     return best
 
 
-def _read(path: str, chat: str) -> Draft:
-    draft, turns, start = Draft(path, "cursor", chat), Turns(), head(path).lstrip()
+def _read(path: str, chat: str) -> ConversationBuilder:
+    draft, turns, start = ConversationBuilder(path, "cursor", chat), Turns(), head(path).lstrip()
     as_json = start.startswith("{") or (path.endswith(".jsonl") and not _ROLE_LINE.match(start))
     records = list(draft.records(path) if as_json else _text_messages(decode(Path(path).read_bytes())))
     draft.conversation.messages = [each for record in records for each in turns.read(record)]
@@ -61,7 +61,7 @@ def _read(path: str, chat: str) -> Draft:
     has_content = any(record.get("type") not in ("turn_ended", "error") for record in records)
     if not turns.understood and (has_content or (start and not as_json)):
         draft.expect_messages()
-    draft.conversation.started = draft.conversation.ended = file_unit(path).modified
+    draft.conversation.started = draft.conversation.ended = file_item(path).modified
     return draft
 
 
@@ -103,7 +103,7 @@ def _text_blocks(lines: list[str]) -> Iterator[Record]:
             yield {"type": "thinking" if kind else "text", "text": f"{rest}\n{text}".strip()}
 
 
-def _project(transcript: str, draft: Draft) -> str:
+def _project(transcript: str, draft: ConversationBuilder) -> str:
     """The project's folder name has lost its separators, but it can confirm a path that is known some other way."""
     project = next((each.parent for each in Path(transcript).parents if each.name == "agent-transcripts"), None)
     if project is None:
@@ -113,14 +113,14 @@ def _project(transcript: str, draft: Draft) -> str:
     return next((path for path in _known_folders(draft) if _slug(path) == _slug(project.name) != ""), "")
 
 
-def _known_folders(draft: Draft) -> Iterator[str]:
+def _known_folders(draft: ConversationBuilder) -> Iterator[str]:
     tools = (each.tool for each in draft.conversation.messages if each.tool)
     for text in dict.fromkeys(path for tool in tools for path in (tool.folder, *tool.reads, *tool.writes)):
         path = PurePosixPath(text) if text.startswith("/") else PureWindowsPath(text)
         if path.is_absolute():
             yield from map(str, (path, *path.parents))
     for user in user_folders("Cursor"):
-        yield from opened_folders(file_unit(user / "workspaceStorage"))
+        yield from opened_folders(file_item(user / "workspaceStorage"))
 
 
 def _slug(path: str) -> str:

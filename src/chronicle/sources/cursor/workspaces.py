@@ -14,7 +14,7 @@ from chronicle.sources.cursor.editor_index import DATABASE, UNDER
 from chronicle.sources.kit.discovery import files_in, folder_of_uri
 from chronicle.sources.kit.fields import Record, inner, objects, side_file, string, unpacked
 from chronicle.sources.kit.jsonl import parse
-from chronicle.sources.kit.source import Unit
+from chronicle.sources.kit.source import SourceItem
 from chronicle.sources.kit.sqlite import read_database, rows_before_damage, tables
 
 
@@ -43,7 +43,7 @@ def folder_of_workspace(workspace: str) -> str:
 
 
 @lru_cache(maxsize=4)
-def opened_folders(storage: Unit) -> list[str]:
+def opened_folders(storage: SourceItem) -> list[str]:
     return [folder_of_workspace(workspace) for workspace in files_in(storage.path, "")]
 
 

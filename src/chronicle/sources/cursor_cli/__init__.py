@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from chronicle.sources.cursor import layout
-from chronicle.sources.kit.source import Reading, Source, Unit
+from chronicle.sources.kit.source import ParseResults, Source, SourceItem
 
 
-def _find(folders: Sequence[Path]) -> Iterator[Unit]:
+def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
     if not (stores := layout.cli_stores(folders)):
         return
     from chronicle.sources.kit.sqlite import store_unit
@@ -24,13 +24,13 @@ def _find(folders: Sequence[Path]) -> Iterator[Unit]:
             yield layout.joined(unit, transcripts[chat]) if chat in transcripts else unit
 
 
-def _read(unit: Unit) -> Reading:
+def _read(unit: SourceItem) -> ParseResults:
     from chronicle.sources.cursor_cli import store
 
     return store.read(unit)
 
 
-def _claim(path: Path) -> list[Unit] | None:
+def _claim(path: Path) -> list[SourceItem] | None:
     from chronicle.sources.cursor_cli import store
 
     return store.claim(path)

@@ -11,12 +11,12 @@ from chronicle.sources.cursor import layout
 from chronicle.sources.cursor.agent import Turns
 from chronicle.sources.cursor.transcript import with_transcripts
 from chronicle.sources.kit import sqlite
-from chronicle.sources.kit.builder import Draft, attempt, with_text
+from chronicle.sources.kit.builder import ConversationBuilder, attempt, with_text
 from chronicle.sources.kit.discovery import folder_of_uri
 from chronicle.sources.kit.fields import Record, head, inner, side_file, string, unpacked
 from chronicle.sources.kit.protobuf import Fields
-from chronicle.sources.kit.source import Reading, Unit
-from chronicle.text.dates import moment
+from chronicle.sources.kit.source import ParseResults, SourceItem
+from chronicle.text.dates import parse_timestamp
 
 _SOURCE = "cursor-cli"
 # The fields of the root node.
@@ -24,22 +24,22 @@ _MESSAGES, _OLD_TURNS, _TURNS, _WORKSPACE, _ARCHIVES, _STARTED = 1, 2, 8, 9, 13,
 _MESSAGE_OPENINGS = (b'{"id":', b'{"role":')
 
 
-def claim(path: Path) -> list[Unit] | None:
+def claim(path: Path) -> list[SourceItem] | None:
     if path.name == "meta.json" and '"hasConversation"' in head(path):
         return []
     return sqlite.claim_database(path, _is_ours, lambda path: [sqlite.store_unit(path)])
 
 
-def read(unit: Unit) -> Reading:
-    def load() -> Draft:
+def read(unit: SourceItem) -> ParseResults:
+    def load() -> ConversationBuilder:
         return sqlite.read_database(unit.path, lambda database: _Store(database, unit).read())
 
-    draft = attempt(load, Draft(unit.path, _SOURCE, unit.part))
+    draft = attempt(load, ConversationBuilder(unit.path, _SOURCE, unit.part))
     conversation, beside = draft.conversation, inner(side_file(Path(unit.path).with_name("meta.json")))
     conversation.title = string(beside, "title") or conversation.title
     conversation.folder = string(beside, "cwd") or conversation.folder
-    conversation.started = conversation.started or moment(beside.get("createdAtMs"))
-    conversation.snapshot_time = moment(beside.get("updatedAtMs"))
+    conversation.started = conversation.started or parse_timestamp(beside.get("createdAtMs"))
+    conversation.snapshot_time = parse_timestamp(beside.get("updatedAtMs"))
     conversation.ended = conversation.snapshot_time or unit.modified
     return with_transcripts(draft, layout.transcripts_among(unit.related)).reading()
 
@@ -50,13 +50,13 @@ def _is_ours(database: sqlite3.Connection) -> bool:
 
 
 class _Store:
-    def __init__(self, database: sqlite3.Connection, unit: Unit) -> None:
+    def __init__(self, database: sqlite3.Connection, unit: SourceItem) -> None:
         self._database = database
-        self._draft = Draft(unit.path, _SOURCE, unit.part)
+        self._draft = ConversationBuilder(unit.path, _SOURCE, unit.part)
         self._turns = Turns()
         self._visited: set[str] = set()
 
-    def read(self) -> Draft:
+    def read(self) -> ConversationBuilder:
         draft, conversation = self._draft, self._draft.conversation
         if not sqlite.tables(self._database):
             return draft
@@ -75,7 +75,7 @@ class _Store:
         conversation.title = "" if about.get("name") == "New Agent" else string(about, "name")
         conversation.folder = folder_of_uri(root.text(_WORKSPACE))
         conversation.model = self._turns.model or string(about, "lastUsedModel")
-        conversation.started = moment(about.get("createdAt")) or moment(root.number(_STARTED))
+        conversation.started = parse_timestamp(about.get("createdAt")) or parse_timestamp(root.number(_STARTED))
         return draft
 
     def _about(self) -> Record:

@@ -5,12 +5,12 @@ from itertools import groupby
 
 from chronicle.model import Message, Outcome, Role
 from chronicle.sources.kit.fields import as_string, fields, first, is_set, text_in, word
-from chronicle.sources.kit.tools import Traffic
+from chronicle.sources.kit.tools import ToolCalls
 
 _NOISE = ("injected_prompt_block", "token_budget", "redacted_thinking", "image", "image_url", "document")
 
 
-def read(content: object, role: Role, traffic: Traffic) -> Iterator[Message]:
+def read(content: object, role: Role, traffic: ToolCalls) -> Iterator[Message]:
     """Text blocks that stand together become one message."""
     found = (_block(each, role, traffic) for each in (content if isinstance(content, list) else [content]))
     for kind, run in groupby((each for each in found if each.tool or each.text.strip()), lambda each: each.kind):
@@ -20,7 +20,7 @@ def read(content: object, role: Role, traffic: Traffic) -> Iterator[Message]:
             yield from run
 
 
-def _block(value: object, role: Role, traffic: Traffic) -> Message:
+def _block(value: object, role: Role, traffic: ToolCalls) -> Message:
     block = fields(value)
     kind = word(block.get("type"))
     if kind == "tool_use":

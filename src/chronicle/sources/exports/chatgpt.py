@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from chronicle.model import Conversation, Message, Outcome, Tool
+from chronicle.model import Conversation, Message, Outcome, ToolCall
 from chronicle.sources.exports.branches import in_reading_order
 from chronicle.sources.kit.fields import Clock, Fields, as_string, fields, first, is_set, listed, text_in, word
 from chronicle.sources.kit.jsonl import ANYTHING, parse
-from chronicle.sources.kit.tools import Traffic
+from chronicle.sources.kit.tools import ToolCalls
 
 _MARKER = re.compile("\ue200([^\ue200\ue201]*)\ue201|【[^【】†]*†[^【】]*】|[\ue200-\ue206]")
 
@@ -20,7 +20,7 @@ def read(entry: Fields, clock: Clock) -> Conversation:
     if not any(parents.values()):  # Trimmed by another tool: only the order is left.
         parents = dict(zip(nodes, ["", *nodes], strict=False))
 
-    traffic, model = Traffic(), as_string(entry.get("default_model_slug"))
+    traffic, model = ToolCalls(), as_string(entry.get("default_model_slug"))
     messages: list[Message] = []
     for key, aside in in_reading_order(parents, times, word(entry.get("current_node"))):
         for index, message in enumerate(_messages(records[key], traffic)):
@@ -41,7 +41,7 @@ def read(entry: Fields, clock: Clock) -> Conversation:
     )
 
 
-def _messages(record: Fields, traffic: Traffic) -> Iterator[Message]:
+def _messages(record: Fields, traffic: ToolCalls) -> Iterator[Message]:
     author, content, metadata = (fields(record.get(key)) for key in ("author", "content", "metadata"))
     role, kind = word(author.get("role")), word(content.get("content_type"))
     text = text_in(first(content, "parts", "text", "result", "content") if content else record.get("content"))
@@ -53,7 +53,7 @@ def _messages(record: Fields, traffic: Traffic) -> Iterator[Message]:
     elif role == "user":
         yield Message("user", text)
         names = (as_string(fields(each).get("name")) for each in listed(metadata.get("attachments")))
-        yield Message("tool", "\n".join(names), kind="tool_result", tool=Tool("attachment"))
+        yield Message("tool", "\n".join(names), kind="tool_result", tool=ToolCall("attachment"))
     elif role != "assistant":
         return
     elif kind in ("thoughts", "reasoning_recap"):
@@ -65,7 +65,7 @@ def _messages(record: Fields, traffic: Traffic) -> Iterator[Message]:
         yield traffic.call("code", text)
     else:
         yield Message("assistant", _without_markers(text))
-        yield Message("tool", _cited_pages(metadata), kind="tool_result", tool=Tool("citations"))
+        yield Message("tool", _cited_pages(metadata), kind="tool_result", tool=ToolCall("citations"))
 
 
 def _without_markers(text: str) -> str:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from chronicle.model import Conversation, Message, Role, Tool
+from chronicle.model import Conversation, Message, Role, ToolCall
 from chronicle.sources.exports import blocks
 from chronicle.sources.exports.branches import in_reading_order
 from chronicle.sources.kit.fields import Clock, Fields, as_string, fields, first, listed, text_in, word
-from chronicle.sources.kit.tools import Traffic
+from chronicle.sources.kit.tools import ToolCalls
 
 MANIFEST_ADVICE = (
     "this is the manifest of a Claude.ai export, and holds only links. Download the conversations zips "
@@ -32,7 +32,7 @@ def read(entry: Fields, clock: Clock) -> Conversation:
         previous = key
     times = {key: clock(record.get("created_at")) for key, record in records.items()}
 
-    traffic = Traffic()
+    traffic = ToolCalls()
     messages: list[Message] = []
     for key, aside in in_reading_order(parents, times, word(entry.get("current_leaf_message_uuid"))):
         found = (each for each in _messages(records[key], traffic) if each.text.strip())
@@ -54,7 +54,7 @@ def read(entry: Fields, clock: Clock) -> Conversation:
     )
 
 
-def _messages(record: Fields, traffic: Traffic) -> Iterator[Message]:
+def _messages(record: Fields, traffic: ToolCalls) -> Iterator[Message]:
     role: Role = "user" if word(first(record, "sender", "role")) in ("human", "user") else "assistant"
     content = first(record, "content") or _PLACEHOLDER.sub("", as_string(record.get("text")))
     for message in blocks.read(content, role, traffic):
@@ -64,7 +64,7 @@ def _messages(record: Fields, traffic: Traffic) -> Iterator[Message]:
             yield message
     for upload in map(fields, listed(record.get("attachments")) + listed(record.get("files"))):
         text = text_in([upload.get("file_name"), upload.get("extracted_content")])
-        yield Message("tool", text, kind="tool_result", tool=Tool("attachment"))
+        yield Message("tool", text, kind="tool_result", tool=ToolCall("attachment"))
 
 
 def _around_artifacts(text: str) -> Iterator[Message]:
@@ -75,6 +75,6 @@ def _around_artifacts(text: str) -> Iterator[Message]:
         if found[1] == "antThinking":
             yield Message("assistant", found[2].strip(), kind="thinking")
         else:
-            yield Message("assistant", found[2].strip(), kind="tool_call", tool=Tool("artifacts"))
+            yield Message("assistant", found[2].strip(), kind="tool_call", tool=ToolCall("artifacts"))
         start = found.end()
     yield Message("assistant", text[start:].strip() if start else text)

@@ -16,9 +16,9 @@ from chronicle.model import Conversation, Problem
 from chronicle.sources import aider
 from chronicle.sources.exports import containers, generic, markdown, shapes
 from chronicle.sources.exports.identity import Lookalikes
-from chronicle.sources.exports.json_stream import Damage, Entry, JsonStream
+from chronicle.sources.exports.json_stream import Entry, JsonStream, StreamDamage
 from chronicle.sources.kit.fields import Clock
-from chronicle.text.encoding import well_formed
+from chronicle.text.encoding import replace_surrogates
 
 FORMATS = (
     "Chronicle reads ChatGPT and Claude.ai exports (zip, folder or JSON), JSON or JSONL message lists, "
@@ -135,7 +135,7 @@ def _in_json(entries: Iterable[Entry], origin: str, title: str) -> Iterator[Foun
     clock, lookalikes = Clock(), Lookalikes()
     try:
         for element in shapes.elements(entries):
-            if isinstance(element, Damage):
+            if isinstance(element, StreamDamage):
                 yield Problem(origin, element.reason)
                 continue
             for each in _dated(partial(shapes.read, element, title=title), clock, origin, element):
@@ -171,5 +171,5 @@ def _storable(conversation: Conversation) -> Conversation:
         msgspec.msgpack.encode(conversation)
     except UnicodeEncodeError:
         text = json.dumps(msgspec.to_builtins(conversation), ensure_ascii=False)
-        return msgspec.json.decode(well_formed(text), type=Conversation)
+        return msgspec.json.decode(replace_surrogates(text), type=Conversation)
     return conversation

@@ -6,7 +6,7 @@ from typing import Any
 from chronicle.model import Message
 from chronicle.sources.exports import blocks
 from chronicle.sources.kit.fields import Clock, Fields, as_string, fields, first, listed, text_in, word
-from chronicle.sources.kit.tools import Traffic
+from chronicle.sources.kit.tools import ToolCalls
 
 USERS = ("user", "human", "you", "me", "prompt")
 ASSISTANTS = (
@@ -35,7 +35,7 @@ def is_chat(items: list[Any]) -> bool:
     return any(word(_speaker(record)) in ROLES or _is_bare(record) for record in map(_opened, items))
 
 
-def read(item: object, traffic: Traffic, clock: Clock) -> list[Message]:
+def read(item: object, traffic: ToolCalls, clock: Clock) -> list[Message]:
     """One element of a list. Its tool calls and reasoning are messages of their own."""
     record = {"text": item} if isinstance(item, str) else _opened(item)
     messages = [message for message in _messages(record, traffic) if message.tool or message.text.strip()]
@@ -62,7 +62,7 @@ def _speaker(record: Fields) -> str:
     return as_string(first(fields(named), "role", "name") or named).strip()
 
 
-def _messages(record: Fields, traffic: Traffic) -> Iterator[Message]:
+def _messages(record: Fields, traffic: ToolCalls) -> Iterator[Message]:
     speaker, content = _speaker(record), first(record, *_TEXT_KEYS)
     role = ROLES.get(speaker.lower() or "user")
     if role == "user":

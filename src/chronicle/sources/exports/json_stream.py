@@ -26,7 +26,7 @@ _WRAPPER = re.compile(r'"(?:conversations|chats)"\s*:\s*(?=\[)', re.IGNORECASE)
 _HOLDS_MESSAGES = re.compile(r'"(?:mapping|chat_messages|messages|conversations)"\s*:', re.IGNORECASE)
 
 
-class Damage(Struct):
+class StreamDamage(Struct):
     reason: str
 
 
@@ -34,7 +34,7 @@ class EndOfList(Struct):
     """Loose messages on either side of this belong to different conversations."""
 
 
-Entry = dict[str, Any] | Damage | EndOfList
+Entry = dict[str, Any] | StreamDamage | EndOfList
 
 
 class JsonStream:
@@ -54,7 +54,7 @@ class JsonStream:
         try:
             yield from self._entries()
         except UnreadableError as error:
-            yield Damage(str(error))
+            yield StreamDamage(str(error))
 
     def _entries(self) -> Iterator[Entry]:
         open_lists = 0
@@ -74,14 +74,14 @@ class JsonStream:
                 yield self._object()
             except ValueError as error:
                 self._slide()
-                yield Damage(f"line {self._line}: {limits.TOO_DEEP if opened > limits.JSON_DEPTH else error}")
+                yield StreamDamage(f"line {self._line}: {limits.TOO_DEEP if opened > limits.JSON_DEPTH else error}")
                 self._at += 1
                 self._resume(messages=True)
                 open_lists = 0  # The list's end may have been lost too.
         if open_lists > limits.JSON_DEPTH:
-            yield Damage(limits.TOO_DEEP)
+            yield StreamDamage(limits.TOO_DEEP)
         elif open_lists > 0:
-            yield Damage("the file is cut off before the end of its list; copy or download it again")
+            yield StreamDamage("the file is cut off before the end of its list; copy or download it again")
 
     def _skip_filler(self) -> int:
         """Move on to the next value, and count the lists that open on the way."""

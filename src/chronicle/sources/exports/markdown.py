@@ -9,7 +9,7 @@ from chronicle.sources.exports.identity import derived_id
 from chronicle.sources.exports.labels import Label, labels, outside_fences, turns
 from chronicle.sources.kit.fields import Clock
 from chronicle.sources.registry import NAMES
-from chronicle.text.encoding import uncoloured
+from chronicle.text.encoding import strip_ansi_colors
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n((?:\w[\w-]*:.*\n(?:[ \t-].+\n|\n)*){1,50}?)---[ \t]*\n")
 _CURSOR_BANNER = re.compile(r"^_Exported on .{0,80} from Cursor", re.IGNORECASE | re.MULTILINE)
@@ -23,7 +23,7 @@ _HEAD = 4000
 
 def read(text: str, clock: Clock, title: str = "") -> Conversation | None:
     """None if the text has no recognisable turns."""
-    text = uncoloured(text)  # A log saved from a terminal.
+    text = strip_ansi_colors(text)  # A log saved from a terminal.
     lines = text.split("\n")
     conversation = Conversation(source="markdown", external_id="", messages=[])
     if found := specstory.labels(lines):

@@ -10,10 +10,10 @@ import msgspec
 from msgspec.structs import asdict
 
 from chronicle.errors import UnreadableError
-from chronicle.model import Conversation, Message, Tool
+from chronicle.model import Conversation, Message, ToolCall
 from chronicle.sources.kit.fields import Fields, fields, listed
 from chronicle.sources.registry import NAMES
-from chronicle.text.dates import moment
+from chronicle.text.dates import parse_timestamp
 
 VERSION = 1
 
@@ -41,11 +41,11 @@ def from_json(entry: Fields) -> Conversation:
         raise UnreadableError("written by a newer Chronicle; upgrade this one to import it")
     try:
         conversation = _built(Conversation, {"folder": entry.get("project")} | entry | {"messages": []})
-        tools: dict[str, Tool] = {}
+        tools: dict[str, ToolCall] = {}
         for record in map(fields, listed(entry["messages"])):
             message = _built(Message, record | {"tool": None})
             if named := record.get("tool"):
-                tool = _built(Tool, {"name": named} if isinstance(named, str) else fields(named))
+                tool = _built(ToolCall, {"name": named} if isinstance(named, str) else fields(named))
                 if tools.get(tool.call_id) != tool:
                     tools[tool.call_id] = tool
                 message.tool = tools[tool.call_id]  # A call and its result share one instance.
@@ -87,5 +87,5 @@ def _written(seconds: float | None) -> str | None:
 
 def _seconds(value: object) -> float | None:
     exact = _EXACT_TIME.fullmatch(value) if isinstance(value, str) else None
-    whole = moment(f"{exact[1]}Z") if exact else None
-    return float(f"{whole:.0f}{exact[2]}") if exact and whole else moment(value)
+    whole = parse_timestamp(f"{exact[1]}Z") if exact else None
+    return float(f"{whole:.0f}{exact[2]}") if exact and whole else parse_timestamp(value)

@@ -7,9 +7,9 @@ from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Message
 from chronicle.sources.exports import chatgpt, claude_ai, generic, native
 from chronicle.sources.exports.identity import derived_id
-from chronicle.sources.exports.json_stream import Damage, EndOfList, Entry
+from chronicle.sources.exports.json_stream import EndOfList, Entry, StreamDamage
 from chronicle.sources.kit.fields import Clock, Fields, as_string, fields, first, listed
-from chronicle.sources.kit.tools import Traffic
+from chronicle.sources.kit.tools import ToolCalls
 
 _LIST_KEYS = ("messages", "conversations", "conversation", "chats", "history", "turns", "contents")
 _UNIQUE_ID_LENGTH = 20  # Shorter ids, such as "1" or "chat-7", recur in unrelated files.
@@ -29,17 +29,17 @@ def entries_in(value: object) -> Iterator[Entry]:
             yield from entries_in(each)
         yield EndOfList()
     else:
-        yield value if isinstance(value, dict) else Damage("not a JSON object")
+        yield value if isinstance(value, dict) else StreamDamage("not a JSON object")
 
 
-def elements(entries: Iterable[Entry]) -> Iterator[Element | Damage]:
+def elements(entries: Iterable[Entry]) -> Iterator[Element | StreamDamage]:
     """One element for each conversation, unchanged: wrappers are opened, and loose messages gathered."""
     loose: list[Any] = []
     for number, entry in enumerate(entries, start=1):
         if isinstance(entry, EndOfList):
             yield from _gathered(loose)
             loose = []
-        elif isinstance(entry, Damage):
+        elif isinstance(entry, StreamDamage):
             yield entry
         elif _is_wrapper(record := fields(entry)):
             yield from elements(entries_in(_items(record)))
@@ -51,7 +51,7 @@ def elements(entries: Iterable[Entry]) -> Iterator[Element | Damage]:
             raise UnreadableError(claude_ai.MANIFEST_ADVICE)
         else:
             name = as_string(first(record, "title", "name"))[:80]
-            yield Damage(f"entry {number}{f' ({name!r})' if name else ''} holds no messages")
+            yield StreamDamage(f"entry {number}{f' ({name!r})' if name else ''} holds no messages")
     yield from _gathered(loose)
 
 
@@ -71,7 +71,7 @@ def read(element: Element, clock: Clock, title: str = "") -> Conversation:
 
 
 def read_messages(items: list[Any], clock: Clock | None = None) -> list[Message]:
-    traffic, clock = Traffic(), clock or Clock()
+    traffic, clock = ToolCalls(), clock or Clock()
     messages: list[Message] = []
     for item in items:
         messages += read(item, clock).messages if is_conversation(item) else generic.read(item, traffic, clock)
@@ -94,9 +94,9 @@ def _message_list(entry: Fields, clock: Clock, title: str) -> Conversation:
     return conversation
 
 
-def _gathered(loose: list[Any]) -> Iterator[Element | Damage]:
+def _gathered(loose: list[Any]) -> Iterator[Element | StreamDamage]:
     if loose:
-        yield loose if generic.is_chat(loose) else Damage("no message has a role such as user or assistant")
+        yield loose if generic.is_chat(loose) else StreamDamage("no message has a role such as user or assistant")
 
 
 def _items(entry: Fields) -> list[Any]:

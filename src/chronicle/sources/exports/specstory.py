@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from chronicle.model import Conversation, Message, Role, Tool
+from chronicle.model import Conversation, Message, Role, ToolCall
 from chronicle.sources.exports.labels import Label, outside_fences, turns
 from chronicle.sources.kit.fields import Clock
 
@@ -76,7 +76,7 @@ def _reply(text: str) -> Message:
     return Message("assistant", text.strip().removeprefix("---\n").removesuffix("---").strip())
 
 
-def _tool(attributes: str, text: str) -> Tool:
+def _tool(attributes: str, text: str) -> ToolCall:
     name = _TOOL_NAME.search(attributes)
     command = _COMMAND.search(text) if 'data-tool-type="shell"' in attributes else None
-    return Tool(name[1] if name else "", command=command[1] or command[2] if command else "")
+    return ToolCall(name[1] if name else "", command=command[1] or command[2] if command else "")

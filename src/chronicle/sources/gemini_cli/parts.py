@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from chronicle.model import Message, Outcome
 from chronicle.sources.kit.fields import Record, dig, objects, string
-from chronicle.sources.kit.tools import Traffic
+from chronicle.sources.kit.tools import ToolCalls
 
 _ATTACHED_FILES = "--- Content from referenced files ---"
 _INJECTED = re.compile(
@@ -51,7 +51,7 @@ class Calls:
     """A conversation's tool traffic. The apps repeat calls and results; each is given once."""
 
     def __init__(self) -> None:
-        self._traffic = Traffic()
+        self._traffic = ToolCalls()
         self._answered: set[str] = set()
 
     def call(self, call: Record) -> Message:

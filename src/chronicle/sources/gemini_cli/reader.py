@@ -12,8 +12,8 @@ from chronicle.sources.gemini_cli.parts import Calls, parts_of, thoughts_in, typ
 from chronicle.sources.kit.fields import (
     Record,
     as_subagent,
-    concluded,
     dig,
+    finish,
     head,
     latest,
     load,
@@ -22,8 +22,8 @@ from chronicle.sources.kit.fields import (
     side_file,
     string,
 )
-from chronicle.sources.kit.source import Reading, Unit, file_unit
-from chronicle.text.dates import moment
+from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
+from chronicle.text.dates import parse_timestamp
 
 _REPLIES = ("gemini", "qwen")
 _NOTICES = ("info", "warning", "error")
@@ -31,17 +31,17 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _LISTED_FOLDER = re.compile(r"(?:^\s*- |working in the directory: )((?:/|[A-Za-z]:\\).*)", re.MULTILINE)
 
 
-def claim(source: str, path: Path) -> list[Unit] | None:
+def claim(source: str, path: Path) -> list[SourceItem] | None:
     records = opening(path, '"projectHash"', '"lastUpdated"', '"messageId"')
     if any(record.keys() >= {"sessionId", "projectHash"} or dig(record, "$set", "lastUpdated") for record in records):
         turns = [*records, *objects(records[0], "messages")]
         is_qwen = ".qwen" in path.parts or any(turn.get("type") == "qwen" for turn in turns)
-        return [file_unit(path)] if is_qwen == (source == "qwen-code") else None
+        return [file_item(path)] if is_qwen == (source == "qwen-code") else None
     is_prompt_log = records and records[0].keys() == {"sessionId", "messageId", "type", "message", "timestamp"}
     return [] if is_prompt_log else None
 
 
-def read(source: str, unit: Unit) -> Reading:
+def read(source: str, unit: SourceItem) -> ParseResults:
     records, problems = load(unit.path)
     log, path = Log(records), Path(unit.path)
     messages = list(_messages(log))
@@ -57,11 +57,11 @@ def read(source: str, unit: Unit) -> Reading:
             messages=messages,
             title=string(log.header, "summary"),
             model=latest(list(log.turns.values()), "model"),
-            started=moment(log.header.get("startTime")),
-            ended=moment(log.header.get("lastUpdated")),
+            started=parse_timestamp(log.header.get("startTime")),
+            ended=parse_timestamp(log.header.get("lastUpdated")),
         )
     conversation.folder = _folder(path.parent.parent.parent if nested else path.parent.parent, log, messages)
-    return concluded(unit.path, conversation, problems, expected=not _is_unused(records, log))
+    return finish(unit.path, conversation, problems, expected=not _is_unused(records, log))
 
 
 def _is_unused(records: list[Record], log: Log) -> bool:
@@ -84,10 +84,10 @@ def _messages(log: Log) -> Iterator[Message]:
     for turn_id, turn in log.turns.items():
         if turn_id in log.summaries:
             summary = words_in(parts_of(turn.get("content")))
-            yield Message("assistant", summary, moment(turn.get("timestamp")), turn_id, "summary")
+            yield Message("assistant", summary, parse_timestamp(turn.get("timestamp")), turn_id, "summary")
             continue
         for message in _messages_of(turn, calls):
-            message.time = message.time or moment(turn.get("timestamp"))
+            message.time = message.time or parse_timestamp(turn.get("timestamp"))
             message.key = message.key or f"{message.kind}:{turn_id}"
             message.aside = "branch" if turn_id in log.taken_back else None
             yield message
@@ -106,7 +106,7 @@ def _messages_of(turn: Record, calls: Calls) -> Iterator[Message]:
             yield calls.call(call)
             if response := _response_to(call):
                 result = calls.result(string(call, "id"), response, string(call, "status"))
-                result.time = moment(call.get("timestamp"))
+                result.time = parse_timestamp(call.get("timestamp"))
                 yield result
 
 

@@ -13,7 +13,7 @@ from chronicle.sources.kit.fields import Record, as_subagent
 from chronicle.sources.kit.sqlite import may_pass
 
 
-class Draft:
+class ConversationBuilder:
     """One copy of a conversation, with the problems met in reading it."""
 
     def __init__(self, path: str, source: str, external_id: str) -> None:
@@ -57,7 +57,7 @@ class Draft:
         """What this copy lacks may not have been taken back on purpose, so it must not cut the archive's short."""
         self.conversation.rewound, self.conversation.snapshot_time = False, None
 
-    def add_subagent(self, child: "Draft") -> None:
+    def add_subagent(self, child: "ConversationBuilder") -> None:
         """Place a subagent's work where it began, or last if times don't tell."""
         work = as_subagent(child.conversation.messages, child.conversation.external_id)
         messages = self.conversation.messages
@@ -73,7 +73,7 @@ class Draft:
         return [*self.problems, self.conversation] if self.conversation.messages else [*self.problems]
 
 
-def attempt(read: Callable[[], Draft], otherwise: Draft) -> Draft:
+def attempt(read: Callable[[], ConversationBuilder], otherwise: ConversationBuilder) -> ConversationBuilder:
     """The copy that `read` gives, or an empty one that says why there is none."""
     try:
         return read()
@@ -84,7 +84,7 @@ def attempt(read: Callable[[], Draft], otherwise: Draft) -> Draft:
     return otherwise
 
 
-def fullest(*copies: Draft) -> Draft:
+def fullest(*copies: ConversationBuilder) -> ConversationBuilder:
     """The copy with the most dialogue, the first of equals. It takes the others' details and problems."""
     best = max(copies, key=lambda copy: copy.turns)
     for other in copies:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from chronicle.sources.kit.source import Unit, file_unit, folder_from
+from chronicle.sources.kit.source import SourceItem, file_item, folder_from_env
 
 
 def stores(folders: Iterable[Path], *routes: str) -> list[str]:
@@ -40,9 +40,9 @@ def files_in(folder: str, *endings: str) -> list[str]:
     return [entry.path for entry in entries(folder) if entry.name.endswith(endings)]
 
 
-def live_copies(paths: Iterable[str]) -> list[Unit]:
+def live_copies(paths: Iterable[str]) -> list[SourceItem]:
     """Of the files named alike, the one that its app carries on in: `x.jsonl` rather than `x.json`, then the newest."""
-    units = [unit for unit in map(file_unit, paths) if unit.size]
+    units = [unit for unit in map(file_item, paths) if unit.size]
     units.sort(key=lambda unit: (unit.path.endswith(".jsonl"), unit.modified))
     return list({os.path.splitext(os.path.basename(unit.path))[0]: unit for unit in units}.values())
 
@@ -71,7 +71,7 @@ def user_folders(*apps: str) -> list[Path]:
     if os.path.isdir(flatpaks := home / ".var/app"):
         folders += [Path(flatpaks, _FLATPAKS[app], "config", app, "User") for app in wanted if app in _FLATPAKS]
     if "Code" in wanted:
-        folders.append(folder_from("XDG_DATA_HOME", home / ".local/share") / "code-server/User")
+        folders.append(folder_from_env("XDG_DATA_HOME", home / ".local/share") / "code-server/User")
     return folders
 
 
@@ -85,9 +85,9 @@ def routes_to(*insides: str) -> list[str]:
 def _settings_folders(home: Path) -> list[Path]:
     """This system's, and any other system's that is there: a home folder may have been carried over."""
     by_system = {
-        "linux": folder_from("XDG_CONFIG_HOME", home / _SETTINGS["linux"]),
+        "linux": folder_from_env("XDG_CONFIG_HOME", home / _SETTINGS["linux"]),
         "darwin": home / _SETTINGS["darwin"],
-        "win32": folder_from("APPDATA", home / _SETTINGS["win32"]),
+        "win32": folder_from_env("APPDATA", home / _SETTINGS["win32"]),
     }
     usual = by_system.pop(sys.platform if sys.platform in by_system else "linux")
     return [usual, *filter(os.path.isdir, by_system.values())]

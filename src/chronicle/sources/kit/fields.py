@@ -11,8 +11,8 @@ from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Message, Problem
 from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.jsonl import ANYTHING, parse
-from chronicle.sources.kit.source import Reading
-from chronicle.text.dates import is_ambiguous, moment, puts_day_first
+from chronicle.sources.kit.source import ParseResults
+from chronicle.text.dates import is_ambiguous, parse_timestamp, puts_day_first
 from chronicle.text.encoding import decode
 
 Record = dict[str, Any]
@@ -44,7 +44,7 @@ def latest(records: list[Record], *keys: str) -> str:
 
 def newest(records: Iterable[Record], key: str) -> float | None:
     """The latest time that the records have there. It tells a log that was rewound from an older copy of it."""
-    return max(filter(None, (moment(record.get(key)) for record in records)), default=None)
+    return max(filter(None, (parse_timestamp(record.get(key)) for record in records)), default=None)
 
 
 def embedded(text: str) -> Record:
@@ -124,7 +124,7 @@ def as_subagent(messages: Iterable[Message], agent: str) -> list[Message]:
     return marked
 
 
-def concluded(path: str, conversation: Conversation, problems: list[Problem], *, expected: bool) -> Reading:
+def finish(path: str, conversation: Conversation, problems: list[Problem], *, expected: bool) -> ParseResults:
     """End a reading. `expected` says that the file has content, so finding no message in it must be reported."""
     conversation.messages = [each for each in conversation.messages if each.tool or each.text.strip()]
     if problems:
@@ -216,10 +216,10 @@ class Clock:
 
     def __call__(self, value: object) -> float | None:
         if not isinstance(value, str):
-            return moment(value)
+            return parse_timestamp(value)
         if self.day_first is None:
             self.day_first = puts_day_first(value[:80])
-        time = moment(value, self.day_first)
+        time = parse_timestamp(value, self.day_first)
         if time is None and any(digit in value for digit in "23456789"):  # Zeros and ones alone mean "never".
             self.unread.append(value[:80])
         return time

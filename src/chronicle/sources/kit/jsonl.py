@@ -13,7 +13,7 @@ import msgspec
 from chronicle import limits
 from chronicle.errors import UnreadableError
 from chronicle.model import Problem
-from chronicle.text.encoding import decode, detect, well_formed
+from chronicle.text.encoding import decode, detect, replace_surrogates
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ def parse(data: bytes | str, decoder: msgspec.json.Decoder[T]) -> T:
             # Lone surrogates, stray bytes, raw control characters and NaN all come from real apps.
             text = data if isinstance(data, str) else decode(data)
             value = json.loads(text, strict=False, parse_constant=lambda _: None)
-            return decoder.decode(well_formed(json.dumps(value, ensure_ascii=False)))
+            return decoder.decode(replace_surrogates(json.dumps(value, ensure_ascii=False)))
     except msgspec.DecodeError as error:
         raise ValueError(f"unexpected shape ({error})") from error
     except json.JSONDecodeError as error:

@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from chronicle.model import Conversation, Problem
 
-Reading = Iterable[Conversation | Problem]
+ParseResults = Iterable[Conversation | Problem]
 
 
-class Unit(Struct, frozen=True):
+class SourceItem(Struct, frozen=True):
     """The least that a source can read alone: usually one conversation. It may be sent to another process."""
 
     path: str
@@ -32,12 +32,12 @@ class Source(Struct, frozen=True, kw_only=True):
     folders: Callable[[], list[Path]]
     """Where the app keeps its history on this machine, whether or not that exists."""
 
-    find: Callable[[Sequence[Path]], Iterable[Unit | Problem]]
+    find: Callable[[Sequence[Path]], Iterable[SourceItem | Problem]]
     """The units under those folders that exist. Every sync runs this, so it must be cheap."""
 
-    read: Callable[[Unit], Reading]
+    read: Callable[[SourceItem], ParseResults]
 
-    claim: Callable[[Path], list[Unit] | None]
+    claim: Callable[[Path], list[SourceItem] | None]
     """For `import`: a file's units, judged by its content. None if it is not this app's; [] if it is only a helper."""
 
     resume: tuple[str, ...] = ()  # The app's command, or a link, with {id} for the external id.
@@ -45,9 +45,9 @@ class Source(Struct, frozen=True, kw_only=True):
     in_projects: bool = False  # Also look in every project folder that the archive knows.
 
 
-def file_unit(
+def file_item(
     path: Path | str, related: Iterable[Path | str] = (), *, part: str = "", hints: tuple[str, ...] = ()
-) -> Unit:
+) -> SourceItem:
     """A unit that changes when any of its files or hints does. A file that is missing counts as empty."""
     name, others = os.fspath(path), tuple(map(str, related))
     stamp, modified, size = _state(name)
@@ -55,7 +55,7 @@ def file_unit(
         stamp, modified, size = f"{stamp} {other[0]}", max(modified, other[1]), size + other[2]
     if hints:  # A stamp outlives a pruned conversation, so it must not spell out a title.
         stamp = f"{zlib.crc32(repr(hints).encode()):x} {stamp}"
-    return Unit(name, stamp, modified, size, part, others, hints)
+    return SourceItem(name, stamp, modified, size, part, others, hints)
 
 
 def _state(path: str) -> tuple[str, float, int]:
@@ -67,7 +67,7 @@ def _state(path: str) -> tuple[str, float, int]:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}", status.st_mtime, status.st_size
 
 
-def folder_from(variable: str, otherwise: Path) -> Path:
+def folder_from_env(variable: str, otherwise: Path) -> Path:
     """The folder that an environment variable names, if it is set."""
     value = os.environ.get(variable)
     return Path(value).expanduser() if value else otherwise

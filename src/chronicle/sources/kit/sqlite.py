@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 from chronicle.errors import UnreadableError
 from chronicle.model import Problem
-from chronicle.sources.kit.source import Unit, file_unit
+from chronicle.sources.kit.source import SourceItem, file_item
 
 T = TypeVar("T")
-Lister = Callable[[Unit, sqlite3.Connection], list[Unit | Problem]]
+Lister = Callable[[SourceItem, sqlite3.Connection], list[SourceItem | Problem]]
 
 WHOLE = "*"  # The `part` of a unit that is about the database itself, not one conversation in it.
 
@@ -31,7 +31,7 @@ def read_database(path: Path | str, reader: Callable[[sqlite3.Connection], T]) -
     """What `reader` makes of one committed state, rows in the WAL included. It may be run more than once."""
     real, deadline = os.path.realpath(path), time.monotonic() + _WAIT_SECONDS
     while True:
-        through_wal = file_unit(f"{real}-wal").size > 0
+        through_wal = file_item(f"{real}-wal").size > 0
         before = _state_at_rest(real)
         try:
             if through_wal:
@@ -57,7 +57,7 @@ def _state_at_rest(path: str) -> str | None:
     with suppress(OSError), open(f"{path}-journal", "rb") as journal:
         if journal.read(1).strip(b"\0"):
             return None
-    return file_unit(path).stamp or "missing"
+    return file_item(path).stamp or "missing"
 
 
 def _wal_options(path: str) -> str:
@@ -115,13 +115,13 @@ def rows_before_damage(
         report(f"can't read all of the database ({error})")
 
 
-def store_unit(path: Path | str, related: Iterable[Path | str] = (), *, part: str = "") -> Unit:
+def store_unit(path: Path | str, related: Iterable[Path | str] = (), *, part: str = "") -> SourceItem:
     """A unit that changes with the database, also when the change is still in its WAL."""
     wal = f"{os.path.realpath(path)}-wal"
-    return file_unit(path, [*([wal] if file_unit(wal).size else []), *related], part=part)
+    return file_item(path, [*([wal] if file_item(wal).size else []), *related], part=part)
 
 
-def conversations_in(path: Path, lister: Lister) -> list[Unit | Problem]:
+def conversations_in(path: Path, lister: Lister) -> list[SourceItem | Problem]:
     """The units that `lister` finds in a database of many. A server that looks again opens it only if it changed."""
     store = store_unit(path)
     look = _listed if time.time() - store.modified > _SETTLING_SECONDS else _listed.__wrapped__
@@ -132,11 +132,11 @@ def conversations_in(path: Path, lister: Lister) -> list[Unit | Problem]:
 
 
 @lru_cache(maxsize=8)
-def _listed(store: Unit, lister: Lister) -> list[Unit | Problem]:
+def _listed(store: SourceItem, lister: Lister) -> list[SourceItem | Problem]:
     return read_database(store.path, partial(lister, store))
 
 
-def worth_a_close_look(store: Unit, newest_first: Sequence[str]) -> Sequence[str]:
+def worth_a_close_look(store: SourceItem, newest_first: Sequence[str]) -> Sequence[str]:
     """The conversations whose stamps should notice a row that changed in place.
 
     That takes reading their rows, so in a large store it is done only where the app is at work. The others are
@@ -151,8 +151,8 @@ def is_database(path: Path) -> bool:
 
 
 def claim_database(
-    path: Path, is_ours: Callable[[sqlite3.Connection], bool], units: Callable[[Path], Iterable[Unit | Problem]]
-) -> list[Unit] | None:
+    path: Path, is_ours: Callable[[sqlite3.Connection], bool], units: Callable[[Path], Iterable[SourceItem | Problem]]
+) -> list[SourceItem] | None:
     """A source's `claim` for its database under any name, and for the files that SQLite keeps beside it."""
     owner = next((Path(str(path).removesuffix(end)) for end in _SIDE_FILES if path.name.endswith(end)), path)
     try:
@@ -163,4 +163,4 @@ def claim_database(
     if owner != path:
         return []
     # `claim` can't give problems, so a reading must find them again.
-    return [each if isinstance(each, Unit) else store_unit(path, part=WHOLE) for each in units(path)]
+    return [each if isinstance(each, SourceItem) else store_unit(path, part=WHOLE) for each in units(path)]

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from chronicle import limits
-from chronicle.model import Aside, Message, Outcome, Tool
+from chronicle.model import Aside, Message, Outcome, ToolCall
 from chronicle.sources.kit.jsonl import ANYTHING, parse
 
 _COMMAND_KEYS = {"command", "cmd", "commandline", "commands"}
@@ -33,17 +33,17 @@ _PAGERS = ("cat ", "head ", "tail ", "sed -n ", "nl ")
 _EXIT_CODE = re.compile(r"(?:exit[ _]code|exited with(?: exit)? code)\W{0,3}?(-?\d+)", re.IGNORECASE)
 
 
-class Traffic:
+class ToolCalls:
     """Makes the tool messages of one conversation, and pairs each result with its call."""
 
     def __init__(self) -> None:
-        self._tools: dict[str, Tool] = {}
+        self._tools: dict[str, ToolCall] = {}
 
     def call(
         self, name: str, arguments: object, call_id: str = "", time: float | None = None, aside: Aside | None = None
     ) -> Message:
         """`arguments` is an object, JSON in a string, or free text. The caller may correct the message's `tool`."""
-        tool = self._tools[call_id] = Tool(name, call_id)
+        tool = self._tools[call_id] = ToolCall(name, call_id)
         try:
             text = _describe(tool, _unpacked(arguments))
         except RecursionError:
@@ -61,7 +61,7 @@ class Traffic:
         aside: Aside | None = None,
     ) -> Message:
         """With no id, this answers the latest call that had none."""
-        tool = self._tools.get(call_id) or Tool("", call_id)
+        tool = self._tools.get(call_id) or ToolCall("", call_id)
         if outcome != "unknown":
             tool.outcome = outcome
         return Message("tool", text, time, call_id and f"result:{call_id}", "tool_result", aside, tool)
@@ -94,7 +94,7 @@ def _unpacked(arguments: object) -> object:
     return arguments
 
 
-def _describe(tool: Tool, arguments: object) -> str:
+def _describe(tool: ToolCall, arguments: object) -> str:
     """Fill in what the arguments say of the tool, and give them as text."""
     if not isinstance(arguments, dict):
         return "" if arguments is None else str(arguments)

@@ -7,16 +7,16 @@ from pathlib import Path
 from chronicle.model import Problem
 from chronicle.sources.kit.discovery import entries as entries
 from chronicle.sources.kit.discovery import files_in, stores
-from chronicle.sources.kit.source import Reading, Source, Unit, folder_from
+from chronicle.sources.kit.source import ParseResults, Source, SourceItem, folder_from_env
 
 _FIRST_KILO_VERSION = 7
 
 
 def data_folder(app: str) -> Path:
-    return folder_from("XDG_DATA_HOME", Path.home() / ".local/share") / app
+    return folder_from_env("XDG_DATA_HOME", Path.home() / ".local/share") / app
 
 
-def find_sessions(folders: Sequence[Path], app: str) -> Iterator[Unit | Problem]:
+def find_sessions(folders: Sequence[Path], app: str) -> Iterator[SourceItem | Problem]:
     """The sessions of OpenCode, or of a fork that calls its folder and database `app`."""
     route = f".local/share/{app}"
     homes = stores(folders, route)
@@ -27,7 +27,7 @@ def find_sessions(folders: Sequence[Path], app: str) -> Iterator[Unit | Problem]
         from chronicle.sources.opencode import database
 
         for each in database.find(Path(store)):
-            if isinstance(each, Unit):
+            if isinstance(each, SourceItem):
                 in_databases.update((each.part, *each.hints))
             yield each
     for storage in stores(folders, f"{route}/storage"):
@@ -37,13 +37,13 @@ def find_sessions(folders: Sequence[Path], app: str) -> Iterator[Unit | Problem]
             yield from json_files.find(Path(storage), skipping=in_databases)
 
 
-def read_session(unit: Unit, source: str) -> Reading:
+def read_session(unit: SourceItem, source: str) -> ParseResults:
     from chronicle.sources.opencode import database, json_files
 
     return json_files.read(unit, source) if unit.part == json_files.PART else database.read(unit, source)
 
 
-def claim_sessions(path: Path, app: str) -> list[Unit] | None:
+def claim_sessions(path: Path, app: str) -> list[SourceItem] | None:
     from chronicle.sources.opencode import database, json_files
 
     units = database.claim(path)

@@ -8,9 +8,9 @@ from pathlib import Path
 from chronicle.errors import UnreadableError
 from chronicle.model import Problem
 from chronicle.sources.kit import sqlite
-from chronicle.sources.kit.builder import Draft, attempt, families, fullest
+from chronicle.sources.kit.builder import ConversationBuilder, attempt, families, fullest
 from chronicle.sources.kit.fields import Record
-from chronicle.sources.kit.source import Reading, Unit
+from chronicle.sources.kit.source import ParseResults, SourceItem
 from chronicle.sources.kit.sqlite import read_database, rows_before_damage, tables
 
 _Query = tuple[str, tuple[str, ...]]
@@ -21,12 +21,12 @@ _DETAILS = ("title", "directory", "revert", "permission", "time_created", "time_
 _USUAL_ROW_BYTES = 4000
 
 
-def find(path: Path) -> list[Unit | Problem]:
+def find(path: Path) -> list[SourceItem | Problem]:
     """One unit for each session with its subagents, whose ids are the hints."""
     return sqlite.conversations_in(path, _units)
 
 
-def claim(path: Path) -> list[Unit] | None:
+def claim(path: Path) -> list[SourceItem] | None:
     return sqlite.claim_database(path, _is_ours, find)
 
 
@@ -39,17 +39,19 @@ def major_version(path: Path) -> int:
         return 0
 
 
-def read(unit: Unit, source: str) -> Reading:
+def read(unit: SourceItem, source: str) -> ParseResults:
     if unit.part == sqlite.WHOLE:
         return [each for each in find(Path(unit.path)) if isinstance(each, Problem)]
 
-    def family(database: sqlite3.Connection) -> Draft:
+    def family(database: sqlite3.Connection) -> ConversationBuilder:
         head, *subagents = (_session(database, unit.path, source, each) for each in (unit.part, *unit.hints))
         for each in subagents:
             head.add_subagent(each)
         return head
 
-    return attempt(lambda: read_database(unit.path, family), Draft(unit.path, source, unit.part)).reading()
+    return attempt(
+        lambda: read_database(unit.path, family), ConversationBuilder(unit.path, source, unit.part)
+    ).reading()
 
 
 def _is_ours(database: sqlite3.Connection) -> bool:
@@ -57,7 +59,7 @@ def _is_ours(database: sqlite3.Connection) -> bool:
     return any(marks <= sqlite.columns(database, table) for table in _SESSION_TABLES)
 
 
-def _units(store: Unit, database: sqlite3.Connection) -> list[Unit | Problem]:
+def _units(store: SourceItem, database: sqlite3.Connection) -> list[SourceItem | Problem]:
     present, damage = tables(database), list[str]()
     parents: dict[str, str] = {}
     updated: dict[str, float] = {}
@@ -79,16 +81,16 @@ def _units(store: Unit, database: sqlite3.Connection) -> list[Unit | Problem]:
     if present and (present.isdisjoint(_SESSION_TABLES) or present.isdisjoint(_MESSAGE_TABLES)):
         damage.append("no table of sessions and messages; the app's format may have changed")
 
-    found: list[Unit | Problem] = [Problem(store.path, reason) for reason in dict.fromkeys(damage)]
+    found: list[SourceItem | Problem] = [Problem(store.path, reason) for reason in dict.fromkeys(damage)]
     for head, subagents in families(parents).items():
         members = (head, *sorted(subagents))
         if (size := sum(sizes[each] for each in members)) or damage:
             stamp = store.stamp if damage else _digest([stamps[each] for each in members])
-            found.append(Unit(store.path, stamp, updated[head], size, head, hints=members[1:]))
+            found.append(SourceItem(store.path, stamp, updated[head], size, head, hints=members[1:]))
     return found
 
 
-def _activity(database: sqlite3.Connection, table: str, sessions: Sequence[str], store: Unit) -> Iterator[_Query]:
+def _activity(database: sqlite3.Connection, table: str, sessions: Sequence[str], store: SourceItem) -> Iterator[_Query]:
     """Queries for a session, its number of rows and a mark of its latest change: a session's own time can lag."""
     watched = sqlite.worth_a_close_look(store, sessions)
     if len(watched) == len(sessions) or not _has_index_by_session(database, table):
@@ -115,11 +117,11 @@ def _digest(values: object) -> str:
     return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]
 
 
-def _session(database: sqlite3.Connection, path: str, source: str, session: str) -> Draft:
+def _session(database: sqlite3.Connection, path: str, source: str, session: str) -> ConversationBuilder:
     from chronicle.sources.opencode.session import fill
 
     present, details = tables(database), Record()
-    newer, older = Draft(path, source, session), Draft(path, source, session)
+    newer, older = ConversationBuilder(path, source, session), ConversationBuilder(path, source, session)
     for table in filter(present.__contains__, _SESSION_TABLES):
         names = sorted(sqlite.columns(database, table).intersection(_DETAILS))
         query = f"SELECT {', '.join(names)} FROM {table} WHERE id = ?"
@@ -135,11 +137,11 @@ def _session(database: sqlite3.Connection, path: str, source: str, session: str)
     return fullest(newer, older) if newer.conversation.messages else fullest(older, newer)
 
 
-def _last_time(draft: Draft) -> float:
+def _last_time(draft: ConversationBuilder) -> float:
     return max((each.time or 0 for each in draft.conversation.messages if each.is_dialogue), default=0)
 
 
-def _whole_messages(database: sqlite3.Connection, draft: Draft) -> Iterator[Record]:
+def _whole_messages(database: sqlite3.Connection, draft: ConversationBuilder) -> Iterator[Record]:
     # Late 1.x databases have this table too, empty and not always with `seq`.
     order = "seq" if "seq" in sqlite.columns(database, "session_message") else "time_created, id"
     query = f"SELECT id, type, time_created, data FROM session_message WHERE session_id = ? ORDER BY {order}"
@@ -147,7 +149,7 @@ def _whole_messages(database: sqlite3.Connection, draft: Draft) -> Iterator[Reco
         yield draft.record(data, key) | {"id": key, "role": role, "time_created": time}
 
 
-def _messages_with_parts(database: sqlite3.Connection, draft: Draft) -> Iterator[Record]:
+def _messages_with_parts(database: sqlite3.Connection, draft: ConversationBuilder) -> Iterator[Record]:
     session = (draft.conversation.external_id,)
     parts: dict[str, list[Record]] = defaultdict(list)
     query = "SELECT id, message_id, data FROM part WHERE session_id = ?"

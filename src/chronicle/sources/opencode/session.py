@@ -4,20 +4,20 @@ import re
 from collections.abc import Iterable, Iterator
 
 from chronicle.model import Kind, Message, Outcome, Role
-from chronicle.sources.kit.builder import Draft, with_text
+from chronicle.sources.kit.builder import ConversationBuilder, with_text
 from chronicle.sources.kit.discovery import folder_of_uri
 from chronicle.sources.kit.fields import Record, dig, inner, objects, string, unpacked
-from chronicle.sources.kit.tools import Traffic
-from chronicle.text.dates import moment
+from chronicle.sources.kit.tools import ToolCalls
+from chronicle.text.dates import parse_timestamp
 
 _PLACEHOLDER_TITLE = re.compile(r"(New|Child) session - \d{4}-\d\d-\d\dT[\d:.]+Z")
 _QUOTED_ARGUMENT = re.compile(r'"((?:[^"\\]|\\"|\\(?!"))*)"\s*')
 _BOOKKEEPING = {"step-start", "step-finish", "snapshot", "patch", "agent", "retry", "compaction", "subtask"}
 
 
-def fill(draft: Draft, session: Record, messages: Iterable[Record]) -> Draft:
+def fill(draft: ConversationBuilder, session: Record, messages: Iterable[Record]) -> ConversationBuilder:
     """Each message has its `id` and `role`, and its `parts` if its generation keeps those apart."""
-    conversation, traffic = draft.conversation, Traffic()
+    conversation, traffic = draft.conversation, ToolCalls()
     # An undo only marks the place; the rows go when the next prompt is sent.
     undo = unpacked(session.get("revert"))
     undone_from = string(undo, "partID") or string(undo, "messageID") or None
@@ -37,8 +37,8 @@ def fill(draft: Draft, session: Record, messages: Iterable[Record]) -> Draft:
     title = string(session, "title")
     conversation.title = "" if _PLACEHOLDER_TITLE.fullmatch(title) else title
     conversation.folder = string(session, "directory")
-    conversation.started = moment(session.get("time_created") or dig(session, "time", "created"))
-    conversation.ended = moment(session.get("time_updated") or dig(session, "time", "updated"))
+    conversation.started = parse_timestamp(session.get("time_created") or dig(session, "time", "created"))
+    conversation.ended = parse_timestamp(session.get("time_updated") or dig(session, "time", "updated"))
     conversation.snapshot_time = conversation.ended
     # `opencode run` has no one to ask, and says so in the session's rules.
     rules = objects(unpacked(session.get("permission")))
@@ -79,8 +79,8 @@ def _model(message: Record) -> str:
     return string(message, "modelID") or string(message, "model", "modelID") or string(message, "model", "id")
 
 
-def _read_part(part: Record, message: Record, traffic: Traffic) -> Iterator[Message]:
-    time = moment(dig(message, "time", "created") or message.get("time_created"))
+def _read_part(part: Record, message: Record, traffic: ToolCalls) -> Iterator[Message]:
+    time = parse_timestamp(dig(message, "time", "created") or message.get("time_created"))
     key, text = string(part, "id"), string(part, "text")
     match part.get("type"):
         case "text" if not _is_injected(part) and (voice := _voice(message)):

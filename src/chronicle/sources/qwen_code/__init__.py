@@ -6,20 +6,20 @@ from pathlib import Path
 
 from chronicle.sources.gemini_cli import chat_folders
 from chronicle.sources.kit.discovery import entries, files_in, stores
-from chronicle.sources.kit.source import Reading, Source, Unit, file_unit, folder_from
+from chronicle.sources.kit.source import ParseResults, Source, SourceItem, file_item, folder_from_env
 
 
 def _folders() -> list[Path]:
-    base = folder_from("QWEN_RUNTIME_DIR", folder_from("QWEN_HOME", Path.home() / ".qwen"))
+    base = folder_from_env("QWEN_RUNTIME_DIR", folder_from_env("QWEN_HOME", Path.home() / ".qwen"))
     return [base / "projects", base / "tmp"]
 
 
-def _find(folders: Sequence[Path]) -> Iterator[Unit]:
+def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
     for store in stores(folders, ".qwen/projects", ".qwen/tmp"):
         for chats in chat_folders(store):
             subagents = [session.path for session in entries(os.path.join(os.path.dirname(chats), "subagents"))]
             for folder in (chats, os.path.join(chats, "archive"), *subagents):
-                yield from map(file_unit, filter(_is_session, files_in(folder, ".jsonl", ".json")))
+                yield from map(file_item, filter(_is_session, files_in(folder, ".jsonl", ".json")))
 
 
 def _is_session(path: str) -> bool:
@@ -28,13 +28,13 @@ def _is_session(path: str) -> bool:
     return name.startswith("session-") or name.partition(".")[2] == "jsonl"
 
 
-def _read(unit: Unit) -> Reading:
+def _read(unit: SourceItem) -> ParseResults:
     from chronicle.sources.qwen_code.reader import read
 
     return read(unit)
 
 
-def _claim(path: Path) -> list[Unit] | None:
+def _claim(path: Path) -> list[SourceItem] | None:
     from chronicle.sources.qwen_code.reader import claim
 
     return claim(path)

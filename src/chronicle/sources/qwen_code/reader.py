@@ -6,22 +6,22 @@ from pathlib import Path
 from chronicle.model import Aside, Conversation, Message
 from chronicle.sources.gemini_cli import reader as gemini
 from chronicle.sources.gemini_cli.parts import Calls, parts_of, thoughts_in, typed_in, words_in
-from chronicle.sources.kit.fields import Record, concluded, dig, latest, load, objects, opening, string
-from chronicle.sources.kit.source import Reading, Unit, file_unit
-from chronicle.text.dates import moment
+from chronicle.sources.kit.fields import Record, dig, finish, latest, load, objects, opening, string
+from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
+from chronicle.text.dates import parse_timestamp
 
 _OFF_TREE = ("session_artifact", "session_sources")  # Notes that may be written last without being the latest turn.
 
 
-def claim(path: Path) -> list[Unit] | None:
+def claim(path: Path) -> list[SourceItem] | None:
     # Claude Code's records have the same outer fields, with `content` where these have `parts`.
     for record in opening(path, '"parentUuid"', '"sessionId"'):
         if record.keys() >= {"uuid", "sessionId"} and (dig(record, "message", "parts") or "systemPayload" in record):
-            return [file_unit(path)]
+            return [file_item(path)]
     return gemini.claim("qwen-code", path)
 
 
-def read(unit: Unit) -> Reading:
+def read(unit: SourceItem) -> ParseResults:
     records, problems = load(unit.path)
     if records and "projectHash" in records[0]:
         return gemini.read("qwen-code", unit)
@@ -32,7 +32,7 @@ def read(unit: Unit) -> Reading:
         uuid = string(record, "uuid")
         aside: Aside | None = "subagent" if record.get("isSidechain") else "branch" if uuid not in live else None
         for message in _messages_of(record, calls):
-            message.time, message.aside = moment(record.get("timestamp")), aside
+            message.time, message.aside = parse_timestamp(record.get("timestamp")), aside
             message.key = message.key or (uuid and f"{message.kind}:{uuid}")
             messages.append(message)
     conversation = Conversation(
@@ -45,7 +45,7 @@ def read(unit: Unit) -> Reading:
         model=latest(main, "model"),
     )
     spoken = any(record.get("type") != "system" and not _is_automatic(record) for record in records)
-    return concluded(unit.path, conversation, problems, expected=spoken)
+    return finish(unit.path, conversation, problems, expected=spoken)
 
 
 def _live_branch(records: list[Record]) -> set[str]:

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from chronicle.model import Problem
-from chronicle.sources.kit.source import Reading, Source, Unit
+from chronicle.sources.kit.source import ParseResults, Source, SourceItem
 from chronicle.sources.saved import config, layout
 
 
-def _find(bases: Sequence[Path]) -> Iterator[Unit | Problem]:
+def _find(bases: Sequence[Path]) -> Iterator[SourceItem | Problem]:
     for base in bases:
         configured = config.load(base)
         yield from configured.problems
@@ -19,13 +19,13 @@ def _find(bases: Sequence[Path]) -> Iterator[Unit | Problem]:
                 yield Problem(str(folder), f"Can't list this folder: {error.strerror}. Check its permissions.")
 
 
-def _read(unit: Unit) -> Reading:
+def _read(unit: SourceItem) -> ParseResults:
     from chronicle.sources.saved import parser
 
     return parser.read(Path(unit.path), unit.hints[0])
 
 
-def _claim(path: Path) -> list[Unit] | None:
+def _claim(path: Path) -> list[SourceItem] | None:
     from chronicle.sources.saved import parser
 
     return [layout.unit_of(path, layout.label_of_stray(path))] if parser.is_own_file(path) else None

@@ -20,7 +20,7 @@ _Count = Annotated[int, Meta(ge=1)]
 _NOT_FOR_CHATS = ("exports", "knowledge", "locks")
 
 
-class Config(Struct, frozen=True):
+class AgentConfig(Struct, frozen=True):
     auto_save_message_threshold: _Count = 20
     compression_days_threshold: _Count = 30
     summary_pruning_days_threshold: _Count = 14  # Accepted and unused: old chats are read whole.
@@ -30,19 +30,19 @@ class Config(Struct, frozen=True):
     problems: tuple[Problem, ...] = ()
 
 
-_TYPES = {field.name: field.type for field in msgspec.structs.fields(Config) if field.name != "problems"}
+_TYPES = {field.name: field.type for field in msgspec.structs.fields(AgentConfig) if field.name != "problems"}
 KEYS = tuple(_TYPES)
 
 
-def load(base: Path) -> Config:
+def load(base: Path) -> AgentConfig:
     """Whatever is damaged becomes a problem, and its default holds."""
     path = str(base / FILE_NAME)
     try:
         stored = read_stored(base)
     except UnreadableError as error:
-        return Config(problems=(Problem(path, str(error)),))
+        return AgentConfig(problems=(Problem(path, str(error)),))
     values, faults = checked({key: stored[key] for key in KEYS if stored.get(key) is not None}, base)
-    return Config(**values, problems=tuple(Problem(path, f"{fault}. Mend the file.") for fault in faults))
+    return AgentConfig(**values, problems=tuple(Problem(path, f"{fault}. Mend the file.") for fault in faults))
 
 
 def read_stored(base: Path) -> dict[str, Any]:

@@ -4,9 +4,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from chronicle.sources.kit.source import Unit, file_unit
+from chronicle.sources.kit.source import SourceItem, file_item
 from chronicle.sources.saved import config
-from chronicle.sources.saved.config import Config
+from chronicle.sources.saved.config import AgentConfig
 
 DEFAULT = "default"
 SUFFIXES = (".json", ".json.gz")
@@ -14,7 +14,7 @@ NOT_CHATS = (config.FILE_NAME, "knowledge_index.json")
 OWN_FILES = (".chronicle_", ".watch_state.", ".tmp_chronicle_", "._")  # The last is macOS's, on foreign disks.
 
 
-def labelled_folders(base: Path, configured: Config) -> dict[Path, str]:
+def labelled_folders(base: Path, configured: AgentConfig) -> dict[Path, str]:
     """Whether or not they exist. The base folder itself has the empty label."""
     chats = config.folder_at(base, "chats")
     labels = {chats.parent: ""}
@@ -36,8 +36,8 @@ def stem_of(name: str) -> str:
     return name.removesuffix(".gz").removesuffix(".json") if name.endswith(SUFFIXES) else name
 
 
-def unit_of(path: Path, label: str) -> Unit:
-    return file_unit(path, hints=(label,))
+def unit_of(path: Path, label: str) -> SourceItem:
+    return file_item(path, hints=(label,))
 
 
 def label_of_stray(path: Path) -> str:

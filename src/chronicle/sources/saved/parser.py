@@ -15,7 +15,7 @@ from chronicle.sources import exports
 from chronicle.sources.exports.native import is_native
 from chronicle.sources.kit.fields import as_string, listed
 from chronicle.sources.saved.layout import DEFAULT, SUFFIXES, stem_of
-from chronicle.text.dates import moment
+from chronicle.text.dates import parse_timestamp
 from chronicle.text.encoding import decode, fingerprint
 
 PIN = "archived_as"  # Source and external id, written down before a change that would alter them.
@@ -60,7 +60,7 @@ def read_record(record: Any, path: Path, label: str) -> Iterator[Conversation | 
     modified = path.stat().st_mtime
     for found in _contents(record, path, label):
         if isinstance(found, Conversation):
-            times = [time for key in _STAMPS if (time := moment(details.get(key)))] or [modified]
+            times = [time for key in _STAMPS if (time := parse_timestamp(details.get(key)))] or [modified]
             found.label, found.names = label, (*found.names, path.name)
             found.folder = found.folder or (as_string(details.get("project")) if is_own(details) else "")
             found.started, found.ended = found.started or min(times), found.ended or max(times)
@@ -106,5 +106,5 @@ def _receipt(record: dict[str, Any]) -> Conversation:
         messages=exports.read_messages(listed(record.get("messages"))),
         title=as_string(record.get("title")) or f"Handoff receipt {receipt_id}",
         scripted=True,
-        started=moment(record.get("timestamp")),
+        started=parse_timestamp(record.get("timestamp")),
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from chronicle.sources.kit.discovery import entries, routes_to, stores, user_folders
-from chronicle.sources.kit.source import Reading, Unit, file_unit
+from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
 
 UI_FILE = "ui_messages.json"
 EARLY_UI_FILE = "claude_messages.json"
@@ -29,28 +29,28 @@ class TaskFolders:
                 found.append(Path(moved, "tasks"))
         return found + [Path.home() / route for route in self._routes]
 
-    def find(self, folders: Sequence[Path]) -> Iterator[Unit]:
+    def find(self, folders: Sequence[Path]) -> Iterator[SourceItem]:
         for store in stores(folders, *self._routes, *routes_to(f"globalStorage/{self._extension}/tasks")):
             for task in entries(store):
                 if (unit := task_unit(task.path)).size:
                     yield unit
 
-    def read(self, unit: Unit) -> Reading:
+    def read(self, unit: SourceItem) -> ParseResults:
         from chronicle.sources.task_folders.reader import read
 
         return read(self._source, unit)
 
-    def claim(self, path: Path) -> list[Unit] | None:
+    def claim(self, path: Path) -> list[SourceItem] | None:
         from chronicle.sources.task_folders.claims import claim
 
         return claim(self._source, path)
 
 
-def task_unit(folder: str) -> Unit:
+def task_unit(folder: str) -> SourceItem:
     ui_file, early = os.path.join(folder, UI_FILE), os.path.join(folder, EARLY_UI_FILE)
     if not os.path.exists(ui_file) and os.path.exists(early):
         ui_file = early
-    return file_unit(ui_file, [os.path.join(folder, API_FILE), os.path.join(folder, ITEM_FILE)])
+    return file_item(ui_file, [os.path.join(folder, API_FILE), os.path.join(folder, ITEM_FILE)])
 
 
 def _setting_in(user: Path, name: str) -> str:

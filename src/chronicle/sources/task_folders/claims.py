@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from chronicle.sources.kit.fields import Record, head, opening, string
-from chronicle.sources.kit.source import Unit, file_unit
+from chronicle.sources.kit.source import SourceItem, file_item
 from chronicle.sources.task_folders import API_FILE, EARLY_UI_FILE, ITEM_FILE, UI_FILE, history, screen, task_unit
 from chronicle.sources.task_folders.reader import TASK_ID
 
@@ -18,14 +18,14 @@ _TASK_FILES = (UI_FILE, EARLY_UI_FILE, API_FILE)
 _HELPERS = (ITEM_FILE, "task_metadata.json", "context_history.json", "settings.json")
 
 
-def claim(source: str, path: Path) -> list[Unit] | None:
+def claim(source: str, path: Path) -> list[SourceItem] | None:
     task = task_unit(str(path.parent)) if path.name in (*_TASK_FILES, *_HELPERS) else None
     if task and (present := [Path(each) for each in (task.path, task.related[0]) if Path(each).is_file()]):
         if not any(map(_is_transcript, present)) or _owner(present[0]) != source:
             return None
         return [task] if path == present[0] else []
     if _is_transcript(path):
-        return [file_unit(path)] if _owner(path) == source else None
+        return [file_item(path)] if _owner(path) == source else None
     is_index = path.name in ("taskHistory.json", "_index.json") and _owner_by_place(path) == source
     return [] if is_index else None
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from chronicle.model import Kind, Message, Outcome, Role
 from chronicle.sources.kit.fields import Record, dig, objects, string
-from chronicle.sources.kit.tools import Traffic, outcome_in
-from chronicle.text.dates import moment
+from chronicle.sources.kit.tools import ToolCalls, outcome_in
+from chronicle.text.dates import parse_timestamp
 
 # Tools that only speak to the person, and the argument that holds the words.
 _SPEECH = {
@@ -51,7 +51,7 @@ def messages_in(records: list[Record], *, tagged: bool) -> list[Message]:
     history = _History(tagged)
     messages: list[Message] = []
     for record in records:
-        time, key = moment(record.get("ts")), string(record, "id")
+        time, key = parse_timestamp(record.get("ts")), string(record, "id")
         for number, message in enumerate(history.messages_of(record)):
             message.time, message.key = time, message.key or (key and f"{key}:{number}")
             if message.tool or message.text:
@@ -67,7 +67,7 @@ def blocks_of(record: Record) -> list[Record]:
 class _History:
     def __init__(self, tagged: bool) -> None:
         self._tagged = tagged
-        self._traffic = Traffic()
+        self._traffic = ToolCalls()
         self._spoken: set[str] = set()  # Ids of the calls that were speech.
         self._unanswered: list[str] = []  # Calls written as XML have no ids: results come in their order.
         self._xml_calls = 0

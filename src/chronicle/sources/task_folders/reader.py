@@ -9,8 +9,8 @@ from chronicle.model import Conversation, Message, Problem
 from chronicle.sources.kit.fields import (
     Record,
     as_subagent,
-    concluded,
     embedded,
+    finish,
     latest,
     load,
     newest,
@@ -18,10 +18,10 @@ from chronicle.sources.kit.fields import (
     side_file,
     string,
 )
-from chronicle.sources.kit.source import Reading, Unit
+from chronicle.sources.kit.source import ParseResults, SourceItem
 from chronicle.sources.task_folders import ITEM_FILE, history, screen
 from chronicle.sources.task_folders.weave import woven
-from chronicle.text.dates import moment
+from chronicle.text.dates import parse_timestamp
 
 TASK_ID = re.compile(r"\d{13}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -30,7 +30,7 @@ _FOLDER = re.compile(r"^# Current (?:Working|Workspace) Directory \((.+)\)(?: Fi
 _MODEL = re.compile(r"<model>([^<>]+)</model>")
 
 
-def read(source: str, unit: Unit) -> Reading:
+def read(source: str, unit: SourceItem) -> ParseResults:
     rows, sent, problems = _records(unit)
     shown, told = screen.messages_in(rows), history.messages_in(sent, tagged=True)
     messages = woven(shown, told) if any(message.is_dialogue for message in shown) else told or shown
@@ -43,16 +43,16 @@ def read(source: str, unit: Unit) -> Reading:
     else:
         conversation = Conversation(source=source, external_id=task, messages=messages)
         conversation.model = _model(rows, sent, item, folder)
-        conversation.started = moment(task) if task.isdigit() else None
+        conversation.started = parse_timestamp(task) if task.isdigit() else None
         conversation.ended = unit.modified
         conversation.snapshot_time = _snapshot_time(rows, sent)
         conversation.rewound = any(screen.kind_of(row) == "deleted_api_reqs" for row in rows)
     conversation.folder = string(item, "cwdOnTaskInitialization") or string(item, "workspace")
     conversation.folder = conversation.folder or _in_environment(_FOLDER, sent or _requests(rows))
-    return concluded(unit.path, conversation, problems, expected=bool(rows or sent))
+    return finish(unit.path, conversation, problems, expected=bool(rows or sent))
 
 
-def _records(unit: Unit) -> tuple[list[Record], list[Record], list[Problem]]:
+def _records(unit: SourceItem) -> tuple[list[Record], list[Record], list[Problem]]:
     """The screen's rows and the model's messages. Content tells them apart, since a copy may have any name."""
     rows: list[Record] = []
     sent: list[Record] = []
@@ -70,7 +70,7 @@ def _snapshot_time(rows: list[Record], sent: list[Record]) -> float:
     return time if rows and sent else time - 0.001
 
 
-def _task_id(folder: Path, unit: Unit, messages: list[Message]) -> str:
+def _task_id(folder: Path, unit: SourceItem, messages: list[Message]) -> str:
     if TASK_ID.fullmatch(folder.name) or (unit.related and folder.parent.name == "tasks"):
         return folder.name
     if unit.related and (named := string(side_file(folder / ITEM_FILE), "id")):

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from chronicle.model import Message
 from chronicle.sources.kit.fields import Record, embedded, string
-from chronicle.sources.kit.tools import Traffic
-from chronicle.text.dates import moment
+from chronicle.sources.kit.tools import ToolCalls
+from chronicle.text.dates import parse_timestamp
 
 _REPLIES = {"text", "completion_result", "plan_completion_result"}
 _WRAPPED_REPLIES = {"followup": "question", "plan_mode_respond": "response", "act_mode_respond": "response"}
@@ -19,10 +19,10 @@ def kind_of(row: Record) -> str:
 
 
 def messages_in(rows: list[Record]) -> list[Message]:
-    traffic = Traffic()
+    traffic = ToolCalls()
     messages: list[Message] = []
     for number, row in enumerate(rows):
-        kind, text, time = kind_of(row), string(row, "text"), moment(row.get("ts"))
+        kind, text, time = kind_of(row), string(row, "text"), parse_timestamp(row.get("ts"))
         if kind == "text" and number == 0:
             kind = "task"
         for message in _messages_of(kind, text, row, traffic):
@@ -33,7 +33,7 @@ def messages_in(rows: list[Record]) -> list[Message]:
     return messages
 
 
-def _messages_of(kind: str, text: str, row: Record, traffic: Traffic) -> Iterator[Message]:
+def _messages_of(kind: str, text: str, row: Record, traffic: ToolCalls) -> Iterator[Message]:
     if kind in ("task", "user_feedback"):
         yield Message("user", text)
     elif kind in _REPLIES:
@@ -49,7 +49,7 @@ def _messages_of(kind: str, text: str, row: Record, traffic: Traffic) -> Iterato
         yield from _tool_messages(kind, text, traffic)
 
 
-def _tool_messages(kind: str, text: str, traffic: Traffic) -> Iterator[Message]:
+def _tool_messages(kind: str, text: str, traffic: ToolCalls) -> Iterator[Message]:
     if kind == "command":
         yield traffic.call("execute_command", {"command": text.removesuffix("REQ_APP")})
     elif kind == "use_mcp_server":

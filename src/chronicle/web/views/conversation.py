@@ -12,15 +12,15 @@ from chronicle.archive.naming import resolve
 from chronicle.archive.reading import open_archive
 from chronicle.errors import ChronicleError, NotFoundError
 from chronicle.handoff.resume import can_resume, resume_command
-from chronicle.model import Chat, Entry
+from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.render.conversation import conversation_markdown
-from chronicle.saved.annotating import Edit, annotate
-from chronicle.search.query import parse
-from chronicle.search.results import Results
+from chronicle.saved.annotating import AnnotationUpdate, annotate
+from chronicle.search.query import parse_query
+from chronicle.search.results import SearchResults
 from chronicle.sources.exports.native import as_json
 from chronicle.text.encoding import dumps
 from chronicle.web import transcript
-from chronicle.web.site import Site, Visit, choices, failure, status_of, view, whole_number
+from chronicle.web.site import PageRequest, Site, choices, failure, status_of, view, whole_number
 from chronicle.web.templating import is_note
 from chronicle.web.transcript import SHOWN_CHARS, WINDOW_TURNS
 from chronicle.web.views.insights import origin_of
@@ -40,83 +40,87 @@ class Reading:
 
     steps_at_once = _STEPS_AT_ONCE
 
-    def __init__(self, visit: Visit) -> None:
-        self.chat: Chat = resolve(visit.archive, visit.text("name"))
-        self.url = f"/c/{self.chat.id}"
+    def __init__(self, visit: PageRequest) -> None:
+        self.conversation: ConversationInfo = resolve(visit.archive, visit.text("name"))
+        self.url = f"/c/{self.conversation.id}"
         self.target = visit.text("at")
-        self._words = parse(visit.text("q")).words
-        self.marks = Results([], terms=frozenset(self._words))
+        self._words = parse_query(visit.text("q")).words
+        self.marks = SearchResults([], terms=frozenset(self._words))
 
-    def excerpt(self, entry: Entry) -> Excerpt:
+    def excerpt(self, message: NumberedMessage) -> Excerpt:
         """Of a long message, its start; or, if it is the hit, the stretch in which the query's words first occur."""
         start = 0
-        if len(entry.text) > SHOWN_CHARS and str(entry.number) == self.target:
-            lowered = entry.text.lower()
+        if len(message.text) > SHOWN_CHARS and str(message.number) == self.target:
+            lowered = message.text.lower()
             match = max((lowered.find(word) for word in self._words.values()), default=0)
             start = match - _LEAD_CHARS if match > SHOWN_CHARS - _LEAD_CHARS else 0
-        return Excerpt(entry.text[start : start + SHOWN_CHARS], len(entry.text) > SHOWN_CHARS)
+        return Excerpt(message.text[start : start + SHOWN_CHARS], len(message.text) > SHOWN_CHARS)
 
 
 @view
-def page(visit: Visit) -> Response:
+def page(visit: PageRequest) -> Response:
     reading = Reading(visit)
-    chat, at = reading.chat, _turn_of(reading.target or "1")
+    conversation, at = reading.conversation, _turn_of(reading.target or "1")
     return visit.render(
         "conversation.html",
         reading=reading,
-        turns=transcript.window(visit.archive, chat, at, _TURNS_BEFORE_A_HIT, WINDOW_TURNS),
-        resume=resume_command(chat) if can_resume(chat) else "",
-        origin=origin_of(visit.archive, chat) if is_note(chat) else None,
+        turns=transcript.window(visit.archive, conversation, at, _TURNS_BEFORE_A_HIT, WINDOW_TURNS),
+        resume=resume_command(conversation) if can_resume(conversation) else "",
+        origin=origin_of(visit.archive, conversation) if is_note(conversation) else None,
         choices=choices(visit.archive),
     )
 
 
 @view
-def messages(visit: Visit) -> Response:
+def messages(visit: PageRequest) -> Response:
     """The window that starts at a turn, or the one that ends there."""
     reading, at, going = Reading(visit), visit.number("turn"), visit.text("going")
     before, after = (WINDOW_TURNS, 0) if going == "back" else (0, WINDOW_TURNS)
-    turns = transcript.window(visit.archive, reading.chat, at, before, after)
+    turns = transcript.window(visit.archive, reading.conversation, at, before, after)
     return visit.render("parts/window.html", reading=reading, turns=turns, going=going)
 
 
 @view
-def outline(visit: Visit) -> Response:
+def outline(visit: PageRequest) -> Response:
     reading = Reading(visit)
-    return visit.render("parts/outline.html", reading=reading, parts=transcript.outline(visit.archive, reading.chat))
+    return visit.render(
+        "parts/outline.html", reading=reading, parts=transcript.outline(visit.archive, reading.conversation)
+    )
 
 
 @view
-def steps(visit: Visit) -> Response:
+def steps(visit: PageRequest) -> Response:
     reading, start = Reading(visit), visit.number("start")
-    run, _ = _locate(visit, reading.chat)
+    run, _ = _locate(visit, reading.conversation)
     return visit.render("parts/steps.html", reading=reading, run=run, start=start, going=visit.text("going"))
 
 
 @view
-def step(visit: Visit) -> Response:
+def step(visit: PageRequest) -> Response:
     reading = Reading(visit)
-    run, place = _locate(visit, reading.chat)
-    positions = {entry.position for entry in run.steps[place].entries}
-    keys = {entry.key for entry in run.steps[place].entries}
+    run, place = _locate(visit, reading.conversation)
+    positions = {entry.position for entry in run.steps[place].messages}
+    keys = {entry.key for entry in run.steps[place].messages}
     turn = run.first.turn
-    entries = visit.archive.entries(reading.chat, turn, turn, bulk=True, wanted=lambda message: message.key in keys)
-    return visit.render("parts/step.html", reading=reading, entries=[e for e in entries if e.position in positions])
+    messages = visit.archive.messages(
+        reading.conversation, turn, turn, bulk=True, wanted=lambda message: message.key in keys
+    )
+    return visit.render("parts/step.html", reading=reading, messages=[e for e in messages if e.position in positions])
 
 
 @view
-def whole_text(visit: Visit) -> Response:
-    chat, number = resolve(visit.archive, visit.text("name")), visit.text("number")
+def whole_text(visit: PageRequest) -> Response:
+    conversation, number = resolve(visit.archive, visit.text("name")), visit.text("number")
     turn = _turn_of(number)
-    for entry in visit.archive.entries(chat, turn, turn, bulk=True):
-        if str(entry.number) == number:
-            return PlainTextResponse(entry.text.encode(errors="replace"))
+    for message in visit.archive.messages(conversation, turn, turn, bulk=True):
+        if str(message.number) == number:
+            return PlainTextResponse(message.text.encode(errors="replace"))
     raise _missing(number)
 
 
-def _locate(visit: Visit, chat: Chat) -> tuple[transcript.Run, int]:
+def _locate(visit: PageRequest, conversation: ConversationInfo) -> tuple[transcript.StepGroup, int]:
     number = visit.text("number")
-    for turn in transcript.turns(visit.archive, chat, _turn_of(number), _turn_of(number)):
+    for turn in transcript.turns(visit.archive, conversation, _turn_of(number), _turn_of(number)):
         for run in turn.runs:
             if (place := run.place_of(number)) is not None:
                 return run, place
@@ -143,15 +147,15 @@ async def edit(request: Request) -> Response:
     return RedirectResponse(f"/c/{chat_id}", 303)
 
 
-def _apply(site: Site, name: str, change: Edit) -> str:
+def _apply(site: Site, name: str, change: AnnotationUpdate) -> str:
     settings = site.settings.reloaded()
     with open_archive(settings, site.viewer) as archive:
-        chat = resolve(archive, name)
-    annotate(settings, chat.id, change)
-    return chat.id
+        conversation = resolve(archive, name)
+    annotate(settings, conversation.id, change)
+    return conversation.id
 
 
-def _difference(form: dict[str, str]) -> Edit:
+def _difference(form: dict[str, str]) -> AnnotationUpdate:
     """Only what the person changed. The rest was shown masked, and others may have edited it since."""
 
     def changed(name: str) -> str | None:
@@ -162,7 +166,7 @@ def _difference(form: dict[str, str]) -> Edit:
         return {tag.casefold(): tag for tag in typed if tag}
 
     old, new = tags("old_tags"), tags("tags")
-    return Edit(
+    return AnnotationUpdate(
         title=changed("title"),
         type=changed("type"),
         add_tags=[tag for key, tag in new.items() if key not in old],
@@ -172,15 +176,21 @@ def _difference(form: dict[str, str]) -> Edit:
 
 
 @view
-def markdown_file(visit: Visit) -> Response:
-    chat = resolve(visit.archive, visit.text("name"))
-    return _download(f"{chat.id}.md", conversation_markdown(chat, visit.archive.dialogue(chat)), "text/markdown")
+def markdown_file(visit: PageRequest) -> Response:
+    conversation = resolve(visit.archive, visit.text("name"))
+    return _download(
+        f"{conversation.id}.md",
+        conversation_markdown(conversation, visit.archive.dialogue(conversation)),
+        "text/markdown",
+    )
 
 
 @view
-def json_file(visit: Visit) -> Response:
-    chat = resolve(visit.archive, visit.text("name"))
-    return _download(f"{chat.id}.json", dumps(as_json(visit.archive.conversation(chat)), 2), "application/json")
+def json_file(visit: PageRequest) -> Response:
+    conversation = resolve(visit.archive, visit.text("name"))
+    return _download(
+        f"{conversation.id}.json", dumps(as_json(visit.archive.conversation(conversation)), 2), "application/json"
+    )
 
 
 def _download(name: str, text: str, media_type: str) -> Response:

@@ -12,10 +12,10 @@ from chronicle.archive.reading import Archive
 from chronicle.archive.statistics import Total, statistics
 from chronicle.insights.reports import compactions
 from chronicle.insights.topics import topic_index
-from chronicle.model import Chat
+from chronicle.model import ConversationInfo
 from chronicle.notes.store import drawn_from, notes
 from chronicle.render.week import week_text, weekly_report
-from chronicle.web.site import Visit, choices, view
+from chronicle.web.site import PageRequest, choices, view
 from chronicle.web.templating import day, source_label
 from chronicle.web.transcript import SHOWN_CHARS
 
@@ -24,7 +24,7 @@ _TOPICS = 14
 
 
 @view
-def week(visit: Visit) -> Response:
+def week(visit: PageRequest) -> Response:
     report = weekly_report(visit.archive, visit.filters, visit.text("week"))
     earlier, sunday, later = (report.week.monday + timedelta(days) for days in (-7, 6, 7))
     return visit.render(
@@ -39,7 +39,7 @@ def week(visit: Visit) -> Response:
 
 
 @view
-def compacted(visit: Visit) -> Response:
+def compacted(visit: PageRequest) -> Response:
     found, skip = compactions(visit.archive, visit.filters), visit.number("skip")
     return visit.render(
         "compactions.html",
@@ -53,7 +53,7 @@ def compacted(visit: Visit) -> Response:
 
 
 @view
-def topics(visit: Visit) -> Response:
+def topics(visit: PageRequest) -> Response:
     return visit.render("parts/topics.html", topics=topic_index(visit.archive, visit.filters, _TOPICS).topics)
 
 
@@ -61,13 +61,13 @@ _AT_ONCE = 10
 
 
 class Note(Struct, frozen=True):
-    chat: Chat
+    conversation: ConversationInfo
     text: str
-    origin: Chat | None  # The conversation that it was drawn from.
+    origin: ConversationInfo | None  # The conversation that it was drawn from.
 
 
 @view
-def page(visit: Visit) -> Response:
+def page(visit: PageRequest) -> Response:
     archive, skip = visit.archive, visit.number("skip")
     found = notes(archive, visit.filters.project)
     shown = [
@@ -78,8 +78,8 @@ def page(visit: Visit) -> Response:
     )
 
 
-def origin_of(archive: Archive, note: Chat) -> Chat | None:
-    return next(iter(archive.chats(Filters(ids=(drawn_from(note),)))), None)
+def origin_of(archive: Archive, note: ConversationInfo) -> ConversationInfo | None:
+    return next(iter(archive.conversations(Filters(ids=(drawn_from(note),)))), None)
 
 
 class Bar(Struct, frozen=True):
@@ -89,7 +89,7 @@ class Bar(Struct, frozen=True):
 
 
 @view
-def statistics_page(visit: Visit) -> Response:
+def statistics_page(visit: PageRequest) -> Response:
     totals, offered = statistics(visit.archive, visit.filters), choices(visit.archive)
     projects = {label: project for project, label in offered.projects.items()}
     charts = {
@@ -104,7 +104,7 @@ def statistics_page(visit: Visit) -> Response:
     return visit.render("statistics.html", totals=totals, activity=activity, charts=charts, choices=offered)
 
 
-def _period_bar(visit: Visit, total: Total, period: str) -> Bar:
+def _period_bar(visit: PageRequest, total: Total, period: str) -> Bar:
     first = date.fromisoformat(f"{total.name}-01" if period == "month" else total.name)
     days = {"day": 1, "week": 7, "month": monthrange(first.year, first.month)[1]}[period]
     label = f"{first:%b %Y}" if period == "month" else day(first)
