@@ -1,34 +1,39 @@
-import os
-
 import pytest
 from hypothesis import settings
 
+from support import in_process
 from support.home import Home
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _session_home(tmp_path_factory):
+    """Shared fixtures, and threads that run between two tests, get a scratch home folder too."""
+    scratch = Home(tmp_path_factory.mktemp("session").resolve())
+    with in_process.environment(scratch.env, scratch.path):
+        yield
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
+def home(request, tmp_path):
     """Every test lives in a scratch home folder, so that none can touch a person's history or settings."""
     scratch = Home(tmp_path.resolve() / "home")
-    for name in set(os.environ) - set(scratch.env) - {"PYTEST_CURRENT_TEST"}:
-        monkeypatch.delenv(name)
-    for name, value in scratch.env.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.chdir(scratch.path)
-    return scratch
+    in_process.clear_module_state()
+    with in_process.environment(scratch.env, scratch.path), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Home, "real_processes", bool(request.node.get_closest_marker("process")))
+        yield scratch
 
 
 @pytest.fixture
 def chronicle(home):
-    """Run the real command and give its stdout. It must succeed; `home.attempt` is for those that may not."""
+    """Run the command and give its stdout. It must succeed; `home.attempt` is for those that may not."""
     return home.run
 
 
 @pytest.fixture
 def agent(home):
-    """A real MCP client, connected over stdio to a server that runs in the home folder."""
+    """A real MCP client, connected to a server that runs in the home folder."""
     with home.agent() as connected:
         yield connected

@@ -10,6 +10,8 @@ from support.home import COMMAND
 from support.readings import dialogue, read_installed, tools
 from support.real_clients import ClaudeCode, Codex, MockModel, Script, ToolCall
 
+pytestmark = pytest.mark.process
+
 
 @pytest.fixture
 def model():

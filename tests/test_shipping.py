@@ -37,6 +37,7 @@ def test_ci_runs_every_python_that_the_package_claims():
     assert json.loads(re.search(r"python: (\[.*\])", read(".github/workflows/ci.yml"))[1]) == claimed
 
 
+@pytest.mark.process
 @pytest.mark.skipif(not shutil.which("mcpb"), reason="needs mcpb (npm install --global @anthropic-ai/mcpb)")
 def test_the_bundle_carries_all_of_the_code_and_its_entry_point_serves(tmp_path):
     subprocess.run([sys.executable, ROOT / "mcpb/build.py", tmp_path / "c.mcpb"], check=True, capture_output=True)

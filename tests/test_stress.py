@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.process
+
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="it needs fork and wait4")

@@ -57,6 +57,7 @@ def test_piped_output_is_plain_text(home, chronicle):
             assert not set(output) & set("\x1b\x07\x9b")
 
 
+@pytest.mark.process
 @on_a_terminal
 def test_a_terminal_gets_highlights_tables_and_charts_but_no_recalled_escapes(home):
     from support.terminal import Terminal
@@ -73,6 +74,7 @@ def test_a_terminal_gets_highlights_tables_and_charts_but_no_recalled_escapes(ho
             assert (terminal.finish(), terminal.shows(shown)) == (0, True)
 
 
+@pytest.mark.process
 @on_a_terminal
 def test_show_uses_the_pager_on_a_terminal(home):
     from support.terminal import Terminal

@@ -1,6 +1,10 @@
 import json
 
+import pytest
+
 from chronicle.clients.rules import RULE_FILES
+
+pytestmark = pytest.mark.process
 
 RULES_ON = {"CHRONICLE_AUTO_CONFIGURE_RULES": "1"}
 

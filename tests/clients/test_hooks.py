@@ -10,6 +10,7 @@ from chronicle.clients.launcher import Launcher
 from chronicle.clients.registry import find_client
 
 
+@pytest.mark.process
 @pytest.mark.skipif(os.name == "nt", reason="needs a POSIX shell")
 def test_a_shell_runs_the_hook_whatever_the_paths_hold(home):
     program = home.write("Zoë's $tuff (old)/chronicle", '#!/bin/sh\nprintf "%s|%s" "$CHRONICLE_BASE_DIR" "$*"')

@@ -7,6 +7,8 @@ import venv
 from importlib import metadata
 from pathlib import Path
 
+import pytest
+
 import chronicle
 from chronicle.clients.status import probe
 
@@ -26,6 +28,7 @@ def temporary_installation(cache):
     return shutil.which("python", path=paths["scripts"])
 
 
+@pytest.mark.process
 def test_an_entry_outlives_the_temporary_environment_that_wrote_it(home):
     add = [temporary_installation(home.path / "cache"), "-m", "chronicle", "add", "cursor"]
     subprocess.run([*add, "--dry-run"], check=True, capture_output=True)

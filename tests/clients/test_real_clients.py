@@ -10,6 +10,8 @@ import pytest
 from support.real_clients import ClaudeCode, Codex, GeminiCli, MockModel
 from support.snapshot import snapshot
 
+pytestmark = pytest.mark.process
+
 
 @pytest.fixture
 def model():

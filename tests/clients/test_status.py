@@ -17,6 +17,7 @@ def status_of(home, entry, name="chronicle"):
     return status
 
 
+@pytest.mark.process
 def test_an_entry_that_add_wrote_really_starts(home, chronicle):
     chronicle("add", "codex", "opencode", "--hooks")
     (home.path / ".kiro").mkdir()
@@ -40,6 +41,7 @@ def test_an_entry_that_would_fetch_the_other_package_is_not_started(home, args):
     assert "another project's package" in status_of(home, {"command": "uvx", "args": args}, "chronicle-mcp").detail
 
 
+@pytest.mark.process
 @pytest.mark.parametrize(
     ("code", "reason"),
     [
@@ -52,11 +54,13 @@ def test_a_server_that_fails_says_why(code, reason):
         probe([sys.executable, "-c", code], {})
 
 
+@pytest.mark.process
 def test_a_silent_server_is_given_up_on():
     with pytest.raises(StartError, match="no answer"):
         probe([sys.executable, "-c", "import sys; sys.stdin.read()"], {}, timeout=0.2)
 
 
+@pytest.mark.process
 def test_looking_at_clients_never_imports_the_sdk():
     code = "import sys, chronicle.clients.status; sys.exit('mcp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

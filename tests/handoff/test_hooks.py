@@ -12,6 +12,8 @@ from support.databases import CHAT, CursorEditor, cursor_transcript
 from support.receipts import old_receipt, repository, save
 from support.transcripts import Compaction
 
+pytestmark = pytest.mark.process
+
 
 def hook(home, event, env=None, **fields):
     done = home.attempt("hook", stdin=json.dumps({"hook_event_name": event, **fields}, default=str), env=env)

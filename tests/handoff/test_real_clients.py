@@ -8,6 +8,8 @@ import pytest
 from support.home import COMMAND
 from support.real_clients import ClaudeCode, Codex, MockModel, Script
 
+pytestmark = pytest.mark.process
+
 
 @pytest.fixture
 def model():

@@ -3,6 +3,8 @@ import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from chronicle import settings
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
@@ -172,6 +174,7 @@ def test_bad_arguments_name_themselves(agent):
     assert "nowhere" in agent.error("save_handoff_receipt", project="nowhere", **empty)
 
 
+@pytest.mark.process
 def test_receipts_saved_at_once_by_two_servers_all_land(home, agent, shop):
     with home.agent(shop) as other, ThreadPoolExecutor(6) as pool:
         replies = list(pool.map(save, [agent, other] * 6))

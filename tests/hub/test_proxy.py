@@ -1,6 +1,10 @@
 import random
 
+import pytest
+
 from support.machines import WITH_TOKEN, http_agent, hub, machine, push, tls_proxy
+
+pytestmark = pytest.mark.process
 
 
 def test_a_hub_is_filled_and_searched_through_nginx_with_tls(home, tmp_path):

@@ -8,6 +8,8 @@ import pytest
 from support.machines import WITH_TOKEN, hub, machine
 from support.real_clients import ClaudeCode, Codex, MockModel
 
+pytestmark = pytest.mark.process
+
 MANUAL = Path(__file__).parents[2] / "docs/machines.md"
 
 

@@ -28,7 +28,7 @@ def installed(tmp_path_factory):
     if not has_extra():
         pytest.skip("the embeddings extra is not installed")
     first = Home(tmp_path_factory.mktemp("models"))
-    done = first.attempt("embed", env=HUB)
+    done = first.attempt_in_new_process("embed", env=HUB)
     if done.returncode and not list(Path(HUB["HF_HOME"]).glob("hub/*/snapshots/*/model.safetensors")):
         pytest.skip(f"the model hub can't be reached: {done.stderr[-200:]}")
     assert done.returncode == 0, done.stderr
@@ -51,6 +51,7 @@ def vector_rows(home):
         return db.execute("SELECT block, data FROM vectors ORDER BY block").fetchall()
 
 
+@pytest.mark.process
 def test_a_paraphrase_is_found_only_while_meaning_is_on(home, installed):
     puppy = home.claude_session(*PUPPY)
     home.claude_session(*LOGINS)

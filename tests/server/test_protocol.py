@@ -51,6 +51,7 @@ def test_prompts_and_resources(home):
         assert json.loads(agent.ask("read_resource", "chronicle://capabilities").contents[0].text)["total_tools"] == 8
 
 
+@pytest.mark.process
 @pytest.mark.parametrize("ending", ["stdin closes", "SIGINT", "SIGTERM"])
 def test_the_bare_command_serves_and_ends_when_told(home, ending):
     if ending != "stdin closes" and sys.platform == "win32":
@@ -69,6 +70,7 @@ def test_the_bare_command_serves_and_ends_when_told(home, ending):
         assert server.wait(60) == (0 if ending == "stdin closes" else -getattr(signal, ending))
 
 
+@pytest.mark.process
 def test_logs_are_json_lines_on_request_and_any_level_starts(home):
     done = home.attempt("serve", env={"CHRONICLE_LOG_FORMAT": "json", "CHRONICLE_LOG_LEVEL": "loud"})
     assert (done.returncode, done.stdout) == (0, "")
@@ -76,6 +78,7 @@ def test_logs_are_json_lines_on_request_and_any_level_starts(home):
     assert home.attempt("serve", env={"CHRONICLE_LOG_LEVEL": "warn"}).stderr == ""
 
 
+@pytest.mark.process
 def test_serving_syncing_and_searching_open_no_network_connection(home, chronicle):
     touched = home.write("guard/sitecustomize.py", NO_NETWORK).with_suffix(".py.touched")
     env = {"PYTHONPATH": str(touched.parent)}

@@ -54,6 +54,7 @@ def test_a_closed_database_is_left_exactly_as_it_was(home, mode):
     assert files_beside(path) == before
 
 
+@pytest.mark.process
 def test_rows_in_the_wal_are_read_and_change_the_stamp_but_uncommitted_ones_are_not(home):
     path = store(home)
     stamp = store_unit(path).stamp
@@ -64,6 +65,7 @@ def test_rows_in_the_wal_are_read_and_change_the_stamp_but_uncommitted_ones_are_
         assert store_unit(path).stamp != stamp
 
 
+@pytest.mark.process
 @pytest.mark.parametrize("mode", ["WAL", "DELETE"])
 def test_the_app_can_write_during_a_reading_which_still_sees_one_state(home, mode):
     path = store(home, mode)
@@ -82,6 +84,7 @@ def test_the_app_can_write_during_a_reading_which_still_sees_one_state(home, mod
     assert len(first) == (2 if mode == "WAL" else 6)  # Without a WAL, the reading starts again.
 
 
+@pytest.mark.process
 @pytest.mark.parametrize("endings", [("", "-wal", "-shm"), ("", "-wal")])
 def test_a_wal_left_behind_is_read_in_a_folder_that_cannot_be_written(home, monkeypatch, endings):
     path, copy = store(home), home.path / "backup/app.db"

@@ -171,6 +171,7 @@ def test_a_configured_folder_may_be_a_mounted_home_or_any_folder_down_to_the_sto
     assert sample.dialogue in map(dialogue, found(sample.source, renamed).conversations)
 
 
+@pytest.mark.process
 def test_finding_loads_no_parser(home):
     for case in SAMPLES:
         lay_out(CASES / case / "home", home.path)

@@ -10,6 +10,8 @@ from support.logs import found
 from support.readings import dialogue, tools
 from support.real_clients import GeminiCli, MockModel, ToolCall
 
+pytestmark = pytest.mark.process
+
 APPS = {
     "gemini-cli": (GeminiCli, MockModel, "write_file", ("file_path", "content")),
     "qwen-code": (QwenCode, ChatModel, "write_file", ("file_path", "content")),

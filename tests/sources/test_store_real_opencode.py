@@ -3,9 +3,13 @@
 import json
 from http.server import BaseHTTPRequestHandler
 
+import pytest
+
 from chronicle.sources.opencode import SOURCE
 from support.readings import dialogue, only_conversation, read_units, set_aside, tools
 from support.real_clients import MockModel, ToolCall, _Client
+
+pytestmark = pytest.mark.process
 
 TITLE = "Cart total"
 

@@ -1,13 +1,17 @@
-"""The SDK's own client over stdio, callable from plain tests."""
+"""The SDK's own client, callable from plain tests."""
 
 import json
 import tempfile
+import threading
 import time
 from contextlib import contextmanager
 from functools import partial
 
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters, stdio_client
+from mcp.server.mcpserver import MCPServer
+
+from support import in_process
 
 
 class Agent:
@@ -46,18 +50,49 @@ class Agent:
         return self.json("search_history", query=query, format="json", **arguments)["hits"]
 
 
+class _InProcessAgent(Agent):
+    def __init__(self, portal, client, env, cwd):
+        super().__init__(portal, client)
+        self._env, self._cwd = env, cwd
+
+    def ask(self, method, /, *args, **options):
+        with in_process.environment(self._env, self._cwd):  # Another server may have started since this one.
+            try:
+                return super().ask(method, *args, **options)
+            finally:
+                # Listing the tools schedules a sync, which would start at a random point of the test.
+                for thread in threading.enumerate():
+                    if isinstance(thread, threading.Timer):
+                        thread.cancel()
+
+
 @contextmanager
-def connect(command, env, cwd):
-    server = StdioServerParameters(command=command, args=["serve"], env=env, cwd=cwd)
+def _connected(server, make_agent):
     failure = None
-    with (
-        tempfile.TemporaryFile("w+", encoding="utf-8") as log,
-        start_blocking_portal() as portal,
-        portal.wrap_async_context_manager(Client(stdio_client(server, errlog=log))) as client,
-    ):
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:
         try:
-            yield Agent(portal, client)
+            yield make_agent(portal, client)
         except BaseException as error:  # The client's task groups would wrap a failed assertion twice over.
             failure = error
     if failure:
         raise failure
+
+
+@contextmanager
+def connect(command, env, cwd):
+    """Start the server as a process, and talk to it over stdio."""
+    server = StdioServerParameters(command=command, args=["serve"], env=env, cwd=cwd)
+    with (
+        tempfile.TemporaryFile("w+", encoding="utf-8") as log,
+        _connected(stdio_client(server, errlog=log), Agent) as agent,
+    ):
+        yield agent
+
+
+@contextmanager
+def connect_in_process(env, cwd):
+    """Talk to the server that `chronicle serve` makes, with no process or pipe in between."""
+    done = threading.Event()
+    serving = in_process.serving(["serve"], env, cwd, MCPServer, run=lambda _: done.wait(), stop=lambda _: done.set())
+    with serving as (server, _), _connected(server, partial(_InProcessAgent, env=env, cwd=cwd)) as agent:
+        yield agent

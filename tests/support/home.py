@@ -1,4 +1,4 @@
-"""A scratch home folder, and the installed command run inside it."""
+"""A scratch home folder, and the command run inside it."""
 
 import json
 import os
@@ -9,6 +9,7 @@ import sysconfig
 import uuid
 from pathlib import Path
 
+from support import in_process
 from support.transcripts import claude_records, codex_records
 
 COMMAND = shutil.which("chronicle", path=sysconfig.get_path("scripts"))
@@ -17,6 +18,9 @@ _INHERITED = {name: value for name, value in os.environ.items() if name.upper().
 
 
 class Home:
+    # Whether commands and servers get their own processes. It is true during a test that is marked `process`.
+    real_processes = False
+
     def __init__(self, path):
         path.mkdir(parents=True, exist_ok=True)
         self.path = path
@@ -31,6 +35,12 @@ class Home:
         }
 
     def attempt(self, *args, cwd=None, stdin="", env=None):
+        """Run a command that may fail."""
+        if self.real_processes:
+            return self.attempt_in_new_process(*args, cwd=cwd, stdin=stdin, env=env)
+        return in_process.run([*map(str, args)], self.env | (env or {}), cwd or self.path, stdin)
+
+    def attempt_in_new_process(self, *args, cwd=None, stdin="", env=None):
         return subprocess.run(
             [COMMAND, *map(str, args)],
             env=self.env | (env or {}),
@@ -59,9 +69,10 @@ class Home:
         return self.json("search", query, *flags, **options)["hits"]
 
     def agent(self, cwd=None, env=None):
-        from support.agent import connect
+        from support.agent import connect, connect_in_process
 
-        return connect(COMMAND, self.env | (env or {}), cwd or self.path)
+        env, cwd = self.env | (env or {}), cwd or self.path
+        return connect(COMMAND, env, cwd) if self.real_processes else connect_in_process(env, cwd)
 
     def write(self, name, content):
         """Write text, bytes, or anything else as JSON."""

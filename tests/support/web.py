@@ -6,6 +6,9 @@ from collections import namedtuple
 from contextlib import closing, contextmanager
 from urllib.parse import parse_qs, urlencode, urlsplit
 
+import uvicorn
+
+from support import in_process
 from support.home import COMMAND
 
 Reply = namedtuple("Reply", "status headers text")
@@ -32,11 +35,24 @@ class Server:
         return self.request(path, {"Authorization": f"Bearer {self.token}"} | (headers or {}), form)
 
 
-@contextmanager
 def web(home, *flags, demo=False, env=None):
-    command = [COMMAND, *(["--demo"] if demo else []), "web", "--no-open", *flags]
+    args = [*(["--demo"] if demo else []), "web", "--no-open", *flags]
+    return (_in_new_process if home.real_processes else _in_this_process)(args, home.env | (env or {}), home.path)
+
+
+@contextmanager
+def _in_this_process(args, env, cwd):
+    def stop(server):
+        server.should_exit = True
+
+    with in_process.serving(args, env, cwd, uvicorn.Server, run=uvicorn.Server.run, stop=stop) as (_, printed):
+        yield Server(printed.strip())
+
+
+@contextmanager
+def _in_new_process(args, env, cwd):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
-    with subprocess.Popen(command, env=home.env | (env or {}), cwd=home.path, **pipes) as process:
+    with subprocess.Popen([COMMAND, *args], env=env, cwd=cwd, **pipes) as process:
         try:
             link = process.stdout.readline().strip()
             assert link, process.stderr.read()

@@ -3,6 +3,8 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from support.transcripts import Run
 
 
@@ -33,6 +35,7 @@ def test_a_damaged_line_costs_only_itself_and_stays_reported(home):
     assert home.json("stats")["problems"] == []
 
 
+@pytest.mark.process
 def test_several_processes_can_start_on_a_new_archive_at_once(home):
     for number in range(20):
         home.claude_session(f"question {number}", "answer")
@@ -42,6 +45,7 @@ def test_several_processes_can_start_on_a_new_archive_at_once(home):
     assert len(home.conversations()) == 20
 
 
+@pytest.mark.process
 def test_a_sync_shared_among_workers_stores_everything_once(home):
     for number in range(8):
         home.claude_session(f"job {number}", Run("make", f"mark{number}x\n" + "filler line\n" * 560_000), "done")
@@ -80,6 +84,7 @@ def test_an_empty_archive_says_where_chronicle_looked(home):
         assert (done.returncode, str(home.path / ".claude") in done.stderr) == (0, True)
 
 
+@pytest.mark.process
 def test_light_commands_load_nothing_heavy(home):
     home.claude_session("hello", "hi")
     script = "import atexit, sys, json; atexit.register(lambda: print(json.dumps(list(sys.modules))));"

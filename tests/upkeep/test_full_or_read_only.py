@@ -11,6 +11,8 @@ from support.damage import spoil_table
 from support.home import COMMAND
 from support.transcripts import Run
 
+pytestmark = pytest.mark.process
+
 resource = pytest.importorskip("resource", reason="it needs POSIX limits and permissions")
 
 

@@ -9,8 +9,10 @@ expect.set_options(timeout=20_000)  # For a busy machine: a check that holds ret
 
 
 @pytest.fixture(scope="module")
-def shared_home(tmp_path_factory):
-    return Home(tmp_path_factory.mktemp("home").resolve())
+def shared_home(request, tmp_path_factory):
+    shared = Home(tmp_path_factory.mktemp("home").resolve())
+    shared.real_processes = bool(request.node.get_closest_marker("process"))
+    return shared
 
 
 @pytest.fixture(scope="module")

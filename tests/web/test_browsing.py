@@ -9,6 +9,8 @@ from support.browser import PHONE
 from support.notes_model import NotesModel
 from support.web import web
 
+pytestmark = pytest.mark.process
+
 WEBHOOKS = "Webhook retries flood merchants with duplicates"
 JOBS = "Redis or Postgres for background jobs"
 

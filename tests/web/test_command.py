@@ -11,6 +11,7 @@ from support.transcripts import Run
 from support.web import web
 
 
+@pytest.mark.process
 def test_the_link_is_the_only_output_and_no_log_holds_the_token(home):
     with web(home, "--port", "0", env={"CHRONICLE_LOG_LEVEL": "debug"}) as server:
         assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\?token=[\w-]{32,}", server.link)
@@ -22,6 +23,7 @@ def test_the_link_is_the_only_output_and_no_log_holds_the_token(home):
     assert "Traceback" not in logged
 
 
+@pytest.mark.process
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no signal to stop by")
 def test_stopping_it_cleans_up(home):
     with web(home, demo=True, env={"TMPDIR": str(home.path)}) as server:
@@ -95,6 +97,7 @@ def test_a_bad_address_gets_a_page_that_says_what_to_do(server, path, status, ad
     assert advice in reply.text
 
 
+@pytest.mark.process
 def test_the_benchmark_times_every_kind_of_request(home):
     home.claude_session("why does checkout time out?", Run("pytest", "1 failed"), "The pool is too small.")
     script = Path(__file__).parents[2] / "benchmarks/page.py"

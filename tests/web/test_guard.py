@@ -130,6 +130,7 @@ def test_what_is_private_from_the_viewer_is_in_no_list_filter_or_completion(home
         assert hub.ask("/c/hidden").status == hub.ask("/c/hidden/edit", form={"tags": "x"}).status == 404
 
 
+@pytest.mark.process
 def test_a_browser_signs_in_by_the_form_and_lands_where_it_was_going(browser):
     with embedded(ask_for_token=True) as hub, browser.new_context() as context:
         page = context.new_page()

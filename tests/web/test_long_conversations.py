@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 from support.transcripts import Pause, Run
 from support.web import web
 
+pytestmark = pytest.mark.process
+
 
 @pytest.fixture(scope="module")
 def server(shared_home):
