@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import pytest
 from hypothesis import settings
 
@@ -12,7 +14,7 @@ settings.load_profile("seeded")
 def _session_home(tmp_path_factory):
     """Shared fixtures, and threads that run between two tests, get a scratch home folder too."""
     scratch = Home(tmp_path_factory.mktemp("session").resolve())
-    with in_process.environment(scratch.env, scratch.path):
+    with in_process.environment(scratch.env, scratch.path), patch.object(Home, "real_processes", False):
         yield
 
 
@@ -21,8 +23,8 @@ def home(request, tmp_path):
     """Every test lives in a scratch home folder, so that none can touch a person's history or settings."""
     scratch = Home(tmp_path.resolve() / "home")
     in_process.clear_module_state()
-    with in_process.environment(scratch.env, scratch.path), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Home, "real_processes", bool(request.node.get_closest_marker("process")))
+    marked = bool(request.node.get_closest_marker("process"))
+    with in_process.environment(scratch.env, scratch.path), patch.object(Home, "real_processes", marked):
         yield scratch
 
 

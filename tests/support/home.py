@@ -18,8 +18,8 @@ _INHERITED = {name: value for name, value in os.environ.items() if name.upper().
 
 
 class Home:
-    # Whether commands and servers get their own processes. It is true during a test that is marked `process`.
-    real_processes = False
+    # Whether commands and servers get their own processes. Under pytest, only in tests marked `process`.
+    real_processes = True
 
     def __init__(self, path):
         path.mkdir(parents=True, exist_ok=True)

@@ -18,8 +18,8 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from functools import lru_cache
+from unittest.mock import patch
 
-import pytest
 from click.testing import CliRunner
 
 from chronicle.cli.main import main
@@ -133,9 +133,12 @@ def serving(args, env, cwd, server_class, *, run, stop):
         run(server, *arguments, **options)
 
     with _as_new_process(args, env, cwd), ThreadPoolExecutor(1) as pool:
-        with pytest.MonkeyPatch.context() as patch, redirect_stdout(stdout), redirect_stderr(stderr):
-            patch.setattr(server_class, "run", report_and_run)
-            patch.setattr(signal, "signal", lambda *_: None)  # Only the main thread may set a handler.
+        with (
+            patch.object(server_class, "run", report_and_run),
+            patch.object(signal, "signal"),  # Only the main thread may set a handler.
+            redirect_stdout(stdout),
+            redirect_stderr(stderr),
+        ):
             command = pool.submit(_exit_code)
             command.add_done_callback(lambda _: started.done() or started.set_result(None))
             server = started.result()

@@ -43,7 +43,7 @@ class NotesModel(ThreadingHTTPServer):
         self.released = threading.Event()  # For answers that hang.
 
     def __enter__(self):
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
         return self
 
     def __exit__(self, *_):
