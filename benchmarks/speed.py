@@ -20,7 +20,7 @@ from history import Language, Session, claude_lines, write_lines
 from measuring import Server, timed, transcripts, watched, yardstick
 from stress_home import COMMAND, Home, scratch_home
 
-from chronicle.ingest.background import FRESH_SECONDS
+from chronicle.api.background import FRESH_SECONDS
 
 BARE_SERVER = """
 from mcp.server.mcpserver import MCPServer

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 from labelled import archived, conversations_of, load_set
 
+from chronicle.api.background import BackgroundSync
 from chronicle.archive.privacy import Viewer
-from chronicle.ingest.background import BackgroundSync
 from chronicle.model import Conversation, Message
 from chronicle.server.tool import Call, ToolSpec
 from chronicle.server.tools import get_chat_logs, search_history

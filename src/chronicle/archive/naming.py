@@ -6,7 +6,8 @@ import time
 from collections.abc import Iterator
 
 from chronicle.archive import projects
-from chronicle.archive.filters import ALWAYS, NO_FILTERS, REAL_CONVERSATION, Condition, Filters, condition, one_of
+from chronicle.archive.conditions import ALWAYS, REAL_CONVERSATION, Condition, condition, one_of
+from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.reading import Archive
 from chronicle.errors import NotFoundError, UsageError
 from chronicle.model import RECEIPT_PREFIX, ConversationInfo, NumberedMessage
@@ -57,6 +58,25 @@ def current_conversation(archive: Archive) -> ConversationInfo | None:
     """The conversation that is asking, where its client says so and it has been archived."""
     session = archive.viewer.session
     return next(iter(archive.conversations(also=condition("c.external_id = ?", session))), None) if session else None
+
+
+def current_session(archive: Archive) -> str:
+    """The external id of the caller's conversation, allowing for a client that has since started another.
+
+    Claude Code gives its session id once, when it starts the server, and `/clear` then begins a new session. The
+    caller has just been prompted, so it is the newest conversation in the same folder that began after the id was
+    given and after the named conversation ended.
+    """
+    viewer = archive.viewer
+    named = current_conversation(archive) if viewer.session_given_at is not None else None
+    if named is None:
+        return viewer.session
+    since = max(viewer.session_given_at or 0, named.ended or 0)
+    successors = condition(
+        "c.source = ? AND c.folder = ? AND c.scripted = ? AND c.ended > ? AND c.started > ?",
+        *(named.source, named.folder.id, named.scripted, since, since),
+    )
+    return (archive.conversations(limit=1, also=successors) or [named])[0].external_id
 
 
 def latest(archive: Archive, filters: Filters = NO_FILTERS) -> ConversationInfo | None:

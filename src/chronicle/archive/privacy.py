@@ -18,6 +18,7 @@ class Viewer(Struct, frozen=True):
     folder: str = ""  # Where they work.
     session: str = ""  # The external id of the conversation that is asking.
     raw: bool = False  # Lifts masking. Only the command line's --raw sets it.
+    session_given_at: float | None = None  # Set if `session` came with the server's start, and so may be out of date.
 
 
 class Hidden(Struct, frozen=True):

@@ -1,17 +1,17 @@
 """The one way out of the archive. Whatever passes through here is masked, and visible to its viewer."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from msgspec.structs import replace
 
-from chronicle.archive import filters as sql
-from chronicle.archive import index, projects
+from chronicle.archive import conditions, deleting, index, projects
 from chronicle.archive.blocks import Block
+from chronicle.archive.conditions import Condition
 from chronicle.archive.database import Database, connect, snapshot
-from chronicle.archive.filters import NO_FILTERS, Condition, Filters
+from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.privacy import Viewer, hidden_from
 from chronicle.archive.write import load, parse_annotations
 from chronicle.model import (
@@ -64,20 +64,26 @@ class Archive:
     @cached_property
     def visible(self) -> Condition:
         hidden = hidden_from(self.viewer, self.settings)
-        return sql.visible(hidden, list(self.folders.values()), self.here.project if hidden.folders else "")
+        return conditions.visible(hidden, list(self.folders.values()), self.here.project if hidden.folders else "")
+
+    @cached_property
+    def passage_count(self) -> int:
+        return int(self.db.execute("SELECT ifnull(max(id), 0) FROM passages").fetchone()[0])
 
     def where(self, filters: Filters = NO_FILTERS) -> Condition:
         """What the viewer may see of what the filters select. Every query must include it."""
         if filters == NO_FILTERS:
             return self.visible
-        return self.visible & sql.selected(filters, list(self.folders.values()), self.viewer.folder, self.settings.host)
+        return self.visible & conditions.selected(
+            filters, list(self.folders.values()), self.viewer.folder, self.settings.host
+        )
 
     def conversations(
         self,
         filters: Filters = NO_FILTERS,
         limit: int | None = None,
         offset: int = 0,
-        also: Condition = sql.ALWAYS,
+        also: Condition = conditions.ALWAYS,
     ) -> list[ConversationInfo]:
         """Newest first."""
         where = self.where(filters) & also
@@ -87,6 +93,13 @@ class Archive:
             (*where.values, -1 if limit is None else min(limit, 1 << 60), min(offset, 1 << 60)),
         )
         return [self._chat(dict(zip(_CHAT_COLUMNS, row, strict=True))) for row in rows]
+
+    def by_row(self, rows: Iterable[int]) -> dict[int, ConversationInfo]:
+        """The visible conversations with these row numbers, newest first."""
+        return {each.row: each for each in self.conversations(also=conditions.with_rows(set(rows)))}
+
+    def is_deleted(self, conversation_id: str) -> bool:
+        return deleting.is_deleted(self.db, conversation_id)
 
     def count(self, filters: Filters = NO_FILTERS) -> int:
         where = self.where(filters)

@@ -5,10 +5,22 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chronicle.archive.filters import ALWAYS, REAL_CONVERSATION, Condition, Filters
+from chronicle.archive.conditions import (
+    ALWAYS,
+    REAL_CONVERSATION,
+    Condition,
+    condition,
+    in_folders,
+    other_than,
+    touching,
+    with_rows,
+)
+from chronicle.archive.filters import Filters
 from chronicle.archive.naming import resolve
+from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive
-from chronicle.model import ConversationInfo
+from chronicle.archive.scope import SearchScope
+from chronicle.model import ConversationInfo, Folder
 
 EVERY_PROJECT = "*"
 MAX_CONVERSATIONS = 50
@@ -54,3 +66,63 @@ def select(
     return ConversationSelection(
         archive.conversations(filters, most, also=REAL_CONVERSATION), len(rows(archive, filters)), filters.project
     )
+
+
+def in_project(archive: Archive, project: str) -> Condition:
+    return in_folders(folder for folder in archive.folders.values() if project and folder.project == project)
+
+
+def later_in_project(archive: Archive, conversation: ConversationInfo, after: float | None) -> Condition:
+    """The project's other conversations that went on after that time, except scripted ones and the caller's own."""
+    others = other_than(conversation.row) & condition("c.external_id != ?", archive.viewer.session)
+    later = condition("c.ended > ? AND NOT c.scripted", after)
+    return in_project(archive, conversation.folder.project) & others & later
+
+
+def ranking_details(archive: Archive, rows: Iterable[int]) -> list[tuple[int, int, float | None, float | None, bool]]:
+    """Each conversation's row, folder id, start, end and whether it is scripted. Far cheaper than `by_row`."""
+    where = with_rows(rows)
+    query = f"SELECT row, folder, started, ended, scripted FROM conversations c WHERE {where.sql}"
+    return archive.db.execute(query, where.values).fetchall()
+
+
+def folders_and_sources(archive: Archive) -> list[tuple[Folder, str]]:
+    """Each pair that a visible conversation has."""
+    where = archive.where()
+    query = f"SELECT DISTINCT folder, source FROM conversations c WHERE message_count AND {where.sql}"
+    return [(archive.folders[folder], source) for folder, source in archive.db.execute(query, where.values)]
+
+
+def annotated(archive: Archive) -> list[ConversationInfo]:
+    """The conversations that have a tag or a type."""
+    has_any = condition("json_extract(c.annotations, '$.tags') NOT NULL OR json_extract(c.annotations, '$.type') > ''")
+    return archive.conversations(also=has_any)
+
+
+def file_uses(archive: Archive, path: str, filters: Filters, here: str) -> list[tuple[int, str, bool]]:
+    """For each conversation that read or changed the file: its row, the full path, and whether it changed the file."""
+    where = archive.where(filters) & touching(path, list(archive.folders.values()), here)
+    query = f"""SELECT c.row, t.path, t.changed FROM conversations c CROSS JOIN touched t ON t.conversation = c.row
+                WHERE {where.sql}"""
+    # A hit on a path with a secret in it would confirm a guess at the secret.
+    return [
+        (row, full_path, bool(changed))
+        for row, full_path, changed in archive.db.execute(query, where.values)
+        if archive.mask(full_path) == full_path
+    ]
+
+
+def newest_blocks(scope: SearchScope, limit: int) -> list[tuple[int, int]]:
+    """As pairs of conversation row and block id."""
+    query = f"""SELECT c.row, b.id FROM conversations c CROSS JOIN blocks b ON b.conversation = c.row
+                WHERE {scope.conversations.sql} ORDER BY c.ended DESC, b.position DESC LIMIT ?"""
+    return scope.archive.db.execute(query, (*scope.conversations.values, limit)).fetchall()
+
+
+def blocks_with_summaries(archive: Archive, filters: Filters) -> list[tuple[int, int]]:
+    """The blocks that contain a compaction summary, as pairs of conversation row and block id, newest first."""
+    where = archive.where(filters) & REAL_CONVERSATION
+    query = f"""SELECT DISTINCT c.row, b.id FROM conversations c JOIN blocks b ON b.conversation = c.row
+                JOIN passages p ON p.id >= b.first_passage AND p.id < b.first_passage + b.passage_count
+                WHERE p.kind = ? AND {where.sql} ORDER BY c.started DESC, c.id"""
+    return archive.db.execute(query, (PassageKind.SUMMARY.value, *where.values)).fetchall()

@@ -5,7 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -13,19 +13,18 @@ from typing import Any
 import click
 
 from chronicle import settings
+from chronicle.api.context import Context, Freshness, blocking_sync
 from chronicle.archive.filters import parse_filters
 from chronicle.archive.privacy import Viewer
-from chronicle.archive.reading import Archive, open_archive
+from chronicle.archive.reading import Archive
 from chronicle.cli.output import print_note, print_problems, print_result, progress_bar
-from chronicle.errors import ChronicleError, UnwritableError, UsageError
-from chronicle.files import LockBusyError, make_private_folder
-from chronicle.ingest.sync import MAX_LOCK_WAIT, sync
+from chronicle.errors import ChronicleError, UsageError
+from chronicle.files import make_private_folder
 from chronicle.settings import Options, Settings
 from chronicle.text.encoding import decode, replace_surrogates
 
 Command = Callable[..., None]
 
-_WAIT_SECONDS = 10
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 no_sync_option = click.option("--no-sync", is_flag=True, help="Don't look for new history first.")
@@ -74,27 +73,32 @@ def person(raw: bool = False) -> Viewer:
     return Viewer("person", os.getcwd(), session, raw)
 
 
+def with_context(command: Command) -> Command:
+    """Pass the command an `api` context as its first argument. The context takes over `--no-sync` and `--raw`."""
+
+    @wraps(command)
+    @click.pass_obj
+    def run(settings: Settings, /, no_sync: bool = False, raw: bool = False, **options: Any) -> None:
+        command(cli_context(settings, no_sync, raw), **options)
+
+    return run
+
+
+def cli_context(settings: Settings, no_sync: bool = False, raw: bool = False) -> Context:
+    def sync_policy(ctx: Context, freshness: Freshness) -> None:
+        print_problems(ctx.settings.problems)
+        if not no_sync:
+            blocking_sync(ctx, freshness)
+
+    return Context(settings, person(raw), sync_policy, progress_bar, print_note)
+
+
 def sync_first(settings: Settings, no_sync: bool, complete: bool = False) -> None:
-    """`complete`: the command must not miss anything, so it waits however long another process is syncing."""
-    print_problems(settings.problems)
-    if no_sync:
-        return
-    try:
-        with progress_bar("Indexing") as progress:
-            sync(settings, progress, MAX_LOCK_WAIT if complete else _WAIT_SECONDS)
-    except LockBusyError:
-        print_note("Another Chronicle process is still indexing, so some history may be missing.")
-    except UnwritableError as error:
-        if complete:
-            raise
-        print_note(f"New history could not be indexed: {error}")
+    cli_context(settings, no_sync).sync("complete" if complete else "recent")
 
 
-@contextmanager
-def reading(settings: Settings, no_sync: bool, raw: bool = False) -> Iterator[Archive]:
-    sync_first(settings, no_sync)
-    with open_archive(settings, person(raw)) as archive:
-        yield archive
+def reading(settings: Settings, no_sync: bool, raw: bool = False) -> AbstractContextManager[Archive]:
+    return cli_context(settings, no_sync, raw).archive()
 
 
 def typed_text(words: tuple[str, ...]) -> str:

@@ -8,7 +8,6 @@ from pathlib import Path
 from msgspec import Struct
 
 from chronicle.archive import projects
-from chronicle.archive.deleting import is_deleted
 from chronicle.archive.privacy import hidden_from
 from chronicle.archive.reading import Archive
 from chronicle.errors import NotFoundError, UsageError
@@ -135,7 +134,7 @@ class ReceiptLog:
         self._by_id: dict[str, list[Link]] = {}
         self._links: list[Link] = []
         for each in self.filed:
-            if not is_deleted(archive.db, each.receipt.chat_id):
+            if not archive.is_deleted(each.receipt.chat_id):
                 self._add(each)
 
     @cached_property

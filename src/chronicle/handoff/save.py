@@ -12,7 +12,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chronicle.archive.deleting import is_deleted
 from chronicle.archive.reading import Archive
 from chronicle.errors import UnwritableError, UsageError
 from chronicle.files import write_atomically
@@ -64,9 +63,9 @@ def _named(archive: Archive, ledger: ReceiptLog, draft: Receipt, folder: Path) -
         suffix = f"_{number}" if number else ""
         path = folder / f"handoff_{second}_{mark}{suffix}.json"
         receipt = replace(draft, receipt_id=draft.receipt_id or f"{mark}_{second}{suffix}")
-        if draft.receipt_id and (receipt.chat_id in taken or is_deleted(archive.db, receipt.chat_id)):
+        if draft.receipt_id and (receipt.chat_id in taken or archive.is_deleted(receipt.chat_id)):
             receipt = replace(receipt, external_id=f"{RECEIPT_PREFIX}{draft.receipt_id}:{second}{suffix}")
-        if not path.exists() and receipt.chat_id not in taken and not is_deleted(archive.db, receipt.chat_id):
+        if not path.exists() and receipt.chat_id not in taken and not archive.is_deleted(receipt.chat_id):
             break
     return receipt, path
 

@@ -5,10 +5,10 @@ import re
 
 from msgspec import Struct
 
-from chronicle.archive.filters import NO_FILTERS, REAL_CONVERSATION, Filters, about, one_of
-from chronicle.archive.passages import PassageKind
+from chronicle.archive.conditions import about
+from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.reading import Archive
-from chronicle.archive.select import ConversationSelection, rows
+from chronicle.archive.select import ConversationSelection, blocks_with_summaries, rows
 from chronicle.errors import UsageError
 from chronicle.insights.decisions import Decision
 from chronicle.insights.summary import ConversationSummary, accounts
@@ -119,17 +119,8 @@ class Compaction(Struct, frozen=True):
 
 def compactions(archive: Archive, filters: Filters) -> list[Compaction]:
     """Newest first. A fork's copy of a summary counts once."""
-    where = archive.where(filters) & REAL_CONVERSATION
-    blocks = archive.db.execute(
-        f"""SELECT DISTINCT c.row, b.id FROM conversations c JOIN blocks b ON b.conversation = c.row
-            JOIN passages p ON p.id >= b.first_passage AND p.id < b.first_passage + b.passage_count
-            WHERE p.kind = ? AND {where.sql} ORDER BY c.started DESC, c.id""",
-        (PassageKind.SUMMARY.value, *where.values),
-    ).fetchall()
-    conversations = {
-        conversation.row: conversation
-        for conversation in archive.conversations(also=one_of("c.row", {row for row, _ in blocks}))
-    }
+    blocks = blocks_with_summaries(archive, filters)
+    conversations = archive.by_row(row for row, _ in blocks)
     distinct = {
         (entry.text, entry.time): Compaction(conversations[row], entry)
         for row, block in blocks

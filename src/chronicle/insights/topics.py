@@ -9,7 +9,8 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from chronicle.archive.filters import Filters, about, one_of
+from chronicle.archive.conditions import about
+from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
 from chronicle.archive.select import across_projects, rows
 from chronicle.insights.prose import statements
@@ -126,7 +127,7 @@ class TopicIndex(Struct, frozen=True):
 def topic_index(archive: Archive, filters: Filters, most: int = MOST_TOPICS) -> TopicIndex:
     filters = across_projects(filters)
     everything = rows(archive, filters)
-    sample = chats_at(archive, everything[:: math.ceil(len(everything) / _SAMPLE) or 1])
+    sample = list(archive.by_row(everything[:: math.ceil(len(everything) / _SAMPLE) or 1]).values())
     names = topic_names(archive, sample, min(most, 4 + len(sample) * 2 // 3))
     topics = [Topic(name, rows(archive, filters, about(name))) for name in names]
     tagged = {row for topic in topics for row in topic.rows}
@@ -134,10 +135,6 @@ def topic_index(archive: Archive, filters: Filters, most: int = MOST_TOPICS) -> 
     return TopicIndex(
         [topic for topic in topics if topic.rows], [row for row in everything if row not in tagged], len(everything)
     )
-
-
-def chats_at(archive: Archive, wanted: Sequence[int]) -> list[ConversationInfo]:
-    return archive.conversations(also=one_of("c.row", wanted))
 
 
 def topic_names(archive: Archive, conversations: Sequence[ConversationInfo], most: int) -> list[str]:

@@ -8,7 +8,8 @@ from datetime import date, datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chronicle.archive.filters import REAL_CONVERSATION, Filters
+from chronicle.archive.conditions import REAL_CONVERSATION
+from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
 from chronicle.archive.select import across_projects
 from chronicle.insights.summary import ConversationSummary, accounts

@@ -12,9 +12,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chronicle.archive import deleting
+from chronicle.archive.conditions import ALWAYS, Condition, condition
 from chronicle.archive.database import Database, connect, transaction
 from chronicle.archive.deleting import delete_conversations
-from chronicle.archive.filters import ALWAYS, NO_FILTERS, Condition, Filters, condition
+from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.merge import DETAILS, content_key, without
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from chronicle.archive.deleting import is_deleted
-from chronicle.archive.filters import REAL_CONVERSATION, Filters
+from chronicle.archive.conditions import REAL_CONVERSATION
+from chronicle.archive.filters import Filters
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.errors import ChronicleError
@@ -60,7 +60,7 @@ def pending(settings: Settings, project: str, folder: str, batch_chars: int) -> 
             for batch in _batches(
                 conversation, _lines(archive, conversation, covered.get(conversation.id, ()), batch_chars), batch_chars
             )
-            if not is_deleted(archive.db, conversation_id("knowledge", batch.id))
+            if not archive.is_deleted(conversation_id("knowledge", batch.id))
         ]
 
 

@@ -10,13 +10,13 @@ from msgspec import Struct
 
 from chronicle import limits
 from chronicle.activity.edits import FileEdit, edits_in, is_edit
-from chronicle.archive.filters import NO_FILTERS, Filters, touching
+from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.reading import Archive
-from chronicle.archive.select import across_projects
+from chronicle.archive.select import across_projects, file_uses, in_project
 from chronicle.errors import UsageError
 from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.paths import absolute, canonical, is_absolute, is_under, last_name
-from chronicle.recall.context import account_after, chats_at, in_project, requests_before
+from chronicle.recall.context import account_after, requests_before
 from chronicle.search.ranked import message_identity
 from chronicle.text.encoding import decode
 
@@ -61,12 +61,7 @@ def find_touches(archive: Archive, path: str, filters: Filters) -> list[Touch]:
 
 
 def _touches(archive: Archive, path: str, filters: Filters, here: str) -> list[Touch]:
-    where = archive.where(across_projects(filters)) & touching(path, list(archive.folders.values()), here)
-    query = f"""SELECT c.row, t.path, t.changed FROM conversations c CROSS JOIN touched t ON t.conversation = c.row
-                WHERE {where.sql}"""
-    rows = archive.db.execute(query, where.values)
-    # A hit on a path with a secret in it would confirm a guess at the secret.
-    return [Touch(row, whole, bool(changed)) for row, whole, changed in rows if archive.mask(whole) == whole]
+    return [Touch(*use) for use in file_uses(archive, path, across_projects(filters), here)]
 
 
 def name_of(archive: Archive, path: str) -> tuple[str, str]:
@@ -174,7 +169,7 @@ class _History:
         self._archive, self._filters = archive, filters
         self._paths = {each.path for each in touches}
         self._name = last_name(touches[0].path)
-        conversations = chats_at(archive, (each.row for each in touches)).values()
+        conversations = archive.by_row(each.row for each in touches).values()
         changed = {each.row for each in touches if each.changed}
         self.changers = [conversation for conversation in conversations if conversation.row in changed]
         self.readers = [

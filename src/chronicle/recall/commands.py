@@ -11,15 +11,16 @@ from msgspec.structs import replace
 from chronicle.activity.edits import from_root
 from chronicle.activity.runs import folder_of, needs_output, outcome_of
 from chronicle.activity.shell import plain_form, steps, working_steps
+from chronicle.archive import bm25, select
 from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.passages import PassageKind, is_chronicle_call
 from chronicle.archive.reading import Archive
+from chronicle.archive.scope import SearchScope
 from chronicle.archive.select import across_projects, narrowed
 from chronicle.model import ConversationInfo, Message, NumberedMessage, Outcome, ToolCall
 from chronicle.recall import context
 from chronicle.search.query import check_length
 from chronicle.search.ranked import message_identity
-from chronicle.search.results import SearchScope
 from chronicle.text.words import subject_terms, terms
 
 _BLOCKS = 100  # Opened for each way of finding them.
@@ -100,27 +101,27 @@ def commands(archive: Archive, query: str = "", filters: Filters = NO_FILTERS, l
     return Commands(query, filters.project, kept + failed[: min(3, limit - len(kept))], len(found), partial)
 
 
-def _places(scope: SearchScope, wanted: list[str]) -> list[list[context.Place]]:
+def _places(scope: SearchScope, wanted: list[str]) -> list[list[bm25.BlockRef]]:
     if not wanted:
-        return [context.newest_blocks(scope, _BLOCKS)]
+        return [select.newest_blocks(scope, _BLOCKS)]
     here, everywhere = context.scopes_from_here(scope)
     # The index has neither parts of words nor the agent's labels, so the nearest history is read regardless.
-    nearest = context.newest_blocks(here, _BLOCKS) or context.newest_blocks(everywhere, _BLOCKS)
+    nearest = select.newest_blocks(here, _BLOCKS) or select.newest_blocks(everywhere, _BLOCKS)
     called = [context.blocks_with(each, wanted, [PassageKind.CALL], _BLOCKS) for each in (here, everywhere)]
     return [nearest, *called]
 
 
 def _uses(
     scope: SearchScope,
-    groups: list[list[context.Place]],
+    groups: list[list[bm25.BlockRef]],
     calls_in: Callable[[int], Iterator[tuple[NumberedMessage, Fit]]],
 ) -> Iterator[Use]:
     archive, places = scope.archive, {place for group in groups for place in group}
-    conversations = context.chats_at(archive, (row for row, _ in places))
+    conversations = archive.by_row((row for row, _ in places))
     for row, block in sorted(places):
         if row not in conversations:
             continue
-        calls = [(call, fit) for call, fit in calls_in(block) if scope.admits(call)]
+        calls = [(call, fit) for call, fit in calls_in(block) if scope.includes(call)]
         outputs = _outputs(archive, block, [call for call, _ in calls])
         for call, fit in calls:
             assert call.tool

@@ -4,49 +4,25 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
-from chronicle.archive.filters import ALWAYS, Condition, one_of
+from chronicle.archive import bm25
+from chronicle.archive.bm25 import BlockRef
 from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive
+from chronicle.archive.scope import SearchScope
+from chronicle.archive.select import in_project
 from chronicle.model import ConversationInfo, Message, NumberedMessage
-from chronicle.search.query import match_phrase
-from chronicle.search.results import SearchScope
 from chronicle.text.words import subject_terms
 
-Place = tuple[int, int]
-"""A conversation's row, and one of its blocks."""
 
-
-def blocks_with(scope: SearchScope, terms: Iterable[str], kinds: Iterable[PassageKind], limit: int) -> list[Place]:
-    """Where a passage of those kinds holds every term. Newest conversation first."""
-    where = scope.conversations & one_of("p.kind", (kind.value for kind in kinds))
-    query = f"""
-        SELECT p.conversation, p.block FROM passage_index CROSS JOIN passages p ON p.id = passage_index.rowid
-        CROSS JOIN conversations c ON c.row = p.conversation WHERE passage_index MATCH ? AND {where.sql}
-        GROUP BY p.block ORDER BY c.ended DESC, p.block DESC LIMIT ?"""
-    expression = " AND ".join(map(match_phrase, terms))
-    return scope.archive.db.execute(query, (expression, *where.values, limit)).fetchall()
-
-
-def newest_blocks(scope: SearchScope, limit: int) -> list[Place]:
-    query = f"""SELECT c.row, b.id FROM conversations c CROSS JOIN blocks b ON b.conversation = c.row
-                WHERE {scope.conversations.sql} ORDER BY c.ended DESC, b.position DESC LIMIT ?"""
-    return scope.archive.db.execute(query, (*scope.conversations.values, limit)).fetchall()
-
-
-def chats_at(archive: Archive, rows: Iterable[int]) -> dict[int, ConversationInfo]:
-    """By row, newest first."""
-    return {conversation.row: conversation for conversation in archive.conversations(also=one_of("c.row", set(rows)))}
-
-
-def in_project(archive: Archive, project: str) -> Condition:
-    folders = [each.id for each in archive.folders.values() if each.project == project] if project else []
-    return one_of("c.folder", folders)
+def blocks_with(scope: SearchScope, terms: Iterable[str], kinds: Iterable[PassageKind], limit: int) -> list[BlockRef]:
+    """The blocks in which a passage of those kinds contains every term. Newest conversation first."""
+    return bm25.matching_blocks(scope, bm25.match_all(terms), kinds, limit)
 
 
 def scopes_from_here(scope: SearchScope) -> list[SearchScope]:
     """The viewer's project, then everything: a limit on each can't let other projects crowd this one out."""
     here = in_project(scope.archive, scope.archive.here.project)
-    return [SearchScope(scope.archive, scope.filters, scope.also & each) for each in (here, ALWAYS)]
+    return [scope.restricted_to(here), scope]
 
 
 def is_here(archive: Archive, conversation: ConversationInfo) -> bool:

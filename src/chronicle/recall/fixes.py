@@ -11,18 +11,18 @@ from chronicle.activity.errors import error_lines
 from chronicle.activity.runs import is_retry, outcome_of
 from chronicle.activity.shell import steps, working_steps
 from chronicle.activity.signatures import Signature, file_names, signatures
+from chronicle.archive.bm25 import tool_output_blocks
 from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.passages import PassageKind, is_chronicle_call
 from chronicle.archive.reading import Archive
+from chronicle.archive.scope import SearchScope
 from chronicle.archive.select import across_projects
 from chronicle.errors import UsageError
 from chronicle.model import ConversationInfo, Message, NumberedMessage, Outcome, ToolCall
 from chronicle.recall import context
 from chronicle.recall.context import account_after, is_prompt
-from chronicle.search.bulk import blocks_holding
 from chronicle.search.query import check_length
 from chronicle.search.ranked import message_identity
-from chronicle.search.results import SearchScope
 from chronicle.text.words import stem
 
 SHOWN_FIXES = 3
@@ -104,17 +104,17 @@ def _sightings(scope: SearchScope, sought: Sequence[Signature], files: set[str])
     for within in context.scopes_from_here(scope):
         for words in (each.index_words for each in sought):
             ranked = context.blocks_with(within, map(stem, words), (PassageKind.ERROR, PassageKind.DIALOGUE), _BLOCKS)
-            for row, block in (*ranked, *blocks_holding(within, words, _BLOCKS)):
+            for row, block in (*ranked, *tool_output_blocks(within, words, _BLOCKS)):
                 blocks.setdefault(row, set()).add(block)
 
     def may_show(message: Message) -> bool:
-        return _can_report(message) and scope.admits(message) and any(each.may_be_in(message.text) for each in sought)
+        return _can_report(message) and scope.includes(message) and any(each.may_be_in(message.text) for each in sought)
 
-    for row, conversation in context.chats_at(scope.archive, blocks).items():
+    for row, conversation in scope.archive.by_row(blocks).items():
         seen = [
             ErrorMatch(conversation, entry, lines[0], len(lines), len(files & file_names(entry.text)))
             for block in blocks[row]
-            for entry in scope.archive.block_messages(block, scope.reach(conversation), bulk=True, wanted=may_show)
+            for entry in scope.archive.block_messages(block, scope.positions(conversation), bulk=True, wanted=may_show)
             if (lines := _lines_in(entry, sought))
         ]
         if seen:

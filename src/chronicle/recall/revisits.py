@@ -11,12 +11,12 @@ from itertools import combinations, pairwise, product
 
 from msgspec import Struct
 
-from chronicle.archive.filters import Condition, condition
-from chronicle.archive.passages import PassageKind
+from chronicle.archive import bm25
+from chronicle.archive.bm25 import match_phrase
+from chronicle.archive.conditions import Condition
 from chronicle.archive.reading import Archive
+from chronicle.archive.select import later_in_project
 from chronicle.model import Message, NumberedMessage, Role
-from chronicle.recall.context import chats_at, in_project
-from chronicle.search.query import match_phrase
 from chronicle.search.results import Hit, SearchResults
 from chronicle.text.dates import local_day
 from chronicle.text.english import GENERAL_WORDS
@@ -97,35 +97,28 @@ def _matter(hit: Hit, query: frozenset[str], commonness: Callable[[str], float])
 
 def _remarks(archive: Archive, hit: Hit, matter: _Matter) -> Iterator[str]:
     said_at = hit.match.message.time or hit.conversation.ended
-    others = condition("c.row != ? AND c.external_id != ?", hit.conversation.row, archive.viewer.session)
     # The filters chose the hit; what overturned it may lie outside them.
-    later = archive.where() & in_project(archive, hit.conversation.folder.project) & others
-    later &= condition("c.ended > ? AND NOT c.scripted", said_at)
-    for row, block, first, last in _passages(archive, later, matter, said_at):
-        for message in archive.block_messages(block, range(first, last + 1), wanted=_may_reverse):
+    later = later_in_project(archive, hit.conversation, said_at)
+    for passage in _passages(archive, later, matter, said_at):
+        for message in archive.block_messages(
+            passage.block, range(passage.first, passage.last + 1), wanted=_may_reverse
+        ):
             sentence = _reversal(message, matter)
             if sentence and sentence not in hit.match.message.text and not _is_copy(archive, hit, message):
-                for conversation in chats_at(archive, [row]).values():
+                for conversation in archive.by_row([passage.conversation]).values():
                     day, quote = local_day(message.time or conversation.ended), shorten(sentence, _QUOTED_CHARS)
                     yield f'Revisited on {day} in {conversation.id} [{message.number}]: "{quote}"'
 
 
-def _passages(
-    archive: Archive, within: Condition, matter: _Matter, after: float | None
-) -> list[tuple[int, int, int, int]]:
+def _passages(archive: Archive, within: Condition, matter: _Matter, after: float | None) -> list[bm25.Passage]:
     """The latest come first, since the last word is the one that holds."""
     near = " OR ".join(f"NEAR({match_phrase(one)} {match_phrase(other)}, 12)" for one, other in matter.pairs)
-    inside = within & condition("p.kind = ? AND ifnull(p.time > ?, 1)", PassageKind.DIALOGUE.value, after)
-    query = f"""
-        SELECT p.conversation, p.block, p.first, p.last FROM passage_index
-        CROSS JOIN passages p ON p.id = passage_index.rowid CROSS JOIN conversations c ON c.row = p.conversation
-        WHERE passage_index MATCH ? AND {inside.sql} ORDER BY p.time DESC LIMIT ?"""
-    found = archive.db.execute(query, (near, *inside.values, _OPENED_PASSAGES + 1)).fetchall()
+    found = bm25.latest_dialogue(archive, near, within, after, _OPENED_PASSAGES + 1)
     if len(found) <= _OPENED_PASSAGES:
         return found
     # The words of change are many and costly to look up, so they serve only where there is a choice to make.
     changing = f"({near}) AND ({_any_of(_CHANGE_WORDS)} OR user : ({_any_of(_RULING_WORDS)}))"
-    return archive.db.execute(query, (changing, *inside.values, _OPENED_PASSAGES)).fetchall()
+    return bm25.latest_dialogue(archive, changing, within, after, _OPENED_PASSAGES)
 
 
 @cache
@@ -153,10 +146,8 @@ def _reversal(message: NumberedMessage, matter: _Matter) -> str:
 
 def _commonness(archive: Archive, term: str) -> float:
     """Up to 1, which is an everyday word."""
-    (total,) = archive.db.execute("SELECT max(id) FROM passages").fetchone()
-    most = max(_RARE_PASSAGES, int(total * _RARE_SHARE))
-    query = "SELECT count(*) FROM (SELECT 1 FROM passage_index WHERE passage_index MATCH ? LIMIT ?)"
-    return int(archive.db.execute(query, (match_phrase(term), most)).fetchone()[0]) / most
+    most = max(_RARE_PASSAGES, int(archive.passage_count * _RARE_SHARE))
+    return bm25.count_matches(archive, match_phrase(term), most) / most
 
 
 def _is_copy(archive: Archive, hit: Hit, message: NumberedMessage) -> bool:

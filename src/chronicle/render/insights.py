@@ -14,7 +14,7 @@ from chronicle.insights.decisions import Decision
 from chronicle.insights.reports import Brief, Compaction, Comparison, Side
 from chronicle.insights.summary import ConversationSummary, KeyText
 from chronicle.insights.todos import Todo
-from chronicle.insights.topics import TopicIndex, chats_at
+from chronicle.insights.topics import TopicIndex
 from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.render.json import Json, info_json
 from chronicle.render.text import DEFAULT_BYTES, byte_size, conversation_line, pluralize
@@ -218,7 +218,7 @@ def compactions_json(found: Sequence[Compaction], total: int) -> Json:
 def topics_json(archive: Archive, index: TopicIndex) -> Json:
     ids = {
         conversation.row: conversation.id
-        for conversation in chats_at(archive, list({row for rows in _groups(index).values() for row in rows}))
+        for conversation in archive.by_row(row for rows in _groups(index).values() for row in rows).values()
     }
     return {
         "topics": [{"name": topic.name, "ids": [ids[row] for row in topic.rows]} for topic in index.topics],
@@ -238,7 +238,7 @@ def knowledge_index_json(archive: Archive, index: TopicIndex, counts_only: bool,
     if page > pages:
         raise UsageError(f"There is no page {page}. Use 1 to {pages}.")
     shown = {name: rows[(page - 1) * _IDS_PER_PAGE :][:_IDS_PER_PAGE] for name, rows in groups.items()}
-    conversations = chats_at(archive, [row for rows in shown.values() for row in rows])
+    conversations = archive.by_row(row for rows in shown.values() for row in rows).values()
     ids = {conversation.row: conversation.id for conversation in conversations}
     files = {
         conversation.row: name

@@ -13,8 +13,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from chronicle.archive import projects
+from chronicle.archive.conditions import condition
 from chronicle.archive.database import Database
-from chronicle.archive.filters import condition
 from chronicle.archive.merge import normalized
 from chronicle.archive.privacy import Viewer, hidden_from
 from chronicle.archive.reading import Archive

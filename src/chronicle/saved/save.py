@@ -12,7 +12,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chronicle.archive.filters import ALWAYS, Condition, condition, one_of
+from chronicle.archive.conditions import ALWAYS, Condition, condition, one_of
 from chronicle.archive.naming import resolve
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive

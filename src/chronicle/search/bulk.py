@@ -2,23 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from chronicle.archive.filters import one_of
+from chronicle.archive import bm25
+from chronicle.archive.bm25 import Passage
 from chronicle.archive.passages import is_chronicle_call
+from chronicle.archive.scope import SearchScope
 from chronicle.model import Message, NumberedMessage
-from chronicle.search.query import match_phrase
-from chronicle.search.ranking import Passage
-from chronicle.search.results import SearchScope
 from chronicle.text.words import vocabulary
-
-
-def blocks_holding(scope: SearchScope, words: Sequence[str], limit: int = -1) -> list[tuple[int, int]]:
-    """The (conversation, block) pairs whose bulk holds every word, newest conversation first."""
-    query = f"""
-        SELECT b.conversation, b.id FROM bulk_index CROSS JOIN blocks b ON b.id = bulk_index.rowid
-        CROSS JOIN conversations c ON c.row = b.conversation
-        WHERE bulk_index MATCH ? AND {scope.conversations.sql} ORDER BY c.ended DESC, b.id DESC LIMIT ?"""
-    expression = " AND ".join(map(match_phrase, words))
-    return scope.archive.db.execute(query, (expression, *scope.conversations.values, limit)).fetchall()
 
 
 def messages_holding(
@@ -30,20 +19,19 @@ def messages_holding(
     needed = {word.encode() for word in words}
 
     def may_hold(message: Message) -> bool:
-        if message.kind in ("text", "summary") or not scope.admits(message):
+        if message.kind in ("text", "summary") or not scope.includes(message):
             return False
         lowered = message.text.lower()
         return (not lowered.isascii() or all(word in lowered for word in letters)) and not is_chronicle_call(message)
 
-    blocks = blocks_holding(scope, words, most_blocks)
-    conversations = {
-        conversation.row: conversation
-        for conversation in scope.archive.conversations(also=one_of("c.row", (row for row, _ in blocks)))
-    }
+    blocks = bm25.tool_output_blocks(scope, words, most_blocks)
+    conversations = scope.archive.by_row(row for row, _ in blocks)
     for row, block in blocks:
         if row not in conversations:
             continue
-        for entry in scope.archive.block_messages(block, scope.reach(conversations[row]), bulk=True, wanted=may_hold):
+        for entry in scope.archive.block_messages(
+            block, scope.positions(conversations[row]), bulk=True, wanted=may_hold
+        ):
             if needed <= set(vocabulary(entry.text).lower().split()) and also(entry.text):
                 yield (
                     Passage(0, 0, row, block, None, entry.position, entry.position, 0, len(entry.text), entry.time),

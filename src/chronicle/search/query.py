@@ -64,11 +64,6 @@ def _without_lone_characters(typed: list[str]) -> list[str]:
     return [word for word in typed if word not in paired] if paired else typed
 
 
-def match_phrase(*phrase: str) -> str:
-    """For the index. Terms are letters and digits alone, so the quotes can't be closed from inside."""
-    return '"' + " ".join(phrase) + '"'
-
-
 def exact_strings(text: str) -> list[str]:
     """The text's words, with what is quoted kept together."""
     return [quoted or word for quoted, word in re.findall(r'"([^"]+)"|(\S+)', text)]

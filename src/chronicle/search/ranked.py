@@ -6,17 +6,20 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from chronicle.archive.filters import NO_FILTERS, Filters, condition, one_of
+from chronicle.archive import bm25
+from chronicle.archive.bm25 import Passage, TermStats, match_phrase
+from chronicle.archive.conditions import other_than, with_rows
+from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.merge import DERIVED
 from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive
+from chronicle.archive.scope import SearchScope
 from chronicle.errors import ChronicleError
 from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.search import bulk, ranking, scoring, snippets, spelling
 from chronicle.search.embeddings.config import embeddings_enabled
-from chronicle.search.query import Phrase, Query, match_phrase, parse_query
-from chronicle.search.ranking import Passage, TermStats
-from chronicle.search.results import Hit, Quote, SearchResults, SearchScope
+from chronicle.search.query import Phrase, Query, parse_query
+from chronicle.search.results import Hit, Quote, SearchResults
 from chronicle.search.scoring import Candidate
 from chronicle.text.words import subject_terms, terms, words
 
@@ -38,13 +41,13 @@ def search(
     archive: Archive, text: str, filters: Filters = NO_FILTERS, limit: int = 10, newest: bool = False
 ) -> SearchResults:
     scope, query = SearchScope(archive, filters), parse_query(text)
-    rarity = TermStats(archive.db, query.words)
+    rarity = TermStats(archive, query.words)
     unknown = spelling.unknown_words(
         scope if filters == NO_FILTERS else SearchScope(archive, NO_FILTERS), query, rarity
     )
     if corrections := spelling.corrections(scope, query, unknown):
         query = parse_query(text, corrections)
-        rarity = TermStats(archive.db, query.words)
+        rarity = TermStats(archive, query.words)
     results = _Search(scope, query, rarity, limit).results(newest)
     return replace(results, notes=[*results.notes, *spelling.notes(unknown, corrections)])
 
@@ -59,18 +62,20 @@ def related(
     """The conversations that share this one's most telling words."""
     counts = Counter(subject_terms(" ".join(message.text for message in archive.dialogue(conversation))))
     frequent = dict(counts.most_common(10 * _RELATED_TERMS))
-    rarity = TermStats(archive.db, frequent)
-    others = SearchScope(archive, filters, condition("c.row != ?", conversation.row))
-    telling = sorted(frequent, key=lambda term: -min(frequent[term], 5) * rarity.weight(term))
-    shared = (term for term in telling if ranking.matching(others, match_phrase(term), 1))
+    rarity = TermStats(archive, frequent)
+    others = SearchScope(archive, filters, other_than(conversation.row))
+    telling = sorted(frequent, key=lambda term: -min(frequent[term], 5) * rarity.idf(term))
+    shared = (term for term in telling if bm25.matching_passages(others, match_phrase(term), 1))
     query = Query("", {term: term for term, _ in zip(shared, range(_RELATED_TERMS), strict=False)})
-    return _Search(others, query, TermStats(archive.db, query.words), limit).results(newest)
+    return _Search(others, query, TermStats(archive, query.words), limit).results(newest)
 
 
 class _Search:
     def __init__(self, scope: SearchScope, query: Query, rarity: TermStats, limit: int) -> None:
         self.scope, self.archive, self.query, self.rarity, self.limit = scope, scope.archive, query, rarity, limit
-        self.weights = {term: 0.05 for phrase in query.phrases for term in phrase.terms} | rarity.weights()
+        self.weights = {term: 0.05 for phrase in query.phrases for term in phrase.terms} | {
+            term: rarity.idf(term) + 0.1 for term in rarity.counts
+        }
         self.notes: list[str] = []
         self.bulk_entries: dict[tuple[int, int], NumberedMessage] = {}
         self.meaning = self._meaning()
@@ -98,8 +103,8 @@ class _Search:
     def _candidates(self) -> list[Candidate]:
         phrases, passages = self._require_phrases()
         passages += ranking.best_passages(self.scope, self.query, phrases, self.rarity, self.limit)
-        scored = self.rarity.affordable()
-        holders = ranking.holders(self.archive.db, scored, passages) if len(scored) > 1 else {}
+        scored = ranking.terms_within_budget(self.rarity)
+        holders = bm25.conversations_by_term(self.archive, scored, passages) if len(scored) > 1 else {}
         candidates = scoring.by_words([*passages, *self._bulk_passages(passages)], holders)
         if self.meaning:
             candidates = self.meaning.blend(self.scope, candidates)
@@ -113,11 +118,11 @@ class _Search:
         required: list[Phrase] = []
         passages: list[Passage] = []
         for phrase in self.query.phrases:
-            rows = ranking.conversations_matching(self.scope, match_phrase(*phrase.terms))
+            rows = bm25.matching_conversations(self.scope, match_phrase(*phrase.terms))
             found = self._in_bulk(words(phrase.text), phrase.stands_in)
             rows.update(each.conversation for each in found)
             if rows:
-                self.scope = SearchScope(self.archive, self.scope.filters, self.scope.also & one_of("c.row", rows))
+                self.scope = self.scope.restricted_to(with_rows(rows))
                 passages = [each for each in (*passages, *found) if each.conversation in rows]
                 required.append(phrase)
             else:
@@ -130,8 +135,8 @@ class _Search:
         """Tool output is opened only where the ranked passages leave room or lack a word."""
         counts = self.rarity.counts
         lacking = [word for term, word in self.query.words.items() if not counts[term]][:_CHECKED_WORDS]
-        lacking = [word for word in lacking if bulk.blocks_holding(self.scope, [word], 1)][:_BULK_WORDS]
-        known = self.rarity.rarest()
+        lacking = [word for word in lacking if bm25.tool_output_blocks(self.scope, [word], 1)][:_BULK_WORDS]
+        known = ranking.rarest_terms(self.rarity)
         has_room = len({each.conversation for each in ranked}) < self.limit
         if not (lacking or has_room or self._is_scattered(known)):
             return []
@@ -145,12 +150,10 @@ class _Search:
 
     def _is_scattered(self, known: list[str]) -> bool:
         together = " AND ".join(map(match_phrase, known))
-        return 1 < len(known) <= _SHORT_QUERY_WORDS and not ranking.matching(self.scope, together, 1)
+        return 1 < len(known) <= _SHORT_QUERY_WORDS and not bm25.matching_passages(self.scope, together, 1)
 
     def _in_bulk(self, wanted: Sequence[str], also: Callable[[str], bool] = bool) -> list[Passage]:
-        score = _BULK_WEIGHT * sum(
-            self.rarity.weight(term) for term, word in self.query.words.items() if word in wanted
-        )
+        score = _BULK_WEIGHT * sum(self.rarity.idf(term) for term, word in self.query.words.items() if word in wanted)
         found = []
         for passage, message in (
             bulk.messages_holding(self.scope, wanted, max(_BULK_BLOCKS, self.limit), also) if wanted else ()
@@ -178,10 +181,7 @@ class _Search:
         """A few at a time, since most candidates are never shown."""
         for start in range(0, len(ranked), self.limit):
             batch = ranked[start : start + self.limit]
-            conversations = {
-                conversation.row: conversation
-                for conversation in self.archive.conversations(also=one_of("c.row", (each.row for each in batch)))
-            }
+            conversations = self.archive.by_row(each.row for each in batch)
             yield from ((each, conversations[each.row]) for each in batch if each.row in conversations)
 
     def _quotes(self, conversation: ConversationInfo, candidate: Candidate, prominent: bool) -> Iterator[Quote | None]:
@@ -190,7 +190,7 @@ class _Search:
         if self.meaning and candidate.nearest and not candidate.passages:
             # Running the model on every sentence is slow, so the lower hits show their longest.
             judge = self.meaning.likeness if prominent else len
-            yield snippets.quote_passage(self.archive, candidate.nearest, self.weights, self.scope.admits, judge)
+            yield snippets.quote_passage(self.archive, candidate.nearest, self.weights, self.scope.includes, judge)
 
     def _quote(self, conversation: ConversationInfo, passage: Passage) -> Quote | None:
         if passage.kind is None:
@@ -201,7 +201,7 @@ class _Search:
                 if self.weights.keys() & terms(conversation.title)
                 else None
             )
-        return snippets.quote_passage(self.archive, passage, self.weights, self.scope.admits)
+        return snippets.quote_passage(self.archive, passage, self.weights, self.scope.includes)
 
 
 def message_identity(conversation: ConversationInfo, message: NumberedMessage) -> object:

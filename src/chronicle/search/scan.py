@@ -8,16 +8,18 @@ from itertools import islice
 
 from msgspec import Struct
 
+from chronicle.archive import bm25
+from chronicle.archive.bm25 import match_phrase
 from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.passages import is_chronicle_call
 from chronicle.archive.reading import Archive
+from chronicle.archive.scope import SearchScope
 from chronicle.errors import UsageError
 from chronicle.limits import REGEX_SECONDS
 from chronicle.model import ConversationInfo, Message, NumberedMessage
-from chronicle.search import bulk, ranking
-from chronicle.search.query import check_length, match_phrase
+from chronicle.search.query import check_length
 from chronicle.search.ranked import ANSWERED_HITS, message_identity
-from chronicle.search.results import Hit, Quote, SearchResults, SearchScope
+from chronicle.search.results import Hit, Quote, SearchResults
 from chronicle.search.snippets import SNIPPET_CHARS, add_exchange, quote_opening
 from chronicle.text.splitter import shorten
 from chronicle.text.words import stem, words
@@ -146,8 +148,8 @@ def _indexed_rows(scope: SearchScope, strings: Sequence[str]) -> set[int]:
     """The conversations in which every word of the strings stands whole."""
     rows: set[int] | None = None
     for word in list(dict.fromkeys(words(" ".join(strings))))[:12]:
-        found = ranking.conversations_matching(scope, match_phrase(stem(word)))
-        found.update(row for row, _ in bulk.blocks_holding(scope, [word]))
+        found = bm25.matching_conversations(scope, match_phrase(stem(word)))
+        found.update(row for row, _ in bm25.tool_output_blocks(scope, [word]))
         rows = found if rows is None else rows & found
     return rows or set()
 
@@ -194,12 +196,12 @@ class _Scan:
         text = message.text if self._is_literal else self._scope.archive.mask(message.text)
         return (
             any(any(True for _ in find(text, seconds)) for find in finders)
-            and self._scope.admits(message)
+            and self._scope.includes(message)
             and not is_chronicle_call(message)
         )
 
     def _hit(self, conversation: ConversationInfo) -> Hit | None:
-        reach, finders = self._scope.reach(conversation), (*self._all_of, *self._any_of)
+        reach, finders = self._scope.positions(conversation), (*self._all_of, *self._any_of)
         found: set[Finder] = set()
         quotes: list[tuple[int, Quote]] = []
         for message in self._scope.archive.messages(conversation, bulk=True, wanted=self._may_match) if reach else ():

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from chronicle.archive.filters import one_of
+from chronicle.archive import select
+from chronicle.archive.bm25 import Passage
 from chronicle.archive.reading import Archive
-from chronicle.search.ranking import Passage
 from chronicle.text.periods import NamedPeriod
 
 _PASSAGE_SHARES = (1.0, 0.3, 0.1)
@@ -61,9 +61,7 @@ def _scaled(scores: Mapping[int, float]) -> dict[int, float]:
 def add_circumstances(archive: Archive, candidates: Sequence[Candidate], periods: Sequence[NamedPeriod]) -> None:
     """A date that the query names counts for much. The rest are nudges: a real half-life would bury old answers."""
     by_row, now = {each.row: each for each in candidates}, time.time()
-    where = one_of("row", by_row)
-    query = f"SELECT row, folder, started, ended, scripted FROM conversations WHERE {where.sql}"
-    for row, folder, started, ended, scripted in archive.db.execute(query, where.values):
+    for row, folder, started, ended, scripted in select.ranking_details(archive, by_row):
         candidate = by_row[row]
         candidate.ended = ended or 0
         if periods:

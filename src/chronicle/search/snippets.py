@@ -5,10 +5,10 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 
+from chronicle.archive.bm25 import Passage
 from chronicle.archive.passages import PassageKind, ranked_text
 from chronicle.archive.reading import Archive
 from chronicle.model import ConversationInfo, Message, NumberedMessage
-from chronicle.search.ranking import Passage
 from chronicle.search.results import Hit, Quote, SearchResults
 from chronicle.text.splitter import sentences, shorten
 from chronicle.text.words import terms

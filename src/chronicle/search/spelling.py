@@ -3,18 +3,18 @@
 Only what the viewer can read counts, so no answer tells of private or masked text.
 """
 
-import json
 import re
 import string
 from collections.abc import Iterator
 
-from chronicle.archive.filters import Filters, one_of
+from chronicle.archive import bm25
+from chronicle.archive.bm25 import Passage, TermStats, match_phrase
+from chronicle.archive.filters import Filters
 from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive
-from chronicle.search import bulk, ranking, snippets
-from chronicle.search.query import Query, match_phrase
-from chronicle.search.ranking import Passage, TermStats
-from chronicle.search.results import SearchScope
+from chronicle.archive.scope import SearchScope
+from chronicle.search import bulk, snippets
+from chronicle.search.query import Query
 from chronicle.text.words import STOP_WORDS, is_unspaced, stem, words
 
 _LENGTHS = range(5, 41)
@@ -56,7 +56,7 @@ def _neighbours(scope: SearchScope, word: str) -> Iterator[str]:
     Asking the index for each possible edit takes the same time however many words it holds.
     """
     edits = _edits(word) - STOP_WORDS
-    terms = _indexed(scope, "passage_index", {stem(edit) for edit in edits})
+    terms = bm25.indexed_terms(scope.archive, {stem(edit) for edit in edits})
     found = [(term, _holding(scope, term, _COUNTED_PASSAGES)) for term in terms]
     for term, passages in sorted(found, key=lambda each: -len(each[1])):
         for passage in passages[:_READ_PASSAGES]:
@@ -64,7 +64,11 @@ def _neighbours(scope: SearchScope, word: str) -> Iterator[str]:
             written = [each for each in words(_text(scope, passage)) if stem(each) == term and each not in STOP_WORDS]
             yield from (each for each in written if each in edits)
             yield from (each for each in written if edits & {each + "s", each.removesuffix("s")})
-    yield from (edit for edit in _indexed(scope, "bulk_index", edits) if any(bulk.messages_holding(scope, [edit], 3)))
+    yield from (
+        edit
+        for edit in bm25.indexed_terms(scope.archive, edits, in_tool_output=True)
+        if any(bulk.messages_holding(scope, [edit], 3))
+    )
 
 
 def _edits(word: str) -> set[str]:
@@ -80,22 +84,13 @@ def _edits(word: str) -> set[str]:
     return edits - {word}
 
 
-def _indexed(scope: SearchScope, index: str, terms: set[str]) -> list[str]:
-    query = f"""SELECT value FROM json_each(?)
-                WHERE EXISTS (SELECT 1 FROM {index} WHERE {index} MATCH '"' || value || '"')"""
-    return [term for (term,) in scope.archive.db.execute(query, (json.dumps(sorted(terms)),))]
-
-
 def _holding(scope: SearchScope, term: str, limit: int) -> list[Passage]:
-    return ranking.matching(scope, match_phrase(term), limit)
+    return bm25.matching_passages(scope, match_phrase(term), limit)
 
 
 def _text(scope: SearchScope, passage: Passage) -> str:
     if passage.kind == PassageKind.TITLE:
-        return " ".join(
-            conversation.title
-            for conversation in scope.archive.conversations(also=one_of("c.row", [passage.conversation]))
-        )
+        return " ".join(conversation.title for conversation in scope.archive.by_row([passage.conversation]).values())
     return " ".join(text for _, text in snippets.texts_of(scope.archive, passage))
 
 
@@ -127,12 +122,11 @@ def completed(archive: Archive, text: str, filters: Filters) -> str:
 
 def _candidates(archive: Archive, typed: str) -> list[str]:
     """Terms that go on from what was typed, then those that it has already run past."""
-    query = "SELECT term FROM passage_terms WHERE term > ? AND term < ? ORDER BY doc DESC LIMIT ?"
-    longer = [term for (term,) in archive.db.execute(query, (typed, f"{typed}\U0010ffff", _CANDIDATES))]
+    longer = bm25.terms_starting_with(archive, typed, _CANDIDATES)
     return longer + [typed[:-cut] for cut in range(1, _LONGEST_ENDING + 1) if len(typed) - cut >= _SHORTEST]
 
 
 def _spellings(scope: SearchScope, term: str) -> list[str]:
-    passages = ranking.matching(scope, match_phrase(term), _SAMPLES)
+    passages = bm25.matching_passages(scope, match_phrase(term), _SAMPLES)
     quotes = (snippets.quote_passage(scope.archive, each, {term: 1}) for each in passages)
     return sorted({word for quote in quotes if quote for word in words(quote.text) if stem(word) == term}, key=len)

@@ -12,12 +12,13 @@ import anyio.to_thread
 from mcp import types
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ResourceError, ToolError
+from msgspec.structs import replace
 from pydantic import Field
 
 from chronicle import __version__
+from chronicle.api.background import BackgroundSync
 from chronicle.archive.privacy import Viewer
 from chronicle.errors import ChronicleError, NotFoundError, describe_error
-from chronicle.ingest.background import BackgroundSync
 from chronicle.render.text import escape_history
 from chronicle.server import arguments, guidance, resources, tools
 from chronicle.server.tool import Call, ToolSpec
@@ -102,8 +103,9 @@ class ChronicleServer(MCPServer[Any]):
         # Codex names the asking thread in each call; Claude Code, once, in the environment.
         if session := meta.get("threadId") or meta.get("sessionId"):
             viewer = Viewer(self._viewer.kind, self._viewer.folder, replace_surrogates(str(session)))
-            return Call(settings, viewer, self.sync, given, notes)
-        return Call(settings, self._viewer, self.sync, given, notes, self._started_at)
+        else:
+            viewer = replace(self._viewer, session_given_at=self._started_at)
+        return Call(settings, viewer, self.sync.refresh, notes=notes, given=given)
 
     def _add_prompts(self) -> None:
         @self.prompt(title="Recall past work", description="Find what earlier conversations say about a topic.")

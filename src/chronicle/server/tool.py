@@ -1,61 +1,22 @@
 """What a tool is, and what it is given. Neither knows of the SDK."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from chronicle.archive.filters import condition
-from chronicle.archive.naming import current_conversation
-from chronicle.archive.privacy import Viewer
-from chronicle.archive.reading import Archive, open_archive
+from chronicle.api.context import Context
 from chronicle.errors import UsageError
-from chronicle.ingest.background import FRESH_SECONDS, BackgroundSync
 from chronicle.render.text import DEFAULT_BYTES, byte_size
 from chronicle.settings import Settings
 from chronicle.text.encoding import dumps
 from chronicle.text.masking import mask
 
 
-def without_stale_session(archive: Archive, named_at: float | None) -> Viewer:
-    """Claude Code names its session once, when it starts the server, and `/clear` then begins another.
+class Call(Context):
+    """The context of one tool call."""
 
-    Whoever asks has just been prompted. So a conversation in the same folder that began since then,
-    and after the named one fell silent, is the one that is asking.
-    """
-    if named_at is None:
-        return archive.viewer
-    named = current_conversation(archive)
-    if named is None:
-        return archive.viewer
-    since = max(named_at, named.ended or 0)
-    successors = condition(
-        "c.source = ? AND c.folder = ? AND c.scripted = ? AND c.ended > ? AND c.started > ?",
-        *(named.source, named.folder.id, named.scripted, since, since),
-    )
-    return replace(archive.viewer, session=(archive.conversations(limit=1, also=successors) or [named])[0].external_id)
-
-
-class Call(Struct):
-    """One request."""
-
-    settings: Settings
-    viewer: Viewer
-    sync: BackgroundSync
-    given: frozenset[str] = frozenset()  # The arguments that were really sent.
-    notes: list[str] = []  # Added to the end of a reply that isn't JSON.
-    session_named_at: float | None = None  # Set when the asker's id came with the server's start, not with this call.
-
-    @contextmanager
-    def archive(self, max_age: float = FRESH_SECONDS) -> Iterator[Archive]:
-        """The archive as this agent may see it, after a look for new history."""
-        if (note := self.sync.refresh(max_age)) and note not in self.notes:
-            self.notes.append(note)
-        with open_archive(self.settings, self.viewer) as archive:
-            archive.viewer = without_stale_session(archive, self.session_named_at)
-            yield archive
+    given: frozenset[str] = frozenset()  # The names of the arguments that the client sent.
 
 
 class ToolSpec(Struct, frozen=True, kw_only=True):

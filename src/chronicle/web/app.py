@@ -16,9 +16,9 @@ from starlette.routing import BaseRoute, Mount
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Lifespan
 
+from chronicle.api.background import BackgroundSync
 from chronicle.archive.privacy import Viewer
 from chronicle.errors import ChronicleError
-from chronicle.ingest.background import BackgroundSync
 from chronicle.settings import Settings
 from chronicle.web.guard import LOOPBACK, Guard
 from chronicle.web.site import Site, failure

@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from urllib.parse import urlencode
 
 from msgspec import Struct
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from chronicle.archive.filters import Filters, condition, parse_filters
+from chronicle.api.background import FRESH_SECONDS, BackgroundSync
+from chronicle.api.context import Context
+from chronicle.archive.filters import Filters, parse_filters
 from chronicle.archive.privacy import Viewer
-from chronicle.archive.reading import Archive, open_archive
+from chronicle.archive.reading import Archive
+from chronicle.archive.select import annotated, folders_and_sources
 from chronicle.errors import ChronicleError, NotFoundError, UsageError, describe_error
-from chronicle.ingest.background import FRESH_SECONDS, BackgroundSync
 from chronicle.settings import Settings
 from chronicle.web.templating import TEMPLATES, source_label
 
@@ -77,9 +79,10 @@ def view(answer: Callable[[PageRequest], Response]) -> Callable[[Request], Respo
         site: Site = request.app.state.site
         max_age = _FRAGMENT_FRESH_SECONDS if _wants_fragment(request) else FRESH_SECONDS
         try:
-            notice = site.sync.refresh(max_age) if site.sync else ""
-            with open_archive(site.settings.reloaded(), site.viewer) as archive:
-                return answer(PageRequest(request, archive, notice))
+            policy = partial(site.sync.refresh, max_age=max_age) if site.sync else None
+            ctx = Context(site.settings.reloaded(), site.viewer, policy)
+            with ctx.archive() as archive:
+                return answer(PageRequest(request, archive, " ".join(ctx.notes)))
         except (ChronicleError, OSError) as error:
             return failure(request, describe_error(error), status_of(error))
 
@@ -109,8 +112,6 @@ def _wants_fragment(request: Request) -> bool:
 Options = dict[str, str]
 """Each value for the address, with its label."""
 
-_ANNOTATED = condition("json_extract(c.annotations, '$.tags') NOT NULL OR json_extract(c.annotations, '$.type') > ''")
-
 
 class Choices(Struct, frozen=True):
     projects: Options
@@ -121,14 +122,12 @@ class Choices(Struct, frozen=True):
 
 
 def choices(archive: Archive) -> Choices:
-    where = archive.where()
-    query = f"SELECT DISTINCT folder, source FROM conversations c WHERE message_count AND {where.sql}"
-    rows = archive.db.execute(query, where.values).fetchall()
-    folders = [archive.folders[folder] for folder, _ in rows]
+    rows = folders_and_sources(archive)
+    folders = [folder for folder, _ in rows]
     names = {each.project: each.name for each in folders if each.project}
     uses = Counter(names.values())
     hosts = _plain(each.host or archive.settings.host for each in folders)
-    annotations = [conversation.annotations for conversation in archive.conversations(also=_ANNOTATED)]
+    annotations = [conversation.annotations for conversation in annotated(archive)]
     return Choices(
         projects=_in_order({project: name if name and uses[name] == 1 else project for project, name in names.items()}),
         sources=_in_order({source: source_label(source) for _, source in rows}),

@@ -11,7 +11,6 @@ from click.core import ParameterSource
 from msgspec.structs import asdict, replace
 
 from chronicle import __version__
-from chronicle.archive.deleting import is_deleted
 from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.naming import resolve_part
 from chronicle.archive.reading import Archive
@@ -101,7 +100,7 @@ def _match(typed: str) -> Match:
 
 
 def _id_of(archive: Archive, name: str) -> str:
-    if is_deleted(archive.db, name):
+    if archive.is_deleted(name):
         return name  # So that a prune which was cut short can be run again.
     conversation, part = resolve_part(archive, name)
     if part is not None:

@@ -4,10 +4,10 @@ import threading
 
 import click
 
+from chronicle.api.background import BackgroundSync
 from chronicle.archive.privacy import Viewer
 from chronicle.cli.options import no_sync_option
 from chronicle.cli.output import configure_logging, print_note, print_problems
-from chronicle.ingest.background import BackgroundSync
 from chronicle.settings import Settings
 
 

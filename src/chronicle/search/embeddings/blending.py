@@ -5,16 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from chronicle.archive import vectors
+from chronicle.archive import bm25, vectors
+from chronicle.archive.bm25 import Passage
 from chronicle.archive.database import connect
 from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive
-from chronicle.search import ranking, snippets
+from chronicle.archive.scope import SearchScope
+from chronicle.search import snippets
 from chronicle.search.embeddings import building, models
 from chronicle.search.embeddings.config import folder_of
 from chronicle.search.embeddings.models import ROLE_BITS, Space, halves
-from chronicle.search.ranking import Passage
-from chronicle.search.results import SearchScope
 from chronicle.search.scoring import Candidate
 from chronicle.text.words import subject_terms
 
@@ -77,7 +77,7 @@ class Meaning:
         for start in range(0, len(order), _NEAREST_PASSAGES):
             batch = order[start : start + _NEAREST_PASSAGES][::-1]
             scores = dict(zip(ids[batch].tolist(), cosines[batch].tolist(), strict=True))
-            for passage in ranking.passages_among(scope, scores):
+            for passage in bm25.passages_by_id(scope, scores):
                 passage.score = scores[passage.id]
                 found.append(passage)
             if len(found) >= _NEAREST_PASSAGES // 2:
@@ -86,9 +86,7 @@ class Meaning:
 
     def _cosines(self, scope: SearchScope) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each block in scope, its vectors' passage ids and cosines."""
-        where = scope.rows("conversation")
-        query = f"SELECT id, first_passage FROM blocks WHERE {where.sql}"
-        first_passages = dict(self._archive.db.execute(query, where.values))
+        first_passages = vectors.first_passage_ids(scope)
         # The archive's snapshot is older than what `keep_up` has just saved.
         with connect(self._archive.settings) as db:
             for block, data in vectors.load(db, self._space.name, first_passages):

@@ -39,7 +39,7 @@ def keep_up(archive: Archive, space: Space) -> None:
     """Embed new history on one thread in the background. The head start is enough for a few new messages."""
     with _guard:
         worker = _workers.get(space.name)
-        if (worker and worker.is_alive()) or not vectors.missing(archive.db, space.name, 1):
+        if (worker and worker.is_alive()) or not vectors.any_missing(archive, space.name):
             return
         # Not a daemon: one that is inside ONNX Runtime when Python exits aborts the process.
         worker = threading.Thread(target=_work, args=(archive.settings, space), name="embed", daemon=False)

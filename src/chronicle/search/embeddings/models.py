@@ -15,7 +15,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
-from chronicle.archive import passages
+from chronicle.archive import passages, vectors
 from chronicle.archive.reading import Archive
 from chronicle.errors import ChronicleError
 from chronicle.search.embeddings.config import CARD_FILE, MODEL_FILE, TOKENIZER_FILE, Card, chosen, folder_of
@@ -146,11 +146,7 @@ class Space:
 
     def chunks(self, archive: Archive, block: int) -> Iterator[Chunk]:
         """None for a block that is gone."""
-        spans = archive.db.execute(
-            """SELECT p.id - b.first_passage, first, last, start, stop FROM blocks b CROSS JOIN passages p
-               ON p.id >= b.first_passage AND p.id < b.first_passage + b.passage_count WHERE b.id = ? AND kind = ?""",
-            (block, passages.PassageKind.DIALOGUE.value),
-        ).fetchall()
+        spans = vectors.dialogue_spans(archive, block)
         said = archive.block_messages(block, wanted=lambda message: message.is_dialogue) if spans else ()
         messages = {entry.position: entry for entry in said}
         for slot, first, last, start, stop in spans:
@@ -166,10 +162,10 @@ class Space:
                 if text.strip():
                     yield Chunk(slot, roles, text)
 
-    def pack(self, chunks: Sequence[Chunk], vectors: Sequence[Vector]) -> bytes:
+    def pack(self, chunks: Sequence[Chunk], embeddings: Sequence[Vector]) -> bytes:
         """A byte for each dimension: a quarter of the size, for an error of about 0.001 in a cosine."""
         records = np.zeros(len(chunks), self._record)
-        for place, (chunk, vector) in enumerate(zip(chunks, vectors, strict=True)):
+        for place, (chunk, vector) in enumerate(zip(chunks, embeddings, strict=True)):
             scale = np.abs(vector).max() / 127
             records[place] = (chunk.slot, chunk.roles, scale, np.round(vector / scale))
         return records.tobytes()

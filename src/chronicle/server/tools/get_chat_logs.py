@@ -5,16 +5,15 @@ from typing import Annotated, Any, Literal
 from chronicle.archive.filters import Filters, parse_filters
 from chronicle.archive.naming import latest, part_dialogue, resolve, resolve_part
 from chronicle.archive.reading import Archive
+from chronicle.archive.scope import SearchScope
 from chronicle.errors import UsageError
 from chronicle.handoff.digest import digest
-from chronicle.ingest.background import FRESH_SECONDS
 from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.render import conversation
 from chronicle.render.handoff import DIGEST_BYTES, digest_json, digest_text, lead
 from chronicle.render.json import conversation_json, list_json
 from chronicle.render.search import list_lines, where_it_looked
 from chronicle.render.text import DEFAULT_BYTES, MAX_BYTES, byte_size, escape_history, quote_history
-from chronicle.search.results import SearchScope
 from chronicle.search.within import best_messages
 from chronicle.server.arguments import FilterArguments, Format, doc
 from chronicle.server.tool import Call, ToolSpec, missing_argument
@@ -54,7 +53,7 @@ def _with_whole_turns(given: dict[str, Any]) -> dict[str, Any]:
 
 def run(call: Call, args: Arguments) -> str:
     filters = args.filters()
-    with call.archive(0 if args.chat_id == "current" else FRESH_SECONDS) as archive:
+    with call.archive("current" if args.chat_id == "current" else "recent") as archive:
         if args.view_type == "handoff":
             return _handoff(call, archive, args, filters)
         if args.query and not args.chat_id:
@@ -139,7 +138,7 @@ def _entries(
 
     def wanted(message: Message) -> bool:
         needs = {_INCLUDED_BY.get(message.kind, ""), "asides" if message.aside else ""}
-        return needs <= included and scope.admits(message)
+        return needs <= included and scope.includes(message)
 
     first = turns[0] if turns[0] > 1 else 0  # What comes before the first message goes with it.
     return archive.messages(conversation, first, turns[-1], bulk=bool(included & {"tools", "thinking"}), wanted=wanted)

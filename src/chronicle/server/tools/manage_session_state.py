@@ -171,7 +171,7 @@ def _chosen(call: Call, args: Arguments) -> Iterator[tuple[Archive, Conversation
     from chronicle.saved.save import named
 
     name = _name(args)
-    with call.archive(max_age=0) as archive:
+    with call.archive("current") as archive:
         conversation = named(archive, name, label_of(call.settings, client_folder(call.settings, args.client)))
         if conversation is None:
             conversation, part = resolve_part(archive, name, parse_filters(client=args.client))

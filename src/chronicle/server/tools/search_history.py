@@ -6,7 +6,6 @@ from chronicle.archive.filters import Filters
 from chronicle.archive.naming import resolve
 from chronicle.archive.reading import Archive
 from chronicle.errors import NotFoundError
-from chronicle.ingest.background import FRESH_SECONDS
 from chronicle.recall.blame import blame
 from chronicle.recall.commands import commands
 from chronicle.recall.fixes import SHOWN_FIXES, fixes
@@ -50,7 +49,7 @@ class Arguments(FilterArguments, kw_only=True):
 
 def run(call: Call, args: Arguments) -> str:
     filters = replace(args, since=args.since or args.start_date, until=args.until or args.end_date).filters()
-    with call.archive(0 if args.file_name == "current" else FRESH_SECONDS) as archive:
+    with call.archive("current" if args.file_name == "current" else "recent") as archive:
         if args.file_name and args.method != "related":
             filters = replace(filters, ids=(resolve(archive, args.file_name).id,))
         count = _count(call, args)

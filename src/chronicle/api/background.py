@@ -1,9 +1,10 @@
-"""Keeping a server's archive fresh, with no daemon and no work while nobody asks."""
+"""The servers' sync policy: sync in a thread when a request comes, so that there is no daemon and no idle work."""
 
 import logging
 import threading
 import time
 
+from chronicle.api.context import Context, Freshness
 from chronicle.archive.database import connect, get_meta
 from chronicle.errors import ChronicleError
 from chronicle.ingest.sync import sync
@@ -17,39 +18,40 @@ _log = logging.getLogger(__name__)
 
 
 class _StoppedError(Exception):
-    """Ends a sync between two units."""
+    """Ends a sync between two files."""
 
 
 class BackgroundSync:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._guard = threading.Lock()
+        self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
         self._started = -float("inf")
         self._stopping = False
         self._failure = ""
-        self._reported: set[Problem] = set()
+        self._logged: set[Problem] = set()
 
     def start(self, max_age: float = FRESH_SECONDS) -> None:
-        """Look at the sources, unless that is under way or was begun less than `max_age` seconds ago."""
-        with self._guard:
+        """Start a sync, unless one is running or started less than `max_age` seconds ago."""
+        with self._lock:
             if not self._is_running() and not self._stopping and time.monotonic() - self._started >= max_age:
                 self._started = time.monotonic()
                 self._thread = threading.Thread(target=self._run, name="sync", daemon=True)
                 self._thread.start()
 
-    def refresh(self, max_age: float = FRESH_SECONDS) -> str:
-        """Start a look and wait a little for it. Gives what a reader must know if the archive is not up to date."""
-        self.start(max_age)
+    def refresh(self, ctx: Context, freshness: Freshness, max_age: float = FRESH_SECONDS) -> None:
+        """Start a sync and wait briefly for it. If it fails or is still running, add a note that says so."""
+        self.start(max_age if freshness == "recent" else 0)
         if self._thread:
-            # Counted from the start of the look, so that a long first sync holds up only the first call.
+            # Measured from the start of the sync, so that a long first sync delays only the first request.
             self._thread.join(max(0, self._started + WAIT_SECONDS - time.monotonic()))
-        if not self._is_running():
-            return self._failure
-        with connect(self._settings) as db:
-            progress = get_meta(db, "sync_progress")
-        reached = f" ({progress} files, newest first)" if progress else ""
-        return f"Still indexing{reached}, so older history may be missing. Ask again in a moment."
+        if self._is_running():
+            with connect(self._settings) as db:
+                progress = get_meta(db, "sync_progress")
+            reached = f" ({progress} files, newest first)" if progress else ""
+            ctx.note(f"Still indexing{reached}, so older history may be missing. Ask again in a moment.")
+        elif self._failure:
+            ctx.note(self._failure)
 
     def stop(self) -> None:
         self._stopping = True
@@ -61,7 +63,7 @@ class BackgroundSync:
 
     def _run(self) -> None:
         try:
-            problems = set(sync(self._settings.reloaded(), self._check).problems)
+            problems = set(sync(self._settings.reloaded(), self._stop_if_asked).problems)
         except _StoppedError:
             return
         except ChronicleError as error:
@@ -71,10 +73,10 @@ class BackgroundSync:
             self._failure = "New history could not be indexed. Run `chronicle sync` to see why."
         else:
             self._failure = ""
-            for problem in problems - self._reported:
+            for problem in problems - self._logged:
                 _log.warning("%s: %s", problem.path, problem.reason)
-            self._reported = problems
+            self._logged = problems
 
-    def _check(self, done: int, total: int) -> None:
+    def _stop_if_asked(self, done: int, total: int) -> None:
         if self._stopping:
             raise _StoppedError

@@ -1,0 +1,158 @@
+"""SQL conditions that select conversations: by a request's filters, and by what a viewer may see."""
+
+import glob
+import json
+import os
+import re
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from chronicle.archive import projects
+from chronicle.archive.filters import Filters
+from chronicle.archive.passages import PassageKind
+from chronicle.archive.privacy import Hidden
+from chronicle.errors import UsageError
+from chronicle.model import RECEIPT_PREFIX, Folder
+from chronicle.paths import IGNORES_CASE, canonical, is_absolute, is_under
+from chronicle.sources.registry import source_name
+from chronicle.text.encoding import replace_surrogates
+from chronicle.text.words import terms
+
+
+class Condition(Struct, frozen=True):
+    """SQL about `conversations c`, with its values bound."""
+
+    sql: str = "1"
+    values: tuple[object, ...] = ()
+
+    def __and__(self, other: "Condition") -> "Condition":
+        if not self or not other:
+            return self or other
+        return Condition(f"{self.sql} AND {other.sql}", self.values + other.values)
+
+    def __bool__(self) -> bool:
+        return self.sql != "1"
+
+
+ALWAYS = Condition()
+
+
+def condition(sql: str, *values: object) -> Condition:
+    return Condition(f"({sql})", tuple(replace_surrogates(each) if isinstance(each, str) else each for each in values))
+
+
+# Handoff receipts and a model's notes are listed and searched like conversations, but nobody had them.
+REAL_CONVERSATION = Condition(f"(c.source != 'knowledge' AND c.external_id NOT GLOB '{RECEIPT_PREFIX}*')")
+
+
+def one_of(column: str, values: Iterable[object]) -> Condition:
+    return condition(f"{column} IN (SELECT value FROM json_each(?))", json.dumps(list(values)))
+
+
+def with_rows(rows: Iterable[int]) -> Condition:
+    return one_of("c.row", rows)
+
+
+def other_than(row: int) -> Condition:
+    return condition("c.row != ?", row)
+
+
+def in_folders(folders: Iterable[Folder]) -> Condition:
+    return one_of("c.folder", (folder.id for folder in folders))
+
+
+def visible(hidden: Hidden, folders: Sequence[Folder], own_project: str) -> Condition:
+    shown = ALWAYS
+    if hidden.sources:
+        shown &= one_of("c.source NOT", hidden.sources)
+    if hidden.folders:
+        # The same repository on another machine, or in another clone, is the same private work.
+        private = {each.project for each in folders if each.main and hidden.covers(each)} - {own_project}
+        shown &= one_of("c.folder NOT", (each.id for each in folders if hidden.covers(each) or each.project in private))
+    for folder in hidden.folders:
+        start, collation = folder.rstrip("/") + "/", "COLLATE NOCASE" if IGNORES_CASE else ""
+        # Work on its files counts, wherever the agent was started.
+        inside = f"SELECT 1 FROM touched t WHERE t.conversation = c.row AND substr(t.path || '/', 1, ?) = ? {collation}"
+        shown &= condition(f"NOT EXISTS ({inside})", len(start), start)
+    if shown:
+        # A model's notes are as private as the conversation that they were drawn from.
+        withheld = f"SELECT c.id FROM conversations c WHERE NOT ({shown.sql})"
+        shown &= condition(
+            f"c.source != 'knowledge' OR substr(c.external_id, 1, 12) NOT IN ({withheld})", *shown.values
+        )
+    return shown
+
+
+def selected(filters: Filters, folders: Sequence[Folder], here: str, own_host: str) -> Condition:
+    found = _by_description(filters)
+    if filters.hosts:
+        hosts = {each.casefold() for each in filters.hosts}
+        found &= one_of("c.folder", (each.id for each in folders if (each.host or own_host).casefold() in hosts))
+    if filters.project:
+        found &= one_of("c.folder", (each.id for each in projects.matching(folders, filters.project, here)))
+    if filters.file:
+        paths = touching(filters.file, folders, here)
+        found &= Condition(f"c.row IN (SELECT t.conversation FROM touched t WHERE {paths.sql})", paths.values)
+    if filters.since is not None:
+        found &= condition("c.ended >= ?", filters.since)
+    if filters.until is not None:
+        found &= condition("c.started < ?", filters.until)
+    return found
+
+
+def _by_description(filters: Filters) -> Condition:
+    found = ALWAYS
+    if filters.ids is not None:
+        found &= one_of("c.id", filters.ids)
+    if filters.sources:
+        found &= one_of("c.source", filters.sources)
+    if filters.client:
+        labels = filters.client, re.sub(r"[^A-Za-z0-9_-]", "_", filters.client)  # As typed, and as its folder is named.
+        found &= condition("c.label COLLATE NOCASE IN (?, ?) OR c.source = ?", *labels, _source_or_none(filters.client))
+    if filters.branch:
+        found &= condition("c.branch = ? COLLATE NOCASE", filters.branch)
+    if filters.type:
+        found &= condition("json_extract(c.annotations, '$.type') = ? COLLATE NOCASE", filters.type)
+    if filters.topic:
+        found &= about(filters.topic)
+    for tag in filters.tags:
+        found &= condition("? COLLATE NOCASE IN (SELECT value FROM json_each(c.annotations, '$.tags'))", tag)
+    return found
+
+
+def about(topic: str) -> Condition:
+    """The conversations whose title or dialogue names the topic."""
+    spoken = """SELECT p.conversation FROM passage_index CROSS JOIN passages p ON p.id = passage_index.rowid
+                WHERE passage_index MATCH ? AND p.kind IN (?, ?)"""
+    phrase = f'"{" ".join(terms(topic))}"'
+    return condition(f"c.row IN ({spoken})", phrase, PassageKind.DIALOGUE.value, PassageKind.TITLE.value)
+
+
+def _source_or_none(client: str) -> str | None:
+    try:
+        return source_name({"claude": "claude-code"}.get(client, client))
+    except UsageError:
+        return None
+
+
+def touching(file: str, folders: Sequence[Folder], here: str) -> Condition:
+    """SQL about `touched t`: that file in any checkout of its project; or, for a bare name, any path that ends so."""
+    path = os.path.expanduser(file)
+    if here and not is_absolute(path) and (path.startswith(("./", "../")) or os.path.exists(os.path.join(here, path))):
+        path = os.path.abspath(os.path.join(here, path))
+    path = canonical(path)
+    if not is_absolute(path):
+        return condition("substr('/' || t.path, ?) = ?", -len(path) - 1, f"/{path}")
+    on_disk = projects.inspect(os.path.dirname(path), on_disk=bool(here))
+    owners = [each for each in (*folders, *([on_disk] if on_disk.main else [])) if is_under(path, each.root)]
+    if not owners:
+        return condition("t.path = ?", path)
+    owner = max(owners, key=lambda each: len(each.root))
+    roots = {each.root for each in folders if each.project == owner.project} | {owner.root}
+    inside = path.removeprefix(owner.root)
+    same = one_of("t.path", (root + inside for root in roots))
+    # A subagent's worktree inside the repository is no conversation's folder.
+    worktrees = f"{glob.escape(owner.main or owner.root)}/.*worktrees/*"
+    nested, deeper = worktrees + glob.escape(inside), worktrees + "/*" * (inside.count("/") + 1)
+    return condition(f"{same.sql} OR (t.path GLOB ? AND t.path NOT GLOB ?)", *same.values, nested, deeper)
