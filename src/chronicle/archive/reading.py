@@ -68,7 +68,8 @@ class Archive:
 
     @cached_property
     def passage_count(self) -> int:
-        return int(self.db.execute("SELECT ifnull(max(id), 0) FROM passages").fetchone()[0])
+        """In the whole index. Ids are never reused, so the highest id says nothing about it."""
+        return int(self.db.execute("SELECT count(*) FROM passages").fetchone()[0])
 
     def where(self, filters: Filters = NO_FILTERS) -> Condition:
         """What the viewer may see of what the filters select. Every query must include it."""
