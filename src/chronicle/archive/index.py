@@ -1,11 +1,13 @@
 """Putting blocks into the tables and full-text indexes, and taking them out."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from chronicle.archive import passages
 from chronicle.archive.blocks import Block, BlockStart, PackedBlock, unpack
 from chronicle.archive.database import Database, get_meta, set_meta, transaction
 from chronicle.archive.passages import BlockTerms, terms_of
+from chronicle.errors import UnwritableError
 
 _REBUILD_BATCH = 50
 
@@ -24,7 +26,8 @@ def block_digests(db: Database, conversation: int) -> dict[int, str]:
 
 def add_blocks(db: Database, blocks: Sequence[tuple[int, PackedBlock, BlockTerms]]) -> None:
     """Store and index blocks, each given with its conversation's row."""
-    ensure_current(db)
+    require_writable(db)
+    upgrade(db)
     passage = _next_passage(db)
     added = []
     for conversation, packed, terms in blocks:
@@ -40,7 +43,8 @@ def add_blocks(db: Database, blocks: Sequence[tuple[int, PackedBlock, BlockTerms
 
 
 def remove_blocks(db: Database, blocks: Sequence[int]) -> None:
-    ensure_current(db)
+    require_writable(db)
+    upgrade(db)
     for block in sorted(blocks):
         first, count = db.execute("SELECT first_passage, passage_count FROM blocks WHERE id = ?", (block,)).fetchone()
         # An index that holds no text can forget only the terms that it is told.
@@ -55,15 +59,32 @@ def remove_blocks(db: Database, blocks: Sequence[int]) -> None:
         db.execute("DELETE FROM blocks WHERE id = ?", (block,))
 
 
-def ensure_current(db: Database) -> None:
-    """Rebuild an index whose terms another release made."""
-    if get_meta(db, "index_version") != passages.VERSION:
+def upgrade(db: Database) -> None:
+    """Rebuild an index that an older release made. A newer release's index is read as it is."""
+    if get_meta(db, "index_version") != passages.VERSION and not _is_newer(db):
         rebuild(db)
 
 
+def require_writable(db: Database) -> None:
+    """Refuse to change a newer release's index: we would tokenize differently, and so could not delete its terms."""
+    if _is_newer(db):
+        raise UnwritableError(
+            "A newer Chronicle has indexed this archive, so this one can read it but not change it. Upgrade Chronicle."
+        )
+
+
+def _is_newer(db: Database) -> bool:
+    def numbers(version: str) -> list[int]:
+        return [int(number) for number in re.findall(r"\d+", version)]
+
+    # No part of the version ever falls, so any order of comparison gives the same answer.
+    return numbers(str(get_meta(db, "index_version"))) > numbers(passages.VERSION)
+
+
 def rebuild(db: Database) -> None:
-    """Make the index again from the stored messages."""
+    """Build the index again from the stored messages."""
     with transaction(db):
+        require_writable(db)
         db.execute("INSERT INTO passage_index (passage_index) VALUES ('delete-all')")
         db.execute("INSERT INTO bulk_index (bulk_index) VALUES ('delete-all')")
         db.execute("DELETE FROM passages")

@@ -37,7 +37,7 @@ _CHAT_COLUMNS = [name for name in ConversationInfo.__struct_fields__ if name != 
 def open_archive(settings: Settings, viewer: Viewer) -> Iterator["Archive"]:
     """One unchanging view of the archive. Open it after writing, and don't hold it while waiting for a person."""
     with connect(settings) as db:
-        index.ensure_current(db)
+        index.upgrade(db)
         with snapshot(db):
             yield Archive(db, settings, viewer)
 

@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterable, Iterator
 
 from chronicle.archive.database import Database, transaction
+from chronicle.archive.index import require_writable
 from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
@@ -44,6 +45,7 @@ def exists(db: Database, block: int, model: str) -> bool:
 def save(db: Database, block: int, model: str, data: bytes) -> None:
     """Nothing is saved for a block that was deleted meanwhile."""
     with transaction(db):
+        require_writable(db)  # Vectors refer to passages by their order in the index.
         db.execute("INSERT OR REPLACE INTO vectors SELECT id, ?, ? FROM blocks WHERE id = ?", (model, data, block))
 
 
