@@ -32,7 +32,7 @@ def test_it_is_off_until_the_person_turns_it_on(home, agent):
     done = home.attempt(*BUILD)
     assert (done.returncode, "knowledge configure --url" in done.stderr) == (1, True)
     agent.error("maintain_storage", op_type="configure", settings={"knowledge": {"backend": "codex"}})
-    assert "Only the person" in agent.error("compile_project_insights", insight_type="knowledge", action="start")
+    assert "Only the user" in agent.error("compile_project_insights", insight_type="knowledge", action="start")
     assert home.attempt("knowledge", "configure", "--url", "localhost", "--model", "m").returncode == 2
 
 

@@ -79,6 +79,11 @@ def adopt_tombstones(db: Database, buried: Iterable[Tombstone]) -> None:
     db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?)", buried)
 
 
+def external_ids(db: Database, source: str) -> dict[str, str]:
+    """Map the id of each of the source's conversations to its external id."""
+    return dict(db.execute("SELECT id, external_id FROM conversations WHERE source = ?", (source,)))
+
+
 def _bury(db: Database, conversation_id: str, keys: Iterable[str]) -> None:
     now = time.time()
     adopt_tombstones(db, ((conversation_id, key, now) for key in keys))

@@ -255,6 +255,7 @@ def _remove_text(settings: Settings, conversation_id: str, match: Match) -> None
 
 
 def delete(settings: Settings, conversation_id: str) -> None:
+    remove_notes(settings, {conversation_id})
     with chats_lock(settings):
         ids = scrub.aliases(settings, [conversation_id])
         for file in list(scrub.files_holding(settings, ids)):

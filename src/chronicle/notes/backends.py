@@ -100,7 +100,7 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 class Endpoint:
     def __init__(self, config: NotesConfig, rest: Callable[[float], None]) -> None:
         """`rest` waits for so many seconds, and raises if the job is cancelled."""
-        self._config, self._rest, self._key = config, rest, config.key()
+        self._config, self._rest, self._key = config, rest, config.read_key()
         if not (self._key.isascii() and self._key.isprintable()):
             raise ChronicleError(
                 "The key for knowledge notes must be one line of plain text. Check its file or variable."

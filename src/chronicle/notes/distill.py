@@ -1,8 +1,11 @@
-"""What is to be sent: the dialogue that no note covers yet, masked, with nothing private, in batches that fit."""
+"""What the model is asked, and how its reply becomes a note.
+
+It is sent the dialogue that no note covers yet: masked, without private history, and in batches of a set size.
+"""
 
 import json
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -13,7 +16,7 @@ from chronicle.archive.filters import Filters
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.errors import ChronicleError
-from chronicle.model import ConversationInfo, conversation_id
+from chronicle.model import ConversationInfo, Message, conversation_id
 from chronicle.notes import store
 from chronicle.settings import Settings
 from chronicle.sources.knowledge import Provenance, compose
@@ -22,88 +25,9 @@ from chronicle.text.encoding import fingerprint, replace_surrogates, strip_contr
 from chronicle.text.masking import mask
 from chronicle.text.splitter import shorten, split_into_passages
 
-
-class DialogueLine(Struct, frozen=True):
-    """A message, or a piece of one that is too long for a batch."""
-
-    turn: int
-    text: str
-    mark: str
-
-
-class NoteBatch(Struct, frozen=True):
-    """Of one conversation alone, so that pruning or hiding it takes exactly its own notes."""
-
-    conversation: ConversationInfo
-    lines: list[DialogueLine]
-
-    @property
-    def id(self) -> str:
-        return f"{self.conversation.id}-{fingerprint(*(line.mark for line in self.lines))[:8]}"
-
-    @property
-    def span(self) -> str:
-        return f"messages {self.lines[0].turn}-{self.lines[-1].turn}"
-
-    @property
-    def text(self) -> str:
-        return "\n\n".join(line.text for line in self.lines)
-
-
-def pending(settings: Settings, project: str, folder: str, batch_chars: int) -> list[NoteBatch]:
-    """Newest conversation first. `project` is read as from `folder`; an empty one means all."""
-    covered = store.covered(settings)
-    with open_archive(settings, Viewer("elsewhere", folder)) as archive:
-        return [
-            batch
-            for conversation in archive.conversations(Filters(project=project), also=REAL_CONVERSATION)
-            for batch in _batches(
-                conversation, _lines(archive, conversation, covered.get(conversation.id, ()), batch_chars), batch_chars
-            )
-            if not archive.is_deleted(conversation_id("knowledge", batch.id))
-        ]
-
-
-def may_leave(settings: Settings, batch: NoteBatch) -> bool:
-    """Whether it is still so: during a long job, a conversation may be pruned, cut or made private."""
-    with open_archive(settings.reloaded(), Viewer("elsewhere")) as archive:
-        conversations = archive.conversations(Filters(ids=(batch.conversation.id,)))
-        if not conversations or conversations[0].digest == batch.conversation.digest:
-            return bool(conversations)
-        present = {fingerprint(message.key)[:8] for message in archive.dialogue(conversations[0])}
-        return all(line.mark[:8] in present for line in batch.lines)
-
-
-def _lines(
-    archive: Archive, conversation: ConversationInfo, covered: Container[str], batch_chars: int
-) -> Iterator[DialogueLine]:
-    for message in archive.dialogue(conversation):
-        mark = fingerprint(message.key)[:8]
-        pieces = [(0, len(message.text))]
-        if len(message.text) > batch_chars:
-            pieces = [(start, stop) for [(_, start, stop)] in split_into_passages([(0, message.text, None)])]
-        for start, stop in pieces:
-            own = mark if len(pieces) == 1 else f"{mark}+{start}"
-            if own not in covered and mark not in covered:
-                yield DialogueLine(message.turn, f"[{message.turn}] {message.role}: {message.text[start:stop]}", own)
-
-
-def _batches(conversation: ConversationInfo, lines: Iterator[DialogueLine], batch_chars: int) -> Iterator[NoteBatch]:
-    batch: list[DialogueLine] = []
-    size = 0
-    for line in lines:
-        if batch and size + len(line.text) > batch_chars:
-            yield NoteBatch(conversation, batch)
-            batch, size = [], 0
-        batch.append(line)
-        size += len(line.text) + 2
-    if batch:
-        yield NoteBatch(conversation, batch)
-
-
 _HEADINGS = {"decision": "Decisions", "fix": "Fixes", "convention": "Conventions", "pitfall": "Pitfalls"}
-_LONGEST_NOTE = 1200
-_MOST_NOTES = 12
+_MAX_NOTES = 12
+_MAX_NOTE_CHARS = 1200
 
 INSTRUCTIONS = f"""\
 You distil a developer's conversation with a coding agent into notes that will still be useful in a year.
@@ -117,22 +41,62 @@ Answer with one JSON object and nothing else:
 - text: one or two sentences that stand alone, with exact names of files, commands and settings.
 - message: the number of the message that shows it.
 
-Write at most {_MOST_NOTES} notes, and none if nothing will last. State only what the conversation shows."""
+Write at most {_MAX_NOTES} notes, and none if nothing will last. State only what the conversation shows."""
 
 
-def _closed(**properties: Any) -> dict[str, Any]:
+def _strict_object(**properties: Any) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-_NOTE = _closed(kind={"type": "string", "enum": list(_HEADINGS)}, text={"type": "string"}, message={"type": "integer"})
-SCHEMA = _closed(summary={"type": "string"}, notes={"type": "array", "items": _NOTE, "maxItems": _MOST_NOTES})
+_NOTE_SCHEMA = _strict_object(
+    kind={"type": "string", "enum": list(_HEADINGS)}, text={"type": "string"}, message={"type": "integer"}
+)
+SCHEMA = _strict_object(
+    summary={"type": "string"}, notes={"type": "array", "items": _NOTE_SCHEMA, "maxItems": _MAX_NOTES}
+)
 
 
 class BatchError(ChronicleError):
-    """One batch failed. The job's status gives the reason, and the others go on."""
+    """One batch failed. The job records the reason and goes on with the other batches."""
 
 
-class _Note(Struct, frozen=True):
+class DialogueLine(Struct, frozen=True):
+    """A message, or one passage of a message that is too long for a batch."""
+
+    turn: int
+    text: str
+    mark: str  # Identifies it in a note's file: a hash of the message's key, then `+OFFSET` for a passage.
+
+
+class NoteBatch(Struct, frozen=True):
+    """The dialogue for one request. It never mixes conversations, so pruning or hiding one affects only its notes."""
+
+    conversation: ConversationInfo
+    lines: list[DialogueLine]
+
+    @property
+    def id(self) -> str:
+        return f"{self.conversation.id}-{fingerprint(*(line.mark for line in self.lines))[:8]}"
+
+    @property
+    def span(self) -> str:
+        return f"messages {self.lines[0].turn}-{self.lines[-1].turn}"
+
+    @property
+    def prompt(self) -> str:
+        """The text to send, inside a tag that the dialogue can't close."""
+        text = "\n\n".join([f"Title: {self.conversation.title}", *(line.text for line in self.lines)])
+        escaped = re.sub(r"<(?=/?conversation)", "‹", text)
+        return f"<conversation>\n{escaped}\n</conversation>"
+
+
+class BuildPlan(Struct, frozen=True):
+    destination: str
+    instructions: str
+    batches: list[NoteBatch]
+
+
+class _ReplyNote(Struct, frozen=True):
     text: str
     kind: str = ""
     message: Any = None
@@ -140,50 +104,118 @@ class _Note(Struct, frozen=True):
 
 class _Reply(Struct):
     summary: str
-    notes: list[_Note] = []
+    notes: list[_ReplyNote] = []
+
+
+def pending(settings: Settings, project: str, folder: str, batch_chars: int) -> list[NoteBatch]:
+    """Batch the dialogue that has no notes, newest conversation first.
+
+    An empty `project` means all projects, and a relative one starts at `folder`.
+    """
+    covered = store.covered_marks(settings)
+    batches: list[NoteBatch] = []
+    with open_archive(settings, Viewer("elsewhere", folder)) as archive:
+        for conversation in archive.conversations(Filters(project=project), also=REAL_CONVERSATION):
+            lines = _uncovered_lines(archive, conversation, covered.get(conversation.id, ()), batch_chars)
+            batches += _group_lines(conversation, lines, batch_chars)
+        # A note that the user deleted must not be written again.
+        return [batch for batch in batches if not archive.is_deleted(conversation_id(store.SOURCE, batch.id))]
+
+
+def may_leave(settings: Settings, batch: NoteBatch) -> bool:
+    """Whether the batch may still be sent. During a long job, its messages may be pruned or made private."""
+    with open_archive(settings.reloaded(), Viewer("elsewhere")) as archive:
+        found = archive.conversations(Filters(ids=(batch.conversation.id,)))
+        if not found:
+            return False
+        if found[0].digest == batch.conversation.digest:
+            return True
+        remaining = {_mark(message) for message in archive.dialogue(found[0])}
+        return all(line.mark.partition("+")[0] in remaining for line in batch.lines)
 
 
 def request_text(batch: NoteBatch) -> str:
-    text = re.sub(r"<(?=/?conversation)", "‹", f"Title: {batch.conversation.title}\n\n{batch.text}")
-    return f"<conversation>\n{text}\n</conversation>"
+    return batch.prompt
 
 
 def note_content(batch: NoteBatch, answer: str, model: str) -> bytes:
-    reply, conversation = _parsed(answer), batch.conversation
-    turns = {str(line.turn) for line in batch.lines}
+    """Turn the model's answer into the content of a note's file."""
+    reply, conversation = _parse_reply(answer), batch.conversation
     lines = [
-        f"# Model-written notes: {_line(conversation.title, 100)}",
+        f"# Model-written notes: {_clean_line(conversation.title, 100)}",
         "",
-        f"Written by a model ({_line(model, 60)}), so check it against conversation {conversation.id}, {batch.span}, "
-        f"of {local_day(conversation.ended)}.",
+        f"Written by a model ({_clean_line(model, 60)}), so check it against conversation {conversation.id}, "
+        f"{batch.span}, of {local_day(conversation.ended)}.",
         "",
         "## Summary",
-        _line(reply.summary, _LONGEST_NOTE),
+        _clean_line(reply.summary, _MAX_NOTE_CHARS),
+        *_sections(batch, reply.notes),
     ]
+    folder, marks = conversation.folder, [line.mark for line in batch.lines]
+    provenance = Provenance(batch.id, folder.path, folder.remote, model, conversation.ended, marks)
+    return compose("\n".join(lines), provenance)
+
+
+def _mark(message: Message) -> str:
+    return fingerprint(message.key)[:8]
+
+
+def _uncovered_lines(
+    archive: Archive, conversation: ConversationInfo, covered: Container[str], batch_chars: int
+) -> Iterator[DialogueLine]:
+    for message in archive.dialogue(conversation):
+        message_mark = _mark(message)
+        if message_mark in covered:
+            continue
+        spans = [(0, len(message.text))]
+        if len(message.text) > batch_chars:
+            spans = [(start, stop) for [(_, start, stop)] in split_into_passages([(0, message.text, None)])]
+        for start, stop in spans:
+            mark = message_mark if len(spans) == 1 else f"{message_mark}+{start}"
+            if mark not in covered:
+                yield DialogueLine(message.turn, f"[{message.turn}] {message.role}: {message.text[start:stop]}", mark)
+
+
+def _group_lines(
+    conversation: ConversationInfo, lines: Iterable[DialogueLine], batch_chars: int
+) -> Iterator[NoteBatch]:
+    group: list[DialogueLine] = []
+    size = 0
+    for line in lines:
+        if group and size + len(line.text) > batch_chars:
+            yield NoteBatch(conversation, group)
+            group, size = [], 0
+        group.append(line)
+        size += len(line.text) + len("\n\n")
+    if group:
+        yield NoteBatch(conversation, group)
+
+
+def _sections(batch: NoteBatch, notes: Iterable[_ReplyNote]) -> Iterator[str]:
+    """Yield the notes as Markdown lists by kind, without repeats. A message is cited only if it was in the batch."""
+    turns = {str(line.turn) for line in batch.lines}
     sections: dict[str, dict[str, str]] = {heading: {} for heading in (*_HEADINGS.values(), "Other")}
-    for note in reply.notes:
-        where = f"{conversation.id}, message {note.message}" if str(note.message) in turns else conversation.id
-        if text := _line(note.text, _LONGEST_NOTE):
-            sections[_HEADINGS.get(note.kind.lower(), "Other")].setdefault(text, f"- {text} ({where})")
-    lines += [line for heading, items in sections.items() if items for line in ("", f"## {heading}", *items.values())]
-    marks = [line.mark for line in batch.lines]
-    return compose(
-        "\n".join(lines),
-        Provenance(batch.id, conversation.folder.path, conversation.folder.remote, model, conversation.ended, marks),
-    )
+    for note in notes:
+        citation = batch.conversation.id + (f", message {note.message}" if str(note.message) in turns else "")
+        if text := _clean_line(note.text, _MAX_NOTE_CHARS):
+            sections[_HEADINGS.get(note.kind.lower(), "Other")].setdefault(text, f"- {text} ({citation})")
+    for heading, items in sections.items():
+        if items:
+            yield from ("", f"## {heading}", *items.values())
 
 
-def _line(text: str, length: int) -> str:
-    return strip_control_chars(shorten(mask(replace_surrogates(text)), length))
+def _clean_line(text: str, max_chars: int) -> str:
+    return strip_control_chars(shorten(mask(replace_surrogates(text)), max_chars))
 
 
-def _parsed(answer: str) -> _Reply:
-    """Models think aloud, and wrap their JSON in fences or chatter."""
+def _parse_reply(answer: str) -> _Reply:
+    """Find the JSON object in the answer. Models often put reasoning, prose or a code fence around it."""
     answer = answer.rpartition("</think>")[2]
     try:
-        reply = msgspec.convert(json.JSONDecoder(strict=False).raw_decode(answer, answer.index("{"))[0], _Reply)
+        value, _ = json.JSONDecoder(strict=False).raw_decode(answer, answer.index("{"))
+        reply = msgspec.convert(value, _Reply)
     except (ValueError, RecursionError) as error:
-        raise BatchError(f"the reply is malformed: it is not the JSON that was asked for ({error})") from error
+        raise BatchError(f"The reply is malformed: it is not the JSON that was asked for ({error}).") from error
     if not reply.summary.strip():
-        raise BatchError("the reply is malformed: its summary is empty")
+        raise BatchError("The reply is malformed: its summary is empty.")
     return reply

@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 
 from msgspec import Struct
 
+from chronicle.api.notes import notes_enabled
 from chronicle.archive.filters import Filters, parse_filters
 from chronicle.archive.naming import resolve
 from chronicle.archive.reading import Archive
 from chronicle.archive.select import across_projects, narrowed, select
-from chronicle.notes.config import notes_enabled
 from chronicle.render.text import DEFAULT_BYTES, byte_size, escape_history, paginate
 from chronicle.server import knowledge
 from chronicle.server.arguments import Client, doc
@@ -121,10 +121,6 @@ def _compactions(archive: Archive, args: Arguments) -> str:
     return _nothing(insights.no_compactions(filters), archive.count(filters))
 
 
-def _knowledge(archive: Archive, args: Arguments) -> str:
-    return knowledge.run(archive, args.action, args.project, args.file_name, args.page)
-
-
 def _nothing(message: str, conversations: int) -> str:
     return escape_history(message) + ("" if conversations else ' Name another `project`, or "*" for all.')
 
@@ -136,11 +132,12 @@ _OPERATIONS: dict[str, Callable[[Archive, Arguments], str]] = {
     "project_brief": _project_brief,
     "weekly_summary": _weekly_summary,
     "compactions": _compactions,
-    "knowledge": _knowledge,
 }
 
 
 def run(call: Call, args: Arguments) -> str:
+    if args.insight_type == "knowledge":
+        return knowledge.run(call, args.action, args.project, args.file_name, args.page)
     with call.archive() as archive:
         return _OPERATIONS[args.insight_type](archive, args)
 
