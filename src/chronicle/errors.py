@@ -1,12 +1,12 @@
-"""Failures that were foreseen. Each message names the cause and the mend; anything else is a crash."""
+"""Expected errors, whose messages name the cause and the remedy. Any other exception is a crash."""
 
 
 class ChronicleError(Exception):
-    """Read by a person on stderr (exit 1), or by an agent as a tool error."""
+    """Shown without a traceback: on stderr with exit code 1, or to an agent as a tool error."""
 
 
 class UsageError(ChronicleError):
-    """An argument can't be understood. The command line exits 2."""
+    """An argument is invalid. The command line exits with code 2."""
 
 
 class NotFoundError(ChronicleError):
@@ -14,7 +14,7 @@ class NotFoundError(ChronicleError):
 
 
 class UnreadableError(ChronicleError):
-    """A file is not what its reader expects. A sync or import reports it as a problem and carries on."""
+    """A file is not in the format that its parser expects. A sync or import reports a `Problem` and continues."""
 
 
 class ArchiveError(ChronicleError):
@@ -22,10 +22,11 @@ class ArchiveError(ChronicleError):
 
 
 class UnwritableError(ArchiveError):
-    """The disk is full or the archive read-only. What is stored may still be read."""
+    """The disk is full or the archive is read-only. Stored history may still be readable."""
 
 
 def describe_error(error: ChronicleError | OSError) -> str:
+    """Return the message to show for an expected error."""
     if isinstance(error, OSError) and error.filename:
         return f"Can't use {error.filename}: {error.strerror}. Check the path, its permissions and the free space."
     return str(error)

@@ -1,4 +1,4 @@
-"""Writing files so that a crash, or another process, can't spoil them."""
+"""Private files, atomic writes and locks, so that neither a crash nor another process can corrupt a file."""
 
 import os
 import sqlite3
@@ -11,26 +11,33 @@ from chronicle.errors import ChronicleError
 
 TEMPORARY_PREFIX = ".tmp_chronicle_"
 
+_WINDOWS_RETRIES = 40
+_RETRY_SECONDS = 0.05
+
 
 class LockBusyError(ChronicleError):
     """Another process held a lock for longer than the caller would wait."""
 
 
 def make_private_folder(folder: Path) -> None:
+    """Create the folder and any missing parents, each accessible only to its owner."""
     if not folder.is_dir():
         make_private_folder(folder.parent)
         folder.mkdir(mode=0o700, exist_ok=True)
 
 
 def touch_private(path: Path) -> None:
-    """Create the file for its owner alone. An existing one is never opened: closing it would drop our locks on it."""
+    """Create an empty file that only its owner can read, unless it exists.
+
+    An existing file is never opened, because closing it would release this process's POSIX locks on it.
+    """
     make_private_folder(path.parent)
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Replace the file whole or not at all. It keeps its mode and any symlink; a new one is private."""
+    """Replace the file completely or not at all. Permissions and symlinks are kept, and a new file is private."""
     target = path.resolve()
     temporary = target.with_name(f"{TEMPORARY_PREFIX}{os.urandom(8).hex()}")
     try:
@@ -51,30 +58,32 @@ def write_atomically(path: Path, content: bytes) -> None:
             temporary.unlink()
 
 
-def _replace(new: Path, old: Path) -> None:
-    """Windows refuses while another process is reading the old file, which never lasts long."""
-    for _ in range(40 if os.name == "nt" else 0):
-        with suppress(PermissionError):
-            new.replace(old)
-            return
-        time.sleep(0.05)
-    new.replace(old)
-
-
 @contextmanager
 def file_lock(path: Path, wait: float = 30) -> Iterator[None]:
-    """Hold an OS lock that dies with the process.
+    """Hold an exclusive lock, or raise LockBusyError after `wait` seconds. The OS releases it if the process dies.
 
-    SQLite does the locking: it works between threads and on every system, and is loaded already.
+    SQLite does the locking, because its locks work between threads and on every platform, and it is already loaded.
     """
     touch_private(path)
-    # One thread may take it for a job that another then runs and ends.
-    with closing(sqlite3.connect(path, timeout=wait, isolation_level=None, check_same_thread=False)) as holder:
+    # One thread may acquire the lock for a job that another thread runs and then releases.
+    with closing(sqlite3.connect(path, timeout=wait, isolation_level=None, check_same_thread=False)) as db:
         try:
-            holder.execute("PRAGMA journal_mode = OFF")
-            holder.execute("BEGIN IMMEDIATE")
+            db.execute("PRAGMA journal_mode = OFF")
+            db.execute("BEGIN IMMEDIATE")
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                 raise
-            raise LockBusyError(f"Another Chronicle process holds {path}. Try again when it is done.") from error
+            raise LockBusyError(
+                f"Another Chronicle process holds the lock {path}. Try again when it has finished."
+            ) from error
         yield
+
+
+def _replace(new: Path, old: Path) -> None:
+    """Rename `new` over `old`. Windows refuses while another process reads `old`, so retry there for a moment."""
+    for _ in range(_WINDOWS_RETRIES if os.name == "nt" else 0):
+        with suppress(PermissionError):
+            new.replace(old)
+            return
+        time.sleep(_RETRY_SECONDS)
+    new.replace(old)

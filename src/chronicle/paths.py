@@ -1,14 +1,14 @@
-"""Paths and remotes as text. They may come from another machine or system, so none of this touches the disk."""
+"""Paths and Git remotes as strings. They may come from another machine or OS, so nothing here touches the disk."""
 
 import posixpath
 import re
 import sys
 
-IGNORES_CASE = sys.platform in ("darwin", "win32")  # As their usual file systems do.
+IGNORES_CASE = sys.platform in ("darwin", "win32")  # The default file systems there are case-insensitive.
 
 
 def canonical(path: str) -> str:
-    """With forward slashes, no dots or trailing slash, and a capital drive letter."""
+    """Normalise a path: forward slashes, no `.` or `..`, no trailing slash, and an upper-case drive letter."""
     if not path:
         return ""
     path = posixpath.normpath(path.replace("\\", "/").removeprefix("//?/"))
@@ -20,11 +20,12 @@ def is_absolute(path: str) -> bool:
 
 
 def absolute(path: str, folder: str) -> str:
+    """Return the canonical path, resolved against `folder` if it is relative and a folder is given."""
     return canonical(path if is_absolute(path) or not folder else f"{folder}/{path}")
 
 
 def is_under(path: str, folder: str) -> bool:
-    """Whether one canonical path is the other, or lies in it."""
+    """Whether `path` is `folder` or is inside it. Both must be canonical."""
     if IGNORES_CASE:
         path, folder = path.lower(), folder.lower()
     return bool(path and folder) and (path == folder or path.startswith(folder.rstrip("/") + "/"))
@@ -35,9 +36,9 @@ def last_name(path: str) -> str:
 
 
 def remote_name(url: str) -> str:
-    """`host/owner/repository`, the same over SSH and HTTPS, and without credentials."""
+    """Reduce a remote's URL to `host/owner/repository`, which is the same for SSH and HTTPS and has no credentials."""
     url = url.strip()
     if is_absolute(url) or url.startswith("file://"):
         return canonical(url.removeprefix("file://")).removesuffix("/.git")
-    bare = re.sub(r"^[^/]*@", "", re.sub(r"^[\w+]+://", "", url))
-    return re.sub(r"^([^/:]+):(?:\d+/)?/?", r"\1/", bare).rstrip("/").removesuffix(".git").lower()
+    address = re.sub(r"^[^/]*@", "", re.sub(r"^[\w+]+://", "", url))
+    return re.sub(r"^([^/:]+):(?:\d+/)?/?", r"\1/", address).rstrip("/").removesuffix(".git").lower()

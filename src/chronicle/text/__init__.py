@@ -1,1 +1,1 @@
-"""Pure functions on text."""
+"""Pure functions on text: tokenizing, splitting, masking secrets, decoding, and parsing dates."""

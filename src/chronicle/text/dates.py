@@ -1,9 +1,10 @@
-"""Moments in time, as apps record them and as Chronicle prints them."""
+"""Parse the timestamps that apps record, and format timestamps for output."""
 
 import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
-_LATEST = 1e11  # Larger numbers are milliseconds or finer.
+_MAX_SECONDS = 1e11  # A larger epoch number is in milliseconds or a finer unit.
+_MAX_DATE_CHARS = 80
 _NUMBER = re.compile(r"\d{9,19}([.,]\d+)?|\d[.,]\d+[eE]\+?\d\d?")
 _GROUPED_NUMBER = re.compile(r"(\d{1,3}([,.'’\s_])\d{3}(?:\2\d{3}){2,})([.,]\d+)?")
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([/.-])(\d\d?)\2(?:\d{4}|\d\d)(?!\d)")
@@ -30,87 +31,41 @@ _ZONE_HOURS = {
 
 
 def parse_timestamp(value: object, day_first: bool | None = None) -> float | None:
-    """Unix seconds from ISO 8601, an epoch number in any unit or a written date. A time with no zone is local.
+    """Convert ISO 8601, an epoch number in any unit or a written-out date to Unix seconds. Return None for the rest.
 
-    A date such as 01/02/2024 gives None unless `day_first` says how to read it.
+    A time with no zone is local. An ambiguous date such as 01/02/2024 needs `day_first`.
     """
     if isinstance(value, str):
         try:
-            return _from_epoch(_number(value)) if _NUMBER.fullmatch(value) else _from_iso(value)
+            return _from_epoch(_parse_number(value)) if _NUMBER.fullmatch(value) else _from_iso(value)
         except (ValueError, OverflowError, OSError):
-            return _from_words(value.strip(), day_first)
+            return _from_written_date(value.strip(), day_first)
     if isinstance(value, int | float) and not isinstance(value, bool):
         return _from_epoch(value)
     return None
 
 
 def puts_day_first(text: str) -> bool | None:
-    """What a date such as 26/03/2026 shows of its writer's habit, or None if it shows nothing."""
-    found = _YEAR_LAST.search(text)
-    if not found:
+    """Whether a numeric date such as 26/03/2026 has the day before the month, or None if the text doesn't show."""
+    match = _YEAR_LAST.search(text)
+    if not match:
         return None
-    return True if int(found[1]) > 12 else False if int(found[3]) > 12 else True if found[2] == "." else None
+    first, separator, second = match.groups()
+    if int(first) > 12:
+        return True
+    if int(second) > 12:
+        return False
+    return True if separator == "." else None  # Countries that write dots put the day first.
 
 
 def is_ambiguous(text: str) -> bool:
-    """Whether day and month could be either way round."""
-    found = _YEAR_LAST.search(text)
-    return found is not None and int(found[1]) != int(found[3]) and puts_day_first(text) is None
-
-
-def _number(text: str) -> float:
-    return float(text.replace(",", "."))
-
-
-def _from_iso(text: str) -> float | None:
-    return _printable(datetime.fromisoformat(text).timestamp())
-
-
-def _printable(seconds: float) -> float | None:
-    """Apps write year 1 or 9999 for "never", and not every system can print those."""
-    return seconds if 0 < seconds < _LATEST else None
-
-
-def _from_epoch(number: float) -> float | None:
-    if not 0 < number < _LATEST * 1e9:
-        return None
-    while number >= _LATEST:
-        number /= 1000
-    return float(number)
-
-
-def _from_words(text: str, day_first: bool | None) -> float | None:
-    if len(text) > 80:
-        return None
-    if _NUMBER.fullmatch(text):
-        return _from_epoch(_number(text))
-    if grouped := _GROUPED_NUMBER.fullmatch(text):
-        return _from_epoch(_number(grouped[1].replace(grouped[2], "") + (grouped[3] or "")))
-    if not is_ambiguous(text):
-        day_first = bool(puts_day_first(text))
-    named = _NAMED_MONTH.search(text) and re.search(r"\d{4}|\d-[A-Za-z]{3}-\d\d", text)
-    if day_first is None or not (named or _YEAR_LAST.search(text) or _YEAR_FIRST.search(text)):
-        return None
-    from dateutil import parser
-
-    text = _YEAR_FIRST.sub(r"\1-\2-\3 ", " ".join(text.split()))
-    # The parser would take GMT+1 the POSIX way, as an hour behind.
-    text = re.sub(r"(?:GMT|UTC) ?(?=[+-]\d)|\([A-Za-z ]+\)$", "", text)
-    try:
-        parsed = parser.parse(text, default=datetime(1970, 1, 1), dayfirst=day_first, tzinfos=_zone)
-        return _printable(parsed.timestamp())
-    except (ValueError, ArithmeticError, OSError):
-        return None
-
-
-def _zone(name: str | None, offset: int | None) -> tzinfo | None:
-    """A name that isn't known, or that several zones share, is taken for local time."""
-    if offset is None and name in _ZONE_HOURS:
-        offset = _ZONE_HOURS[name] * 3600
-    return None if offset is None else timezone(timedelta(seconds=offset))
+    """Whether the text has a numeric date whose day and month could be either way round."""
+    match = _YEAR_LAST.search(text)
+    return match is not None and int(match[1]) != int(match[3]) and puts_day_first(text) is None
 
 
 def iso(seconds: float | None) -> str | None:
+    """Format as ISO 8601 in UTC."""
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
@@ -120,3 +75,55 @@ def local_day(seconds: float | None) -> str:
 
 def local_minute(seconds: float | None) -> str:
     return "undated" if seconds is None else datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M")
+
+
+def _parse_number(text: str) -> float:
+    return float(text.replace(",", "."))
+
+
+def _from_iso(text: str) -> float | None:
+    return _if_in_range(datetime.fromisoformat(text).timestamp())
+
+
+def _if_in_range(seconds: float) -> float | None:
+    """Return None for year 1 or 9999, which apps write for "never" and not every platform can format."""
+    return seconds if 0 < seconds < _MAX_SECONDS else None
+
+
+def _from_epoch(number: float) -> float | None:
+    if not 0 < number < _MAX_SECONDS * 1e9:
+        return None
+    while number >= _MAX_SECONDS:
+        number /= 1000
+    return float(number)
+
+
+def _from_written_date(text: str, day_first: bool | None) -> float | None:
+    if len(text) > _MAX_DATE_CHARS:
+        return None
+    if _NUMBER.fullmatch(text):
+        return _from_epoch(_parse_number(text))
+    if grouped := _GROUPED_NUMBER.fullmatch(text):
+        return _from_epoch(_parse_number(grouped[1].replace(grouped[2], "") + (grouped[3] or "")))
+    if not is_ambiguous(text):
+        day_first = bool(puts_day_first(text))
+    has_named_month = _NAMED_MONTH.search(text) and re.search(r"\d{4}|\d-[A-Za-z]{3}-\d\d", text)
+    if day_first is None or not (has_named_month or _YEAR_LAST.search(text) or _YEAR_FIRST.search(text)):
+        return None
+    from dateutil import parser
+
+    text = _YEAR_FIRST.sub(r"\1-\2-\3 ", " ".join(text.split()))
+    # dateutil would read GMT+1 the POSIX way, as one hour behind UTC.
+    text = re.sub(r"(?:GMT|UTC) ?(?=[+-]\d)|\([A-Za-z ]+\)$", "", text)
+    try:
+        parsed = parser.parse(text, default=datetime(1970, 1, 1), dayfirst=day_first, tzinfos=_resolve_zone)
+        return _if_in_range(parsed.timestamp())
+    except (ValueError, ArithmeticError, OSError):
+        return None
+
+
+def _resolve_zone(name: str | None, offset: int | None) -> tzinfo | None:
+    """Resolve a time zone for dateutil. An unknown or ambiguous abbreviation means local time."""
+    if offset is None and name in _ZONE_HOURS:
+        offset = _ZONE_HOURS[name] * 3600
+    return None if offset is None else timezone(timedelta(seconds=offset))

@@ -1,13 +1,13 @@
-"""The little grammar that the rules need: which words are verbs of work, and which name nothing."""
+"""English word lists for the insight rules, and a comparison of statements that tolerates rewording."""
 
 from chronicle.text.words import STOP_WORDS, stem, subject_terms
 
 
-def _listed(*lines: str) -> frozenset[str]:
+def _word_set(*lines: str) -> frozenset[str]:
     return frozenset(" ".join(lines).split())
 
 
-WORK_VERBS = _listed(
+WORK_VERBS = _word_set(
     "add adjust announce apply ask audit backfill backport benchmark build bump change check clean clear commit",
     "configure confirm convert copy cover create decide define delete deploy deprecate describe disable document",
     "double-check drop email enable ensure expose extend extract figure file find finish fix follow generate get",
@@ -30,17 +30,18 @@ IRREGULAR_PAST = {
     "written": "write",
     "wrote": "write",
 }
-# They say when or how surely something is to be done, and not what.
-_FILLERS = _listed(
+# These words say when or how certainly something will be done, but not what.
+_FILLERS = _word_set(
     "need still todo remind forget remember next step follow later now yet let go going please ok okay yes sure also",
     "want must point tomorrow today done already decided decision agreed one thing get us instead rather really",
     "actually probably separate left remaining make use eventually though thanks good great fine right well keep",
     "outstanding something",
 )
+# Too common to name a topic.
 GENERAL_WORDS = (
     STOP_WORDS
     | _FILLERS
-    | _listed(
+    | _word_set(
         "able across add almost along always another answer anything anyway approach around ask back bad based best",
         "better big bit bug call case cause change chat check clean clear code come command conversation correct",
         "couple create current day detail different easy either else empty end enough entire error even ever",
@@ -58,21 +59,25 @@ GENERAL_WORDS = (
 )
 
 _FILLER_TERMS = frozenset(map(stem, _FILLERS))
-_SAME = {stem(past): stem(verb) for past, verb in IRREGULAR_PAST.items()} | {"document": "doc", "ad": "add"}
+_SYNONYMS = {stem(past): stem(verb) for past, verb in IRREGULAR_PAST.items()} | {"document": "doc", "ad": "add"}
+# The excluded stems are more often nouns.
 _VERB_TERMS = frozenset(map(stem, WORK_VERBS)) - {"test", "email", "file", "report", "messag", "releas"}
 
 
 def key_terms(text: str) -> frozenset[str]:
-    """What a statement is about, in a form that survives rewording."""
-    return frozenset(_SAME.get(term, term) for term in subject_terms(text)) - _FILLER_TERMS
+    """Return the stems that say what a statement is about, without stop words or fillers."""
+    return frozenset(_SYNONYMS.get(term, term) for term in subject_terms(text)) - _FILLER_TERMS
 
 
 def objects(terms: frozenset[str]) -> frozenset[str]:
-    """Without the verbs: what is "added" in the asking is often "written" in the telling."""
+    """Drop the verbs, unless nothing else is left. A request to "add" a test is often reported as "wrote" the test."""
     return terms - _VERB_TERMS or terms
 
 
 def overlap(one: frozenset[str], other: frozenset[str]) -> float:
-    """The share of the smaller that is in the larger. One word alone is too often chance."""
+    """Return the fraction of the smaller set that is in the larger.
+
+    A single shared term is too often a coincidence, so it counts only if the sets are equal.
+    """
     shared = len(one & other)
     return shared / min(len(one), len(other)) if shared > 1 else float(bool(one) and one == other)

@@ -1,4 +1,4 @@
-"""Cutting a conversation up: into parts for reading, passages for ranking, and sentences for quoting."""
+"""The splitter: divides a conversation into parts for reading, passages for ranking and sentences for quoting."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,13 +8,13 @@ from chronicle.text.words import subject_terms
 
 PASSAGE_CHARS = 1000
 PAUSE_SECONDS = 30 * 60
-_TOPIC_WINDOW = 4
-_TOPIC_OVERLAP = 0.12
+_TOPIC_WINDOW = 4  # How many messages are compared on each side of a possible change of topic.
+_MIN_TOPIC_OVERLAP = 0.12  # The topic has changed if the two sides share less than this fraction of their terms.
 
 _SENTENCE_BREAK = re.compile(r"\n\s*|(?<=[.?!]) +|(?<=[。！？])")
 
 Piece = tuple[int, int, int]
-"""A message's place, and where the piece starts and ends in its text."""
+"""Part of a message: the message's position, and the start and end offsets in its text."""
 
 
 def is_pause(earlier: float | None, later: float | None) -> bool:
@@ -22,63 +22,70 @@ def is_pause(earlier: float | None, later: float | None) -> bool:
 
 
 def split_into_parts(dialogue: Sequence[Message]) -> list[range]:
-    """Where long pauses and changes of subject divide the dialogue."""
-    subjects = [set(subject_terms(message.text)) for message in dialogue]
+    """Divide the dialogue at long pauses and changes of topic, and return each part's range of message indexes."""
+    terms = [set(subject_terms(message.text)) for message in dialogue]
 
-    def overlap(at: int) -> float:
-        if not _TOPIC_WINDOW <= at <= len(dialogue) - _TOPIC_WINDOW or dialogue[at].role != "user":
+    def overlap(index: int) -> float:
+        if not _TOPIC_WINDOW <= index <= len(dialogue) - _TOPIC_WINDOW or dialogue[index].role != "user":
             return 1
-        before = set().union(*subjects[at - _TOPIC_WINDOW : at])
-        after = set().union(*subjects[at : at + _TOPIC_WINDOW])
+        before = set().union(*terms[index - _TOPIC_WINDOW : index])
+        after = set().union(*terms[index : index + _TOPIC_WINDOW])
         return len(before & after) / (len(before | after) or 1)
 
-    overlaps = [overlap(at) for at in range(len(dialogue))]
+    overlaps = [overlap(index) for index in range(len(dialogue))]
     starts = [0]
-    for at in range(1, len(dialogue)):
-        # Overlap sags on both sides of a change of subject; cut at the bottom.
-        lowest = overlaps[at] < _TOPIC_OVERLAP and overlaps[at] <= min(overlaps[at : at + _TOPIC_WINDOW])
-        if is_pause(dialogue[at - 1].time, dialogue[at].time) or (lowest and at - starts[-1] >= _TOPIC_WINDOW):
-            starts.append(at)
+    for index in range(1, len(dialogue)):
+        # The overlap is low for several messages around a change of topic, so cut where it is lowest.
+        is_dip = overlaps[index] < _MIN_TOPIC_OVERLAP and overlaps[index] <= min(
+            overlaps[index : index + _TOPIC_WINDOW]
+        )
+        if is_pause(dialogue[index - 1].time, dialogue[index].time) or (is_dip and index - starts[-1] >= _TOPIC_WINDOW):
+            starts.append(index)
     return [range(start, end) for start, end in zip(starts, [*starts[1:], len(dialogue)], strict=True) if end > start]
 
 
 def split_into_passages(texts: Iterable[tuple[int, str, float | None]]) -> Iterator[list[Piece]]:
-    """Pack (place, text, time) into passages of about equal size, so that a long ramble can't beat a short fix."""
+    """Pack (position, text, time) triples into passages of about equal size. A long pause also ends a passage.
+
+    Ranking passages rather than messages stops a long message from outranking a short one that has the answer.
+    """
     passage: list[Piece] = []
-    size, previous = 0, None
-    for place, text, time in texts:
-        if passage and (size + len(text) > PASSAGE_CHARS or is_pause(previous, time)):
+    size, previous_time = 0, None
+    for position, text, time in texts:
+        if passage and (size + len(text) > PASSAGE_CHARS or is_pause(previous_time, time)):
             yield passage
             passage, size = [], 0
         start = 0
         while len(text) - start > PASSAGE_CHARS:
-            end = _break_before(text, start, start + PASSAGE_CHARS)
-            yield [(place, start, end)]
+            end = _find_break(text, start, start + PASSAGE_CHARS)
+            yield [(position, start, end)]
             start = end
-        passage.append((place, start, len(text)))
-        size, previous = size + len(text) - start, time
+        passage.append((position, start, len(text)))
+        size, previous_time = size + len(text) - start, time
     if passage:
         yield passage
 
 
-def _break_before(text: str, start: int, limit: int) -> int:
-    earliest = start + PASSAGE_CHARS // 2
-    for marks in (("\n", ". ", "? ", "! ", "。"), (" ", ",", "、")):
-        found = max(text.rfind(mark, earliest, limit) for mark in marks)
-        if found >= 0:
-            return found + 1
-    return limit
-
-
 def sentences(text: str) -> list[str]:
-    """Lines, cut again at sentence ends."""
-    return [stripped for each in _SENTENCE_BREAK.split(text) if (stripped := each.strip())]
+    """Split the text at line breaks and at the ends of sentences."""
+    return [stripped for sentence in _SENTENCE_BREAK.split(text) if (stripped := sentence.strip())]
 
 
 def shorten(text: str, length: int) -> str:
-    """One line of at most `length` characters, cut between words where it can be."""
-    line = " ".join(text[: length * 8].split())
+    """Collapse the text to one line, and cut it to `length` characters with `…`, between words if possible."""
+    enough = length * 8  # Allows for white space, without processing all of a huge text.
+    line = " ".join(text[:enough].split())
     if len(line) <= length:
-        return line + ("…" if text[length * 8 :].strip() else "")
+        return line + ("…" if text[enough:].strip() else "")
     space = line.rfind(" ", length * 2 // 3, length)
     return line[: space if space > 0 else length - 1].rstrip(" ,;:") + "…"
+
+
+def _find_break(text: str, start: int, limit: int) -> int:
+    """Choose where a passage ends: after a line or sentence if possible, otherwise after a word or at `limit`."""
+    earliest = start + PASSAGE_CHARS // 2
+    for separators in (("\n", ". ", "? ", "! ", "。"), (" ", ",", "、")):
+        found = max(text.rfind(separator, earliest, limit) for separator in separators)
+        if found >= 0:
+            return found + 1
+    return limit

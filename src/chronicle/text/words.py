@@ -1,6 +1,6 @@
-"""Words as developers type them: the one tokenizer behind the index, queries and snippets.
+"""The tokenizer for the index, queries and snippets. It splits identifiers, and handles CJK text without spaces.
 
-Deleting from the index takes the very terms that were put in, so any change to them must raise VERSION.
+Deleting a row from the index requires exactly the terms that were inserted, so any change to them must raise VERSION.
 """
 
 import re
@@ -13,110 +13,7 @@ import Stemmer
 
 VERSION = 1
 
-_CACHE_SIZE = 100_000
-_LONGEST_IDENTIFIER = 64
-# Bytes are split and hashed several times faster than strings. Those past ASCII are left to `_plain_words`.
-_SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
-# C++, C# and F#. Each pattern starts with its sign, which the engine finds far sooner than a letter.
-_PLUS_PLUS = re.compile(rb"\+\+(?<=\b[cC]\+\+)")
-_SHARP = re.compile(rb"#(?<=\b[cCfF]#)(?!\w)")
-_CAMEL_HUMP = re.compile(r"[A-Z]+s?\d*(?![a-z])|[A-Z]?[a-z]+\d*")
-_UNSPACED = "\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff"
-
-_local = threading.local()
-
-
-def is_unspaced(word: str) -> bool:
-    """Whether it is Chinese, Japanese or Korean, whose words are indexed as characters and pairs of them."""
-    return word[0] > "\u3040" and re.match(f"[{_UNSPACED}]", word) is not None
-
-
-def stem(word: str) -> str:
-    if len(word) <= 2 or not word.isascii():
-        return word
-    if not hasattr(_local, "stemmer"):
-        # Porter's algorithm is frozen, so no upgrade of the library can strand an index.
-        _local.stemmer = Stemmer.Stemmer("porter", 0)
-    stemmed: str = _local.stemmer.stemWord(word)
-    return stemmed
-
-
-def _plain_words(token: str) -> list[str]:
-    """Lower-case words without accents: an identifier whole, then by its parts."""
-    if token.isascii():
-        return [token.lower(), *_humps(token)]
-    bare = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f\ufe0f]", "", unicodedata.normalize("NFKD", token)))
-    spaced = "".join(letter if unicodedata.category(letter)[0] in "LMN" else " " for letter in bare)
-    words: list[str] = []
-    for run in re.findall(f"[{_UNSPACED}]+|[^ {_UNSPACED}]+", spaced):
-        if is_unspaced(run):
-            # Each character, then its pair, so that any stretch of the run is a phrase.
-            words.extend(run[at // 2 : at // 2 + 1 + at % 2] for at in range(2 * len(run) - 1))
-        else:
-            words.extend((run.casefold(), *(_humps(run) if run.isascii() else ())))
-    return words
-
-
-def _humps(word: str) -> list[str]:
-    if word[1:].islower() or word.isupper() or len(word) > _LONGEST_IDENTIFIER:
-        return []
-    humps = _CAMEL_HUMP.findall(word)
-    looks_random = len(humps) > 3 and len(word) < 2.5 * len(humps)
-    return [] if len(humps) < 2 or looks_random else [hump.lower() for hump in humps if len(hump) > 1]
-
-
-class _Cache(dict[bytes, bytes]):
-    """Token to terms. Looking up through `map` keeps the per-word work out of Python."""
-
-    def __init__(self, finish: Callable[[str], str]) -> None:
-        self._finish = finish
-
-    def __missing__(self, token: bytes) -> bytes:
-        if len(self) > _CACHE_SIZE:
-            self.clear()
-        found = self[token] = " ".join(map(self._finish, _plain_words(token.decode()))).encode()
-        return found
-
-
-_stemmed = _Cache(stem).__getitem__
-_unstemmed = _Cache(str).__getitem__
-
-
-def _tokens(data: bytes) -> list[bytes]:
-    if b"+" in data:
-        data = _PLUS_PLUS.sub(b"pp", data)
-    if b"#" in data:
-        data = _SHARP.sub(b"sharp", data)
-    return data.translate(_SPACED).split()
-
-
-def index_text(text: str) -> bytes:
-    """The text's stemmed terms in order, with spaces between."""
-    return b" ".join(map(_stemmed, _tokens(text.encode(errors="replace"))))
-
-
-def terms(text: str) -> list[str]:
-    return index_text(text).decode().split()
-
-
-def words(text: str) -> list[str]:
-    """As `terms`, but unstemmed."""
-    return b" ".join(map(_unstemmed, _tokens(text.encode(errors="replace")))).decode().split()
-
-
-def vocabulary(text: str) -> bytes:
-    """The distinct unstemmed words of bulky text, in no order and any letter case."""
-    data = text.encode(errors="replace")
-    # Agents read the same lines again and again.
-    tokens = set(_tokens(b"\n".join(set(data.split(b"\n")))))
-    compound = set(filterfalse(bytes.isdigit, filterfalse(bytes.islower, tokens)))
-    if not data.isascii():
-        compound.update(filterfalse(bytes.isascii, tokens))
-    tokens -= compound
-    return b" ".join((*tokens, *map(_unstemmed, compound)))
-
-
-_BY_CLASS = (
+_STOP_WORD_LINES = (
     "a an the this that these those each every any some all both few more most other such own same no nor not only",
     "i me my myself we us our ours ourselves you your yours yourself yourselves he him his himself she her hers",
     "herself it its itself they them their theirs themselves",
@@ -125,12 +22,117 @@ _BY_CLASS = (
     "about above after against at before below between by down during for from in into of off on out over through",
     "to under until up with",
     "and but if or because as while so than then once again further here there now just too very",
-    # What is left of contractions.
+    # The pieces that contractions split into.
     "s t d ll m re ve don didn doesn isn aren wasn weren hasn haven hadn wouldn couldn shouldn",
 )
-STOP_WORDS = frozenset(" ".join(_BY_CLASS).split())
+STOP_WORDS = frozenset(" ".join(_STOP_WORD_LINES).split())
+
+_MAX_CACHED_TOKENS = 100_000
+_MAX_IDENTIFIER_CHARS = 64
+# Tokenizing works on bytes, which split and hash several times faster than strings.
+# This table turns ASCII punctuation into spaces. `_normalize_token` deals with the non-ASCII bytes.
+_PUNCTUATION_TO_SPACE = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
+# C++, C# and F#. Each pattern starts with the symbol, which the regex engine finds much faster than a letter.
+_PLUS_PLUS = re.compile(rb"\+\+(?<=\b[cC]\+\+)")
+_SHARP = re.compile(rb"#(?<=\b[cCfF]#)(?!\w)")
+_CAMEL_CASE_PART = re.compile(r"[A-Z]+s?\d*(?![a-z])|[A-Z]?[a-z]+\d*")
+_CJK = "\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff"
+
+_local = threading.local()
+
+
+def is_unspaced(word: str) -> bool:
+    """Whether the word is Chinese, Japanese or Korean, which are indexed as single characters and pairs."""
+    return word[0] > "\u3040" and re.match(f"[{_CJK}]", word) is not None
+
+
+def stem(word: str) -> str:
+    if len(word) <= 2 or not word.isascii():
+        return word
+    if not hasattr(_local, "stemmer"):
+        # Porter's algorithm never changes, so upgrading the library can't invalidate an index.
+        _local.stemmer = Stemmer.Stemmer("porter", 0)
+    stemmed: str = _local.stemmer.stemWord(word)
+    return stemmed
+
+
+def index_text(text: str) -> bytes:
+    """Return the text's stemmed terms in order, separated by spaces, as the index stores them."""
+    return b" ".join(map(_stemmed_terms, _tokenize(text.encode(errors="replace"))))
+
+
+def terms(text: str) -> list[str]:
+    """Return the text's stemmed terms, in order."""
+    return index_text(text).decode().split()
+
+
+def words(text: str) -> list[str]:
+    """Return the text's words in order. These are its `terms` before stemming."""
+    return b" ".join(map(_unstemmed_terms, _tokenize(text.encode(errors="replace")))).decode().split()
+
+
+def vocabulary(text: str) -> bytes:
+    """Return the distinct unstemmed words of a large text such as tool output, in no particular order or case."""
+    data = text.encode(errors="replace")
+    # Tool output repeats many lines, so drop the duplicates before tokenizing.
+    tokens = set(_tokenize(b"\n".join(set(data.split(b"\n")))))
+    # Only these tokens may need splitting or normalising. The others are already words.
+    compound = set(filterfalse(bytes.isdigit, filterfalse(bytes.islower, tokens)))
+    if not data.isascii():
+        compound.update(filterfalse(bytes.isascii, tokens))
+    tokens -= compound
+    return b" ".join((*tokens, *map(_unstemmed_terms, compound)))
 
 
 def subject_terms(text: str) -> list[str]:
-    """The stemmed terms of the text, in order, without stop words."""
+    """Return the text's stemmed terms in order, without stop words."""
     return [stem(word) for word in words(text) if word not in STOP_WORDS]
+
+
+def _normalize_token(token: str) -> list[str]:
+    """Return a token's words in lower case, without accents. A camelCase identifier is followed by its parts."""
+    if token.isascii():
+        return [token.lower(), *_split_camel_case(token)]
+    unaccented = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f\ufe0f]", "", unicodedata.normalize("NFKD", token)))
+    spaced = "".join(letter if unicodedata.category(letter)[0] in "LMN" else " " for letter in unaccented)
+    words: list[str] = []
+    for run in re.findall(f"[{_CJK}]+|[^ {_CJK}]+", spaced):
+        if is_unspaced(run):
+            # Each character is followed by the pair that it starts, so that any substring matches as a phrase.
+            words.extend(run[n // 2 : n // 2 + 1 + n % 2] for n in range(2 * len(run) - 1))
+        else:
+            words.extend((run.casefold(), *(_split_camel_case(run) if run.isascii() else ())))
+    return words
+
+
+def _split_camel_case(word: str) -> list[str]:
+    if word[1:].islower() or word.isupper() or len(word) > _MAX_IDENTIFIER_CHARS:
+        return []
+    parts = _CAMEL_CASE_PART.findall(word)
+    looks_random = len(parts) > 3 and len(word) < 2.5 * len(parts)
+    return [] if len(parts) < 2 or looks_random else [part.lower() for part in parts if len(part) > 1]
+
+
+class _TermCache(dict[bytes, bytes]):
+    """Maps a token to its space-separated terms. A `dict`, so that `map` finds known tokens without running Python."""
+
+    def __init__(self, transform: Callable[[str], str]) -> None:
+        self._transform = transform
+
+    def __missing__(self, token: bytes) -> bytes:
+        if len(self) > _MAX_CACHED_TOKENS:
+            self.clear()
+        joined = self[token] = " ".join(map(self._transform, _normalize_token(token.decode()))).encode()
+        return joined
+
+
+_stemmed_terms = _TermCache(stem).__getitem__
+_unstemmed_terms = _TermCache(str).__getitem__
+
+
+def _tokenize(data: bytes) -> list[bytes]:
+    if b"+" in data:
+        data = _PLUS_PLUS.sub(b"pp", data)
+    if b"#" in data:
+        data = _SHARP.sub(b"sharp", data)
+    return data.translate(_PUNCTUATION_TO_SPACE).split()

@@ -1,71 +1,76 @@
-"""Secrets, found by their own shape or by what stands before them, and replaced.
+"""Replace secrets with `[REDACTED]`. A secret is recognised by its format or by the label before it.
 
-Every message that is shown or searched passes through here. So one pass finds the hints of all rules, and a rule's
-pattern is tried only at its hints. A pattern gives up within a bounded distance, which keeps the time linear.
+Every message that is shown or searched is masked, so this must be fast. Each rule has a hint, a literal string with
+which its matches start. One pass finds the hints of all rules, and a rule's pattern is tried only at its hints. Every
+pattern fails within a bounded distance, which keeps the time linear in the length of the text.
 """
 
 from collections.abc import Callable
 from functools import cache
 
-from chronicle.text.masking import keys, labels
-from chronicle.text.masking.rule import Span, compiled
+from chronicle.text.masking import formats, labels
+from chronicle.text.masking.rule import Offsets, regex
 
 REDACTED = "[REDACTED]"
-VERSION = 1  # The index holds masked text: raise this with any change to what is masked.
+VERSION = 1  # The index stores masked text, so raise this with any change to what is masked.
 
-_RULES = sorted((*keys.KEY_RULES, *labels.RULES, *keys.CREDENTIAL_RULES), key=lambda rule: not rule.hint.isascii())
-_OTHER_HINTS = [(number, rule.hint) for number, rule in enumerate(_RULES) if not rule.hint.isascii()]
-_MOST_PASSES = 4  # Taking one secret out can lay bare another that was joined to it.
-_LONGEST_REREAD = 250  # Hints inside a harmless match get their turn, unless that could take quadratic time.
+# The ASCII hints come first, so that a hint's index in the Aho-Corasick automaton is its rule's index here.
+_RULES = sorted(
+    (*formats.KEY_RULES, *labels.LABEL_RULES, *formats.CREDENTIAL_RULES), key=lambda rule: not rule.hint.isascii()
+)
+_NON_ASCII_HINTS = [(index, rule.hint) for index, rule in enumerate(_RULES) if not rule.hint.isascii()]
+_MAX_PASSES = 4  # Masking one secret can reveal another that was joined to it.
+_MAX_RESCAN_CHARS = 250  # Hints inside a harmless match up to this long are tried too. More could take quadratic time.
 
-Hit = tuple[int, int, int]  # A rule's number, and where its hint starts and ends.
+_HintMatch = tuple[int, int, int]  # A rule's index, and the start and end offsets of its hint in the text.
 
 
 def mask(text: str) -> str:
-    """Replace each secret by `[REDACTED]`. Lines keep their numbers, and masking twice changes nothing more."""
-    for _ in range(_MOST_PASSES):
-        if not (hits := _hints_in(text)) or not (secrets := _secrets_at(hits, text)):
+    """Replace each secret with `[REDACTED]`. Line numbers are preserved, and masking the result changes nothing."""
+    for _ in range(_MAX_PASSES):
+        if not (hints := _find_hints(text)) or not (secrets := _find_secrets(hints, text)):
             break
-        text = _without(secrets, text)
+        text = _redact(secrets, text)
     return text
 
 
 @cache
-def _ascii_search() -> Callable[[bytes, bool], list[Hit]]:
+def _ascii_search() -> Callable[[bytes, bool], list[_HintMatch]]:
     from ahocorasick_rs import BytesAhoCorasick, Implementation
 
     hints = [rule.hint.encode() for rule in _RULES if rule.hint.isascii()]
     return BytesAhoCorasick(hints, implementation=Implementation.DFA).find_matches_as_indexes
 
 
-def _hints_in(text: str) -> list[Hit]:
-    hits = _ascii_search()(text.encode("ascii", "replace").lower(), True)  # One byte a character, so places agree.
+def _find_hints(text: str) -> list[_HintMatch]:
+    # This encoding has one byte for each character, so offsets in the bytes are offsets in the text.
+    hints = _ascii_search()(text.encode("ascii", "replace").lower(), True)
     if not text.isascii():
-        for number, hint in _OTHER_HINTS:
+        for index, hint in _NON_ASCII_HINTS:
             if hint[0] in text:
-                hits += [(number, *found.span()) for found in compiled(hint).finditer(text)]
-    return hits
+                hints += [(index, *found.span()) for found in regex(hint).finditer(text)]
+    return hints
 
 
-def _secrets_at(hits: list[Hit], text: str) -> list[Span]:
-    secrets: list[Span] = []
-    read_to: dict[int, int] = {}
-    for number, start, _ in hits:
-        rule = _RULES[number]
-        if start >= read_to.get(number, 0) and (match := compiled(rule.pattern).match(text, start)):
-            found = list(rule.secrets(match))
+def _find_secrets(hints: list[_HintMatch], text: str) -> list[Offsets]:
+    secrets: list[Offsets] = []
+    scanned_to: dict[int, int] = {}
+    for index, start, _ in hints:
+        rule = _RULES[index]
+        if start >= scanned_to.get(index, 0) and (match := regex(rule.pattern).match(text, start)):
+            found = list(rule.find_secrets(match))
             secrets += found
-            if found or match.end() - start > _LONGEST_REREAD:
-                read_to[number] = match.end()
+            if found or match.end() - start > _MAX_RESCAN_CHARS:
+                scanned_to[index] = match.end()
     return secrets
 
 
-def _without(secrets: list[Span], text: str) -> str:
+def _redact(secrets: list[Offsets], text: str) -> str:
     pieces = []
-    done = 0
+    position = 0
     for start, end in sorted(secrets):
-        if start >= done:
-            pieces += [text[done:start], REDACTED]
-        pieces.append("\n" * text.count("\n", max(start, done), end))
-        done = max(done, end)
-    return "".join(pieces) + text[done:]
+        if start >= position:
+            pieces += [text[position:start], REDACTED]
+        pieces.append("\n" * text.count("\n", max(start, position), end))
+        position = max(position, end)
+    return "".join(pieces) + text[position:]
