@@ -13,7 +13,7 @@ ItemKey = tuple[str, str, str]
 
 
 class ItemState(Struct, frozen=True):
-    stamp: str  # Empty when it must be read again whatever its state.
+    etag: str  # Empty when it must be read again whatever its state.
     conversations: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
 
@@ -35,7 +35,7 @@ def save(db: Database, key: ItemKey, seen: ItemState) -> None:
     stored = json.dumps([(each.path, each.reason) for each in seen.problems]) if seen.problems else ""
     db.execute(
         "INSERT OR REPLACE INTO units VALUES (?, ?, ?, ?, ?, ?)",
-        (*key, seen.stamp, " ".join(seen.conversations), stored),
+        (*key, seen.etag, " ".join(seen.conversations), stored),
     )
 
 

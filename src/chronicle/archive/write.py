@@ -106,14 +106,6 @@ class PreparedWrite(Struct):
         )
 
 
-def store(db: Database, conversation: Conversation, origin: Origin, renamed: Mapping[str, str]) -> PreparedWrite:
-    """Prepare and apply one reading."""
-    with transaction(db):
-        write = prepare(db, conversation, origin)
-        apply(db, [write], renamed)
-    return write
-
-
 def overwrite(db: Database, stored: StoredConversation, edited: Conversation, renamed: Mapping[str, str]) -> None:
     """Store an edit with no merging. Call it in the transaction that loaded `stored`."""
     stored = replace(stored, contents=[])  # The edit may have been made in those very messages.

@@ -19,8 +19,7 @@ from chronicle.handoff import staleness
 from chronicle.handoff.receipts import ReceiptLog, real
 from chronicle.handoff.store import Receipt
 from chronicle.model import RECEIPT_PREFIX
-from chronicle.saved.archiving import archive_file
-from chronicle.saved.files import chats_lock, client_folder
+from chronicle.saved.files import archive_chat_file, chats_lock, client_folder
 from chronicle.text.splitter import shorten
 
 _LONGEST_ID = 200
@@ -48,7 +47,7 @@ def save(archive: Archive, draft: Receipt, project: str = "", client: str = "def
         receipt = replace(receipt, project=worktree.path, watched=watched)
         write_atomically(path, _encoded(archive, receipt))
     with suppress(UnwritableError):  # The file is the truth, and the next sync reads it.
-        archive_file(settings, path)
+        archive_chat_file(settings, path)
     warnings = [f"Not watched, since it lies outside {worktree.root}: {shorten(each, 100)}" for each in outside[:5]]
     if draft.supersedes and not earlier:
         warnings.append(f"It supersedes nothing: this project has no receipt {shorten(draft.supersedes, 100)!r}.")

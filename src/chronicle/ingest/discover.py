@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from chronicle.archive.database import Database
+from chronicle.archive.sync_state import ItemKey
 from chronicle.errors import ChronicleError
 from chronicle.model import Problem
 from chronicle.settings import Settings
 from chronicle.sources import registry
 from chronicle.sources.kit.source import Source, SourceItem
+from chronicle.text.encoding import replace_surrogates
 
 
 def wanted_sources(settings: Settings) -> list[Source]:
@@ -45,7 +47,7 @@ def folders_of(source: Source, settings: Settings) -> list[Path]:
     return list(dict.fromkeys([*([settings.base] if source.in_base else source.folders()), *extra]))
 
 
-def find(source: Source, settings: Settings, db: Database) -> Iterator[SourceItem | Problem]:
+def find_items(source: Source, settings: Settings, db: Database) -> Iterator[SourceItem | Problem]:
     folders = folders_of(source, settings)
     if source.in_projects:
         known = db.execute("SELECT path, worktree, main FROM folders WHERE host = ''").fetchall()
@@ -54,10 +56,14 @@ def find(source: Source, settings: Settings, db: Database) -> Iterator[SourceIte
         yield from source.find(folders)
     except Exception as error:  # One app's trouble must not cost the others.
         path = getattr(error, "filename", None) or next(iter(folders), source.name)
-        yield Problem(str(path), f"Can't list {source.label}'s history: {reason_of(error)}")
+        yield Problem(str(path), f"Can't list {source.label}'s history: {describe_failure(error)}")
 
 
-def reason_of(error: Exception) -> str:
+def item_key(source: str, item: SourceItem) -> ItemKey:
+    return source, replace_surrogates(item.path), replace_surrogates(item.part)
+
+
+def describe_failure(error: Exception) -> str:
     if isinstance(error, ChronicleError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:

@@ -1,47 +1,35 @@
-"""What a sync or import did."""
+"""What a sync or an import did, and how it shows its progress."""
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections import Counter
+from collections.abc import Callable
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from chronicle.model import Problem
 
-if TYPE_CHECKING:
-    from chronicle.archive.write import PreparedWrite
-
 Progress = Callable[[int, int], None]
-"""Told how many units are done, and of how many (0 where that is unknown)."""
+"""Called with the number of items that are done and the total, which is 0 if it is unknown."""
 
 
 class IngestReport(Struct):
-    """Conversations by id."""
-
-    added: set[str] = set()
+    added: set[str] = set()  # Conversation ids, like the next two.
     updated: set[str] = set()
-    seen: set[str] = set()
+    seen: set[str] = set()  # Every conversation that the input contains, changed or not.
     problems: list[Problem] = []
-
-    def note_all(self, writes: Iterable["PreparedWrite"]) -> None:
-        for write in writes:
-            if write.effect == "added":
-                self.added.add(write.id)
-            elif write.effect == "updated" and write.id not in self.added:
-                self.updated.add(write.id)
+    refused: list[Problem] = []  # Paths that the user named and that contain no conversation.
+    sources: Counter[str] = field(default_factory=Counter)  # How many conversations each source had.
+    message_count: int = 0  # Dialogue messages. Like `sources`, it leaves out the files that a sync skipped.
 
     @property
-    def unchanged(self) -> int:
+    def unchanged_count(self) -> int:
         return len(self.seen - self.added - self.updated)
 
-    def summary(self) -> str:
-        problems = f", {len(self.problems)} problem{'' if len(self.problems) == 1 else 's'}" if self.problems else ""
-        return f"{len(self.added):,} added, {len(self.updated):,} updated, {self.unchanged:,} unchanged{problems}."
-
-    def as_json(self) -> dict[str, object]:
-        problems = [{"path": problem.path, "reason": problem.reason} for problem in self.problems]
-        return {
-            "added": len(self.added),
-            "updated": len(self.updated),
-            "unchanged": self.unchanged,
-            "problems": problems,
-        }
+    def include(self, later: "IngestReport") -> None:
+        """Add the results of a later run to this report."""
+        self.added |= later.added
+        self.updated |= later.updated - self.added
+        self.seen |= later.seen
+        self.problems += later.problems
+        self.refused += later.refused
+        self.sources += later.sources
+        self.message_count += later.message_count

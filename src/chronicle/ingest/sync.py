@@ -1,91 +1,175 @@
-"""A sync: find what changed since the last one, and have it read and stored."""
+"""Syncing: find the apps' history that changed since the last sync, and send it through the pipeline.
 
+Most syncs find no change, so the pipeline is imported only when there is something to store.
+"""
+
+import heapq
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from chronicle.archive import projects, sync_state
 from chronicle.archive.database import Database, connect, get_meta, set_meta, transaction
 from chronicle.archive.sync_state import ItemKey, ItemState
 from chronicle.files import file_lock
 from chronicle.ingest import discover
+from chronicle.ingest.discover import item_key
+from chronicle.ingest.exclusions import exclusions_are_unreadable
 from chronicle.ingest.report import IngestReport, Progress
 from chronicle.model import Problem
 from chronicle.settings import Settings
 from chronicle.sources.kit.source import Source, SourceItem
 from chronicle.text.encoding import replace_surrogates
 
-MAX_LOCK_WAIT = 24 * 3600
+MAX_LOCK_WAIT = 24 * 3600  # Seconds.
+
+_MAX_NEWEST_ITEMS = 8
+_MAX_NEWEST_BYTES = 64 << 20
+
+_Found = tuple[Source, SourceItem]
 
 
 def sync(settings: Settings, progress: Progress | None = None, wait: float = MAX_LOCK_WAIT) -> IngestReport:
-    """Read the installed apps. Raises LockBusyError if another process is still at it after `wait` seconds."""
+    """Archive what is new in the installed apps. Raises LockBusyError if another sync runs for over `wait` seconds."""
     report = IngestReport(problems=[*settings.problems, *discover.misnamed_sources(settings)])
-    # Damaged settings must not let in what they exclude.
-    if settings.demo or "exclude" in settings.unreadable_options:
+    if settings.demo or exclusions_are_unreadable(settings):
         return report
     with connect(settings) as db, file_lock(settings.lock_file("sync"), wait):
-        _follow_renames(db, settings)
-        known = sync_state.load(db)
+        _apply_renamed_folders(db, settings)
+        unvisited = sync_state.load(db)
         sources = discover.wanted_sources(settings)
-        # Some apps write into projects, which the others must first make known.
+        # Some apps keep their history inside projects. They go last, because the others tell us of the projects.
         for in_projects in (False, True):
             group = [source for source in sources if source.in_projects == in_projects]
-            if changed := _changed_units(db, settings, group, known, report):
-                from chronicle.ingest.storing import store_units
-
-                store_units(db, settings, changed, report, progress)
-        if known:
+            changed = [found for source in group for found in _find_changed(db, settings, source, unvisited, report)]
+            if changed:
+                changed.sort(key=lambda found: -found[1].modified)
+                report.include(_store(db, settings, changed, progress))
+        if unvisited:
             with transaction(db):
-                sync_state.forget(db, known)
+                sync_state.forget(db, unvisited)
     return report
 
 
-def stamp_prefix(source: Source, settings: Settings) -> str:
-    """A new reader, or a change in what is excluded, has every unit read again."""
-    excluded = repr((settings.options.exclude_projects, settings.options.exclude_sources))
-    return f"{source.version}:{zlib.crc32(excluded.encode(errors='replace')):x} "
+def capture_newest(settings: Settings) -> None:
+    """Archive the few items that changed last, in any app. Like an import, it may write while a sync is running."""
+    if exclusions_are_unreadable(settings):
+        return
+    with connect(settings) as db:
+        _capture(db, settings, list(_find_newest(db, settings)))
 
 
-def _changed_units(
-    db: Database, settings: Settings, sources: Sequence[Source], known: dict[ItemKey, ItemState], report: IngestReport
-) -> list[tuple[Source, SourceItem, str]]:
-    """The units to read, each with its new stamp. Those found are taken out of `known`, which leaves the vanished."""
-    changed = {}
-    for source in sources:
-        prefix, problems, met = stamp_prefix(source, settings), [], set()
-        for found in discover.find(source, settings, db):
-            if isinstance(found, Problem):
-                problems.append(found)
-                continue
-            key, stamp = (
-                (source.name, replace_surrogates(found.path), replace_surrogates(found.part)),
-                prefix + replace_surrogates(found.stamp),
-            )
-            if key in met:
-                continue
-            met.add(key)
-            seen = known.pop(key, None)
-            if seen and seen.stamp == stamp:
-                report.seen.update(seen.conversations)
-                report.problems.extend(seen.problems)
-            else:
-                changed[key] = (source, found, stamp)
-        _note_problems(db, source, problems, known)
-        report.problems.extend(problems)
-    return sorted(changed.values(), key=lambda each: -each[1].modified)
+def capture_session(settings: Settings, session: str, transcript: str, from_cursor: bool) -> None:
+    """Archive the one conversation that a hook event is about. It doesn't wait for a running sync either."""
+    if exclusions_are_unreadable(settings):
+        return
+    sources = discover.wanted_sources(settings)
+    with connect(settings) as db:
+        # Cursor's transcript may be missing, and has less detail than its database.
+        in_cursor = _find_in_cursor(db, settings, sources, session) if from_cursor and session else []
+        _capture(db, settings, in_cursor or _find_in_transcript(sources, Path(transcript).absolute()))
 
 
-def _note_problems(db: Database, source: Source, problems: Iterable[Problem], known: dict[ItemKey, ItemState]) -> None:
-    """Keep the problems that finding met for `stats` and `doctor`, under a unit with no path."""
-    key, seen = (source.name, "", ""), ItemState("", (), tuple(problems))
-    if seen.problems and known.pop(key, None) != seen:
-        with transaction(db):
-            sync_state.save(db, key, seen)
-
-
-def _follow_renames(db: Database, settings: Settings) -> None:
+def _apply_renamed_folders(db: Database, settings: Settings) -> None:
+    """Regroup the projects if the `renamed_folders` setting changed since the last sync."""
     renamed = settings.options.renamed_folders
     if (get_meta(db, "renamed_folders") or "{}") != repr(renamed):
         with transaction(db):
             projects.regroup(db, renamed)
             set_meta(db, "renamed_folders", repr(renamed))
+
+
+def _etag_prefix(source: Source, settings: Settings) -> str:
+    """The start of every recorded etag. A new parser or new exclusions change it, so every item is parsed again."""
+    exclusions = repr((settings.options.exclude_projects, settings.options.exclude_sources))
+    return f"{source.version}:{zlib.crc32(exclusions.encode(errors='replace')):x} "
+
+
+def _sync_etag(source: Source, item: SourceItem, settings: Settings) -> str:
+    return _etag_prefix(source, settings) + replace_surrogates(item.stamp)
+
+
+def _find_changed(
+    db: Database, settings: Settings, source: Source, unvisited: dict[ItemKey, ItemState], report: IngestReport
+) -> list[_Found]:
+    """Return a source's new and changed items, and add what is known of the others to the report.
+
+    Every item that still exists is removed from `unvisited`.
+    """
+    prefix = _etag_prefix(source, settings)
+    changed, problems, visited = [], [], set()
+    for item in discover.find_items(source, settings, db):
+        if isinstance(item, Problem):
+            problems.append(item)
+        elif (key := item_key(source.name, item)) not in visited:
+            visited.add(key)
+            state = unvisited.pop(key, None)
+            if state and state.etag == prefix + replace_surrogates(item.stamp):
+                report.seen.update(state.conversations)
+                report.problems += state.problems
+            else:
+                changed.append((source, item))
+    report.problems += problems
+    # `stats` and `doctor` show the problems of listing a source, so they are kept under a key with no path.
+    key, state = (source.name, "", ""), ItemState("", (), tuple(problems))
+    if problems and unvisited.pop(key, None) != state:
+        with transaction(db):
+            sync_state.save(db, key, state)
+    return changed
+
+
+def _store(db: Database, settings: Settings, items: Sequence[_Found], progress: Progress | None = None) -> IngestReport:
+    from chronicle.ingest.parse import SourceInput
+    from chronicle.ingest.pipeline import SYNC, Pipeline
+    from chronicle.ingest.workers import prepare_inputs
+
+    inputs = [SourceInput(source.name, item, _sync_etag(source, item, settings)) for source, item in items]
+    done = 0
+
+    def publish_progress() -> None:
+        """Let other processes tell their users how far this sync has come."""
+        set_meta(db, "sync_progress", f"{done} of {len(inputs)}" if done < len(inputs) else "")
+
+    with Pipeline(db, settings, SYNC, on_commit=publish_progress) as pipeline:
+        for done, prepared in enumerate(prepare_inputs(db, settings, inputs), start=1):
+            pipeline.add_prepared(prepared)
+            if progress:
+                progress(done, len(inputs))
+    return pipeline.report
+
+
+def _capture(db: Database, settings: Settings, items: Iterable[_Found]) -> None:
+    """Store the items that changed. Each is committed at once, because the hook waits only briefly."""
+    states = sync_state.load(db)
+    for source, item in items:
+        state = states.get(item_key(source.name, item))
+        if not state or state.etag != _sync_etag(source, item, settings):
+            _store(db, settings, [(source, item)])
+
+
+def _find_all(db: Database, settings: Settings, sources: Iterable[Source]) -> Iterator[_Found]:
+    for source in sources:
+        items = discover.find_items(source, settings, db)
+        yield from ((source, item) for item in items if isinstance(item, SourceItem))
+
+
+def _find_newest(db: Database, settings: Settings) -> Iterator[_Found]:
+    everything = _find_all(db, settings, discover.wanted_sources(settings))
+    budget = _MAX_NEWEST_BYTES
+    for source, item in heapq.nlargest(_MAX_NEWEST_ITEMS, everything, key=lambda found: found[1].modified):
+        if item.size <= budget:
+            budget -= item.size
+            yield source, item
+
+
+def _find_in_cursor(db: Database, settings: Settings, sources: Iterable[Source], session: str) -> list[_Found]:
+    cursors = [source for source in sources if source.name in ("cursor", "cursor-cli")]
+    return [(source, item) for source, item in _find_all(db, settings, cursors) if item.part == session]
+
+
+def _find_in_transcript(sources: Iterable[Source], transcript: Path) -> list[_Found]:
+    if transcript.is_file():
+        for source in sources:
+            if (items := source.claim(transcript)) is not None:
+                return [(source, item) for item in items]
+    return []

@@ -1,4 +1,4 @@
-"""Sharing a large sync among the machine's cores."""
+"""Spreading the parsing and preparing of a large sync over the machine's cores."""
 
 import gc
 import multiprocessing
@@ -11,38 +11,42 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 
 from chronicle.archive.database import Database, connect
-from chronicle.ingest.pipeline import Done, Job, perform
+from chronicle.ingest.parse import SourceInput
+from chronicle.ingest.pipeline import SYNC, PreparedInput, prepare_input
 from chronicle.settings import Settings
 
+_MAX_WORKERS = 60  # Windows allows hardly more in one pool.
+_MIN_BYTES_PER_WORKER = 24 << 20  # Less than this is parsed before a new process would have started.
 _TASK_BYTES = 6 << 20
-_BYTES_PER_WORKER = 24 << 20  # Less than this is read before a process would have started.
-_TASKS_AHEAD = 6  # For each worker, so that none idles while the parent writes.
+_ITEM_OVERHEAD_BYTES = 10_000  # Even an empty item takes time.
+_QUEUED_TASKS_PER_WORKER = 6  # Enough that no worker is idle while the parent writes.
 
 
-def performed(jobs: Sequence[Job], db: Database, settings: Settings) -> Iterator[Done]:
-    """The jobs' results, in order."""
+def prepare_inputs(db: Database, settings: Settings, inputs: Sequence[SourceInput]) -> Iterator[PreparedInput]:
+    """Prepare a sync's inputs, in worker processes if that is faster, and yield the results in order."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = min(cores, len(jobs), 60, sum(job.unit.size for job in jobs) // _BYTES_PER_WORKER)
+    total_bytes = sum(given.item.size for given in inputs)
+    workers = min(cores, len(inputs), _MAX_WORKERS, total_bytes // _MIN_BYTES_PER_WORKER)
     finished = 0
     if workers > 1:
         try:
-            for done in _in_parallel(jobs, workers, settings):
+            for prepared in _prepare_in_pool(settings, inputs, workers):
                 finished += 1
-                yield done
+                yield prepared
         except (BrokenProcessPool, OSError, NotImplementedError):
-            pass  # A worker was killed, or this sandbox has none: carry on alone.
-    for job in jobs[finished:]:
-        yield perform(job, db, settings)
+            pass  # A worker was killed, or a sandbox forbids new processes. This process does the rest.
+    for given in inputs[finished:]:
+        yield prepare_input(db, settings, given, SYNC)
 
 
-def _in_parallel(jobs: Sequence[Job], workers: int, settings: Settings) -> Iterator[Done]:
-    # Forking would copy the server's threads' locks and our open database.
+def _prepare_in_pool(settings: Settings, inputs: Sequence[SourceInput], workers: int) -> Iterator[PreparedInput]:
+    # Forking would copy our open database, and any lock that one of the server's threads is holding.
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
-    pending: deque[Future[list[Done]]] = deque()
+    pending: deque[Future[list[PreparedInput]]] = deque()
     try:
-        for task in _tasks(jobs):
-            pending.append(pool.submit(_perform_task, task, settings))
-            if len(pending) >= workers * _TASKS_AHEAD:
+        for task in _group_into_tasks(inputs):
+            pending.append(pool.submit(_run_task, settings, task))
+            if len(pending) >= workers * _QUEUED_TASKS_PER_WORKER:
                 yield from pending.popleft().result()
         while pending:
             yield from pending.popleft().result()
@@ -50,12 +54,12 @@ def _in_parallel(jobs: Sequence[Job], workers: int, settings: Settings) -> Itera
         pool.shutdown(cancel_futures=True)
 
 
-def _tasks(jobs: Sequence[Job]) -> Iterator[list[Job]]:
-    task: list[Job] = []
+def _group_into_tasks(inputs: Sequence[SourceInput]) -> Iterator[list[SourceInput]]:
+    task: list[SourceInput] = []
     size = 0
-    for job in jobs:
-        task.append(job)
-        size += job.unit.size + 10_000
+    for given in inputs:
+        task.append(given)
+        size += given.item.size + _ITEM_OVERHEAD_BYTES
         if size >= _TASK_BYTES:
             yield task
             task, size = [], 0
@@ -64,20 +68,20 @@ def _tasks(jobs: Sequence[Job]) -> Iterator[list[Job]]:
 
 
 def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C.
     if hasattr(os, "nice"):
-        os.nice(5)  # The writer and searches come first.
-    gc.set_threshold(100_000)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+        os.nice(5)  # The writing process and any searches come first.
+    gc.set_threshold(100_000)  # Parsing creates many objects and few cycles.
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
-def _end_with_parent() -> None:
+def _exit_with_parent() -> None:
     parent = multiprocessing.parent_process()
     assert parent
     parent.join()
     os._exit(1)
 
 
-def _perform_task(jobs: list[Job], settings: Settings) -> list[Done]:
+def _run_task(settings: Settings, task: list[SourceInput]) -> list[PreparedInput]:
     with connect(settings) as db:
-        return [perform(job, db, settings) for job in jobs]
+        return [prepare_input(db, settings, given, SYNC) for given in task]

@@ -18,7 +18,7 @@ from chronicle.archive.salvage import NAMELESS, Remains, log_of, opened
 from chronicle.archive.write import load
 from chronicle.errors import ArchiveError, UnwritableError
 from chronicle.files import touch_private
-from chronicle.ingest.imports import Intake
+from chronicle.ingest.pipeline import REPAIR, Pipeline
 from chronicle.ingest.report import Progress
 from chronicle.maintenance.locks import adopt_folders, scratch_folder, sync_lock, upkeep_lock
 from chronicle.saved.files import chats_lock
@@ -105,24 +105,22 @@ def _keep_copy(archive: Path) -> Path:
 
 
 def _fill(fresh: Settings, remains: Remains, shelter: Path, salvage: Salvage, progress: Progress | None) -> None:
-    with connect(fresh) as db:
+    with connect(fresh) as db, Pipeline(db, fresh, REPAIR) as pipeline:
         with transaction(db):
             deleting.adopt_tombstones(db, remains.tombstones())
             adopt_folders(db, remains.folders.values())
             projects.regroup(db, fresh.options.renamed_folders)
-        intake = Intake(db, fresh, on_purpose=False)
         for found in remains.conversations():
             if deleting.is_deleted(db, found.conversation.id):
                 continue
             if not found.is_placed:
                 found.conversation.folder = str(shelter)
-            intake.add(found.conversation, found.origin)
+            pipeline.add(found.conversation, found.origin)
             salvage.conversations += 1
             salvage.incomplete += not found.is_whole
             salvage.unplaced += not found.is_placed
             if progress:
                 progress(salvage.conversations, 0)
-        intake.flush()
     salvage.unreadable = remains.unreadable
 
 

@@ -16,8 +16,8 @@ from chronicle.archive.merge import merged, without
 from chronicle.archive.write import Origin, StoredConversation, load
 from chronicle.errors import ArchiveError, UnreadableError
 from chronicle.files import write_atomically
-from chronicle.ingest.imports import Imported, Intake
-from chronicle.ingest.report import Progress
+from chronicle.ingest.pipeline import IMPORT, Pipeline
+from chronicle.ingest.report import IngestReport, Progress
 from chronicle.maintenance import prune
 from chronicle.maintenance.backup import kept_files, unpack
 from chronicle.maintenance.locks import adopt_folders, scratch_folder, sync_lock, upkeep_lock
@@ -103,7 +103,7 @@ def _in_both_homes(options: Options, their_home: str) -> tuple[str, ...]:
 
 
 class Restored(Struct):
-    imported: Imported
+    report: IngestReport
     host: str
     files: int = 0
     deleted: int = 0  # Conversations that the backup's deletions took from this archive, whole or in part.
@@ -162,21 +162,20 @@ def _merge(
         with transaction(db):
             adopt_folders(db, (replace(each, host=host_here(each.host)) for each in projects.known_folders(source)))
             projects.regroup(db, ours.options.renamed_folders)
-    intake = Intake(db, ours, on_purpose=True, dry_run=dry_run)
-    result = Restored(intake.result, theirs.host)
-    for done, conversation_id in enumerate(ids, start=1):
-        try:
-            stored = load(source, conversation_id)
-        except DamagedError as error:
-            intake.result.report.problems.append(Problem(conversation_id, f"Left out of the backup: {error}"))
-            continue
-        if stored:
-            stored.conversation.host = host_here(stored.conversation.host)
-            result.revived += deleting.is_deleted(db, conversation_id)
-            intake.add(*_with_later_work(stored, load(db, conversation_id)))
-        if progress:
-            progress(done, len(ids))
-    intake.flush()
+    with Pipeline(db, ours, IMPORT, dry_run=dry_run) as pipeline:
+        result = Restored(pipeline.report, theirs.host)
+        for done, conversation_id in enumerate(ids, start=1):
+            try:
+                stored = load(source, conversation_id)
+            except DamagedError as error:
+                result.report.problems.append(Problem(conversation_id, f"Left out of the backup: {error}"))
+                continue
+            if stored:
+                stored.conversation.host = host_here(stored.conversation.host)
+                result.revived += deleting.is_deleted(db, conversation_id)
+                pipeline.add(*_with_later_work(stored, load(db, conversation_id)))
+            if progress:
+                progress(done, len(ids))
     return result
 
 

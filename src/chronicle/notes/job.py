@@ -15,7 +15,7 @@ from msgspec import Struct
 from chronicle.archive.database import connect
 from chronicle.errors import ChronicleError, describe_error
 from chronicle.files import LockBusyError, file_lock, touch_private, write_atomically
-from chronicle.ingest.pipeline import Job, perform
+from chronicle.ingest.pipeline import SYNC, Pipeline
 from chronicle.ingest.report import Progress
 from chronicle.notes import config, distill
 from chronicle.notes.backends import Codex, Endpoint
@@ -177,8 +177,8 @@ class Build:
         if distill.may_leave(self._settings, batch):
             path = note_file(self._settings, batch.conversation.folder.name, batch.id)
             write_atomically(path, content)
-            with connect(self._settings) as db:
-                perform(Job("knowledge", file_item(path)), db, self._settings, store=True)
+            with connect(self._settings) as db, Pipeline(db, self._settings, SYNC) as pipeline:
+                pipeline.add_item("knowledge", file_item(path))
 
     def _settle(self, failure: Failure | None) -> None:
         with self._guard:

@@ -12,8 +12,8 @@ from chronicle.archive.reading import masked_conversation
 from chronicle.archive.write import Origin
 from chronicle.errors import ChronicleError
 from chronicle.files import file_lock, write_atomically
-from chronicle.ingest.imports import Intake
-from chronicle.ingest.pipeline import is_excluded
+from chronicle.ingest.exclusions import exclusions_are_unreadable, is_excluded
+from chronicle.ingest.pipeline import SYNC, Pipeline
 from chronicle.model import Conversation
 from chronicle.remote.protocol import BatchResult, MalformedError, Offer, Offers, Sender, TransferBatch, Wanted
 from chronicle.settings import Settings
@@ -99,16 +99,17 @@ def store(settings: Settings, batch: TransferBatch) -> BatchResult:
     copies = [(copy.digest, masked_conversation(copy.conversation)) for copy in batch.copies]
     with connect(settings) as db, transaction(db):
         hosts = meet(db, settings, batch.sender)
-        intake = Intake(db, settings, on_purpose=False)
-        taken = [
-            (digest, intake.add(*_placed(db, settings, conversation, batch.sender, hosts)))
-            for digest, conversation in copies
-            if not is_excluded(conversation, settings)
-        ]
-        intake.flush()
+        with Pipeline(db, settings, SYNC) as pipeline:
+            taken = [
+                (digest, conversation_id)
+                for digest, conversation in copies
+                for conversation_id in pipeline.add(
+                    *_placed(db, settings, conversation, batch.sender, hosts)
+                ).stored_ids
+            ]
         for digest, conversation_id in taken:
             sync_state.note_taken(db, digest, conversation_id)
-    return BatchResult(len(copies), len(intake.result.report.added), len(intake.result.report.updated))
+    return BatchResult(len(copies), len(pipeline.report.added), len(pipeline.report.updated))
 
 
 def _is_lacking(db: Database, offer: Offer, came_from_here: bool) -> bool:
@@ -152,7 +153,7 @@ def _check(conversation: Conversation) -> None:
 
 
 def _check_exclusions_are_known(settings: Settings) -> None:
-    if "exclude" in settings.unreadable_options:
+    if exclusions_are_unreadable(settings):
         raise ChronicleError(
             f"{settings.options_file} says what is excluded, but can't be read, so nothing is taken in. Mend that file."
         )

@@ -17,9 +17,9 @@ from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.archive.write import load, overwrite
 from chronicle.files import write_atomically
+from chronicle.ingest.pipeline import SYNC
 from chronicle.model import Conversation
-from chronicle.saved.archiving import archive_file
-from chronicle.saved.files import chats_lock, is_private, own_files, visible_files
+from chronicle.saved.files import archive_chat_file, chats_lock, is_private, own_files, visible_files
 from chronicle.settings import Settings
 from chronicle.sources.saved.layout import DEFAULT
 
@@ -46,7 +46,7 @@ def compress(settings: Settings, viewer: Viewer, client: str, days: int) -> Comp
                 recent += 1
                 continue
             _pack(path, target)
-            archive_file(settings, target, on_purpose=False)
+            archive_chat_file(settings, target, SYNC)
         packed.append(path.name)
     return Compressed(packed, recent, days)
 
@@ -130,7 +130,7 @@ def _duplicates(copies: Sequence[SavedCopy]) -> Iterator[Duplicate]:
 def _remove(settings: Settings, duplicate: Duplicate, is_last_copy: bool) -> None:
     copy, kept = duplicate.copy, duplicate.kept
     if kept.path:
-        archive_file(settings, kept.path)
+        archive_chat_file(settings, kept.path)
     if is_last_copy:
         with connect(settings) as db, transaction(db):
             _hand_on_annotations(db, settings, copy.id, kept.id)

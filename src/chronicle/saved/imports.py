@@ -15,8 +15,9 @@ from chronicle.archive.reading import Archive, open_archive
 from chronicle.archive.write import Origin, load
 from chronicle.errors import UnreadableError, UsageError
 from chronicle.ingest import discover
-from chronicle.ingest.imports import Intake, readings
-from chronicle.ingest.pipeline import is_excluded
+from chronicle.ingest.exclusions import is_excluded
+from chronicle.ingest.imports import readings
+from chronicle.ingest.pipeline import SAVE, SYNC, Pipeline
 from chronicle.model import Conversation, Message, Problem
 from chronicle.saved import files
 from chronicle.saved.files import Item, is_private, may_see, visible_files
@@ -156,8 +157,11 @@ def _bring(
 ) -> Arrival:
     arrival, folder = Arrival(), files.client_folder(settings, client)
     label = files.label_of(settings, folder)
-    with connect(settings) as db, open_archive(settings, viewer) as archive:
-        intake = Intake(db, settings, on_purpose=not syncing)
+    with (
+        connect(settings) as db,
+        open_archive(settings, viewer) as archive,
+        Pipeline(db, settings, SYNC if syncing else SAVE) as pipeline,
+    ):
         for conversation, origin, alone in _flagged(_admitted(archive, found, arrival.problems)):
             # Any other name could be the id of a hidden conversation, which would then pass for its copy.
             conversation.names = tuple(name for name in conversation.names if ".json" in name)
@@ -169,10 +173,9 @@ def _bring(
                 _continue_copy(archive, conversation, folder / f"{wanted}.json", label)
                 arrival.name = _name(db, conversation, folder, label, wanted)
                 conversation.names = (*conversation.names, arrival.name)
-            intake.add(conversation, origin)
+            pipeline.add(conversation, origin)
             arrival.messages += sum(each.is_dialogue for each in conversation.messages)
-        intake.flush()
-    report = intake.result.report
+    report = pipeline.report
     arrival.ids, arrival.changed = sorted(report.seen), bool(report.added or report.updated)
     if not arrival.messages:
         reasons = [f"{each.path}: {each.reason}" for each in arrival.problems[:3]]

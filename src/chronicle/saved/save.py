@@ -18,10 +18,10 @@ from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.archive.write import StoredConversation, load
 from chronicle.errors import NotFoundError, UsageError
+from chronicle.ingest.pipeline import SYNC
 from chronicle.model import ConversationInfo, Message
 from chronicle.saved import files as folders
-from chronicle.saved.archiving import archive_file
-from chronicle.saved.files import ChatFile, Item, is_private, is_receipt, visible_files
+from chronicle.saved.files import ChatFile, Item, archive_chat_file, is_private, is_receipt, visible_files
 from chronicle.settings import Settings
 from chronicle.sources import registry
 from chronicle.sources.exports import read_messages
@@ -101,7 +101,7 @@ def save(
     with folders.chats_lock(settings):
         namesakes = folders.namesakes(folder, stem)
         for path in namesakes:
-            archive_file(settings, path, on_purpose=False)  # So that the archive keeps whatever is replaced.
+            archive_chat_file(settings, path, SYNC)  # So that the archive keeps whatever is replaced.
         with open_archive(settings, viewer) as archive:
             files = visible_files(archive, dict.fromkeys(namesakes, label))
             earlier = [file for file in files if file.record.get("title") == name and file.is_plain]
@@ -132,7 +132,7 @@ def new_file(archive: Archive, folder: Path, title: str) -> ChatFile:
 
 
 def archived(settings: Settings, path: Path, messages: Sequence[Message], outcome: Outcome = "written") -> SavedChat:
-    ids = archive_file(settings, path)
+    ids = archive_chat_file(settings, path)
     return SavedChat(path, ids[0] if ids else "", sum(each.is_dialogue for each in messages), outcome)
 
 
@@ -167,7 +167,7 @@ def merge(settings: Settings, viewer: Viewer, name: str, items: Sequence[Item], 
             {path for stem in (title, folders.safe_stem(title)) for path in folders.namesakes(folder, stem)}
         )
         for path in namesakes:
-            archive_file(settings, path, on_purpose=False)  # No sync may have seen it yet.
+            archive_chat_file(settings, path, SYNC)  # No sync may have seen it yet.
         with open_archive(settings, viewer) as archive:
             chat = named(archive, name, label) or named(archive, _PART.sub("", name), label)
             if chat and is_private(settings, viewer.folder) and not is_private(settings, chat.folder.path):

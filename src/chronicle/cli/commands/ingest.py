@@ -6,11 +6,12 @@ import click
 from chronicle.cli.options import json_option
 from chronicle.cli.output import print_json, print_note, print_problems, print_result, progress_bar
 from chronicle.errors import ChronicleError, UnreadableError
-from chronicle.ingest.imports import Imported, import_paths
+from chronicle.ingest.imports import import_paths
 from chronicle.ingest.sync import sync
 from chronicle.maintenance.backup import can_unpack
 from chronicle.maintenance.restore import Restored, restore
 from chronicle.model import Problem
+from chronicle.render.ingest import report_json, report_text
 from chronicle.render.text import pluralize
 from chronicle.saved.split import Change, split
 from chronicle.search.embeddings.config import embeddings_enabled
@@ -26,10 +27,10 @@ def sync_command(settings: Settings, as_json: bool) -> None:
         report = sync(settings, progress)
     _embed_what_is_new(settings)
     if as_json:
-        print_json(report.as_json())
+        print_json(report_json(report))
         return
     print_problems(report.problems)
-    print_result(report.summary())
+    print_result(report_text(report))
     if not report.seen:
         _explain_if_empty(settings)
 
@@ -66,41 +67,30 @@ def import_command(settings: Settings, paths: tuple[Path, ...], dry_run: bool, a
     """
     backups = [path for path in paths if can_unpack(path.expanduser())]
     with progress_bar("Importing") as progress:
-        result = import_paths(settings, [path for path in paths if path not in backups], dry_run, progress)
+        report = import_paths(settings, [path for path in paths if path not in backups], dry_run, progress)
         restored = []
         for path in backups:
             try:
                 restored.append(restore(settings.reloaded(), path.expanduser().absolute(), dry_run, progress))
             except UnreadableError as error:
-                result.refused.append(Problem(str(path), str(error)))
+                report.refused.append(Problem(str(path), str(error)))
     for each in restored:
-        _add(result, each.imported)
-    report = result.report
-    report.problems.extend(result.refused)
-    print_problems(result.refused if as_json else report.problems)
+        report.include(each.report)
+    print_problems(report.refused if as_json else [*report.problems, *report.refused])
     if as_json:
-        totals = {"messages": result.messages, "sources": result.sources, "dry_run": dry_run}
+        totals = {"messages": report.message_count, "sources": report.sources, "dry_run": dry_run}
         print_json(
-            report.as_json() | totals | ({"deleted": sum(each.deleted for each in restored)} if restored else {})
+            report_json(report) | totals | ({"deleted": sum(each.deleted for each in restored)} if restored else {})
         )
-    elif report.seen or not result.refused:
-        found = f"{pluralize(len(report.seen), 'conversation')} with {pluralize(result.messages, 'message')}"
+    elif report.seen or not report.refused:
+        found = f"{pluralize(len(report.seen), 'conversation')} with {pluralize(report.message_count, 'message')}"
         lead = "Dry run, nothing stored. Found" if dry_run else "Read"
-        sources = f" ({', '.join(sorted(result.sources))})" if result.sources else ""
-        print_result(f"{lead} {found}{sources}: {report.summary()}")
+        sources = f" ({', '.join(sorted(report.sources))})" if report.sources else ""
+        print_result(f"{lead} {found}{sources}: {report_text(report)}")
     for each in restored:
         print_note(_restored_text(each, dry_run))
-    if result.refused:
+    if report.refused:
         raise click.exceptions.Exit(1)
-
-
-def _add(total: Imported, more: Imported) -> None:
-    total.report.added |= more.report.added
-    total.report.updated |= more.report.updated - total.report.added
-    total.report.seen |= more.report.seen
-    total.report.problems += more.report.problems
-    total.sources += more.sources
-    total.messages += more.messages
 
 
 def _restored_text(restored: Restored, dry_run: bool) -> str:

@@ -75,7 +75,7 @@ def _import(export: Path, private: bool, settings: Settings, notes: list[str]) -
         settings = set_source_private(settings, source)
     with progress_bar("Importing") as progress:
         result = import_paths(settings, [export], progress=progress)
-    print_problems([*result.report.problems, *result.refused])
+    print_problems([*result.problems, *result.refused])
     if private:
         hidden = dict.fromkeys([source, *(name for name in result.sources if name in EXPORTS)])
         for name in hidden:
