@@ -11,9 +11,11 @@ from typing import Literal
 from chronicle import limits
 from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Message, Problem, ToolCall
+from chronicle.sources.kit.fields import head
+from chronicle.sources.kit.jsonl import read_log
 from chronicle.sources.kit.source import ParseResults, Source, SourceItem, file_item
 from chronicle.text.dates import parse_timestamp
-from chronicle.text.encoding import decode, fingerprint
+from chronicle.text.encoding import fingerprint
 
 _FILE_NAME = ".aider.chat.history.md"
 _HEADER = re.compile(r"^# aider chat started at (.+)$", re.IGNORECASE | re.MULTILINE)
@@ -142,21 +144,20 @@ def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
 def _read(unit: SourceItem) -> ParseResults:
     if unit.size > limits.WHOLE_FILE_BYTES:
         raise UnreadableError(limits.FILE_TOO_LARGE)
-    text = _text(Path(unit.path).read_bytes())
+    text = _text(read_log(unit.path))
     if text.strip() and not _HEADER.search(text):
         yield Problem(unit.path, 'no line starts with "# aider chat started at"; the format may have changed')
     yield from runs(text, *unit.hints)
 
 
 def _claim(path: Path) -> list[SourceItem] | None:
-    with path.open("rb") as stream:
-        if not is_history(_text(stream.read(_HEAD))):
-            return None
+    if not is_history(_text(head(path))):
+        return None
     return [file_item(path, hints=(str(path.absolute().parent) if path.name == _FILE_NAME else "",))]
 
 
-def _text(data: bytes) -> str:
-    return decode(data).replace("\r\n", "\n").replace("\r", "\n")
+def _text(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 SOURCE = Source(

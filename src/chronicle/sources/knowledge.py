@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Message
+from chronicle.sources.kit.jsonl import decode_transcript
 from chronicle.sources.kit.source import ParseResults, Source, SourceItem, file_item
-from chronicle.text.encoding import decode
 
 FOLDER = "knowledge"
 
@@ -33,7 +33,7 @@ def compose(body: str, provenance: Provenance) -> bytes:
 
 
 def parse(path: Path) -> tuple[str, Provenance]:
-    body, _, rest = decode(path.read_bytes()).replace("\r\n", "\n").rpartition(_MARK)
+    body, _, rest = decode_transcript(path.read_bytes()).replace("\r\n", "\n").rpartition(_MARK)
     comment, _, after = rest.partition("-->")
     try:
         return (body + after).strip(), msgspec.json.decode(comment, type=Provenance)

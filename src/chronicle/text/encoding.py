@@ -1,79 +1,73 @@
-"""Bytes as people save them, turned into text that SQLite and UTF-8 output accept."""
+"""Decoding files, and making text safe for SQLite, UTF-8 output and terminals."""
 
-import codecs
 import hashlib
 import json
 import re
 import unicodedata
 
+_UNICODE_CODECS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# Each further single-byte codec, such as Windows-1250, makes chardet misread more short Windows-1252 files.
+_LEGACY_CODECS = ("cp1252", "cp1251", "cp932", "euc_jis_2004", "gb18030", "big5hkscs", "cp949")
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-_AS_WINDOWS_1252 = "chronicle-windows-1252"
+_ANSI_COLOR = re.compile(r"\x1b\[[0-9;]*m")
+# Control characters other than tab and line feed, and the bidirectional marks that reorder text.
+_CONTROL_CHAR = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# JSON allows these characters unescaped, but a terminal would act on them.
+_JSON_ESCAPES = {
+    code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
+}
 
 
-def _read_as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+def detect_encoding(data: bytes) -> str:
+    """Return the name of the Python codec for a file that a person saved. ASCII and binary data count as UTF-8."""
+    import chardet  # Slow to import, and most commands never need it.
 
-
-codecs.register_error(_AS_WINDOWS_1252, _read_as_windows_1252)
-
-
-def detect(head: bytes) -> tuple[str, str]:
-    """The codec and error handler for a file that starts so. Bytes that aren't UTF-8 are read as Windows-1252."""
-    codec = next((name for mark, name in _MARKS if head.startswith(mark)), "utf-8")
-    if codec == "utf-8" and len(head) >= 4:
-        if head[0] and head[2] and not head[1] and not head[3]:
-            codec = "utf-16-le"
-        elif head[1] and head[3] and not head[0] and not head[2]:
-            codec = "utf-16-be"
-    return codec, _AS_WINDOWS_1252 if codec.startswith("utf-8") else "replace"
+    result = chardet.detect(
+        data,
+        max_bytes=len(data) + 1,
+        # ASCII fits every legacy codec, and it may be only the start of a UTF-8 file.
+        include_encodings=_UNICODE_CODECS if data.isascii() else _UNICODE_CODECS + _LEGACY_CODECS,
+        no_match_encoding="utf-8",
+        compat_names=False,
+    )
+    return result["encoding"] or "utf-8"
 
 
 def decode(data: bytes) -> str:
-    return data.decode(*detect(data[:4]))
+    """Decode a file that a person saved. For a program's output, call `data.decode("utf-8-sig", "replace")`."""
+    return data.decode(detect_encoding(data), "replace")
 
 
-def fingerprint(*texts: str) -> str:
-    """The same for the same words, however an editor has saved their spaces, line ends and accents."""
-    digest = hashlib.sha256()
-    for text in texts:
-        digest.update(unicodedata.normalize("NFKC", text).encode(errors="replace").translate(None, b" \t\r\n"))
-        digest.update(b"\0")
-    return digest.hexdigest()[:24]
+def detect(head: bytes) -> tuple[str, str]:
+    return json.detect_encoding(head), "replace"
 
 
 def replace_surrogates(text: str) -> str:
-    """Replace lone surrogates, such as half of a cut emoji."""
+    """Replace lone surrogates, such as half of a truncated emoji, which UTF-8 can't encode."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
-_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
-# Control characters other than tab and line feed, and the marks that reorder text.
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
 def strip_ansi_colors(text: str) -> str:
-    return _COLOURS.sub("", text) if "\x1b" in text else text
+    return _ANSI_COLOR.sub("", text) if "\x1b" in text else text
 
 
 def strip_control_chars(text: str) -> str:
-    return _CONTROLS.sub(
-        "\ufffd", replace_surrogates(strip_ansi_colors(text)).replace("\r\n", "\n").replace("\r", "\n")
-    )
-
-
-# JSON allows these raw, but a terminal would obey them.
-_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))}
+    """Make text safe to print: drop colours, normalise line ends, and replace control characters with U+FFFD."""
+    text = replace_surrogates(strip_ansi_colors(text)).replace("\r\n", "\n").replace("\r", "\n")
+    return _CONTROL_CHAR.sub("\ufffd", text)
 
 
 def dumps(value: object, indent: int | None = None) -> str:
-    """Compact unless indented."""
+    """Return JSON that is safe to print. It is compact unless `indent` is given."""
     text = json.dumps(value, ensure_ascii=False, indent=indent, separators=None if indent else (",", ":"))
-    return text.replace("\x7f", "\\u007f") if text.isascii() else replace_surrogates(text).translate(_ESCAPES)
+    return text.replace("\x7f", "\\u007f") if text.isascii() else replace_surrogates(text).translate(_JSON_ESCAPES)
+
+
+def fingerprint(*texts: str) -> str:
+    """Hash texts, ignoring the whitespace, line ends and Unicode normalisation that an editor may change."""
+    hasher = hashlib.sha256()
+    for text in texts:
+        hasher.update(unicodedata.normalize("NFKC", text).encode(errors="replace").translate(None, b" \t\r\n"))
+        hasher.update(b"\0")
+    return hasher.hexdigest()[:24]

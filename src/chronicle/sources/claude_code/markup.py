@@ -1,10 +1,7 @@
 """The elements that Claude Code wraps around, or passes off as, what a person typed and what a tool printed."""
 
-import os
 import re
 from pathlib import Path
-
-from chronicle.text.encoding import decode
 
 # Only at the start of a line: people do write about these elements.
 _INJECTED = re.compile(
@@ -35,7 +32,7 @@ def whole_output(text: str, project: str) -> str:
     if text.startswith("<persisted-output>") and (saved := _SAVED_OUTPUT.search(text, 0, 2000)):
         # Looked for beside the transcript, never at the recorded path: the folder may come from another machine.
         try:
-            return decode(Path(os.path.join(project, saved[1], "tool-results", saved[2])).read_bytes())
+            return Path(project, saved[1], "tool-results", saved[2]).read_bytes().decode("utf-8-sig", "replace")
         except OSError:
             return text
     while _REMINDER_END in text[-24:] and (start := text.rfind(_REMINDER)) >= 0:

@@ -8,7 +8,6 @@ from contextlib import suppress
 from chronicle.model import Problem
 from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.fields import Record, embedded
-from chronicle.text.encoding import decode
 
 _RECORD_START = re.compile(r'\{\s*"type"\s*:\s*"\w+\.')
 _LENIENT = json.JSONDecoder(strict=False)
@@ -34,7 +33,7 @@ def events(path: str) -> Iterator[Record | Problem]:
 
 def _salvaged(path: str, number: int, lines: list[bytes]) -> list[Record | Problem]:
     """The whole records in a stretch of lines that don't parse alone."""
-    text = decode(b"".join(lines).replace(b"\0", b""))
+    text = b"".join(lines).replace(b"\0", b"").decode("utf-8-sig", "replace")
     found: list[Record | Problem] = []
     end = 0
     for start in _RECORD_START.finditer(text):

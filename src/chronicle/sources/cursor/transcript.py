@@ -12,8 +12,8 @@ from chronicle.sources.cursor.workspaces import opened_folders
 from chronicle.sources.kit.builder import ConversationBuilder, fullest
 from chronicle.sources.kit.discovery import user_folders
 from chronicle.sources.kit.fields import Record, head, inner, opening, side_file, string
+from chronicle.sources.kit.jsonl import read_log
 from chronicle.sources.kit.source import file_item
-from chronicle.text.encoding import decode
 
 _ROLE_LINE = re.compile(r"(user|assistant):\s*", re.IGNORECASE)
 _BLOCK_LINE = re.compile(r"\[(Thinking|Tool call|Tool result)\] ?(.*)")
@@ -55,7 +55,7 @@ def with_transcripts(stored: ConversationBuilder, paths: Sequence[str]) -> Conve
 def _read(path: str, chat: str) -> ConversationBuilder:
     draft, turns, start = ConversationBuilder(path, "cursor", chat), Turns(), head(path).lstrip()
     as_json = start.startswith("{") or (path.endswith(".jsonl") and not _ROLE_LINE.match(start))
-    records = list(draft.records(path) if as_json else _text_messages(decode(Path(path).read_bytes())))
+    records = list(draft.records(path) if as_json else _text_messages(read_log(path)))
     draft.conversation.messages = [each for record in records for each in turns.read(record)]
     # A stub has only the lines that end turns.
     has_content = any(record.get("type") not in ("turn_ended", "error") for record in records)

@@ -16,7 +16,7 @@ from chronicle import limits
 from chronicle.errors import UnreadableError
 from chronicle.model import Problem
 from chronicle.sources.exports import is_companion
-from chronicle.text.encoding import detect
+from chronicle.text.encoding import detect_encoding
 
 _EXPORT = re.compile(r"conversations(-\d+)?\.json", re.IGNORECASE)
 _BROKEN = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
@@ -49,7 +49,7 @@ class _Unpacker:
             return
         source = _Metered(gzip.GzipFile(fileobj=stream) if head.startswith(b"\x1f\x8b") else stream, self)
         buffered = io.BufferedReader(source, limits.MB)
-        with io.TextIOWrapper(buffered, *detect(buffered.peek(4)[:4])) as text:
+        with io.TextIOWrapper(buffered, detect_encoding(buffered.peek()), "replace") as text:
             yield Document(origin, text, expected)
         if source.failure:
             yield Problem(origin, _damaged(source.failure))
@@ -95,10 +95,15 @@ class _Metered(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
+        """Fill the whole buffer if possible, because the encoding is detected from the first one."""
+        data = bytearray()
         try:
-            data = b"" if self.failure else self._stream.read1(len(buffer))
+            while (
+                not self.failure and len(data) < len(buffer) and (more := self._stream.read1(len(buffer) - len(data)))
+            ):
+                data += more
         except _BROKEN as error:
-            data, self.failure = b"", error
+            self.failure = error
         self._unpacker.allowance -= len(data)
         if self._unpacker.allowance < 0:
             raise UnreadableError(limits.EXPANDS_TOO_FAR)

@@ -1,5 +1,6 @@
 """JSON whose shape can't be trusted: a field of the wrong type counts as absent, and costs only itself."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -13,7 +14,6 @@ from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.jsonl import ANYTHING, parse
 from chronicle.sources.kit.source import ParseResults
 from chronicle.text.dates import is_ambiguous, parse_timestamp, puts_day_first
-from chronicle.text.encoding import decode
 
 Record = dict[str, Any]
 
@@ -89,7 +89,8 @@ def load(path: Path | str) -> tuple[list[Record], list[Problem]]:
 
 def head(path: Path | str) -> str:
     with open(path, "rb") as stream:
-        return decode(stream.read(_HEAD_BYTES))
+        data = stream.read(_HEAD_BYTES)
+    return data.decode(json.detect_encoding(data), "replace")
 
 
 def opening(path: Path, *signs: str) -> list[Record]:

@@ -13,7 +13,7 @@ import msgspec
 from chronicle import limits
 from chronicle.errors import UnreadableError
 from chronicle.model import Problem
-from chronicle.text.encoding import decode, detect, replace_surrogates
+from chronicle.text.encoding import decode, replace_surrogates
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ def parse(data: bytes | str, decoder: msgspec.json.Decoder[T]) -> T:
             raise
         except (msgspec.DecodeError, UnicodeError):
             # Lone surrogates, stray bytes, raw control characters and NaN all come from real apps.
-            text = data if isinstance(data, str) else decode(data)
+            text = data if isinstance(data, str) else decode_transcript(data)
             value = json.loads(text, strict=False, parse_constant=lambda _: None)
             return decoder.decode(replace_surrogates(json.dumps(value, ensure_ascii=False)))
     except msgspec.DecodeError as error:
@@ -42,6 +42,24 @@ def parse(data: bytes | str, decoder: msgspec.json.Decoder[T]) -> T:
         raise ValueError(f"not valid JSON ({error.msg}, character {error.pos + 1})") from error
     except RecursionError as error:
         raise ValueError(limits.TOO_DEEP) from error
+
+
+def decode_transcript(data: bytes) -> str:
+    """Decode what an app wrote, or what an editor saved over it."""
+    codec = json.detect_encoding(data)
+    return _decode_unmarked(data) if codec == "utf-8" else data.decode(codec, "replace")
+
+
+def _decode_unmarked(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:  # Apps write UTF-8, so a person saved this. Only then does a sync pay for chardet.
+        return decode(data)
+
+
+def read_log(path: Path | str) -> str:
+    """Return the text of a plain-text log. Lines are decoded one by one, so a stray byte can garble only its own."""
+    return "".join(map(_decode_unmarked, lines(path)))
 
 
 def document(path: Path | str) -> Any:
@@ -70,12 +88,12 @@ def lines(path: Path | str) -> Iterator[bytes]:
 def _pieces(path: Path | str, longest: int) -> Iterator[bytes]:
     """The lines, with the longer ones cut up."""
     with io.BufferedReader(io.FileIO(path), _BUFFER_BYTES) as stream:
-        codec, errors = detect(stream.read(4))
+        codec = json.detect_encoding(stream.read(4))
         stream.seek(0)
         if codec == "utf-8":
             yield from iter(partial(stream.readline, longest), b"")
         else:
-            with io.TextIOWrapper(stream, codec, errors, newline="\n") as text:
+            with io.TextIOWrapper(stream, codec, "replace", newline="\n") as text:
                 yield from map(str.encode, iter(partial(text.readline, longest), ""))
 
 

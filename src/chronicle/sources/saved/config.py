@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from chronicle.errors import UnreadableError
 from chronicle.model import Problem
-from chronicle.text.encoding import decode
+from chronicle.sources.kit.jsonl import decode_transcript
 
 FILE_NAME = "mcp_config.json"
 DEVICE_NAME = re.compile(r"(con|prn|aux|nul|(com|lpt)[0-9¹²³]|con(in|out)\$) *(\.|$)", re.IGNORECASE)  # On Windows.
@@ -47,7 +47,7 @@ def load(base: Path) -> AgentConfig:
 
 def read_stored(base: Path) -> dict[str, Any]:
     try:
-        stored = json.loads(decode((base / FILE_NAME).read_bytes()).strip() or "{}")
+        stored = json.loads(decode_transcript((base / FILE_NAME).read_bytes()).strip() or "{}")
         return msgspec.convert(stored, dict[str, Any])
     except (FileNotFoundError, NotADirectoryError):
         return {}

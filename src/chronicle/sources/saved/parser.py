@@ -14,9 +14,10 @@ from chronicle.model import RECEIPT_PREFIX, Conversation, Problem
 from chronicle.sources import exports
 from chronicle.sources.exports.native import is_native
 from chronicle.sources.kit.fields import as_string, listed
+from chronicle.sources.kit.jsonl import decode_transcript
 from chronicle.sources.saved.layout import DEFAULT, SUFFIXES, stem_of
 from chronicle.text.dates import parse_timestamp
-from chronicle.text.encoding import decode, fingerprint
+from chronicle.text.encoding import fingerprint
 
 PIN = "archived_as"  # Source and external id, written down before a change that would alter them.
 TOO_LARGE = object()
@@ -33,7 +34,7 @@ def load(path: Path, most: int = _WHOLE_BYTES) -> Any:
         with path.open("rb") as file:
             packed = file.peek(2).startswith(b"\x1f\x8b")
             data = (gzip.GzipFile(fileobj=file) if packed else file).read(most + 1)
-        return TOO_LARGE if len(data) > most else json.loads(decode(data), strict=False)
+        return TOO_LARGE if len(data) > most else json.loads(decode_transcript(data), strict=False)
     except (ValueError, EOFError, RecursionError, gzip.BadGzipFile, zlib.error) as error:
         raise UnreadableError(f"damaged JSON ({error}). Mend or delete it; it is left as it is") from error
 
