@@ -6,7 +6,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))
 
 from chronicle import __version__
-from chronicle.clients.status import probe
+from chronicle.clients.probe import probe
 
 version, tools = probe(sys.argv[1:], {}, timeout=300)
 print(version, *tools)

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from chronicle.clients import entry, install
+from chronicle.clients import hooks, install
 from chronicle.clients.config_file import ConfigFile
 from chronicle.clients.launcher import Launcher
 from chronicle.clients.registry import find_client
@@ -16,7 +16,7 @@ def test_a_shell_runs_the_hook_whatever_the_paths_hold(home):
     program = home.write("Zoë's $tuff (old)/chronicle", '#!/bin/sh\nprintf "%s|%s" "$CHRONICLE_BASE_DIR" "$*"')
     program.chmod(0o700)
     launcher = Launcher((str(program),), {"CHRONICLE_BASE_DIR": "/a `b` 'c'"})
-    command = entry.shell_command(find_client("claude").hooks, launcher)
+    command = hooks.shell_command(find_client("claude").hooks, launcher)
     assert subprocess.check_output(command, shell=True) == b"/a `b` 'c'|hook"
 
 
@@ -37,7 +37,7 @@ def test_on_windows_a_hook_is_quoted_for_its_clients_shell(monkeypatch, name, pr
     monkeypatch.setattr(sys, "platform", "win32")
     client, launcher = find_client(name), Launcher((program,), env)
     install.add(client, launcher, with_hooks=True)
-    assert entry.commands(ConfigFile(client.hooks.file)) == [expected]
+    assert hooks.find_commands(ConfigFile(client.hooks.file)) == [expected]
 
 
 def test_hooks_follow_the_installation_when_it_moves(home):

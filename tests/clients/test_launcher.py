@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import chronicle
-from chronicle.clients.status import probe
+from chronicle.clients.probe import probe
 
 
 def temporary_installation(cache):

@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from chronicle.clients.status import StartError, client_statuses, probe
+from chronicle.clients.probe import StartError, probe
+from chronicle.clients.status import client_statuses
 
 
 @pytest.fixture(autouse=True)

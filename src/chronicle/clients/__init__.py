@@ -1,1 +1,1 @@
-"""Other programs' settings: putting Chronicle's entry, hooks and skill in, and taking them out again."""
+"""Add Chronicle's server entry, hooks and skill to the settings of MCP clients, and remove them again."""

@@ -1,4 +1,4 @@
-"""The command that starts this very installation, and will still do so tomorrow."""
+"""The command that clients run to start this installation of Chronicle."""
 
 import os
 import shutil
@@ -15,8 +15,10 @@ from chronicle.files import make_private_folder
 
 BASE_VARIABLE = "CHRONICLE_BASE_DIR"
 RUNTIME_FOLDER = "runtime"
+_IDENTITY_FILE = "stamp"  # In the runtime folder: names the Python and the files that it was built from.
 _DISTRIBUTION = "chronicle-mcp-server"
-# These move the apps' histories. Desktop apps never see a shell's variables, and Codex doesn't pass them on.
+# These variables relocate the apps' histories. They are copied into the entry, because desktop apps never see a
+# shell's variables and Codex doesn't pass them on to servers.
 _HISTORY_VARIABLES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "GEMINI_CLI_HOME", "QWEN_HOME")
 
 
@@ -26,12 +28,15 @@ class Launcher(Struct, frozen=True):
 
 
 def base_is_pinned() -> bool:
-    """Whether the environment names the base folder, whatever the settings say."""
+    """Whether an environment variable sets the base folder, which overrides the settings."""
     return bool(os.environ.get(BASE_VARIABLE, "").strip())
 
 
-def lasting_launcher(base: Path, *, dry_run: bool = False) -> Launcher:
-    """An installation that `uvx` or `pipx run` may throw away is first copied into the base folder."""
+def prepare_launcher(base: Path, *, dry_run: bool = False) -> Launcher:
+    """Return a launcher that will keep working after this command ends.
+
+    `uvx` and `pipx run` install into a cache that may be cleared, so such an installation is copied to the base folder.
+    """
     env = {
         name: os.path.abspath(os.path.expanduser(value))
         for name in (BASE_VARIABLE, *_HISTORY_VARIABLES)
@@ -40,59 +45,62 @@ def lasting_launcher(base: Path, *, dry_run: bool = False) -> Launcher:
     try:
         installed = metadata.distribution(_DISTRIBUTION)
     except metadata.PackageNotFoundError:
-        raise ChronicleError("Chronicle is not installed, so no app could start it. Run `pip install .`") from None
+        raise ChronicleError(
+            "Chronicle is not installed, so no app could start it. Run `pip install .` first."
+        ) from None
     packages = Path(str(installed.locate_file("")))
-    if _in_a_cache(packages):
+    if _is_in_cache(packages):
         runtime = base / RUNTIME_FOLDER
         if not dry_run:
             _copy_installation(packages, runtime, installed.read_text("RECORD") or "")
-        return Launcher(_as_module(_venv_path(runtime, "scripts") / _program("python")), env)
-    scripts = [str(file.locate()) for file in installed.files or () if file.name == _program("chronicle")]
+        return Launcher(_module_command(_venv_path(runtime, "scripts") / _executable_name("python")), env)
+    scripts = [str(file.locate()) for file in installed.files or () if file.name == _executable_name("chronicle")]
     if scripts and os.path.isfile(scripts[0]):
         return Launcher((os.path.abspath(scripts[0]),), env)
-    return Launcher(_as_module(Path(sys.executable)), env)
+    return Launcher(_module_command(Path(sys.executable)), env)
 
 
-def _program(name: str) -> str:
+def _executable_name(name: str) -> str:
     return f"{name}.exe" if os.name == "nt" else name
 
 
-def _as_module(python: Path) -> tuple[str, ...]:
-    return (str(python), "-P", "-m", "chronicle")  # -P: a project's own modules must not shadow ours.
+def _module_command(python: Path) -> tuple[str, ...]:
+    return (str(python), "-P", "-m", "chronicle")  # -P stops a project's modules from shadowing ours.
 
 
 def _venv_path(root: Path, name: str) -> Path:
     return Path(sysconfig.get_path(name, "venv", {"base": str(root), "platbase": str(root)}))
 
 
-def _in_a_cache(packages: Path) -> bool:
-    """uv and pipx tag their caches. uv tags every environment as well, so only a tag above that one counts."""
+def _is_in_cache(packages: Path) -> bool:
+    """uv and pipx put CACHEDIR.TAG in their caches. uv also tags every environment, so only a tag above it counts."""
     environment = next((folder for folder in packages.parents if (folder / "pyvenv.cfg").exists()), None)
     return environment is not None and any((folder / "CACHEDIR.TAG").exists() for folder in environment.parents)
 
 
-def _copy_installation(packages: Path, runtime: Path, contents: str) -> None:
+def _copy_installation(packages: Path, runtime: Path, file_list: str) -> None:
+    """Build a virtual environment with these packages at `runtime`, unless an identical one is there."""
     import venv
 
-    stamp = f"{sys.base_prefix}\n{contents}"
+    identity = f"{sys.base_prefix}\n{file_list}"
     with suppress(OSError):
-        if (runtime / "stamp").read_text(encoding="utf-8") == stamp:
+        if (runtime / _IDENTITY_FILE).read_text(encoding="utf-8") == identity:
             return
-    if runtime.exists() and not (runtime / "stamp").exists():
+    if runtime.exists() and not (runtime / _IDENTITY_FILE).exists():
         raise ChronicleError(f"Chronicle needs {runtime} for a copy of itself. Move that folder away and try again.")
     fresh, stale = runtime.with_suffix(f".new-{os.getpid()}"), runtime.with_suffix(f".old-{os.getpid()}")
     try:
         make_private_folder(fresh)
         venv.create(fresh, symlinks=os.name != "nt")
         shutil.copytree(packages, _venv_path(fresh, "purelib"), copy_function=_link_or_copy, dirs_exist_ok=True)
-        (fresh / "stamp").write_text(stamp, encoding="utf-8")
+        (fresh / _IDENTITY_FILE).write_text(identity, encoding="utf-8")
         if runtime.exists():
             runtime.rename(stale)
         fresh.rename(runtime)
     except OSError as error:
         raise ChronicleError(
             f"Can't copy this temporary installation to {runtime}: {error}. "
-            "Close the apps that run Chronicle and try again, or install it for good with `uv tool install`."
+            "Close the apps that run Chronicle and try again, or install it permanently with `uv tool install`."
         ) from error
     finally:
         shutil.rmtree(fresh, ignore_errors=True)

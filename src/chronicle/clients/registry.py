@@ -1,4 +1,4 @@
-"""Every client that Chronicle can set up: its names, its files on this machine, and how to tell that it is there."""
+"""The clients that Chronicle can set up: their names, their settings files, and how to detect them."""
 
 import os
 import re
@@ -10,44 +10,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-from chronicle.clients import config_file
+from chronicle.clients import record
 from chronicle.clients.config_file import may_mention_chronicle
 from chronicle.errors import ChronicleError
 from chronicle.settings import read_home_settings
 from chronicle.sources.kit.discovery import user_folders
 from chronicle.sources.kit.source import folder_from_env
 
-Shape = Literal["plain", "typed", "local", "copilot"]
-
-
-class Hooks(Struct, frozen=True):
-    file: Path
-    events: tuple[str, ...]
-    timeout: int | None = None  # In the client's own unit.
-    flat: bool = False  # Cursor lists commands directly; the others wrap them in groups.
-    bash_on_windows: bool = False  # Otherwise PowerShell.
-    advice: str = ""
-
-
-class Client(Struct, frozen=True):
-    name: str
-    label: str
-    files: tuple[Path, ...]  # The entry goes in the first. The others are cleaned on removal.
-    signs: tuple[Path, ...] = ()
-    program: str = ""
-    key: str = "mcpServers"  # Empty when the file itself has to show it.
-    shape: Shape = "plain"
-    hooks: Hooks | None = None
-    skills: Path | None = None
-
-    @property
-    def file(self) -> Path:
-        return self.files[0]
-
-    @property
-    def detected(self) -> bool:
-        return any(map(os.path.exists, self.signs)) or bool(self.program and shutil.which(self.program))
-
+EntryShape = Literal["plain", "typed", "local", "copilot"]  # The fields that a client expects in a server entry.
 
 _ALIASES = {
     "claude": "claude-code",
@@ -71,6 +41,39 @@ _ALIASES = {
 _NO_LOCAL_SERVERS = {"chatgpt-desktop": "ChatGPT Desktop", "chatgpt": "ChatGPT", "claude-ai": "Claude.ai"}
 
 
+class HookSpec(Struct, frozen=True):
+    """Where and how a client configures hooks."""
+
+    file: Path
+    events: tuple[str, ...]
+    timeout: int | None = None  # In the client's own unit.
+    flat: bool = False  # Cursor lists commands directly; the others wrap them in groups.
+    bash_on_windows: bool = False  # Otherwise the client runs hooks in PowerShell.
+    advice: str = ""  # Shown after the hooks are added.
+
+
+class Client(Struct, frozen=True):
+    """An app that can run MCP servers."""
+
+    name: str
+    label: str
+    files: tuple[Path, ...]  # The entry goes in the first. Removal looks in all of them.
+    markers: tuple[Path, ...] = ()  # The client is installed if any of these paths exists,
+    program: str = ""  # or if this program is on the PATH.
+    key: str = "mcpServers"  # Where the file lists servers. Empty for an unknown client, whose file is inspected.
+    shape: EntryShape = "plain"
+    hooks: HookSpec | None = None
+    skills: Path | None = None  # Its skills folder.
+
+    @property
+    def file(self) -> Path:
+        return self.files[0]
+
+    @property
+    def detected(self) -> bool:
+        return any(map(os.path.exists, self.markers)) or bool(self.program and shutil.which(self.program))
+
+
 def known_clients() -> list[Client]:
     home = Path.home()
     code = user_folders("Code")[0]
@@ -89,39 +92,41 @@ def known_clients() -> list[Client]:
         _cursor(home),
         _codex(home),
         _gemini_cli(home),
-        _in("vscode", "VS Code", code, "mcp.json", key="servers", shape="typed"),
-        _in("copilot-cli", "Copilot CLI", copilot, "mcp-config.json", program="copilot", shape="copilot", skills=True),
+        _in_folder("vscode", "VS Code", code, "mcp.json", key="servers", shape="typed"),
+        _in_folder(
+            "copilot-cli", "Copilot CLI", copilot, "mcp-config.json", program="copilot", shape="copilot", skills=True
+        ),
         _opencode_like("opencode", "OpenCode", config / "opencode"),
         _antigravity(home),
-        _in("windsurf", "Windsurf", windsurf, "mcp_config.json", skills=True),
-        _in("zed", "Zed", zed, "settings.json", key="context_servers"),
+        _in_folder("windsurf", "Windsurf", windsurf, "mcp_config.json", skills=True),
+        _in_folder("zed", "Zed", zed, "settings.json", key="context_servers"),
         _cline(home, code),
-        _in("roo-code", "Roo Code", roo, "settings/mcp_settings.json"),
+        _in_folder("roo-code", "Roo Code", roo, "settings/mcp_settings.json"),
         _opencode_like("kilo-code", "Kilo Code", config / "kilo"),
-        _in("continue", "Continue", continue_dev, "mcpServers/chronicle.json"),
-        _in("kiro", "Kiro", home / ".kiro", "settings/mcp.json", skills=True),
-        _in("qwen-code", "Qwen Code", qwen, "settings.json", program="qwen", skills=True),
-        _in("trae", "Trae", apps / "Trae/User", "mcp.json"),
-        _in("minimax-code", "MiniMax Code", home / ".minimax", "mcp.json"),
-        _in("grok-build", "Grok Build", grok, "config.toml", program="grok", key="mcp_servers"),
+        _in_folder("continue", "Continue", continue_dev, "mcpServers/chronicle.json"),
+        _in_folder("kiro", "Kiro", home / ".kiro", "settings/mcp.json", skills=True),
+        _in_folder("qwen-code", "Qwen Code", qwen, "settings.json", program="qwen", skills=True),
+        _in_folder("trae", "Trae", apps / "Trae/User", "mcp.json"),
+        _in_folder("minimax-code", "MiniMax Code", home / ".minimax", "mcp.json"),
+        _in_folder("grok-build", "Grok Build", grok, "config.toml", program="grok", key="mcp_servers"),
     ]
 
 
 def all_clients() -> list[Client]:
-    """The known clients, then every other file that may hold something of Chronicle's."""
+    """Return the known clients, followed by one for each other settings file that Chronicle may have edited."""
     known = known_clients()
     covered = {file for client in known for file in client.files}
     covered |= {client.hooks.file for client in known if client.hooks}
-    edited = [Path(file) for file, record in config_file.read().files.items() if not record.digest]
+    edited = [Path(file) for file, edit in record.load().files.items() if not edit.content_hash]
     named = [file for files in _custom_apps().values() for file in files]
-    return known + [_custom(file) for file in dict.fromkeys(edited + named) if file not in covered]
+    return known + [_client_for_file(file) for file in dict.fromkeys(edited + named) if file not in covered]
 
 
 def find_client(typed: str) -> Client:
-    """The client that someone means by a name, in any usual spelling, or by the path of a settings file."""
+    """Find a client by its name, in any usual spelling, or by the path of its settings file."""
     known = {client.name: client for client in known_clients()}
     names = {name: name for name in (*known, *_NO_LOCAL_SERVERS)} | _ALIASES
-    name = {_letters(spelling): name for spelling, name in names.items()}.get(_letters(typed), "")
+    name = {_normalize_name(spelling): name for spelling, name in names.items()}.get(_normalize_name(typed), "")
     if name in known:
         return known[name]
     if name:
@@ -135,24 +140,24 @@ def find_client(typed: str) -> Client:
     if os.path.isdir(path) and re.search(r"[/\\]", typed):
         raise ChronicleError(f"{path} is a folder. Name the app's settings file, such as {path / 'mcp.json'}.")
     if os.path.isfile(path) or path.suffix.lower() in (".json", ".jsonc", ".toml"):
-        return next((client for client in known.values() if client.file == path), None) or _custom(path)
-    close = get_close_matches(typed.casefold(), names, n=1)
+        return next((client for client in known.values() if client.file == path), None) or _client_for_file(path)
+    suggestions = get_close_matches(typed.casefold(), names, n=1)
     raise ChronicleError(
-        f"Unknown app {typed!r}. {f'Did you mean {names[close[0]]}? ' if close else ''}"
+        f"Unknown app {typed!r}. {f'Did you mean {names[suggestions[0]]}? ' if suggestions else ''}"
         f"Give the path of its JSON or TOML settings file, or one of: {', '.join(known)}."
     )
 
 
-def _letters(name: str) -> str:
+def _normalize_name(name: str) -> str:
     return re.sub(r"[ _-]", "", name.casefold())
 
 
-def _custom(path: Path) -> Client:
+def _client_for_file(path: Path) -> Client:
     return Client(str(path), path.name, (path,), key="")
 
 
 def _custom_apps() -> dict[str, list[Path]]:
-    """The apps that someone taught to chronicle-mcp-server 1.6.2."""
+    """Return the settings files of the custom apps that the user registered with chronicle-mcp-server 1.6.2."""
     try:
         apps = read_home_settings().get("custom_apps")
     except ChronicleError:
@@ -164,7 +169,7 @@ def _custom_apps() -> dict[str, list[Path]]:
     }
 
 
-def _in(
+def _in_folder(
     name: str,
     label: str,
     folder: Path,
@@ -172,11 +177,11 @@ def _in(
     *,
     program: str = "",
     key: str = "mcpServers",
-    shape: Shape = "plain",
-    hooks: Hooks | None = None,
+    shape: EntryShape = "plain",
+    hooks: HookSpec | None = None,
     skills: bool = False,
 ) -> Client:
-    """A client that keeps everything in one folder."""
+    """Describe a client that keeps all its settings in one folder."""
     skills_folder = folder / "skills" if skills else None
     return Client(name, label, (folder / file,), (folder,), program, key, shape, hooks, skills_folder)
 
@@ -188,8 +193,8 @@ def _existing_first(*files: Path) -> tuple[Path, ...]:
 def _claude_code(home: Path) -> Client:
     folder = folder_from_env("CLAUDE_CONFIG_DIR", home / ".claude")
     file = folder_from_env("CLAUDE_CONFIG_DIR", home) / ".claude.json"
-    # Without a timeout of its own, a hook at the end of a session gets 1.5 seconds.
-    hooks = Hooks(folder / "settings.json", ("SessionStart", "PreCompact", "SessionEnd"), 10, bash_on_windows=True)
+    # Without an explicit timeout, a SessionEnd hook gets only 1.5 seconds.
+    hooks = HookSpec(folder / "settings.json", ("SessionStart", "PreCompact", "SessionEnd"), 10, bash_on_windows=True)
     return Client(
         "claude-code", "Claude Code", (file,), (folder, file), "claude", "mcpServers", "typed", hooks, folder / "skills"
     )
@@ -204,28 +209,30 @@ def _claude_desktop(home: Path, apps: Path) -> Client:
 
 
 def _cursor(home: Path) -> Client:
-    hooks = Hooks(home / ".cursor/hooks.json", ("sessionStart", "stop", "sessionEnd"), flat=True)
-    return _in("cursor", "Cursor", home / ".cursor", "mcp.json", hooks=hooks, skills=True)
+    hooks = HookSpec(home / ".cursor/hooks.json", ("sessionStart", "stop", "sessionEnd"), flat=True)
+    return _in_folder("cursor", "Cursor", home / ".cursor", "mcp.json", hooks=hooks, skills=True)
 
 
 def _codex(home: Path) -> Client:
     folder = folder_from_env("CODEX_HOME", home / ".codex")
-    advice = "They are skipped until you trust them, so open Codex and review them."
-    hooks = Hooks(folder / "hooks.json", ("SessionStart", "PreCompact", "SessionEnd"), advice=advice)
-    return _in("codex", "Codex", folder, "config.toml", program="codex", key="mcp_servers", hooks=hooks, skills=True)
+    advice = "Codex skips hooks until you trust them, so open Codex and review them."
+    hooks = HookSpec(folder / "hooks.json", ("SessionStart", "PreCompact", "SessionEnd"), advice=advice)
+    return _in_folder(
+        "codex", "Codex", folder, "config.toml", program="codex", key="mcp_servers", hooks=hooks, skills=True
+    )
 
 
 def _gemini_cli(home: Path) -> Client:
     folder = folder_from_env("GEMINI_CLI_HOME", home) / ".gemini"
-    file = folder / "settings.json"  # The folder proves nothing: Antigravity has it too.
-    hooks = Hooks(file, ("SessionStart", "PreCompress", "SessionEnd"), 10_000)
+    file = folder / "settings.json"  # The folder is not a marker of Gemini CLI, because Antigravity uses it too.
+    hooks = HookSpec(file, ("SessionStart", "PreCompress", "SessionEnd"), 10_000)
     return Client("gemini-cli", "Gemini CLI", (file,), (file,), "gemini", hooks=hooks, skills=folder / "skills")
 
 
 def _opencode_like(name: str, label: str, folder: Path) -> Client:
     stem = folder.name
     with_comments, strict = folder / f"{stem}.jsonc", folder / f"{stem}.json"
-    # The app merges the two, so an entry is best mended where it stands.
+    # The app merges the two files, so an existing entry must be updated in the file that has it.
     use_comments = os.path.exists(with_comments) and not may_mention_chronicle(strict)
     files = (with_comments, strict) if use_comments else (strict, with_comments)
     skills = folder / "skills" if name == "opencode" else None
@@ -234,7 +241,7 @@ def _opencode_like(name: str, label: str, folder: Path) -> Client:
 
 def _antigravity(home: Path) -> Client:
     folders = _existing_first(home / ".gemini/config", home / ".gemini/antigravity")
-    return Client("antigravity", "Antigravity", tuple(each / "mcp_config.json" for each in folders), folders, "agy")
+    return Client("antigravity", "Antigravity", tuple(folder / "mcp_config.json" for folder in folders), folders, "agy")
 
 
 def _cline(home: Path, code: Path) -> Client:

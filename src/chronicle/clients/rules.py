@@ -1,4 +1,4 @@
-"""The opt-in rule that tells agents, in a project's rule files, to save their conversation."""
+"""The opt-in auto-save rule, which is added to a project's rule files to tell agents to save their conversations."""
 
 import logging
 import os
@@ -26,6 +26,7 @@ _log = logging.getLogger(__name__)
 
 
 def add_rules_if_asked(project: Path) -> None:
+    """Add the rule if CHRONICLE_AUTO_CONFIGURE_RULES is 1. The home folder and the root are not projects."""
     if os.environ.get("CHRONICLE_AUTO_CONFIGURE_RULES") != "1":
         return
     project = project.resolve()
@@ -34,13 +35,13 @@ def add_rules_if_asked(project: Path) -> None:
     for name in RULE_FILES:
         path = project / name
         try:
-            _add_rule(path / "chronicle.md" if path.is_dir() else path, project)  # Cline's may be a folder.
+            _add_rule(path / "chronicle.md" if path.is_dir() else path, project)  # .clinerules may be a folder.
         except (OSError, RuntimeError) as error:
             _log.warning("Can't add the auto-save rule to %s: %s", path, error)
 
 
 def _add_rule(path: Path, project: Path) -> None:
-    """Appends, in the file's own encoding and line ends. A link that leaves the project is not followed."""
+    """Append the rule in the file's own encoding and line endings. A symlink that leaves the project is skipped."""
     if not path.resolve().is_relative_to(project):
         return
     data = path.read_bytes() if path.exists() else b""

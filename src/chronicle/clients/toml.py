@@ -1,6 +1,6 @@
-"""Edit TOML so that every other byte stays. A delete undoes an insert exactly.
+"""Edit TOML so that all other bytes stay and a delete exactly undoes an insert.
 
-tomlkit writes values and edits inside tables. Whole tables are added and cut as lines, because tomlkit counts the
+tomlkit writes values and edits inside tables. Whole tables are added and removed as lines, because tomlkit counts the
 comments above the next table as part of the one before, and would delete them with it.
 """
 
@@ -16,7 +16,7 @@ from chronicle.clients.jsonc import Keys, line_end
 
 class _Statement(NamedTuple):
     text: str
-    keys: Keys  # In full, from the top of the file. Empty for a comment or a blank line.
+    keys: Keys  # The full path, including the table's. Empty for a comment or a blank line.
 
 
 def loads(text: str) -> Any:
@@ -28,24 +28,30 @@ def dumps(value: Any) -> str:
 
 
 def put(text: str, keys: Keys, value: Any) -> str:
-    mark, body = _split_mark(text)
-    statements = list(_statements(body))
-    inline = any(each.keys == keys[: len(each.keys)] and each.keys and not _is_header(each.text) for each in statements)
-    if isinstance(value, dict) and not inline and not any(each.keys[: len(keys)] == keys for each in statements):
-        return mark + _append_table(body, keys, value)
+    """Set a value. A new dictionary becomes a table at the end of the file, unless its parent is an inline table."""
+    bom, body = _split_bom(text)
+    statements = list(_split_statements(body))
+    in_inline_table = any(
+        statement.keys and statement.keys == keys[: len(statement.keys)] and not _is_header(statement.text)
+        for statement in statements
+    )
+    exists = any(statement.keys[: len(keys)] == keys for statement in statements)
+    if isinstance(value, dict) and not in_inline_table and not exists:
+        return bom + _append_table(body, keys, value)
     document = tomlkit.parse(body)
-    _table_at(document, keys[:-1])[keys[-1]] = _inline(value)
+    _table_at(document, keys[:-1])[keys[-1]] = _to_inline(value)
     written = tomlkit.dumps(document)
     if "\r\n" in body and not re.search(r"(?<!\r)\n", body):
         written = re.sub(r"(?<!\r)\n", "\r\n", written)
-    return mark + written
+    return bom + written
 
 
 def delete(text: str, keys: Keys) -> str:
-    mark, body = _split_mark(text)
+    """Delete a value, or a table with its subtables and the blank line above each. Comment lines stay."""
+    bom, body = _split_bom(text)
     kept: list[str] = []
     found = False
-    for statement in _statements(body):
+    for statement in _split_statements(body):
         if statement.keys[: len(keys)] != keys:
             kept.append(statement.text)
             continue
@@ -55,13 +61,13 @@ def delete(text: str, keys: Keys) -> str:
         if kept and not statement.text.endswith("\n"):
             kept[-1] = kept[-1].removesuffix("\n").removesuffix("\r")
     if found:
-        return mark + "".join(kept)
+        return bom + "".join(kept)
     document = tomlkit.parse(body)
     del _table_at(document, keys[:-1])[keys[-1]]
-    return mark + tomlkit.dumps(document)
+    return bom + tomlkit.dumps(document)
 
 
-def _split_mark(text: str) -> tuple[str, str]:
+def _split_bom(text: str) -> tuple[str, str]:
     return ("\ufeff", text[1:]) if text.startswith("\ufeff") else ("", text)
 
 
@@ -71,18 +77,18 @@ def _table_at(document: Any, keys: Keys) -> Any:
     return document
 
 
-def _inline(value: Any) -> Any:
+def _to_inline(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     table = tomlkit.inline_table()
-    table.update({key: _inline(item) for key, item in value.items()})
+    table.update({key: _to_inline(item) for key, item in value.items()})
     return table
 
 
 def _append_table(body: str, keys: Keys, value: dict[str, Any]) -> str:
     newline = line_end(body)
     header = ".".join(tomlkit.key(str(key)).as_string() for key in keys)
-    table = f"[{header}]\n{dumps({key: _inline(item) for key, item in value.items()})}".replace("\n", newline)
+    table = f"[{header}]\n{dumps({key: _to_inline(item) for key, item in value.items()})}".replace("\n", newline)
     if not body:
         return table + newline
     return body + newline + table + newline if body.endswith("\n") else body + 2 * newline + table
@@ -92,8 +98,8 @@ def _is_header(text: str) -> bool:
     return text.lstrip().startswith("[")
 
 
-def _statements(body: str) -> Iterator[_Statement]:
-    """A statement is the fewest lines that parse alone, so a header inside a long string is not taken for one."""
+def _split_statements(body: str) -> Iterator[_Statement]:
+    """Split into the shortest runs of lines that parse alone, so that a header in a multi-line string is ignored."""
     table: Keys = ()
     text = ""
     for line in re.findall(r"[^\n]*\n|[^\n]+", body):
@@ -117,6 +123,7 @@ def _assigned_keys(text: str) -> Keys:
 
 
 def _only_path(parsed: Any) -> Keys:
+    """Return the keys of nested tables that have one member each."""
     if not parsed or not isinstance(parsed, dict):
         return ()
     ((key, value),) = parsed.items()

@@ -3,7 +3,7 @@ import click
 from chronicle.cli.client_changes import any_failed, named_clients, print_changes, took_effect
 from chronicle.cli.output import print_note, print_problems, print_result
 from chronicle.clients import install
-from chronicle.clients.launcher import lasting_launcher
+from chronicle.clients.launcher import prepare_launcher
 from chronicle.errors import UsageError
 from chronicle.settings import Settings
 
@@ -26,7 +26,7 @@ def add_command(settings: Settings, apps: tuple[str, ...], hooks: bool, skill: b
         for part, asked, offered in (("hooks", hooks, client.hooks), ("skill", skill, client.skills)):
             if asked and not offered:
                 print_note(f"Chronicle has no {part} for {client.label}.")
-        launcher = lasting_launcher(settings.base, dry_run=dry_run)
+        launcher = prepare_launcher(settings.base, dry_run=dry_run)
         made = install.add(client, launcher, with_hooks=hooks, with_skill=skill, dry_run=dry_run)
         print_changes(made, dry_run)
         changes += made

@@ -14,7 +14,7 @@ from chronicle.cli.wizard import look
 from chronicle.cli.wizard.plan import Plan, export_source
 from chronicle.clients import install
 from chronicle.clients.install import ClientChange
-from chronicle.clients.launcher import lasting_launcher
+from chronicle.clients.launcher import prepare_launcher
 from chronicle.errors import ChronicleError
 from chronicle.ingest.imports import import_paths
 from chronicle.ingest.sync import sync
@@ -61,7 +61,7 @@ def _noting(failures: list[str]) -> Iterator[None]:
 def _add_to_clients(plan: Plan, settings: Settings) -> list[ClientChange]:
     changes = []
     for client in plan.clients:
-        launcher = lasting_launcher(settings.base, dry_run=settings.demo)
+        launcher = prepare_launcher(settings.base, dry_run=settings.demo)
         changes += install.add(client, launcher, with_hooks=plan.hooks, with_skill=plan.skill, dry_run=settings.demo)
     for change in changes:
         if change.outcome == "failed":
