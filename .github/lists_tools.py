@@ -1,9 +1,9 @@
-"""Run a command as an MCP server, and fail unless it is this version of Chronicle with all its tools."""
+"""Run a command as an MCP server, and fail unless it is this version of Chronicle with all its tools.
+
+This script needs Chronicle to be installed. The command under test starts a separate installation.
+"""
 
 import sys
-from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))
 
 from chronicle import __version__
 from chronicle.clients.probe import probe

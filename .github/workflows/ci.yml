@@ -63,17 +63,22 @@ jobs:
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+          cache: pip
       - uses: astral-sh/setup-uv@v7
+      - run: python -m pip install .
       - name: Build the wheel, the source archive and the bundle
         run: |
           uv build
-          python3 mcpb/build.py
+          python mcpb/build.py
       - name: Start each outside the checkout
         run: |
-          python3 .github/lists_tools.py uvx --from "$PWD"/dist/*.whl chronicle-mcp-server
-          python3 .github/lists_tools.py uvx --from "git+file://$PWD@$GITHUB_SHA" chronicle-mcp-server
+          python .github/lists_tools.py uvx --from "$PWD"/dist/*.whl chronicle-mcp-server
+          python .github/lists_tools.py uvx --from "git+file://$PWD@$GITHUB_SHA" chronicle-mcp-server
           unzip -q dist/chronicle.mcpb -d "$RUNNER_TEMP/bundle"
-          python3 .github/lists_tools.py uv run --directory "$RUNNER_TEMP/bundle" server.py
+          python .github/lists_tools.py uv run --directory "$RUNNER_TEMP/bundle" server.py
       - name: Check server.json against its schema
         run: uvx check-jsonschema --schemafile "$(jq -r '.["$schema"]' server.json)" server.json
       - uses: actions/upload-artifact@v4
@@ -85,9 +90,14 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+          cache: pip
+      - run: python -m pip install .
       - run: docker build --tag chronicle .
       - name: List the tools with no network
-        run: python3 .github/lists_tools.py docker run --rm -i --network none -v chronicle:/data chronicle
+        run: python .github/lists_tools.py docker run --rm -i --network none -v chronicle:/data chronicle
       - name: Keep the archive in the volume, as a user other than root
         run: |
           docker run --rm -v chronicle:/data chronicle sync

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -48,17 +49,29 @@ def test_an_entry_that_would_fetch_the_other_package_is_not_started(home, args):
     [
         ("raise SystemExit('No module named mcp')", "stopped before listing its tools: No module named mcp"),
         ("input(); print('Welcome!')", "not an MCP server's answer"),
+        ("input(); print('{\"jsonrpc\": \"2.0\", \"id\": 1, \"result\": {}}', flush=True); input()", "not an MCP"),
     ],
 )
-def test_a_server_that_fails_says_why(code, reason):
+def test_a_server_that_fails_says_why(code, reason, capfd):
     with pytest.raises(StartError, match=reason):
         probe([sys.executable, "-c", code], {})
+    assert capfd.readouterr().err == ""
 
 
 @pytest.mark.process
 def test_a_silent_server_is_given_up_on():
     with pytest.raises(StartError, match="no answer"):
         probe([sys.executable, "-c", "import sys; sys.stdin.read()"], {}, timeout=0.2)
+
+
+@pytest.mark.process
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+def test_a_server_that_ignores_its_input_is_not_left_running(home):
+    code = "import os, time; open('pid', 'w').write(str(os.getpid())); time.sleep(60)"
+    with pytest.raises(StartError, match="no answer"):
+        probe([sys.executable, "-c", code], {}, timeout=0.2)
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((home.path / "pid").read_text("utf-8")), 0)
 
 
 @pytest.mark.process

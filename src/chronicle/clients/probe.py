@@ -1,27 +1,20 @@
 """Start an MCP server as a client would, and ask for its tools."""
 
-import json
+import asyncio
+import logging
 import os
-import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
-from contextlib import suppress
 from pathlib import Path
-from threading import Thread
-from typing import IO, Any, NamedTuple
+from typing import NamedTuple, TextIO, cast
 
 from chronicle import __version__
 from chronicle.errors import ChronicleError
 
-_HELLO = {
-    "protocolVersion": "2025-06-18",
-    "capabilities": {},
-    "clientInfo": {"name": "chronicle-doctor", "version": __version__},
-}
+_NOT_MCP = "What it printed is not an MCP server's answer."
 
 
-class Greeting(NamedTuple):
+class ProbeResult(NamedTuple):
     version: str
     tools: list[str]
 
@@ -30,71 +23,50 @@ class StartError(ChronicleError):
     """A server did not get as far as listing its tools."""
 
 
-def probe(command: Sequence[str], env: Mapping[str, str], timeout: float = 30) -> Greeting:
-    with tempfile.TemporaryFile() as log:
-        try:
-            server = subprocess.Popen(
-                command,
-                env={**os.environ, **env},
-                cwd=Path.home(),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-            )
-        except (OSError, ValueError) as error:
-            raise StartError(f"{command[0]} can't be run: {getattr(error, 'strerror', error)}.") from error
-        answer: Future[Greeting] = Future()
-        # A daemon, since a wrapper's child may hold the pipe open after the wrapper is killed.
-        Thread(target=_talk, args=(server, answer), daemon=True).start()
-        try:
-            return answer.result(timeout)
-        except TimeoutError:
-            raise StartError(f"It gave no answer in {timeout:g} seconds.") from None
-        except (OSError, EOFError):
-            log.seek(0)
-            last_words = log.read().decode(errors="replace").strip().splitlines()[-1:]
-            raise StartError(": ".join(["It stopped before listing its tools", *last_words])) from None
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise StartError("What it printed is not an MCP server's answer.") from None
-        finally:
-            _stop(server)
+def probe(command: Sequence[str], env: Mapping[str, str], timeout: float = 30) -> ProbeResult:
+    """Return the server's version and tool names, or raise StartError. Either way, the server is stopped."""
+    # The SDK logs a traceback for each line that it can't parse. StartError reports that in one sentence.
+    logging.getLogger("mcp.client.stdio").setLevel(logging.CRITICAL)
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as stderr:
+        return asyncio.run(_list_tools(command, env, timeout, cast(TextIO, stderr)))
 
 
-def _talk(server: "subprocess.Popen[bytes]", answer: Future[Greeting]) -> None:
+async def _list_tools(command: Sequence[str], env: Mapping[str, str], timeout: float, stderr: TextIO) -> ProbeResult:
+    from mcp import Client, MCPError, StdioServerParameters, stdio_client  # Takes over a second to import.
+    from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
+    from mcp.types import Implementation
+    from pydantic import ValidationError
+
+    printed_other_text = False
+
+    async def on_message(message: object) -> None:
+        nonlocal printed_other_text
+        printed_other_text |= isinstance(message, Exception)
+
+    server = StdioServerParameters(command=command[0], args=[*command[1:]], env={**os.environ, **env}, cwd=Path.home())
+    client = Client(
+        stdio_client(server, stderr),
+        mode="legacy",  # The `initialize` handshake, which every client and server supports.
+        client_info=Implementation(name="chronicle-doctor", version=__version__),
+        read_timeout_seconds=timeout,
+        message_handler=on_message,
+    )
     try:
-        answer.set_result(_greet(server))
-    except Exception as error:
-        answer.set_exception(error)
-
-
-def _greet(server: "subprocess.Popen[bytes]") -> Greeting:
-    assert server.stdin
-    assert server.stdout
-    with server.stdout:
-        _send(server.stdin, id=1, method="initialize", params=_HELLO)
-        version = _result(server.stdout, 1)["serverInfo"].get("version", "")
-        _send(server.stdin, method="notifications/initialized")
-        _send(server.stdin, id=2, method="tools/list")
-        return Greeting(str(version), [tool["name"] for tool in _result(server.stdout, 2)["tools"]])
-
-
-def _send(stream: IO[bytes], **message: Any) -> None:
-    stream.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-    stream.flush()
-
-
-def _result(stream: IO[bytes], request: int) -> Any:
-    for line in stream:
-        if (message := json.loads(line)).get("id") == request:
-            return message["result"]
-    raise EOFError
-
-
-def _stop(server: "subprocess.Popen[bytes]") -> None:
-    assert server.stdin
-    with suppress(OSError):
-        server.stdin.close()
-    with suppress(subprocess.TimeoutExpired):
-        server.wait(2)
-    server.kill()
-    server.wait()
+        async with client:
+            tools = [tool.name for tool in (await client.list_tools()).tools]
+            result = ProbeResult(client.server_info.version if client.server_info else "", tools)
+    except* RequestTimeoutError:
+        failure = f"It gave no answer in {timeout:g} seconds."
+    except* ConnectionClosedError:
+        stderr.seek(0)
+        failure = ": ".join(["It stopped before listing its tools", *stderr.read().strip().splitlines()[-1:]])
+    except* (MCPError, ValidationError, RuntimeError):  # The last is for an unknown protocol version.
+        failure = _NOT_MCP
+    except* (OSError, ValueError) as errors:
+        error = errors.exceptions[0]
+        failure = f"{command[0]} can't be run: {getattr(error, 'strerror', error)}."
+    else:
+        failure = ""
+    if failure or printed_other_text:
+        raise StartError(_NOT_MCP if printed_other_text else failure)
+    return result
