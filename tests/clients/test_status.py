@@ -49,7 +49,7 @@ def test_an_entry_that_would_fetch_the_other_package_is_not_started(home, args):
     [
         ("raise SystemExit('No module named mcp')", "stopped before listing its tools: No module named mcp"),
         ("input(); print('Welcome!')", "not an MCP server's answer"),
-        ("input(); print('{\"jsonrpc\": \"2.0\", \"id\": 1, \"result\": {}}', flush=True); input()", "not an MCP"),
+        ('input(); print(\'{"jsonrpc": "2.0", "id": 1, "result": {}}\', flush=True); input()', "not an MCP"),
     ],
 )
 def test_a_server_that_fails_says_why(code, reason, capfd):

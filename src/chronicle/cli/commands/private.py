@@ -1,80 +1,47 @@
-import os
+"""`chronicle private`."""
 
 import click
 
-from chronicle.archive.privacy import set_folder_private, set_source_private
-from chronicle.archive.projects import expanded
-from chronicle.cli.options import json_option
+from chronicle.api.context import Context
+from chronicle.api.settings import PrivateTarget, list_private, parse_private_targets, set_private
+from chronicle.cli.options import json_option, with_context
 from chronicle.cli.output import print_json, print_note, print_result
-from chronicle.errors import ChronicleError, UsageError
-from chronicle.paths import canonical
-from chronicle.settings import Settings
-from chronicle.sources.registry import NAMES, source_name
+from chronicle.errors import UsageError
 
 
 @click.command("private")
-@click.argument("targets", metavar="[PATH-OR-SOURCE]...", nargs=-1)
+@click.argument("names", metavar="[PATH-OR-SOURCE]...", nargs=-1)
 @click.option("--undo", is_flag=True, help="Make it visible to all agents again.")
 @json_option
-@click.pass_obj
-def private_command(settings: Settings, targets: tuple[str, ...], undo: bool, as_json: bool) -> None:
-    """Keep a folder's or a source's history from agents.
+@with_context
+def private_command(ctx: Context, names: tuple[str, ...], undo: bool, as_json: bool) -> None:
+    """Hide a folder's or a source's history from agents.
 
     A private folder is visible only to agents that work under it, and a private source only to you. With no
-    argument, list what is private. An agent that has a shell can still run `chronicle` as you do.
+    argument, list what is private. An agent that has a shell can still run `chronicle` and see what you see.
     """
-    if settings.unreadable_options:
-        raise ChronicleError(f"{settings.options_file} can't be read. Run `chronicle doctor`, and mend that file.")
+    targets = parse_private_targets(ctx, names)
     if undo and not targets:
         raise UsageError("--undo needs a folder or source. `chronicle private` lists them.")
-    tell = print_note if as_json else print_result
-    for typed, source in [(typed, _source_meant(typed)) for typed in targets]:
-        settings, outcome = _set_source(settings, source, undo) if source else _set_folder(settings, typed, undo)
-        tell(outcome)
-    folders, sources = settings.options.private_folders, settings.options.private_sources
+    for target in targets:
+        set_private(ctx, target, private=not undo)
+        (print_note if as_json else print_result)(_describe_change(target, undo))
+
+    private = list_private(ctx)
     if as_json:
+        folders = [target.name for target in private if target.kind == "folder"]
+        sources = [target.name for target in private if target.kind == "source"]
         print_json({"folders": folders, "sources": sources})
     elif not targets:
-        for line in (*(f"folder\t{each}" for each in folders), *(f"source\t{each}" for each in sources)):
-            print_result(line)
-        if not folders and not sources:
+        for target in private:
+            print_result(f"{target.kind}\t{target.name}")
+        if not private:
             print_note("Nothing is private. Name a folder or a source, as in `chronicle private ~/work/client`.")
 
 
-def _source_meant(typed: str) -> str | None:
-    """None for a folder. A guess would leave the other meaning exposed, so a doubtful name is refused."""
-    if typed.startswith((".", "~")) or "/" in typed or "\\" in typed:
-        return None
-    is_folder = os.path.isdir(typed)
-    try:
-        source = source_name(typed)
-    except UsageError:
-        if is_folder:
-            return None
-        raise UsageError(
-            f"{typed!r} is neither a folder here nor a source. Give a path, or one of: {', '.join(NAMES)}."
-        ) from None
-    if is_folder and typed != source:
-        raise UsageError(f"{typed!r} may be a folder or a source. Write ./{typed} or {source}.")
-    if is_folder:
-        print_note(f"Taking {typed} for the source. For the folder, write ./{typed}.")
-    return source
-
-
-def _set_source(settings: Settings, source: str, undo: bool) -> tuple[Settings, str]:
-    outcome = f"The source {source} is {'not private' if undo else 'private: no agent sees it'}."
-    return set_source_private(settings, source, not undo), outcome
-
-
-def _set_folder(settings: Settings, typed: str, undo: bool) -> tuple[Settings, str]:
-    path = canonical(os.path.abspath(os.path.expanduser(typed)))
-    if undo and path not in map(expanded, settings.options.private_folders):
-        raise ChronicleError(f"{path} is not among the private folders. `chronicle private` lists them.")
-    if not undo and os.path.isfile(path):
-        raise UsageError(f"{path} is a file. Name the project's folder, or the source that it was imported as.")
-    if not undo and not os.path.isdir(path):
-        print_note(f"{path} doesn't exist now. The rule holds for any history from there; check the spelling.")
-    outcome = (
-        f"{path} is {'off the private list' if undo else 'private: only agents that work under it see its history'}."
-    )
-    return set_folder_private(settings, typed, not undo), outcome
+def _describe_change(target: PrivateTarget, undo: bool) -> str:
+    if target.kind == "source":
+        return f"The source {target.name} is {'not private' if undo else 'private: no agent sees it'}."
+    if undo:
+        return f"{target.name} is off the private list."  # It may still be inside another private folder.
+    return f"{target.name} is private: only agents that work under it see its history."

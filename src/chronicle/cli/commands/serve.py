@@ -1,3 +1,5 @@
+"""`chronicle serve`."""
+
 from pathlib import Path
 
 import click
@@ -14,6 +16,6 @@ def serve_command(settings: Settings) -> None:
     configure_logging()
     if not settings.demo:
         add_rules_if_asked(Path())
-    from chronicle.server.app import serve_stdio
+    from chronicle.server.app import serve_stdio  # `--help` loads this module, and needs no MCP SDK.
 
     serve_stdio(settings)

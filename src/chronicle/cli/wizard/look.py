@@ -12,7 +12,7 @@ from rich.text import Text
 
 from chronicle import __version__
 from chronicle.archive.statistics import Statistics
-from chronicle.cli.client_changes import short
+from chronicle.cli.client_changes import short_path
 from chronicle.cli.output import console
 from chronicle.cli.wizard.plan import Plan
 from chronicle.clients.install import ClientChange
@@ -44,9 +44,9 @@ def welcome(settings: Settings) -> None:
 
 
 def preview(plan: Plan) -> None:
-    rows = [("Archive", short(plan.base)), ("Apps", ", ".join(client.label for client in plan.clients) or "none")]
+    rows = [("Archive", short_path(plan.base)), ("Apps", ", ".join(client.label for client in plan.clients) or "none")]
     if plan.export:
-        rows.append(("Import", short(plan.export) + (", private" if plan.private_export else "")))
+        rows.append(("Import", short_path(plan.export) + (", private" if plan.private_export else "")))
     rows += [
         ("Hooks", ", ".join(client.label for client in plan.clients if plan.hooks and client.hooks)),
         ("Skill", ", ".join(client.label for client in plan.clients if plan.skill and client.skills)),
@@ -59,7 +59,7 @@ def dashboard(
 ) -> None:
     held = f"{pluralize(totals.conversations, 'conversation')}, {pluralize(totals.messages, 'message')}"
     sources = ", ".join(f"{source_label(total.name)} {total.conversations:,}" for total in totals.sources)
-    rows: list[Row] = [("Archive", f"{held} in {short(base)}"), *([("From", sources)] if sources else [])]
+    rows: list[Row] = [("Archive", f"{held} in {short_path(base)}"), *([("From", sources)] if sources else [])]
     by_client = defaultdict(list)
     for change in changes:
         by_client[change.client].append(change)
@@ -105,7 +105,7 @@ def _histories(settings: Settings) -> list[tuple[Source, int]]:
 def _parts(changes: list[ClientChange]) -> Text:
     marks = [("✗ ", "red") if change.outcome == "failed" else ("✓ ", "green") for change in changes]
     parts = (Text.assemble(mark, change.part) for mark, change in zip(marks, changes, strict=True))
-    return Text("  ").join([*parts, Text(short(changes[0].file), "dim")])
+    return Text("  ").join([*parts, Text(short_path(changes[0].file), "dim")])
 
 
 def _grid(rows: Iterable[Row]) -> Table:

@@ -9,7 +9,7 @@ import questionary
 from questionary import Choice
 from questionary.prompts.path import GreatUXPathCompleter
 
-from chronicle.cli.client_changes import short
+from chronicle.cli.client_changes import short_path
 from chronicle.cli.output import print_note
 from chronicle.cli.wizard.look import PURPLE, PURPLE_LIGHT, preview, source_label
 from chronicle.cli.wizard.plan import Plan, export_source, folder_problem, holds_an_archive, typed_path, unquoted
@@ -94,7 +94,7 @@ def _export() -> Path | None:
 
 def _folder(present: Path) -> Path:
     typed = _ask_path(
-        f"Folder for the archive (Enter for {short(present)}):",
+        f"Folder for the archive (Enter for {short_path(present)}):",
         lambda typed: folder_problem(typed_path(typed)),
         only_folders=True,
     )
@@ -104,10 +104,12 @@ def _folder(present: Path) -> Path:
     if not holds_an_archive(present):
         return chosen
     choices = [
-        Choice(f"Keep using {short(present)}", present),
-        Choice(f"Use {short(chosen)}; the old archive and its settings stay where they are, unused", chosen),
+        Choice(f"Keep using {short_path(present)}", present),
+        Choice(f"Use {short_path(chosen)}; the old archive and its settings stay where they are, unused", chosen),
     ]
-    return Path(_ask(questionary.select, f"{short(present)} already holds an archive.", choices=choices, pointer="❯"))
+    return Path(
+        _ask(questionary.select, f"{short_path(present)} already holds an archive.", choices=choices, pointer="❯")
+    )
 
 
 def _clients() -> list[Client]:

@@ -1,0 +1,100 @@
+"""Choose the base folder, and the folders and sources that are private. Each change also updates `ctx.settings`."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from chronicle.api.context import Context
+from chronicle.archive.privacy import set_folder_private, set_source_private
+from chronicle.archive.projects import expanded
+from chronicle.errors import ChronicleError, UsageError
+from chronicle.files import make_private_folder
+from chronicle.paths import canonical
+from chronicle.settings import load, update_home_settings
+from chronicle.sources.registry import EXPORTS, NAMES, source_name
+
+__all__ = ["EXPORTS", "PrivateTarget", "choose_base_folder", "list_private", "parse_private_targets", "set_private"]
+
+
+class PrivateTarget(Struct, frozen=True):
+    """A folder or a source whose history can be hidden from agents."""
+
+    kind: Literal["folder", "source"]
+    name: str  # The folder's path, or the source's name.
+
+
+def choose_base_folder(ctx: Context, typed: str) -> Path:
+    """Keep the archive in this folder from now on, and return its full path. An existing archive is not moved."""
+    if not typed.strip():
+        raise UsageError("--chats-folder needs a folder, such as ~/.chronicle.")
+    previous, folder = ctx.settings, Path(typed).expanduser().resolve()
+    if folder.exists() and not folder.is_dir():
+        raise ChronicleError(f"{folder} is a file. Name a folder.")
+    make_private_folder(folder)
+    update_home_settings(chats_folder=str(folder))
+    ctx.settings = load()
+    if os.environ.get("CHRONICLE_BASE_DIR"):
+        ctx.note("CHRONICLE_BASE_DIR overrides this choice for as long as it is set.")
+    elif previous.base.resolve() != folder and (previous.archive_file.exists() or previous.chats_folder.exists()):
+        ctx.note(
+            f"The earlier archive and its settings stay in {previous.base}. Move that folder's contents to keep them."
+        )
+    return folder
+
+
+def list_private(ctx: Context) -> list[PrivateTarget]:
+    """Return the private folders and then the private sources, as they are written in the settings."""
+    _require_readable_options(ctx)
+    folders = [PrivateTarget("folder", folder) for folder in ctx.settings.options.private_folders]
+    return folders + [PrivateTarget("source", source) for source in ctx.settings.options.private_sources]
+
+
+def parse_private_targets(ctx: Context, names: Iterable[str]) -> list[PrivateTarget]:
+    """Decide whether each name is a folder or a source. An ambiguous one is refused: a wrong guess hides nothing."""
+    _require_readable_options(ctx)
+    return [_parse_target(ctx, name) for name in names]
+
+
+def set_private(ctx: Context, target: PrivateTarget, private: bool = True) -> None:
+    if target.kind == "source":
+        ctx.settings = set_source_private(ctx.settings, target.name, private)
+        return
+    path = target.name
+    if not private and path not in map(expanded, ctx.settings.options.private_folders):
+        raise ChronicleError(f"{path} is not among the private folders. `chronicle private` lists them.")
+    if private and os.path.isfile(path):
+        raise UsageError(f"{path} is a file. Name the project's folder, or the source that it was imported as.")
+    if private and not os.path.isdir(path):
+        ctx.note(f"{path} doesn't exist, so check the spelling. Any history from that path is still hidden.")
+    ctx.settings = set_folder_private(ctx.settings, path, private)
+
+
+def _require_readable_options(ctx: Context) -> None:
+    if ctx.settings.unreadable_options:
+        raise ChronicleError(f"{ctx.settings.options_file} can't be read. Run `chronicle doctor`, and fix that file.")
+
+
+def _parse_target(ctx: Context, typed: str) -> PrivateTarget:
+    if typed.startswith((".", "~")) or "/" in typed or "\\" in typed:
+        return _folder_target(typed)
+    is_folder = os.path.isdir(typed)
+    try:
+        source = source_name(typed)
+    except UsageError:
+        if is_folder:
+            return _folder_target(typed)
+        raise UsageError(
+            f"{typed!r} is neither a folder here nor a source. Give a path, or one of: {', '.join(NAMES)}."
+        ) from None
+    if is_folder and typed != source:
+        raise UsageError(f"{typed!r} may be a folder or a source. Write ./{typed} or {source}.")
+    if is_folder:
+        ctx.note(f"{typed} is taken to mean the source. For the folder, write ./{typed}.")
+    return PrivateTarget("source", source)
+
+
+def _folder_target(typed: str) -> PrivateTarget:
+    return PrivateTarget("folder", canonical(os.path.abspath(os.path.expanduser(typed))))
