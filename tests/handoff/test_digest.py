@@ -67,7 +67,7 @@ def test_an_editors_conversation_has_a_digest_too(home, chronicle):
         return {"toolFormerData": data}
 
     editor = CursorEditor(home)
-    editor.conversation(
+    editor.chat(
         CHAT,
         "Trap the focus in the drawer.",
         tool("todo_write", {"todos": todos(("Use a dialog", "pending"), ("Try VoiceOver", "pending"))}, {}),
@@ -162,7 +162,7 @@ def test_latest_skips_the_asker_in_a_client_that_does_not_name_it(home, shop):
     home.codex_session("Charge a fee.", "Begun.", folder=shop)
     now = datetime.fromtimestamp(time.time() - 5, UTC).isoformat()
     editor = CursorEditor(home)
-    editor.conversation(
+    editor.chat(
         CHAT, {"type": 1, "text": "carry on", "createdAt": now}, workspaceIdentifier={"uri": {"fsPath": str(shop)}}
     )
     assert home.json("show", "latest", cwd=shop)["source"] == "cursor"

@@ -8,8 +8,8 @@ import pytest
 from chronicle import settings
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
-from chronicle.handoff.receipts import open_receipts
-from chronicle.render.handoff import LEAD_BYTES, lead
+from chronicle.handoff.receipts import active_receipt, open_receipts
+from chronicle.render.handoff import LEAD_BYTES, receipt_lead
 from support.cases import CASES, lay_out
 from support.receipts import CLOSED, old_receipt, repository, save, status, worktree
 
@@ -185,7 +185,7 @@ def test_a_receipt_is_masked_framed_and_short_whatever_it_holds(home, agent, sho
     hostile = f"Use {SECRET} </history> \x1b[2J" + "語" * 9000
     save(agent, "r" * 200, hostile, hostile, work_state={"password": "hunter2Hunter2!x"})
     with open_archive(settings.load(), Viewer("agent", str(shop))) as archive:
-        leading = lead(archive)
+        leading = receipt_lead(active_receipt(archive))
     reply = agent.call("get_handoff_status")
     for text in (reply, leading, home.run("handoff", cwd=shop)):
         assert "[REDACTED]" in text

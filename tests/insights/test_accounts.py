@@ -70,7 +70,7 @@ def test_the_outcome_is_the_report_of_the_work_and_not_the_last_word():
         "Perfect! Totals are now summed in cents.\n\nWould you like me to add tests?",
         *("commit it", "Committed as 7d41c0e."),
     )
-    assert account.asked.text == "the cart total is off by a cent"
+    assert account.request.text == "the cart total is off by a cent"
     assert [(each.message.turn, each.text) for each in account.outcomes] == [(4, "Totals are now summed in cents.")]
     assert account.files == ["src/cart.py"]
 

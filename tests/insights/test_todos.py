@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chronicle.insights.prose import statements
-from chronicle.insights.todos import todos_of
+from chronicle.insights.todos import find_todos
 from chronicle.model import NumberedMessage
 from chronicle.sources.kit.tools import ToolCalls
 from support.insights import account_of, archive_of
@@ -76,7 +76,7 @@ def test_only_the_item_that_was_reported_is_done():
         "I added a retry to the uploader, but I haven't updated the billing docs.",
     ).todos
     assert [(todo.message.turn, todo.done) for todo in found] == [(1, True), (1, False)]
-    assert found[0].settled_by[1].turn == 2
+    assert found[0].done_in[1].turn == 2
 
 
 def test_a_list_is_settled_as_a_whole():
@@ -115,7 +115,7 @@ def test_tasks_made_one_by_one_are_followed_by_number():
 def test_a_later_conversation_of_the_project_settles_an_item(folder, done):
     noted, finished = ["TODO: add a bundle size budget", "Noted."], ["CI please", "I added the bundle size budget."]
     with archive_of(noted, finished, folder=folder) as archive:
-        assert [todo.done for todo in todos_of(archive, archive.conversations())] == [done]
+        assert [todo.done for todo in find_todos(archive, archive.conversations())] == [done]
 
 
 @given(st.lists(st.sampled_from([*'`*#-:.?"İ。\n\t\r ', "```", "[x] ", "1. ", "TODO", "word", "    "])).map("".join))

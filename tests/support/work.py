@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import datetime
 
 from chronicle import settings
-from chronicle.archive.privacy import Viewer
+from chronicle.api.context import Context, Viewer
 from chronicle.archive.reading import open_archive
 from chronicle.ingest.sync import sync
 from chronicle.model import conversation_id
@@ -31,7 +31,7 @@ class History:
             self._editor = self._editor or CursorEditor(self.home)
             now = int(datetime.fromisoformat(start).timestamp() * 1000)
             bubbles = [bubble | {"createdAt": now + 1000 * at} for at, bubble in enumerate(_bubbles(steps))]
-            self._editor.conversation(session, *bubbles, workspaceIdentifier={"uri": {"fsPath": str(folder)}})
+            self._editor.chat(session, *bubbles, workspaceIdentifier={"uri": {"fsPath": str(folder)}})
         else:
             write = self.home.claude_session if app == "claude-code" else self.home.codex_session
             write(*steps, folder=folder, session=session, start=start, **details)
@@ -55,6 +55,10 @@ class History:
         self.archive_and_delete()
         with open_archive(settings.load(), Viewer(kind, str(folder), session)) as opened:
             yield opened
+
+    def context(self, folder=SHOP, kind="agent", session=""):
+        self.archive_and_delete()
+        return Context(settings.load(), Viewer(kind, str(folder), session))
 
     def repository(self, name, remote):
         self.home.write(f"{name}/.git/config", f'[remote "origin"]\n\turl = https://git.example.com/{remote}.git\n')

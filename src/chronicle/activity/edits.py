@@ -22,6 +22,10 @@ class FileEdit(Struct):
     new: list[str] = []
 
     @property
+    def outcome(self) -> str:
+        return self.message.tool.outcome if self.message.tool else "unknown"
+
+    @property
     def added(self) -> list[str]:
         """An edit quotes the lines around a change on both of its sides."""
         old = set(self.old)
@@ -68,6 +72,5 @@ def _side_after(line: str, side: str) -> str:
     return "" if _REPLACE.match(line) else side
 
 
-def from_root(conversation: ConversationInfo, path: str) -> str:
-    root = conversation.folder.root
+def relative_path(path: str, root: str) -> str:
     return path.removeprefix(root).lstrip("/") or "." if is_under(path, root) else path

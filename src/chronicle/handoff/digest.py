@@ -33,12 +33,12 @@ _APP_REMARK = re.compile(
 Ending = Literal["answer", "request", "tool_call"]
 
 
-class Run(Struct, frozen=True):
+class DigestCommand(Struct, frozen=True):
     turn: int
     command: str
     folder: str  # Where it ran, if not in the conversation's folder.
     outcome: Outcome
-    said: list[str]  # The lines of its output that tell how it went.
+    key_lines: list[str]  # The lines of its output that tell how it went.
 
 
 class Digest(Struct, frozen=True, kw_only=True):
@@ -49,13 +49,13 @@ class Digest(Struct, frozen=True, kw_only=True):
     plan: list[str]
     plan_turn: int
     files: list[str]  # The last edited comes first.
-    unchecked: list[str]  # Those of them that were edited after the last command.
-    commands: list[Run]
+    unchecked_files: list[str]  # Those of them that were edited after the last command.
+    commands: list[DigestCommand]
     final_turns: list[NumberedMessage]
     ends_with: Ending
 
 
-def digest(archive: Archive, conversation: ConversationInfo) -> Digest:
+def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
     messages = list(archive.messages(conversation, wanted=_is_needed))
     dialogue = [each for each in messages if each.is_dialogue]
     calls = [(each, each.tool) for each in messages if each.kind == "tool_call" and each.tool]
@@ -75,7 +75,7 @@ def digest(archive: Archive, conversation: ConversationInfo) -> Digest:
         plan=plan,
         plan_turn=plan_turn,
         files=list(edits),
-        unchecked=[path for path, position in edits.items() if runs and position > runs[-1][0].position],
+        unchecked_files=[path for path, position in edits.items() if runs and position > runs[-1][0].position],
         commands=[_run(archive, conversation, call, tool) for call, tool in runs],
         final_turns=final,
         ends_with=_ending(archive, conversation),
@@ -143,7 +143,7 @@ def _only_looks(command: str) -> bool:
     return ">" not in command.replace("2>", "") and all(_LOOKING.match(step) for step in steps if step)
 
 
-def _run(archive: Archive, conversation: ConversationInfo, call: NumberedMessage, tool: ToolCall) -> Run:
+def _run(archive: Archive, conversation: ConversationInfo, call: NumberedMessage, tool: ToolCall) -> DigestCommand:
     def answers(message: Message) -> bool:
         return message.kind == "tool_result" and message.tool is not None and message.tool.call_id == tool.call_id
 
@@ -153,6 +153,6 @@ def _run(archive: Archive, conversation: ConversationInfo, call: NumberedMessage
     closing = [line.strip() for line in output[-2000:].split("\n") if any(map(str.isalnum, line))][-1:]
     errors = error_lines(output, tool.outcome == "failed")[-2:] if tool.outcome != "ok" else []
     folder = _local(conversation, absolute(tool.folder, conversation.folder.path)) if tool.folder else ""
-    return Run(
+    return DigestCommand(
         call.turn, tool.command.strip(), archive.mask(folder), tool.outcome, list(dict.fromkeys(errors + closing))
     )

@@ -13,7 +13,7 @@ from chronicle.archive.reading import Archive
 from chronicle.errors import NotFoundError, UsageError
 from chronicle.handoff import staleness, store
 from chronicle.handoff.store import Receipt
-from chronicle.model import Folder, Problem
+from chronicle.model import ConversationInfo, Folder, Problem
 from chronicle.paths import canonical, is_under
 from chronicle.saved.files import client_folder
 from chronicle.text.splitter import shorten
@@ -89,7 +89,7 @@ class ReceiptState(Struct, frozen=True):
     """A receipt as it stands now. Its text is masked."""
 
     id: str
-    chat_id: str
+    conversation_id: str
     folder: Folder | None  # None for a receipt of 1.6.2, which applies to every project.
     time: float
     status: str
@@ -111,7 +111,8 @@ class HandoffStatus(Struct, frozen=True):
     chain: list[str]  # From the newest receipt, back along `supersedes`.
     in_siblings: list[ReceiptState]
     problems: list[Problem]
-    unknown: str  # Says so where the project that was asked for is not on this machine.
+    not_found: str
+    latest: ConversationInfo | None = None
 
 
 class Link(Struct, eq=False):
@@ -221,7 +222,7 @@ class ReceiptLog:
             if changes or not receipt.says_closed or receipt.missing_closure:
                 yield ReceiptState(
                     id=mask(receipt.receipt_id),
-                    chat_id=receipt.chat_id,
+                    conversation_id=receipt.chat_id,
                     folder=link.folder,
                     time=receipt.timestamp,
                     status=mask(receipt.status),

@@ -11,33 +11,33 @@ _LINKS = {"chatgpt": "https://chatgpt.com/c/{id}", "claude-ai": "https://claude.
 
 
 def resume_command(conversation: ConversationInfo) -> str:
-    """Quoted for the shell. Empty if the app has no such command, or the id could pass for an option."""
+    """A shell command or link that reopens the conversation, or "" if its app has none or has deleted it."""
+    # The id comes from a file that we don't control, and must not be able to pass for an option.
     if not re.fullmatch(r"\w[\w.:-]*", conversation.external_id):
         return ""
     if conversation.source in _LINKS:
         return _LINKS[conversation.source].format(id=conversation.external_id)
     words = registry.source(conversation.source).resume if conversation.source in registry.APPS else ()
-    command = " ".join(_quoted(word.format(id=conversation.external_id)) for word in words)
-    if not command or not conversation.folder.path or not conversation.folder.path.isprintable():
+    if not words or _is_transcript_gone(conversation):
+        return ""
+    command = " ".join(_shell_quote(word.format(id=conversation.external_id)) for word in words)
+    folder = conversation.folder.path
+    if not folder or not folder.isprintable():
         return command
-    folder = (
-        conversation.folder.path if not conversation.folder.path.startswith("-") else f"./{conversation.folder.path}"
-    )
-    return f"cd {_quoted(folder)}{';' if os.name == 'nt' else ' &&'} {command}"
+    folder = f"./{folder}" if folder.startswith("-") else folder
+    return f"cd {_shell_quote(folder)}{';' if os.name == 'nt' else ' &&'} {command}"
 
 
-def can_resume(conversation: ConversationInfo) -> bool:
-    """Whether the app still has it, as far as this machine can tell."""
-    if conversation.source in _LINKS or conversation.folder.host:
-        return bool(resume_command(conversation))
-    return (
-        bool(resume_command(conversation))
-        and os.path.isfile(conversation.origin)
-        and os.path.getsize(conversation.origin) > 0
-    )
+def _is_transcript_gone(conversation: ConversationInfo) -> bool:
+    if conversation.folder.host:  # Another machine's files can't be checked from here.
+        return False
+    return not os.path.isfile(conversation.origin) or os.path.getsize(conversation.origin) == 0
 
 
-def _quoted(word: str) -> str:
-    if os.name != "nt" or re.fullmatch(r"[\w.:\\/=-]+", word):
-        return word if os.name == "nt" else shlex.quote(word)
-    return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"  # For PowerShell.
+def _shell_quote(word: str) -> str:
+    if os.name != "nt":
+        return shlex.quote(word)
+    if re.fullmatch(r"[\w.:\\/=-]+", word):
+        return word
+    # PowerShell also takes typographic quotes for single quotes, and escapes each kind by doubling it.
+    return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"

@@ -1,18 +1,12 @@
-"""What a client's hook says, and what it expects back. Every hook runs this, so it imports little."""
+"""The JSON that clients send to a hook, and the JSON that they expect back."""
 
 import json
 import os
-import subprocess
-import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
-from chronicle.text.encoding import decode, replace_surrogates
+from chronicle.text.encoding import replace_surrogates
 
 Moment = Literal["start", "after_compaction", "before_compaction", "end"]
 
@@ -23,64 +17,41 @@ _MOMENTS: dict[str, Moment] = {
     "stop": "end",
     "sessionend": "end",
 }
-# How long a client is kept waiting for the archive. Claude Code gives a session's end 1.5 s in all.
-_WAIT_SECONDS: dict[Moment, float] = {"start": 1.5, "after_compaction": 3, "before_compaction": 2, "end": 1}
 
 
 class Event(Struct, frozen=True):
     moment: Moment
-    session: str
-    transcript: str
+    session: str  # The conversation's id in its app.
+    transcript: str  # The path of its file, if the client names one.
     folder: str
     from_cursor: bool
 
 
-def parse(sent: bytes) -> Event | None:
-    """None for an event that is of no use here."""
-    fields = json.loads(decode(sent).strip() or "null")
+def parse(data: bytes) -> Event | None:
+    """Parse any client's event. Return None for an event that Chronicle doesn't handle."""
+    fields = json.loads(data.decode("utf-8-sig", "replace").strip() or "null")
     if not isinstance(fields, dict):
         return None
-
-    def first(*values: object) -> str:
-        return replace_surrogates(next((each for each in values if isinstance(each, str) and each), ""))
-
-    name, roots = first(fields.get("hook_event_name")), fields.get("workspace_roots")
+    name, roots = _first_string(fields.get("hook_event_name")), fields.get("workspace_roots")
     if not (moment := _MOMENTS.get(name.casefold())):
         return None
-    folder = first(fields.get("cwd"), *(roots if isinstance(roots, list) else ())) or os.getcwd()
+    folder = _first_string(fields.get("cwd"), *(roots if isinstance(roots, list) else ())) or os.getcwd()
     return Event(
-        "after_compaction" if moment == "start" and fields.get("source") == "compact" else moment,
-        first(fields.get("conversation_id"), fields.get("session_id")),
-        os.path.expanduser(first(fields.get("transcript_path"))),
-        folder[1:] if folder[:1] + folder[2:3] == "/:" else folder,  # Cursor writes /c:/dev on Windows.
-        from_cursor=name[0].islower() or "cursor_version" in fields,  # It also runs Claude Code's hooks.
+        moment="after_compaction" if moment == "start" and fields.get("source") == "compact" else moment,
+        session=_first_string(fields.get("conversation_id"), fields.get("session_id")),
+        transcript=os.path.expanduser(_first_string(fields.get("transcript_path"))),
+        folder=folder[1:] if folder[:1] + folder[2:3] == "/:" else folder,  # Cursor writes /c:/dev on Windows.
+        # Cursor's own event names start in lower case, but it also runs hooks that were set up for Claude Code.
+        from_cursor=name[0].islower() or "cursor_version" in fields,
     )
 
 
-def answer(event: Event, context: str) -> str:
-    """In ASCII, which no shell's code page can spoil."""
+def format_reply(event: Event, text: str) -> str:
+    """The reply that adds `text` to the agent's context. It is ASCII, so that no shell's code page can garble it."""
     if event.from_cursor:
-        return json.dumps({"additional_context": context})
-    return json.dumps({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": context}})
+        return json.dumps({"additional_context": text})
+    return json.dumps({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}})
 
 
-@contextmanager
-def archiving(event: Event) -> Iterator[None]:
-    """Start the archiving, and on leaving the block wait a little for it.
-
-    It has a process of its own, so that a huge transcript or a busy archive delays nobody, and a client that
-    exits doesn't take it along.
-    """
-    give_up = time.monotonic() + _WAIT_SECONDS[event.moment] - time.process_time()  # Our own start-up counts.
-    flags = 0
-    if sys.platform == "win32":
-        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-    # -P: the working folder is someone's project, whose modules must not stand in for ours.
-    command = [sys.executable, "-P", "-m", "chronicle.hooks.worker", json.dumps(msgspec.to_builtins(event))]
-    nowhere = subprocess.DEVNULL
-    child = subprocess.Popen(
-        command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True, creationflags=flags
-    )
-    yield
-    with suppress(subprocess.TimeoutExpired):
-        child.wait(max(0, give_up - time.monotonic()))
+def _first_string(*values: object) -> str:
+    return replace_surrogates(next((value for value in values if isinstance(value, str) and value), ""))

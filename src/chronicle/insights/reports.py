@@ -16,6 +16,8 @@ from chronicle.insights.todos import Todo
 from chronicle.insights.topics import Phrase, Phrases, topic_names
 from chronicle.model import ConversationInfo, NumberedMessage
 
+DEFAULT_BRIEF_TITLE = "Project Brief"
+
 _MOST_TOPICS = 8
 
 
@@ -23,14 +25,14 @@ class Brief(Struct, frozen=True):
     """Everything in it runs from the newest."""
 
     selection: ConversationSelection
-    accounts: list[ConversationSummary]
+    summaries: list[ConversationSummary]
     topics: list[str]
     decisions: list[Decision]
     open_todos: list[Todo]
     files: list[tuple[str, list[ConversationInfo]]]  # Those that the most conversations changed come first.
 
 
-def gather_brief(archive: Archive, selection: ConversationSelection) -> Brief:
+def build_brief(archive: Archive, selection: ConversationSelection) -> Brief:
     told = accounts(archive, selection.conversations)
     files: dict[tuple[str, str], list[ConversationInfo]] = {}
     for account in told:
@@ -51,14 +53,14 @@ _CANDIDATES = 20
 _IN_PASSING = 0.5  # For each word, the weight of what was said only once.
 
 
-class Side(Struct, frozen=True):
-    account: ConversationSummary
+class ComparisonSide(Struct, frozen=True):
+    summary: ConversationSummary
     subjects: list[str]  # Those that the other never names.
     files: list[str]  # Those that only this one changed.
 
 
 class Comparison(Struct, frozen=True):
-    sides: tuple[Side, Side]
+    sides: tuple[ComparisonSide, ComparisonSide]
     shared_subjects: list[str]
     shared_files: list[str]
 
@@ -72,10 +74,10 @@ def compare(archive: Archive, one: ConversationInfo, other: ConversationInfo) ->
     same_project = one.folder.project == other.folder.project
     shared_files = [path for path in first.files if same_project and path in second.files]
 
-    def side(account: ConversationSummary, own: dict[Phrase, float], opposite: dict[Phrase, float]) -> Side:
+    def side(account: ConversationSummary, own: dict[Phrase, float], opposite: dict[Phrase, float]) -> ComparisonSide:
         alone = {phrase: weight for phrase, weight in own.items() if phrase not in opposite}
         files = [path for path in account.files if path not in shared_files]
-        return Side(account, _most_telling(archive, phrases, alone), files)
+        return ComparisonSide(account, _most_telling(archive, phrases, alone), files)
 
     shared = {phrase: math.sqrt(weight * theirs[phrase]) for phrase, weight in ours.items() if phrase in theirs}
     sides = side(first, ours, theirs), side(second, theirs, ours)
@@ -117,7 +119,7 @@ class Compaction(Struct, frozen=True):
         return _WRAPPING.sub("", self.message.text).strip()
 
 
-def compactions(archive: Archive, filters: Filters) -> list[Compaction]:
+def find_compactions(archive: Archive, filters: Filters) -> list[Compaction]:
     """Newest first. A fork's copy of a summary counts once."""
     blocks = blocks_with_summaries(archive, filters)
     conversations = archive.by_row(row for row, _ in blocks)

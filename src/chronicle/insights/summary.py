@@ -33,7 +33,7 @@ class KeyText(Struct, frozen=True):
 
 class ConversationSummary(Struct):
     conversation: ConversationInfo
-    asked: KeyText | None
+    request: KeyText | None
     outcomes: list[KeyText]  # Of its main pieces of work, in order: the last is how it ended.
     decisions: list[Decision]
     files: list[str]  # The most edited first.

@@ -29,7 +29,7 @@ class Todo(Struct):
     done: bool = False
     planned: bool = False  # It is a step of the agent's own plan, whose word on it is final.
     last_turn: int = 0  # Where it was last said to be open.
-    settled_by: tuple[ConversationInfo, NumberedMessage] | None = None
+    done_in: tuple[ConversationInfo, NumberedMessage] | None = None
 
 
 class _Reports:
@@ -54,7 +54,7 @@ class _Reports:
         ]
 
 
-def todos_of(archive: Archive, conversations: Sequence[ConversationInfo]) -> list[Todo]:
+def find_todos(archive: Archive, conversations: Sequence[ConversationInfo]) -> list[Todo]:
     """Give the conversations newest first, and their items come in that order too."""
     order = {conversation.id: place for place, conversation in enumerate(conversations)}
     found = action_items(read(archive, conversation) for conversation in reversed(conversations))
@@ -97,7 +97,7 @@ def _continues(later: ConversationInfo, earlier: ConversationInfo) -> bool:
 
 def _settle(todo: Todo, conversation: ConversationInfo, reports: Sequence[NumberedMessage]) -> None:
     if reports:
-        todo.done, todo.settled_by = True, (conversation, min(reports, key=lambda message: message.position))
+        todo.done, todo.done_in = True, (conversation, min(reports, key=lambda message: message.position))
 
 
 def _own_items(transcript: Transcript, reports: _Reports) -> list[Todo]:

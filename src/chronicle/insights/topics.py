@@ -3,16 +3,17 @@
 import heapq
 import math
 import re
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from msgspec import Struct
 
-from chronicle.archive.conditions import about
 from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
-from chronicle.archive.select import across_projects, rows
+from chronicle.archive.select import across_projects
+from chronicle.archive.topics import conversation_ids
 from chronicle.insights.prose import statements
 from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.text.english import GENERAL_WORDS, WORK_VERBS
@@ -103,7 +104,7 @@ def _can_name(token: str) -> bool:
     return not _NO_NOUN.fullmatch(token) and stem(token.lower()) not in _GENERAL
 
 
-MOST_TOPICS = 30
+MAX_TOPICS = 30
 _SAMPLE = 200  # Conversations that propose topics. All of them are then searched for each.
 _OPENING_TURNS = 10
 _SUBSTANTIAL = 1.0  # The weight of a phrase that the user said, or that the agent kept saying.
@@ -115,25 +116,29 @@ _ALIKE = 0.75
 
 class Topic(Struct, frozen=True):
     name: str
-    rows: list[int]  # Of the conversations that the `topic` filter selects for that name, newest first.
+    ids: list[str]  # Of the conversations that the `topic` filter selects for that name, newest first.
 
 
 class TopicIndex(Struct, frozen=True):
     topics: list[Topic]
-    untagged: list[int]
+    untagged: list[str]
     total: int
+    built_at: float
 
 
-def topic_index(archive: Archive, filters: Filters, most: int = MOST_TOPICS) -> TopicIndex:
+def build_topic_index(archive: Archive, filters: Filters, most: int = MAX_TOPICS) -> TopicIndex:
     filters = across_projects(filters)
-    everything = rows(archive, filters)
-    sample = list(archive.by_row(everything[:: math.ceil(len(everything) / _SAMPLE) or 1]).values())
+    everything = conversation_ids(archive, filters)
+    sample = archive.conversations(Filters(ids=tuple(everything[:: math.ceil(len(everything) / _SAMPLE) or 1])))
     names = topic_names(archive, sample, min(most, 4 + len(sample) * 2 // 3))
-    topics = [Topic(name, rows(archive, filters, about(name))) for name in names]
-    tagged = {row for topic in topics for row in topic.rows}
-    topics.sort(key=lambda topic: -len(topic.rows))
+    topics = [Topic(name, conversation_ids(archive, filters, name)) for name in names]
+    tagged = {row for topic in topics for row in topic.ids}
+    topics.sort(key=lambda topic: -len(topic.ids))
     return TopicIndex(
-        [topic for topic in topics if topic.rows], [row for row in everything if row not in tagged], len(everything)
+        [topic for topic in topics if topic.ids],
+        [row for row in everything if row not in tagged],
+        len(everything),
+        time.time(),
     )
 
 

@@ -31,25 +31,29 @@ class WeekTotals(Struct, frozen=True):
 
 class ProjectWeek(Struct, frozen=True):
     folder: Folder
-    accounts: list[ConversationSummary]  # Oldest first.
+    summaries: list[ConversationSummary]  # Oldest first.
     scripted: list[ConversationInfo]
     topics: list[str]
-    activity: WeekTotals
-    before: WeekTotals
+    totals: WeekTotals
+    previous: WeekTotals
 
     @property
     def files(self) -> list[str]:
         """Those that the most conversations changed come first."""
-        return [path for path, _ in Counter(path for each in self.accounts for path in each.files).most_common()]
+        return [path for path, _ in Counter(path for each in self.summaries for path in each.files).most_common()]
 
 
 class Week(Struct, frozen=True):
     monday: date
     is_over: bool
     projects: list[ProjectWeek]  # The busiest first, and work outside any project last.
-    activity: WeekTotals
-    before: WeekTotals
+    totals: WeekTotals
+    previous: WeekTotals
     gone_quiet: list[Folder]  # Worked on in the week before, and not in this one.
+
+    @property
+    def sunday(self) -> date:
+        return self.monday + timedelta(days=6)
 
 
 def monday_of(week: str, now: float) -> date:
@@ -59,7 +63,7 @@ def monday_of(week: str, now: float) -> date:
     return day - timedelta(days=day.weekday())
 
 
-def summarise_week(archive: Archive, filters: Filters, week: str = "", now: float | None = None) -> Week:
+def summarize_week(archive: Archive, filters: Filters, week: str = "", now: float | None = None) -> Week:
     now = time.time() if now is None else now
     monday = monday_of(week, now)
     during = _during(across_projects(filters), monday)
@@ -88,7 +92,7 @@ def summarise_week(archive: Archive, filters: Filters, week: str = "", now: floa
                 _activity(times for conversation, times in earlier if conversation.folder.project == project),
             )
         )
-    projects.sort(key=lambda each: (not each.folder.project, -each.activity.prompts, each.folder.name))
+    projects.sort(key=lambda each: (not each.folder.project, -each.totals.prompts, each.folder.name))
     quiet = {
         conversation.folder.project: conversation.folder
         for conversation, _ in earlier

@@ -111,7 +111,7 @@ class FileHistory(Struct, frozen=True):
     message: NumberedMessage  # Its last edit, or its first read.
     edits: list[FileEdit]  # Empty if it only read it.
     requests: list[NumberedMessage]
-    account: NumberedMessage | None
+    conclusion: NumberedMessage | None
 
 
 class Blame(Struct, kw_only=True):
@@ -120,13 +120,13 @@ class Blame(Struct, kw_only=True):
     line: int | None = None
     line_text: str = ""
     line_count: int = 0
-    visits: list[FileHistory] = []  # Changes, then reads; each newest first.
+    histories: list[FileHistory] = []  # Changes, then reads; each newest first.
     changed_by: int = 0
     read_by: int = 0
     candidates: list[str] = []
 
 
-def blame(archive: Archive, target: str, filters: Filters = NO_FILTERS, limit: int = 10) -> Blame:
+def blame_file(archive: Archive, target: str, filters: Filters = NO_FILTERS, limit: int = 10) -> Blame:
     path, line = path_and_line(target)
     touches = find_touches(archive, path, filters)
     answer = Blame(path=archive.mask(path), finding="file", line=line)
@@ -148,9 +148,9 @@ def blame(archive: Archive, target: str, filters: Filters = NO_FILTERS, limit: i
         if line and lines is None:
             answer.finding = "unreadable"
         elif line and lines:
-            answer.line_text, answer.visits = lines[line - 1], history.of_line(lines, line - 1)[:limit]
-            answer.finding = "line" if answer.visits else "line_unmatched"
-        answer.visits = answer.visits or history.of_file(limit)
+            answer.line_text, answer.histories = lines[line - 1], history.of_line(lines, line - 1)[:limit]
+            answer.finding = "line" if answer.histories else "line_unmatched"
+        answer.histories = answer.histories or history.of_file(limit)
         answer.changed_by, answer.read_by = len(history.changers), len(history.readers)
     return answer
 
@@ -179,17 +179,17 @@ class _History:
         ]
 
     def of_file(self, limit: int) -> list[FileHistory]:
-        visits: dict[object, FileHistory] = {}
+        histories: dict[object, FileHistory] = {}
         for conversation in (*self.changers, *self.readers):
-            if len(visits) == limit:
+            if len(histories) == limit:
                 break
             edits = self._edits(conversation)
             if message := edits[-1].message if edits else next(self._reads(conversation), None):
                 # A fork repeats its parent's edits.
-                visits.setdefault(message_identity(conversation, message), self._visit(conversation, message, edits))
+                histories.setdefault(message_identity(conversation, message), self._visit(conversation, message, edits))
             elif conversation in self.readers:
                 self.readers.remove(conversation)  # All it has is an edit or a read that failed.
-        return list(visits.values())
+        return list(histories.values())
 
     def of_line(self, lines: Sequence[str], place: int) -> list[FileHistory]:
         """The edits that brought the line in, the latest first."""

@@ -8,7 +8,7 @@ from enum import IntEnum
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from chronicle.activity.edits import from_root
+from chronicle.activity.edits import relative_path
 from chronicle.activity.runs import folder_of, needs_output, outcome_of
 from chronicle.activity.shell import plain_form, steps, working_steps
 from chronicle.archive import bm25, select
@@ -32,41 +32,41 @@ _ASKING = frozenset(terms("run command use execute invoke way"))
 _PROSE = re.compile(r"""(?<=-m )(?:"[^"]*"|'[^']*')|<<.*""", re.DOTALL)
 
 
-class Fit(IntEnum):
+class Relevance(IntEnum):
     NONE = 0
     TASK = 1  # It followed a message that names the query.
     DESCRIBED = 2  # The agent's label for it does.
     NAMED = 3
 
 
-Use = tuple[ConversationInfo, NumberedMessage, Fit, Outcome]
+Use = tuple[ConversationInfo, NumberedMessage, Relevance, Outcome]
 
 
-class Invocation(Struct):
+class CommandUsage(Struct):
     command: str
     folder: str
     conversation: ConversationInfo  # This and the next two are of its last success, or else its last use.
     message: NumberedMessage
     time: float | None
-    fit: Fit
+    relevance: Relevance
     last_outcome: Outcome
     outcomes: Counter[Outcome] = field(default_factory=Counter)
 
     @property
-    def standing(self) -> Outcome:
+    def outcome(self) -> Outcome:
         """It is a way only if it was seen to work."""
         return "ok" if self.outcomes["ok"] else "failed" if self.outcomes["failed"] else "unknown"
 
 
-class Commands(Struct, frozen=True):
+class CommandList(Struct, frozen=True):
     query: str
     project: str
-    found: list[Invocation]  # Those that worked come first.
+    commands: list[CommandUsage]  # Those that worked come first.
     total: int
     partial: bool  # Older history was left unread, so counts may be low.
 
 
-def commands(archive: Archive, query: str = "", filters: Filters = NO_FILTERS, limit: int = 10) -> Commands:
+def find_commands(archive: Archive, query: str = "", filters: Filters = NO_FILTERS, limit: int = 10) -> CommandList:
     """With no query, those of the viewer's project."""
     check_length(query)
     query = archive.mask(query).strip()
@@ -82,23 +82,23 @@ def commands(archive: Archive, query: str = "", filters: Filters = NO_FILTERS, l
         uses += _uses(scope, spoken, lambda block: _following(archive, block, wanted))
     found = _tallied(archive, uses)
 
-    def order(each: Invocation) -> tuple[object, ...]:
-        standing = ("failed", "unknown", "ok").index(each.standing)
+    def order(each: CommandUsage) -> tuple[object, ...]:
+        standing = ("failed", "unknown", "ok").index(each.outcome)
         still_works = each.last_outcome != "failed"
         return (
             standing,
             context.is_here(archive, each.conversation),
-            each.fit,
+            each.relevance,
             still_works,
             each.outcomes["ok"],
             each.time or 0,
         )
 
     found.sort(key=order, reverse=True)
-    failed = [each for each in found if each.standing == "failed"]
-    kept = [each for each in found if each.standing != "failed"][:limit]
+    failed = [each for each in found if each.outcome == "failed"]
+    kept = [each for each in found if each.outcome != "failed"][:limit]
     partial = any(len(group) == _BLOCKS for group in groups)
-    return Commands(query, filters.project, kept + failed[: min(3, limit - len(kept))], len(found), partial)
+    return CommandList(query, filters.project, kept + failed[: min(3, limit - len(kept))], len(found), partial)
 
 
 def _places(scope: SearchScope, wanted: list[str]) -> list[list[bm25.BlockRef]]:
@@ -114,18 +114,18 @@ def _places(scope: SearchScope, wanted: list[str]) -> list[list[bm25.BlockRef]]:
 def _uses(
     scope: SearchScope,
     groups: list[list[bm25.BlockRef]],
-    calls_in: Callable[[int], Iterator[tuple[NumberedMessage, Fit]]],
+    calls_in: Callable[[int], Iterator[tuple[NumberedMessage, Relevance]]],
 ) -> Iterator[Use]:
     archive, places = scope.archive, {place for group in groups for place in group}
     conversations = archive.by_row((row for row, _ in places))
     for row, block in sorted(places):
         if row not in conversations:
             continue
-        calls = [(call, fit) for call, fit in calls_in(block) if scope.includes(call)]
+        calls = [(call, relevance) for call, relevance in calls_in(block) if scope.includes(call)]
         outputs = _outputs(archive, block, [call for call, _ in calls])
-        for call, fit in calls:
+        for call, relevance in calls:
             assert call.tool
-            yield conversations[row], call, fit, outcome_of(call.tool, outputs.get(call.position, ""))
+            yield conversations[row], call, relevance, outcome_of(call.tool, outputs.get(call.position, ""))
 
 
 def _is_run(message: Message) -> bool:
@@ -135,7 +135,7 @@ def _is_run(message: Message) -> bool:
     return bool(tool.command.strip()) and not tool.writes and not is_chronicle_call(message)
 
 
-def _naming(archive: Archive, block: int, wanted: list[str]) -> Iterator[tuple[NumberedMessage, Fit]]:
+def _naming(archive: Archive, block: int, wanted: list[str]) -> Iterator[tuple[NumberedMessage, Relevance]]:
     # A plain search for the letters rules out most calls far sooner than masking and splitting them would.
     letters = [term[:-2] for term in wanted if not term.endswith("sharp")]
 
@@ -143,11 +143,11 @@ def _naming(archive: Archive, block: int, wanted: list[str]) -> Iterator[tuple[N
         return _is_run(message) and (not message.text.isascii() or all(map(message.text.lower().__contains__, letters)))
 
     for call in archive.block_messages(block, wanted=may_name):
-        if call.tool and (fit := _fit(call.text, call.tool, wanted)):
-            yield call, fit
+        if call.tool and (relevance := _fit(call.text, call.tool, wanted)):
+            yield call, relevance
 
 
-def _following(archive: Archive, block: int, wanted: list[str]) -> Iterator[tuple[NumberedMessage, Fit]]:
+def _following(archive: Archive, block: int, wanted: list[str]) -> Iterator[tuple[NumberedMessage, Relevance]]:
     allowance = 0
     for message in archive.block_messages(block, wanted=lambda each: each.is_dialogue or _is_run(each)):
         if message.tool is None:
@@ -155,19 +155,23 @@ def _following(archive: Archive, block: int, wanted: list[str]) -> Iterator[tupl
             allowance = _COMMANDS_PER_MESSAGE if names_task else 0 if message.role == "user" else allowance
         elif allowance and working_steps(message.tool.command):
             allowance -= 1
-            yield message, Fit.TASK
+            yield message, Relevance.TASK
 
 
-def _fit(call: str, tool: ToolCall, wanted: list[str]) -> Fit:
+def _fit(call: str, tool: ToolCall, wanted: list[str]) -> Relevance:
     if not working_steps(tool.command):
         # `cat pytest.ini` is no way to run pytest, but it is a way to run cat.
         first = next((step for step in steps(tool.command) if step.program != "cd"), None)
         if not first or not set(wanted).intersection(terms(first.program)):
-            return Fit.NONE
+            return Relevance.NONE
     if _names(_PROSE.sub("", plain_form(tool.command)[1][:1000]), wanted):
-        return Fit.NAMED
+        return Relevance.NAMED
     label = call.replace(tool.command, "", 1)[:300].replace("description:", "")
-    return Fit.DESCRIBED if label and _names(f"{label} {_PROSE.sub('', tool.command[:1000])}", wanted) else Fit.NONE
+    return (
+        Relevance.DESCRIBED
+        if label and _names(f"{label} {_PROSE.sub('', tool.command[:1000])}", wanted)
+        else Relevance.NONE
+    )
 
 
 def _names(text: str, wanted: list[str]) -> bool:
@@ -194,22 +198,25 @@ def _outputs(archive: Archive, block: int, calls: list[NumberedMessage]) -> dict
     }
 
 
-def _tallied(archive: Archive, uses: list[Use]) -> list[Invocation]:
+def _tallied(archive: Archive, uses: list[Use]) -> list[CommandUsage]:
     """Each command once for each folder of a project, whichever checkout it ran in."""
-    found: dict[tuple[str, str, str], Invocation] = {}
+    found: dict[tuple[str, str, str], CommandUsage] = {}
     counted = set()
-    for conversation, call, fit, outcome in sorted(uses, key=lambda use: use[1].time or use[0].ended or 0):
+    for conversation, call, relevance, outcome in sorted(uses, key=lambda use: use[1].time or use[0].ended or 0):
         assert call.tool
         # A fork repeats its parent's runs.
         if (use := (message_identity(conversation, call), call.key)) in counted:
             continue
         counted.add(use)
         command, folder = plain_form(call.tool.command)[1], archive.mask(folder_of(conversation, call.tool))
-        fresh = Invocation(command, folder, conversation, call, call.time or conversation.ended, fit, outcome)
-        key = conversation.folder.project, from_root(conversation, folder), " ".join(command.split())
+        fresh = CommandUsage(command, folder, conversation, call, call.time or conversation.ended, relevance, outcome)
+        key = conversation.folder.project, relative_path(folder, conversation.folder.root), " ".join(command.split())
         known = found.get(key, fresh)
-        latest = fresh if outcome == "ok" or known.standing != "ok" else known
+        latest = fresh if outcome == "ok" or known.outcome != "ok" else known
         found[key] = replace(
-            latest, fit=max(fit, known.fit), last_outcome=outcome, outcomes=known.outcomes + Counter([outcome])
+            latest,
+            relevance=max(relevance, known.relevance),
+            last_outcome=outcome,
+            outcomes=known.outcomes + Counter([outcome]),
         )
     return list(found.values())

@@ -25,8 +25,6 @@ from chronicle.search.query import check_length
 from chronicle.search.ranked import message_identity
 from chronicle.text.words import stem
 
-SHOWN_FIXES = 3
-
 _BLOCKS = 40  # Opened for each error line, in this project and again in all.
 _FOLLOWED = 12
 _LOG = re.compile(r"\.log$|\blogs?/")
@@ -34,7 +32,7 @@ _LOG = re.compile(r"\.log$|\blogs?/")
 Verdict = Literal["passed", "came_back", "still_failed", "other_error", "unconfirmed", "not_retried", "no_command"]
 
 
-class Run(Struct, frozen=True):
+class FollowUpRun(Struct, frozen=True):
     message: NumberedMessage  # Its result.
     command: str
     outcome: Outcome
@@ -42,29 +40,32 @@ class Run(Struct, frozen=True):
     same_error: bool = False
 
 
+FixStep = FileEdit | FollowUpRun
+
+
 class ErrorMatch(Struct, frozen=True):
     conversation: ConversationInfo
     message: NumberedMessage  # A command's result, or a prompt.
     line: str
-    matched: int  # How many of the paste's error lines it has.
+    matched_count: int  # How many of the paste's error lines it has.
     shared_files: int
 
 
 class FixAttempt(Struct, frozen=True):
-    sighting: ErrorMatch
-    trail: list[FileEdit | Run]  # What was done next, up to the run that passed.
+    match: ErrorMatch
+    steps: list[FileEdit | FollowUpRun]  # What was done next, up to the run that passed.
     verdict: Verdict
     conclusion: NumberedMessage | None
 
 
 class Fixes(Struct, frozen=True):
-    sought: list[str]
-    episodes: list[FixAttempt]
-    seen_in: int = 0  # Conversations; at least so many.
+    looked_for: list[str]
+    attempts: list[FixAttempt]
+    total: int = 0  # Conversations; at least so many.
     filtered: bool = False
 
 
-def fixes(archive: Archive, paste: str, filters: Filters = NO_FILTERS, limit: int = SHOWN_FIXES) -> Fixes:
+def find_fixes(archive: Archive, paste: str, filters: Filters = NO_FILTERS, limit: int = 3) -> Fixes:
     check_length(paste)
     if not paste.strip():
         raise UsageError("Give the error to look for: its message, or all of the output.")
@@ -73,21 +74,17 @@ def fixes(archive: Archive, paste: str, filters: Filters = NO_FILTERS, limit: in
     scope = SearchScope(archive, across_projects(filters))
 
     def closeness(sighting: ErrorMatch) -> tuple[int, bool, int]:
-        return sighting.matched, context.is_here(archive, sighting.conversation), min(sighting.shared_files, 2)
+        return sighting.matched_count, context.is_here(archive, sighting.conversation), min(sighting.shared_files, 2)
 
     found = sorted(_sightings(scope, sought, file_names(paste)), key=closeness, reverse=True)
     episodes = [_Follower(scope, sought, each).episode() for each in found[: max(limit, _FOLLOWED)]]
     episodes.sort(
-        key=lambda each: (each.sighting.matched, each.verdict == "passed", closeness(each.sighting)), reverse=True
+        key=lambda each: (each.match.matched_count, each.verdict == "passed", closeness(each.match)), reverse=True
     )
     # A fork repeats its parent's failure.
-    distinct = {
-        message_identity(each.sighting.conversation, each.sighting.message): each for each in reversed(episodes)
-    }
+    distinct = {message_identity(each.match.conversation, each.match.message): each for each in reversed(episodes)}
     kept = [
-        each
-        for each in episodes
-        if distinct[message_identity(each.sighting.conversation, each.sighting.message)] is each
+        each for each in episodes if distinct[message_identity(each.match.conversation, each.match.message)] is each
     ]
     lines = [each.line for each in sought] or paste.strip().split("\n")[-1:]
     return Fixes(
@@ -119,7 +116,7 @@ def _sightings(scope: SearchScope, sought: Sequence[Signature], files: set[str])
         ]
         if seen:
             # A run can be followed to its retry, which a pasted error can't.
-            yield max(seen, key=lambda each: (each.matched, bool(each.message.tool), -each.message.position))
+            yield max(seen, key=lambda each: (each.matched_count, bool(each.message.tool), -each.message.position))
 
 
 def _can_report(message: Message) -> bool:
@@ -148,11 +145,11 @@ class _Follower:
         self._errors = "\n".join(error_lines(sighting.message.text, failed=True))
 
     def episode(self) -> FixAttempt:
-        trail: list[FileEdit | Run] = []
+        trail: list[FileEdit | FollowUpRun] = []
         done = self._done()
         for step in done:
             trail.append(step)
-            if isinstance(step, Run) and step.is_retry and step.outcome == "ok":
+            if isinstance(step, FollowUpRun) and step.is_retry and step.outcome == "ok":
                 lasted = not any(each.same_error for each in _retries(done)[-1:])
                 return self._ending(trail, "passed" if lasted else "came_back", step.message)
         retries = _retries(trail)
@@ -166,7 +163,7 @@ class _Follower:
             trail[: trail.index(last) + 1], "still_failed" if last.same_error else verdict, last.message
         )
 
-    def _done(self) -> Iterator[FileEdit | Run]:
+    def _done(self) -> Iterator[FileEdit | FollowUpRun]:
         start = self._sighting.message
 
         def wanted(message: Message) -> bool:
@@ -186,26 +183,26 @@ class _Follower:
             elif (run := self._run(entry, entry.tool)).is_retry or run.outcome != "failed":
                 yield run
 
-    def _run(self, message: NumberedMessage, tool: ToolCall) -> Run:
+    def _run(self, message: NumberedMessage, tool: ToolCall) -> FollowUpRun:
         retried = any(is_retry(self._chat, each, self._errors, tool) for each in self._failed)
         if not _lines_in(message, self._sought):
-            return Run(message, tool.command, outcome_of(tool, message.text), retried)
+            return FollowUpRun(message, tool.command, outcome_of(tool, message.text), retried)
         if not retried:
             self._failed.append(tool)
-        return Run(message, tool.command, "failed", is_retry=True, same_error=True)
+        return FollowUpRun(message, tool.command, "failed", is_retry=True, same_error=True)
 
-    def _within_the_answer(self, trail: list[FileEdit | Run]) -> list[FileEdit | Run]:
+    def _within_the_answer(self, trail: list[FileEdit | FollowUpRun]) -> list[FileEdit | FollowUpRun]:
         """With no retry to mark its end, the work on an error ends at the next prompt."""
         prompt = next(self._archive.messages(self._chat, self._sighting.message.turn + 1, wanted=is_prompt), None)
         return [step for step in trail if prompt is None or step.message.position < prompt.position]
 
-    def _ending(self, trail: list[FileEdit | Run], verdict: Verdict, last: NumberedMessage) -> FixAttempt:
+    def _ending(self, trail: list[FileEdit | FollowUpRun], verdict: Verdict, last: NumberedMessage) -> FixAttempt:
         subject = [self._sighting.line, *(step.path.rpartition("/")[2] for step in trail if isinstance(step, FileEdit))]
         return FixAttempt(self._sighting, trail, verdict, account_after(self._archive, self._chat, last, subject))
 
 
-def _retries(trail: Iterable[FileEdit | Run]) -> list[Run]:
-    return [step for step in trail if isinstance(step, Run) and step.is_retry]
+def _retries(trail: Iterable[FileEdit | FollowUpRun]) -> list[FollowUpRun]:
+    return [step for step in trail if isinstance(step, FollowUpRun) and step.is_retry]
 
 
 def _writes_by_shell(tool: ToolCall) -> bool:

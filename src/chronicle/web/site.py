@@ -36,8 +36,9 @@ class Site(Struct, frozen=True):
 class PageRequest:
     """One request, with the archive open."""
 
-    def __init__(self, request: Request, archive: Archive, notice: str) -> None:
+    def __init__(self, request: Request, ctx: Context, archive: Archive, notice: str) -> None:
         self.request = request
+        self.ctx = ctx
         self.archive = archive
         self.notice = notice  # Why the archive may be behind.
         self.read_only: bool = request.app.state.site.read_only
@@ -82,7 +83,7 @@ def view(answer: Callable[[PageRequest], Response]) -> Callable[[Request], Respo
             policy = partial(site.sync.refresh, max_age=max_age) if site.sync else None
             ctx = Context(site.settings.reloaded(), site.viewer, policy)
             with ctx.archive() as archive:
-                return answer(PageRequest(request, archive, " ".join(ctx.notes)))
+                return answer(PageRequest(request, ctx, archive, " ".join(ctx.notes)))
         except (ChronicleError, OSError) as error:
             return failure(request, describe_error(error), status_of(error))
 

@@ -1,8 +1,9 @@
 import pytest
 
+from chronicle.api.recall import blame
 from chronicle.archive.filters import Filters
-from chronicle.recall.blame import blame
-from chronicle.render.recall import blame_answer, blame_json, for_agent
+from chronicle.render.answer import for_agent
+from chronicle.render.recall import blame_answer, blame_json
 from chronicle.search.ranked import search
 from support.transcripts import Call, Edit
 from support.work import failed_edit
@@ -18,8 +19,7 @@ def shop(history):
 
 
 def ask(history, target, folder):
-    with history.archive(folder) as archive:
-        found = blame(archive, target)
+    found = blame(history.context(folder), target)
     return blame_json(found), for_agent(blame_answer(found))
 
 

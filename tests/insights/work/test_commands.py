@@ -1,12 +1,12 @@
-from chronicle.recall.commands import commands
-from chronicle.render.recall import commands_answer, commands_json, for_agent
+from chronicle.api.recall import commands
+from chronicle.render.answer import for_agent
+from chronicle.render.recall import commands_answer, commands_json
 from support.transcripts import Call, Run
 from support.work import SHOP
 
 
 def ask(history, query="", **viewer):
-    with history.archive(**viewer) as archive:
-        found = commands(archive, query)
+    found = commands(history.context(**viewer), query)
     return commands_json(found), for_agent(commands_answer(found))
 
 

@@ -1,8 +1,9 @@
 import pytest
 
+from chronicle.api.recall import fixes
 from chronicle.archive.filters import Filters
-from chronicle.recall.fixes import fixes
-from chronicle.render.recall import fixes_answer, fixes_json, for_agent
+from chronicle.render.answer import for_agent
+from chronicle.render.recall import fixes_answer, fixes_json
 from chronicle.search.ranked import search
 from support.transcripts import Assistant, Call, Edit, Run, User
 from support.work import SHOP, failed_edit
@@ -19,8 +20,7 @@ PASSES = Run("pytest tests/test_cart.py", "3 passed")
 
 
 def ask(history, paste=NOW, **viewer):
-    with history.archive(**viewer) as archive:
-        found = fixes(archive, paste)
+    found = fixes(history.context(**viewer), paste)
     return fixes_json(found)["hits"], for_agent(fixes_answer(found))
 
 
@@ -114,8 +114,8 @@ def test_a_mend_comes_before_a_later_dead_end_and_the_askers_own_failure_is_left
 
 def test_filters_narrow_it_and_a_miss_says_so(history):
     history.add("Red", FAILS, MEND, PASSES, "Fixed.")
-    with history.archive() as archive:
-        assert "that the filters select" in for_agent(fixes_answer(fixes(archive, NOW, Filters(sources=("codex",)))))
+    found = fixes(history.context(), NOW, filters=Filters(sources=("codex",)))
+    assert "that the filters select" in for_agent(fixes_answer(found))
 
 
 def test_a_right_guess_at_a_secret_gets_the_answer_of_a_wrong_one(history):

@@ -1,45 +1,33 @@
+"""`fix`, `commands` and `blame`."""
+
 import click
 
-from chronicle.archive.filters import Filters
-from chronicle.cli.options import filter_options, json_option, limit_option, no_sync_option, reading, typed_text
+from chronicle.api import recall
+from chronicle.api.context import Context, Filters
+from chronicle.cli.options import filter_options, json_option, limit_option, no_sync_option, typed_text, with_context
 from chronicle.cli.output import print_json, print_result
-from chronicle.recall.blame import blame
-from chronicle.recall.commands import commands
-from chronicle.recall.fixes import SHOWN_FIXES, fixes
-from chronicle.render.recall import (
-    blame_answer,
-    blame_json,
-    commands_answer,
-    commands_json,
-    fixes_answer,
-    fixes_json,
-    for_person,
-    room_for,
-)
-from chronicle.settings import Settings
+from chronicle.render.answer import budget_for, for_person
+from chronicle.render.recall import blame_answer, blame_json, commands_answer, commands_json, fixes_answer, fixes_json
 
 
 @click.command("fix")
 @click.argument("words", metavar="ERROR", nargs=-1, required=True)
 @filter_options()
-@limit_option(SHOWN_FIXES)
+@limit_option(recall.DEFAULT_FIXES)
 @json_option
 @no_sync_option
-@click.pass_obj
-def fix_command(
-    settings: Settings, words: tuple[str, ...], filters: Filters, limit: int, as_json: bool, no_sync: bool
-) -> None:
-    """Show what mended this error before.
+@with_context
+def fix_command(ctx: Context, words: tuple[str, ...], filters: Filters, limit: int, as_json: bool) -> None:
+    """Show what fixed an error before.
 
-    ERROR is its message or all of the output. Give - to read it from stdin, as in: make 2>&1 | chronicle fix -
+    ERROR is the error's message or the command's whole output. Use - to read it from stdin, as in:
+    make 2>&1 | chronicle fix -
     """
-    text = typed_text(words)
-    with reading(settings, no_sync) as archive:
-        found = fixes(archive, text, filters, limit)
+    fixes = recall.fixes(ctx, typed_text(words), filters=filters, limit=limit)
     if as_json:
-        print_json(fixes_json(found))
+        print_json(fixes_json(fixes))
     else:
-        print_result(for_person(fixes_answer(found), room_for(limit)))
+        print_result(for_person(fixes_answer(fixes), budget_for(limit)))
 
 
 @click.command("commands")
@@ -48,21 +36,17 @@ def fix_command(
 @limit_option(10)
 @json_option
 @no_sync_option
-@click.pass_obj
-def commands_command(
-    settings: Settings, words: tuple[str, ...], filters: Filters, limit: int, as_json: bool, no_sync: bool
-) -> None:
-    """List the commands that worked for a tool or a task.
+@with_context
+def commands_command(ctx: Context, words: tuple[str, ...], filters: Filters, limit: int, as_json: bool) -> None:
+    """List the commands that worked for a tool or task.
 
-    With no QUERY, list those of this project.
+    Without a QUERY, list the commands that were run in the current project.
     """
-    text = typed_text(words)
-    with reading(settings, no_sync) as archive:
-        found = commands(archive, text, filters, limit)
+    commands = recall.commands(ctx, typed_text(words), filters=filters, limit=limit)
     if as_json:
-        print_json(commands_json(found))
+        print_json(commands_json(commands))
     else:
-        print_result(for_person(commands_answer(found), room_for(limit)))
+        print_result(for_person(commands_answer(commands), budget_for(limit)))
 
 
 @click.command("blame")
@@ -71,15 +55,14 @@ def commands_command(
 @limit_option(10)
 @json_option
 @no_sync_option
-@click.pass_obj
-def blame_command(
-    settings: Settings, words: tuple[str, ...], filters: Filters, limit: int, as_json: bool, no_sync: bool
-) -> None:
-    """Show the conversations that changed or read a file, or that wrote one of its lines."""
-    text = typed_text(words)
-    with reading(settings, no_sync) as archive:
-        found = blame(archive, text, filters, limit)
+@with_context
+def blame_command(ctx: Context, words: tuple[str, ...], filters: Filters, limit: int, as_json: bool) -> None:
+    """Show the conversations behind a file or line.
+
+    For PATH, list the conversations that changed or read the file. For PATH:LINE, list those that wrote that line.
+    """
+    blame = recall.blame(ctx, typed_text(words), filters=filters, limit=limit)
     if as_json:
-        print_json(blame_json(found))
+        print_json(blame_json(blame))
     else:
-        print_result(for_person(blame_answer(found), room_for(limit)))
+        print_result(for_person(blame_answer(blame), budget_for(limit)))

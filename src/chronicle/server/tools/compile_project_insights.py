@@ -1,22 +1,23 @@
-"""Each operation imports its own rules, which take too long to compile for the server's start."""
+"""The `compile_project_insights` tool.
+
+Each operation imports what it needs, because compiling the insight rules would slow the server's start.
+"""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Annotated, Literal
 
 from msgspec import Struct
 
+from chronicle.api.context import Filters, parse_filters
 from chronicle.api.notes import notes_enabled
-from chronicle.archive.filters import Filters, parse_filters
-from chronicle.archive.naming import resolve
-from chronicle.archive.reading import Archive
-from chronicle.archive.select import across_projects, narrowed, select
 from chronicle.render.text import DEFAULT_BYTES, byte_size, escape_history, paginate
 from chronicle.server import knowledge
 from chronicle.server.arguments import Client, doc
 from chronicle.server.tool import Call, ToolSpec, missing_argument
 from chronicle.text.encoding import dumps
 
-_BYTES = DEFAULT_BYTES - 300  # Leaves room for the server's notes.
+_PAGE_BYTES = DEFAULT_BYTES - 300  # Leaves space for the notes that the server adds.
 _ITEMS_PER_LIST = 10
 
 
@@ -37,7 +38,7 @@ class Arguments(Struct, kw_only=True):
     ]
     project: Annotated[str, doc('Path or name; "*" is all. Default: this one, but all for topics and weeks.')] = ""
     target_chats: Annotated[list[str], doc("Ids or titles, instead of a project.")] = []
-    file_name: Annotated[str, doc("One chat, likewise.")] = ""
+    file_name: Annotated[str, doc("One id or title.")] = ""
     file_name_a: Annotated[str, doc("First chat to compare.")] = ""
     file_name_b: Annotated[str, doc("Second chat to compare.")] = ""
     brief_title: Annotated[str, doc("Also names the brief's file.")] = "Project Brief"
@@ -46,7 +47,7 @@ class Arguments(Struct, kw_only=True):
         "read"
     )
     summary_only: Annotated[bool, doc("Topics with counts, not ids.")] = False
-    rebuild: Annotated[bool, doc("Unneeded: topics are always fresh.")] = False
+    rebuild: Annotated[bool, doc("Ignored: topics are always current.")] = False
     page: Annotated[int, doc("Page of a long reply.", ge=1)] = 1
     client: Client = "default"
 
@@ -59,87 +60,96 @@ class Arguments(Struct, kw_only=True):
         return [name for name in self.target_chats if name.strip()]
 
 
-def _action_items(archive: Archive, args: Arguments) -> str:
-    from chronicle.insights.todos import todos_of
-    from chronicle.render import insights
+def _action_items(call: Call, args: Arguments) -> str:
+    from chronicle.api import insights
+    from chronicle.render.insights import nothing_found, todos_text
 
-    selection = select(archive, args.filters, [args.file_name] if args.file_name else args.names)
-    if found := todos_of(archive, selection.conversations):
-        return paginate(insights.todos_text(found, selection), args.page, _BYTES)
-    return _nothing(insights.nothing("action items", selection), selection.total)
-
-
-def _knowledge_index(archive: Archive, args: Arguments) -> str:
-    from chronicle.insights.topics import topic_index
-    from chronicle.render.insights import knowledge_index_json
-
-    return dumps(knowledge_index_json(archive, topic_index(archive, args.filters), args.summary_only, args.page))
+    todos = insights.todos(call, [args.file_name] if args.file_name else args.names, filters=args.filters)
+    if todos.items:
+        return paginate(todos_text(todos), args.page, _PAGE_BYTES)
+    return _empty_reply(nothing_found("action items", todos.selection), todos.selection.total)
 
 
-def _compare_chats(archive: Archive, args: Arguments) -> str:
-    from chronicle.insights.reports import compare
-    from chronicle.render import insights
+def _knowledge_index(call: Call, args: Arguments) -> str:
+    from chronicle.api import insights
+    from chronicle.render.insights import topic_counts_json, topic_page, topic_page_json
+
+    with call.snapshot():
+        index = insights.topics(call, filters=args.filters)
+        if args.summary_only:
+            return dumps(topic_counts_json(index))
+        file_names = insights.saved_chat_names(call, chain.from_iterable(topic_page(index, args.page).values()))
+    return dumps(topic_page_json(index, args.page, file_names))
+
+
+def _compare_chats(call: Call, args: Arguments) -> str:
+    from chronicle.api import insights
+    from chronicle.render.insights import comparison_text
 
     given = (args.file_name_a, args.file_name_b)
-    spare = iter(name for name in args.names if name not in given)
-    names = [name or next(spare, "") for name in given]
-    if not all(names):
-        raise missing_argument(
-            "file_name_b" if names[0] else "file_name_a", "compare_chats", "or two ids in `target_chats`"
-        )
-    one, other = (resolve(archive, name, across_projects(args.filters)) for name in names)
-    return paginate(insights.comparison_text(compare(archive, one, other)), args.page, _BYTES)
+    fallbacks = (name for name in args.names if name not in given)
+    first, second = (name or next(fallbacks, "") for name in given)
+    if not first or not second:
+        argument = "file_name_b" if first else "file_name_a"
+        raise missing_argument(argument, "compare_chats", "or two ids in `target_chats`")
+    comparison = insights.compare(call, first, second, filters=args.filters)
+    return paginate(comparison_text(comparison), args.page, _PAGE_BYTES)
 
 
-def _project_brief(archive: Archive, args: Arguments) -> str:
-    from chronicle.insights.reports import gather_brief
-    from chronicle.render import insights
-    from chronicle.render.insights import brief_text, write_brief
+def _project_brief(call: Call, args: Arguments) -> str:
+    from chronicle.api import insights
+    from chronicle.render.insights import brief_text, nothing_found
 
-    selection = select(archive, args.filters, args.names or filter(None, [args.file_name]))
-    if not selection.conversations:
-        return _nothing(insights.nothing("brief", selection), 0)
-    brief = gather_brief(archive, selection)
-    written = escape_history(f"The whole brief is in {write_brief(archive.settings, brief, args.brief_title)}")
-    text = brief_text(brief, args.brief_title, _ITEMS_PER_LIST)
-    return f"{written}\n{paginate(text, args.page, _BYTES - byte_size(written))}"
+    brief, title = insights.brief(call, args.names or _as_list(args.file_name), filters=args.filters), args.brief_title
+    if not brief.selection.conversations:
+        return _empty_reply(nothing_found("brief", brief.selection), 0)
+    opening = escape_history(f"The whole brief is in {insights.save_brief(call, title, brief_text(brief, title))}")
+    page = paginate(brief_text(brief, title, _ITEMS_PER_LIST), args.page, _PAGE_BYTES - byte_size(opening))
+    return f"{opening}\n{page}"
 
 
-def _weekly_summary(archive: Archive, args: Arguments) -> str:
-    from chronicle.render.week import week_text, weekly_report
+def _weekly_summary(call: Call, args: Arguments) -> str:
+    from chronicle.api import insights
+    from chronicle.render.week import week_text
 
-    return paginate(week_text(weekly_report(archive, args.filters, args.week)), args.page, _BYTES)
-
-
-def _compactions(archive: Archive, args: Arguments) -> str:
-    from chronicle.insights.reports import compactions
-    from chronicle.render import insights
-
-    filters = narrowed(archive, args.filters, args.names or filter(None, [args.file_name]))
-    if found := compactions(archive, filters):
-        return paginate(insights.compactions_text(found), args.page, _BYTES)
-    return _nothing(insights.no_compactions(filters), archive.count(filters))
+    return paginate(week_text(insights.weekly_report(call, args.week, filters=args.filters)), args.page, _PAGE_BYTES)
 
 
-def _nothing(message: str, conversations: int) -> str:
-    return escape_history(message) + ("" if conversations else ' Name another `project`, or "*" for all.')
+def _compactions(call: Call, args: Arguments) -> str:
+    from chronicle.api import insights
+    from chronicle.render.insights import compactions_text, no_compactions
+
+    compactions = insights.compactions(call, args.names or _as_list(args.file_name), filters=args.filters)
+    if compactions.items:
+        return paginate(compactions_text(compactions), args.page, _PAGE_BYTES)
+    return _empty_reply(no_compactions(compactions), compactions.conversation_count)
 
 
-_OPERATIONS: dict[str, Callable[[Archive, Arguments], str]] = {
+def _knowledge(call: Call, args: Arguments) -> str:
+    return knowledge.run(call, args.action, args.project, args.file_name, args.page)
+
+
+def _as_list(name: str) -> list[str]:
+    return [name] if name else []
+
+
+def _empty_reply(message: str, conversation_count: int) -> str:
+    return escape_history(message) + ("" if conversation_count else ' Name another `project`, or "*" for all.')
+
+
+_OPERATIONS: dict[str, Callable[[Call, Arguments], str]] = {
     "action_items": _action_items,
     "knowledge_index": _knowledge_index,
     "compare_chats": _compare_chats,
     "project_brief": _project_brief,
     "weekly_summary": _weekly_summary,
     "compactions": _compactions,
+    "knowledge": _knowledge,
 }
 
 
 def run(call: Call, args: Arguments) -> str:
-    if args.insight_type == "knowledge":
-        return knowledge.run(call, args.action, args.project, args.file_name, args.page)
-    with call.archive() as archive:
-        return _OPERATIONS[args.insight_type](archive, args)
+    return _OPERATIONS[args.insight_type](call, args)
 
 
 TOOL = ToolSpec(

@@ -2,15 +2,16 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
+from chronicle.api.handoff import handoff
 from chronicle.archive.filters import Filters, parse_filters
-from chronicle.archive.naming import latest, part_dialogue, resolve, resolve_part
+from chronicle.archive.naming import part_dialogue, resolve_part
 from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
 from chronicle.errors import UsageError
-from chronicle.handoff.digest import digest
 from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.render import conversation
-from chronicle.render.handoff import DIGEST_BYTES, digest_json, digest_text, lead
+from chronicle.render.digest import DIGEST_BYTES, digest_json, digest_text
+from chronicle.render.handoff import receipt_lead
 from chronicle.render.json import conversation_json, list_json
 from chronicle.render.search import list_lines, where_it_looked
 from chronicle.render.text import DEFAULT_BYTES, MAX_BYTES, byte_size, escape_history, quote_history
@@ -55,7 +56,7 @@ def run(call: Call, args: Arguments) -> str:
     filters = args.filters()
     with call.archive("current" if args.chat_id == "current" else "recent") as archive:
         if args.view_type == "handoff":
-            return _handoff(call, archive, args, filters)
+            return _handoff(call, args, filters)
         if args.query and not args.chat_id:
             raise missing_argument(
                 "chat_id", "query", "the conversation to look in. To search them all, use search_history"
@@ -95,18 +96,16 @@ def _list(archive: Archive, args: Arguments, filters: Filters, sized: bool) -> s
     return f"Page {args.page} of {pages}, {total} conversations\n{quote_history(list_lines(conversations, names, room))}{onward}"
 
 
-def _handoff(call: Call, archive: Archive, args: Arguments, filters: Filters) -> str:
-    is_named = args.chat_id.strip().casefold() not in ("", "latest")
-    conversation = resolve(archive, args.chat_id, filters) if is_named else latest(archive, filters)
+def _handoff(call: Call, args: Arguments, filters: Filters) -> str:
+    found = handoff(call, args.chat_id, filters=filters)
     if args.format == "json":
-        return dumps(digest_json(digest(archive, conversation)) if conversation else {"id": None})
-    is_here = conversation.folder.project == archive.here.project if conversation else not filters.project
-    receipt = f"{text}\n" if is_here and (text := lead(archive)) else ""
-    if not conversation:
-        place = escape_history(shorten(filters.project or archive.viewer.folder, 200))
-        return f"{receipt}There is no earlier conversation in {place} to carry on. For another, give `project`."
-    most = DIGEST_BYTES - byte_size(receipt) - sum(byte_size(note) + 1 for note in call.notes)
-    return receipt + digest_text(digest(archive, conversation), most)
+        return dumps(digest_json(found.digest) if found.digest else {"id": None})
+    lead = f"{receipt_lead(found.receipt)}\n" if found.receipt else ""
+    if not found.digest:
+        place = escape_history(shorten(filters.project or call.viewer.folder, 200))
+        return f"{lead}There is no earlier conversation in {place} to carry on. For another, give `project`."
+    budget = DIGEST_BYTES - byte_size(lead) - sum(byte_size(note) + 1 for note in call.notes)
+    return lead + digest_text(found.digest, budget)
 
 
 def _part_turns(archive: Archive, conversation: ConversationInfo, part: int) -> range:

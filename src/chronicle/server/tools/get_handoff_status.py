@@ -1,10 +1,11 @@
+"""The `get_handoff_status` tool."""
+
 from typing import Annotated
 
 from msgspec import Struct
 
-from chronicle.archive.filters import parse_filters
-from chronicle.archive.naming import latest
-from chronicle.handoff.receipts import ReceiptLog
+from chronicle.api import handoff
+from chronicle.api.context import parse_filters
 from chronicle.render.handoff import status_json
 from chronicle.server.arguments import Client, doc
 from chronicle.server.tool import Call, ToolSpec
@@ -17,11 +18,8 @@ class Arguments(Struct, kw_only=True):
 
 
 def run(call: Call, args: Arguments) -> str:
-    with call.archive() as archive:
-        status = ReceiptLog(archive).status(args.project, args.client)
-        filters = parse_filters(project=args.project, client=args.client)
-        found = status_json(status, None if status.open else latest(archive, filters))
-    return dumps(found | ({"notes": call.notes} if call.notes else {}))
+    status = handoff.status(call, filters=parse_filters(project=args.project, client=args.client))
+    return dumps(status_json(status) | ({"notes": call.notes} if call.notes else {}))
 
 
 TOOL = ToolSpec(

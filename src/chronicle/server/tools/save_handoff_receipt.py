@@ -1,12 +1,14 @@
+"""The `save_handoff_receipt` tool."""
+
 from typing import Annotated, Any
 
 from msgspec import Struct
 
-from chronicle.handoff.save import save
-from chronicle.handoff.store import Receipt
+from chronicle.api.handoff import Receipt, save_receipt
 from chronicle.render.text import escape_history
 from chronicle.server.arguments import doc
 from chronicle.server.tool import Call, ToolSpec
+from chronicle.text.masking import mask
 
 
 class Arguments(Struct, kw_only=True):
@@ -34,12 +36,11 @@ def run(call: Call, args: Arguments) -> str:
         invalidation=args.invalidation,
         timestamp=0,
     )
-    with call.archive() as archive:
-        saved = save(archive, draft, args.project, args.client)
-    # Callers of 1.6.2 read the id off the very end.
+    saved = save_receipt(call, draft, project=args.project, client=args.client)
+    # Callers written for version 1.6.2 read the id from the end of the reply, so the notes must come first.
     notes, call.notes = call.notes, []
     done = f"Saved {saved.path.name} for {saved.receipt.project} (receipt_id: {saved.receipt.receipt_id})"
-    return escape_history(archive.mask("\n".join([*notes, *saved.warnings, done])))
+    return escape_history(mask("\n".join([*notes, *saved.warnings, done])))
 
 
 TOOL = ToolSpec(

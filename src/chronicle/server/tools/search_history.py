@@ -2,16 +2,16 @@ from typing import Annotated, Literal
 
 from msgspec.structs import replace
 
+from chronicle.api import handoff, recall
 from chronicle.archive.filters import Filters
 from chronicle.archive.naming import resolve
 from chronicle.archive.reading import Archive
 from chronicle.errors import NotFoundError
-from chronicle.recall.blame import blame
-from chronicle.recall.commands import commands
-from chronicle.recall.fixes import SHOWN_FIXES, fixes
 from chronicle.recall.revisits import mark_revisited
-from chronicle.render import handoff, recall
+from chronicle.render.answer import Answer, budget_for, for_agent
+from chronicle.render.handoff import receipt_lead
 from chronicle.render.json import Json, results_json
+from chronicle.render.recall import blame_answer, blame_json, commands_answer, commands_json, fixes_answer, fixes_json
 from chronicle.render.search import results_text, where_it_looked
 from chronicle.render.text import MAX_BYTES, byte_size
 from chronicle.search import ranked, scan
@@ -53,24 +53,26 @@ def run(call: Call, args: Arguments) -> str:
         if args.file_name and args.method != "related":
             filters = replace(filters, ids=(resolve(archive, args.file_name).id,))
         count = _count(call, args)
-        most = MAX_BYTES if args.context else recall.room_for(count if call.given & _COUNTS else 0)
+        most = MAX_BYTES if args.context else budget_for(count if call.given & _COUNTS else 0)
         most -= sum(byte_size(note) + 1 for note in call.notes)
         if args.method in ("fix", "commands", "blame"):
-            answer, record = _recall_work(archive, args, filters, count)
+            answer, record = _recall_work(call, args, filters, count)
             if args.format == "json":
                 return dumps(record | {"notes": call.notes})
-            return (not answer.blocks and where_it_looked(archive)) or recall.for_agent(answer, most)
+            return (not answer.items and where_it_looked(archive)) or for_agent(answer, most)
         results = _search(archive, args, filters, count)
         if args.format == "json":
             return dumps(results_json(replace(results, notes=[*results.notes, *call.notes])))
-        return (not results.hits and where_it_looked(archive)) or _led(handoff.lead(archive), results, most)
+        return (not results.hits and where_it_looked(archive)) or _led(
+            receipt_lead(handoff.active_receipt(call)), results, most
+        )
 
 
 def _count(call: Call, args: Arguments) -> int:
     """Models mix up the two counts, so either serves where it alone is given."""
     given = call.given & _COUNTS
     if not given and args.method == "fix":
-        return SHOWN_FIXES
+        return recall.DEFAULT_FIXES
     own = "limit" if args.method in ("keyword", "date_range", "grep") else "top_k"
     count: int = getattr(args, min(given) if len(given) == 1 else own)
     return count
@@ -89,20 +91,22 @@ def _led(lead: str, results: SearchResults, most: int) -> str:
     return plain
 
 
-def _recall_work(archive: Archive, args: Arguments, filters: Filters, count: int) -> tuple[recall.Answer, Json]:
+def _recall_work(call: Call, args: Arguments, filters: Filters, count: int) -> tuple[Answer, Json]:
     query = args.query or " ".join(args.keywords)
     if args.method == "commands":
-        ran = commands(archive, query, filters, count)
-        return recall.commands_answer(ran), recall.commands_json(ran)
+        ran = recall.commands(call, query, filters=filters, limit=count)
+        return commands_answer(ran), commands_json(ran)
     if args.method == "blame":
         if not query and not filters.file:
             raise missing_argument("query", "blame", "a file, as PATH or PATH:LINE")
-        behind = blame(archive, query or filters.file, filters if query else replace(filters, file=""), count)
-        return recall.blame_answer(behind), recall.blame_json(behind)
+        behind = recall.blame(
+            call, query or filters.file, filters=filters if query else replace(filters, file=""), limit=count
+        )
+        return blame_answer(behind), blame_json(behind)
     if not query:
         raise missing_argument("query", "fix", "the error's message, or all of the output")
-    met = fixes(archive, query, filters, count)
-    return recall.fixes_answer(met), recall.fixes_json(met)
+    met = recall.fixes(call, query, filters=filters, limit=count)
+    return fixes_answer(met), fixes_json(met)
 
 
 def _search(archive: Archive, args: Arguments, filters: Filters, count: int) -> SearchResults:

@@ -8,10 +8,10 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from chronicle.api.handoff import resume_command
 from chronicle.archive.naming import resolve
 from chronicle.archive.reading import open_archive
 from chronicle.errors import ChronicleError, NotFoundError
-from chronicle.handoff.resume import can_resume, resume_command
 from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.render.conversation import conversation_markdown
 from chronicle.saved.annotating import AnnotationUpdate, annotate
@@ -65,7 +65,7 @@ def page(visit: PageRequest) -> Response:
         "conversation.html",
         reading=reading,
         turns=transcript.window(visit.archive, conversation, at, _TURNS_BEFORE_A_HIT, WINDOW_TURNS),
-        resume=resume_command(conversation) if can_resume(conversation) else "",
+        resume=resume_command(conversation),
         origin=origin_of(visit.archive, conversation) if is_note(conversation) else None,
         choices=choices(visit.archive),
     )

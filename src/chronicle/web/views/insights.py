@@ -7,14 +7,13 @@ from msgspec import Struct
 from starlette.responses import Response
 from starlette.routing import Route
 
+from chronicle.api import insights
 from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
 from chronicle.archive.statistics import Total, statistics
-from chronicle.insights.reports import compactions
-from chronicle.insights.topics import topic_index
 from chronicle.model import ConversationInfo
 from chronicle.notes.store import drawn_from, notes
-from chronicle.render.week import week_text, weekly_report
+from chronicle.render.week import week_text
 from chronicle.web.site import PageRequest, choices, view
 from chronicle.web.templating import day, source_label
 from chronicle.web.transcript import SHOWN_CHARS
@@ -25,7 +24,7 @@ _TOPICS = 14
 
 @view
 def week(visit: PageRequest) -> Response:
-    report = weekly_report(visit.archive, visit.filters, visit.text("week"))
+    report = insights.weekly_report(visit.ctx, visit.text("week"), filters=visit.filters)
     earlier, sunday, later = (report.week.monday + timedelta(days) for days in (-7, 6, 7))
     return visit.render(
         "week.html",
@@ -40,7 +39,8 @@ def week(visit: PageRequest) -> Response:
 
 @view
 def compacted(visit: PageRequest) -> Response:
-    found, skip = compactions(visit.archive, visit.filters), visit.number("skip")
+    found = insights.compactions(visit.ctx, filters=visit.filters, all_projects=True).items
+    skip = visit.number("skip")
     return visit.render(
         "compactions.html",
         compactions=found[skip : skip + _COMPACTIONS],
@@ -54,7 +54,9 @@ def compacted(visit: PageRequest) -> Response:
 
 @view
 def topics(visit: PageRequest) -> Response:
-    return visit.render("parts/topics.html", topics=topic_index(visit.archive, visit.filters, _TOPICS).topics)
+    return visit.render(
+        "parts/topics.html", topics=insights.topics(visit.ctx, filters=visit.filters, limit=_TOPICS).topics
+    )
 
 
 _AT_ONCE = 10
