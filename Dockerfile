@@ -5,7 +5,7 @@ COPY src src
 RUN python -m venv /opt/chronicle && /opt/chronicle/bin/pip install --no-cache-dir .
 
 FROM python:3.13-slim
-# The home folder is open to all so that `--user` can name the owner of the histories mounted in it.
+# Anyone may read the home folder, so that `docker run --user` can run as the owner of the histories mounted in it.
 RUN useradd --create-home --user-group --uid 1000 chronicle \
     && chmod 755 /home/chronicle \
     && install -d -o chronicle -g chronicle -m 700 /data

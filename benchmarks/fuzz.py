@@ -1,6 +1,6 @@
 """Fuzz Chronicle's own decoders, guided by coverage. Run `python benchmarks/fuzz.py`; it needs `atheris`.
 
-A crash, a broken promise or an input that takes over 10 seconds ends the run, and its input is left in the working
+A crash, a failed assertion or an input that takes over 10 seconds ends the run, and its input is left in the working
 folder. `python benchmarks/fuzz.py --target NAME FILE` tries that input again.
 """
 
@@ -46,7 +46,7 @@ def jsonc_editing() -> Target:
         if not isinstance(before, dict) or "added" in before:
             return
         edited = jsonc.put(text, ("added", "chronicle"), entry)
-        # Compared as text, since NaN equals nothing.
+        # Compared as text, because NaN is not equal to itself.
         assert repr(jsonc.loads(edited)) == repr(before | {"added": {"chronicle": entry}})
         assert not before or jsonc.delete(edited, ("added",)) == text, "a delete undoes an insert"
         for key in list(before)[:3]:
@@ -128,7 +128,7 @@ def fuzz_one(name: str, options: list[str]) -> None:
 
 
 def fuzz_all(seconds: int, seed: int) -> bool:
-    """Each target in a process of its own, since the fuzzer never returns."""
+    """Run each target in its own process, because the fuzzer never returns. Return whether all of them passed."""
     clean = True
     for name, samples in SAMPLES.items():
         with tempfile.TemporaryDirectory(prefix="chronicle-fuzz-") as folder:
@@ -150,8 +150,8 @@ def fuzz_all(seconds: int, seed: int) -> bool:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("--seconds", type=int, default=600, help="for all targets together")
-    parser.add_argument("--seed", type=int, default=0, help="the default draws one")
+    parser.add_argument("--seconds", type=int, default=600, help="the time for all targets together")
+    parser.add_argument("--seed", type=int, default=0, help="random by default")
     parser.add_argument("--target", choices=TARGETS, help="run only this one; other arguments go to libFuzzer")
     arguments, rest = parser.parse_known_args()
     if arguments.target:

@@ -1,9 +1,9 @@
-"""Write a large made-up history of Claude Code and Codex into a home folder.
+"""Generate a large synthetic Claude Code and Codex history in a home folder.
 
 python benchmarks/history.py HOME [--mb 1000]
 
-As in real ones, most conversations are short and a few are huge, and most bytes are tool output, screenshots and
-bookkeeping. Words follow Zipf's law, and the files that agents read are this Python's standard library.
+As in real histories, most conversations are short and a few are huge, and most bytes are tool output, screenshots and
+metadata. Words follow Zipf's law, and the files that agents read are this Python's standard library.
 """
 
 import argparse
@@ -25,6 +25,8 @@ PROJECTS = ("storefront", "orders-api", "logsift", "infra", "notebooks", "handbo
 
 
 class Language:
+    """The files and words that conversations are made of, taken from the standard library."""
+
     def __init__(self):
         library = Path(sysconfig.get_path("stdlib"))
         paths = [path for path in sorted(library.rglob("*.py")) if "site-packages" not in path.parts]
@@ -32,7 +34,7 @@ class Language:
         self.files = [(name, text.splitlines()) for name, text in texts.items() if len(text) > 4000]
         comments = " ".join(line for text in texts.values() for line in re.findall(r"# (.*)", text))
         self.words = [word for word, _ in Counter(re.findall(r"\b[a-z]{2,14}\b", comments.lower())).most_common()]
-        self.odds = list(accumulate(1 / rank for rank in range(2, len(self.words) + 2)))
+        self.cumulative_weights = list(accumulate(1 / rank for rank in range(2, len(self.words) + 2)))
 
 
 class Session:
@@ -44,8 +46,8 @@ class Session:
         self.folder = f"/home/dev/{random.choice(PROJECTS)}"
         self.clock = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(days=random.uniform(0, 350))
         self.files = random.sample(language.files, 5)
-        self.subject = random.sample(language.words[200:], 25)
-        self.said, self.printed = (f"{place}{random.getrandbits(48):x}" for place in ("said", "printed"))
+        self.topic_words = random.sample(language.words[200:], 25)
+        self.reply_marker, self.output_marker = (f"{place}{random.getrandbits(48):x}" for place in ("said", "printed"))
 
     def new_id(self):
         return str(uuid.UUID(int=self.random.getrandbits(128), version=4))
@@ -58,8 +60,8 @@ class Session:
         return base64.b64encode(self.random.randbytes(size)).decode()
 
     def prose(self, sentences):
-        words = self.random.choices(self.language.words, cum_weights=self.language.odds, k=13 * sentences)
-        words[::7] = self.random.choices(self.subject, k=len(words[::7]))
+        words = self.random.choices(self.language.words, cum_weights=self.language.cumulative_weights, k=13 * sentences)
+        words[::7] = self.random.choices(self.topic_words, k=len(words[::7]))
         return " ".join(" ".join(words[start : start + 13]).capitalize() + "." for start in range(0, len(words), 13))
 
     def tool_use(self):
@@ -69,7 +71,7 @@ class Session:
             start = random.randrange(len(lines))
             return f"cat {name}", "\n".join(lines[start : start + int(random.lognormvariate(4.5, 0.8))])
         passed = range(int(random.lognormvariate(2.5, 1)))
-        log = (f"{name}::test_{random.choice(self.subject)} ok {random.getrandbits(24):06x}" for _ in passed)
+        log = (f"{name}::test_{random.choice(self.topic_words)} ok {random.getrandbits(24):06x}" for _ in passed)
         return f"pytest {name}", "\n".join(log)
 
     def events(self):
@@ -84,13 +86,13 @@ class Session:
                 yield from zip(("call", "result"), self.tool_use(), strict=True)
             yield "assistant", self.prose(random.randint(3, 16))
         yield "call", "make release"
-        yield "result", f"uploaded {self.printed}"
-        yield "assistant", f"Released as {self.said}."
+        yield "result", f"uploaded {self.output_marker}"
+        yield "assistant", f"Released as {self.reply_marker}."
 
     def query(self):
-        """Half are a few of its words, and half are a sentence, common words and all."""
+        """Return a query for this session: either a few of its topic words, or a sentence with common words too."""
         if self.random.random() < 0.5:
-            return " ".join(self.random.sample(self.subject, self.random.randint(1, 3)))
+            return " ".join(self.random.sample(self.topic_words, self.random.randint(1, 3)))
         return f"how did we {self.prose(1).lower()}"
 
 
@@ -141,9 +143,9 @@ def write_lines(path, lines):
 
 
 def write_history(home, megabytes, seed=1):
-    """Also writes and gives the questions to time, and the words planted in the first conversations."""
+    """Write the history, and a `queries.json` with the queries to time and the unique words that search must find."""
     random, language = Random(seed), Language()
-    known, size = {"queries": [], "planted": []}, 0
+    workload, size = {"queries": [], "planted": []}, 0
     while size < megabytes * 1e6:
         session = Session(random, language)
         if random.random() < 0.25:
@@ -152,11 +154,10 @@ def write_history(home, megabytes, seed=1):
         else:
             path = home / ".claude/projects" / session.folder.replace("/", "-") / f"{session.id}.jsonl"
             size += write_lines(path, claude_lines(session, session.events()))
-        if len(known["queries"]) < QUERIES:
-            known["queries"].append(session.query())
-            known["planted"] += [[session.said, session.id], [session.printed, session.id]]
-    (home / "queries.json").write_text(json.dumps(known), encoding="utf-8")
-    return known
+        if len(workload["queries"]) < QUERIES:
+            workload["queries"].append(session.query())
+            workload["planted"] += [[session.reply_marker, session.id], [session.output_marker, session.id]]
+    (home / "queries.json").write_text(json.dumps(workload), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A labelled retrieval set, and its haystacks as temporary archives.
+"""Load a labelled retrieval set, and build a temporary archive from each of its haystacks.
 
 A set is JSON, plain or gzipped:
     {"name", "haystacks": [{"conversations": [{"id", "messages": [{"id", "role", "text", "time"}]}],
@@ -24,10 +24,12 @@ def load_set(path: Path) -> Any:
     return json.loads(gzip.decompress(data) if path.suffix == ".gz" else data)
 
 
-def conversations_of(haystack: Any) -> list[Conversation]:
+def to_conversations(haystack: Any) -> list[Conversation]:
     return [
-        Conversation(source="generic", external_id=chat["id"], messages=list(map(_message, chat["messages"])))
-        for chat in haystack["conversations"]
+        Conversation(
+            source="generic", external_id=conversation["id"], messages=list(map(_message, conversation["messages"]))
+        )
+        for conversation in haystack["conversations"]
     ]
 
 
@@ -37,8 +39,8 @@ def _message(message: Any) -> Message:
 
 
 @contextmanager
-def archived(conversations: list[Conversation]) -> Iterator[Settings]:
-    """As in a demo, no app's history is read into it."""
+def temporary_archive(conversations: list[Conversation]) -> Iterator[Settings]:
+    """Archive only these conversations. Demo mode stops any app's real history from being synced into it."""
     with tempfile.TemporaryDirectory(prefix="chronicle-benchmark-", ignore_cleanup_errors=True) as folder:
         settings = Settings(Path(folder), Options(host="benchmark"), demo=True)
         import_conversations(settings, conversations)

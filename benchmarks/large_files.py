@@ -8,15 +8,15 @@ import time
 from pathlib import Path
 from random import Random
 
-from stress_home import Home, Transcript, prose, scratch_home
+from harness import Home, Transcript, prose, scratch_home
 
 MB = 1 << 20
-MEMORY_BOUND = 300 * MB
+MAX_MEMORY_BYTES = 300 * MB
 MESSAGES = 60
 
 
-def measured(home: Home, *args: object) -> int:
-    """Run a command, print what it cost, and give its peak memory."""
+def run_and_measure(home: Home, *args: object) -> int:
+    """Run a command, print its time and memory, and return its peak memory in bytes."""
     started = time.monotonic()
     with home.start(*args, stderr=None) as process:
         output = process.stdout.read()
@@ -30,7 +30,7 @@ def measured(home: Home, *args: object) -> int:
 
 
 def write_export(path: Path, size: int) -> int:
-    """Gives the number of conversations. Each reply carries web search results, so a tenth of the file is dialogue."""
+    """Write a ChatGPT export and return its conversation count. Nine tenths of the file are web search results."""
     random, count = Random(1), 0
     texts = [prose(random, random.randrange(20, 400)) for _ in range(5000)]
     results = [{"type": "search_result", "url": "https://example.com/", "snippet": text} for text in texts[:16]]
@@ -45,8 +45,8 @@ def write_export(path: Path, size: int) -> int:
                     "metadata": {} if number % 2 else {"search_result_groups": [{"entries": results}]},
                 }
                 nodes[str(number)] = {"parent": str(number - 1), "message": message}
-            chat = {"title": f"Chat {count}", "conversation_id": f"chat-{count}", "current_node": str(MESSAGES)}
-            file.write((b"," if count else b"[") + json.dumps(chat | {"mapping": nodes}).encode())
+            header = {"title": f"Chat {count}", "conversation_id": f"chat-{count}", "current_node": str(MESSAGES)}
+            file.write((b"," if count else b"[") + json.dumps(header | {"mapping": nodes}).encode())
             count += 1
         file.write(b"]")
     return count
@@ -57,26 +57,26 @@ def check_export(size: int) -> None:
         export, pieces = home.path / "conversations.json", home.path / "pieces"
         count = write_export(export, size)
         print(f"A ChatGPT export of {size // MB} MB, {count:,} conversations", flush=True)
-        peaks = measured(home, "import", export), measured(home, "split", export, "--out", pieces)
+        peaks = run_and_measure(home, "import", export), run_and_measure(home, "split", export, "--out", pieces)
         assert home.json("list")["total"] == len(list(pieces.iterdir())) == count
         assert home.json("search", f"chat{count - 1}")["hits"][0]["message_count"] == MESSAGES
-        assert max(peaks) <= MEMORY_BOUND, "over the memory bound"
+        assert max(peaks) <= MAX_MEMORY_BYTES, "over the memory bound"
 
 
 def check_transcript(size: int) -> None:
-    """One line is a tenth of it."""
+    """Sync a transcript of this size, a tenth of which is in a single line."""
     with scratch_home() as home:
         random, transcript, exchanges = Random(2), Transcript(home, 1), 1
         lines = [prose(random, 12) + "\n" for _ in range(5000)]
         longest = "".join(random.choices(lines, k=size // 10 // 80))[: size // 10] + " endofthelongline"
-        transcript.exchange("Show the whole log.", longest, "Here it is.")
+        transcript.add_exchange("Show the whole log.", longest, "Here it is.")
         del longest
         while transcript.path.stat().st_size < size:
-            transcript.exchange(prose(random, 30), "".join(random.choices(lines, k=500)), prose(random, 100))
+            transcript.add_exchange(prose(random, 30), "".join(random.choices(lines, k=500)), prose(random, 100))
             exchanges += 1
         print(f"A transcript of {size // MB} MB with a line of {size // 10 // MB} MB", flush=True)
-        measured(home, "sync")
-        assert [chat["message_count"] for chat in home.json("list")["conversations"]] == [2 * exchanges]
+        run_and_measure(home, "sync")
+        assert [found["message_count"] for found in home.json("list")["conversations"]] == [2 * exchanges]
         assert transcript.session in home.run("grep", "endofthelongline", "--json")
 
 

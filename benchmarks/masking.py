@@ -1,4 +1,4 @@
-"""Measure masking: misses and false alarms, speed, and growth on hostile text. Run `python benchmarks/masking.py`."""
+"""Measure masking's misses, false alarms, speed and worst-case scaling. Run `python benchmarks/masking.py`."""
 
 import json
 import random
@@ -23,10 +23,11 @@ ALPHABETS = {
     "u": string.ascii_uppercase + "234567",
     "d": string.digits,
 }
-DRAWS = 20  # A sample is right only if it is right with every one of its random values.
-PIECE = 6  # A secret is missed if this many of its characters survive in a row.
-MESSAGE = 2000
-HOSTILE = [
+DRAWS = 20  # Each sample is tried with this many random values, and must pass with all of them.
+LEAK_CHARS = 6  # A secret is missed if this many of its characters survive in a row.
+MESSAGE_CHARS = 2000
+# Near-misses that would take quadratic time if a pattern could scan without bound.
+WORST_CASES = [
     *("password=", "password: '", 'token="\\', "key=a1", "pass ", "secret>", "://a:", "curl -u ", "mysql ", "cookie:"),
     *(
         "bearer -",
@@ -42,9 +43,11 @@ HOSTILE = [
 ]
 
 
-def filled(sample: str, chance: random.Random) -> str:
+def fill_slots(sample: str, rng: random.Random) -> str:
+    """Replace the slots that masking.toml describes with random characters."""
+
     def noise(slot: re.Match[str]) -> str:
-        return "".join(chance.choices(ALPHABETS[slot[1]], k=int(slot[2])))
+        return "".join(rng.choices(ALPHABETS[slot[1]], k=int(slot[2])))
 
     return re.sub(r"«(\w)(\d+)»", noise, sample).replace("«-»", "-" * 5)
 
@@ -52,7 +55,7 @@ def filled(sample: str, chance: random.Random) -> str:
 def is_missed(marked: str) -> bool:
     masked = mask(re.sub("[⟦⟧]", "", marked))
     secrets = re.findall("⟦(.*?)⟧", marked)
-    return any(secret[n : n + PIECE] in masked for secret in secrets for n in range(len(secret) - PIECE + 1))
+    return any(secret[n : n + LEAK_CHARS] in masked for secret in secrets for n in range(len(secret) - LEAK_CHARS + 1))
 
 
 def is_changed(text: str) -> bool:
@@ -67,20 +70,20 @@ def report(title: str, wrong: list[str], total: int) -> None:
 
 def measure_labelled_set() -> None:
     samples = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    chance = random.Random(0)
+    rng = random.Random(0)
     for title, name, is_wrong in (("Missed", "secrets", is_missed), ("False alarms", "harmless", is_changed)):
-        wrong = [sample for sample in samples[name] if any(is_wrong(filled(sample, chance)) for _ in range(DRAWS))]
+        wrong = [sample for sample in samples[name] if any(is_wrong(fill_slots(sample, rng)) for _ in range(DRAWS))]
         report(title, wrong, len(samples[name]))
 
 
-def standard_library() -> list[str]:
+def read_standard_library() -> list[str]:
     root = Path(sysconfig.get_path("stdlib"))
     left_out = {"site-packages", "dist-packages", "test", "idle_test"}  # The tests are full of made-up passwords.
     files = [path for path in sorted(root.rglob("*.py")) if not left_out & set(path.relative_to(root).parts)]
     return [path.read_text(encoding="utf-8", errors="replace") for path in files]
 
 
-def seconds(work: Callable[[str], object], texts: list[str]) -> float:
+def cpu_seconds(work: Callable[[str], object], texts: list[str]) -> float:
     def once() -> float:
         start = time.process_time()
         for text in texts:
@@ -92,31 +95,31 @@ def seconds(work: Callable[[str], object], texts: list[str]) -> float:
 
 def measure_speed(title: str, text: str, size: int) -> None:
     messages = [text[start : start + size] for start in range(0, len(text), size)]
-    taken = seconds(mask, messages)
-    yardstick = seconds(json.loads, [json.dumps({"text": message}) for message in messages])
-    rate, each = len(text.encode()) / taken / 1e6, taken / len(messages) * 1e6
-    print(f"{title}: {taken / yardstick:.1f}x json.loads ({rate:.0f} MB/s, {each:.1f} µs a message)")
+    taken = cpu_seconds(mask, messages)
+    baseline = cpu_seconds(json.loads, [json.dumps({"text": message}) for message in messages])
+    rate, microseconds = len(text.encode()) / taken / 1e6, taken / len(messages) * 1e6
+    print(f"{title}: {taken / baseline:.1f}x json.loads ({rate:.0f} MB/s, {microseconds:.1f} µs a message)")
 
 
 def measure_growth() -> None:
-    def growth(unit: str) -> float:
-        small, large = (unit * (size // len(unit)) for size in (20_000, 80_000))
-        return seconds(mask, [large]) / seconds(mask, [small] * 4)
+    def growth(fragment: str) -> float:
+        small, large = (fragment * (size // len(fragment)) for size in (20_000, 80_000))
+        return cpu_seconds(mask, [large]) / cpu_seconds(mask, [small] * 4)
 
-    worst, unit = max((growth(unit), unit) for unit in HOSTILE)
-    print(f"Hostile text at 4x the length: at worst {worst:.1f}x the time per byte ({unit!r} repeated)")
+    worst, fragment = max((growth(fragment), fragment) for fragment in WORST_CASES)
+    print(f"Worst-case text at 4x the length: at worst {worst:.1f}x the time per byte ({fragment!r} repeated)")
 
 
 def main() -> None:
     measure_labelled_set()
-    files = standard_library()
+    files = read_standard_library()
     pairs = [pair for text in files for pair in zip(text.split("\n"), mask(text).split("\n"), strict=True)]
     report(
         "Lines changed in the standard library", [line.strip() for line, masked in pairs if line != masked], len(pairs)
     )
     prose = "".join(topics.values()) * 10
-    measure_speed("Code", "".join(files), MESSAGE)
-    measure_speed("Prose", prose, MESSAGE)
+    measure_speed("Code", "".join(files), MESSAGE_CHARS)
+    measure_speed("Prose", prose, MESSAGE_CHARS)
     measure_speed("Short messages", prose, 60)
     measure_growth()
 

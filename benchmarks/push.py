@@ -1,8 +1,8 @@
-"""Push speed, as a ratio to `json.loads` over the same history in the same run.
+"""Measure the speed of `chronicle push`, as a ratio to `json.loads` over the same history in the same run.
 
 python benchmarks/push.py HOME
 
-HOME comes from history.py. It is synced first, untimed. The hub starts empty, on loopback, and shares the cores.
+HOME comes from history.py. It is synced first, which is not timed. The hub starts empty, on this machine.
 """
 
 import argparse
@@ -12,13 +12,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
-from measuring import transcripts, yardstick
-from stress_home import Home, scratch_home
+from harness import Home, find_transcripts, measure_baseline, scratch_home
 
 
 @contextmanager
-def hub(home):
-    """Gives its URL and its process."""
+def run_hub(home):
+    """Run a hub, and yield its URL and process."""
     with home.start("hub", "--port", 0, stderr=None) as process:
         try:
             yield process.stdout.readline().strip(), psutil.Process(process.pid)
@@ -26,7 +25,7 @@ def hub(home):
             process.terminate()
 
 
-def timed_push(home, url):
+def time_push(home, url):
     start = time.perf_counter()
     report = home.json("push", url, "--no-sync")
     return time.perf_counter() - start, report
@@ -39,19 +38,19 @@ def main(argv=None):
     if not (home.path / "queries.json").exists():
         parser.error(f"{home.path} was not made by history.py")
     home.run("sync")
-    size = sum(len(path.read_bytes()) for path in transcripts(home.path))  # Reading fills the page cache.
-    yard = yardstick(home.path)
-    with scratch_home() as far:
-        home.env["CHRONICLE_TOKEN"] = far.env["CHRONICLE_TOKEN"] = secrets.token_hex(32)
-        with hub(far) as (url, process):
-            first, report = timed_push(home, url)
+    size = sum(len(path.read_bytes()) for path in find_transcripts(home.path))  # Reading fills the page cache.
+    baseline = measure_baseline(home.path)
+    with scratch_home() as hub_home:
+        home.env["CHRONICLE_TOKEN"] = hub_home.env["CHRONICLE_TOKEN"] = secrets.token_hex(32)
+        with run_hub(hub_home) as (url, process):
+            first, report = time_push(home, url)
             memory = process.memory_info().rss / 1e6
-            again, repeat = timed_push(home, url)
-        assert far.json("list")["total"] == report["offered"] == report["sent"], "the hub lacks conversations"
-    assert repeat["sent"] == 0, "the second push sent something"
-    print(f"History {size / 1e6:,.0f} MB, {report['sent']:,} conversations, yardstick {yard:.2f} s")
-    print(f"First push {first / yard:.2f}x ({first:.1f} s), sending {report['bytes'] / size:.1%} of the history's size")
-    print(f"Push with nothing new {again / yard:.3f}x ({again * 1e3:.0f} ms)")
+            second, second_report = time_push(home, url)
+        assert hub_home.json("list")["total"] == report["offered"] == report["sent"], "the hub is missing conversations"
+    assert second_report["sent"] == 0, "the second push sent something"
+    print(f"History {size / 1e6:,.0f} MB, {report['sent']:,} conversations, baseline {baseline:.2f} s")
+    print(f"First push {first / baseline:.2f}x ({first:.1f} s), sending {share:.1%} of the history's size")
+    print(f"Push with nothing new {second / baseline:.3f}x ({second * 1e3:.0f} ms)")
     print(f"The hub's memory after the first push: {memory:.0f} MB")
 
 

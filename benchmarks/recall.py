@@ -1,4 +1,4 @@
-"""How often ranked search puts a labelled conversation first, and what each ingredient is worth.
+"""Measure how often ranked search puts the labelled conversation first, and how much each feature contributes.
 
 python benchmarks/recall.py SET.json[.gz]... [--ablate] [--embed] [--haystacks N]
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from labelled import archived, conversations_of, load_set
+from labelled import load_set, temporary_archive, to_conversations
 from msgspec.structs import replace
 
 from chronicle.archive.privacy import Viewer
@@ -27,7 +27,7 @@ Variants = dict[str, AbstractContextManager[object]]
 
 
 def ablations() -> Variants:
-    """Each takes one ingredient out of the real search."""
+    """Return patches that each disable one feature of the real search."""
     return {
         "without dropping stop words": patch.object(query, "STOP_WORDS", frozenset()),
         "without pairs of words": patch.object(query, "pairwise", lambda words: ()),
@@ -39,19 +39,19 @@ def ablations() -> Variants:
     }
 
 
-def ranks(settings: Settings, questions: Sequence[Any]) -> list[float]:
-    """Where each question's best-placed labelled conversation comes among ten hits."""
+def find_ranks(settings: Settings, questions: Sequence[Any]) -> list[float]:
+    """Return each question's rank of its first labelled conversation among ten hits, or infinity if there is none."""
     found = []
     with open_archive(settings, Viewer("agent")) as archive:
         for question in questions:
             hits = enumerate(ranked.search(archive, question["text"]).hits, 1)
-            places = (place for place, hit in hits if hit.conversation.external_id in question["conversations"])
-            found.append(next(places, float("inf")))
+            labelled = (rank for rank, hit in hits if hit.conversation.external_id in question["conversations"])
+            found.append(next(labelled, float("inf")))
     return found
 
 
 def embed(settings: Settings, store: Settings) -> None:
-    """The models are installed once, in `store`, and copied for each haystack."""
+    """Embed an archive. The models are downloaded once, into `store`, and copied from there."""
     from chronicle.search.embeddings import building, install, models
 
     install.install(store, Choice().model, models.Encoder)
@@ -63,28 +63,28 @@ def embed(settings: Settings, store: Settings) -> None:
 def measure(haystacks: Sequence[Any], ablate: bool, store: Settings | None) -> dict[str, list[float]]:
     found = defaultdict(list)
     for haystack in haystacks:
-        with archived(conversations_of(haystack)) as settings:
+        with temporary_archive(to_conversations(haystack)) as settings:
             for name, variant in ({"default": nullcontext()} | (ablations() if ablate else {})).items():
                 with variant:
-                    found[name] += ranks(settings, haystack["questions"])
+                    found[name] += find_ranks(settings, haystack["questions"])
             if store:
                 embed(settings, store)
                 if ablate:
-                    alone = replace(settings, options=replace(settings.options, embeddings={"reranker": ""}))
-                    found["with vectors alone"] += ranks(alone, haystack["questions"])
-                found["with vectors and cross-encoder"] += ranks(settings, haystack["questions"])
+                    without_reranker = replace(settings, options=replace(settings.options, embeddings={"reranker": ""}))
+                    found["with vectors without_reranker"] += find_ranks(without_reranker, haystack["questions"])
+                found["with vectors and cross-encoder"] += find_ranks(settings, haystack["questions"])
     return found
 
 
-def summary(found: Sequence[float]) -> str:
-    first, five = (100 * sum(rank <= most for rank in found) / len(found) for most in (1, 5))
+def summarize(found: Sequence[float]) -> str:
+    first, five = (100 * sum(rank <= cutoff for rank in found) / len(found) for cutoff in (1, 5))
     return f"hit@1 {first:.1f}, hit@5 {five:.1f}, MRR@10 {sum(1 / rank for rank in found) / len(found):.3f}"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sets", nargs="+", type=Path, help="see labelled.py for the format")
-    parser.add_argument("--ablate", action="store_true", help="also run without each ingredient in turn")
+    parser.add_argument("--ablate", action="store_true", help="also run without each feature in turn")
     parser.add_argument("--embed", action="store_true", help="also run with the default models, which it downloads")
     parser.add_argument("--haystacks", type=int, metavar="N", help="only the first N of each set")
     args = parser.parse_args(argv)
@@ -92,7 +92,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         for labelled in map(load_set, args.sets):
             store = Settings(Path(folder)) if args.embed else None
             for name, found in measure(labelled["haystacks"][: args.haystacks], args.ablate, store).items():
-                print(f"{labelled['name']}, {name}: {summary(found)} on {len(found)} questions", flush=True)
+                print(f"{labelled['name']}, {name}: {summarize(found)} on {len(found)} questions", flush=True)
     return 0
 
 

@@ -22,10 +22,10 @@ def run(script, *arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("sets", nargs="*", type=Path, help="for accuracy and tokens")
+    parser.add_argument("sets", nargs="*", type=Path, help="labelled sets, for the accuracy and token benchmarks")
     parser.add_argument("--mb", type=int, default=1000, help="the size of the history")
-    parser.add_argument("--large-mb", type=int, default=10_000, help="of a second one, to show growth; 0 skips it")
-    parser.add_argument("--embed", action="store_true", help="also measure accuracy with the models, which takes long")
+    parser.add_argument("--large-mb", type=int, default=10_000, help="the size of a second history; 0 skips it")
+    parser.add_argument("--embed", action="store_true", help="also measure accuracy with the models, which is slow")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="chronicle-benchmark-") as home:
         run("history.py", home, "--mb", arguments.mb)

@@ -12,7 +12,7 @@ FILES = ("mcpb/manifest.json", "mcpb/server.py", "pyproject.toml", "README.md", 
 PACKER = "@anthropic-ai/mcpb@2.1.2"
 
 
-def packer() -> list[str]:
+def packer_command() -> list[str]:
     if installed := shutil.which("mcpb"):
         return [installed]
     if npx := shutil.which("npx"):
@@ -29,7 +29,7 @@ def main() -> None:
         for name in FILES:
             shutil.copy(ROOT / name, stage)
         shutil.copytree(ROOT / "src", Path(stage, "src"), ignore=shutil.ignore_patterns("__pycache__"))
-        sys.exit(subprocess.call([*packer(), "pack", stage, str(bundle)]))  # It validates the manifest first.
+        sys.exit(subprocess.call([*packer_command(), "pack", stage, str(bundle)]))  # It validates the manifest first.
 
 
 if __name__ == "__main__":

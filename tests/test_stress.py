@@ -1,4 +1,4 @@
-"""The short form of the stress runs. Each script fails on the first broken promise."""
+"""Short runs of the stress scripts in benchmarks/. Each script exits with an error at its first failed check."""
 
 import subprocess
 import sys
@@ -23,11 +23,11 @@ def run(script, *arguments):
 
 @posix_only
 def test_kills_at_random_moments_lose_no_acknowledged_write():
-    assert "equal to the calm run's" in run("stress.py", "--kills", 20, "--servers", 0)
+    assert "equal to the control run's" in run("stress.py", "--kills", 20, "--servers", 0)
 
 
-def test_servers_that_race_lose_and_double_nothing():
-    assert "no error, loss or double" in run("stress.py", "--kills", 0, "--servers", 3, "--rounds", 3)
+def test_servers_that_race_lose_and_duplicate_nothing():
+    assert "no error, loss or duplicate" in run("stress.py", "--kills", 0, "--servers", 3, "--rounds", 3)
 
 
 @posix_only

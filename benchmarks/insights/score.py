@@ -1,6 +1,8 @@
-"""Precision and recall of action items and decisions. Run `python benchmarks/insights/score.py FILE [--errors]`.
+"""Measure the precision and recall of action items and decisions.
 
-In a file, `messages` alternate between the user and the agent. `open`, `done` and `decided` hold the labels: each is
+python benchmarks/insights/score.py FILE [--errors]
+
+In a file, `messages` alternate between the user and the agent. `open`, `done` and `decided` are the labels: each is
 a few words from the statement, with `|` before those of any restatement. A finding is right if it contains the words
 of a label that no other finding has taken, so one item found twice counts as one right and one wrong.
 """
@@ -19,8 +21,8 @@ from chronicle.model import Conversation, Message
 from chronicle.settings import Options, Settings
 
 
-def accounts_of(cases: list[dict]) -> list[ConversationSummary]:
-    """Through a real archive. No case has a project, so none settles another's items."""
+def summarize_cases(cases: list[dict]) -> list[ConversationSummary]:
+    """Summarise the cases in a real archive. They have no project, so none can complete another's action items."""
     conversations = [
         Conversation(
             source="generic",
@@ -37,6 +39,7 @@ def accounts_of(cases: list[dict]) -> list[ConversationSummary]:
 
 
 def take_label(text: str, labels: list[str]) -> str | None:
+    """Remove and return the first label that the text matches."""
     for label in labels:
         if any(words.lower() in text.lower() for words in label.split("|")):
             labels.remove(label)
@@ -48,21 +51,21 @@ def main() -> None:
     cases = tomllib.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))["conversation"]
     counts = {"action items": Counter(), "decisions": Counter()}
     errors = []
-    for case, account in zip(cases, accounts_of(cases), strict=True):
+    for case, summary in zip(cases, summarize_cases(cases), strict=True):
         done = case.get("done", [])
         for kind, found, labels in (
-            ("action items", account.todos, case.get("open", []) + done),
-            ("decisions", account.decisions, list(case.get("decided", []))),
+            ("action items", summary.todos, case.get("open", []) + done),
+            ("decisions", summary.decisions, list(case.get("decided", []))),
         ):
             counts[kind].update(found=len(found), labelled=len(labels))
-            for each in found:
-                if (label := take_label(each.text, labels)) is None:
-                    errors.append(f"{kind}, wrong: {each.text}")
+            for finding in found:
+                if (label := take_label(finding.text, labels)) is None:
+                    errors.append(f"{kind}, wrong: {finding.text}")
                     continue
                 counts[kind]["right"] += 1
-                if kind == "action items" and each.done != (label in done):
+                if kind == "action items" and finding.done != (label in done):
                     counts[kind]["wrong state"] += 1
-                    errors.append(f"{kind}, not {'done' if each.done else 'open'}: {each.text}")
+                    errors.append(f"{kind}, not {'done' if finding.done else 'open'}: {finding.text}")
             errors += [f"{kind}, missed: {label}" for label in labels]
     print(f"{len(cases)} conversations")
     for kind, count in counts.items():
@@ -70,7 +73,7 @@ def main() -> None:
         print(f"{kind}: precision {right}/{found} = {right / (found or 1):.0%}", end=", ")
         print(f"recall {right}/{labelled} = {right / (labelled or 1):.0%}")
     items = counts["action items"]
-    print(f"open or done told rightly: {items['right'] - items['wrong state']}/{items['right']}")
+    print(f"open or done correctly: {items['right'] - items['wrong state']}/{items['right']}")
     if "--errors" in sys.argv:
         print("\n".join(sorted(errors)))
 

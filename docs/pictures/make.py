@@ -1,4 +1,4 @@
-"""Make the pictures in this folder: the real commands, in a pseudo-terminal, on the demo history.
+"""Make the terminal pictures in this folder by running the real commands, in a pseudo-terminal, on the demo history.
 
 Run `python docs/pictures/make.py` with the `dev` extra installed. It works in a scratch home folder.
 """
@@ -26,65 +26,70 @@ BACKGROUND = "#17141f"
 COLOURS = {"default": "e4e0ee", "green": "7ddf8f", "brown": "f2d06b", "red": "ff7b7b", "brightblack": "8f8a9e"}
 
 
-def save(name, command, terminal):
+def save_screen(name, command, terminal):
     """Draw the screen as SVG. Each word is placed on the grid, so that columns line up in any font."""
     rows = terminal.text.count("\n") + 1
-    lines = [_word(0, 0, "$", "af87ff"), _word(0, 2, command, COLOURS["default"])]
+    lines = [_svg_text(0, 0, "$", "af87ff"), _svg_text(0, 2, command, COLOURS["default"])]
     for row in range(rows):
         cells = [(column, terminal.screen.buffer[row][column]) for column in range(COLUMNS)]
         for (blank, colour, bold), run in groupby(cells, lambda cell: (cell[1].data == " ", cell[1].fg, cell[1].bold)):
             columns, characters = zip(*run, strict=True)
             if not blank:
                 text = "".join(character.data for character in characters)
-                lines.append(_word(row + 1, columns[0], text, COLOURS.get(colour, colour), bold))
+                lines.append(_svg_text(row + 1, columns[0], text, COLOURS.get(colour, colour), bold))
     width, height = COLUMNS * CELL_WIDTH + 2 * MARGIN, (rows + 1) * CELL_HEIGHT + 2 * MARGIN
     head = f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}" viewBox="0 0 {width:g} {height}" {FONT}>'
     frame = f'<title>{escape(command)}</title><rect width="100%" height="100%" rx="10" fill="{BACKGROUND}"/>'
     (HERE / name).write_text("\n".join([head, frame, *lines, "</svg>\n"]), encoding="utf-8")
 
 
-def _word(row, column, text, colour, bold=False):
-    place = f'x="{MARGIN + column * CELL_WIDTH:g}" y="{MARGIN + row * CELL_HEIGHT + 13}"'
-    look = f'textLength="{len(text) * CELL_WIDTH:g}" fill="#{colour}"' + (' font-weight="bold"' if bold else "")
-    return f"<text {place} {look}>{escape(text)}</text>"
+def _svg_text(row, column, text, colour, bold=False):
+    position = f'x="{MARGIN + column * CELL_WIDTH:g}" y="{MARGIN + row * CELL_HEIGHT + 13}"'
+    style = f'textLength="{len(text) * CELL_WIDTH:g}" fill="#{colour}"' + (' font-weight="bold"' if bold else "")
+    return f"<text {position} {style}>{escape(text)}</text>"
 
 
-def move_in(home):
-    """Lay out the demo's Claude Code and Codex dialogues as those apps would, for the wizard to find."""
-    for chat in demo.conversations(time.time()):
-        steps = [(User if each.role == "user" else Assistant)(each.text) for each in chat.messages if each.is_dialogue]
-        details = {"folder": chat.folder, "start": iso(chat.messages[0].time), "scripted": chat.scripted}
-        if chat.source == "claude-code":
-            home.claude_session(*steps, title=chat.title, **details)
-        elif chat.source == "codex":
+def write_demo_history(home):
+    """Write the demo's Claude Code and Codex conversations as those apps would, for the wizard to find."""
+    for conversation in demo.conversations(time.time()):
+        dialogue = [message for message in conversation.messages if message.is_dialogue]
+        steps = [(User if message.role == "user" else Assistant)(message.text) for message in dialogue]
+        details = {
+            "folder": conversation.folder,
+            "start": iso(conversation.messages[0].time),
+            "scripted": conversation.scripted,
+        }
+        if conversation.source == "claude-code":
+            home.claude_session(*steps, title=conversation.title, **details)
+        elif conversation.source == "codex":
             home.codex_session(*steps, **details)
     (home.path / ".cursor").mkdir()
 
 
-def wizard(home):
+def draw_wizard(home):
     with Terminal(home, columns=COLUMNS) as terminal:
         terminal.answer("Drag it here", ENTER)
         terminal.answer("Folder for the archive", ENTER)
         terminal.wait_for("Another app")
-        save("wizard-apps.svg", "chronicle", terminal)
+        save_screen("wizard-apps.svg", "chronicle", terminal)
         terminal.answer("Which apps", ENTER)
         terminal.answer("Add hooks", "y", ENTER)
         terminal.answer("recall skill", ENTER)
         terminal.answer("Go ahead?", ENTER)
         assert terminal.finish() == 0, terminal.text
-        save("wizard.svg", "chronicle", terminal)
+        save_screen("wizard.svg", "chronicle", terminal)
 
 
-def search(home, query="how did we fix the webhook retries"):
+def draw_search(home, query="how did we fix the webhook retries"):
     with Terminal(home, "--demo", "search", query, "-n", 3, columns=COLUMNS) as terminal:
         assert terminal.finish() == 0, terminal.text
-        save("search.svg", f'chronicle --demo search "{query}" -n 3', terminal)
+        save_screen("search.svg", f'chronicle --demo search "{query}" -n 3', terminal)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         scratch = Home(Path(folder).resolve())
-        scratch.env["PATH"] = os.defpath  # This machine's own apps stay out of the picture.
-        move_in(scratch)
-        wizard(scratch)
-        search(scratch)
+        scratch.env["PATH"] = os.defpath  # So that the wizard detects none of the apps that are really installed.
+        write_demo_history(scratch)
+        draw_wizard(scratch)
+        draw_search(scratch)
