@@ -1,20 +1,29 @@
+import gc
 from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
 
 from support import in_process
-from support.home import Home
+from support.home import Home, commands_with_own_process
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
+
+gc.set_threshold(200_000)  # As the command does. At the default, the collector takes much of the time.
+
+
+def pytest_collection_modifyitems(items):
+    """Run the files that start processes first, so that the workers end on short files and finish together."""
+    slow = {item.path for item in items if item.get_closest_marker("process")}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _session_home(tmp_path_factory):
     """Shared fixtures, and threads that run between two tests, get a scratch home folder too."""
     scratch = Home(tmp_path_factory.mktemp("session").resolve())
-    with in_process.environment(scratch.env, scratch.path), patch.object(Home, "real_processes", False):
+    with in_process.environment(scratch.env, scratch.path), patch.object(Home, "own_process", ()):
         yield
 
 
@@ -23,8 +32,8 @@ def home(request, tmp_path):
     """Every test lives in a scratch home folder, so that none can touch a person's history or settings."""
     scratch = Home(tmp_path.resolve() / "home")
     in_process.clear_module_state()
-    marked = bool(request.node.get_closest_marker("process"))
-    with in_process.environment(scratch.env, scratch.path), patch.object(Home, "real_processes", marked):
+    commands = commands_with_own_process(request.node)
+    with in_process.environment(scratch.env, scratch.path), patch.object(Home, "own_process", commands):
         yield scratch
 
 

@@ -10,7 +10,7 @@ from support.home import COMMAND
 from support.readings import dialogue, read_installed, tools
 from support.real_clients import ClaudeCode, Codex, MockModel, Script, ToolCall
 
-pytestmark = pytest.mark.process
+pytestmark = pytest.mark.process(commands=[])
 
 
 @pytest.fixture

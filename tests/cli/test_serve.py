@@ -4,8 +4,6 @@ import pytest
 
 from chronicle.clients.rules import RULE_FILES
 
-pytestmark = pytest.mark.process
-
 RULES_ON = {"CHRONICLE_AUTO_CONFIGURE_RULES": "1"}
 
 
@@ -35,6 +33,7 @@ def test_the_rule_is_added_once_after_what_each_file_has(home, chronicle):
     assert (project / ".coderules").read_bytes() == own[".coderules"]
 
 
+@pytest.mark.process
 def test_the_log_goes_to_stderr_and_no_level_stops_the_server(home):
     quiet = home.attempt("serve", env={"CHRONICLE_LOG_LEVEL": "warn"})
     assert (quiet.returncode, quiet.stdout, quiet.stderr) == (0, "", "")

@@ -88,7 +88,7 @@ def test_with_no_terminal_and_no_answers_it_points_to_yes(home):
     assert "--yes" in done.stderr
 
 
-@pytest.mark.process
+@pytest.mark.process(commands=[])
 @on_a_terminal
 def test_the_wizard_from_start_to_end(home, export):
     with Terminal(home) as terminal:
@@ -118,7 +118,7 @@ def test_the_wizard_from_start_to_end(home, export):
         assert not agent.search("zanzibar")
 
 
-@pytest.mark.process
+@pytest.mark.process(commands=[])
 @on_a_terminal
 @pytest.mark.parametrize("refusal", ["\x03", "n\r"])
 def test_nothing_changes_before_the_confirmation(home, export, refusal):
@@ -135,7 +135,7 @@ def test_nothing_changes_before_the_confirmation(home, export, refusal):
     assert not home.base.exists()
 
 
-@pytest.mark.process
+@pytest.mark.process(commands=[])
 @on_a_terminal
 def test_an_archive_is_not_left_behind_without_asking(home, chronicle):
     chronicle("sync")

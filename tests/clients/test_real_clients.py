@@ -10,7 +10,7 @@ import pytest
 from support.real_clients import ClaudeCode, Codex, GeminiCli, MockModel
 from support.snapshot import snapshot
 
-pytestmark = pytest.mark.process
+pytestmark = pytest.mark.process(commands=[])
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ def status_of(home, entry, name="chronicle"):
     return status
 
 
-@pytest.mark.process
+@pytest.mark.process(commands=[])
 def test_an_entry_that_add_wrote_really_starts(home, chronicle):
     chronicle("add", "codex", "opencode", "--hooks")
     (home.path / ".kiro").mkdir()

@@ -18,7 +18,7 @@ def desk(tmp_path):
     return home
 
 
-@pytest.mark.process
+@pytest.mark.process(commands=[])
 def test_history_pulled_over_ssh_is_searchable_offline(home, desk):
     desk.claude_session("my webhook diary", "Noted.", folder="/home/dev/diary")
     desk.write(".chronicle/settings.toml", 'host = "desk"\nprivate_folders = ["/home/dev/diary"]\n')
@@ -32,7 +32,7 @@ def test_history_pulled_over_ssh_is_searchable_offline(home, desk):
     assert home.messages(hit["id"], "--raw")[1]["text"] == "The key [REDACTED] had expired."
 
 
-@pytest.mark.process
+@pytest.mark.process(commands=[])
 def test_a_pull_that_fails_says_why_and_stores_nothing_partial(home, desk):
     cut = desk.write("cut", "#!/bin/sh\nprintf 'chronicle-exchange 1 500\\nhalf'\n")
     cut.chmod(0o700)

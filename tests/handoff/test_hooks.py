@@ -12,7 +12,7 @@ from support.databases import CHAT, CursorEditor, cursor_transcript
 from support.receipts import old_receipt, repository, save
 from support.transcripts import Compaction
 
-pytestmark = pytest.mark.process
+pytestmark = pytest.mark.process(commands=["hook"])
 
 
 def hook(home, event, env=None, **fields):

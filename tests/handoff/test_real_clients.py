@@ -8,7 +8,7 @@ import pytest
 from support.home import COMMAND
 from support.real_clients import ClaudeCode, Codex, MockModel, Script
 
-pytestmark = pytest.mark.process
+pytestmark = pytest.mark.process(commands=[])
 
 
 @pytest.fixture

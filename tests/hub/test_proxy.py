@@ -4,7 +4,7 @@ import pytest
 
 from support.machines import WITH_TOKEN, http_agent, hub, machine, push, tls_proxy
 
-pytestmark = pytest.mark.process
+pytestmark = pytest.mark.process(commands=[])
 
 
 def test_a_hub_is_filled_and_searched_through_nginx_with_tls(home, tmp_path):

@@ -15,7 +15,7 @@ from support.home import COMMAND
 from support.machines import TOKEN, WITH_TOKEN, http_agent, hub, machine, push, running, wait_until
 from support.transcripts import Run
 
-pytestmark = pytest.mark.process
+pytestmark = pytest.mark.process(commands=["hub"])
 
 SHARED = "11111111-2222-4333-8444-555555555555"
 

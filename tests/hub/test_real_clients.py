@@ -8,7 +8,7 @@ import pytest
 from support.machines import WITH_TOKEN, hub, machine
 from support.real_clients import ClaudeCode, Codex, MockModel
 
-pytestmark = pytest.mark.process
+pytestmark = pytest.mark.process(commands=[])
 
 MANUAL = Path(__file__).parents[2] / "docs/machines.md"
 

@@ -147,7 +147,7 @@ def test_pruning_a_conversation_removes_its_notes(home, chronicle, model):
     assert not any(b"brindlewick" in path.read_bytes() for path in home.base.rglob("*") if path.is_file())
 
 
-@pytest.mark.process
+@pytest.mark.process(commands=[])
 def test_the_real_codex_distils_and_its_runs_are_not_indexed(home, chronicle):
     home.claude_session("why the timeouts?", "The pool is too small.")
     with MockModel() as mock:

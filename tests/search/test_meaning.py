@@ -7,6 +7,7 @@ import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -24,15 +25,24 @@ needs_extra = pytest.mark.skipif(not has_extra(), reason="the embeddings extra i
 
 
 @pytest.fixture(scope="module")
-def installed(tmp_path_factory):
+def first_install(tmp_path_factory):
+    """A home in which `embed` has installed the models, and how things stood before. Installing is slow."""
     if not has_extra():
         pytest.skip("the embeddings extra is not installed")
-    first = Home(tmp_path_factory.mktemp("models"))
+    first = Home(tmp_path_factory.mktemp("models").resolve())
+    puppy = first.claude_session(*PUPPY)
+    first.claude_session(*LOGINS)
+    hits_before, had_models = first.search(PARAPHRASE), (first.base / "models").exists()
     done = first.attempt_in_new_process("embed", env=HUB)
     if done.returncode and not list(Path(HUB["HF_HOME"]).glob("hub/*/snapshots/*/model.safetensors")):
         pytest.skip(f"the model hub can't be reached: {done.stderr[-200:]}")
     assert done.returncode == 0, done.stderr
-    return first.base / "models"
+    return SimpleNamespace(home=first, puppy=puppy, hits_before=hits_before, had_models=had_models)
+
+
+@pytest.fixture(scope="module")
+def installed(first_install, tmp_path_factory):
+    return shutil.copytree(first_install.home.base / "models", tmp_path_factory.mktemp("installed") / "models")
 
 
 @pytest.fixture
@@ -52,12 +62,10 @@ def vector_rows(home):
 
 
 @pytest.mark.process
-def test_a_paraphrase_is_found_only_while_meaning_is_on(home, installed):
-    puppy = home.claude_session(*PUPPY)
-    home.claude_session(*LOGINS)
-    assert home.search(PARAPHRASE) == []
-    assert not (home.base / "models").exists()
-    home.run("embed", env=HUB)
+def test_a_paraphrase_is_found_only_while_meaning_is_on(first_install, installed):
+    home, puppy = first_install.home, first_install.puppy
+    assert first_install.hits_before == []
+    assert not first_install.had_models
     [hit] = home.search(PARAPHRASE, env=NO_HUB)
     assert (hit["external_id"], hit["snippet"]) == (puppy.stem, PUPPY[0])
     assert {path.name for path in home.path.iterdir()} == {".chronicle", ".claude"}, "no telemetry is kept"

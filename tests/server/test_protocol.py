@@ -70,7 +70,6 @@ def test_the_bare_command_serves_and_ends_when_told(home, ending):
         assert server.wait(60) == (0 if ending == "stdin closes" else -getattr(signal, ending))
 
 
-@pytest.mark.process
 def test_logs_are_json_lines_on_request_and_any_level_starts(home):
     done = home.attempt("serve", env={"CHRONICLE_LOG_FORMAT": "json", "CHRONICLE_LOG_LEVEL": "loud"})
     assert (done.returncode, done.stdout) == (0, "")

@@ -86,7 +86,7 @@ def test_a_running_server_finds_what_was_appended(home):
         assert agent.search("vantrosk")
 
 
-@pytest.mark.process
+@pytest.mark.process(commands=["serve"])
 def test_a_server_answers_while_another_process_syncs_and_says_so(home, chronicle):
     from chronicle.files import file_lock
 

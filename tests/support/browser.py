@@ -10,6 +10,17 @@ PHONE = {"width": 375, "height": 740}
 DESK = {"width": 1240, "height": 800}
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+# This list replaces Playwright's own, so it begins with the part of that which matters here.
+_FEATURES_OFF = [
+    *("AimEnabled", "MediaRouter", "NetworkTimeServiceQuerying", "OptimizationHints", "PreconnectToSearch"),
+    *("AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose", "LensOverlay", "PaintHolding"),
+    *("HttpsFirstBalancedModeAutoEnable", "HttpsUpgrades", "SkipListAccountsWithoutGaiaCookies"),
+    # Each of these starts a process that no page needs, most of them to draw the address bar.
+    *("InitialWebUI", "PreloadTopChromeWebUI", "SpareRendererForSitePerProcess", "WebUIReloadButton"),
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup"),
+    "RenderDocument",  # It rebuilds the frame at every navigation.
+]
+_LIGHT = [f"--disable-features={','.join(_FEATURES_OFF)}", "--disable-software-rasterizer"]
 
 
 @contextmanager
@@ -17,7 +28,7 @@ def chromium(home):
     """It resolves no name but loopback's, so even a page that tried could reach nothing outside."""
     offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[*_QUIET, offline], env=home.env)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[*_QUIET, *_LIGHT, offline], env=home.env)
         try:
             yield browser
         finally:

@@ -13,13 +13,19 @@ from support import in_process
 from support.transcripts import claude_records, codex_records
 
 COMMAND = shutil.which("chronicle", path=sysconfig.get_path("scripts"))
+_ALL = "all"
 _KEPT = ("PATH", "SYSTEMROOT", "COMSPEC", "TEMP", "TMP", "SSL_CERT_", "REQUESTS_CA_", "HF_HUB_", "CI")
 _INHERITED = {name: value for name, value in os.environ.items() if name.upper().startswith(_KEPT)}
 
 
+def commands_with_own_process(test):
+    """None in an unmarked test, all under the `process` marker, and only those named by `process(commands=[...])`."""
+    marker = test.get_closest_marker("process")
+    return marker.kwargs.get("commands", _ALL) if marker else ()
+
+
 class Home:
-    # Whether commands and servers get their own processes. Under pytest, only in tests marked `process`.
-    real_processes = True
+    own_process = _ALL  # The commands that get their own process. Under pytest, the fixtures set it for each test.
 
     def __init__(self, path):
         path.mkdir(parents=True, exist_ok=True)
@@ -34,9 +40,12 @@ class Home:
             "TZ": "UTC",
         }
 
+    def starts_process(self, command):
+        return self.own_process == _ALL or command in self.own_process
+
     def attempt(self, *args, cwd=None, stdin="", env=None):
         """Run a command that may fail."""
-        if self.real_processes:
+        if self.starts_process(args[0] if args else "serve"):
             return self.attempt_in_new_process(*args, cwd=cwd, stdin=stdin, env=env)
         return in_process.run([*map(str, args)], self.env | (env or {}), cwd or self.path, stdin)
 
@@ -72,7 +81,7 @@ class Home:
         from support.agent import connect, connect_in_process
 
         env, cwd = self.env | (env or {}), cwd or self.path
-        return connect(COMMAND, env, cwd) if self.real_processes else connect_in_process(env, cwd)
+        return connect(COMMAND, env, cwd) if self.starts_process("serve") else connect_in_process(env, cwd)
 
     def write(self, name, content):
         """Write text, bytes, or anything else as JSON."""

@@ -24,8 +24,8 @@ from click.testing import CliRunner
 
 from chronicle.cli.main import main
 
-# These take over the process's streams or signals, or end it.
-_PROCESS_COMMANDS = {"hook", "serve", "send"}
+# These take over the process's streams, or end it.
+_PROCESS_COMMANDS = {"hook", "send"}
 # These are read once, when Python starts or a library is imported.
 _PROCESS_VARIABLES = ("PYTHON", "HF_HOME")
 _MARK_IT = "Mark the test with `pytest.mark.process`."
@@ -111,7 +111,11 @@ def run(args, env, cwd, stdin):
     """Run a command to its end, and return what `subprocess.run` would."""
     assert args, f"With no command, it serves on stdio. {_MARK_IT}"
     assert args[0] not in _PROCESS_COMMANDS, f"`{args[0]}` needs its own process. {_MARK_IT}"
-    with _as_new_process(args, env, cwd), CliRunner().isolation(stdin) as (stdout, stderr, _):
+    with (
+        _as_new_process(args, env, cwd),
+        patch.object(signal, "signal"),  # Ctrl-C stays pytest's.
+        CliRunner().isolation(stdin) as (stdout, stderr, _),
+    ):
         code = _exit_code()
         sys.stdout.flush()
         sys.stderr.flush()

@@ -37,7 +37,8 @@ class Server:
 
 def web(home, *flags, demo=False, env=None):
     args = [*(["--demo"] if demo else []), "web", "--no-open", *flags]
-    return (_in_new_process if home.real_processes else _in_this_process)(args, home.env | (env or {}), home.path)
+    start = _in_new_process if home.starts_process("web") else _in_this_process
+    return start(args, home.env | (env or {}), home.path)
 
 
 @contextmanager

@@ -35,7 +35,7 @@ def test_a_damaged_line_costs_only_itself_and_stays_reported(home):
     assert home.json("stats")["problems"] == []
 
 
-@pytest.mark.process
+@pytest.mark.process(commands=["sync"])
 def test_several_processes_can_start_on_a_new_archive_at_once(home):
     for number in range(20):
         home.claude_session(f"question {number}", "answer")
@@ -45,7 +45,7 @@ def test_several_processes_can_start_on_a_new_archive_at_once(home):
     assert len(home.conversations()) == 20
 
 
-@pytest.mark.process
+@pytest.mark.process(commands=["sync"])
 def test_a_sync_shared_among_workers_stores_everything_once(home):
     for number in range(8):
         home.claude_session(f"job {number}", Run("make", f"mark{number}x\n" + "filler line\n" * 560_000), "done")

@@ -43,7 +43,7 @@ def test_a_misspelt_private_source_and_a_missing_folder_are_found(home):
     assert (missing["subject"], missing["severity"]) == ("~/gone", "warning")
 
 
-@pytest.mark.process
+@pytest.mark.process(commands=[])
 def test_an_entry_that_does_not_start_is_an_error_and_its_mend_works(home, chronicle):
     home.write(".cursor/mcp.json", {"mcpServers": {"chronicle": {"command": str(home.path / "gone/chronicle")}}})
     [broken] = [each for each in diagnose(home)["findings"] if each["severity"] == "error"]

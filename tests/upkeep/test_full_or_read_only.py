@@ -11,7 +11,7 @@ from support.damage import spoil_table
 from support.home import COMMAND
 from support.transcripts import Run
 
-pytestmark = pytest.mark.process
+pytestmark = pytest.mark.process(commands=[])
 
 resource = pytest.importorskip("resource", reason="it needs POSIX limits and permissions")
 

@@ -144,7 +144,7 @@ def test_a_reader_that_holds_the_old_text_is_reported_and_a_second_run_finishes(
     assert files_with(home.base, WORD) == []
 
 
-@pytest.mark.process
+@pytest.mark.process(commands=[])
 @pytest.mark.parametrize(("answer", "left"), [("n", ["keep - this", WORD]), ("y", ["keep - this"])])
 def test_a_terminal_asks_for_the_text_and_shows_the_counts_before_it_asks_to_delete(home, answer, left):
     if sys.platform == "win32":

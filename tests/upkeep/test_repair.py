@@ -97,7 +97,7 @@ def test_what_only_the_log_holds_is_salvaged(home, before):
     assert contents().keys() == {*before, made(61).id}
 
 
-@pytest.mark.process
+@pytest.mark.process(commands=["serve"])
 def test_conversations_that_lost_their_row_keep_their_id_and_stay_private(home, chronicle):
     gone = home.claude_session("the merger plan", "Noted.", folder="/work/client")
     home.claude_session("the shop's cart", "Fixed.")

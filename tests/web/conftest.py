@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import CHROMIUM, DESK, chromium
-from support.home import Home
+from support.home import Home, commands_with_own_process
 from support.web import web
 
 expect.set_options(timeout=20_000)  # For a busy machine: a check that holds returns at once.
@@ -11,7 +11,7 @@ expect.set_options(timeout=20_000)  # For a busy machine: a check that holds ret
 @pytest.fixture(scope="module")
 def shared_home(request, tmp_path_factory):
     shared = Home(tmp_path_factory.mktemp("home").resolve())
-    shared.real_processes = bool(request.node.get_closest_marker("process"))
+    shared.own_process = commands_with_own_process(request.node)
     return shared
 
 
@@ -31,9 +31,9 @@ def browser(shared_home):
         yield launched
 
 
-@pytest.fixture
-def page(browser, server):
-    """Opened by the printed link. A script error, a breach of the policy or an outside request fails the test."""
+@pytest.fixture(scope="module")
+def shared_tab(browser, server):
+    """One tab for a module's tests, since opening one takes longer than most of them. Also the faults seen in it."""
     faults = []
     with browser.new_context(base_url=server.url, viewport=DESK, timezone_id="UTC") as context:
         context.grant_permissions(["clipboard-read", "clipboard-write"])
@@ -41,7 +41,18 @@ def page(browser, server):
         context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         context.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
         context.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
-        opened = context.new_page()
-        opened.goto(server.link)
-        yield opened
+        yield context.new_page(), faults
+
+
+@pytest.fixture
+def page(shared_tab, server):
+    """Opened by the printed link. A script error, a breach of the policy or an outside request fails the test."""
+    opened, faults = shared_tab
+    faults.clear()
+    opened.context.clear_cookies()
+    opened.set_viewport_size(DESK)
+    opened.emulate_media(color_scheme="light")
+    opened.goto(server.link)
+    yield opened
+    opened.evaluate("0")  # Playwright delivers waiting events only during a call.
     assert not faults

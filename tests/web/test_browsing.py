@@ -9,7 +9,7 @@ from support.browser import PHONE
 from support.notes_model import NotesModel
 from support.web import web
 
-pytestmark = pytest.mark.process
+pytestmark = pytest.mark.process(commands=[])
 
 WEBHOOKS = "Webhook retries flood merchants with duplicates"
 JOBS = "Redis or Postgres for background jobs"

@@ -32,7 +32,7 @@ def test_a_saved_chat_is_a_file_in_the_old_shape_and_searchable_at_once(home, ag
         assert texts(agent, name) == ["Is vexmorin wrong?", "Yes."]
 
 
-@pytest.mark.process
+@pytest.mark.process(commands=["serve"])
 @pytest.mark.skipif(os.name == "nt", reason="the server is started through a POSIX shell")
 def test_registered_and_short_sessions_survive_a_kill(home):
     starter = home.write("start", f'#!/bin/sh\necho $$ > pid\nexec "{COMMAND}" "$@"\n')
@@ -117,7 +117,7 @@ def test_a_merge_keeps_repeats_and_skips_what_is_sent_again(agent):
     assert texts(agent, "deploy") == whole
 
 
-@pytest.mark.process
+@pytest.mark.process(commands=["serve"])
 def test_merges_from_several_servers_all_land(home):
     def write(writer):
         with home.agent() as agent:
