@@ -3,7 +3,7 @@
 import json
 import uuid
 
-from support.real_clients import QUICK_NODE, MockModel, ToolCall, _Client, _Handler
+from support.real_clients import MockModel, ToolCall, _Client, _Handler
 
 
 class _ChatHandler(_Handler):
@@ -45,7 +45,7 @@ class QwenCode(_Client):
         }
         self.home.write(".qwen/settings.json", settings)
         mock = {"OPENAI_BASE_URL": f"{self.model.url}/v1", "OPENAI_API_KEY": "made-up", "OPENAI_MODEL": "shop-model"}
-        return mock | QUICK_NODE | {"QWEN_CODE_NO_RELAUNCH": "true"}  # It would start twice, to get a larger heap.
+        return mock | {"QWEN_CODE_NO_RELAUNCH": "true"}  # It would start twice, to get a larger heap.
 
     def _turn(self, prompt, flags):
         return "--auth-type", "openai", "--yolo", *flags, "-p", prompt

@@ -22,8 +22,6 @@ import pytest
 ToolCall = namedtuple("ToolCall", "name arguments namespace", defaults=(None,))
 Script = namedtuple("Script", "code")  # JavaScript for Codex's `exec` tool.
 
-QUICK_NODE = {"NODE_OPTIONS": "--max-semi-space-size=128"}  # Fewer garbage collections while a large program loads.
-
 
 def _new_id(prefix):
     return f"{prefix}_{uuid.uuid4().hex[:22]}"
@@ -236,7 +234,7 @@ class GeminiCli(_Client):
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         }
         self.home.write(path, (json.loads(path.read_bytes()) if path.exists() else {}) | settings)
-        return QUICK_NODE | {
+        return {
             "GEMINI_CLI_NO_RELAUNCH": "true",  # It would start twice, to get a larger heap.
             "GOOGLE_GEMINI_BASE_URL": self.model.url,
             "GEMINI_API_KEY": "made-up",
