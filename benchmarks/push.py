@@ -48,6 +48,7 @@ def main(argv=None):
             second, second_report = time_push(home, url)
         assert hub_home.json("list")["total"] == report["offered"] == report["sent"], "the hub is missing conversations"
     assert second_report["sent"] == 0, "the second push sent something"
+    share = report["bytes"] / size
     print(f"History {size / 1e6:,.0f} MB, {report['sent']:,} conversations, baseline {baseline:.2f} s")
     print(f"First push {first / baseline:.2f}x ({first:.1f} s), sending {share:.1%} of the history's size")
     print(f"Push with nothing new {second / baseline:.3f}x ({second * 1e3:.0f} ms)")

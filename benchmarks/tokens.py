@@ -95,7 +95,8 @@ def summarize_recall(name: str, results: Sequence[RecallCost]) -> str:
     right, shown, whole = (100 * mean(column) for column in list(zip(*results, strict=True))[1:])
     return (
         f"{name}: median {median(tokens):.0f} tokens, p95 {quantiles(tokens, n=20)[-1]:.0f}; shows a labelled message "
-        f"{shown:.1f}% (whole {whole:.1f}%), of {right:.1f}% with the right hit, on {len(results)} questions"
+        f"{shown:.1f}% (whole {whole:.1f}%), of {right:.1f}% with the right conversation, "
+        f"on {len(results)} questions"
     )
 
 
@@ -123,7 +124,7 @@ def _turns(module: str) -> Iterator[tuple[Message, Message]]:
 
 
 def measure_reading(count: TokenCounter) -> Iterator[ReadCost]:
-    """TokenCounter the tokens of each way to read. The default view is followed through every page, to cover all messages."""
+    """Count the tokens of each way to read. The default view is followed through every page, to cover all messages."""
     conversations = coding_conversations()
     with temporary_archive(conversations) as settings:
         call = make_caller(settings)
