@@ -29,7 +29,7 @@ def _session_home(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def home(request, tmp_path):
-    """Every test lives in a scratch home folder, so that none can touch a person's history or settings."""
+    """Every test lives in a scratch home folder, so that none can touch the user's history or settings."""
     scratch = Home(tmp_path.resolve() / "home")
     in_process.clear_module_state()
     commands = commands_with_own_process(request.node)
@@ -39,7 +39,7 @@ def home(request, tmp_path):
 
 @pytest.fixture
 def chronicle(home):
-    """Run the command and give its stdout. It must succeed; `home.attempt` is for those that may not."""
+    """Run the command and return its stdout. It must succeed; use `home.attempt` for one that may fail."""
     return home.run
 
 

@@ -1,4 +1,4 @@
-"""The real Claude Code and Codex write the history here. Each test skips if its app is not installed."""
+"""End-to-end tests on history that the real Claude Code and Codex write. Each skips if its app is not installed."""
 
 import json
 import uuid
@@ -19,12 +19,12 @@ def model():
         yield running
 
 
-def assert_read_right(source, session, changed):
-    """For a turn of two commands and an edit, then a resumed turn, then a fork."""
-    chats, problems = read_installed(source)
-    original, fork = sorted(chats, key=lambda chat: chat.external_id != session)
+def assert_parsed_correctly(source, session, changed):
+    """Check the history of a turn with two commands and an edit, followed by a resumed turn and a fork."""
+    conversations, problems = read_installed(source)
+    original, fork = sorted(conversations, key=lambda conversation: conversation.external_id != session)
     assert problems == []
-    assert dialogue(original) == ["Mend the fee.", "Mended.", "Sure?", "Yes."]
+    assert dialogue(original) == ["Fix the fee.", "Fixed.", "Sure?", "Yes."]
     assert dialogue(fork) == [*dialogue(original), "Undo it.", "Undone."]
     assert [(tool.command, tool.outcome, tool.writes) for tool in tools(original)] == [
         ("echo fine", "ok", ()),
@@ -35,25 +35,25 @@ def assert_read_right(source, session, changed):
     assert {message.key for message in original.messages} < {message.key for message in fork.messages}
 
 
-def test_what_claude_code_writes_is_read_right(home, model):
+def test_what_claude_code_writes_is_parsed_correctly(home, model):
     app, session = ClaudeCode(home, model), str(uuid.uuid4())
     edit = ToolCall("Write", {"file_path": str(app.folder / "fee.py"), "content": "FEE = 2\n"})
-    steps = app.shell("echo fine"), app.shell("ls missing"), edit, "Mended."
-    app.ask("Mend the fee.", *steps, flags=["--session-id", session])
+    steps = app.shell("echo fine"), app.shell("ls missing"), edit, "Fixed."
+    app.ask("Fix the fee.", *steps, flags=["--session-id", session])
     app.ask("Sure?", "Yes.", flags=["--resume", session])
     app.ask("Undo it.", "Undone.", flags=["--resume", session, "--fork-session"])
-    assert_read_right(claude_code.SOURCE, session, app.folder / "fee.py")
+    assert_parsed_correctly(claude_code.SOURCE, session, app.folder / "fee.py")
 
 
-def test_what_codex_writes_is_read_right(home, model):
+def test_what_codex_writes_is_parsed_correctly(home, model):
     app = Codex(home, model)
     patch = json.dumps("*** Begin Patch\n*** Add File: fee.py\n+FEE = 2\n*** End Patch")
     edit = Script(f"text(await tools.apply_patch({patch}))")
-    app.ask("Mend the fee.", app.shell("echo fine"), app.shell("ls missing"), edit, "Mended.")
+    app.ask("Fix the fee.", app.shell("echo fine"), app.shell("ls missing"), edit, "Fixed.")
     session = next(home.path.glob(".codex/sessions/*/*/*/*.jsonl")).stem[-36:]
     app.ask("Sure?", "Yes.", flags=["resume", session])
     app.ask("Undo it.", "Undone.", flags=["fork", session])
-    assert_read_right(codex.SOURCE, session, app.folder / "fee.py")
+    assert_parsed_correctly(codex.SOURCE, session, app.folder / "fee.py")
 
 
 def test_each_app_recalls_what_the_other_was_told(home, model):
@@ -68,7 +68,7 @@ def test_each_app_recalls_what_the_other_was_told(home, model):
     claude.ask("Look it up.", claude.chronicle("search_history", query="invoice export"), "Found it.")
     assert "made the euro the default" in model.last_request
 
-    # The searches are history too by now, but what they brought back must not be found a second time.
+    # The searches are now in the history too, but the results that they quoted must not match a second time.
     home.run("sync")
     assert [hit["source"] for hit in home.search("backoff")] == ["claude-code"]
     assert [hit["source"] for hit in home.search("currency")] == ["codex"]

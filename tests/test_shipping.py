@@ -39,7 +39,7 @@ def test_ci_runs_every_python_that_the_package_claims():
 
 @pytest.mark.process
 @pytest.mark.skipif(not shutil.which("mcpb"), reason="needs mcpb (npm install --global @anthropic-ai/mcpb)")
-def test_the_bundle_carries_all_of_the_code_and_its_entry_point_serves(tmp_path):
+def test_the_bundle_contains_all_of_the_code_and_its_entry_point_serves(tmp_path):
     subprocess.run([sys.executable, ROOT / "mcpb/build.py", tmp_path / "c.mcpb"], check=True, capture_output=True)
     with zipfile.ZipFile(tmp_path / "c.mcpb") as bundle:
         packed = set(bundle.namelist())

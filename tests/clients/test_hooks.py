@@ -12,7 +12,7 @@ from chronicle.clients.registry import find_client
 
 @pytest.mark.process
 @pytest.mark.skipif(os.name == "nt", reason="needs a POSIX shell")
-def test_a_shell_runs_the_hook_whatever_the_paths_hold(home):
+def test_a_shell_runs_the_hook_with_special_characters_in_its_paths(home):
     program = home.write("Zoë's $tuff (old)/chronicle", '#!/bin/sh\nprintf "%s|%s" "$CHRONICLE_BASE_DIR" "$*"')
     program.chmod(0o700)
     launcher = Launcher((str(program),), {"CHRONICLE_BASE_DIR": "/a `b` 'c'"})
@@ -49,7 +49,7 @@ def test_hooks_follow_the_installation_when_it_moves(home):
     assert "/old/" not in text
 
 
-def test_removal_spares_a_hook_that_shares_our_group(home):
+def test_removal_keeps_a_hook_that_shares_our_group(home):
     group = '{"hooks": {"SessionStart": [{"hooks": [%s{"command": "my-chronicle hook"}]}]}}'
     file = home.write(".claude/settings.json", group % '{"command": "/bin/chronicle hook"}, ')
     install.remove(find_client("claude"))

@@ -18,15 +18,15 @@ strings = st.text(alphabet='ab/*,}]"\\é ', max_size=5)
 
 
 @st.composite
-def written(draw, value):
-    """The value as a person might write it, with comments, odd spacing and trailing commas."""
+def json_texts(draw, value):
+    """Format the value as a human might, with comments, odd spacing and trailing commas."""
     if not isinstance(value, dict | list):
         return json.dumps(value, ensure_ascii=False)
     pairs = value.items() if isinstance(value, dict) else [(None, item) for item in value]
     members = [
         draw(gaps)
         + ("" if key is None else json.dumps(key) + draw(gaps) + ":" + draw(gaps))
-        + draw(written(item))
+        + draw(json_texts(item))
         + draw(gaps)
         for key, item in pairs
     ]
@@ -48,7 +48,7 @@ def documents(draw):
         "list": st.lists(values, max_size=3),
     }
     data = draw(st.fixed_dictionaries({}, optional=known)) | draw(st.dictionaries(strings, values, max_size=2))
-    body = draw(written(data)) if data or draw(st.booleans()) else ""
+    body = draw(json_texts(data)) if data or draw(st.booleans()) else ""
     ending = draw(st.sampled_from(["", "// the end"]))
     return data, draw(st.sampled_from(["", "\ufeff"])) + draw(gaps) + body + draw(gaps) + ending
 
@@ -84,7 +84,7 @@ def test_any_member_can_be_deleted_without_touching_the_others(document, choices
         assert jsonc.loads(jsonc.delete(text, (key,))) == {name: data[name] for name in data if name != key}
 
 
-def test_an_insert_follows_the_files_own_manner():
+def test_an_insert_follows_the_files_style():
     text = '{\r\n\t"a": {\r\n\t\t"b": 1 // why\r\n\t}\r\n}'
     assert jsonc.put(text, ("a", "c"), {"d": 2}) == (
         '{\r\n\t"a": {\r\n\t\t"b": 1, // why\r\n\t\t"c": {\r\n\t\t\t"d": 2\r\n\t\t}\r\n\t}\r\n}'
@@ -96,7 +96,7 @@ def test_a_delete_keeps_the_comments_around_the_member():
     assert jsonc.delete(text, ("a",)) == '{\n  // first\n  // beside\n  // second\n  "b": 2\n}'
 
 
-def test_a_key_written_twice_is_read_as_clients_read_it_and_deleted_whole():
+def test_the_last_of_duplicate_keys_is_updated_and_all_are_deleted():
     text = '{"a": 1, "b": 0, "a": 2}'
     assert jsonc.put(text, ("a",), 3) == '{"a": 1, "b": 0, "a": 3}'
     assert jsonc.delete(text, ("a",)) == '{"b": 0}'

@@ -14,16 +14,16 @@ from chronicle.clients.probe import probe
 
 
 def temporary_installation(cache):
-    """As `uvx` lays one out: an environment inside a tagged cache. It borrows its dependencies from this one."""
+    """Build an environment inside a tagged cache, as `uvx` does. It uses this environment's dependencies."""
     root = cache / "archive-v0/x1"
     venv.create(root, symlinks=sys.platform != "win32")
     (cache / "CACHEDIR.TAG").touch()
     paths = sysconfig.get_paths("venv", {"base": root, "platbase": root})
     packages = Path(paths["purelib"])
     shutil.copytree(Path(chronicle.__file__).parent, packages / "chronicle")
-    about = packages / f"chronicle_mcp_server-{chronicle.__version__}.dist-info"
-    about.mkdir()
-    (about / "METADATA").write_text("Name: chronicle-mcp-server\n", encoding="utf-8")
+    dist_info = packages / f"chronicle_mcp_server-{chronicle.__version__}.dist-info"
+    dist_info.mkdir()
+    (dist_info / "METADATA").write_text("Name: chronicle-mcp-server\n", encoding="utf-8")
     (packages / "borrowed.pth").write_text(str(metadata.distribution("mcp").locate_file("")), encoding="utf-8")
     return shutil.which("python", path=paths["scripts"])
 

@@ -1,4 +1,4 @@
-"""After `chronicle setup --yes`, the real programs use what it wrote. Each test skips if its program is missing."""
+"""After `chronicle setup --yes`, the real clients use what it wrote. Each test skips if its program is missing."""
 
 import re
 import shutil
@@ -25,7 +25,7 @@ def test_a_client_lists_the_server_uses_it_and_loses_it_on_removal(home, chronic
     home.codex_session("why does checkout time out?", "The pool was too small: vexmorin.")
     chronicle("setup", "--yes")
 
-    assert "chronicle" in listing(client)
+    assert "chronicle" in list_servers(client)
     if program is Codex:
         client.wait_for_server()
     client.ask("what was it?", client.chronicle("search_history", query="checkout"), "The pool.")
@@ -33,10 +33,10 @@ def test_a_client_lists_the_server_uses_it_and_loses_it_on_removal(home, chronic
     assert "chronicle-recall" in model.last_request
 
     chronicle("remove", "--all")
-    assert "chronicle" not in listing(client)
+    assert "chronicle" not in list_servers(client)
 
 
-def listing(client):
+def list_servers(client):
     command = [shutil.which(client.program), "mcp", "list"]
     options = {"stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT, "encoding": "utf-8", "timeout": 300}
     return subprocess.check_output(command, env=client.env, cwd=client.folder, **options)
@@ -55,13 +55,13 @@ def test_opencode_connects_to_the_server(home, chronicle):
     settings = '{\n  // Mine\n  "$schema": "https://opencode.ai/config.json",\n}\n'
     file = home.write(".config/opencode/opencode.jsonc", settings)
     chronicle("setup", "--yes")
-    assert re.search(r"chronicle\W+(\d+m)?connected", listing(OpenCode(home)))
+    assert re.search(r"chronicle\W+(\d+m)?connected", list_servers(OpenCode(home)))
     chronicle("remove", "--all")
     assert file.read_text("utf-8") == settings
 
 
 @pytest.mark.parametrize("program", [ClaudeCode, Codex, GeminiCli])
-def test_files_that_a_client_wrote_itself_come_back_as_they_were(home, chronicle, model, program):
+def test_files_that_a_client_wrote_itself_are_restored_by_removal(home, chronicle, model, program):
     program(home, model).run("mcp", "add", *([] if program is Codex else ["-s", "user"]), "other", "other-server")
     before = snapshot(home)
     chronicle("setup", "--yes")

@@ -26,15 +26,15 @@ TABLES = ["[mcp_servers.other]\ncommand='x'", "[ profiles . 'a.b' ] # odd", "[[r
     st.sampled_from(["", "\n", "\n\n"]),
     st.sampled_from(["", "\ufeff"]),
 )
-def test_an_insert_is_undone_byte_for_byte(top, tables, newline, ending, mark):
-    text = mark + ("\n".join(top + tables) + ending).replace("\n", newline)
+def test_an_insert_is_undone_byte_for_byte(top, tables, newline, ending, bom):
+    text = bom + ("\n".join(top + tables) + ending).replace("\n", newline)
     added = toml.put(text, KEYS, ENTRY)
     assert added.startswith(text)
     assert toml.loads(added)["mcp_servers"]["chronicle"] == ENTRY
     assert toml.delete(added, KEYS) == text
 
 
-@pytest.mark.parametrize(
+@pytest.bom.parametrize(
     "text",
     [
         'mcp_servers = { other = { command = "x" } } # inline\n',
@@ -43,7 +43,7 @@ def test_an_insert_is_undone_byte_for_byte(top, tables, newline, ending, mark):
         '[mcp_servers]\nother = { command = "x" }\n',
     ],
 )
-def test_every_way_to_write_the_servers_takes_an_entry_and_gives_it_back(text):
+def test_an_insert_is_undone_however_the_servers_table_is_written(text):
     added = toml.put(text, KEYS, ENTRY)
     assert tomllib.loads(added)["mcp_servers"]["chronicle"] == ENTRY
     assert toml.delete(added, KEYS) == text

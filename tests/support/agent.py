@@ -20,14 +20,14 @@ class Agent:
         self.client = client
 
     def ask(self, method, /, *args, **options):
-        """Any method of the SDK's client, such as `list_tools`."""
+        """Call any method of the SDK's client, such as `list_tools`."""
         return self._portal.call(partial(getattr(self.client, method), *args, **options))
 
     def _reply(self, tool, arguments):
         for _ in range(100):
             result = self.ask("call_tool", tool, arguments)
             text = "\n".join(block.text for block in result.content)
-            # On a busy machine the first sync can outlast the server's wait. Do as the reply says.
+            # On a busy machine the first sync can outlast the server's wait. Retry, as the reply asks.
             if tool not in ("search_history", "get_chat_logs") or "Still indexing" not in text:
                 break
             time.sleep(0.2)

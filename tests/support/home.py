@@ -14,12 +14,12 @@ from support.transcripts import claude_records, codex_records
 
 COMMAND = shutil.which("chronicle", path=sysconfig.get_path("scripts"))
 _ALL = "all"
-_KEPT = ("PATH", "SYSTEMROOT", "COMSPEC", "TEMP", "TMP", "SSL_CERT_", "REQUESTS_CA_", "HF_HUB_", "CI")
-_INHERITED = {name: value for name, value in os.environ.items() if name.upper().startswith(_KEPT)}
+_INHERITED_PREFIXES = ("PATH", "SYSTEMROOT", "COMSPEC", "TEMP", "TMP", "SSL_CERT_", "REQUESTS_CA_", "HF_HUB_", "CI")
+_INHERITED = {name: value for name, value in os.environ.items() if name.upper().startswith(_INHERITED_PREFIXES)}
 
 
 def commands_with_own_process(test):
-    """None in an unmarked test, all under the `process` marker, and only those named by `process(commands=[...])`."""
+    """Return the commands that a test runs as real processes: all with the `process` marker, or those that it names."""
     marker = test.get_closest_marker("process")
     return marker.kwargs.get("commands", _ALL) if marker else ()
 
@@ -84,7 +84,7 @@ class Home:
         return connect(COMMAND, env, cwd) if self.starts_process("serve") else connect_in_process(env, cwd)
 
     def write(self, name, content):
-        """Write text, bytes, or anything else as JSON."""
+        """Write a file in the home folder. Content that is neither text nor bytes is written as JSON."""
         path = self.path / name
         path.parent.mkdir(parents=True, exist_ok=True)
         if not isinstance(content, str | bytes):
@@ -94,10 +94,10 @@ class Home:
 
     def place_app_folders(self):
         """Samples are laid out as on Linux. Move the editors' folders to where this system keeps them."""
-        own = {"darwin": "Library/Application Support", "win32": "AppData/Roaming"}.get(sys.platform)
-        for editor in self.path.glob(".config/*/User") if own else ():
-            (self.path / own).mkdir(parents=True, exist_ok=True)
-            editor.parent.rename(self.path / own / editor.parent.name)
+        app_data = {"darwin": "Library/Application Support", "win32": "AppData/Roaming"}.get(sys.platform)
+        for editor in self.path.glob(".config/*/User") if app_data else ():
+            (self.path / app_data).mkdir(parents=True, exist_ok=True)
+            editor.parent.rename(self.path / app_data / editor.parent.name)
 
     def claude_session(self, *steps, folder="/home/dev/shop", session=None, **details):
         """Write a Claude Code transcript; its stem is its id. See `support.transcripts` for the steps."""

@@ -5,7 +5,7 @@
         claude.ask("run the tests", claude.shell("pytest"), "They pass.")
         assert "3 passed" in model.last_request
 
-A reply is a string, a tool call, or a list of both that the model gives at once.
+A reply is a string, a tool call, or a list of both that the model sends in one response.
 """
 
 import json
@@ -79,8 +79,8 @@ class _Handler(BaseHTTPRequestHandler):
         events = next((events for ending, events in _APIS.items() if path.endswith(ending)), None)
         if events:
             stream = events(self.server.answer(body), json.loads(body))
-            self._send("text/event-stream", "".join(map(_framed, stream)))
-        elif path.endswith(":generateContent"):  # Gemini's side questions, which take nothing from the script.
+            self._send("text/event-stream", "".join(map(_to_server_sent_event, stream)))
+        elif path.endswith(":generateContent"):  # Gemini's side questions, which don't use up a scripted reply.
             self._send("application/json", json.dumps(next(_gemini_events(["{}"], None))))
         else:
             self.send_error(404)
@@ -96,7 +96,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _framed(event):
+def _to_server_sent_event(event):
     name = f"event: {event['type']}\n" if "type" in event else ""
     return f"{name}data: {json.dumps(event)}\n\n"
 
@@ -120,7 +120,7 @@ class MockModel(ThreadingHTTPServer):
 
     @property
     def last_request(self):
-        """As JSON text. A tool's result is in the request after its call."""
+        """The last request's JSON text. A tool's result is in the request after its call."""
         return self.requests[-1]
 
     def answer(self, body):
@@ -143,7 +143,7 @@ class _Client:
         self.env = home.env | self._configure()
 
     def run(self, *args):
-        """Any of the program's commands, which must succeed. Gives its stdout."""
+        """Run one of the program's commands, which must succeed, and return its stdout."""
         done = subprocess.run(
             [self._command, *map(str, args)],
             env=self.env,
@@ -157,7 +157,7 @@ class _Client:
         return done.stdout
 
     def ask(self, prompt, *replies, flags=()):
-        """One turn, in which the model gives `replies` in order. `flags` may resume or fork a conversation."""
+        """Run one turn, in which the model sends `replies` in order. `flags` may resume or fork a conversation."""
         self.model.replies.extend(replies)
         printed = self.run(*self._turn(prompt, flags))
         assert not self.model.replies, f"{self.program} stopped before {self.model.replies[0]}: {printed}"
@@ -170,9 +170,9 @@ class ClaudeCode(_Client):
     def _configure(self):
         quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER")
         # A model that answers at once would otherwise outrun an MCP server that is still starting.
-        patient = {"MCP_CONNECTION_NONBLOCKING": "0", "MCP_CONNECT_TIMEOUT_MS": "60000", "MCP_TIMEOUT": "60000"}
+        long_waits = {"MCP_CONNECTION_NONBLOCKING": "0", "MCP_CONNECT_TIMEOUT_MS": "60000", "MCP_TIMEOUT": "60000"}
         mock = {"ANTHROPIC_BASE_URL": self.model.url, "ANTHROPIC_API_KEY": "made-up"}
-        return mock | patient | dict.fromkeys(quiet, "1")
+        return mock | long_waits | dict.fromkeys(quiet, "1")
 
     def _turn(self, prompt, flags):
         return "-p", prompt, *flags, "--permission-mode", "default", "--allowedTools", "Bash,Edit,Write,mcp__chronicle"

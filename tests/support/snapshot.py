@@ -1,4 +1,4 @@
-"""Everything in a home folder but the archive, to compare before and after."""
+"""Record everything in a home folder except the base folder, to compare it before and after a change."""
 
 
 def snapshot(home):

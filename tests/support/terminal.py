@@ -1,4 +1,4 @@
-"""The installed command in a real pseudo-terminal, and the screen that a person would see. Not on Windows."""
+"""The installed command in a real pseudo-terminal, and the screen that a user would see. Not available on Windows."""
 
 import time
 from contextlib import suppress
@@ -32,7 +32,7 @@ class Terminal:
         return "\n".join(line.rstrip() for line in self.screen.display).rstrip()
 
     def shows(self, words):
-        """Wherever the lines happen to wrap."""
+        """Whether the screen shows these words, however the lines wrap."""
         return "".join(words.split()) in "".join(self.text.replace("│", "").split())
 
     def wait_for(self, words):
@@ -46,7 +46,7 @@ class Terminal:
         self._child.send("".join(keys))
 
     def finish(self):
-        """Gives the exit status."""
+        """Wait for the command to end, and return its exit status."""
         self._read_until(lambda: False)
         self._child.close()
         return self._child.exitstatus

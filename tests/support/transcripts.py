@@ -1,4 +1,4 @@
-"""Small transcripts in the apps' own formats.
+"""Small transcripts in the apps' record_id formats.
 
 A step is a string (the user and the assistant take turns), or one of the tuples below.
 """
@@ -19,7 +19,8 @@ Call = namedtuple("Call", "name arguments output failed", defaults=("", False))
 START = "2026-03-20T10:00:00Z"
 
 
-def _timed(steps, start):
+def _with_times(steps, start):
+    """Yield (number, step, timestamp), with the steps ten seconds apart."""
     time, speaker = datetime.fromisoformat(start), Assistant
     for number, step in enumerate(steps):
         if isinstance(step, Pause):
@@ -34,38 +35,38 @@ def _timed(steps, start):
 
 
 def _claude_bodies(step, call_id):
-    def said(role, content, **more):
+    def record(role, content, **more):
         return {"type": role, "message": {"role": role, "content": content}, **more}
 
     match step:
         case User(text):
-            return [said("user", text)]
+            return [record("user", text)]
         case Assistant(text):
-            return [said("assistant", [{"type": "text", "text": text}])]
+            return [record("assistant", [{"type": "text", "text": text}])]
         case Thinking(text):
-            return [said("assistant", [{"type": "thinking", "thinking": text}])]
+            return [record("assistant", [{"type": "thinking", "thinking": text}])]
         case Compaction(text):
             boundary = {"type": "system", "subtype": "compact_boundary", "parentUuid": None}
-            return [boundary, said("user", text, isCompactSummary=True)]
+            return [boundary, record("user", text, isCompactSummary=True)]
         case Run(command, output, failed):
             step = Call("Bash", {"command": command}, output, failed)
         case Edit(path, old, new):
             step = Call("Edit", {"file_path": str(path), "old_string": old, "new_string": new}, "Updated.")
     result = {"type": "tool_result", "tool_use_id": call_id, "content": step.output, "is_error": step.failed}
     return [
-        said("assistant", [{"type": "tool_use", "id": call_id, "name": step.name, "input": step.arguments}]),
-        said("user", [result]),
+        record("assistant", [{"type": "tool_use", "id": call_id, "name": step.name, "input": step.arguments}]),
+        record("user", [result]),
     ]
 
 
 def claude_records(steps, session, folder, start=START, branch="main", title=None, scripted=False):
     parent = None
     common = {"sessionId": session, "cwd": folder, "gitBranch": branch, "entrypoint": "sdk-py" if scripted else "cli"}
-    for number, step, time in _timed(steps, start):
-        for place, body in enumerate(_claude_bodies(step, f"toolu_{session[:8]}_{number}")):
-            own = f"{session}-{number}-{place}"
-            yield {"parentUuid": parent, "isSidechain": False, **common, **body, "uuid": own, "timestamp": time}
-            parent = own
+    for number, step, time in _with_times(steps, start):
+        for index, body in enumerate(_claude_bodies(step, f"toolu_{session[:8]}_{number}")):
+            record_id = f"{session}-{number}-{index}"
+            yield {"parentUuid": parent, "isSidechain": False, **common, **body, "uuid": record_id, "timestamp": time}
+            parent = record_id
     if title:
         yield {"type": "custom-title", "customTitle": title, "sessionId": session}
 
@@ -100,6 +101,6 @@ def codex_records(steps, session, folder, start=START, branch="main", remote=Non
     git = {"branch": branch, "repository_url": remote}
     meta = {"id": session, "timestamp": start, "cwd": folder, "git": git, "source": "exec" if scripted else "cli"}
     yield {"timestamp": start, "type": "session_meta", "payload": meta}
-    for number, step, time in _timed(steps, start):
+    for number, step, time in _with_times(steps, start):
         for kind, payload in _codex_lines(step, f"call_{session[:8]}_{number}"):
             yield {"timestamp": time, "type": kind, "payload": payload}

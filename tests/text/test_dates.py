@@ -15,16 +15,16 @@ from chronicle.text.dates import iso, parse_timestamp
         "Fri Mar 20 2026 11:00:00 GMT+0100 (Central European Standard Time)",
     ],
 )
-def test_the_usual_spellings_give_the_same_moment(written):
+def test_the_usual_spellings_give_the_same_timestamp(written):
     assert iso(parse_timestamp(written)) == "2026-03-20T10:00:00Z"
 
 
 @pytest.mark.parametrize("written", ["01/02/2024", "1-2-24 10:00", "2024", "10:00", "0001-01-01T00:00:00Z", 0, True])
-def test_no_moment_is_guessed(written):
+def test_an_ambiguous_or_incomplete_date_gives_none(written):
     assert parse_timestamp(written) is None
 
 
-def test_the_caller_may_know_which_comes_first():
+def test_day_first_resolves_an_ambiguous_date():
     assert [iso(parse_timestamp("01/02/2024 0:00Z", first))[:10] for first in (True, False)] == [
         "2024-02-01",
         "2024-01-02",
@@ -32,6 +32,6 @@ def test_the_caller_may_know_which_comes_first():
 
 
 @given(st.lists(st.sampled_from([*"0129/-.:+ TZ", "2026", "March", "GMT", "PM", "99999"]), max_size=12).map("".join))
-def test_any_text_gives_a_printable_moment_or_none(written):
+def test_any_text_gives_a_printable_timestamp_or_none(written):
     seconds = parse_timestamp(written)
     assert seconds is None or iso(seconds).endswith("Z")

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from chronicle.text.masking import REDACTED, mask
 
-# Keys are assembled here, so that the file holds nothing that a secret scanner would report.
+# Keys are assembled here, so that the file contains nothing that a secret scanner would report.
 ALPHANUMERIC = string.ascii_letters + string.digits
 
 
-def noise(length, alphabet=ALPHANUMERIC, seed=0):
+def random_text(length, alphabet=ALPHANUMERIC, seed=0):
     return "".join(random.Random(length + seed).choices(alphabet, k=length))
 
 
@@ -20,22 +20,25 @@ def pem_edge(word, kind="RSA PRIVATE KEY"):
     return f"-----{word} {kind}-----"
 
 
-TOKEN = noise(32)
-HEX = noise(40, "0123456789abcdef")
-JWT = ".".join(["eyJ" + noise(33), "eyJ" + noise(60), noise(43)])
-PEM_LINES = [*(noise(64, ALPHANUMERIC + "+/", seed) for seed in range(4)), noise(10) + "=="]
+TOKEN = random_text(32)
+HEX = random_text(40, "0123456789abcdef")
+JWT = ".".join(["eyJ" + random_text(33), "eyJ" + random_text(60), random_text(43)])
+PEM_LINES = [*(random_text(64, ALPHANUMERIC + "+/", seed) for seed in range(4)), random_text(10) + "=="]
 PEM = "\n".join([pem_edge("BEGIN"), *PEM_LINES, pem_edge("END")])
 KEYS = [
-    *(prefix + noise(40) for prefix in ("sk-", "sk-ant-api03-", "sk-proj-", "ghp_", "github_pat_", "glpat-", "hf_")),
-    *(prefix + noise(35) for prefix in ("sk_live_", "whsec_", "xoxb-", "AIza", "npm_", "ya29.", "hvs.", "xai-")),
-    "AKIA" + noise(16, string.ascii_uppercase + "234567"),
-    f"SG.{noise(22)}.{noise(43)}",
+    *(
+        prefix + random_text(40)
+        for prefix in ("sk-", "sk-ant-api03-", "sk-proj-", "ghp_", "github_pat_", "glpat-", "hf_")
+    ),
+    *(prefix + random_text(35) for prefix in ("sk_live_", "whsec_", "xoxb-", "AIza", "npm_", "ya29.", "hvs.", "xai-")),
+    "AKIA" + random_text(16, string.ascii_uppercase + "234567"),
+    f"SG.{random_text(22)}.{random_text(43)}",
     JWT,
     JWT[:70],
 ]
 
-# § marks the secret's place.
-PASSWORD_PLACES = [
+# § marks where the secret goes.
+PASSWORD_CONTEXTS = [
     *("define('SMTP_PASSWORD', '§');", 'os.getenv("DB_PASS", "§")'),
     *("password: §", "Password=§", 'password = "§"', "{'passwd': '§'}", '{"dbPassword":"§","a":1}', "+DB_PASSWORD=§"),
     *(r"{\"password\": \"§\"}", "export PGPASSWORD='§'", 'password: str = "§"', "'password' => '§',", "DB_PASS=§"),
@@ -46,7 +49,7 @@ PASSWORD_PLACES = [
     *("curl -X POST \\\n  -u admin:§ \\\n  localhost", "mysql -u root -p§ shop", "sshpass -p § ssh host"),
     *("docker login -u me -p § registry", "CREATE USER a IDENTIFIED BY '§';", "client_secret: §", "İİ password: §"),
 ]
-TOKEN_PLACES = [
+TOKEN_CONTEXTS = [
     *("TOKEN=§", "+KEY=§", "api_key: §", '"apiKey": "§"', "X-Api-Key: §", "aws_secret_access_key = §", "トークン：§"),
     *("Authorization: Bearer §", "-H 'authorization: Basic §'", '{"Authorization": "token §"}', "APIキー: §"),
     *("https://h/cb?access_token=§&state=1", "https://h/maps?key=§", "https://§@h/repo.git", "_authToken=§"),
@@ -82,30 +85,30 @@ ORDINARY = [
 
 
 @pytest.mark.parametrize("key", KEYS)
-@pytest.mark.parametrize("place", ["§", "use § here", '"§"', r"first\n§", "鍵は§です", "\x1b[32m§", "x%3D§&y"])
-def test_a_key_is_known_by_its_shape(key, place):
-    assert mask(place.replace("§", key)) == place.replace("§", REDACTED)
+@pytest.mark.parametrize("context", ["§", "use § here", '"§"', r"first\n§", "鍵は§です", "\x1b[32m§", "x%3D§&y"])
+def test_a_key_is_recognised_by_its_format(key, context):
+    assert mask(context.replace("§", key)) == context.replace("§", REDACTED)
 
 
 @pytest.mark.parametrize("password", ["hunter2", "Tr0ub4dor!x", "p@ss-W0rd", TOKEN])
-@pytest.mark.parametrize("place", PASSWORD_PLACES)
-def test_a_password_is_known_by_its_place(password, place):
-    assert mask(place.replace("§", password)) == place.replace("§", REDACTED)
+@pytest.mark.parametrize("context", PASSWORD_CONTEXTS)
+def test_a_password_is_recognised_by_its_context(password, context):
+    assert mask(context.replace("§", password)) == context.replace("§", REDACTED)
 
 
 @pytest.mark.parametrize("token", [TOKEN, HEX])
-@pytest.mark.parametrize("place", TOKEN_PLACES)
-def test_a_token_is_known_by_its_place(token, place):
-    assert mask(place.replace("§", token)) == place.replace("§", REDACTED)
+@pytest.mark.parametrize("context", TOKEN_CONTEXTS)
+def test_a_token_is_recognised_by_its_context(token, context):
+    assert mask(context.replace("§", token)) == context.replace("§", REDACTED)
 
 
-@pytest.mark.parametrize("place", ["DB_PASSWORD=§", "db:\n  password: §\n", 'password = "§"', "パスワード：§"])
-def test_a_plain_word_is_a_password_where_it_cannot_be_code(place):
-    assert mask(place.replace("§", "swordfish")) == place.replace("§", REDACTED)
+@pytest.mark.parametrize("context", ["DB_PASSWORD=§", "db:\n  password: §\n", 'password = "§"', "パスワード：§"])
+def test_a_plain_word_is_a_password_where_it_cannot_be_code(context):
+    assert mask(context.replace("§", "swordfish")) == context.replace("§", REDACTED)
 
 
-def test_a_quoted_key_may_hold_punctuation():
-    assert mask(f"SECRET_KEY = 'q({noise(20)})#{noise(24)}'") == f"SECRET_KEY = '{REDACTED}'"
+def test_a_quoted_key_may_contain_punctuation():
+    assert mask(f"SECRET_KEY = 'q({random_text(20)})#{random_text(24)}'") == f"SECRET_KEY = '{REDACTED}'"
 
 
 @pytest.mark.parametrize(
@@ -142,14 +145,14 @@ def test_prose_code_and_placeholders_stay(text):
 
 
 PIECES = [
-    *(piece for place in PASSWORD_PLACES + TOKEN_PLACES for piece in place.split("§")),
+    *(piece for context in PASSWORD_CONTEXTS + TOKEN_CONTEXTS for piece in context.split("§")),
     *(*KEYS, *PEM.split("\n"), TOKEN, "hunter2", REDACTED, "\n", " ", '"', "\\"),
 ]
 
 
 @settings(max_examples=500)
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=8).map("".join))
-def test_masking_keeps_lines_and_is_done_after_one_pass(text):
+def test_masking_keeps_lines_and_is_idempotent(text):
     masked = mask(text)
     assert masked.count("\n") == text.count("\n")
     assert mask(masked) == masked

@@ -98,13 +98,13 @@ def test_ages_and_clock_times_are_instants(text, instant):
 
 
 @pytest.mark.parametrize("text", ["2026-13-45", "2026-02-30", "2026-13", "2026-W60", "soon", "", "7", "9999y", "25:00"])
-def test_a_bad_date_is_quoted_with_what_would_work(text):
+def test_a_bad_date_is_refused_with_examples(text):
     with pytest.raises(UsageError, match=f"'{text}'.*2026-03-20.*7d"):
         period(text, now())
 
 
 @pytest.mark.parametrize(("text", "choices"), [("01/02/2024", "2024-01-02 or 2024-02-01"), ("3m", "3min or 3mo")])
-def test_an_ambiguous_date_gets_both_readings(text, choices):
+def test_an_ambiguous_date_is_refused_with_both_meanings(text, choices):
     with pytest.raises(UsageError, match=f"'{text}'.*{choices}"):
         period(text, now())
 

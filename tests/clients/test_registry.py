@@ -77,18 +77,18 @@ def test_clines_old_file_is_used_only_until_it_has_migrated(home):
     assert find_client("cline").file == home.path / FILES["cline"]
 
 
-def test_a_client_is_detected_by_its_own_sign_alone(home, monkeypatch):
+def test_a_client_is_detected_only_by_its_own_files(home, monkeypatch):
     monkeypatch.setenv("PATH", "")
     for folder in (".gemini", ".kiro"):
         (home.path / folder).mkdir()
     assert [client.name for client in known_clients() if client.detected] == ["kiro"]
 
 
-def test_an_app_taught_to_the_old_release_is_still_known(home):
+def test_a_custom_app_from_1_6_2_is_still_known(home):
     home.write(".chronicle_settings.json", {"custom_apps": {"pear": ["~/pear/mcp.json"]}})
     assert find_client("Pear").file == home.path / "pear/mcp.json"
 
 
-def test_a_folder_is_not_taken_for_a_settings_file(home):
+def test_a_folder_is_refused_as_a_settings_file(home):
     with pytest.raises(ChronicleError, match="is a folder"):
         find_client(str(home.path))

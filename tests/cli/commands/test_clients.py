@@ -54,7 +54,7 @@ def test_every_client_gets_its_own_shape_and_removal_leaves_no_trace(home, chron
         '\ufeff{"theme": "dark"}\r\n'.encode("utf-16-le"),
     ],
 )
-def test_add_then_remove_gives_back_the_very_file(home, chronicle, content):
+def test_add_then_remove_restores_the_file_byte_for_byte(home, chronicle, content):
     file = home.write(".gemini/settings.json", content)
     chronicle("add", "gemini", "--hooks")
     assert file.read_bytes().replace(b"\0", b"").count(b" hook") == 3
@@ -62,7 +62,7 @@ def test_add_then_remove_gives_back_the_very_file(home, chronicle, content):
     assert file.read_bytes() == content
 
 
-def test_what_was_added_since_survives_removal(home, chronicle):
+def test_what_the_user_added_later_survives_removal(home, chronicle):
     chronicle("add", "cursor", "--hooks", "--skill")
     servers, hooks = home.path / ".cursor/mcp.json", home.path / ".cursor/hooks.json"
     home.write(servers, jsonc.put(servers.read_text("utf-8"), ("mcpServers", "other"), {"command": "x"}))
@@ -81,21 +81,23 @@ def test_hooks_and_the_skill_are_opt_in(home, chronicle):
     assert set(snapshot(home)) == {".claude.json", ".chronicle_settings.json"}
 
 
-def test_the_old_entry_is_replaced_and_keeps_what_its_owner_set(home, chronicle):
-    own = {"env": {"CHRONICLE_BASE_DIR": "/archive"}, "autoApprove": ["search_history"]}
-    file = home.write(".cursor/mcp.json", {"mcpServers": {"chronicle-mcp": {"command": "uvx", "args": ["x"]} | own}})
+def test_the_old_entry_is_replaced_and_keeps_the_users_fields(home, chronicle):
+    user_fields = {"env": {"CHRONICLE_BASE_DIR": "/archive"}, "autoApprove": ["search_history"]}
+    file = home.write(
+        ".cursor/mcp.json", {"mcpServers": {"chronicle-mcp": {"command": "uvx", "args": ["x"]} | user_fields}}
+    )
     assert "keeps its own archive" in chronicle("add", "cursor")
-    assert read(file) == {"mcpServers": {"chronicle": PLAIN | own}}
+    assert read(file) == {"mcpServers": {"chronicle": PLAIN | user_fields}}
 
 
-def test_of_two_files_that_an_app_merges_the_one_with_the_old_entry_is_mended(home, chronicle):
+def test_of_two_files_that_an_app_merges_the_one_with_the_old_entry_is_updated(home, chronicle):
     home.write(".config/opencode/opencode.jsonc", "{}")
     file = home.write(".config/opencode/opencode.json", {"mcp": {"chronicle-mcp": {"command": ["uvx"]}}})
     chronicle("add", "opencode")
     assert read(file) == {"mcp": {"chronicle": LOCAL}}
 
 
-def test_a_stale_entry_is_mended_in_place(home, chronicle):
+def test_a_stale_entry_is_updated_in_place(home, chronicle):
     stale = '[mcp_servers.chronicle]\ncommand = "/gone/chronicle" # mine\nrequired = true\n\n# Next\n[tui]\n'
     file = home.write(".codex/config.toml", stale)
     chronicle("add", "codex", env={"CHRONICLE_BASE_DIR": "~/memory"})
@@ -154,14 +156,14 @@ def test_a_dry_run_shows_the_entry_and_changes_nothing(home, chronicle):
 
 
 @pytest.mark.parametrize("content", ['{"mcpServers": {', '{"mcpServers": ["a"]}'])
-def test_a_damaged_file_is_left_alone_and_stops_no_other_client(home, content):
+def test_a_damaged_file_is_left_alone_and_other_clients_are_still_set_up(home, content):
     file = home.write(".cursor/mcp.json", content)
     done = home.attempt("add", "cursor", "kiro")
     assert done.returncode == 1
     assert file.read_text("utf-8") == content
     assert json.JSONDecoder().raw_decode(done.stdout, done.stdout.index("{"))[0] == {"mcpServers": {"chronicle": PLAIN}}
     assert find_client("kiro").file.exists()
-    home.run("remove", "--all")  # The damaged file holds nothing of Chronicle's.
+    home.run("remove", "--all")  # The damaged file doesn't mention Chronicle, so this succeeds.
 
 
 @pytest.mark.parametrize(
@@ -174,5 +176,5 @@ def test_an_app_that_cannot_be_set_up_says_why(home, name, reason):
     assert reason in done.stderr
 
 
-def test_remove_needs_to_be_told_what(home):
+def test_remove_needs_an_app_or_all(home):
     assert home.attempt("remove").returncode == 2

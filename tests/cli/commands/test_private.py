@@ -21,7 +21,7 @@ def test_a_source_is_listed_once_however_it_is_spelt(home, chronicle):
 
 
 @pytest.mark.parametrize("arguments", [["chatgpt", "chatgtp"], ["gemini"], ["--undo"], ["--undo", "./gemini"]])
-def test_a_doubtful_name_is_refused_and_changes_nothing(home, arguments):
+def test_an_ambiguous_or_unknown_name_is_refused_and_changes_nothing(home, arguments):
     (home.path / "gemini").mkdir()
     assert home.attempt("private", *arguments).returncode
     assert home.json("private") == {"folders": [], "sources": []}

@@ -13,7 +13,7 @@ on_a_terminal = pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-termi
 
 @pytest.fixture(autouse=True)
 def _a_machine_with_claude_code(home):
-    home.env["PATH"] = os.defpath  # Only what lies in this home is detected.
+    home.env["PATH"] = os.defpath  # So that only the apps in this home folder are detected.
     home.claude_session("why does checkout time out?", "The pool is too small.")
 
 
@@ -51,7 +51,7 @@ def test_yes_can_leave_out_the_hooks_and_the_skill(home, chronicle):
     assert set(snapshot(home)) - set(before) == {".claude.json", ".chronicle_settings.json"}
 
 
-def test_one_damaged_client_stops_nothing_else(home):
+def test_a_damaged_client_file_does_not_stop_the_other_steps(home):
     home.write(".claude.json", "{ broken")
     (home.path / ".cursor").mkdir()
     done = home.attempt("setup", "--yes")
@@ -61,7 +61,7 @@ def test_one_damaged_client_stops_nothing_else(home):
     assert home.search("checkout", "--no-sync")
 
 
-def test_the_piped_answers_of_the_old_release_still_work(home, chronicle, export):
+def test_the_piped_answers_of_1_6_2_still_work(home, chronicle, export):
     chronicle("setup", stdin=f"{export}\n~/memory\n1, 4,10\npear/mcp.json\n")
     assert all(has_entry(home, name) for name in (".cursor/mcp.json", ".claude.json", "pear/mcp.json"))
     assert not (home.path / ".claude/settings.json").exists()
@@ -69,7 +69,7 @@ def test_the_piped_answers_of_the_old_release_still_work(home, chronicle, export
     assert home.search("zanzibar")
 
 
-def test_piped_answers_that_cannot_be_followed_are_named_and_the_rest_done(home):
+def test_bad_piped_answers_are_reported_and_the_rest_are_applied(home):
     done = home.attempt("setup", stdin="gone.zip\n\n7,1\n")
     assert done.returncode == 1
     assert "gone.zip" in done.stderr
@@ -77,7 +77,7 @@ def test_piped_answers_that_cannot_be_followed_are_named_and_the_rest_done(home)
     assert has_entry(home, ".cursor/mcp.json")
 
 
-def test_a_piped_folder_says_what_it_leaves_behind(home, chronicle):
+def test_choosing_another_folder_says_where_the_old_archive_stays(home, chronicle):
     chronicle("sync")
     assert f"stay in {home.base}" in home.attempt("setup", stdin="\n~/memory\n\n").stderr
 
