@@ -1,33 +1,34 @@
-"""What a recorded edit did to each file, in whichever notation its app used."""
+"""The files that tool calls read and changed, and the lines that each edit removed and added.
 
+`folder` is the conversation's working folder. Paths are absolute, unless the conversation has no folder.
+"""
+
+import os
 import re
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from chronicle.model import ConversationInfo, Message, NumberedMessage
-from chronicle.paths import absolute, canonical, is_under
+from chronicle.model import Message, NumberedMessage, Outcome, ToolCall
+from chronicle.paths import absolute, is_under
 
-_PATCH_HEADING = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|(Move to)): (.+?)\s*$")
-_SEARCH = re.compile(r"(?:\w+: )?\+?(?:<{5,}|-{5,}) SEARCH")
-_DIVIDER = re.compile(r"\+?={5,}$")
-_REPLACE = re.compile(r"\+?(?:>{5,}|\+{5,}) REPLACE")
+_PATCH_HEADING = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$")
+_SEARCH_MARKER = re.compile(r"(?:\w+: )?\+?(?:<{5,}|-{5,}) SEARCH")
+_DIVIDER_MARKER = re.compile(r"\+?={5,}$")
+_REPLACE_MARKER = re.compile(r"\+?(?:>{5,}|\+{5,}) REPLACE")
 
 
 class FileEdit(Struct):
-    """Its lines are stripped, and none is blank."""
+    """What one tool call did to one file. Lines are stripped, and blank ones are left out."""
 
-    message: NumberedMessage
-    path: str  # Absolute, where the conversation has a folder.
-    old: list[str] = []
+    message: NumberedMessage  # The tool call.
+    path: str
+    outcome: Outcome  # Never "failed".
+    old: list[str] = []  # Both sides include the unchanged lines that the edit quotes for context.
     new: list[str] = []
 
     @property
-    def outcome(self) -> str:
-        return self.message.tool.outcome if self.message.tool else "unknown"
-
-    @property
     def added(self) -> list[str]:
-        """An edit quotes the lines around a change on both of its sides."""
         old = set(self.old)
         return [line for line in self.new if line not in old]
 
@@ -38,39 +39,80 @@ class FileEdit(Struct):
 
 
 def is_edit(message: Message) -> bool:
-    """One that failed changed nothing."""
+    """Whether the message is a tool call that changed a file. A call that failed changed nothing."""
     tool = message.tool
     return message.kind == "tool_call" and tool is not None and bool(tool.writes) and tool.outcome != "failed"
 
 
-def edits_in(conversation: ConversationInfo, call: NumberedMessage) -> list[FileEdit]:
-    assert call.tool, "only a tool call is an edit"
-    folder = absolute(call.tool.folder, canonical(conversation.folder.path))
-    edits = {path: FileEdit(call, absolute(path, folder)) for path in call.tool.writes}
-    edit, side = next(iter(edits.values())), ""
-    for line in call.text.split("\n"):
-        if heading := _PATCH_HEADING.match(line):
-            edit = edits.get(heading[2], edit)
-        elif line in edits:
-            edit = edits[line]
-        elif (following := _side_after(line, side)) != side:
-            side = following
-        else:
-            sign, text = (side, line) if side else (line[:1], line[1:])
-            if (text := text.strip()) and not line.startswith(("--- ", "+++ ")):
-                edit.old += [text] if sign in "- " else []
-                edit.new += [text] if sign in "+ " else []
-    return list(edits.values())
+def edits(messages: Iterable[NumberedMessage], folder: str) -> Iterator[FileEdit]:
+    """The edits among the messages, in order. A call that changed several files yields one edit for each."""
+    for message in messages:
+        if message.tool and is_edit(message):
+            yield from _parse_edits(message, message.tool, folder)
 
 
-def _side_after(line: str, side: str) -> str:
-    """In a SEARCH and REPLACE block, markers stand for the signs of a diff."""
-    if _SEARCH.match(line):
-        return "-"
-    if side == "-" and _DIVIDER.match(line):
-        return "+"
-    return "" if _REPLACE.match(line) else side
+def edited_paths(message: Message, folder: str) -> list[str]:
+    """The files that the message changed, if it is an edit. Cheaper than `edits`, which also parses the diff."""
+    tool = message.tool
+    return [_full_path(path, tool.folder, folder) for path in tool.writes] if tool and is_edit(message) else []
+
+
+def read_paths(message: Message, folder: str) -> list[str]:
+    """The files that the message read, if it is a tool call that did not fail."""
+    tool = message.tool
+    if message.kind != "tool_call" or tool is None or tool.outcome == "failed":
+        return []
+    return [_full_path(path, tool.folder, folder) for path in tool.reads]
+
+
+def touched_paths(messages: Iterable[Message], folder: str, *, expand_home: bool) -> dict[str, bool]:
+    """Map every path that a tool call tried to read or write to whether any call changed it.
+
+    The archive stores this result. Pass `expand_home` only for this machine's conversations, where `~` is ours.
+    """
+    tools = (message.tool for message in messages if message.kind == "tool_call" and message.tool)
+    uses = {(tool.folder, tool.reads, tool.writes, tool.outcome != "failed") for tool in tools}
+    touched: dict[str, bool] = {}
+    for tool_folder, reads, writes, succeeded in uses:
+        for path in (*reads, *writes):
+            expanded = os.path.expanduser(path) if expand_home and path.startswith("~/") else path
+            full_path = _full_path(expanded, tool_folder, folder)
+            touched[full_path] = touched.get(full_path, False) or (succeeded and path in writes)
+    return touched
 
 
 def relative_path(path: str, root: str) -> str:
-    return path.removeprefix(root).lstrip("/") or "." if is_under(path, root) else path
+    """The path from `root`, or "." for `root` itself. A path outside it is returned unchanged. Both are canonical."""
+    return (path[len(root) :].lstrip("/") or ".") if is_under(path, root) else path
+
+
+def _full_path(path: str, tool_folder: str, folder: str) -> str:
+    return absolute(path, absolute(tool_folder, folder))
+
+
+def _parse_edits(call: NumberedMessage, tool: ToolCall, folder: str) -> Iterable[FileEdit]:
+    """Read a call's text as a diff, a patch of several files, or SEARCH/REPLACE blocks."""
+    by_path = {path: FileEdit(call, _full_path(path, tool.folder, folder), tool.outcome) for path in tool.writes}
+    edit, block_sign = next(iter(by_path.values())), ""
+    for line in call.text.split("\n"):
+        if heading := _PATCH_HEADING.match(line):
+            edit = by_path.get(heading[1], edit)
+        elif line in by_path:
+            edit = by_path[line]
+        elif (next_sign := _block_sign_after(line, block_sign)) != block_sign:
+            block_sign = next_sign
+        else:
+            sign, text = (block_sign, line) if block_sign else (line[:1], line[1:])
+            if (text := text.strip()) and not line.startswith(("--- ", "+++ ")):
+                edit.old += [text] if sign in "- " else []
+                edit.new += [text] if sign in "+ " else []
+    return by_path.values()
+
+
+def _block_sign_after(line: str, sign: str) -> str:
+    """Track a SEARCH/REPLACE block: "-" inside its search half, "+" inside its replace half, and "" outside."""
+    if _SEARCH_MARKER.match(line):
+        return "-"
+    if sign == "-" and _DIVIDER_MARKER.match(line):
+        return "+"
+    return "" if _REPLACE_MARKER.match(line) else sign

@@ -1,25 +1,28 @@
-"""Telling the lines of a command's output that report a failure. The index depends on it: a change raises VERSION."""
+"""Finding the lines of a command's output that report a failure.
+
+The search index stores these lines, so raise `VERSION` with any change to the results.
+"""
 
 import re
 from collections.abc import Iterator
 
 VERSION = 2
 
-_MOST_LINES = 8
-_LONGEST_LINE = 300
-_SCANNED_CHARS = 20_000  # At each end of the output, where programs say what went wrong.
-_COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
+_MAX_LINES = 8
+_MAX_LINE_CHARS = 300
+_SCANNED_CHARS = 20_000  # At each end of a long output, which is where programs report errors.
+_COLOR_CODE = re.compile(r"\x1b\[[0-9;]*[mK]")
 
-# All output is searched for these signs, which is quick. Only the lines that have one meet the patterns.
-_SIGNS = ("rror", "ERR", "xception", "FAIL", "ailed", "atal", "FATAL", "panic", "denied", "not found", "efused")
+# A substring search for these is fast. Only the lines that contain one are tested against `_FAILURE`.
+_KEYWORDS = ("rror", "ERR", "xception", "FAIL", "ailed", "atal", "FATAL", "panic", "denied", "not found", "efused")
 _FAILURE = re.compile(
     r"(?:Error|Exception)\b(?::| ?\[|$| \(\w+\):)|\berror(?: ?:|\[| [A-Z]+\d)|^(?:npm )?error |^\d+:\d+ +error "
     r"|\b(?:ERROR|ERR!|FAIL(?:ED|URE)?\b|FATAL|ERR_\w+|E[A-Z]{4,}:)|\b(?:[Ff]atal|panic):|panicked at|\] Error \d"
     r"|[Ff]ailed (?:to|with)|\b[1-9]\d* (?:failed|errors?)\b|^Error (?:from|response|in)\b|\(\w+Error\)$"
     r"|[Pp]ermission denied|command not found|: not found$|onnection refused|Unhandled exception"
 )
-# Common in healthy output too, so these are looked for only where a failure is known.
-_COMPLAINT = re.compile(
+# These also occur in healthy output, so they count only when the command is known to have failed.
+_WEAK_FAILURE = re.compile(
     r"^(?:E:? |not ok |[✕✗×✖●] )|^\S+\.\w+:\d+(?::\d+)?: (?!warning|note|in )\S|^CONFLICT|\[rejected\]"
     r"|[Nn]o such (?:file|host|table|column)|Segmentation fault|undefined (?:reference|symbol)|^Killed|timed out"
     r"|\b(?:[Cc]annot|[Cc]an't|[Cc]ould not|[Uu]nable to) \w|is not recognized|already in use|out of memory"
@@ -28,47 +31,48 @@ _SOURCE_CODE = re.compile(r"(?:[>+-]|\d+ *[|:]|\S+:\d+:)?\s*(?:except|raise|thro
 
 
 def failure_lines(output: str, failed: bool = False) -> list[str]:
-    """Every distinct line that names an error, in order. `failed`: it is known that something went wrong."""
+    """Every distinct line that reports an error, in order. If the command `failed`, weaker evidence counts too."""
     if "\x1b" in output:
-        output = _COLOURS.sub("", output)
-    starts = {start for sign in _SIGNS if sign in output for start in _starts_of_lines_with(sign, output)}
-    suspects = dict.fromkeys(statement_at(output, start) for start in sorted(starts))
-    found = [line for line in suspects if names_failure(line)]
+        output = _COLOR_CODE.sub("", output)
+    starts = {start for keyword in _KEYWORDS if keyword in output for start in _line_starts(keyword, output)}
+    candidates = dict.fromkeys(logical_line(output, start) for start in sorted(starts))
+    found = [line for line in candidates if is_failure_line(line)]
     if failed:
-        complaints = (line for each in output.split("\n") if _COMPLAINT.search(line := each.strip()[:_LONGEST_LINE]))
-        found += [line for line in dict.fromkeys(complaints) if not _SOURCE_CODE.match(line)]
+        lines = (line.strip()[:_MAX_LINE_CHARS] for line in output.split("\n"))
+        found += [line for line in lines if _WEAK_FAILURE.search(line) and not _SOURCE_CODE.match(line)]
     return list(dict.fromkeys(found))
 
 
 def error_lines(output: str, failed: bool = False) -> list[str]:
-    """The first and last few of them; or, of a failed run that has none, its last lines."""
+    """The first and last few failure lines. For a failed command that has none, the last lines of its output."""
     if len(output) > 2 * _SCANNED_CHARS:
         head, tail = output[:_SCANNED_CHARS], output[-_SCANNED_CHARS:]
         output = head.rpartition("\n")[0] + "\n" + tail.partition("\n")[2]
     found = failure_lines(output, failed)
     if not found and failed:
-        found = [line.strip()[:_LONGEST_LINE] for line in output.split("\n") if line.strip()][-3:]
-    if len(found) > _MOST_LINES:
-        found = found[: _MOST_LINES // 2] + found[-_MOST_LINES // 2 :]
+        found = [line.strip()[:_MAX_LINE_CHARS] for line in output.split("\n") if line.strip()][-3:]
+    if len(found) > _MAX_LINES:
+        found = found[: _MAX_LINES // 2] + found[-_MAX_LINES // 2 :]
     return found
 
 
-def names_failure(line: str) -> bool:
+def is_failure_line(line: str) -> bool:
     return _FAILURE.search(line) is not None and not _SOURCE_CODE.match(line)
 
 
-def statement_at(output: str, start: int) -> str:
-    """The line that starts there. One that ends in a colon, as a Rust panic does, goes on in the next."""
-    line, _, rest = output[start : start + 4 * _LONGEST_LINE].partition("\n")
+def logical_line(output: str, start: int) -> str:
+    """The line at offset `start`. If it ends in a colon, as a Rust panic does, the next line is joined to it."""
+    line, _, rest = output[start : start + 4 * _MAX_LINE_CHARS].partition("\n")
     line = line.strip()
     if line.endswith(":"):
         line += " " + rest.lstrip().partition("\n")[0]
-    return line[:_LONGEST_LINE].rstrip()
+    return line[:_MAX_LINE_CHARS].rstrip()
 
 
-def _starts_of_lines_with(sign: str, output: str) -> Iterator[int]:
-    at = output.find(sign)
+def _line_starts(keyword: str, output: str) -> Iterator[int]:
+    """The offset of each line that contains the keyword."""
+    at = output.find(keyword)
     while at >= 0:
         yield output.rfind("\n", 0, at) + 1
         end = output.find("\n", at)
-        at = output.find(sign, end) if end >= 0 else -1
+        at = output.find(keyword, end) if end >= 0 else -1

@@ -1,69 +1,123 @@
-"""The plan or to-do list that a conversation ended with, whichever way its app keeps one."""
+"""An agent's plan or to-do list as it was at the end of a conversation, however its app keeps one."""
 
 import re
 from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
 
 from chronicle.model import Message, NumberedMessage
 
+StepState = Literal["open", "active", "done", "dropped"]
+
 _PLANNING_TOOL = re.compile(r"todo|plan(?:_?mode)?$|^task_?(?:create|update)$", re.IGNORECASE)
-_STEP = re.compile(r"^[ \t]*(?:\w+: )?(?:[-*] |\d+\. )?\[([ xX-])\] +(\S.*)$", re.MULTILINE)
+_CHECKBOX_LINE = re.compile(r"^[ \t]*(?:\w+: )?(?:[-*] |\d+\. )?\[([ xX-])\] +(\S.*)$", re.MULTILINE)
 _ARGUMENT = re.compile(r"^(\w+): (.*)$", re.MULTILINE)
-_PROGRESS_ARGUMENT = "task_progress: "  # Cline adds its list to any call.
+_PROGRESS_ARGUMENT = "task_progress: "  # Cline attaches its checklist to any tool call, under this name.
 _IN_PROGRESS = " (in progress)"
+_CHECKED_STATES: dict[str, StepState] = {"x": "done", "X": "done", "-": "dropped"}
+_TASK_STATES: dict[str, StepState] = {"completed": "done", "deleted": "dropped", "in_progress": "active"}
 
 
-def may_hold_plan(call: Message) -> bool:
-    return bool(call.tool and _PLANNING_TOOL.search(call.tool.name)) or _PROGRESS_ARGUMENT in call.text
+class PlanStep(Struct, frozen=True):
+    text: str
+    state: StepState
+    first_seen: NumberedMessage
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("open", "active")
+
+    @property
+    def line(self) -> str:
+        """As a line of a checklist."""
+        mark = {"done": "x", "dropped": "-"}.get(self.state, " ")
+        return f"[{mark}] {self.text}{_IN_PROGRESS if self.state == 'active' else ''}"
 
 
-def latest_plan(messages: Iterable[NumberedMessage]) -> tuple[list[str], int]:
-    """Its lines, and the turn at which it was last changed. A list in a reply counts only where no tool kept one."""
-    steps: dict[str, str] = {}
-    tasks: list[tuple[str, str]] = []
-    kept: tuple[list[str], int] | None = None
-    spoken: tuple[list[str], int] = ([], 0)
+class AgentPlan(Struct, frozen=True):
+    # What the agent tracked with its tools, including finished steps that a later version of its list left out.
+    steps: list[PlanStep]
+    # The plan as it was last stated. It may be prose or, if no tool kept a plan, a checklist in a reply.
+    lines: list[str]
+    turn: int  # Where it was last stated.
+
+
+def may_update_plan(message: Message) -> bool:
+    """Whether `plan` needs this tool call. A call that was rejected, or is an aside, never changes the plan."""
+    tool = message.tool
+    if message.kind != "tool_call" or message.aside or tool is None or tool.outcome == "failed":
+        return False
+    return bool(_PLANNING_TOOL.search(tool.name)) or _PROGRESS_ARGUMENT in message.text
+
+
+def plan(messages: Iterable[NumberedMessage]) -> AgentPlan:
+    tracker = _PlanTracker()
+    reply_lines: list[str] = []
+    reply_turn = 0
     for message in messages:
-        tool = message.tool
-        if message.is_dialogue and message.role == "assistant" and len(listed := _steps(message.text)) > 1:
-            spoken = list(listed.values()), message.turn
-        if (
-            message.kind != "tool_call"
-            or message.aside
-            or not tool
-            or tool.outcome == "failed"
-            or not may_hold_plan(message)
+        if message.tool and may_update_plan(message):
+            tracker.apply(message, message.tool.name.casefold())
+        elif (
+            message.is_dialogue and message.role == "assistant" and len(steps := _checklist(message.text, message)) > 1
         ):
-            continue
-        arguments = {name.casefold().replace("_", ""): value for name, value in _ARGUMENT.findall(message.text)}
-        if tool.name.casefold().startswith("task"):
-            _follow_task(tasks, arguments, created="create" in tool.name.casefold())
-            kept = [_task_line(*task) for task in tasks if task[1] != "deleted"], message.turn
-        elif listed := _steps(message.text.rpartition(_PROGRESS_ARGUMENT)[2]):
-            steps = steps | listed if arguments.get("merge") == "True" else listed
-            kept = list(steps.values()), message.turn
-        elif "plan" in arguments:  # Prose, put up for approval.
-            kept = [line for line in message.text.partition("plan: ")[2].split("\n") if line.strip()], message.turn
-    return kept if kept and kept[0] else spoken
+            reply_lines, reply_turn = [step.line for step in steps.values()], message.turn
+    lines, turn = (tracker.lines, tracker.turn) if tracker.lines else (reply_lines, reply_turn)
+    return AgentPlan([*tracker.checklist_history.values(), *tracker.tasks], lines, turn)
 
 
-def _steps(text: str) -> dict[str, str]:
-    found = _STEP.findall(text) if "[" in text else []
-    return {
-        step.removesuffix(_IN_PROGRESS): f"[{mark.lower()}] {step}"
-        for mark, step in found
-        if step != _IN_PROGRESS.strip()
-    }
+class _PlanTracker:
+    """Replays planning calls, which restate a checklist, change one numbered task, or propose a plan in prose."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.turn = 0
+        self.tasks: list[PlanStep] = []
+        self.checklist_history: dict[str, PlanStep] = {}  # The current checklist, and earlier steps that were done.
+        self._checklist: dict[str, PlanStep] = {}
+
+    def apply(self, call: NumberedMessage, tool_name: str) -> None:
+        arguments = {name.casefold().replace("_", ""): value for name, value in _ARGUMENT.findall(call.text)}
+        if tool_name.startswith("task"):
+            self._update_tasks(call, arguments, create="create" in tool_name)
+            self.lines = [task.line for task in self.tasks if task.state != "dropped"]
+        elif steps := _checklist(call.text.rpartition(_PROGRESS_ARGUMENT)[2], call):
+            self._update_checklist(steps, merge=arguments.get("merge") == "True")
+            self.lines = [step.line for step in self._checklist.values()]
+        elif "plan" in arguments:
+            self.lines = [line for line in call.text.partition("plan: ")[2].split("\n") if line.strip()]
+        else:
+            return
+        self.turn = call.turn
+
+    def _update_checklist(self, steps: dict[str, PlanStep], merge: bool) -> None:
+        """Unless a call merges, it restates the whole list, so an unfinished step that it leaves out was abandoned."""
+        self._checklist = self._checklist | steps if merge else steps
+        history = {
+            text: step
+            for text, step in self.checklist_history.items()
+            if text in self._checklist or step.state == "done"
+        }
+        for text, step in steps.items():
+            history[text] = PlanStep(text, step.state, history.get(text, step).first_seen)
+        self.checklist_history = history
+
+    def _update_tasks(self, call: NumberedMessage, arguments: dict[str, str], create: bool) -> None:
+        """Claude Code creates and updates one task in each call, and numbers the tasks from 1."""
+        number = arguments.get("taskid", "")
+        if create and "subject" in arguments:
+            self.tasks.append(PlanStep(arguments["subject"], "open", call))
+        elif number in map(str, range(1, len(self.tasks) + 1)):
+            task = self.tasks[int(number) - 1]
+            state = _TASK_STATES.get(arguments["status"], "open") if "status" in arguments else task.state
+            self.tasks[int(number) - 1] = PlanStep(arguments.get("subject", task.text), state, task.first_seen)
 
 
-def _follow_task(tasks: list[tuple[str, str]], arguments: dict[str, str], created: bool) -> None:
-    """Claude Code makes and updates tasks one call at a time, and numbers them from 1."""
-    number = arguments.get("taskid", "")
-    if created and "subject" in arguments:
-        tasks.append((arguments["subject"], "pending"))
-    elif number in map(str, range(1, len(tasks) + 1)):
-        subject, status = tasks[int(number) - 1]
-        tasks[int(number) - 1] = arguments.get("subject", subject), arguments.get("status", status)
-
-
-def _task_line(subject: str, status: str) -> str:
-    return f"[{'x' if status == 'completed' else ' '}] {subject}{_IN_PROGRESS if status == 'in_progress' else ''}"
+def _checklist(text: str, message: NumberedMessage) -> dict[str, PlanStep]:
+    """The lines that have a checkbox, keyed by their text."""
+    steps = {}
+    for mark, label in _CHECKBOX_LINE.findall(text) if "[" in text else ():
+        if label != _IN_PROGRESS.strip():
+            name = label.removesuffix(_IN_PROGRESS)
+            steps[name] = PlanStep(name, _CHECKED_STATES.get(mark, "open" if name == label else "active"), message)
+    return steps

@@ -1,15 +1,19 @@
-"""How a command really went, and whether a later one is another try at it."""
+"""The shell commands that an agent ran: how each really ended, and whether a later one is a retry of it."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from itertools import pairwise
 
+from msgspec import Struct
+
 from chronicle.activity.errors import error_lines
-from chronicle.activity.shell import ShellStep, hides_status, plain_form, working_steps
-from chronicle.model import ConversationInfo, Outcome, ToolCall
-from chronicle.paths import absolute, canonical
+from chronicle.activity.shell import ShellStep, hides_exit_status, split_command, working_steps
+from chronicle.model import Message, NumberedMessage, Outcome, ToolCall
+from chronicle.paths import absolute
 from chronicle.text.encoding import strip_control_chars
 
-_CLOSING_CHARS = 600
+_SUMMARY_CHARS = 600  # Test runners and build tools state their result within this many characters of the end.
 _SUCCESS = re.compile(
     r"\b[1-9]\d* pass(?:ed|ing)\b|^(?:ok|OK|PASS)\b|test result: ok|^ *Finished |built in \d|\b0 failures"
     r"|BUILD SUCCESS|Build succeeded|[Ss]uccessfully|^Success|All checks passed|\b0 errors",
@@ -17,77 +21,117 @@ _SUCCESS = re.compile(
 )
 _COUNTED_FAILURES = re.compile(r"\b[1-9]\d* (?:fail(?:ed|ing|ures?)|errors?)\b")
 _STILL_RUNNING = re.compile(r"Command running in background|Command was .{0,20}backgrounded|Process running with")
-_WRONG_PLACE = re.compile(
+_WRONG_FOLDER = re.compile(
     r"no such file|not found|ENOENT|(?:could not|cannot|can't) find|not a git repo", re.IGNORECASE
 )
-# With one of these added, a command may pass without having tried what failed.
-_EVASIONS = re.compile(
+# With one of these flags added, a command may pass without running the part that failed.
+_SKIPPING_FLAG = re.compile(
     r"-[kmth]$|-run$|-D(?:test|skipTests)|--(?:help|version|dry-run|co|collect-only|list\w*|no-run|deselect|ignore"
     r"|exclude|skip|filter|grep|tests|test-?[nN]ame-?[pP]attern)$"
 )
 _VALUELESS_FLAG = re.compile(r"-[qvxs]+$|--(?:quiet|verbose|release|)$|-.*=")
-_CHECKER = re.compile(r"test|jest|mocha|rspec|phpunit|mypy|ruff|lint")
+_TEST_OR_LINT_TOOL = re.compile(r"test|jest|mocha|rspec|phpunit|mypy|ruff|lint")
 
 
-def needs_output(tool: ToolCall) -> bool:
-    """Whether the exit status alone doesn't tell how it went."""
-    return tool.outcome == "unknown" or (tool.outcome == "ok" and hides_status(tool.command))
+class CommandRun(Struct, frozen=True):
+    message: NumberedMessage  # The tool call or its result.
+    command: str
+    folder: str  # Where it ran, after any leading `cd`. Unlike the command and output, this is not masked.
+    output: str
+    outcome: Outcome  # Allows for pipes that hide the exit status: see `run_outcome`.
 
 
-def outcome_of(tool: ToolCall, output: str) -> Outcome:
-    """Only an exit status of 0 is a success; where a pipe hid the status, the output must say so too."""
+def is_command(message: Message) -> bool:
+    """Whether the message is a tool call that runs a shell command. A patch applied through a shell is an edit."""
+    tool = message.tool
+    return message.kind == "tool_call" and tool is not None and bool(tool.command.strip()) and not tool.writes
+
+
+def runs(messages: Iterable[NumberedMessage], folder: str) -> list[CommandRun]:
+    """Pair each command among the messages with its result. One whose result is not among them has no output."""
+    calls: list[NumberedMessage] = []
+    outputs: dict[int, str] = {}  # By the call's position.
+    # Some apps give their calls no id, so the command is part of the key.
+    unanswered: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for message in messages:
+        if message.tool is None:
+            continue
+        key = message.tool.call_id, message.tool.command
+        if is_command(message):
+            calls.append(message)
+            unanswered[key].append(message.position)
+        elif message.kind == "tool_result":
+            outputs |= dict.fromkeys(unanswered.pop(key, ()), message.text)
+    return [command_run(call, outputs.get(call.position, ""), folder) for call in calls]
+
+
+def command_run(message: NumberedMessage, output: str, folder: str) -> CommandRun:
+    """The run that a call or a result belongs to. `folder` is the conversation's working folder."""
+    tool = message.tool
+    assert tool, "only tool messages belong to a run"
+    run_folder = absolute(split_command(tool.command).folder, absolute(tool.folder, folder))
+    return CommandRun(message, tool.command, run_folder, output, run_outcome(tool, output))
+
+
+def needs_output(call: Message) -> bool:
+    """Whether the call's outcome can depend on its output. If it can't, callers need not load the result."""
+    return call.tool is not None and (_is_status_unreliable(call.tool) or "background" in call.text)
+
+
+def run_outcome(tool: ToolCall, output: str) -> Outcome:
+    """Only an exit status of 0 counts as success. Where a pipe hid the status, the output must report success too."""
     if _STILL_RUNNING.match(output):
         return "unknown"
-    if not needs_output(tool):
+    if not _is_status_unreliable(tool):
         return tool.outcome
-    closing = strip_control_chars(output[-_CLOSING_CHARS:])
-    if _COUNTED_FAILURES.search(closing):
+    summary = strip_control_chars(output[-_SUMMARY_CHARS:])
+    if _COUNTED_FAILURES.search(summary):
         return "failed"
-    if _SUCCESS.search(closing):
-        return "unknown" if error_lines(closing) else tool.outcome
+    if _SUCCESS.search(summary):
+        return "unknown" if error_lines(summary) else tool.outcome
     return "failed" if error_lines(output) else "unknown"
 
 
-def folder_of(conversation: ConversationInfo, tool: ToolCall) -> str:
-    """Where the command's work ran. Unlike the rest of a tool, this is not yet masked."""
-    return absolute(plain_form(tool.command)[0], absolute(tool.folder, canonical(conversation.folder.path)))
-
-
-def is_retry(conversation: ConversationInfo, failed: ToolCall, errors: str, later: ToolCall) -> bool:
-    """Whether `later` tries again all that `failed` tried. `errors` is what that one complained of."""
-    if folder_of(conversation, failed) != folder_of(conversation, later) and not _WRONG_PLACE.search(errors):
+def is_retry(failed: CommandRun, errors: str, later: CommandRun) -> bool:
+    """Whether `later` repeats everything that `failed` attempted. `errors` is the text of the failure."""
+    if failed.folder != later.folder and not _WRONG_FOLDER.search(errors):
         return False
-    if plain_form(failed.command)[1] == plain_form(later.command)[1]:
+    if split_command(failed.command).command == split_command(later.command).command:
         return True
     before, after = working_steps(failed.command), working_steps(later.command)
-    # The text of an inline script is not among its steps, so two such scripts would look alike.
+    # The body of a here-document is not among the steps, so two different inline scripts would look alike.
     if not before or "<<" in failed.command:
         return False
     return all(any(_repeats(step, errors, again) for again in after) for step in before)
 
 
+def _is_status_unreliable(tool: ToolCall) -> bool:
+    return tool.outcome == "unknown" or (tool.outcome == "ok" and hides_exit_status(tool.command))
+
+
 def _repeats(step: ShellStep, errors: str, again: ShellStep) -> bool:
+    """Whether `again` runs the same program on the same operands, on wider ones, or on a file named in the errors."""
     if step.program != again.program:
         return False
-    flags = {each.partition("=")[0] for each in again.arguments if each not in step.arguments and each.startswith("-")}
-    if any(map(_EVASIONS.match, flags)):
+    new_flags = (word for word in again.arguments if word.startswith("-") and word not in step.arguments)
+    if any(_SKIPPING_FLAG.match(flag.partition("=")[0]) for flag in new_flags):
         return False
     before, after = _operands(step), _operands(again)
-    dropped = [each for each in before if not any(_covers(other, each) for other in after)]
+    dropped = [operand for operand in before if not any(_includes(other, operand) for other in after)]
     added = [
-        each
-        for each, is_value in after.items()
-        if not is_value
-        and not any(_covers(each, other) for other in before)
-        and not (_is_path(each) and each in errors)
+        operand
+        for operand, may_be_flag_value in after.items()
+        if not may_be_flag_value
+        and not any(_includes(operand, other) for other in before)
+        and not (_is_path(operand) and operand in errors)
     ]
-    # The whole suite includes the one test that failed.
-    whole_suite = _CHECKER.search(" ".join((again.program, *after))) and not any(map(_is_path, after))
-    return not added and all(whole_suite and (_is_path(each) or before[each]) for each in dropped)
+    # Running the whole suite includes the one test that failed.
+    whole_suite = _TEST_OR_LINT_TOOL.search(" ".join((again.program, *after))) and not any(map(_is_path, after))
+    return not added and all(whole_suite and (_is_path(operand) or before[operand]) for operand in dropped)
 
 
 def _operands(step: ShellStep) -> dict[str, bool]:
-    """What it works on, less numbers and versions; and whether each may be just the value of a flag."""
+    """Map each argument that is not a flag or number, without its version, to whether it may be a flag's value."""
     return {
         re.sub(r"^\./|\.\.\.$|(?:==|@)\d.*", "", word) or ".": (
             previous.startswith("-") and not _VALUELESS_FLAG.match(previous) and not _is_path(word)
@@ -101,7 +145,8 @@ def _is_path(word: str) -> bool:
     return re.search(r"/|::|\.\w{1,4}$", word) is not None
 
 
-def _covers(wide: str, narrow: str) -> bool:
+def _includes(wide: str, narrow: str) -> bool:
+    """Whether one operand covers another, as `tests` covers `tests/test_cart.py::test_total`."""
     if wide == ".":
         return narrow == "." or _is_path(narrow)
     wide = wide.rstrip("/")

@@ -1,32 +1,34 @@
-"""What a shell command line runs. It is read, never run, and a line that can't be understood is one plain step."""
+"""A rough parser of shell command lines. It never fails: a line that it can't make sense of is one plain step."""
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from chronicle.paths import last_name
 
-_READ_CHARS = 4000
+_MAX_PARSED_CHARS = 4000
 _HERE_DOCUMENT = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:^\s*\2$|\Z)", re.DOTALL | re.MULTILINE)
 _TOKEN = re.compile(
     r"""(?P<redirection>[\d&]?[<>]+(?:&[\d-]|[ ]*[^\s;&|()]*))
-      | (?P<joint>&&|\|[|&]?|[;&\n])
+      | (?P<operator>&&|\|[|&]?|[;&\n])
       | (?P<comment>\#[^\n]*)
       | (?P<word>(?:'[^']*'|"(?:\\.|[^"\\])*"|\$\([^()]*\)|\\.|[^\s;&|()<>])+)""",
     re.VERBOSE | re.DOTALL,
 )
-_WRAPPERS = re.compile(
+_LAUNCHERS = re.compile(
     r"(?:(?:\w+=\S*|sudo|time|env|nice|nohup|exec|timeout \d\S*|npx(?: -y| --yes)?|bunx|uvx|\S*python[\d.]* -m|py -m"
     r"|(?:uv|poetry|pipenv|pdm|hatch) run|(?:pnpm|npm|yarn|bundle) exec)(?: |$))*"
 )
-_LOOKERS = re.compile(
+_PASSIVE_STEP = re.compile(
     r"(?:ls|dir|cat|head|tail|less|nl|wc|pwd|tree|find|fd|rg|[ef]?grep|ag|which|type|file|stat|echo|printf|true|sleep"
     r"|cd|pushd|popd|export|source|\.|set|sort|uniq|cut|tr|awk|jq|tee|diff|sed(?!.* -i)|get-content|get-childitem"
     r"|select-string|select-object|git (?:--no-pager )?(?:status|diff|log|show|blame|grep|ls-files|rev-parse))(?: |$)"
 )
-_OPENING_CD = re.compile(r"""cd +("[^"$]+"|'[^']+'|[^\s;&|$~-][^\s;&|$]*) *(?:&&|;|\n)\s*""")
-_TRIMMING = re.compile(r"(?: +2>&1| *\| *(?:tail|head)(?: +(?:-[nc]? ?)?\d+)?)$")
+_LEADING_CD = re.compile(r"""cd +("[^"$]+"|'[^']+'|[^\s;&|$~-][^\s;&|$]*) *(?:&&|;|\n)\s*""")
+_OUTPUT_TRIMMING = re.compile(r"(?: +2>&1| *\| *(?:tail|head)(?: +(?:-[nc]? ?)?\d+)?)$")
+_SIDE_EFFECT = re.compile(r"(?<![\d&])>>? *(?!/dev/null|&)\S|^export ")
 
 
 class ShellStep(Struct, frozen=True):
@@ -34,58 +36,69 @@ class ShellStep(Struct, frozen=True):
 
     program: str
     arguments: tuple[str, ...]
-    joint: str  # What follows it, such as `&&` or `|`.
+    operator: str  # The one that follows this step, such as `&&` or `|`.
 
     @property
-    def only_looks(self) -> bool:
-        return _LOOKERS.match(" ".join((self.program, *self.arguments))) is not None
+    def is_passive(self) -> bool:
+        """Whether the program only inspects something or prepares the shell, as `cat`, `git diff` and `cd` do."""
+        return _PASSIVE_STEP.match(" ".join((self.program, *self.arguments))) is not None
+
+
+class SplitCommand(NamedTuple):
+    folder: str  # The target of a leading `cd`, or "".
+    command: str  # The rest, without a trailing `2>&1`, `| head` or `| tail`.
 
 
 @lru_cache(maxsize=4096)
 def steps(command: str) -> tuple[ShellStep, ...]:
-    found: list[ShellStep] = []
+    found: list[ShellStep | None] = []
     words: list[str] = []
-    text = _HERE_DOCUMENT.sub(r"\3", command[:_READ_CHARS]).replace("\\\n", " ").strip()
+    text = _HERE_DOCUMENT.sub(r"\3", command[:_MAX_PARSED_CHARS]).replace("\\\n", " ").strip()
     for token in _TOKEN.finditer(text):
         if token["word"]:
             words.append(token["word"].strip("'\""))
-        elif token["joint"]:
-            found += _step(words, token["joint"])
+        elif token["operator"]:
+            found.append(_step(words, token["operator"]))
             words = []
-    return (*found, *_step(words, ""))
-
-
-def _step(words: list[str], joint: str) -> list[ShellStep]:
-    wrappers = _WRAPPERS.match(" ".join(re.sub(r"\s", "_", word) for word in words))
-    words = words[len(wrappers[0].split()) if wrappers else 0 :]
-    if not words:
-        return []
-    program = re.sub(r"(?<=python)[\d.]+$|(?<=pip)[\d.]+$|\.exe$", "", last_name(words[0].replace("\\", "/")).lower())
-    return [ShellStep(program, tuple(words[1:]), joint)]
+    return tuple(filter(None, (*found, _step(words, ""))))
 
 
 def working_steps(command: str) -> list[ShellStep]:
-    """Those that do more than look around or prepare the shell."""
-    return [step for step in steps(command) if not step.only_looks]
+    return [step for step in steps(command) if not step.is_passive]
 
 
-def hides_status(command: str) -> bool:
-    """Whether it can exit 0 although its work failed, as `pytest | tail` and `make || true` do."""
+def is_read_only(command: str) -> bool:
+    """Whether the command changes nothing. `echo … >> .env` and `export …` do, although their programs are passive."""
+    return not working_steps(command) and not _SIDE_EFFECT.search(command)
+
+
+def hides_exit_status(command: str) -> bool:
+    """Whether the command can exit with 0 although its work failed, as `pytest | tail` and `make || true` can."""
     hiding = {"||", "&"}
     if "pipefail" not in command:
         hiding |= {"|", "|&"}
     if not re.search(r"\bset -[a-z]*e", command):
         hiding |= {";", "\n"}
-    every = steps(command)
-    first = next((place for place, step in enumerate(every) if not step.only_looks), len(every))
-    return any(step.joint in hiding for step in every[first:-1]) or (bool(every) and every[-1].joint == "&")
+    if not (all_steps := steps(command)):
+        return False
+    first_working = next((index for index, step in enumerate(all_steps) if not step.is_passive), len(all_steps))
+    return any(step.operator in hiding for step in all_steps[first_working:-1]) or all_steps[-1].operator == "&"
 
 
-def plain_form(command: str) -> tuple[str, str]:
-    """The folder of an opening `cd`, and the rest without a closing `2>&1 | tail`."""
+def split_command(command: str) -> SplitCommand:
+    """Separate a command from the parts that agents vary between runs of it."""
     command, folder = command.strip(), ""
-    if moved := _OPENING_CD.match(command):
-        command, folder = command[moved.end() :], moved[1].strip("'\"")
-    while trimming := _TRIMMING.search(command, max(0, len(command) - 40)):
+    if cd := _LEADING_CD.match(command):
+        command, folder = command[cd.end() :], cd[1].strip("'\"")
+    while trimming := _OUTPUT_TRIMMING.search(command, max(0, len(command) - 40)):
         command = command[: trimming.start()]
-    return folder, command
+    return SplitCommand(folder, command)
+
+
+def _step(words: list[str], operator: str) -> ShellStep | None:
+    launchers = _LAUNCHERS.match(" ".join(re.sub(r"\s", "_", word) for word in words))
+    words = words[len(launchers[0].split()) if launchers else 0 :]
+    if not words:
+        return None
+    program = re.sub(r"(?<=python)[\d.]+$|(?<=pip)[\d.]+$|\.exe$", "", last_name(words[0].replace("\\", "/")).lower())
+    return ShellStep(program, tuple(words[1:]), operator)

@@ -1,51 +1,57 @@
-"""The commands that were really run for a tool or a task, and how they went."""
+"""Finding the commands that were run for a tool or task, and how often each one worked."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
+from itertools import chain
+from typing import NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from chronicle.activity.edits import relative_path
-from chronicle.activity.runs import folder_of, needs_output, outcome_of
-from chronicle.activity.shell import plain_form, steps, working_steps
-from chronicle.archive import bm25, select
-from chronicle.archive.filters import NO_FILTERS, Filters
+from chronicle.activity.runs import CommandRun, is_command, needs_output, runs
+from chronicle.activity.shell import split_command, steps, working_steps
+from chronicle.archive import bm25
+from chronicle.archive.bm25 import BlockRef
+from chronicle.archive.filters import Filters
 from chronicle.archive.passages import PassageKind, is_chronicle_call
 from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
-from chronicle.archive.select import across_projects, narrowed
-from chronicle.model import ConversationInfo, Message, NumberedMessage, Outcome, ToolCall
-from chronicle.recall import context
+from chronicle.archive.select import across_projects, narrowed, newest_blocks
+from chronicle.model import ConversationInfo, Message, NumberedMessage, Outcome
+from chronicle.recall.context import here_and_everywhere, is_here
 from chronicle.search.query import check_length
 from chronicle.search.ranked import message_identity
 from chronicle.text.words import subject_terms, terms
 
-_BLOCKS = 100  # Opened for each way of finding them.
-_SPOKEN_BLOCKS = 20
-_MOST_TERMS = 12
-_COMMANDS_PER_MESSAGE = 4  # Later ones have drifted from what it asked or announced.
-_SHORTEST_PART = 4  # `test` finds `pytest`, but `go` doesn't find `cargo`.
-_ASKING = frozenset(terms("run command use execute invoke way"))
-_PROSE = re.compile(r"""(?<=-m )(?:"[^"]*"|'[^']*')|<<.*""", re.DOTALL)
+_MAX_BLOCKS = 100  # For each way of finding candidates.
+_MAX_DIALOGUE_BLOCKS = 20
+_MAX_TERMS = 12
+_MAX_FAILED = 3
+_MAX_COMMANDS_PER_MESSAGE = 4  # Later commands have drifted from what the message asked for or announced.
+_MIN_SUFFIX_CHARS = 4  # So that `test` finds `pytest`, but `go` doesn't find `cargo`.
+_QUESTION_TERMS = frozenset(terms("run command use execute invoke way"))
+# Commit messages and here-documents, whose words say nothing about what a command does.
+_EMBEDDED_TEXT = re.compile(r"""(?<=-m )(?:"[^"]*"|'[^']*')|<<.*""", re.DOTALL)
 
 
 class Relevance(IntEnum):
+    """Where the query's words were found. The names appear in JSON output."""
+
     NONE = 0
-    TASK = 1  # It followed a message that names the query.
-    DESCRIBED = 2  # The agent's label for it does.
-    NAMED = 3
-
-
-Use = tuple[ConversationInfo, NumberedMessage, Relevance, Outcome]
+    TASK = 1  # In a message shortly before the command.
+    DESCRIBED = 2  # In the agent's description of the command.
+    NAMED = 3  # In the command itself.
 
 
 class CommandUsage(Struct):
+    """All the runs of one command in one folder of a project."""
+
     command: str
     folder: str
-    conversation: ConversationInfo  # This and the next two are of its last success, or else its last use.
+    conversation: ConversationInfo  # This and the next two describe its last success, or else its last run.
     message: NumberedMessage
     time: float | None
     relevance: Relevance
@@ -54,7 +60,7 @@ class CommandUsage(Struct):
 
     @property
     def outcome(self) -> Outcome:
-        """It is a way only if it was seen to work."""
+        """The overall result: "ok" if any run worked, and "failed" if none did and some failed."""
         return "ok" if self.outcomes["ok"] else "failed" if self.outcomes["failed"] else "unknown"
 
 
@@ -63,160 +69,161 @@ class CommandList(Struct, frozen=True):
     project: str
     commands: list[CommandUsage]  # Those that worked come first.
     total: int
-    partial: bool  # Older history was left unread, so counts may be low.
+    partial: bool  # Older history was not read, so the counts may be too low.
 
 
-def find_commands(archive: Archive, query: str = "", filters: Filters = NO_FILTERS, limit: int = 10) -> CommandList:
-    """With no query, those of the viewer's project."""
+class _FoundRun(NamedTuple):
+    conversation: ConversationInfo
+    run: CommandRun
+    relevance: Relevance
+
+
+_RelevantCalls = Iterator[tuple[NumberedMessage, Relevance]]
+
+
+def find_commands(archive: Archive, query: str, filters: Filters, limit: int) -> CommandList:
+    """Without a query, list the commands of the viewer's project."""
     check_length(query)
     query = archive.mask(query).strip()
-    typed = list(dict.fromkeys(subject_terms(query) or terms(query)))[:_MOST_TERMS]
-    wanted = [term for term in typed if term not in _ASKING] or typed
+    query_terms = list(dict.fromkeys(subject_terms(query) or terms(query)))[:_MAX_TERMS]
+    wanted = [term for term in query_terms if term not in _QUESTION_TERMS] or query_terms
     filters = across_projects(filters) if query else narrowed(archive, filters)
     scope = SearchScope(archive, replace(filters, role=None))
-    groups = _places(scope, wanted) if wanted or not query else []
-    uses = list(_uses(scope, groups, lambda block: _naming(archive, block, wanted)))
-    if wanted and not any(outcome == "ok" for *_, outcome in uses):
-        near_and_far = context.scopes_from_here(scope)
-        spoken = [context.blocks_with(each, wanted, [PassageKind.DIALOGUE], _SPOKEN_BLOCKS) for each in near_and_far]
-        uses += _uses(scope, spoken, lambda block: _following(archive, block, wanted))
-    found = _tallied(archive, uses)
+    groups = _candidate_blocks(scope, wanted) if wanted or not query else []
+    found = list(_runs_in(scope, chain(*groups), lambda block: _calls_naming(archive, block, wanted)))
+    if wanted and not any(each.run.outcome == "ok" for each in found):
+        mentions = _blocks_with(scope, wanted, PassageKind.DIALOGUE, _MAX_DIALOGUE_BLOCKS)
+        found += _runs_in(scope, chain(*mentions), lambda block: _calls_after_mention(archive, block, wanted))
 
-    def order(each: CommandUsage) -> tuple[object, ...]:
-        standing = ("failed", "unknown", "ok").index(each.outcome)
-        still_works = each.last_outcome != "failed"
+    def rank(usage: CommandUsage) -> tuple[object, ...]:
         return (
-            standing,
-            context.is_here(archive, each.conversation),
-            each.relevance,
-            still_works,
-            each.outcomes["ok"],
-            each.time or 0,
+            ("failed", "unknown", "ok").index(usage.outcome),
+            is_here(archive, usage.conversation),
+            usage.relevance,
+            usage.last_outcome != "failed",
+            usage.outcomes["ok"],
+            usage.time or 0,
         )
 
-    found.sort(key=order, reverse=True)
-    failed = [each for each in found if each.outcome == "failed"]
-    kept = [each for each in found if each.outcome != "failed"][:limit]
-    partial = any(len(group) == _BLOCKS for group in groups)
-    return CommandList(query, filters.project, kept + failed[: min(3, limit - len(kept))], len(found), partial)
+    usages = sorted(_group_runs(archive, found), key=rank, reverse=True)
+    usable = [usage for usage in usages if usage.outcome != "failed"]
+    failed = [usage for usage in usages if usage.outcome == "failed"]
+    partial = any(len(group) == _MAX_BLOCKS for group in groups)
+    return CommandList(query, filters.project, (usable + failed[:_MAX_FAILED])[:limit], len(usages), partial)
 
 
-def _places(scope: SearchScope, wanted: list[str]) -> list[list[bm25.BlockRef]]:
+def _candidate_blocks(scope: SearchScope, wanted: list[str]) -> list[list[BlockRef]]:
     if not wanted:
-        return [select.newest_blocks(scope, _BLOCKS)]
-    here, everywhere = context.scopes_from_here(scope)
-    # The index has neither parts of words nor the agent's labels, so the nearest history is read regardless.
-    nearest = select.newest_blocks(here, _BLOCKS) or select.newest_blocks(everywhere, _BLOCKS)
-    called = [context.blocks_with(each, wanted, [PassageKind.CALL], _BLOCKS) for each in (here, everywhere)]
-    return [nearest, *called]
+        return [newest_blocks(scope, _MAX_BLOCKS)]
+    here, everywhere = here_and_everywhere(scope)
+    # The index has neither parts of words nor the agent's descriptions, so the newest history is always read too.
+    newest = newest_blocks(here, _MAX_BLOCKS) or newest_blocks(everywhere, _MAX_BLOCKS)
+    return [newest, *_blocks_with(scope, wanted, PassageKind.CALL, _MAX_BLOCKS)]
 
 
-def _uses(
-    scope: SearchScope,
-    groups: list[list[bm25.BlockRef]],
-    calls_in: Callable[[int], Iterator[tuple[NumberedMessage, Relevance]]],
-) -> Iterator[Use]:
-    archive, places = scope.archive, {place for group in groups for place in group}
-    conversations = archive.by_row((row for row, _ in places))
-    for row, block in sorted(places):
-        if row not in conversations:
-            continue
-        calls = [(call, relevance) for call, relevance in calls_in(block) if scope.includes(call)]
-        outputs = _outputs(archive, block, [call for call, _ in calls])
-        for call, relevance in calls:
-            assert call.tool
-            yield conversations[row], call, relevance, outcome_of(call.tool, outputs.get(call.position, ""))
+def _blocks_with(scope: SearchScope, wanted: list[str], kind: PassageKind, limit: int) -> list[list[BlockRef]]:
+    """The blocks with a passage that has every term: one list for the viewer's project, and one for all projects."""
+    return [bm25.matching_blocks(each, bm25.match_all(wanted), [kind], limit) for each in here_and_everywhere(scope)]
 
 
-def _is_run(message: Message) -> bool:
-    tool = message.tool
-    if message.kind != "tool_call" or tool is None:
-        return False
-    return bool(tool.command.strip()) and not tool.writes and not is_chronicle_call(message)
+def _runs_in(
+    scope: SearchScope, blocks: Iterable[BlockRef], find_calls: Callable[[int], _RelevantCalls]
+) -> Iterator[_FoundRun]:
+    archive, blocks = scope.archive, sorted(set(blocks))
+    conversations = archive.by_row(row for row, _ in blocks)
+    for row, block in blocks:
+        if conversation := conversations.get(row):
+            relevant = [(call, relevance) for call, relevance in find_calls(block) if scope.includes(call)]
+            messages = _with_results(archive, block, [call for call, _ in relevant])
+            for run, (_, relevance) in zip(runs(messages, conversation.folder.path), relevant, strict=True):
+                yield _FoundRun(conversation, run, relevance)
 
 
-def _naming(archive: Archive, block: int, wanted: list[str]) -> Iterator[tuple[NumberedMessage, Relevance]]:
-    # A plain search for the letters rules out most calls far sooner than masking and splitting them would.
-    letters = [term[:-2] for term in wanted if not term.endswith("sharp")]
+def _with_results(archive: Archive, block: int, calls: list[NumberedMessage]) -> list[NumberedMessage]:
+    """Add the results that the calls' outcomes depend on. The others are skipped, since tool output is slow to load."""
+    call_ids = {call.tool.call_id for call in calls if call.tool and needs_output(call)}
 
-    def may_name(message: Message) -> bool:
-        return _is_run(message) and (not message.text.isascii() or all(map(message.text.lower().__contains__, letters)))
+    def is_needed(message: Message) -> bool:
+        return message.kind == "tool_result" and message.tool is not None and message.tool.call_id in call_ids
 
-    for call in archive.block_messages(block, wanted=may_name):
-        if call.tool and (relevance := _fit(call.text, call.tool, wanted)):
+    results = archive.block_messages(block, bulk=True, wanted=is_needed) if call_ids else ()
+    return sorted([*calls, *results], key=lambda message: message.position)
+
+
+def _is_candidate(message: Message) -> bool:
+    return is_command(message) and not is_chronicle_call(message)
+
+
+def _calls_naming(archive: Archive, block: int, wanted: list[str]) -> _RelevantCalls:
+    """The block's commands whose text or description has the terms."""
+    # A substring test rules out most calls far faster than masking and tokenizing them would. It drops the letters
+    # that stemming may have changed, and skips `csharp` and `fsharp`, which are spelled with # in the text.
+    prefixes = [term[:-2] for term in wanted if not term.endswith("sharp")]
+
+    def may_match(message: Message) -> bool:
+        text = message.text
+        return _is_candidate(message) and (not text.isascii() or all(map(text.lower().__contains__, prefixes)))
+
+    for call in archive.block_messages(block, wanted=may_match):
+        if call.tool and (relevance := _relevance(call.text, call.tool.command, wanted)):
             yield call, relevance
 
 
-def _following(archive: Archive, block: int, wanted: list[str]) -> Iterator[tuple[NumberedMessage, Relevance]]:
-    allowance = 0
-    for message in archive.block_messages(block, wanted=lambda each: each.is_dialogue or _is_run(each)):
-        if message.tool is None:
-            names_task = set(wanted) <= set(terms(message.text[:1000]))
-            allowance = _COMMANDS_PER_MESSAGE if names_task else 0 if message.role == "user" else allowance
-        elif allowance and working_steps(message.tool.command):
-            allowance -= 1
-            yield message, Relevance.TASK
+def _calls_after_mention(archive: Archive, block: int, wanted: list[str]) -> _RelevantCalls:
+    """The block's first few commands after each message that has the terms."""
+    remaining = 0
+    for message in archive.block_messages(block, wanted=lambda each: each.is_dialogue or _is_candidate(each)):
+        if message.tool:
+            if remaining and working_steps(message.tool.command):
+                remaining -= 1
+                yield message, Relevance.TASK
+        elif set(wanted) <= set(terms(message.text[:1000])):
+            remaining = _MAX_COMMANDS_PER_MESSAGE
+        elif message.role == "user":
+            remaining = 0
 
 
-def _fit(call: str, tool: ToolCall, wanted: list[str]) -> Relevance:
-    if not working_steps(tool.command):
-        # `cat pytest.ini` is no way to run pytest, but it is a way to run cat.
-        first = next((step for step in steps(tool.command) if step.program != "cd"), None)
+def _relevance(call_text: str, command: str, wanted: list[str]) -> Relevance:
+    if not working_steps(command):
+        # `cat pytest.ini` is not a way to run pytest, but it is a way to run cat.
+        first = next((step for step in steps(command) if step.program != "cd"), None)
         if not first or not set(wanted).intersection(terms(first.program)):
             return Relevance.NONE
-    if _names(_PROSE.sub("", plain_form(tool.command)[1][:1000]), wanted):
+    if _has_terms(_EMBEDDED_TEXT.sub("", split_command(command).command[:1000]), wanted):
         return Relevance.NAMED
-    label = call.replace(tool.command, "", 1)[:300].replace("description:", "")
-    return (
-        Relevance.DESCRIBED
-        if label and _names(f"{label} {_PROSE.sub('', tool.command[:1000])}", wanted)
-        else Relevance.NONE
-    )
+    description = call_text.replace(command, "", 1)[:300].replace("description:", "")
+    if description and _has_terms(f"{description} {_EMBEDDED_TEXT.sub('', command[:1000])}", wanted):
+        return Relevance.DESCRIBED
+    return Relevance.NONE
 
 
-def _names(text: str, wanted: list[str]) -> bool:
-    said = terms(text)
+def _has_terms(text: str, wanted: list[str]) -> bool:
+    present = terms(text)
     return all(
-        term in said or (len(term) >= _SHORTEST_PART and any(each.endswith(term) for each in said)) for term in wanted
+        term in present or (len(term) >= _MIN_SUFFIX_CHARS and any(word.endswith(term) for word in present))
+        for term in wanted
     )
 
 
-def _outputs(archive: Archive, block: int, calls: list[NumberedMessage]) -> dict[int, str]:
-    """By the call's position, where the exit status is not enough."""
-    waiting = [call for call in calls if call.tool and (needs_output(call.tool) or "background" in call.text)]
-    ids = {call.tool.call_id for call in waiting if call.tool}
-
-    def answers(message: Message) -> bool:
-        return message.kind == "tool_result" and message.tool is not None and message.tool.call_id in ids
-
-    results = list(archive.block_messages(block, bulk=True, wanted=answers)) if waiting else []
-    return {
-        call.position: next(
-            (each.text for each in results if each.position > call.position and each.tool == call.tool), ""
-        )
-        for call in waiting
-    }
-
-
-def _tallied(archive: Archive, uses: list[Use]) -> list[CommandUsage]:
-    """Each command once for each folder of a project, whichever checkout it ran in."""
-    found: dict[tuple[str, str, str], CommandUsage] = {}
+def _group_runs(archive: Archive, found: list[_FoundRun]) -> Iterable[CommandUsage]:
+    """Combine the runs of each command in each folder of a project, whichever checkout they were in."""
+    usages: dict[tuple[str, str, str], CommandUsage] = {}
     counted = set()
-    for conversation, call, relevance, outcome in sorted(uses, key=lambda use: use[1].time or use[0].ended or 0):
-        assert call.tool
-        # A fork repeats its parent's runs.
-        if (use := (message_identity(conversation, call), call.key)) in counted:
+    found = sorted(found, key=lambda each: each.run.message.time or each.conversation.ended or 0)
+    for conversation, run, relevance in found:
+        call = run.message
+        # A forked conversation repeats its parent's runs.
+        if (identity := (message_identity(conversation, call), call.key)) in counted:
             continue
-        counted.add(use)
-        command, folder = plain_form(call.tool.command)[1], archive.mask(folder_of(conversation, call.tool))
-        fresh = CommandUsage(command, folder, conversation, call, call.time or conversation.ended, relevance, outcome)
+        counted.add(identity)
+        command, folder = split_command(run.command).command, archive.mask(run.folder)
         key = conversation.folder.project, relative_path(folder, conversation.folder.root), " ".join(command.split())
-        known = found.get(key, fresh)
-        latest = fresh if outcome == "ok" or known.outcome != "ok" else known
-        found[key] = replace(
-            latest,
+        new = CommandUsage(command, folder, conversation, call, call.time or conversation.ended, relevance, run.outcome)
+        known = usages.get(key, new)
+        usages[key] = replace(
+            new if run.outcome == "ok" or known.outcome != "ok" else known,
             relevance=max(relevance, known.relevance),
-            last_outcome=outcome,
-            outcomes=known.outcomes + Counter([outcome]),
+            last_outcome=run.outcome,
+            outcomes=known.outcomes + Counter([run.outcome]),
         )
-    return list(found.values())
+    return usages.values()

@@ -1,17 +1,17 @@
-from types import SimpleNamespace
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronicle.activity.runs import is_retry, outcome_of
-from chronicle.model import Folder, ToolCall
+from chronicle.activity.runs import command_run, is_retry, run_outcome
+from chronicle.model import NumberedMessage, ToolCall
 
-CHAT = SimpleNamespace(folder=Folder("/shop"))
+
+def run(command):
+    return command_run(NumberedMessage("assistant", command, tool=ToolCall("Bash", command=command)), "", "/shop")
 
 
 def retries(failed, later, errors="FAILED tests/test_a.py::test_x"):
-    return is_retry(CHAT, ToolCall("Bash", command=failed), errors, ToolCall("Bash", command=later))
+    return is_retry(run(failed), errors, run(later))
 
 
 @pytest.mark.parametrize(
@@ -73,11 +73,11 @@ def test_a_command_that_ran_in_the_wrong_folder_is_retried_in_the_right_one():
     ],
 )
 def test_an_exit_status_of_0_counts_only_where_nothing_hides_it(command, output, outcome):
-    assert outcome_of(ToolCall("Bash", outcome="ok", command=command), output) == outcome
+    assert run_outcome(ToolCall("Bash", outcome="ok", command=command), output) == outcome
 
 
 @given(st.text("ab -=|&;<>'\"\\\n$()#2", max_size=40))
 def test_any_command_is_a_retry_of_itself(command):
     assert retries(command, command)
     assert not retries(f"make {command}", "ls")
-    assert outcome_of(ToolCall("Bash", command=command), "") == "unknown"
+    assert run_outcome(ToolCall("Bash", command=command), "") == "unknown"

@@ -96,7 +96,7 @@ FAILURES = {
 
 
 def matches(paste, output):
-    return [each for each in signatures(paste) if each.found_in(output, failed=True)]
+    return [each for each in signatures(paste) if each.find_in(output, failed=True)]
 
 
 @pytest.mark.parametrize(("recorded", "again", "other"), FAILURES.values(), ids=FAILURES)
