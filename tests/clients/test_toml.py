@@ -34,7 +34,7 @@ def test_an_insert_is_undone_byte_for_byte(top, tables, newline, ending, bom):
     assert toml.delete(added, KEYS) == text
 
 
-@pytest.bom.parametrize(
+@pytest.mark.parametrize(
     "text",
     [
         'mcp_servers = { other = { command = "x" } } # inline\n',

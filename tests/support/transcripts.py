@@ -1,4 +1,4 @@
-"""Small transcripts in the apps' record_id formats.
+"""Small transcripts in the apps' own formats.
 
 A step is a string (the user and the assistant take turns), or one of the tuples below.
 """
