@@ -71,7 +71,7 @@ def measure(haystacks: Sequence[Any], ablate: bool, store: Settings | None) -> d
                 embed(settings, store)
                 if ablate:
                     without_reranker = replace(settings, options=replace(settings.options, embeddings={"reranker": ""}))
-                    found["with vectors without_reranker"] += find_ranks(without_reranker, haystack["questions"])
+                    found["with vectors alone"] += find_ranks(without_reranker, haystack["questions"])
                 found["with vectors and cross-encoder"] += find_ranks(settings, haystack["questions"])
     return found
 

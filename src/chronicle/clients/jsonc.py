@@ -144,7 +144,7 @@ def _render(text: str, value: Any, indent: str | None) -> str:
 
 
 def _insert(text: str, plain: str, parent: _Member, key: str | int, value: Any) -> str:
-    """Append a member to an object or array, next_token its indentation and use of trailing commas."""
+    """Append a member to an object or array, following its indentation and use of trailing commas."""
     members, closer, newline = list(_members(plain, parent)), parent.end - 1, line_end(text)
     insert_at = _content_end(text[:closer])
     line = _line_before(text, parent.value_start)
