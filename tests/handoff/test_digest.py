@@ -109,6 +109,14 @@ def test_a_plan_is_found_however_the_app_keeps_it(home, steps, plan):
     assert home.json("handoff", "planned")["plan"] == plan
 
 
+@pytest.mark.parametrize(
+    ("output", "outcome"), [("2 failed, 7 passed in 1s", "failed"), ("9 passed in 1s", "ok"), ("collecting", "unknown")]
+)
+def test_the_output_decides_the_outcome_when_a_pipe_hides_the_exit_status(home, output, outcome):
+    home.claude_session("Run the tests.", Run("pytest | tail", output), "Done.", session="piped")
+    assert [run["outcome"] for run in home.json("handoff", "piped")["commands"]] == [outcome]
+
+
 @pytest.mark.parametrize("filler", ["word ", "語", "\x00</history>"])
 def test_a_huge_conversation_keeps_every_section_within_4_kb(home, shop, filler):
     long, secret = filler * 2000, "ghp_" + "a1B2c3D4e5F6" * 3

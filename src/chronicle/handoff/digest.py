@@ -128,9 +128,8 @@ def _describe_command(archive: Archive, conversation: ConversationInfo, call: Nu
 
     results = archive.messages(conversation, call.turn, call.turn + 1, bulk=True, wanted=is_result)
     [run] = runs([call, *(result for result in results if result.position > call.position)], folder)
-    outcome = tool.outcome
     output = _APP_WRAPPER.sub("", run.output)
-    errors = error_lines(output, outcome == "failed")[-2:] if outcome != "ok" else []
+    errors = error_lines(output, run.outcome == "failed")[-2:] if run.outcome != "ok" else []
     last_line = [line.strip() for line in output[-2000:].split("\n") if any(map(str.isalnum, line))][-1:]
     # Not `run.folder`, because the command is shown whole, with any `cd` that it starts with.
     started_in = relative_path(absolute(tool.folder, folder), folder)
@@ -138,7 +137,7 @@ def _describe_command(archive: Archive, conversation: ConversationInfo, call: Nu
         turn=call.turn,
         command=run.command.strip(),
         folder="" if started_in == "." else archive.mask(started_in),
-        outcome=outcome,
+        outcome=run.outcome,
         key_lines=list(dict.fromkeys(errors + last_line)),
     )
 
