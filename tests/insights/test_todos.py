@@ -105,6 +105,19 @@ def test_a_plan_counts_as_it_was_left():
     assert todos("write a parser", first, last, "Halfway.") == {"Parse": True, "Print": False}
 
 
+def test_a_rejected_plan_changes_nothing():
+    rejected = plan(Rewrite="pending")
+    rejected.tool.outcome = "failed"
+    assert todos("write a parser", plan(Parse="pending"), rejected, "Stopped.") == {"Parse": False}
+
+
+def test_clines_checklist_is_a_plan_and_its_finished_steps_are_kept():
+    first = ToolCalls().call("read_file", {"path": "a.py", "task_progress": "- [x] Parse\n- [ ] Guess"})
+    last = ToolCalls().call("write_to_file", {"path": "a.py", "content": "pass", "task_progress": "- [ ] Print"})
+    assert todos("write a parser", first, last, "Halfway.") == {"Parse": True, "Print": False}
+    assert account_of("write a parser", first, last, "Halfway.").files == ["a.py"]
+
+
 def test_tasks_made_one_by_one_are_followed_by_number():
     calls = [ToolCalls().call("TaskCreate", {"subject": name}) for name in ("Parse dates", "Print dates")]
     finished = ToolCalls().call("TaskUpdate", {"taskId": "2", "status": "completed"})

@@ -78,16 +78,6 @@ def statements(message: NumberedMessage) -> list[Statement]:
     return found if len(found) <= _MOST_STATEMENTS else found[:half] + found[-half:]
 
 
-def checklist(message: NumberedMessage) -> list[Statement]:
-    """The lines of a tool call that have a box to tick."""
-    items = (_list_item(line.strip().removeprefix("todos: ")) for line in message.text.split("\n"))
-    return [
-        Statement(text, _wording(text), message, marker)
-        for marker, text in items
-        if text and marker in ("open", "done", "dropped")
-    ]
-
-
 def plain(text: str) -> str:
     """Without Markdown's emphasis and link targets."""
     if "](" in text:

@@ -81,7 +81,7 @@ def _account(transcript: Transcript, during: Filters) -> ConversationSummary:
     # What an agent says before it hands the word back is its report; the rest is running commentary.
     replies = [message for message, after in pairwise([*dialogue, None]) if message and _ends_a_turn(message, after)]
     reports = [gist for message in replies if (gist := _report(said[message.turn]))]
-    if any(step.marker == "open" for step in transcript.plan):
+    if any(step.is_open for step in transcript.plan):
         earlier = [gist for gist in _milestones(reports, edits, _MOST_MILESTONES - 1) if gist is not reports[-1]]
         told = earlier + reports[-1:]
     else:

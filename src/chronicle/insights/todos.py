@@ -103,9 +103,9 @@ def _settle(todo: Todo, conversation: ConversationInfo, reports: Sequence[Number
 def _own_items(transcript: Transcript, reports: _Reports) -> list[Todo]:
     conversation = transcript.conversation
     todos = [
-        Todo(conversation, step.message, step.text, key_terms(step.text), step.marker == "done", planned=True)
+        Todo(conversation, step.first_seen, step.text, key_terms(step.text), step.state == "done", planned=True)
         for step in transcript.plan
-        if step.marker != "dropped"
+        if step.state != "dropped"
     ]
     listed: dict[int, list[Todo]] = defaultdict(list)
     for statement, text in _noted(transcript):
