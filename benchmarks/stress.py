@@ -22,7 +22,8 @@ from chronicle.archive.integrity import find_damage
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
 from chronicle.ingest.sync import sync
-from chronicle.maintenance.prune import Match, PruneSelection, plan, prune
+from chronicle.maintenance.matching import TextMatcher
+from chronicle.maintenance.prune import PruneSelection, plan, prune
 from chronicle.saved.save import merge, save
 from chronicle.sources import registry
 
@@ -88,7 +89,7 @@ def _steps(turn: int) -> dict[str, Step]:
         save(own, AGENT, f"chat {turn}", exchange(f"save {turn}"), "default")
         save(own, AGENT, f"secret {turn}", [*exchange(f"secret {turn}"), *exchange(_pruned_word(turn))], "default")
 
-    selection = PruneSelection(match=Match(_pruned_word(turn)), only_messages=turn % 2 == 1)
+    selection = PruneSelection(match=TextMatcher(_pruned_word(turn)), only_messages=turn % 2 == 1)
     return {
         "sync": sync,
         "save": save_two,

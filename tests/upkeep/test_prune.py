@@ -133,7 +133,7 @@ def test_the_space_is_given_back(home, chronicle):
 def test_a_reader_that_holds_the_old_text_is_reported_and_a_second_run_finishes(home, chronicle, monkeypatch):
     home.claude_session(WORD, "Yes.")
     [chat] = home.conversations()
-    monkeypatch.setattr(deleting, "_READERS_SECONDS", 0)
+    monkeypatch.setattr(deleting, "_READER_WAIT_SECONDS", 0)
     selection = PruneSelection(Filters(ids=(chat["id"],)))
     with closing(sqlite3.connect(home.base / "chronicle.db", isolation_level=None)) as reader:
         reader.execute("BEGIN")

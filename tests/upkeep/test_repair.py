@@ -67,7 +67,7 @@ def test_nothing_is_lost_while_the_rows_themselves_are_whole(home, before, spoil
     salvage = repair(settings.load())
     assert contents() == before
     assert sql(home, "SELECT conversation FROM tombstones") == [(made(0).id,)]
-    assert (salvage.conversations, salvage.incomplete, salvage.unplaced) == (60, 0, 0)
+    assert (salvage.conversations, salvage.incomplete, salvage.without_folder) == (60, 0, 0)
     assert salvage.kept_as.read_bytes() == damaged
 
 

@@ -1,4 +1,4 @@
-"""Opening the archive's file, and saying plainly what is wrong with it."""
+"""Connections to the archive's SQLite file, transactions on it, and plain errors for when it can't be used."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -13,17 +13,33 @@ from chronicle.settings import Settings, remember_host
 
 Database = sqlite3.Connection
 
+MANIFEST = "chronicle-backup.json"
+
 _BUSY_SECONDS = 120
-_WAL_BYTES = 8 << 20
+_MAX_WAL_BYTES = 8 << 20
+
+_DAMAGED = "is damaged ({}). Run `chronicle doctor --repair`, which salvages what it can and keeps this file."
+_UNWRITABLE = "can't be written ({}). Check its permissions and the disk's free space. Nothing stored is lost."
+_MESSAGE_FOR_CODE = {
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_NOTADB: _DAMAGED,
+    sqlite3.SQLITE_FULL: "can't grow ({}). Free some space and try again. Nothing stored is lost.",
+    sqlite3.SQLITE_IOERR: _UNWRITABLE,
+    sqlite3.SQLITE_READONLY: _UNWRITABLE,
+    sqlite3.SQLITE_CANTOPEN: _UNWRITABLE,
+    sqlite3.SQLITE_BUSY: "is locked by another process ({}). Try again when that process is done.",
+}
+# These errors also mean damage, but have no code of their own.
+_DAMAGE_PREFIXES = ("Could not decode", "vtable constructor", "no such table")
 
 
 class DamagedError(Exception):
-    """Stored bytes that don't decode. `connect` words it for the user."""
+    """Stored bytes can't be decoded. `connect` turns this into an `ArchiveError` for the user."""
 
 
 @contextmanager
 def connect(settings: Settings) -> Iterator[Database]:
-    """The archive, created or migrated if need be. Failures of the file itself become ArchiveError."""
+    """Open the archive, creating or migrating it if necessary. Problems with the file raise `ArchiveError`."""
     path = settings.archive_file
     with translate_errors(path):
         try:
@@ -34,17 +50,17 @@ def connect(settings: Settings) -> Iterator[Database]:
                 "or choose another with `chronicle --chats-folder DIR`."
             ) from error
         with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)) as db:
-            if _version(db, path) < schema.VERSION:
+            if _checked_version(db, path) < schema.VERSION:
                 with file_lock(settings.lock_file("schema"), _BUSY_SECONDS):
                     _migrate(db, path)
                 remember_host(settings)
-            db.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
+            db.execute(f"PRAGMA journal_size_limit = {_MAX_WAL_BYTES}")
             yield db
 
 
 @contextmanager
 def transaction(db: Database) -> Iterator[None]:
-    """Write all or nothing. Inside another transaction, it is part of that one."""
+    """Commit all of the block's writes or none. Inside another transaction, the block joins that one."""
     if db.in_transaction:
         yield
         return
@@ -55,7 +71,7 @@ def transaction(db: Database) -> Iterator[None]:
 
 @contextmanager
 def snapshot(db: Database) -> Iterator[None]:
-    """Read one state of the archive, whatever others write meanwhile."""
+    """Make the block read one state of the archive, whatever other connections write meanwhile."""
     if db.in_transaction:
         yield
         return
@@ -68,17 +84,51 @@ def snapshot(db: Database) -> Iterator[None]:
 
 def get_meta(db: Database, key: str) -> Any:
     row = db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
-    return row and row[0]
+    return row[0] if row else None
 
 
 def set_meta(db: Database, key: str, value: object) -> None:
     db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
 
 
-def _version(db: Database, path: Path) -> int:
+@contextmanager
+def translate_errors(path: Path) -> Iterator[None]:
+    """Turn SQLite's errors about the file into an `ArchiveError` with a remedy. A mistake in our SQL stays a crash."""
+    try:
+        yield
+    except DamagedError as error:
+        raise ArchiveError(f"The archive {path} {_DAMAGED.format(error)}") from error
+    except sqlite3.DatabaseError as error:
+        message = _MESSAGE_FOR_CODE.get(primary_code(error))
+        if message is None and str(error).startswith(_DAMAGE_PREFIXES):
+            message = _DAMAGED
+        if message is None:
+            raise
+        error_type = ArchiveError if message == _DAMAGED else UnwritableError
+        raise error_type(f"The archive {path} {message.format(error)}") from error
+
+
+def primary_code(error: sqlite3.Error) -> int:
+    """Return SQLite's result code without its extended part, or 0 for an error that Python itself raised."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def is_backup(path: Path) -> bool:
+    """Whether the file is a zip whose first member is the manifest. This recognises even a truncated backup."""
+    name_offset = 30  # In a zip's first local file header.
+    try:
+        with path.open("rb") as file:
+            head = file.read(name_offset + len(MANIFEST))
+    except OSError:
+        return False
+    return head.startswith(b"PK\x03\x04") and head.endswith(MANIFEST.encode())
+
+
+def _checked_version(db: Database, path: Path) -> int:
+    """Return the file's schema version, 0 if it is new. Refuse another program's database, or a newer schema."""
     query = "SELECT * FROM pragma_user_version, pragma_application_id, pragma_schema_version"
-    version, application, changes = db.execute(query).fetchone()
-    if changes and (application != schema.APPLICATION_ID or not version):
+    version, application_id, schema_changes = db.execute(query).fetchone()
+    if schema_changes and (application_id != schema.APPLICATION_ID or not version):
         raise DamagedError("it is not marked as a Chronicle archive")
     if version > schema.VERSION:
         raise ArchiveError(
@@ -89,51 +139,10 @@ def _version(db: Database, path: Path) -> int:
 
 
 def _migrate(db: Database, path: Path) -> None:
-    version = _version(db, path)  # Another process may have come first.
+    version = _checked_version(db, path)  # Another process may have migrated it while we waited for the lock.
     if version == 0:
-        db.execute("PRAGMA page_size = 8192")
+        db.execute(f"PRAGMA page_size = {schema.PAGE_BYTES}")
         db.execute("PRAGMA journal_mode = WAL")
     for number, script in enumerate(schema.MIGRATIONS[version:], start=version + 1):
-        marks = f"PRAGMA user_version = {number}; PRAGMA application_id = {schema.APPLICATION_ID};"
-        db.executescript(f"BEGIN IMMEDIATE; {script} {marks} COMMIT;")
-
-
-@contextmanager
-def translate_errors(path: Path) -> Iterator[None]:
-    """Turn SQLite's complaints about the file into errors that name the mend. Mistakes in SQL stay crashes."""
-    damaged = "is damaged ({}). Run `chronicle doctor --repair`, which salvages what it can and keeps this file."
-    unwritable = "can't be written ({}). Check its permissions and the disk's free space. Nothing stored is lost."
-    advice = {
-        sqlite3.SQLITE_CORRUPT: damaged,
-        sqlite3.SQLITE_NOTADB: damaged,
-        sqlite3.SQLITE_FULL: "can't grow ({}). Free some space and try again. Nothing stored is lost.",
-        sqlite3.SQLITE_IOERR: unwritable,
-        sqlite3.SQLITE_READONLY: unwritable,
-        sqlite3.SQLITE_CANTOPEN: unwritable,
-        sqlite3.SQLITE_BUSY: "is held by another process ({}). Try again when it is done.",
-    }
-    try:
-        yield
-    except DamagedError as error:
-        raise ArchiveError(f"The archive {path} {damaged.format(error)}") from error
-    except sqlite3.DatabaseError as error:
-        wording = advice.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
-        if wording is None and str(error).startswith(("Could not decode", "vtable constructor", "no such table")):
-            wording = damaged
-        if wording is None:
-            raise
-        kind = ArchiveError if wording == damaged else UnwritableError
-        raise kind(f"The archive {path} {wording.format(error)}") from error
-
-
-MANIFEST = "chronicle-backup.json"
-
-
-def is_backup(path: Path) -> bool:
-    """Judged by the first member's name, so that a backup which was cut short is still known for one."""
-    try:
-        with path.open("rb") as file:
-            head = file.read(30 + len(MANIFEST))
-    except OSError:
-        return False
-    return head.startswith(b"PK\x03\x04") and head.endswith(MANIFEST.encode())
+        set_version = f"PRAGMA user_version = {number}; PRAGMA application_id = {schema.APPLICATION_ID};"
+        db.executescript(f"BEGIN IMMEDIATE; {script} {set_version} COMMIT;")

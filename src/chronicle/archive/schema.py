@@ -1,11 +1,12 @@
-"""The archive's tables, as numbered migrations. A released one is never edited: add the next."""
+"""The archive's tables, as numbered migrations. Never change the SQL of a released migration: add another."""
 
 APPLICATION_ID = 0x4348524E  # "CHRN"
+PAGE_BYTES = 8192
 
 _FIRST = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
--- What was known of a working folder when it was first seen. `host` is empty for this machine.
+-- Each working folder, with what Git said about it when it was first seen. `host` is empty for this machine.
 CREATE TABLE folders (
     id INTEGER PRIMARY KEY, host TEXT NOT NULL, path TEXT NOT NULL,
     real TEXT NOT NULL, worktree TEXT NOT NULL, main TEXT NOT NULL, remote TEXT NOT NULL,
@@ -26,16 +27,19 @@ CREATE TABLE conversations (
 CREATE INDEX conversations_by_external_id ON conversations (external_id);
 CREATE INDEX conversations_by_end ON conversations (ended);
 
+-- Other names that select a conversation, such as a saved chat's file name or the id of a duplicate.
 CREATE TABLE names (
     conversation INTEGER NOT NULL REFERENCES conversations, name TEXT NOT NULL, PRIMARY KEY (conversation, name)
 ) WITHOUT ROWID;
 
+-- The files that a conversation's tool calls read or changed.
 CREATE TABLE touched (
     conversation INTEGER NOT NULL REFERENCES conversations, path TEXT NOT NULL, changed INTEGER NOT NULL,
     PRIMARY KEY (conversation, path)
 ) WITHOUT ROWID;
 
--- Runs of messages, compressed together. `bulk` comes last so that reading `talk` never pages through it.
+-- Consecutive messages, compressed together. `talk` is the main text, and `bulk` is tool output and thinking.
+-- `bulk` comes last, so that reading `talk` never pages through it.
 CREATE TABLE blocks (
     id INTEGER PRIMARY KEY AUTOINCREMENT, conversation INTEGER NOT NULL REFERENCES conversations,
     position INTEGER NOT NULL, turn INTEGER NOT NULL, step INTEGER NOT NULL, digest TEXT NOT NULL,
@@ -50,7 +54,7 @@ CREATE TABLE passages (
     stop INTEGER NOT NULL, time INTEGER
 );
 
--- Both indexes are given finished terms, so the plainest tokenizer serves.
+-- Python splits and stems the words for both indexes, so the simplest tokenizer is enough.
 CREATE VIRTUAL TABLE passage_index USING fts5 (assistant, user, other, content = '', tokenize = 'ascii');
 CREATE VIRTUAL TABLE passage_terms USING fts5vocab (passage_index, 'row');
 CREATE VIRTUAL TABLE bulk_index USING fts5 (words, content = '', detail = none, columnsize = 0, tokenize = 'ascii');
@@ -59,21 +63,21 @@ INSERT INTO bulk_index (bulk_index, rank) VALUES ('hashsize', 16777216);
 INSERT INTO passage_index (passage_index, rank) VALUES ('automerge', 8);
 INSERT INTO bulk_index (bulk_index, rank) VALUES ('automerge', 8);
 
--- What the last sync saw of each unit of a source.
+-- What the last sync saw of each source item. `stamp` is the item's etag.
 CREATE TABLE units (
     source TEXT NOT NULL, path TEXT NOT NULL, part TEXT NOT NULL, stamp TEXT NOT NULL,
     conversations TEXT NOT NULL, problems TEXT NOT NULL, PRIMARY KEY (source, path, part)
 ) WITHOUT ROWID;
 
--- An empty key stands for the whole conversation.
+-- What was deleted and must not be archived again. An empty key means the whole conversation.
 CREATE TABLE tombstones (
     conversation TEXT NOT NULL, key TEXT NOT NULL, time REAL NOT NULL, PRIMARY KEY (conversation, key)
 ) WITHOUT ROWID;
 
--- Each copy that another machine has sent, by its digest there, and the row that took it in.
+-- The content hash of each copy that another machine has sent, and the conversation that it was merged into.
 CREATE TABLE received (digest TEXT PRIMARY KEY, conversation INTEGER NOT NULL) WITHOUT ROWID;
 
--- The other machines, each with the host name that it has here.
+-- The other machines, each with the host name that this archive uses for it.
 CREATE TABLE machines (id TEXT PRIMARY KEY, name TEXT NOT NULL) WITHOUT ROWID;
 
 -- Optional embeddings of a block's dialogue.

@@ -1,1 +1,1 @@
-"""Looking after the archive and the files beside it."""
+"""Prune, backup, restore, repair and doctor: the jobs that look after the archive and the files beside it."""

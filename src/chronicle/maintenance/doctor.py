@@ -1,8 +1,9 @@
-"""A check of everything that Chronicle depends on. Each finding says how to mend it."""
+"""Checking everything that Chronicle depends on. Each finding comes with its remedy."""
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -19,82 +20,91 @@ from chronicle.files import LockBusyError
 from chronicle.ingest import discover
 from chronicle.ingest.report import Progress
 from chronicle.ingest.sync import sync
-from chronicle.maintenance.repair import damaged_copies, drop_doubles
+from chronicle.maintenance.repair import damaged_copies, remove_salvaged_duplicates
 from chronicle.model import Problem
 from chronicle.settings import Settings
 from chronicle.sources import registry
 from chronicle.sources.saved import config
 from chronicle.text.masking import mask
 
-Topic = Literal["archive", "settings", "sources", "clients"]
+CheckArea = Literal["archive", "settings", "sources", "clients"]
+Integrity = Literal["ok", "damaged", "unknown"]
 
 _SYNC_WAIT_SECONDS = 10
-_UNREAD_MEND = "Mend or remove it, then run `chronicle sync`. If the app itself opens it, report it as Chronicle's bug."
+_PARSE_REMEDY = "Fix or remove it, then run `chronicle sync`. If its app can open it, report a bug in Chronicle."
+_PERMISSION_REMEDY = "Give your user permission to read it, then run `chronicle sync`."
 
 
 class Finding(Struct, frozen=True):
-    topic: Topic
-    severity: Literal["error", "warning"]  # With a warning, all else works.
-    subject: str
+    area: CheckArea
+    severity: Literal["error", "warning"]  # After a warning, everything else still works.
+    subject: str  # A path, or a client's name.
     detail: str
-    mend: str
+    remedy: str
 
 
-class SourceState(Struct):
+class SourceHealth(Struct):
     name: str
     conversations: int = 0
     messages: int = 0
-    last: float | None = None
-    folders: list[str] = []  # Those that exist.
-    unread: list[Problem] = []
+    last_active: float | None = None
+    folders: list[str] = []  # Those of the app's folders that exist.
+    problems: list[Problem] = []  # What the last sync could not read.
     excluded: bool = False
 
 
-class Diagnosis(Struct):
-    integrity: Literal["ok", "damaged", "unknown"]
+class Diagnosis(Struct, frozen=True, kw_only=True):
+    archive_file: Path
+    archive_bytes: int  # 0 unless the integrity is ok.
+    integrity: Integrity
+    settings_file: Path | None  # None if there is none, so that the defaults apply.
     findings: list[Finding]
-    sources: list[SourceState] = []
-    clients: list[ClientStatus] = []
+    sources: list[SourceHealth]
+    clients: list[ClientStatus]
 
     @property
     def is_healthy(self) -> bool:
-        return all(each.severity != "error" for each in self.findings)
+        return all(finding.severity != "error" for finding in self.findings)
 
 
 def diagnose(settings: Settings, sync_first: bool = True, progress: Progress | None = None) -> Diagnosis:
-    diagnosis = _examine_archive(settings, sync_first, progress)
-    diagnosis.findings += [*_base_folder_findings(settings), *_settings_findings(settings)]
-    diagnosis.sources = _sources(settings, readable=diagnosis.integrity == "ok")
-    diagnosis.findings += _source_findings(diagnosis.sources, {each.subject for each in diagnosis.findings})
-    diagnosis.clients = [] if settings.demo else client_statuses()
-    diagnosis.findings += (
-        Finding("clients", "error" if each.state == "broken" else "warning", each.label, mask(each.detail), each.mend)
-        for each in diagnosis.clients
-        if each.mend
+    integrity, findings = _check_archive(settings, sync_first, progress)
+    findings += [*_base_folder_findings(settings), *_settings_findings(settings)]
+    sources = _check_sources(settings, read_archive=integrity == "ok")
+    findings += _source_findings(sources, already_reported={finding.subject for finding in findings})
+    clients = [] if settings.demo else client_statuses()
+    findings += _client_findings(clients)
+    return Diagnosis(
+        archive_file=settings.archive_file,
+        archive_bytes=settings.archive_file.stat().st_size if integrity == "ok" else 0,
+        integrity=integrity,
+        settings_file=settings.options_file if settings.options_file.exists() else None,
+        findings=findings,
+        sources=sources,
+        clients=clients,
     )
-    return diagnosis
 
 
-def _examine_archive(settings: Settings, sync_first: bool, progress: Progress | None) -> Diagnosis:
-    """Nothing is written to it unless it is sound."""
-    path, diagnosis = str(settings.archive_file), Diagnosis("unknown", [])
+def _check_archive(settings: Settings, sync_first: bool, progress: Progress | None) -> tuple[Integrity, list[Finding]]:
+    """Check the archive, and sync only if it is undamaged."""
+    path = str(settings.archive_file)
+    integrity: Integrity = "unknown"
     try:
-        damage = find_damage(settings)
-        diagnosis.integrity = "damaged" if damage else "ok"
-        if damage:
-            does = "rebuilds the index" if damage.index_only else "salvages what it can and keeps this file"
-            mend = f"Run `chronicle doctor --repair`, which {does}."
-            diagnosis.findings.append(Finding("archive", "error", path, f"It is damaged: {damage.detail}.", mend))
-        elif sync_first:
+        if damage := find_damage(settings):
+            effect = "rebuilds the index" if damage.index_only else "salvages what it can and keeps this file"
+            remedy = f"Run `chronicle doctor --repair`, which {effect}."
+            return "damaged", [Finding("archive", "error", path, f"It is damaged: {damage.detail}.", remedy)]
+        integrity = "ok"
+        if sync_first:
             sync(settings, progress, _SYNC_WAIT_SECONDS)
-            drop_doubles(settings)
+            remove_salvaged_duplicates(settings)
     except LockBusyError:
         detail = "Another Chronicle process is still indexing, so the counts may be low."
-        diagnosis.findings.append(Finding("archive", "warning", path, detail, "Run this again when it is done."))
+        return integrity, [Finding("archive", "warning", path, detail, "Run this again when it is done.")]
     except ArchiveError as error:
-        cause, _, mend = str(error).partition(". ")
-        diagnosis.findings.append(Finding("archive", "error", path, f"{cause}.", mend))
-    return diagnosis
+        cause, _, remedy = str(error).partition(". ")
+        return integrity, [Finding("archive", "error", path, f"{cause}.", remedy)]
+    return integrity, []
 
 
 def _base_folder_findings(settings: Settings) -> Iterator[Finding]:
@@ -102,8 +112,8 @@ def _base_folder_findings(settings: Settings) -> Iterator[Finding]:
     if os.name == "posix" and archive.exists() and base.stat().st_mode & 0o011 and archive.stat().st_mode & 0o044:
         yield Finding("archive", "warning", str(archive), "Other users can read it.", f"Run `chmod 700 {base}`.")
     for path in damaged_copies(settings):
-        detail = "A repair kept this damaged file. `prune` doesn't reach into it."
-        yield Finding("archive", "warning", str(path), detail, "Delete it once you miss nothing.")
+        detail = "A repair kept this damaged file. `chronicle prune` can't delete anything from it."
+        yield Finding("archive", "warning", str(path), detail, "Delete it once you are sure that nothing is missing.")
 
 
 def _settings_findings(settings: Settings) -> Iterator[Finding]:
@@ -114,46 +124,60 @@ def _settings_findings(settings: Settings) -> Iterator[Finding]:
         except UsageError as error:
             problems.append(Problem(str(settings.options_file), str(error)))
     for problem in problems:
-        detail, _, mend = mask(problem.reason).rpartition(". ")
-        yield Finding(
-            "settings", "error", problem.path, f"{detail}." if detail else mend, mend if detail else "Mend it."
-        )
+        # A reason of several sentences ends with its remedy.
+        cause, _, last_sentence = mask(problem.reason).rpartition(". ")
+        detail, remedy = (f"{cause}.", last_sentence) if cause else (last_sentence, "Fix the file.")
+        yield Finding("settings", "error", problem.path, detail, remedy)
     for folders in settings.options.extra_folders.values():
         for folder in folders:
             if not os.path.exists(os.path.expanduser(folder)):
-                mend = f"Mount it, or take it out of extra_folders in {settings.options_file}."
-                yield Finding("settings", "warning", folder, "There is no such folder.", mend)
+                remedy = f"Mount it, or remove it from extra_folders in {settings.options_file}."
+                yield Finding("settings", "warning", folder, "There is no such folder.", remedy)
 
 
-def _sources(settings: Settings, readable: bool) -> list[SourceState]:
-    """Each source that is installed, or has anything in the archive."""
-    states = {name: SourceState(name) for name in registry.NAMES}
-    wanted = {source.name for source in discover.wanted_sources(settings)}
-    for source in registry.apps():
-        has_no_folder = source.in_base or source.in_projects  # None that would show it to be installed.
-        folders = [] if settings.demo or has_no_folder else discover.folders_of(source, settings)
-        states[source.name].folders = [str(folder) for folder in folders if os.path.exists(folder)]
-        states[source.name].excluded = source.name not in wanted
-    if readable:
+def _check_sources(settings: Settings, read_archive: bool) -> list[SourceHealth]:
+    """Describe each source that is installed or has anything in the archive."""
+    sources = {name: SourceHealth(name) for name in registry.NAMES}
+    wanted = {app.name for app in discover.wanted_sources(settings)}
+    for app in registry.apps():
+        sources[app.name].excluded = app.name not in wanted
+        # The base folder and project folders exist whether or not the app is installed.
+        if not (settings.demo or app.in_base or app.in_projects):
+            sources[app.name].folders = [
+                str(path) for path in discover.folders_of(app, settings) if os.path.exists(path)
+            ]
+    if read_archive:
         with open_archive(settings, Viewer("person")) as archive:
             for total in statistics(archive).sources:
-                state = states.setdefault(total.name, SourceState(total.name))
-                state.conversations, state.messages, state.last = total.conversations, total.messages, total.last
+                source = sources.setdefault(total.name, SourceHealth(total.name))
+                source.conversations, source.messages = total.conversations, total.messages
+                source.last_active = total.last
         with connect(settings) as db:
             for name, problem in sync_state.problems(db):
-                states.setdefault(name, SourceState(name)).unread.append(Problem(problem.path, mask(problem.reason)))
-    return [each for each in states.values() if each.conversations or each.folders or each.unread]
+                sources.setdefault(name, SourceHealth(name)).problems.append(
+                    Problem(problem.path, mask(problem.reason))
+                )
+    return [source for source in sources.values() if source.conversations or source.folders or source.problems]
 
 
-def _source_findings(sources: list[SourceState], told: set[str]) -> Iterator[Finding]:
-    reasons = defaultdict(list)
+def _source_findings(sources: Iterable[SourceHealth], already_reported: Container[str]) -> Iterator[Finding]:
+    """Yield one warning for each file or folder that could not be read."""
+    reasons_by_path = defaultdict(list)
     for source in sources:
-        closed = [each for each in source.folders if os.path.isdir(each) and not os.access(each, os.R_OK | os.X_OK)]
-        for problem in (*source.unread, *(Problem(each, "This folder can't be opened.") for each in closed)):
-            reasons[problem.path].append(problem.reason)
-    for path, found in reasons.items():
-        if path not in told:
-            more = f" (and {len(found) - 1} more)" if len(found) > 1 else ""
-            is_closed = os.path.isdir(path) or (os.path.exists(path) and not os.access(path, os.R_OK))
-            mend = "Give your user the right to read it, then run `chronicle sync`." if is_closed else _UNREAD_MEND
-            yield Finding("sources", "warning", path, found[0] + more, mend)
+        for problem in source.problems:
+            reasons_by_path[problem.path].append(problem.reason)
+        for folder in source.folders:
+            if os.path.isdir(folder) and not os.access(folder, os.R_OK | os.X_OK):
+                reasons_by_path[folder].append("This folder can't be opened.")
+    for path, (reason, *others) in reasons_by_path.items():
+        if path not in already_reported:
+            detail = f"{reason} (and {len(others)} more)" if others else reason
+            lacks_permission = os.path.isdir(path) or (os.path.exists(path) and not os.access(path, os.R_OK))
+            yield Finding("sources", "warning", path, detail, _PERMISSION_REMEDY if lacks_permission else _PARSE_REMEDY)
+
+
+def _client_findings(clients: Iterable[ClientStatus]) -> Iterator[Finding]:
+    for client in clients:
+        if client.mend:
+            severity: Literal["error", "warning"] = "error" if client.state == "broken" else "warning"
+            yield Finding("clients", severity, client.label, mask(client.detail), client.mend)

@@ -1,20 +1,18 @@
-"""What prune, backup, restore and repair share."""
+"""The locks and checks that a maintenance job needs before it changes anything."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from chronicle.archive.database import Database
 from chronicle.files import TEMPORARY_PREFIX, file_lock
 from chronicle.ingest.sync import MAX_LOCK_WAIT
-from chronicle.model import Folder
 from chronicle.settings import Settings
 
 
-def upkeep_lock(settings: Settings) -> AbstractContextManager[None]:
-    """One of them runs at a time. Take it before any other lock."""
-    return file_lock(settings.lock_file("upkeep"), MAX_LOCK_WAIT)
+def maintenance_lock(settings: Settings) -> AbstractContextManager[None]:
+    """Let one prune, backup, restore or repair run at a time. Take it before any other lock."""
+    return file_lock(settings.lock_file("upkeep"), MAX_LOCK_WAIT)  # Other releases lock this same file.
 
 
 def sync_lock(settings: Settings) -> AbstractContextManager[None]:
@@ -23,14 +21,9 @@ def sync_lock(settings: Settings) -> AbstractContextManager[None]:
 
 @contextmanager
 def scratch_folder(settings: Settings) -> Iterator[Path]:
-    """Hold the upkeep lock while you use it. Should the process be killed, the next prune clears it away."""
+    """Make a temporary folder in the base folder.
+
+    If the process is killed, the next prune deletes it. So hold the maintenance lock while using it.
+    """
     with tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=settings.base, ignore_cleanup_errors=True) as folder:
         yield Path(folder)
-
-
-def adopt_folders(db: Database, folders: Iterable[Folder]) -> None:
-    """Keep what another archive learnt of these folders, since the disk may no longer say it."""
-    db.executemany(
-        "INSERT OR IGNORE INTO folders (host, path, real, worktree, main, remote, project) VALUES (?,?,?,?,?,?,?)",
-        ((each.host, each.path, each.real, each.worktree, each.main, each.remote, each.project) for each in folders),
-    )
