@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
+from chronicle.archive import index
+from chronicle.archive.database import connect
 from chronicle.files import TEMPORARY_PREFIX, file_lock
 from chronicle.ingest.sync import MAX_LOCK_WAIT
 from chronicle.settings import Settings
@@ -17,6 +19,12 @@ def maintenance_lock(settings: Settings) -> AbstractContextManager[None]:
 
 def sync_lock(settings: Settings) -> AbstractContextManager[None]:
     return file_lock(settings.lock_file("sync"), MAX_LOCK_WAIT)
+
+
+def require_writable(settings: Settings) -> None:
+    """Raise `UnwritableError` if a newer release indexed the archive. Call it before changing any file."""
+    with connect(settings) as db:
+        index.require_writable(db)
 
 
 @contextmanager

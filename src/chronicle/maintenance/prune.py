@@ -20,7 +20,7 @@ from chronicle.archive.write import Origin, load, overwrite
 from chronicle.errors import ChronicleError, UsageError
 from chronicle.files import TEMPORARY_PREFIX, file_lock
 from chronicle.ingest.report import Progress
-from chronicle.maintenance.locks import maintenance_lock, sync_lock
+from chronicle.maintenance.locks import maintenance_lock, require_writable, sync_lock
 from chronicle.maintenance.matching import TextMatcher
 from chronicle.model import Conversation
 from chronicle.notes.store import notes_folder, remove_notes
@@ -67,6 +67,7 @@ def prune(settings: Settings, selection: PruneSelection, targets: Sequence[Prune
     """Delete the targets. Even with none, this erases what `delete` or an interrupted prune left on the disk."""
     ids = [target.id for target in targets]
     with maintenance_lock(settings), sync_lock(settings):
+        require_writable(settings)
         if selection.match and selection.only_messages:
             for conversation_id in ids:
                 _remove_text(settings, conversation_id, selection.match)
@@ -77,6 +78,7 @@ def prune(settings: Settings, selection: PruneSelection, targets: Sequence[Prune
 
 def delete(settings: Settings, conversation_id: str) -> None:
     """Delete one conversation, its notes and its saved chat. Exports stay, and the archive's file is not rewritten."""
+    require_writable(settings)
     remove_notes(settings, {conversation_id})
     with chats_lock(settings):
         ids = scrub.aliases(settings, [conversation_id])

@@ -1,6 +1,7 @@
 """`doctor --repair`: rebuild the search index, or build a new archive from what is left of a damaged one."""
 
 import shutil
+import sqlite3
 import time
 from contextlib import suppress
 from itertools import count
@@ -20,7 +21,7 @@ from chronicle.errors import ArchiveError, UnwritableError
 from chronicle.files import touch_private
 from chronicle.ingest.pipeline import REPAIR, Pipeline
 from chronicle.ingest.report import Progress
-from chronicle.maintenance.locks import maintenance_lock, scratch_folder, sync_lock
+from chronicle.maintenance.locks import maintenance_lock, require_writable, scratch_folder, sync_lock
 from chronicle.saved.files import chats_lock
 from chronicle.settings import Settings
 
@@ -39,6 +40,7 @@ def repair(settings: Settings, progress: Progress | None = None) -> SalvageRepor
     """Repair the archive. Return None if rebuilding the search index was enough."""
     with maintenance_lock(settings), sync_lock(settings):
         damage = find_damage(settings)
+        _refuse_newer_index(settings)
         if (damage is None or damage.index_only) and _try_rebuilding_index(settings):
             return None
         with chats_lock(settings), scratch_folder(settings) as folder:
@@ -70,6 +72,15 @@ def _keys_and_texts(db: Database, conversation_id: str) -> set[tuple[str, str]]:
     stored = load(db, conversation_id)
     messages = stored.conversation.messages if stored else []
     return {(message.key, message.text) for message in messages if message.text}
+
+
+def _refuse_newer_index(settings: Settings) -> None:
+    try:
+        require_writable(settings)
+    except UnwritableError:
+        raise
+    except (ArchiveError, sqlite3.DatabaseError, UnicodeError):
+        pass  # The file is too damaged to say which release indexed it.
 
 
 def _try_rebuilding_index(settings: Settings) -> bool:

@@ -24,7 +24,7 @@ from chronicle.ingest.pipeline import IMPORT, Pipeline
 from chronicle.ingest.report import IngestReport, Progress
 from chronicle.maintenance import prune
 from chronicle.maintenance.backup import history_files, unpack
-from chronicle.maintenance.locks import maintenance_lock, scratch_folder, sync_lock
+from chronicle.maintenance.locks import maintenance_lock, require_writable, scratch_folder, sync_lock
 from chronicle.maintenance.repair import remove_salvaged_duplicates
 from chronicle.model import Conversation, Problem
 from chronicle.paths import canonical, is_under
@@ -49,6 +49,7 @@ def restore(ours: Settings, path: Path, dry_run: bool = False, progress: Progres
             theirs, their_home = unpack(path, folder)
             ids, tombstones = _list_contents(theirs)
             if not dry_run:
+                require_writable(ours)
                 # The settings come first, so that private history is never visible, even for a moment.
                 ours = _merge_settings(ours, theirs, their_home)
                 _merge_folders(ours, theirs)
