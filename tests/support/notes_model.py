@@ -20,15 +20,18 @@ def completion(content=NOTES):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.headers["Content-Type"] == "application/json":
+            body = json.loads(body)
         self.server.requests.append({"body": body, "key": self.headers["Authorization"], "time": time.monotonic()})
         status, headers, text = self.server.answer(body)
+        content = text.encode() if isinstance(text, str) else text
         with suppress(ConnectionError):
             self.send_response(status)
-            for name, value in (headers | {"Content-Length": len(text.encode())}).items():
+            for name, value in (headers | {"Content-Length": len(content)}).items():
                 self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(text.encode())
+            self.wfile.write(content)
 
     def log_message(self, *_):
         pass

@@ -71,7 +71,9 @@ def plan(ctx: Context, project: str = "") -> BuildPlan:
     """Return exactly what `build` would send, and where."""
     chosen = config.load(ctx.settings)
     ctx.sync("complete")
-    batches = distill.pending(ctx.settings, _project_to_send(ctx, project), ctx.viewer.folder, chosen.batch_chars)
+    batches = distill.pending_batches(
+        ctx.settings, _project_to_send(ctx, project), ctx.viewer.folder, chosen.batch_chars
+    )
     return BuildPlan(chosen.destination, distill.INSTRUCTIONS, batches)
 
 
@@ -79,7 +81,7 @@ def build(ctx: Context, project: str = "") -> JobStatus:
     """Write notes on the dialogue that has none yet, and wait until that is done."""
     config.load(ctx.settings)  # Report missing settings before a sync that may be slow.
     ctx.sync("complete")
-    new_job = job.Build(ctx.settings, _project_to_send(ctx, project), ctx.viewer.folder)
+    new_job = job.NotesJob(ctx.settings, _project_to_send(ctx, project), ctx.viewer.folder)
     ctx.note(f"Sending to {new_job.config.destination}.")
     with ctx.progress("Writing notes") as progress:
         return new_job.run(progress)
@@ -88,14 +90,14 @@ def build(ctx: Context, project: str = "") -> JobStatus:
 def start(ctx: Context, project: str = "") -> str:
     """Start a build in the background, and return a description of where it sends conversations."""
     ctx.sync()
-    new_job = job.Build(ctx.settings, _project_to_send(ctx, project), ctx.viewer.folder)
+    new_job = job.NotesJob(ctx.settings, _project_to_send(ctx, project), ctx.viewer.folder)
     new_job.start()
     return new_job.config.destination
 
 
 def status(ctx: Context) -> JobStatus:
     """Return the status of the running job, or else of the last one."""
-    return job.current(ctx.settings)
+    return job.read_status(ctx.settings)
 
 
 def cancel(ctx: Context) -> bool:

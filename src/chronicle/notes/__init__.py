@@ -1,1 +1,1 @@
-"""Lasting notes that a model distils from conversations. Off until the person names a back end."""
+"""Knowledge notes, which a model writes about conversations. They are off until the user chooses a backend."""

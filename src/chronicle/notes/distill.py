@@ -107,7 +107,7 @@ class _Reply(Struct):
     notes: list[_ReplyNote] = []
 
 
-def pending(settings: Settings, project: str, folder: str, batch_chars: int) -> list[NoteBatch]:
+def pending_batches(settings: Settings, project: str, folder: str, batch_chars: int) -> list[NoteBatch]:
     """Batch the dialogue that has no notes, newest conversation first.
 
     An empty `project` means all projects, and a relative one starts at `folder`.
@@ -122,7 +122,7 @@ def pending(settings: Settings, project: str, folder: str, batch_chars: int) -> 
         return [batch for batch in batches if not archive.is_deleted(conversation_id(store.SOURCE, batch.id))]
 
 
-def may_leave(settings: Settings, batch: NoteBatch) -> bool:
+def is_still_shareable(settings: Settings, batch: NoteBatch) -> bool:
     """Whether the batch may still be sent. During a long job, its messages may be pruned or made private."""
     with open_archive(settings.reloaded(), Viewer("elsewhere")) as archive:
         found = archive.conversations(Filters(ids=(batch.conversation.id,)))
@@ -134,11 +134,7 @@ def may_leave(settings: Settings, batch: NoteBatch) -> bool:
         return all(line.mark.partition("+")[0] in remaining for line in batch.lines)
 
 
-def request_text(batch: NoteBatch) -> str:
-    return batch.prompt
-
-
-def note_content(batch: NoteBatch, answer: str, model: str) -> bytes:
+def compose_note(batch: NoteBatch, answer: str, model: str) -> bytes:
     """Turn the model's answer into the content of a note's file."""
     reply, conversation = _parse_reply(answer), batch.conversation
     lines = [
