@@ -25,7 +25,7 @@ FRAME = protocol.encode(batch("Hello"))
 @given(st.text())
 def test_any_text_reads_back_after_a_shells_greeting(text):
     stream = io.BytesIO(b"Welcome!\nno line end" + protocol.encode(batch(text)) + FRAME)
-    assert [protocol.decode(protocol.read(stream)) for _ in range(2)] == [batch(text), batch("Hello")]
+    assert [protocol.decode(protocol.read_frame(stream)) for _ in range(2)] == [batch(text), batch("Hello")]
 
 
 @given(st.integers(0, len(FRAME) - 1), st.binary(max_size=3))
@@ -58,7 +58,7 @@ def test_a_bad_frame_is_explained(frame, reason):
 
 @pytest.mark.parametrize("states_its_size", [True, False])
 def test_a_small_frame_cannot_unpack_past_the_limit(monkeypatch, states_its_size):
-    monkeypatch.setattr(protocol, "UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(protocol, "MAX_UNPACKED_BYTES", 1000)
     valid = b'{"type": "end"}' + b" " * 2000
     with pytest.raises(protocol.MalformedError):
         protocol.decode(framed(zstandard.ZstdCompressor(write_content_size=states_its_size).compress(valid)))

@@ -26,7 +26,7 @@ def test_history_pulled_over_ssh_is_searchable_offline(home, desk):
     script = f'#!/bin/sh\necho Welcome\nexec {shlex.quote(COMMAND)} "$@"\n'
     desk.write(".local/bin/chronicle", script).chmod(0o700)
     with sshd(desk) as ssh:
-        assert home.run("pull", "desk", "--ssh", ssh).startswith("Took 1 of 1 conversation from desk")
+        assert home.run("pull", "desk", "--ssh", ssh).startswith("Fetched 1 of 1 conversation from desk")
         assert home.json("pull", "desk", "--ssh", ssh)["sent"] == 0
     [hit] = home.search("webhook", "--host", "desk")
     assert home.messages(hit["id"], "--raw")[1]["text"] == "The key [REDACTED] had expired."

@@ -284,7 +284,7 @@ def test_one_repository_is_one_project(laptop, desk, hub, home):
 
 
 def test_a_conversation_too_large_to_send_costs_only_itself(laptop, hub, monkeypatch):
-    monkeypatch.setattr(protocol, "UNPACKED_BYTES", 5000)
+    monkeypatch.setattr(protocol, "MAX_UNPACKED_BYTES", 5000)
     outbox = Outbox(laptop.has(talk("Hi"), talk("word " * 2000, name="two")).settings)
     for frame in outbox.batches([offer.id for offer in outbox.offers.offers]):
         receive.store(hub.settings, protocol.decode(frame))

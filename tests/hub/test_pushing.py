@@ -10,7 +10,7 @@ from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
 from chronicle.model import Conversation, Message
 from chronicle.remote import protocol
-from chronicle.remote.protocol import ConversationCopy, End, Sender, TransferBatch
+from chronicle.remote.protocol import ConversationCopy, EndOfBatches, Sender, TransferBatch
 from support.home import COMMAND
 from support.machines import TOKEN, WITH_TOKEN, http_agent, hub, machine, push, running, wait_until
 from support.transcripts import Run
@@ -74,10 +74,10 @@ def test_bad_input_is_explained_and_stores_nothing(home, tmp_path):
     with hub(home) as server:
         wrong = laptop.attempt("push", server.url, env={"CHRONICLE_TOKEN": "x" * 32})
         assert (wrong.returncode, "refused the token" in wrong.stderr) == (1, True)
-        for body in (b"", b"{}", batch("codex")[:-1], batch("codex", "no-such-app"), protocol.encode(End())):
+        for body in (b"", b"{}", batch("codex")[:-1], batch("codex", "no-such-app"), protocol.encode(EndOfBatches())):
             status, text = post(server, body)
             assert (status, "None of it was stored" in text) == (400, True)
-        status, text = post(server, b"", {"Content-Length": str(protocol.FRAME_BYTES + 1)})
+        status, text = post(server, b"", {"Content-Length": str(protocol.MAX_FRAME_BYTES + 1)})
         assert (status, "limit of 64 MB" in text) == (413, True)
         assert post(server, iter([bytes(1 << 20)] * 64 + [b"0"]))[0] == 413
         assert chats_in(home) == []

@@ -1,7 +1,4 @@
-"""Telling machines apart. Many are called `ubuntu` or `MacBook-Pro`, so each also has a random id."""
-
-import re
-import secrets
+"""The receiver's half of a push or pull: choose which offered conversations it wants, and store them."""
 
 from msgspec.structs import replace
 
@@ -11,116 +8,62 @@ from chronicle.archive.deleting import is_deleted
 from chronicle.archive.reading import masked_conversation
 from chronicle.archive.write import Origin
 from chronicle.errors import ChronicleError
-from chronicle.files import file_lock, write_atomically
 from chronicle.ingest.exclusions import exclusions_are_unreadable, is_excluded
 from chronicle.ingest.pipeline import SYNC, Pipeline
 from chronicle.model import Conversation
+from chronicle.remote.machines import THIS_MACHINE, register_sender
 from chronicle.remote.protocol import BatchResult, MalformedError, Offer, Offers, Sender, TransferBatch, Wanted
 from chronicle.settings import Settings
 from chronicle.sources.registry import NAMES
 
-_ID_FILE = "machine-id"
-
-
-class SameMachineError(ChronicleError):
-    """Read by the person who pushes or pulls."""
-
-
-def own_id(settings: Settings) -> str:
-    """Kept beside the archive, so that it outlives one that is rebuilt and stays out of backups."""
-    path = settings.base / _ID_FILE
-    with file_lock(settings.lock_file(_ID_FILE)):
-        stored = path.read_text("ascii", "replace").strip() if path.exists() else ""
-        if not re.fullmatch(r"[0-9a-f]{32}", stored):
-            stored = secrets.token_hex(16)
-            write_atomically(path, f"{stored}\n".encode())
-    return stored
-
-
-def introduce(db: Database, settings: Settings) -> Sender:
-    return Sender(own_id(settings), settings.host, {name: each for each, name in sync_state.machine_names(db).items()})
-
-
-def meet(db: Database, settings: Settings, sender: Sender) -> dict[str, str]:
-    """From the host names that the sender uses to those that this archive does, where this machine is ""."""
-    own = own_id(settings)
-    if sender.id == own:
-        raise SameMachineError(
-            "Both ends are the same archive. If one machine's Chronicle folder was copied from the other's, "
-            f"delete the file `{_ID_FILE}` in the copy, and give it a `host` of its own in settings.toml."
-        )
-    hosts = {}
-    with transaction(db):
-        known = sync_state.machine_names(db) | {own: ""}
-        # Only a machine itself may change its name: others may still know it by the old one.
-        hosts[sender.name] = known[sender.id] = _register(db, settings, sender.id, sender.name)
-        for name, machine in sender.others.items():
-            if machine not in known:
-                known[machine] = _register(db, settings, machine, name)
-            hosts.setdefault(name, known[machine])
-    return hosts
-
-
-def _register(db: Database, settings: Settings, machine: str, name: str) -> str:
-    names = sync_state.machine_names(db)
-    current = names.pop(machine, None)
-    taken = {each.casefold() for each in (settings.host, *names.values())}
-    marked = f"{name}-{machine[:4]}"
-    # History under the marked name is this machine's, even where a repair or restore has lost the list of machines.
-    choices = [marked] if sync_state.has_host(db, marked) else [name, marked]
-    free = next((each for each in choices if each.casefold() not in taken), f"{name}-{machine}")
-    if free != current:
-        sync_state.name_machine(db, machine, free)
-    return free
-
-
-_LATEST_TIME = 3e10
+_MAX_TIME = 3e10  # In the year 2920.
 
 
 def choose(settings: Settings, offered: Offers) -> Wanted:
-    _check_exclusions_are_known(settings)
-    known = [offer for offer in offered.offers if offer.source in NAMES]
+    _require_readable_exclusions(settings)
     with connect(settings) as db:
-        hosts = meet(db, settings, offered.sender)
+        hosts = register_sender(db, settings, offered.sender)
         with snapshot(db):
             ids = [
                 offer.id
-                for offer in known
-                if _is_lacking(db, offer, hosts.get(offer.host) == "") and not _is_excluded(offer, settings)
+                for offer in offered.offers
+                if offer.source in NAMES
+                and _has_something_new(db, offer, came_from_here=hosts.get(offer.host) == THIS_MACHINE)
+                and not _is_excluded(offer, settings)
             ]
-    return Wanted(ids, hosts[offered.sender.name], sorted({offer.source for offer in offered.offers} - set(NAMES)))
+    unknown_sources = sorted({offer.source for offer in offered.offers} - set(NAMES))
+    return Wanted(ids, hosts[offered.sender.name], unknown_sources)
 
 
 def store(settings: Settings, batch: TransferBatch) -> BatchResult:
-    _check_exclusions_are_known(settings)
+    """Merge the batch into the archive, in one transaction."""
+    _require_readable_exclusions(settings)
     for copy in batch.copies:
-        _check(copy.conversation)
-    # The sender's Chronicle may be older, and know fewer kinds of secret.
-    copies = [(copy.digest, masked_conversation(copy.conversation)) for copy in batch.copies]
+        _validate(copy.conversation)
+    # Mask again, because the sender's Chronicle may be older and recognise fewer kinds of secret.
+    copies = [replace(copy, conversation=masked_conversation(copy.conversation)) for copy in batch.copies]
     with connect(settings) as db, transaction(db):
-        hosts = meet(db, settings, batch.sender)
+        hosts = register_sender(db, settings, batch.sender)
+        received = []
         with Pipeline(db, settings, SYNC) as pipeline:
-            taken = [
-                (digest, conversation_id)
-                for digest, conversation in copies
-                for conversation_id in pipeline.add(
-                    *_placed(db, settings, conversation, batch.sender, hosts)
-                ).stored_ids
-            ]
-        for digest, conversation_id in taken:
-            sync_state.note_taken(db, digest, conversation_id)
+            for copy in copies:
+                prepared = pipeline.add(*_with_host_and_origin(db, settings, copy.conversation, batch.sender, hosts))
+                received += [(copy.content_hash, conversation_id) for conversation_id in prepared.stored_ids]
+        for content_hash, conversation_id in received:
+            sync_state.note_taken(db, content_hash, conversation_id)
     return BatchResult(len(copies), len(pipeline.report.added), len(pipeline.report.updated))
 
 
-def _is_lacking(db: Database, offer: Offer, came_from_here: bool) -> bool:
-    if is_deleted(db, offer.id) or sync_state.has_taken(db, offer.digest):
+def _has_something_new(db: Database, offer: Offer, came_from_here: bool) -> bool:
+    if is_deleted(db, offer.id) or sync_state.has_taken(db, offer.content_hash):
         return False
-    held = sync_state.held(db, offer.id)
-    if held is None:
+    ours = sync_state.held(db, offer.id)
+    if ours is None:
         return True
     if came_from_here and not offer.annotated:
-        return offer.message_count > held.message_count or (offer.ended or 0) > (held.ended or 0)
-    return offer.digest != held.digest
+        # A masked copy of our own conversation has another hash, but is only of use if it goes further than ours.
+        return offer.message_count > ours.message_count or (offer.ended or 0) > (ours.ended or 0)
+    return offer.content_hash != ours.digest
 
 
 def _is_excluded(offer: Offer, settings: Settings) -> bool:
@@ -130,30 +73,32 @@ def _is_excluded(offer: Offer, settings: Settings) -> bool:
     return is_excluded(outline, settings)
 
 
-def _placed(
+def _with_host_and_origin(
     db: Database, settings: Settings, conversation: Conversation, sender: Sender, hosts: dict[str, str]
 ) -> tuple[Conversation, Origin]:
-    """Under the host name that this archive uses, and with the origin to record."""
-    name, senders_name = conversation.host, hosts[sender.name]
-    host = hosts.get(name, senders_name if name == settings.host else name)
-    held = sync_state.held(db, conversation.id)
-    if held and held.is_local:
-        # It competes as another machine's copy, and the file here stays the one that is resumed and read again.
-        return replace(conversation, host=host or senders_name), Origin(*sync_state.origin_of(db, conversation.id))
+    """Give the conversation the host name that this archive uses, and choose the origin to record for it."""
+    sender_host = hosts[sender.name]
+    # A machine that is unknown by id but shares our name must not pass for this one.
+    host = hosts.get(conversation.host, sender_host if conversation.host == settings.host else conversation.host)
+    ours = sync_state.held(db, conversation.id)
+    if ours and ours.is_local:
+        # Merge it as another machine's copy, but keep our own file as the one to resume and to parse again.
+        return replace(conversation, host=host or sender_host), Origin(*sync_state.origin_of(db, conversation.id))
     return replace(conversation, host=host), Origin(f"machine:{sender.id}")
 
 
-def _check(conversation: Conversation) -> None:
+def _validate(conversation: Conversation) -> None:
     if conversation.source not in NAMES:
-        raise MalformedError(f"{conversation.source[:40]!r} is no source that this Chronicle knows")
+        raise MalformedError(f"this Chronicle doesn't know the source {conversation.source[:40]!r}")
     if not conversation.external_id or not conversation.host.strip("\0"):
-        raise MalformedError("a conversation lacks its id or its host")
-    if not all(0 <= change.time < _LATEST_TIME for change in conversation.annotations.changes):
+        raise MalformedError("a conversation has no id or no host")
+    if not all(0 <= change.time < _MAX_TIME for change in conversation.annotations.changes):
         raise MalformedError("a change to a conversation has an impossible time")
 
 
-def _check_exclusions_are_known(settings: Settings) -> None:
+def _require_readable_exclusions(settings: Settings) -> None:
+    """The pipeline would skip everything in silence, and the sender would think that it had been stored."""
     if exclusions_are_unreadable(settings):
         raise ChronicleError(
-            f"{settings.options_file} says what is excluded, but can't be read, so nothing is taken in. Mend that file."
+            f"{settings.options_file} excludes some history but can't be read, so nothing is accepted. Fix that file."
         )

@@ -1,6 +1,6 @@
-"""The sender's half. Only masked history that is not private gets as far as a frame."""
+"""The sender's half of a push or pull. It sends only history that is not private, with secrets masked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,50 +8,80 @@ from msgspec.structs import replace
 from chronicle.archive.filters import Filters
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
-from chronicle.ingest.report import Progress
 from chronicle.model import Annotations, ConversationInfo, Folder, Problem
 from chronicle.paths import is_absolute
-from chronicle.remote import protocol, receive
+from chronicle.remote import protocol
+from chronicle.remote.machines import describe_this_machine
 from chronicle.remote.protocol import BatchResult, ConversationCopy, Offer, Offers, TransferBatch, Wanted
 from chronicle.settings import Settings
 from chronicle.text.masking import mask
 
 _BATCH_CHARS = 4_000_000
 _BATCH_CONVERSATIONS = 200
-_ELSEWHERE = Viewer("elsewhere")
+_OTHER_MACHINE = Viewer("elsewhere")
+
+
+class Transfer(Struct):
+    """The running totals of one push or pull."""
+
+    offered: Offers
+    wanted: Wanted
+    sent: int = 0
+    added: int = 0
+    updated: int = 0
+    size: int = 0  # Of the batches, in compressed bytes.
+    too_large: Sequence[str] = ()  # The ids of conversations that don't fit in a frame.
+
+    def add_batch(self, frame: bytes, result: BatchResult) -> None:
+        self.sent += result.received
+        self.added += result.added
+        self.updated += result.updated
+        self.size += len(frame)
+
+    @property
+    def problems(self) -> list[Problem]:
+        """What the receiver lacks but could not be sent."""
+        unknown = "It was not sent, because the receiver doesn't know this source. Upgrade its Chronicle."
+        too_large = f"It was not sent, because it is {protocol.TOO_LARGE}."
+        return [
+            *(Problem(source, unknown) for source in self.wanted.unknown_sources),
+            *(Problem(conversation_id, too_large) for conversation_id in self.too_large),
+        ]
 
 
 class Outbox:
-    """It opens the archive anew for each batch, so that a slow line holds no snapshot open."""
+    """What this machine can send. Each batch opens the archive again, so a slow network holds no snapshot open."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        with open_archive(settings, _ELSEWHERE) as archive:
-            self._chats = archive.conversations()
-            self.offers = Offers(
-                receive.introduce(archive.db, settings), [_offer(conversation) for conversation in self._chats]
-            )
+        with open_archive(settings, _OTHER_MACHINE) as archive:
+            self._conversations = archive.conversations()
+        self.offers = Offers(describe_this_machine(settings), [_make_offer(info) for info in self._conversations])
         self.too_large: list[str] = []
 
-    def batches(self, wanted: Sequence[str]) -> Iterator[bytes]:
-        """As frames, newest first. A conversation that fits in no frame is noted in `too_large`."""
+    def batches(self, wanted: Iterable[str]) -> Iterator[bytes]:
+        """Yield the wanted conversations as frames, newest first. One that fits in no frame goes in `too_large`."""
         ids = set(wanted)
-        for group in _groups([conversation for conversation in self._chats if conversation.id in ids]):
-            with open_archive(self._settings.reloaded(), _ELSEWHERE) as archive:
-                copies = [_copy(archive, conversation) for conversation in archive.conversations(Filters(ids=group))]
-            yield from self._framed(copies)
+        for group in _group_ids(info for info in self._conversations if info.id in ids):
+            # Reload the settings, because the user may make something private during a long transfer.
+            with open_archive(self._settings.reloaded(), _OTHER_MACHINE) as archive:
+                copies = [_make_copy(archive, info) for info in archive.conversations(Filters(ids=group))]
+            yield from self._encode(copies)
 
-    def _framed(self, copies: list[ConversationCopy]) -> Iterator[bytes]:
+    def _encode(self, copies: list[ConversationCopy]) -> Iterator[bytes]:
+        """Yield one frame for all the copies if they fit in it, and otherwise one for each."""
         try:
             yield protocol.encode(TransferBatch(self.offers.sender, copies))
-        except protocol.TooLargeError:
+        except protocol.FrameTooLargeError:
             if len(copies) == 1:
                 self.too_large.append(copies[0].conversation.id)
             else:
-                yield from (frame for copy in copies for frame in self._framed([copy]))
+                for copy in copies:
+                    yield from self._encode([copy])
 
 
-def _groups(conversations: Sequence[ConversationInfo]) -> Iterator[tuple[str, ...]]:
+def _group_ids(conversations: Iterable[ConversationInfo]) -> Iterator[tuple[str, ...]]:
+    """Yield the ids for each batch."""
     group: list[str] = []
     size = 0
     for conversation in conversations:
@@ -64,64 +94,24 @@ def _groups(conversations: Sequence[ConversationInfo]) -> Iterator[tuple[str, ..
         yield tuple(group)
 
 
-def _offer(conversation: ConversationInfo) -> Offer:
+def _make_offer(info: ConversationInfo) -> Offer:
     return Offer(
-        id=conversation.id,
-        digest=conversation.digest,
-        source=conversation.source,
-        host=conversation.host,
-        folder=conversation.folder.path,
-        remote=_repository(conversation.folder),
-        ended=conversation.ended,
-        message_count=conversation.message_count,
-        annotated=conversation.annotations != Annotations(),
+        id=info.id,
+        content_hash=info.digest,
+        source=info.source,
+        host=info.host,
+        folder=info.folder.path,
+        remote=_repository(info.folder),
+        ended=info.ended,
+        message_count=info.message_count,
+        annotated=info.annotations != Annotations(),
     )
 
 
-def _copy(archive: Archive, conversation: ConversationInfo) -> ConversationCopy:
-    return ConversationCopy(
-        conversation.digest, replace(archive.conversation(conversation), remote=_repository(conversation.folder))
-    )
+def _make_copy(archive: Archive, info: ConversationInfo) -> ConversationCopy:
+    return ConversationCopy(info.digest, replace(archive.conversation(info), remote=_repository(info.folder)))
 
 
 def _repository(folder: Folder) -> str:
-    """The receiver can't look at this disk, so it is told which project a worktree or subfolder belongs to."""
+    """Name the repository that a worktree or subfolder belongs to, because the receiver can't look at this disk."""
     return mask(folder.project) if folder.main or not is_absolute(folder.project) else ""
-
-
-class Transfer(Struct):
-    offered: Offers
-    wanted: Wanted
-    progress: Progress | None = None
-    sent: int = 0
-    added: int = 0
-    updated: int = 0
-    size: int = 0  # Of the batches, compressed.
-    too_large: Sequence[str] = ()
-
-    def count(self, frame: bytes, stored: BatchResult) -> None:
-        self.sent += stored.received
-        self.added += stored.added
-        self.updated += stored.updated
-        self.size += len(frame)
-        if self.progress:
-            self.progress(self.sent, len(self.wanted.ids))
-
-    @property
-    def problems(self) -> list[Problem]:
-        unknown = "Not sent, since the receiver doesn't know this source. Upgrade its Chronicle."
-        return [
-            *(Problem(source, unknown) for source in self.wanted.unknown_sources),
-            *(Problem(each, f"Not sent, since it is {protocol.TOO_LARGE}.") for each in self.too_large),
-        ]
-
-    def as_json(self) -> dict[str, object]:
-        return {
-            "host": self.wanted.host,
-            "offered": len(self.offered.offers),
-            "sent": self.sent,
-            "added": self.added,
-            "updated": self.updated,
-            "bytes": self.size,
-            "problems": [{"path": each.path, "reason": each.reason} for each in self.problems],
-        }

@@ -1,4 +1,4 @@
-"""How `push` and `pull` end."""
+"""`chronicle push`, `pull` and `hub`, and the hidden `send` that `pull` runs on the other machine."""
 
 import os
 import shlex
@@ -6,31 +6,27 @@ import sys
 
 import click
 
-from chronicle.cli.options import json_option, no_sync_option, sync_first
-from chronicle.cli.output import configure_logging, print_json, print_note, print_problems, print_result, progress_bar
+from chronicle.api import remote
+from chronicle.api.context import Context
+from chronicle.cli.options import json_option, no_sync_option, with_context
+from chronicle.cli.output import configure_logging, print_json, print_note, print_problems, print_result
 from chronicle.errors import UsageError
-from chronicle.remote.send import Transfer
-from chronicle.settings import Settings
+from chronicle.network import is_loopback
+from chronicle.render.remote import transfer_json, transfer_text
 
 
 @click.command("push")
 @click.argument("url")
-@click.option("--allow-http", is_flag=True, help="Send unencrypted to another machine, as inside a VPN.")
+@click.option("--allow-http", is_flag=True, help="Allow unencrypted HTTP to another machine, for example in a VPN.")
 @json_option
 @no_sync_option
-@click.pass_obj
-def push_command(settings: Settings, url: str, allow_http: bool, as_json: bool, no_sync: bool) -> None:
-    """Send a hub the history that it lacks.
+@with_context
+def push_command(ctx: Context, url: str, allow_http: bool, as_json: bool) -> None:
+    """Send new history to a hub.
 
-    It needs the hub's token in CHRONICLE_TOKEN. Secrets are masked, and private history stays here.
+    Set CHRONICLE_TOKEN to the hub's token. Secrets are masked, and private history stays here.
     """
-    from chronicle.remote import protocol, push
-
-    address, token = push.hub_address(url, allow_http), protocol.from_environment()
-    sync_first(settings, no_sync, complete=True)
-    with progress_bar("Pushing") as progress:
-        transfer = push.push(settings, address, token, progress)
-    finish(transfer, "Sent", as_json)
+    _report(remote.push(ctx, url, allow_http=allow_http), "Sent", as_json)
 
 
 @click.command("pull")
@@ -39,93 +35,70 @@ def push_command(settings: Settings, url: str, allow_http: bool, as_json: bool, 
 @click.option("--remote-command", metavar="COMMAND", help="How to run Chronicle there, if it is not on the PATH.")
 @json_option
 @click.option("--no-sync", is_flag=True, help="Don't look for new history first, on either machine.")
-@click.pass_obj
-def pull_command(
-    settings: Settings, host: str, ssh: str, remote_command: str | None, as_json: bool, no_sync: bool
-) -> None:
-    """Take another machine's new history over ssh.
+@with_context
+def pull_command(ctx: Context, host: str, ssh: str, remote_command: str | None, as_json: bool) -> None:
+    """Fetch another machine's new history over ssh.
 
     Chronicle must be installed there. Secrets are masked, and its private history stays there.
     """
-    from chronicle.remote.pull import USUAL_COMMANDS, pull
-
-    words, commands = _words(ssh), [remote_command] if remote_command else USUAL_COMMANDS
-    sync_first(settings, no_sync, complete=True)
-    with progress_bar("Pulling") as progress:
-        transfer = pull(settings, host, print_note, ssh=words, commands=commands, no_sync=no_sync, progress=progress)
-    finish(transfer, "Took", as_json)
+    no_sync = click.get_current_context().params["no_sync"]
+    transfer = remote.pull(ctx, host, ssh=_split_ssh(ssh), remote_command=remote_command, remote_sync=not no_sync)
+    _report(transfer, "Fetched", as_json)
 
 
-def _words(ssh: str) -> list[str]:
+@click.command("send", hidden=True)
+@no_sync_option
+@with_context
+def send_command(ctx: Context) -> None:
+    """Answer another machine's `chronicle pull` on stdin and stdout."""
+    if sys.stdout.isatty():
+        raise UsageError("`chronicle pull` runs this over ssh. Run that on the machine that should get the history.")
+    remote.answer_pull(ctx, sys.stdin.buffer, sys.stdout.buffer)
+
+
+@click.command("hub")
+@click.option("--bind", default="127.0.0.1", show_default=True, metavar="ADDR", help="The address to listen on.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8750, show_default=True, help="The port. 0 picks a free one."
+)
+@with_context
+def hub_command(ctx: Context, bind: str, port: int) -> None:
+    """Collect and serve several machines' history.
+
+    The hub accepts pushes, and serves the web page and read-only MCP tools (at /mcp) to whoever has the token
+    in CHRONICLE_TOKEN.
+    """
+    token = remote.read_token()
+    if not bind.strip():  # An unset shell variable must not make it listen on every interface.
+        raise click.BadParameter("Give an address, such as 127.0.0.1.", param_hint="--bind")
+    configure_logging()
+    print_problems(ctx.settings.problems)
+
+    from chronicle.hub import create_app
+    from chronicle.web.app import serve
+
+    def warn_if_exposed(url: str) -> None:
+        if not is_loopback(bind):
+            print_note("The hub speaks plain HTTP. Keep it behind a TLS proxy, or inside a VPN.")
+
+    serve(create_app(ctx.settings, token), port, bind=bind, then=warn_if_exposed)
+
+
+def _split_ssh(command: str) -> list[str]:
     try:
-        words = shlex.split(ssh.replace("\\", "\\\\") if os.name == "nt" else ssh)
+        # On Windows, a backslash is part of a path and escapes nothing.
+        words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
     except ValueError as error:
         raise UsageError(f'Can\'t read --ssh ({error}). Give a command such as "ssh -p 2222".') from error
     return words or ["ssh"]
 
 
-@click.command("send", hidden=True)
-@no_sync_option
-@click.pass_obj
-def send_command(settings: Settings, no_sync: bool) -> None:
-    """Answer another machine's `chronicle pull`, on stdin and stdout."""
-    from chronicle.remote.pull import send
-
-    if sys.stdout.isatty():
-        raise UsageError("`chronicle pull` runs this over ssh. Run that on the machine that should get the history.")
-    sync_first(settings, no_sync, complete=True)
-    send(settings, sys.stdin.buffer, sys.stdout.buffer)
-
-
-@click.command("hub")
-@click.option("--bind", default="127.0.0.1", show_default=True, metavar="ADDR", help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8750, show_default=True, help="0 picks a free one.")
-@click.pass_obj
-def hub_command(settings: Settings, bind: str, port: int) -> None:
-    """Keep several machines' history, and serve it.
-
-    It takes pushes, and serves the web page and the reading tools (at /mcp) to whoever has CHRONICLE_TOKEN.
-    """
-    from chronicle.remote import protocol
-
-    token = protocol.from_environment()
-    if not bind.strip():  # An unset shell variable must not open every interface.
-        raise click.BadParameter("give an address, such as 127.0.0.1", param_hint="--bind")
-    configure_logging()
-    print_problems(settings.problems)
-
-    from chronicle.hub import create_app
-    from chronicle.remote.push import is_loopback
-    from chronicle.web.app import serve
-
-    def started(url: str) -> None:
-        if not is_loopback(bind):
-            print_note("The hub speaks plain HTTP. Keep it behind a TLS proxy, or inside a VPN.")
-
-    serve(create_app(settings, token), port, bind=bind, then=started)
-
-
-def finish(transfer: Transfer, verb: str, as_json: bool) -> None:
-    """Exit 1 if something that the receiver lacks could not be sent."""
-    own_name, given_name = transfer.offered.sender.name, transfer.wanted.host
-    if given_name != own_name and transfer.sent:
-        print_note(
-            f"Another machine is already called {own_name}, so this history is filed under {given_name}. "
-            'To name it yourself, set `host = "NAME"` in settings.toml on the machine that it comes from.'
-        )
+def _report(transfer: remote.Transfer, verb: str, as_json: bool) -> None:
+    """Print the result. Exit with 1 if the receiver lacks something that could not be sent."""
     if as_json:
-        print_json(transfer.as_json())
+        print_json(transfer_json(transfer))
     else:
         print_problems(transfer.problems)
-        print_result(_summary(transfer, verb))
+        print_result(transfer_text(transfer, verb))
     if transfer.problems:
-        click.get_current_context().exit(1)
-
-
-def _summary(transfer: Transfer, verb: str) -> str:
-    total = len(transfer.offered.offers)
-    offered = f"{total:,} conversation{'' if total == 1 else 's'} from {transfer.wanted.host}"
-    if not transfer.sent:
-        return f"Nothing new among {offered}."
-    size = f"{transfer.size / 1e6:,.1f} MB" if transfer.size >= 1e6 else f"{transfer.size / 1e3:.1f} KB"
-    return f"{verb} {transfer.sent:,} of {offered} ({size}): {transfer.added:,} added, {transfer.updated:,} updated."
+        raise click.exceptions.Exit(1)
