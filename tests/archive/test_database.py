@@ -7,7 +7,7 @@ import pytest
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")
-def test_the_archive_is_for_its_owner_alone(home, chronicle):
+def test_only_its_owner_can_read_the_base_folder(home, chronicle):
     home.claude_session("hello", "hi")
     chronicle("sync")
     modes = {path.is_dir(): stat.S_IMODE(path.stat().st_mode) for path in (home.base, *home.base.rglob("*"))}
@@ -28,7 +28,7 @@ def test_another_programs_database_is_not_taken_over(home):
 def test_the_base_folder_is_the_variable_then_the_setting_then_the_default(home, chronicle):
     chronicle("sync")
     done = home.attempt("--chats-folder", "~/chosen", "list")
-    assert str(home.base) in done.stderr  # The earlier archive is not left behind in silence.
+    assert str(home.base) in done.stderr  # It says where the earlier archive is.
     chronicle("sync", env={"CHRONICLE_BASE_DIR": "~/named"})
     assert not (home.path / "chosen/chronicle.db").exists()
     chronicle("sync", env={"CHRONICLE_BASE_DIR": ""})

@@ -20,14 +20,14 @@ pytestmark = pytest.mark.process(commands=["hub"])
 SHARED = "11111111-2222-4333-8444-555555555555"
 
 
-def chats_in(home):
+def conversations_in(home):
     with open_archive(settings.load(home.base), Viewer("person")) as archive:
         return archive.conversations()
 
 
 def test_three_machines_push_at_once_and_one_is_killed_midway(home, tmp_path):
     laptop, desk, server = senders = [machine(tmp_path, name) for name in ("laptop", "desk", "server")]
-    for number in range(8):  # A batch each.
+    for number in range(8):  # Each is large enough to fill a batch.
         server.claude_session(f"read log {number}", Run("cat log", "worker is idle\n" * 140_000), "All quiet.")
     laptop.codex_session("why do webhook retries pile up?", "The backoff never grows.")
     laptop.claude_session("plan the move", "Step one.", session=SHARED)
@@ -37,15 +37,16 @@ def test_three_machines_push_at_once_and_one_is_killed_midway(home, tmp_path):
         with ExitStack() as stack:
             command = [COMMAND, "push", running_hub.url]
             *others, killed = [
-                stack.enter_context(running(command, each, WITH_TOKEN, stdout=subprocess.DEVNULL)) for each in senders
+                stack.enter_context(running(command, sender, WITH_TOKEN, stdout=subprocess.DEVNULL))
+                for sender in senders
             ]
-            wait_until(lambda: any(chat.host == "server" for chat in chats_in(home)))
+            wait_until(lambda: any(info.host == "server" for info in conversations_in(home)))
             killed.kill()
-            assert [each.wait(120) for each in others] == [0, 0]
+            assert [process.wait(120) for process in others] == [0, 0]
         assert 0 < push(server, running_hub.url)["sent"] < 8
-        assert [push(each, running_hub.url)["sent"] for each in senders] == [0, 0, 0]
+        assert [push(sender, running_hub.url)["sent"] for sender in senders] == [0, 0, 0]
 
-        assert Counter(chat.host for chat in chats_in(home)) == {"server": 8, "laptop": 1, "desk": 1}
+        assert Counter(info.host for info in conversations_in(home)) == {"server": 8, "laptop": 1, "desk": 1}
         with http_agent(running_hub.url) as agent:
             assert [hit["host"] for hit in agent.search("webhook retries")] == ["laptop"]
             assert agent.search("webhook retries", host=["desk"]) == []
@@ -60,10 +61,10 @@ def post(server, body, headers=None):
 
 
 def batch(*sources):
-    said = [Message("user", "Hi")]
+    messages = [Message("user", "Hi")]
     copies = [
-        ConversationCopy("b" * 24, Conversation(source=each, external_id="one", messages=said, host="a"))
-        for each in sources
+        ConversationCopy("b" * 24, Conversation(source=source, external_id="one", messages=messages, host="a"))
+        for source in sources
     ]
     return protocol.encode(TransferBatch(Sender("a" * 32, "a"), copies))
 
@@ -80,12 +81,12 @@ def test_bad_input_is_explained_and_stores_nothing(home, tmp_path):
         status, text = post(server, b"", {"Content-Length": str(protocol.MAX_FRAME_BYTES + 1)})
         assert (status, "limit of 64 MB" in text) == (413, True)
         assert post(server, iter([bytes(1 << 20)] * 64 + [b"0"]))[0] == 413
-        assert chats_in(home) == []
+        assert conversations_in(home) == []
         assert post(server, batch("codex"))[0] == 200
-        assert len(chats_in(home)) == 1
+        assert len(conversations_in(home)) == 1
 
 
-def test_all_but_health_needs_the_token_and_the_page_is_read_only(home):
+def test_every_path_but_health_needs_the_token_and_the_page_is_read_only(home):
     home.claude_session("plan the move", "Step one.", session=SHARED)
     with hub(home) as server:
         assert server.request("/health").text == '{"status":"ok"}'
@@ -93,7 +94,7 @@ def test_all_but_health_needs_the_token_and_the_page_is_read_only(home):
             for headers in ({}, {"Authorization": f"Bearer {TOKEN[:-1]}"}):
                 assert [server.request(path, headers, form).status for form in (None, {})] == [401, 401]
         assert 'name="token"' in server.request("/", {"Accept": "text/html"}).text
-        wait_until(lambda: chats_in(home))
+        wait_until(lambda: conversations_in(home))
         assert "plan the move" in server.ask("/").text
         assert server.ask(f"/c/{SHARED}/edit", form={"title": "Changed"}).status == 403
 

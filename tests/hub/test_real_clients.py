@@ -1,4 +1,4 @@
-"""The real Claude Code and Codex search a hub, registered by the very commands of the manual."""
+"""The real Claude Code and Codex search a hub, after being set up with the commands in the docs."""
 
 import shlex
 from pathlib import Path
@@ -10,18 +10,18 @@ from support.real_clients import ClaudeCode, Codex, MockModel
 
 pytestmark = pytest.mark.process(commands=[])
 
-MANUAL = Path(__file__).parents[2] / "docs/machines.md"
+DOCS = Path(__file__).parents[2] / "docs/machines.md"
 
 
 @pytest.mark.parametrize("client", [ClaudeCode, Codex])
 def test_an_agent_searches_the_hub(home, tmp_path, client):
-    [line] = [each for each in MANUAL.read_text("utf-8").splitlines() if each.startswith(f"{client.program} mcp add")]
+    [line] = [text for text in DOCS.read_text("utf-8").splitlines() if text.startswith(f"{client.program} mcp add")]
     with MockModel() as model:
-        app, far = client(home, model), machine(tmp_path, "hub")
-        far.codex_session("why do webhook retries pile up?", "The backoff never grows.")
-        far.run("sync")
+        app, hub_home = client(home, model), machine(tmp_path, "hub")
+        hub_home.codex_session("why do webhook retries pile up?", "The backoff never grows.")
+        hub_home.run("sync")
         app.env |= WITH_TOKEN
-        with hub(far) as server:
+        with hub(hub_home) as server:
             line = line.replace("https://hub.example.com", server.url).replace("chronicle-hub", "chronicle")
             app.run(*shlex.split(line)[1:])
             if client is Codex:

@@ -30,7 +30,7 @@ def named(home):
 
 @pytest.fixture
 def agent(home, named):
-    home.claude_session("mend the fee", Edit(named / "fee.py", "FEE = 1", "FEE = 2"), Run("ls"), "Done.", folder=named)
+    home.claude_session("fix the fee", Edit(named / "fee.py", "FEE = 1", "FEE = 2"), Run("ls"), "Done.", folder=named)
     home.codex_session("a chat in no folder", "Yes.", folder="")
     sync(settings.load())
     with (
@@ -41,6 +41,7 @@ def agent(home, named):
 
 
 def state(home):
+    """What a write would change: the conversations' hashes, and the times of all other files."""
     with connect(settings.load()) as db:
         rows = db.execute("SELECT id, digest FROM conversations").fetchall()
     files = (path for path in home.path.rglob("*") if path.is_file() and not path.name.startswith("chronicle.db"))
@@ -63,23 +64,23 @@ def test_only_reading_operations_are_offered(agent):
 def test_no_operation_writes_or_looks_at_a_path_that_it_is_given(home, named, agent, monkeypatch):
     before, looked_at, answered = state(home), set(), set()
 
-    def watched(function):
-        def watching(path=".", *args, **options):
-            # A sync looks into the known projects for apps that keep their history there.
+    def spy_on(function):
+        def spy(path=".", *args, **options):
+            # A sync may look there, because some apps keep their history in the project's folder.
             if threading.current_thread().name != "sync" and "named" in str(path).split(os.sep):
                 looked_at.add((operation, str(path)))
             return function(path, *args, **options)
 
-        return watching
+        return spy
 
     paths = [str(named), f"{named / 'fee.py'}:1", "./named/fee.py:1"]
     with monkeypatch.context() as patch:
-        for module, name in [(builtins, "open"), (io, "open"), *((os, each) for each in ("stat", "lstat", "scandir"))]:
-            patch.setattr(module, name, watched(getattr(module, name)))
+        for module, name in [(builtins, "open"), (io, "open"), *((os, name) for name in ("stat", "lstat", "scandir"))]:
+            patch.setattr(module, name, spy_on(getattr(module, name)))
         for tool in agent.ask("list_tools").tools:
             properties = tool.input_schema["properties"]
             [selector] = properties.keys() & SELECTORS
-            texts = [name for name, each in properties.items() if each["type"] == "string" and "enum" not in each]
+            texts = [name for name, schema in properties.items() if schema["type"] == "string" and "enum" not in schema]
             for operation, argument, path in itertools.product(properties[selector]["enum"], texts, paths):
                 usual = {"query": "fee", "chat_id": "latest", "since": "2020-01-01"}
                 arguments = {name: usual[name] for name in usual.keys() & properties.keys()}

@@ -22,15 +22,15 @@ def laptop(home, tmp_path):
     return other
 
 
-def everything(home):
-    return {each["id"]: each for each in home.json("export", "--raw")}
+def export_by_id(home):
+    return {record["id"]: record for record in home.json("export", "--raw")}
 
 
 def save(agent, name, *texts):
     agent.call("manage_session_state", action="save", conversation_name=name, messages=plain(*texts))
 
 
-def test_a_new_laptop_gets_everything_but_the_old_ones_name(home, laptop, chronicle):
+def test_a_restore_brings_everything_except_the_old_host_name(home, laptop, chronicle):
     session = home.claude_session("why the timeout?", "The pool.").stem
     home.codex_session("the merger plan", "Noted.", folder=home.path / "client")
     home.write(
@@ -46,11 +46,11 @@ def test_a_new_laptop_gets_everything_but_the_old_ones_name(home, laptop, chroni
         chronicle("backup", "copy.zip")
     laptop.run("import", home.path / "copy.zip")
 
-    def described(machine):
-        return {key: (each["messages"], each["annotations"]) for key, each in everything(machine).items()}
+    def messages_and_annotations(machine):
+        return {id_: (record["messages"], record["annotations"]) for id_, record in export_by_id(machine).items()}
 
-    assert described(laptop) == described(home)
-    assert everything(laptop)[home.json("show", session)["id"]]["host"] == "old"
+    assert messages_and_annotations(laptop) == messages_and_annotations(home)
+    assert export_by_id(laptop)[home.json("show", session)["id"]]["host"] == "old"
     for file in (*home.base.glob("chats/*.json"), home.base / "knowledge/shop/pool.md"):
         assert (laptop.base / file.relative_to(home.base)).read_bytes() == file.read_bytes()
     assert stored(laptop.base / "mcp_config.json") == {"compression_days_threshold": 90}
@@ -65,7 +65,7 @@ def test_a_new_laptop_gets_everything_but_the_old_ones_name(home, laptop, chroni
     assert len(list(laptop.base.glob("chats/*.json"))) == 2
 
 
-def test_deletions_travel_with_the_backup(home, laptop, chronicle):
+def test_a_restore_applies_the_backups_deletions(home, laptop, chronicle):
     whole = home.claude_session(f"all about {WORD}", "Yes.")
     home.claude_session("hello", "Hi.", f"my key is {WORD}")
     shutil.copytree(home.path / ".claude", laptop.path / ".claude")
@@ -76,11 +76,11 @@ def test_deletions_travel_with_the_backup(home, laptop, chronicle):
     assert laptop.json("import", home.path / "copy.zip", "--dry-run")["deleted"] == 2
     assert files_with(laptop.base, WORD)
     laptop.run("import", home.path / "copy.zip")
-    assert [(each["title"], each["message_count"]) for each in laptop.conversations()] == [("hello", 2)]
+    assert [(info["title"], info["message_count"]) for info in laptop.conversations()] == [("hello", 2)]
     assert files_with(laptop.base, WORD) == []
 
 
-def test_an_old_backup_undoes_no_later_work_and_brings_back_what_was_pruned_by_mistake(home, chronicle, agent):
+def test_an_old_backup_keeps_later_work_and_brings_back_what_was_pruned(home, chronicle, agent):
     session = "11111111-1111-4111-8111-111111111111"
     home.claude_session("start", "First try.", session=session)
     mistake = home.codex_session("precious", "Indeed.")
@@ -91,30 +91,30 @@ def test_an_old_backup_undoes_no_later_work_and_brings_back_what_was_pruned_by_m
     chronicle("prune", "--source", "codex", "--yes")
     mistake.unlink()
     assert "1 deleted here came back" in home.attempt("import", "copy.zip").stderr
-    assert [each["text"] for each in home.messages(session)] == ["start", "Second try.", "go on"]
+    assert [message["text"] for message in home.messages(session)] == ["start", "Second try.", "go on"]
     assert len(stored(home.base / "chats/notes.json")["messages"]) == len(home.messages("notes")) == 3
     assert home.search("precious")
 
 
-def test_two_chats_of_one_name_both_stay_and_keep_their_ids(home, laptop, chronicle):
+def test_two_saved_chats_with_one_file_name_both_stay_and_keep_their_ids(home, laptop, chronicle):
     for machine in (home, laptop):
         machine.write(
             ".chronicle/chats/notes.json", {"saved_at": "2026-03-20", "messages": plain(machine.path.name, "ok")}
         )
-    ids = everything(home).keys() | everything(laptop).keys()
+    ids = export_by_id(home).keys() | export_by_id(laptop).keys()
     chronicle("backup", "copy.zip")
     for _ in range(2):
         laptop.run("import", home.path / "copy.zip")
-    assert everything(laptop).keys() == ids
+    assert export_by_id(laptop).keys() == ids
     assert len(list(laptop.base.glob("chats/*.json"))) == len(ids) == 2
 
 
-def test_an_old_base_folder_imports_as_a_backup_does_and_is_only_read(home, laptop, chronicle):
+def test_a_base_folder_imports_like_a_backup_and_is_not_changed(home, laptop, chronicle):
     move_in(home)
-    ids = everything(home).keys()
+    ids = export_by_id(home).keys()
     before = {path: path.read_bytes() for path in home.base.rglob("*") if path.is_file()}
     laptop.run("import", home.base)
-    assert everything(laptop).keys() == ids
+    assert export_by_id(laptop).keys() == ids
     assert {path: path.read_bytes() for path in home.base.rglob("*") if path.is_file()} == before
 
 
@@ -127,7 +127,7 @@ def test_a_backup_replaces_an_earlier_one_and_no_other_file(home, chronicle):
     assert home.json("backup", "copy.zip")["conversations"] == 1
 
 
-def test_a_backup_that_is_cut_short_too_new_or_leads_outside_is_refused(home, laptop, chronicle):
+def test_a_backup_that_is_truncated_too_new_or_writes_outside_its_folder_is_refused(home, laptop, chronicle):
     home.claude_session("hello", "Hi.")
     chronicle("backup", "copy.zip")
     good = home.path / "copy.zip"

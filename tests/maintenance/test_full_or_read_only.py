@@ -1,4 +1,4 @@
-"""A full disk or a read-only folder gets a clear error, and costs nothing that was stored."""
+"""A full disk or a read-only folder gets a clear error, and nothing that was stored is lost."""
 
 import os
 import shutil
@@ -28,26 +28,28 @@ def on_a_full_disk(home, *args):
 
 
 def as_a_user(home, *args):
+    """Run the command so that file permissions apply, even if the tests run as root."""
     if os.geteuid():
         return attempt(home, *args)
     if not shutil.which("setpriv"):
-        pytest.skip("permissions don't bind root, and there is no setpriv to give that up")
+        pytest.skip("root ignores permissions, and setpriv is not installed to drop that privilege")
     return attempt(home, *args, prefix=[shutil.which("setpriv"), "--bounding-set=-dac_override,-dac_read_search"])
 
 
 @pytest.fixture
 def stored(home, chronicle):
-    gone = home.claude_session("the only copy", "Kept.")
+    """One conversation that only the archive has, and a large one that is not archived yet."""
+    transcript = home.claude_session("the only copy", "Kept.")
     chronicle("sync")
-    gone.unlink()
+    transcript.unlink()
     home.claude_session("dump it", Run("dump", Random(1).randbytes(200_000).hex()), "Dumped.")
 
 
 @pytest.mark.parametrize("command", [["sync"], ["backup", "copy.zip", "--no-sync"], ["doctor", "--repair"]])
-def test_a_full_disk_is_named_and_loses_nothing(home, stored, command):
+def test_a_full_disk_is_reported_and_loses_nothing(home, stored, command):
     done = on_a_full_disk(home, *command)
     assert (done.returncode, "free space" in done.stdout + done.stderr) == (1, True), done.stderr
-    assert sorted(each["title"] for each in home.conversations()) == ["dump it", "the only copy"]
+    assert sorted(info["title"] for info in home.conversations()) == ["dump it", "the only copy"]
     assert not [*home.path.glob("copy.zip"), *home.path.rglob(".tmp_chronicle_*")]
 
 
@@ -61,7 +63,7 @@ def test_a_repair_that_runs_out_of_space_leaves_the_damaged_archive_for_the_next
 
 
 @pytest.mark.parametrize("command", [["sync"], ["prune", "--since", "2020-01-01", "--yes"], ["doctor"]])
-def test_a_read_only_folder_is_named_and_loses_nothing(home, stored, command):
+def test_a_read_only_folder_is_reported_and_loses_nothing(home, stored, command):
     home.base.chmod(0o500)
     done = as_a_user(home, *command)
     home.base.chmod(0o700)
@@ -69,10 +71,10 @@ def test_a_read_only_folder_is_named_and_loses_nothing(home, stored, command):
     assert home.search("only copy")
 
 
-def test_doctor_names_a_history_folder_that_it_may_not_open(home):
-    closed = home.claude_session("hello", "Hi.").parent
-    closed.chmod(0)
-    said = as_a_user(home, "doctor").stdout
-    closed.chmod(0o700)
-    assert str(closed) in said
-    assert "right to read" in said
+def test_doctor_reports_a_history_folder_that_it_may_not_open(home):
+    forbidden = home.claude_session("hello", "Hi.").parent
+    forbidden.chmod(0)
+    output = as_a_user(home, "doctor").stdout
+    forbidden.chmod(0o700)
+    assert str(forbidden) in output
+    assert "permission to read" in output

@@ -13,13 +13,13 @@ from support.damage import files_with, sql
 from support.exports import plain, titled
 from support.transcripts import Edit, Pause, Run, Thinking
 
-# Masking lets this through, so it is in the index too. No other word starts as it does, so it is there whole.
+# This is not masked, so it is indexed too. The index shortens terms that share a prefix, but no term shares this one's.
 WORD = "zqxjvkwombat"
 KEY = "ghp_" + "Zx8Qm2Vb7Kd4Rt9Lw3Hs6Fj1Pn5Yc0Ga8UeT"
 
 
 def titles(home):
-    return sorted(each["title"] for each in home.conversations())
+    return sorted(info["title"] for info in home.conversations())
 
 
 def test_every_trace_leaves_the_disk_while_a_server_has_the_archive_open(home, chronicle, agent):
@@ -48,7 +48,7 @@ def test_every_trace_leaves_the_disk_while_a_server_has_the_archive_open(home, c
 
 
 @pytest.mark.parametrize("text", [WORD, KEY])
-def test_only_the_matching_messages_go_and_a_growing_transcript_does_not_bring_them_back(home, chronicle, text):
+def test_only_matching_messages_are_deleted_and_a_growing_transcript_does_not_bring_them_back(home, chronicle, text):
     steps = [f"use {text} please", Run(f"login {text}", "ok"), "Logged in.", "now deploy", "Deployed."]
     details = {"session": "11111111-1111-4111-8111-111111111111", "title": f"use {text[:-2]}…"}
     home.claude_session(*steps, **details)
@@ -59,8 +59,8 @@ def test_only_the_matching_messages_go_and_a_growing_transcript_does_not_bring_t
     )
     assert files_with(home.base, text[:-2]) == []
     home.claude_session(*steps, "and test", **details)
-    said = [each["text"] for each in home.messages(details["session"], "--all", "--raw")]
-    assert said == ["Logged in.", "now deploy", "Deployed.", "and test"]
+    texts = [message["text"] for message in home.messages(details["session"], "--all", "--raw")]
+    assert texts == ["Logged in.", "now deploy", "Deployed.", "and test"]
     assert files_with(home.base, text[:-2]) == []
 
 
@@ -73,21 +73,21 @@ def test_only_messages_clears_a_saved_chats_file_name_tags_and_recorded_changes(
     agent.call("manage_session_state", **update, message=2, text="corrected")
     [before] = home.conversations()
     chronicle("prune", "--match", WORD, "--only-messages", "--yes")
-    assert [each["id"] for each in home.conversations("--tag", "billing")] == [before["id"]]
-    assert [each["text"] for each in home.messages(before["id"])] == ["hi", "corrected", "bye"]
+    assert [info["id"] for info in home.conversations("--tag", "billing")] == [before["id"]]
+    assert [message["text"] for message in home.messages(before["id"])] == ["hi", "corrected", "bye"]
     assert len(list(home.base.glob("chats/*.json"))) == 1
     assert files_with(home.base, WORD) == []
 
 
-def test_it_names_the_places_that_it_could_not_clear(home):
+def test_it_reports_where_the_text_remains(home):
     home.codex_session(f"see {WORD}", "Seen.", folder=f"/work/{WORD}")
-    torn = home.write(".chronicle/chats/torn.json", f'{{"messages": ["{WORD}')
-    said = home.attempt("prune", "--match", WORD, "--only-messages", "--yes").stderr
-    assert "Prune that conversation whole" in said
-    assert f"still in {torn}" in said
+    truncated = home.write(".chronicle/chats/torn.json", f'{{"messages": ["{WORD}')
+    stderr = home.attempt("prune", "--match", WORD, "--only-messages", "--yes").stderr
+    assert "Prune that conversation whole" in stderr
+    assert f"still in {truncated}" in stderr
 
 
-def test_all_conditions_must_hold_and_a_conversation_still_going_on_is_not_old(home, chronicle):
+def test_a_conversation_must_meet_all_conditions_and_end_within_the_range(home, chronicle):
     home.claude_session("old here", "Yes.")
     home.claude_session("old elsewhere", "Yes.", folder="/home/dev/blog")
     home.codex_session("old in codex", "Yes.")
@@ -96,7 +96,7 @@ def test_all_conditions_must_hold_and_a_conversation_still_going_on_is_not_old(h
     assert titles(home) == ["begun long ago", "old elsewhere", "old in codex"]
 
 
-def test_a_conversation_without_times_counts_from_when_it_was_archived(home, chronicle):
+def test_a_conversation_without_times_is_dated_by_when_it_was_archived(home, chronicle):
     chronicle("import", home.write("log.json", titled("undated", "when?", "No idea.")))
     assert "No conversation matches" in chronicle("prune", "--until", "7d", "--yes")
     chronicle("prune", "--since", "7d", "--yes")
@@ -122,7 +122,7 @@ def test_nothing_is_deleted_by_accident(home, arguments, code):
     assert titles(home) == ["precious"]
 
 
-def test_the_space_is_given_back(home, chronicle):
+def test_the_archive_file_shrinks(home, chronicle):
     big = home.claude_session("dump it", Run("dump", " ".join(str(n**3) for n in range(60_000))), "Dumped.")
     chronicle("sync")
     before = (home.base / "chronicle.db").stat().st_size
@@ -130,17 +130,19 @@ def test_the_space_is_given_back(home, chronicle):
     assert (home.base / "chronicle.db").stat().st_size < before / 3
 
 
-def test_a_reader_that_holds_the_old_text_is_reported_and_a_second_run_finishes(home, chronicle, monkeypatch):
+def test_an_open_read_that_keeps_the_old_text_on_disk_is_reported_and_a_second_run_finishes(
+    home, chronicle, monkeypatch
+):
     home.claude_session(WORD, "Yes.")
-    [chat] = home.conversations()
+    [info] = home.conversations()
     monkeypatch.setattr(deleting, "_READER_WAIT_SECONDS", 0)
-    selection = PruneSelection(Filters(ids=(chat["id"],)))
+    selection = PruneSelection(Filters(ids=(info["id"],)))
     with closing(sqlite3.connect(home.base / "chronicle.db", isolation_level=None)) as reader:
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM meta").fetchall()
         with pytest.raises(ChronicleError, match="still on the disk"):
             prune(settings.load(), selection, plan(settings.load(), selection))
-    chronicle("prune", chat["id"], "--yes")
+    chronicle("prune", info["id"], "--yes")
     assert files_with(home.base, WORD) == []
 
 

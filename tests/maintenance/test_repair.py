@@ -17,7 +17,7 @@ from support.damage import PAGE, overwrite, spoil_table, sql
 from support.saved import make_private
 
 
-def made(number, output_bytes=30):
+def sample(number, output_bytes=30):
     output = Random(number).randbytes(output_bytes).hex()
     return Conversation(
         source="codex",
@@ -36,17 +36,18 @@ def made(number, output_bytes=30):
 
 
 def contents():
+    """Every stored conversation, by id."""
     with connect(settings.load()) as db:
-        ids = [each for (each,) in db.execute("SELECT id FROM conversations")]
-        return {each: load(db, each).conversation for each in ids}
+        ids = [id_ for (id_,) in db.execute("SELECT id FROM conversations")]
+        return {id_: load(db, id_).conversation for id_ in ids}
 
 
 @pytest.fixture
 def before(home):
     """Conversations that exist nowhere else, and one that was deleted."""
-    import_conversations(settings.load(), [*map(made, range(60)), made(60, 40_000)])
+    import_conversations(settings.load(), [*map(sample, range(60)), sample(60, 40_000)])
     with connect(settings.load()) as db:
-        deleting.delete_conversations(db, [made(0).id])
+        deleting.delete_conversations(db, [sample(0).id])
     return contents()
 
 
@@ -55,18 +56,18 @@ DAMAGE = {
     "first page": lambda home: overwrite(home, 0, bytes(PAGE)),
     "schema text": lambda home: overwrite(home, 4000, b"\xff" * 4000),
     "index pages": lambda home: spoil_table(home, "passage_index_data"),
-    "way into the blocks": lambda home: spoil_table(home, "blocks"),
-    "way into the conversations": lambda home: spoil_table(home, "conversations"),
+    "root page of blocks": lambda home: spoil_table(home, "blocks"),
+    "root page of conversations": lambda home: spoil_table(home, "conversations"),
 }
 
 
-@pytest.mark.parametrize("spoil", DAMAGE.values(), ids=DAMAGE)
-def test_nothing_is_lost_while_the_rows_themselves_are_whole(home, before, spoil):
-    spoil(home)
+@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
+def test_nothing_is_lost_while_the_rows_themselves_are_intact(home, before, damage):
+    damage(home)
     damaged = (home.base / "chronicle.db").read_bytes()
     salvage = repair(settings.load())
     assert contents() == before
-    assert sql(home, "SELECT conversation FROM tombstones") == [(made(0).id,)]
+    assert sql(home, "SELECT conversation FROM tombstones") == [(sample(0).id,)]
     assert (salvage.conversations, salvage.incomplete, salvage.without_folder) == (60, 0, 0)
     assert salvage.kept_as.read_bytes() == damaged
 
@@ -75,57 +76,61 @@ def test_a_lost_index_is_rebuilt_in_place(home, chronicle, before):
     sql(home, "INSERT INTO passage_index (passage_index) VALUES ('delete-all')")
     assert home.attempt("doctor").returncode == 1
     assert "All is well." in chronicle("doctor", "--repair")
-    assert [hit["id"] for hit in home.search("question7")] == [made(7).id]
+    assert [hit["id"] for hit in home.search("question7")] == [sample(7).id]
 
 
-def test_dialogue_outlives_its_damaged_tool_output(home, before):
-    [(bulk,)] = sql(home, "SELECT bulk FROM blocks ORDER BY length(bulk) DESC LIMIT 1")
-    overwrite(home, (home.base / "chronicle.db").read_bytes().index(bulk[-200:-150]), bytes(50))
+def test_dialogue_survives_damage_to_its_tool_output(home, before):
+    [(tool_output,)] = sql(home, "SELECT bulk FROM blocks ORDER BY length(bulk) DESC LIMIT 1")
+    overwrite(home, (home.base / "chronicle.db").read_bytes().index(tool_output[-200:-150]), bytes(50))
     assert repair(settings.load()).incomplete == 1
-    assert [each.text for each in contents()[made(60).id].messages] == ["question60 about webhooks", "", "answer60"]
+    assert [message.text for message in contents()[sample(60).id].messages] == [
+        "question60 about webhooks",
+        "",
+        "answer60",
+    ]
 
 
-def test_what_only_the_log_holds_is_salvaged(home, before):
+def test_commits_that_are_only_in_the_write_ahead_log_are_salvaged(home, before):
     with closing(sqlite3.connect(home.base / "chronicle.db")) as server:
         server.execute("SELECT * FROM meta").fetchall()
-        import_conversations(settings.load(), [made(61)])
+        import_conversations(settings.load(), [sample(61)])
         shutil.copytree(home.base, home.path / "crashed")
     shutil.rmtree(home.base)
     (home.path / "crashed").rename(home.base)
     overwrite(home, PAGE, bytes(PAGE))
     repair(settings.load())
-    assert contents().keys() == {*before, made(61).id}
+    assert contents().keys() == {*before, sample(61).id}
 
 
 @pytest.mark.process(commands=["serve"])
 def test_conversations_that_lost_their_row_keep_their_id_and_stay_private(home, chronicle):
-    gone = home.claude_session("the merger plan", "Noted.", folder="/work/client")
+    transcript = home.claude_session("the merger plan", "Noted.", folder="/work/client")
     home.claude_session("the shop's cart", "Fixed.")
-    ids = {each["id"] for each in home.conversations()}
-    gone.unlink()
+    ids = {info["id"] for info in home.conversations()}
+    transcript.unlink()
     make_private(home, folders=["/work/client"])
     spoil_table(home, "conversations")
     with home.agent() as agent:
         assert "doctor --repair" in agent.error("search_history", query="cart")
         chronicle("doctor", "--repair")
         assert [hit["project"] for hit in agent.search("cart merger")] == ["/home/dev/shop"]
-    assert {each["id"] for each in home.conversations()} == ids
-    assert [each["title"] for each in home.conversations("--project", "recovered")] == ["the merger plan"]
+    assert {info["id"] for info in home.conversations()} == ids
+    assert [info["title"] for info in home.conversations("--project", "recovered")] == ["the merger plan"]
 
 
 def test_messages_that_lost_even_their_id_are_kept_unless_the_app_still_has_them(home, chronicle):
-    gone = home.claude_session("the only copy", "Noted.")
+    transcript = home.claude_session("the only copy", "Noted.")
     home.claude_session("still on disk", "Indeed.")
     chronicle("sync")
-    gone.unlink()
+    transcript.unlink()
     overwrite(home, 0, bytes(8 * PAGE))
     chronicle("doctor", "--repair")
-    found = sorted((each["source"], each["title"]) for each in home.conversations())
+    found = sorted((info["source"], info["title"]) for info in home.conversations())
     assert found == [("claude-code", "still on disk"), ("generic", "the only copy")]
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_any_damage_ends_in_a_sound_archive_that_invents_nothing(home, before, seed):
+def test_random_damage_is_repaired_without_inventing_text(home, before, seed):
     random, file = Random(seed), home.base / "chronicle.db"
     size = file.stat().st_size
     for _ in range(3):
@@ -134,5 +139,8 @@ def test_any_damage_ends_in_a_sound_archive_that_invents_nothing(home, before, s
         file.write_bytes(file.read_bytes()[: size * 3 // 4])
     repair(settings.load())
     assert find_damage(settings.load()) is None
-    said = {message.text for each in before.values() for message in each.messages}
-    assert {message.text for each in contents().values() for message in each.messages} <= {*said, ""}
+    original_texts = {message.text for conversation in before.values() for message in conversation.messages}
+    assert {message.text for conversation in contents().values() for message in conversation.messages} <= {
+        *original_texts,
+        "",
+    }

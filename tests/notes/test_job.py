@@ -1,8 +1,8 @@
 import threading
-import time
 
 import pytest
 
+from support.machines import wait_until
 from support.notes_model import NOTES, NotesModel, completion
 from support.real_clients import Codex, MockModel
 
@@ -21,14 +21,7 @@ def note_files(home):
     return sorted(home.base.glob("knowledge/*/*.md"))
 
 
-def eventually(holds):
-    deadline = time.monotonic() + 120
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-
-
-def test_it_is_off_until_the_person_turns_it_on(home, agent):
+def test_notes_are_off_until_the_user_turns_them_on(home, agent):
     done = home.attempt(*BUILD)
     assert (done.returncode, "knowledge configure --url" in done.stderr) == (1, True)
     agent.error("maintain_storage", op_type="configure", settings={"knowledge": {"backend": "codex"}})
@@ -70,17 +63,17 @@ def test_only_what_is_new_is_sent_and_long_input_is_split(home, chronicle, model
     assert ("[3] user: one more" in sent, "w899x" in sent) == (True, False)
 
 
-def test_each_failure_costs_its_own_batch_and_the_next_build_retries_it(home, chronicle, model):
-    troubles = {
+def test_a_failure_affects_only_its_own_batch_and_the_next_build_retries_it(home, chronicle, model):
+    replies = {
         "refused": (401, {}, "bad key made-up-key"),
         "limited": (429, {"Retry-After": 0}, "slow down"),
         "chatty": completion("Sure! Here are the notes."),
         "moved": (307, {"Location": f"{model.url}/elsewhere"}, ""),
         "fenced": completion(f"<think>{{hm}}</think>```json\n{NOTES}\n```"),
     }
-    for name in troubles:
+    for name in replies:
         home.claude_session(name, "ok")
-    model.answer = lambda body: next(each for name, each in troubles.items() if name in body["messages"][1]["content"])
+    model.answer = lambda body: next(reply for name, reply in replies.items() if name in body["messages"][1]["content"])
     chronicle("knowledge", "configure", "--key-file", home.write("key", "made-up-key\n"))
     done = home.attempt(*BUILD)
     assert (done.returncode, len(note_files(home)), "made-up-key" in done.stdout) == (1, 1, False)
@@ -119,10 +112,10 @@ def test_an_agent_starts_watches_cancels_and_reads_without_waiting(home, model):
         hints = {tool.name: tool.annotations.open_world_hint for tool in agent.ask("list_tools").tools}
         assert [name for name, is_open in hints.items() if is_open] == ["compile_project_insights"]
         assert model.url in knowledge("start")
-        eventually(lambda: "Running: 1 of 6" in knowledge("status") and len(model.requests) >= 3)
+        wait_until(lambda: "Running: 1 of 6" in knowledge("status") and len(model.requests) >= 3)
         assert "already running" in home.attempt(*BUILD).stderr
         knowledge("cancel")
-        eventually(lambda: "Cancelled: 1 of 6" in knowledge("status"))
+        wait_until(lambda: "Cancelled: 1 of 6" in knowledge("status"))
         assert len(model.requests) == 3  # One that was answered, and the two that the limit allows at once.
         assert "brindlewick" in knowledge("read")
         assert knowledge("list").count("Model-written notes") == 1
@@ -148,7 +141,7 @@ def test_pruning_a_conversation_removes_its_notes(home, chronicle, model):
 
 
 @pytest.mark.process(commands=[])
-def test_the_real_codex_distils_and_its_runs_are_not_indexed(home, chronicle):
+def test_the_real_codex_writes_notes_and_its_runs_are_not_indexed(home, chronicle):
     home.claude_session("why the timeouts?", "The pool is too small.")
     with MockModel() as mock:
         codex = Codex(home, mock)
@@ -158,4 +151,4 @@ def test_the_real_codex_distils_and_its_runs_are_not_indexed(home, chronicle):
         chronicle(*BUILD, env=codex.env)
         assert "pool is too small" in str(mock.last_request)
         assert "ran2" not in str(mock.last_request)  # An instruction in the history finds no shell.
-    assert sorted(chat["source"] for chat in home.conversations()) == ["claude-code", "knowledge"]
+    assert sorted(info["source"] for info in home.conversations()) == ["claude-code", "knowledge"]

@@ -15,7 +15,7 @@ def batch(text):
     return TransferBatch(Sender("a" * 32, "laptop"), [ConversationCopy("b" * 24, conversation)])
 
 
-def framed(packed, version=1):
+def with_header(packed, version=1):
     return b"chronicle-exchange %d %d\n" % (version, len(packed)) + packed
 
 
@@ -23,31 +23,31 @@ FRAME = protocol.encode(batch("Hello"))
 
 
 @given(st.text())
-def test_any_text_reads_back_after_a_shells_greeting(text):
+def test_any_text_round_trips_after_a_shells_greeting(text):
     stream = io.BytesIO(b"Welcome!\nno line end" + protocol.encode(batch(text)) + FRAME)
     assert [protocol.decode(protocol.read_frame(stream)) for _ in range(2)] == [batch(text), batch("Hello")]
 
 
 @given(st.integers(0, len(FRAME) - 1), st.binary(max_size=3))
-def test_a_damaged_frame_is_refused_and_never_misread(place, damage):
+def test_a_damaged_frame_is_refused_and_never_misread(offset, damage):
     with pytest.raises(protocol.MalformedError):
-        protocol.decode(FRAME[:place])
+        protocol.decode(FRAME[:offset])
     try:
-        read = protocol.decode(FRAME[:place] + damage + FRAME[place + 1 :])
+        decoded = protocol.decode(FRAME[:offset] + damage + FRAME[offset + 1 :])
     except protocol.MalformedError:
         return
-    assert read == batch("Hello")
+    assert decoded == batch("Hello")
 
 
 @pytest.mark.parametrize(
     ("frame", "reason"),
     [
-        (framed(b"", version=2), "upgrade the older Chronicle"),
+        (with_header(b"", version=2), "upgrade the older Chronicle"),
         (b"chronicle-exchange 1 99999999999\n", "larger than the limit"),
         (FRAME + FRAME, "more than one message"),
-        (framed(zstandard.compress(b'{"type": "batch"}')), "missing required field"),
-        (framed(zstandard.compress(b'{"a":' + b"[" * 100_000)), "None of it was stored"),
-        (framed(zstandard.compress(b'{"type": "wanted", "ids": [], "host": "\xff"}')), "None of it was stored"),
+        (with_header(zstandard.compress(b'{"type": "batch"}')), "missing required field"),
+        (with_header(zstandard.compress(b'{"a":' + b"[" * 100_000)), "None of it was stored"),
+        (with_header(zstandard.compress(b'{"type": "wanted", "ids": [], "host": "\xff"}')), "None of it was stored"),
     ],
     ids=["newer", "huge", "two", "incomplete", "deep", "not-utf-8"],
 )
@@ -61,4 +61,4 @@ def test_a_small_frame_cannot_unpack_past_the_limit(monkeypatch, states_its_size
     monkeypatch.setattr(protocol, "MAX_UNPACKED_BYTES", 1000)
     valid = b'{"type": "end"}' + b" " * 2000
     with pytest.raises(protocol.MalformedError):
-        protocol.decode(framed(zstandard.ZstdCompressor(write_content_size=states_its_size).compress(valid)))
+        protocol.decode(with_header(zstandard.ZstdCompressor(write_content_size=states_its_size).compress(valid)))

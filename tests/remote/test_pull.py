@@ -22,7 +22,7 @@ def desk(tmp_path):
 def test_history_pulled_over_ssh_is_searchable_offline(home, desk):
     desk.claude_session("my webhook diary", "Noted.", folder="/home/dev/diary")
     desk.write(".chronicle/settings.toml", 'host = "desk"\nprivate_folders = ["/home/dev/diary"]\n')
-    # Off the PATH, as uv and pipx leave it, and behind a greeting.
+    # The command is not on the PATH, as after an install with uv or pipx, and a greeting comes before its output.
     script = f'#!/bin/sh\necho Welcome\nexec {shlex.quote(COMMAND)} "$@"\n'
     desk.write(".local/bin/chronicle", script).chmod(0o700)
     with sshd(desk) as ssh:
@@ -59,6 +59,6 @@ def test_a_missing_ssh_is_explained(home):
 @pytest.mark.parametrize(
     "host", ["-oProxyCommand=true", "me@-oX", "ssh://-oX", "-l@desk", "a b", "a;b", "`a`", "a\n", ""]
 )
-def test_a_host_never_becomes_an_option_or_a_command(host):
+def test_a_host_that_looks_like_an_option_or_a_command_is_refused(host):
     with pytest.raises(UsageError, match="is not an ssh host"):
         pull(settings.load(), host, print, ssh=["no-such-ssh"])

@@ -28,22 +28,22 @@ def test_loopback_and_tls_need_no_flag(url):
     "url",
     ["", "hub:8750", "ftp://a", "https://", "https://a:x", "https://[", "https://a b", "https://a..b", "https://u:p@a"],
 )
-def test_what_is_no_hubs_url_is_bad_usage(url):
+def test_an_invalid_url_is_a_usage_error(url):
     with pytest.raises(UsageError, match="URL"):
         parse_hub_url(url)
 
 
 @pytest.mark.parametrize(("token", "fault"), [("", "is not set"), ("a" * 31, "too short"), ("é" * 32, "character")])
-def test_a_token_that_cannot_serve_is_refused(monkeypatch, token, fault):
+def test_an_unusable_token_is_refused(monkeypatch, token, fault):
     monkeypatch.setenv("CHRONICLE_TOKEN", token)
     with pytest.raises(ChronicleError, match=fault):
         protocol.read_token()
 
 
 def test_an_unreachable_hub_is_explained(home):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        done = home.attempt("push", f"http://127.0.0.1:{deaf.getsockname()[1]}", env=WITH_TOKEN)
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        done = home.attempt("push", f"http://127.0.0.1:{not_listening.getsockname()[1]}", env=WITH_TOKEN)
     assert done.returncode == 1
     assert done.stderr.startswith("Error: Can't reach the hub at http://127.0.0.1:")
 

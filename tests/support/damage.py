@@ -1,4 +1,4 @@
-"""Spoiling an archive on purpose, and looking into its bytes."""
+"""Damaging an archive on purpose, and searching the bytes on disk."""
 
 import gzip
 import re
@@ -24,18 +24,18 @@ def overwrite(home, offset, content):
 
 
 def spoil_table(home, name):
-    """Noise over its root page, which is all of a small table and the way into a large one."""
+    """Overwrite the table's root page with noise. That is all of a small table, but only the top of a large one."""
     [(page,)] = sql(home, "SELECT rootpage FROM sqlite_schema WHERE name = ?", name)
     overwrite(home, (page - 1) * PAGE, Random(page).randbytes(PAGE))
 
 
 def files_with(folder, text):
-    """The files that hold the text in any letter case, plainly or in anything that unpacks."""
+    """List the files that contain the text in any letter case, also inside gzip or zstd data."""
     return sorted(
         path.relative_to(folder).as_posix()
         for path in folder.rglob("*")
         if text.lower() in path.name.lower()
-        or (path.is_file() and any(text.lower().encode() in each.lower() for each in _contents(path.read_bytes())))
+        or (path.is_file() and any(text.lower().encode() in data.lower() for data in _contents(path.read_bytes())))
     )
 
 

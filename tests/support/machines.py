@@ -1,4 +1,4 @@
-"""Several machines: scratch homes with names, a hub, and the real programs that stand between them."""
+"""Several machines: scratch homes with names, a hub, and the real nginx and sshd that connect them."""
 
 import getpass
 import os
@@ -88,7 +88,7 @@ def program(name):
 def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not condition():
-        assert time.monotonic() < deadline, "it never happened"
+        assert time.monotonic() < deadline, "the condition never became true"
         time.sleep(0.01)
 
 
@@ -108,7 +108,7 @@ def _wait_for_port(port, process):
 
 @contextmanager
 def tls_proxy(home, locations):
-    """nginx on loopback. Gives its URL and its certificate."""
+    """Run nginx on loopback, and yield its URL and its certificate."""
     nginx, port, folder = program("nginx"), _free_port(), home.path
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -keyout key.pem -out cert.pem"
     subject = ["-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1"]
@@ -132,12 +132,12 @@ def tls_proxy(home, locations):
 
 @contextmanager
 def sshd(home):
-    """A real sshd on loopback, whose sessions live in that home. Gives the ssh command that knows it as `desk`."""
+    """Run sshd on loopback with that home folder. Yield an ssh command for which its host name is `desk`."""
     server, client, port, folder = program("sshd"), program("ssh"), _free_port(), home.path
     for key in ("host_key", "user_key"):
         subprocess.run([program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
     home.write("known_hosts", f"[127.0.0.1]:{port} {(folder / 'host_key.pub').read_text('utf-8')}")
-    served = f"""ListenAddress 127.0.0.1:{port}
+    server_config = f"""ListenAddress 127.0.0.1:{port}
         HostKey "{folder}/host_key"
         AuthorizedKeysFile "{folder}/user_key.pub"
         AuthenticationMethods publickey
@@ -147,7 +147,7 @@ def sshd(home):
         PermitUserRC no
         DisableForwarding yes
         """
-    known = f"""Host desk
+    client_config = f"""Host desk
         HostName 127.0.0.1
         Port {port}
         User {getpass.getuser()}
@@ -158,9 +158,9 @@ def sshd(home):
         GlobalKnownHostsFile none
         BatchMode yes
         """
-    command = [server, "-f", home.write("sshd_config", served)]
+    command = [server, "-f", home.write("sshd_config", server_config)]
     if (trial := subprocess.run([*command, "-t"], capture_output=True, encoding="utf-8")).returncode:
         pytest.skip(f"sshd can't start here: {trial.stderr.strip()}")
     with running([*command, "-D", "-e"], home) as process:
         _wait_for_port(port, process)
-        yield shlex.join([client, "-F", str(home.write("ssh_config", known))])
+        yield shlex.join([client, "-F", str(home.write("ssh_config", client_config))])

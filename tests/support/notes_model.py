@@ -1,4 +1,4 @@
-"""An OpenAI-compatible endpoint on loopback, which answers as a test tells it to."""
+"""An HTTP server on loopback. It answers like an OpenAI-compatible endpoint, unless a test replaces `answer`."""
 
 import json
 import threading

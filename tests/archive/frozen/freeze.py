@@ -1,6 +1,6 @@
 """Freeze an archive of the current format. Run `python tests/archive/frozen/freeze.py` before releasing a new format.
 
-It writes `format-N.db.gz`, and what that holds as `format-N.json`. Those of a released format are never made again.
+It writes `format-N.db.gz`, and its contents as `format-N.json`. Never regenerate the files of a released format.
 """
 
 import gzip
@@ -56,22 +56,22 @@ def conversations():
 
 def freeze(folder):
     with tempfile.TemporaryDirectory() as base:
-        settings, made = Settings(Path(base), Options(host="laptop")), list(conversations())
-        import_conversations(settings, made)
+        settings, samples = Settings(Path(base), Options(host="laptop")), list(conversations())
+        import_conversations(settings, samples)
         with connect(settings) as db:
-            deleting.delete_messages(db, made[0].id, ["pruned"], {})
-            deleting.delete_conversations(db, [made[-1].id])
+            deleting.delete_messages(db, samples[0].id, ["pruned"], {})
+            deleting.delete_conversations(db, [samples[-1].id])
             deleting.purge(db)
-            buried = db.execute("SELECT conversation, key FROM tombstones ORDER BY 1, 2").fetchall()
+            tombstones = db.execute("SELECT conversation, key FROM tombstones ORDER BY 1, 2").fetchall()
         with open_archive(settings, Viewer("person", raw=True)) as archive:
-            held = {
-                "conversations": [as_json(archive.conversation(chat)) for chat in archive.conversations()],
-                "buried": buried,
+            contents = {
+                "conversations": [as_json(archive.conversation(info)) for info in archive.conversations()],
+                "tombstones": tombstones,
             }
         (folder / f"format-{schema.VERSION}.db.gz").write_bytes(
             gzip.compress(settings.archive_file.read_bytes(), mtime=0)
         )
-        (folder / f"format-{schema.VERSION}.json").write_bytes(f"{json.dumps(held, indent=1)}\n".encode())
+        (folder / f"format-{schema.VERSION}.json").write_bytes(f"{json.dumps(contents, indent=1)}\n".encode())
 
 
 if __name__ == "__main__":
