@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
 from chronicle.search import query, ranked, ranking, scoring, spelling
-from chronicle.search.embeddings.config import Choice, models_folder
+from chronicle.search.embeddings.config import EmbeddingsConfig, models_folder
 from chronicle.settings import Settings
 
 Variants = dict[str, AbstractContextManager[object]]
@@ -54,8 +54,8 @@ def embed(settings: Settings, store: Settings) -> None:
     """Embed an archive. The models are downloaded once, into `store`, and copied from there."""
     from chronicle.search.embeddings import building, install, models
 
-    install.install(store, Choice().model, models.Encoder)
-    install.install(store, Choice().reranker, models.Reranker)
+    install.install(store, EmbeddingsConfig().model, models.Encoder)
+    install.install(store, EmbeddingsConfig().reranker, models.Reranker)
     shutil.copytree(models_folder(store), models_folder(settings))
     building.embed_missing(settings)
 

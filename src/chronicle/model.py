@@ -12,12 +12,12 @@ Kind = Literal["text", "tool_call", "tool_result", "thinking", "summary"]
 Aside = Literal["subagent", "branch", "superseded"]
 Outcome = Literal["ok", "failed", "unknown"]
 
-RECEIPT_PREFIX = "receipt:"  # Of a handoff receipt's external id.
+RECEIPT_PREFIX = "receipt:"  # Starts the external id of a handoff receipt.
 
 
-# Tool and Message are stored by position: add fields at the end, with a default.
+# ToolCall and Message are stored by position, so add new fields at the end, with a default.
 class ToolCall(Struct, array_like=True, gc=False):
-    """What a tool call did. A call and its result share one instance."""
+    """What a tool call did. The call's message and its result's message share one instance."""
 
     name: str
     call_id: str = ""
@@ -25,14 +25,14 @@ class ToolCall(Struct, array_like=True, gc=False):
     command: str = ""
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
-    folder: str = ""  # Where it ran, when that is not the conversation's folder.
+    folder: str = ""  # Where it ran, if that is not the conversation's folder.
 
 
 class Message(Struct, array_like=True, gc=False):
     role: Role
     text: str
     time: float | None = None
-    key: str = ""  # The app's id for it. The archive derives one where it is empty, and tells repeats apart.
+    key: str = ""  # The app's id for it. The archive derives one if it is empty, and makes repeats unique.
     kind: Kind = "text"
     aside: Aside | None = None
     tool: ToolCall | None = None
@@ -40,6 +40,19 @@ class Message(Struct, array_like=True, gc=False):
     @property
     def is_dialogue(self) -> bool:
         return self.kind == "text" and self.aside is None and self.role != "tool"
+
+
+class NumberedMessage(Message):
+    """A message with its number in the conversation."""
+
+    position: int = 0  # Its index among all of the conversation's messages.
+    turn: int = 0  # Its dialogue number, or that of the last dialogue message before it.
+    step: int = 0  # How many messages after that dialogue message it comes. 0 for dialogue.
+
+    @property
+    def number(self) -> int | str:
+        """12 for a dialogue message, and "12.1" for the first other message after it."""
+        return f"{self.turn}.{self.step}" if self.step else self.turn
 
 
 class AnnotationChange(Struct, frozen=True):
@@ -53,7 +66,7 @@ class AnnotationChange(Struct, frozen=True):
 
 
 class Annotations(Struct, frozen=True, omit_defaults=True):
-    """What people add to a conversation. No app knows of it, so it outlives every new reading."""
+    """What people add to a conversation. The app's files don't have it, so it is kept when they are parsed again."""
 
     title: str = ""
     type: str = ""
@@ -62,24 +75,24 @@ class Annotations(Struct, frozen=True, omit_defaults=True):
 
 
 class Conversation(Struct, kw_only=True):
-    """One reading of a conversation, as a source gives it."""
+    """A whole conversation, as a parser returns it and the archive stores it."""
 
     source: str
     external_id: str
     messages: list[Message]
-    title: str = ""  # The archive falls back on the first prompt.
+    title: str = ""  # If empty, the archive uses the first prompt.
     folder: str = ""
     remote: str = ""  # The repository's URL, where the app records it.
     branch: str = ""
     model: str = ""
     host: str = ""  # Empty for this machine.
-    scripted: bool = False
-    started: float | None = None  # These two count only where the dialogue has no times.
+    scripted: bool = False  # A script, not a person, wrote the prompts.
+    started: float | None = None  # These two are used only if the dialogue has no times.
     ended: float | None = None
-    snapshot_time: float | None = None  # An export's own "updated" time: an older snapshot changes nothing.
-    rewound: bool = False  # The app says that it took messages back, so a shorter reading is meant.
-    partial: bool = False  # One of its files is missing, so what this reading lacks was not taken back.
-    masked: bool = False  # Secrets were masked before it got here, so it never replaces an original.
+    snapshot_time: float | None = None  # An export's "updated" time. An older snapshot changes nothing.
+    rewound: bool = False  # The app says that the user undid messages, so a shorter copy is intended.
+    partial: bool = False  # One of its files is missing, so the messages that it lacks were not undone.
+    masked: bool = False  # Its secrets were masked before it arrived, so it never replaces an original.
     label: str = ""  # The client folder of a saved chat.
     names: tuple[str, ...] = ()  # Other names that select it, such as a saved chat's file name.
     summary: str = ""
@@ -90,40 +103,18 @@ class Conversation(Struct, kw_only=True):
         return conversation_id(self.source, self.external_id)
 
 
-class Problem(Struct, frozen=True):
-    """Something that could not be read. It costs only itself."""
-
-    path: str
-    reason: str
-
-
-def conversation_id(source: str, external_id: str) -> str:
-    """The same on every machine, so that copies find each other."""
-    return hashlib.sha256(f"{source}\0{external_id}".encode(errors="replace")).hexdigest()[:12]
-
-
-class NumberedMessage(Message):
-    """A message in its place."""
-
-    position: int = 0  # Among all of the conversation's messages, from 0.
-    turn: int = 0  # The number of the dialogue message that it is, or follows.
-    step: int = 0  # 0 for dialogue.
-
-    @property
-    def number(self) -> int | str:
-        """12, or "12.1" for what hangs on message 12."""
-        return f"{self.turn}.{self.step}" if self.step else self.turn
-
-
 class Folder(Struct, frozen=True):
-    """All but `path` are canonical. Outside a repository, `worktree`, `main` and `remote` are empty."""
+    """A conversation's working folder, and the repository that it belongs to.
+
+    Every path but `path` is canonical. Outside a repository, `worktree`, `main` and `remote` are empty.
+    """
 
     path: str
     real: str = ""  # With symlinks followed.
     worktree: str = ""
     main: str = ""  # The repository's main worktree.
     remote: str = ""
-    project: str = ""  # The remote, else the main worktree, else the folder: equal for all of one repository.
+    project: str = ""  # The remote, else the main worktree, else the folder. The same throughout a repository.
     host: str = ""
     id: int = 0
 
@@ -136,14 +127,14 @@ class Folder(Struct, frozen=True):
         return last_name(self.project)
 
     def is_under(self, folder: str) -> bool:
-        """Whether it, or the repository that it is a worktree of, lies in that canonical folder."""
+        """Whether it, or the repository that it is a worktree of, is inside that canonical folder."""
         return any(is_under(each, folder) for each in (canonical(self.path), self.real, self.main))
 
 
 class ConversationInfo(Struct, frozen=True):
     """A stored conversation, without its messages."""
 
-    row: int
+    row: int  # Its row number in this archive.
     id: str
     source: str
     external_id: str
@@ -158,9 +149,21 @@ class ConversationInfo(Struct, frozen=True):
     scripted: bool
     label: str
     compacted_at: int  # The position of the last compaction summary, or 0.
-    size: int  # Characters, tool output included.
+    size: int  # In characters, with tool output.
     origin: str  # The file that it was read from.
     stored_at: float
     digest: str  # Changes whenever anything in it does.
     summary: str
     annotations: Annotations
+
+
+class Problem(Struct, frozen=True):
+    """A file or record that could not be read. It is reported and skipped."""
+
+    path: str
+    reason: str
+
+
+def conversation_id(source: str, external_id: str) -> str:
+    """The id is the same on every machine, so that copies of a conversation merge."""
+    return hashlib.sha256(f"{source}\0{external_id}".encode(errors="replace")).hexdigest()[:12]

@@ -4,7 +4,7 @@ from chronicle import settings
 from chronicle.archive.filters import Filters
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
-from chronicle.search.spelling import completed
+from chronicle.search.spelling import complete_last_word
 from support.home import Home
 from support.transcripts import Run
 
@@ -23,9 +23,9 @@ def archive(tmp_path_factory):
     [("why Webho", "why webhooks"), ("organiza", "organization"), ("org", "organization")],
 )
 def test_an_unfinished_last_word_is_finished(archive, typed, meant):
-    assert completed(archive, typed, Filters()) == meant
+    assert complete_last_word(archive, typed, Filters()) == meant
 
 
 @pytest.mark.parametrize("typed", ["web", "orga", "webho ", '"webho"', "we", "zebra", "swordf", ""])
 def test_a_word_that_occurs_was_ended_or_starts_only_a_secret_is_left(archive, typed):
-    assert completed(archive, typed, Filters()) == typed
+    assert complete_last_word(archive, typed, Filters()) == typed

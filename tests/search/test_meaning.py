@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from chronicle.search.embeddings.config import Choice, has_extra
+from chronicle.search.embeddings.config import EmbeddingsConfig, has_extra
 from support.home import Home
 from support.transcripts import Run
 
@@ -134,7 +134,7 @@ def test_the_cross_encoder_tells_an_answer_from_a_mention(home, embed):
     from chronicle import settings
     from chronicle.search.embeddings import config, models
 
-    reranker = models.load(config.folder_of(settings.load(), Choice().reranker), models.Reranker)
+    reranker = models.load(config.model_folder(settings.load(), EmbeddingsConfig().reranker), models.Reranker)
     question = "Which port does the API listen on?"
     answer, mention, unrelated = (
         reranker.relevance(question, text)

@@ -1,1 +1,1 @@
-"""The SQLite file: its schema and index, and writing, reading and deleting conversations."""
+"""The SQLite file: its schema, its BM25 index, and all SQL on it."""

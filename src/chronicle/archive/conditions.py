@@ -21,7 +21,7 @@ from chronicle.text.words import terms
 
 
 class Condition(Struct, frozen=True):
-    """SQL about `conversations c`, with its values bound."""
+    """A piece of a WHERE clause and the values of its parameters. Unless noted, it is about `conversations c`."""
 
     sql: str = "1"
     values: tuple[object, ...] = ()
@@ -42,7 +42,7 @@ def condition(sql: str, *values: object) -> Condition:
     return Condition(f"({sql})", tuple(replace_surrogates(each) if isinstance(each, str) else each for each in values))
 
 
-# Handoff receipts and a model's notes are listed and searched like conversations, but nobody had them.
+# Handoff receipts and model-written notes are stored and searched as conversations, but are not real ones.
 REAL_CONVERSATION = Condition(f"(c.source != 'knowledge' AND c.external_id NOT GLOB '{RECEIPT_PREFIX}*')")
 
 
@@ -63,20 +63,21 @@ def in_folders(folders: Iterable[Folder]) -> Condition:
 
 
 def visible(hidden: Hidden, folders: Sequence[Folder], own_project: str) -> Condition:
+    """The conversations that are not hidden."""
     shown = ALWAYS
     if hidden.sources:
         shown &= one_of("c.source NOT", hidden.sources)
     if hidden.folders:
-        # The same repository on another machine, or in another clone, is the same private work.
+        # The same repository on another machine, or in another clone, is private too.
         private = {each.project for each in folders if each.main and hidden.covers(each)} - {own_project}
         shown &= one_of("c.folder NOT", (each.id for each in folders if hidden.covers(each) or each.project in private))
     for folder in hidden.folders:
         start, collation = folder.rstrip("/") + "/", "COLLATE NOCASE" if IGNORES_CASE else ""
-        # Work on its files counts, wherever the agent was started.
+        # A conversation that touched the folder's files is private, wherever its agent was started.
         inside = f"SELECT 1 FROM touched t WHERE t.conversation = c.row AND substr(t.path || '/', 1, ?) = ? {collation}"
         shown &= condition(f"NOT EXISTS ({inside})", len(start), start)
     if shown:
-        # A model's notes are as private as the conversation that they were drawn from.
+        # A model's notes are as private as the conversation that they were written from.
         withheld = f"SELECT c.id FROM conversations c WHERE NOT ({shown.sql})"
         shown &= condition(
             f"c.source != 'knowledge' OR substr(c.external_id, 1, 12) NOT IN ({withheld})", *shown.values
@@ -85,12 +86,13 @@ def visible(hidden: Hidden, folders: Sequence[Folder], own_project: str) -> Cond
 
 
 def selected(filters: Filters, folders: Sequence[Folder], here: str, own_host: str) -> Condition:
-    found = _by_description(filters)
+    """The conversations that pass the filters. `here` is the folder that relative paths start from."""
+    found = _by_own_columns(filters)
     if filters.hosts:
         hosts = {each.casefold() for each in filters.hosts}
-        found &= one_of("c.folder", (each.id for each in folders if (each.host or own_host).casefold() in hosts))
+        found &= in_folders(each for each in folders if (each.host or own_host).casefold() in hosts)
     if filters.project:
-        found &= one_of("c.folder", (each.id for each in projects.matching(folders, filters.project, here)))
+        found &= in_folders(projects.matching(folders, filters.project, here))
     if filters.file:
         paths = touching(filters.file, folders, here)
         found &= Condition(f"c.row IN (SELECT t.conversation FROM touched t WHERE {paths.sql})", paths.values)
@@ -101,7 +103,7 @@ def selected(filters: Filters, folders: Sequence[Folder], here: str, own_host: s
     return found
 
 
-def _by_description(filters: Filters) -> Condition:
+def _by_own_columns(filters: Filters) -> Condition:
     found = ALWAYS
     if filters.ids is not None:
         found &= one_of("c.id", filters.ids)
@@ -122,11 +124,11 @@ def _by_description(filters: Filters) -> Condition:
 
 
 def about(topic: str) -> Condition:
-    """The conversations whose title or dialogue names the topic."""
-    spoken = """SELECT p.conversation FROM passage_index CROSS JOIN passages p ON p.id = passage_index.rowid
+    """The conversations whose title or dialogue mentions the topic."""
+    mentions = """SELECT p.conversation FROM passage_index CROSS JOIN passages p ON p.id = passage_index.rowid
                 WHERE passage_index MATCH ? AND p.kind IN (?, ?)"""
     phrase = f'"{" ".join(terms(topic))}"'
-    return condition(f"c.row IN ({spoken})", phrase, PassageKind.DIALOGUE.value, PassageKind.TITLE.value)
+    return condition(f"c.row IN ({mentions})", phrase, PassageKind.DIALOGUE.value, PassageKind.TITLE.value)
 
 
 def _source_or_none(client: str) -> str | None:
@@ -137,7 +139,7 @@ def _source_or_none(client: str) -> str | None:
 
 
 def touching(file: str, folders: Sequence[Folder], here: str) -> Condition:
-    """SQL about `touched t`: that file in any checkout of its project; or, for a bare name, any path that ends so."""
+    """On `touched t`: that file in any checkout of its project or, for a bare name, any path that ends in it."""
     path = os.path.expanduser(file)
     if here and not is_absolute(path) and (path.startswith(("./", "../")) or os.path.exists(os.path.join(here, path))):
         path = os.path.abspath(os.path.join(here, path))
@@ -152,7 +154,7 @@ def touching(file: str, folders: Sequence[Folder], here: str) -> Condition:
     roots = {each.root for each in folders if each.project == owner.project} | {owner.root}
     inside = path.removeprefix(owner.root)
     same = one_of("t.path", (root + inside for root in roots))
-    # A subagent's worktree inside the repository is no conversation's folder.
+    # A subagent's worktree inside the repository is not a known folder, so match it by pattern.
     worktrees = f"{glob.escape(owner.main or owner.root)}/.*worktrees/*"
     nested, deeper = worktrees + glob.escape(inside), worktrees + "/*" * (inside.count("/") + 1)
     return condition(f"{same.sql} OR (t.path GLOB ? AND t.path NOT GLOB ?)", *same.values, nested, deeper)

@@ -1,18 +1,18 @@
-"""Which conversations a request is about, and that as SQL."""
+"""The filters that say which conversations a request is about."""
 
 from collections.abc import Iterable
 
 from msgspec import Struct
 
 from chronicle.errors import UsageError
-from chronicle.model import Role
+from chronicle.model import Message, Role
 from chronicle.sources.registry import source_name
 
 _ROLES: dict[str, Role] = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant", "tool": "tool"}
 
 
 class Filters(Struct, frozen=True, kw_only=True):
-    """All must hold. Of several sources or hosts any may match; of several tags, all must."""
+    """A conversation must pass every filter. It must have all of the tags, but only one of the sources or hosts."""
 
     sources: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()
@@ -28,8 +28,13 @@ class Filters(Struct, frozen=True, kw_only=True):
     until: float | None = None
     ids: tuple[str, ...] | None = None
 
+    def includes(self, message: Message) -> bool:
+        """Whether a message of a matching conversation passes the role and time filters."""
+        role = message.role if message.kind in ("text", "thinking") else "tool"
+        return self.role in (None, role) and self.covers(message.time)
+
     def covers(self, time: float | None) -> bool:
-        """Whether a message of a matching conversation is in the time range. One with no time is."""
+        """Whether the time is in the range. An unknown time counts as in it."""
         return time is None or ((self.since or 0) <= time and (self.until is None or time < self.until))
 
 
@@ -51,7 +56,7 @@ def parse_filters(
     type: str = "",
     topic: str = "",
 ) -> Filters:
-    """From options as people and agents type them. Both ends of the time range are included."""
+    """Build filters from options as people and agents type them. Both ends of the time range are included."""
     if role and role.casefold() not in _ROLES:
         raise UsageError(f"{role!r} is not a role. Use user, assistant or tool.")
     start = end = None

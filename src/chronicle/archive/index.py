@@ -47,7 +47,7 @@ def remove_blocks(db: Database, blocks: Sequence[int]) -> None:
     upgrade(db)
     for block in sorted(blocks):
         first, count = db.execute("SELECT first_passage, passage_count FROM blocks WHERE id = ?", (block,)).fetchone()
-        # An index that holds no text can forget only the terms that it is told.
+        # A contentless FTS5 table can delete a row only when given the row's original terms.
         terms = terms_of(read_block(db, block))
         db.executemany(
             "INSERT INTO passage_index (passage_index, rowid, assistant, user, other) VALUES ('delete', ?, ?, ?, ?)",
@@ -102,7 +102,7 @@ def rebuild(db: Database) -> None:
 
 
 def _next_passage(db: Database) -> int:
-    """Ids are never used twice, so a term that was left behind can't point to another passage."""
+    """The next passage id. Ids are never reused, so a stale term can't point to another passage."""
     return int(db.execute("SELECT ifnull(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = 'passages'").fetchone()[0])
 
 
@@ -115,7 +115,7 @@ def _index(db: Database, blocks: Sequence[tuple[int, int, int, BlockTerms]]) -> 
             for passage, span in enumerate(terms.spans, first)
         ),
     )
-    # FTS5 writes a new segment whenever other statements come between its own, so these stay together.
+    # FTS5 writes a new segment whenever other statements come between its own, so keep these together.
     db.executemany(
         "INSERT INTO passage_index (rowid, assistant, user, other) VALUES (?, ?, ?, ?)",
         (row for _, _, first, terms in blocks for row in _numbered(first, terms)),

@@ -1,4 +1,4 @@
-"""Finding the conversation that someone means by an id, a title, a file name, `latest` or `current`."""
+"""Resolving the name of a conversation: an id, a title, a file name, `latest` or `current`."""
 
 import os
 import re
@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 
 from chronicle.archive import projects
-from chronicle.archive.conditions import ALWAYS, REAL_CONVERSATION, Condition, condition, one_of
+from chronicle.archive.conditions import ALWAYS, REAL_CONVERSATION, Condition, condition, in_folders
 from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.reading import Archive
 from chronicle.errors import NotFoundError, UsageError
@@ -15,21 +15,21 @@ from chronicle.sources.registry import APPS
 from chronicle.text.dates import local_day
 from chronicle.text.splitter import shorten, split_into_parts
 
-_MOST_CANDIDATES = 8
+_MAX_CANDIDATES = 8
 _JUST_OPENED_SECONDS = 300
-_ANONYMOUS_ASKERS = APPS.keys() - {"claude-code", "codex", "saved"}
+_APPS_WITHOUT_SESSION_ID = APPS.keys() - {"claude-code", "codex", "saved"}
 _HANDOFF_TOOLS = ("get_chat_logs", "get_handoff_status", "search_history")
-_BY_A_PERSON = condition("NOT c.scripted")
+_NOT_SCRIPTED = condition("NOT c.scripted")
 _PART = re.compile(r"(.+)__part_(\d{1,9})(?:\.json)?", re.DOTALL)
 
 
 def resolve(archive: Archive, name: str, filters: Filters = NO_FILTERS) -> ConversationInfo:
-    """The whole conversation, even where the name is that of a part."""
+    """The named conversation. A part's name resolves to its whole conversation."""
     return resolve_part(archive, name, filters)[0]
 
 
 def resolve_part(archive: Archive, name: str, filters: Filters = NO_FILTERS) -> tuple[ConversationInfo, int | None]:
-    """The conversation, and N where the name is `ID__part_N`. A chat that is really named so comes first."""
+    """The conversation, and N if the name is `ID__part_N`. A conversation that really has that name comes first."""
     name = name.strip()
     if not name:
         raise UsageError("The conversation's id is empty. Give an id from a search or list, or `latest`.")
@@ -48,14 +48,13 @@ def part_dialogue(archive: Archive, conversation: ConversationInfo, number: int)
     dialogue = archive.dialogue(conversation)
     outline = split_into_parts(dialogue)
     if not 1 <= number <= len(outline):
-        raise NotFoundError(
-            f"{conversation.id} has no part {number}. Use {conversation.id}__part_1 to {conversation.id}__part_{len(outline)}."
-        )
-    return [dialogue[place] for place in outline[number - 1]]
+        prefix = f"{conversation.id}__part_"
+        raise NotFoundError(f"{conversation.id} has no part {number}. Use {prefix}1 to {prefix}{len(outline)}.")
+    return [dialogue[index] for index in outline[number - 1]]
 
 
 def current_conversation(archive: Archive) -> ConversationInfo | None:
-    """The conversation that is asking, where its client says so and it has been archived."""
+    """The caller's own conversation, if its client says which that is and it has been archived."""
     session = archive.viewer.session
     return next(iter(archive.conversations(also=condition("c.external_id = ?", session))), None) if session else None
 
@@ -80,45 +79,47 @@ def current_session(archive: Archive) -> str:
 
 
 def latest(archive: Archive, filters: Filters = NO_FILTERS) -> ConversationInfo | None:
-    """The project's newest conversation but the asker's. One that a person ran, in this worktree, comes first."""
+    """The project's newest conversation except the caller's, preferring this worktree's and those not scripted."""
     return next(recent(archive, filters), None)
 
 
 def recent(archive: Archive, filters: Filters = NO_FILTERS, most: int = 1) -> Iterator[ConversationInfo]:
-    """`latest`, then those that would follow it. A receipt is never among them."""
+    """`latest`, then the next ones in the same order. Receipts and notes are left out."""
     others = condition("c.external_id != ?", archive.viewer.session) & REAL_CONVERSATION
-    near, far = _scopes(archive, filters)
-    ordered = [each for group in (near, far) for each in (*(scope & _BY_A_PERSON for scope in group), *group)]
-    met: set[int] = set()
+    in_project, fallbacks = _places_to_look(archive, filters)
+    ordered = [
+        each for group in (in_project, fallbacks) for each in (*(scope & _NOT_SCRIPTED for scope in group), *group)
+    ]
+    seen: set[int] = set()
     for scope in ordered:
         for conversation in archive.conversations(filters, most + 1, also=others & scope):
-            if conversation.row not in met and len(met) < most and not _may_be_asking(archive, conversation):
-                met.add(conversation.row)
+            if conversation.row not in seen and len(seen) < most and not _may_be_current(archive, conversation):
+                seen.add(conversation.row)
                 yield conversation
 
 
-def _scopes(archive: Archive, filters: Filters) -> tuple[list[Condition], list[Condition]]:
-    """Where to look, best first: in the project, and failing that."""
+def _places_to_look(archive: Archive, filters: Filters) -> tuple[list[Condition], list[Condition]]:
+    """Conditions to try in order: those within the project, and the fallbacks outside it."""
     here, folders = archive.here, archive.folders.values()
-    worktree = one_of("c.folder", (each.id for each in folders if each.root == here.root and not each.host))
+    worktree = in_folders(each for each in folders if each.root == here.root and not each.host)
     if filters.project:
         named = projects.matching(folders, filters.project, archive.viewer.folder)
         path = os.path.abspath(os.path.join(here.path, os.path.expanduser(filters.project)))
         root = projects.inspect(path).root if archive.viewer.folder and os.path.isdir(path) else here.root
-        return [one_of("c.folder", (each.id for each in named if each.root == root and each.main)), ALWAYS], []
-    if not archive.viewer.folder:  # A caller of the hub stands in no project.
+        return [in_folders(each for each in named if each.root == root and each.main), ALWAYS], []
+    if not archive.viewer.folder:  # A caller of the hub has no project.
         return [ALWAYS], []
-    project = one_of("c.folder", (each.id for each in folders if each.project == here.project))
-    # Outside any repository, take what lies below; a person who stands nowhere special means any.
-    below = [] if here.main else [one_of("c.folder", (each.id for each in folders if each.is_under(here.root)))]
+    project = in_folders(each for each in folders if each.project == here.project)
+    # Outside a repository, try the folders below this one. For a person, then try anywhere.
+    below = [] if here.main else [in_folders(each for each in folders if each.is_under(here.root))]
     anywhere = archive.settings.demo or (archive.viewer.kind == "person" and not here.main)
     return [worktree, project], [*below, *([ALWAYS] if anywhere else [])]
 
 
-def _may_be_asking(archive: Archive, conversation: ConversationInfo) -> bool:
-    """Most clients don't say who asks. There it is the chat just opened, with one prompt and no work done yet."""
+def _may_be_current(archive: Archive, conversation: ConversationInfo) -> bool:
+    """Most clients don't name the caller's conversation. Guess one that just began, with one prompt and no work."""
     viewer = archive.viewer
-    if viewer.kind != "agent" or viewer.session or conversation.source not in _ANONYMOUS_ASKERS:
+    if viewer.kind != "agent" or viewer.session or conversation.source not in _APPS_WITHOUT_SESSION_ID:
         return False
     if not 0 <= time.time() - (conversation.started or 0) < _JUST_OPENED_SECONDS:
         return False
@@ -134,7 +135,7 @@ def _lookup(archive: Archive, name: str, filters: Filters) -> ConversationInfo |
         if conversation := current_conversation(archive):
             return conversation
         raise NotFoundError(
-            "`current` is unknown: this client doesn't say which conversation is asking, or has not yet written it "
+            "`current` is unknown: this client doesn't say which conversation is calling, or has not yet written it "
             "to disk. Use `latest`, or an id from a search or list."
         )
     if name.casefold() == "latest":
@@ -144,22 +145,23 @@ def _lookup(archive: Archive, name: str, filters: Filters) -> ConversationInfo |
             f"There is no earlier conversation in {filters.project or archive.viewer.folder}. "
             "Name another project, or use an id from a search or list."
         )
-    for meaning in _meanings(name):
-        found = archive.conversations(filters, _MOST_CANDIDATES + 1, also=meaning)
+    for interpretation in _interpretations(name):
+        found = archive.conversations(filters, _MAX_CANDIDATES + 1, also=interpretation)
         if len(found) > 1:
-            raise NotFoundError(_ambiguity(name, found))
+            raise NotFoundError(_ambiguity_message(name, found))
         if found:
             return found[0]
     return None
 
 
-def _meanings(name: str) -> Iterator[Condition]:
+def _interpretations(name: str) -> Iterator[Condition]:
+    """What the name could be, in order of precedence."""
     stem = re.sub(r"\.json(\.gz)?$", "", name)
     named = "c.row IN (SELECT conversation FROM names WHERE name IN (?, ?, ?, ?))"
     yield condition("c.id = ?", name.lower())
     yield condition("c.external_id = ?", name)
     yield condition("c.external_id = ?", RECEIPT_PREFIX + name)
-    # One label's `notes.json` must not hide behind another's, so the unlabelled one comes first.
+    # Several labels can have a `notes.json`, and the unlabelled one has no other way to be named.
     yield condition(f"c.label IN ('', 'default') AND {named}", name, stem, f"{stem}.json", f"{stem}.json.gz")
     yield condition(named, name, stem, f"{stem}.json", f"{stem}.json.gz")
     yield condition("c.title = ? COLLATE NOCASE", name)
@@ -168,10 +170,10 @@ def _meanings(name: str) -> Iterator[Condition]:
         yield condition("substr(c.external_id, 1, ?) = ?", len(name), name)
 
 
-def _ambiguity(name: str, found: list[ConversationInfo]) -> str:
+def _ambiguity_message(name: str, found: list[ConversationInfo]) -> str:
     lines = [
-        f"  {conversation.id}  {local_day(conversation.ended)}  {conversation.source}  {shorten(conversation.title, 60)}"
-        for conversation in found[:_MOST_CANDIDATES]
+        f"  {each.id}  {local_day(each.ended)}  {each.source}  {shorten(each.title, 60)}"
+        for each in found[:_MAX_CANDIDATES]
     ]
-    more = ["  and more"] if len(found) > _MOST_CANDIDATES else []
-    return "\n".join([f"{shorten(name, 200)!r} fits several conversations. Use one of these ids:", *lines, *more])
+    more = ["  and more"] if len(found) > _MAX_CANDIDATES else []
+    return "\n".join([f"{shorten(name, 200)!r} matches several conversations. Use one of these ids:", *lines, *more])

@@ -1,4 +1,4 @@
-"""What of a block is indexed, and as which terms. Any change to that must raise VERSION."""
+"""Which text of a block is indexed, and under which terms. Any change to that must raise VERSION."""
 
 import re
 from collections.abc import Iterator
@@ -14,19 +14,19 @@ from chronicle.text.splitter import split_into_passages
 
 VERSION = f"1.{words.VERSION}.{masking.VERSION}.{errors.VERSION}"
 
-_LONGEST_COMMAND = 400
-_OWN_TOOL = re.compile(
+_MAX_COMMAND_CHARS = 400
+_CHRONICLE_TOOL = re.compile(
     r"(?:search_history|get_chat_logs|sync_workspace_data|compile_project_insights|maintain_storage"
     r"|manage_session_state|save_handoff_receipt|get_handoff_status)$"
 )
-_OWN_COMMAND = re.compile(
+_CHRONICLE_COMMAND = re.compile(
     r"(?:^|[\s/\\;&|])chronicle(?:\.exe)?\s+(?:--demo\s+)?"
     r"(?:search|grep|show|list|fix|commands|blame|handoff|summary|insights|knowledge|export|resume|prune)\b"
 )
 
 
 class PassageKind(IntEnum):
-    """Stored by number."""
+    """The numbers are stored in the archive."""
 
     DIALOGUE = 0
     TITLE = 1
@@ -37,25 +37,25 @@ class PassageKind(IntEnum):
 
 
 class BlockTerms(Struct):
-    """A block as the index takes it."""
+    """A block's passages and terms, ready to be written to the indexes."""
 
-    spans: list[tuple[int, int, int, int, int, int | None]]  # The kind, first, last, start, stop and time of each.
-    columns: list[tuple[bytes, bytes, bytes]]  # The assistant's, the user's and other terms of each.
-    bulk: bytes
+    spans: list[tuple[int, int, int, int, int, int | None]]  # Each passage's kind, first, last, start, stop, time.
+    columns: list[tuple[bytes, bytes, bytes]]  # Each passage's terms: the assistant's, the user's and others.
+    bulk: bytes  # The distinct words of its tool calls, tool output and thinking.
 
 
 def is_chronicle_call(message: Message) -> bool:
-    """Chronicle's calls and replies are left out of searches, or each would find the earlier ones."""
+    """Whether it is a call to Chronicle or its reply. Searches skip these, or each would find the earlier ones."""
     tool = message.tool
     if tool is None:
         return False
     if tool.command:
-        return "chronicle" in tool.command and _OWN_COMMAND.search(tool.command) is not None
-    return len(tool.name) > 12 and _OWN_TOOL.search(tool.name) is not None
+        return "chronicle" in tool.command and _CHRONICLE_COMMAND.search(tool.command) is not None
+    return len(tool.name) > 12 and _CHRONICLE_TOOL.search(tool.name) is not None
 
 
 def ranked_text(message: Message) -> tuple[PassageKind, str] | None:
-    """The part of a message that is ranked with BM25, and as what."""
+    """The kind and text of the part of a message that BM25 ranks, if any."""
     tool = message.tool
     if message.kind == "text":
         return PassageKind.DIALOGUE if message.is_dialogue else PassageKind.ASIDE, message.text
@@ -64,32 +64,32 @@ def ranked_text(message: Message) -> tuple[PassageKind, str] | None:
     if tool is None or is_chronicle_call(message):
         return None
     if message.kind == "tool_call":
-        return PassageKind.CALL, tool.command[:_LONGEST_COMMAND] or " ".join((*tool.writes, *tool.reads))
+        return PassageKind.CALL, tool.command[:_MAX_COMMAND_CHARS] or " ".join((*tool.writes, *tool.reads))
     failed = tool.outcome == "failed"
-    # A file that was read may be full of the word "error".
+    # Skip commands that only read a file, which may be full of the word "error".
     if failed or (tool.command and not tool.reads):
         return PassageKind.ERROR, "\n".join(errors.error_lines(message.text, failed))
     return None
 
 
 def terms_of(block: Block) -> BlockTerms:
-    bulky = [
+    unranked = [
         message.text
         for message in block.messages
         if message.kind != "text" and message.kind != "summary" and not is_chronicle_call(message)
     ]
-    found = BlockTerms([], [], words.vocabulary("\n".join(bulky)))
+    found = BlockTerms([], [], words.vocabulary("\n".join(unranked)))
     if block.title:
         found.spans.append((PassageKind.TITLE.value, 0, 0, 0, 0, None))
         found.columns.append((b"", b"", words.index_text(masking.mask(block.title))))
     offset = block.place.position
     for kind, texts in _ranked_texts(block):
         for pieces in split_into_passages((place, text, block.messages[place].time) for place, text in texts.items()):
-            said = {"assistant": "", "user": "", "tool": ""}
+            text_by_role = {"assistant": "", "user": "", "tool": ""}
             for place, start, stop in pieces:
                 message = block.messages[place]
-                said[message.role if message.kind == "text" else "tool"] += texts[place][start:stop] + "\n"
-            assistant, user, other = (words.index_text(text) if text else b"" for text in said.values())
+                text_by_role[message.role if message.kind == "text" else "tool"] += texts[place][start:stop] + "\n"
+            assistant, user, other = (words.index_text(text) if text else b"" for text in text_by_role.values())
             (first, start, _), (last, _, stop) = pieces[0], pieces[-1]
             time = block.messages[first].time
             found.spans.append((kind.value, offset + first, offset + last, start, stop, int(time) if time else None))
@@ -103,15 +103,15 @@ def _ranked_texts(block: Block) -> Iterator[tuple[PassageKind, dict[int, str]]]:
     for place, message in enumerate(block.messages):
         kind, text = ranked_text(message) or (PassageKind.CALL, "")
         if kind == PassageKind.SUMMARY:
-            # No passage spans a compaction: an agent may search only for what lies before its last one.
+            # No passage spans a compaction: in its own conversation, an agent searches only what came before one.
             yield from by_kind.items()
             by_kind, seen = {}, set()
         elif kind >= PassageKind.CALL:
-            # A command that is run twenty times is no more about its subject.
+            # Running a command twenty times doesn't make the conversation more relevant to it.
             if text in seen:
                 continue
             seen.add(text)
         if text:
-            # Were secrets ranked, a search's scores would tell which guesses at one are right.
+            # If secrets were indexed, search scores would confirm guesses at them.
             by_kind.setdefault(kind, {})[place] = masking.mask(text)
     yield from by_kind.items()

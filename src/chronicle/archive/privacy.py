@@ -1,4 +1,4 @@
-"""Who is looking, and what is kept from them."""
+"""Who is reading the archive, and which history is hidden from them."""
 
 import os
 from typing import Literal
@@ -15,13 +15,15 @@ from chronicle.sources.registry import source_name
 
 class Viewer(Struct, frozen=True):
     kind: Literal["person", "agent", "elsewhere"]  # `elsewhere`: the text is about to leave this machine.
-    folder: str = ""  # Where they work.
-    session: str = ""  # The external id of the conversation that is asking.
-    raw: bool = False  # Lifts masking. Only the command line's --raw sets it.
+    folder: str = ""  # Their working folder.
+    session: str = ""  # The external id of the caller's own conversation.
+    raw: bool = False  # Turns masking off. Only the command line's --raw sets it.
     session_given_at: float | None = None  # Set if `session` came with the server's start, and so may be out of date.
 
 
 class Hidden(Struct, frozen=True):
+    """The private folders and sources that apply to one viewer."""
+
     folders: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
 
@@ -35,7 +37,7 @@ def hidden_from(viewer: Viewer, settings: Settings) -> Hidden:
     if "private" in settings.unreadable_options:
         raise ChronicleError(
             f"{settings.options_file} says what is private, but can't be read, so all history is withheld. "
-            "Run `chronicle doctor` and mend that file."
+            "Run `chronicle doctor` and fix that file."
         )
     here = inspect(viewer.folder) if viewer.kind == "agent" and settings.options.private_folders else Folder("")
     folders: list[str] = []

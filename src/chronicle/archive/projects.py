@@ -1,4 +1,4 @@
-"""Which repository a folder belongs to. It is recorded when first seen, since worktrees and clones vanish."""
+"""Working out which repository a folder belongs to. It is recorded when first seen, because folders get deleted."""
 
 import os
 import re
@@ -15,12 +15,12 @@ _NESTED_WORKTREE = re.compile(r"(.+?)/\.(?:claude/|gemini/|qwen/)?worktrees/[^/]
 
 
 def inspect(path: str, remote: str = "", on_disk: bool = True) -> Folder:
-    """What the disk, or failing that the path itself, says of a folder."""
+    """Describe a folder from its Git files or, if it can't be read, from its path alone."""
     plain, real, worktree, main = canonical(path), "", "", ""
     remote = remote_name(remote) if remote else ""
     if on_disk and os.path.isabs(path) and "\0" not in path:
         real = canonical(os.path.realpath(path))
-        if found := _repository(Path(path)):
+        if found := _find_repository(Path(path)):
             worktree, main, remote = canonical(str(found[0])), canonical(str(found[1])), found[2] or remote
     nested = _NESTED_WORKTREE.match(plain)
     if nested and not is_under(worktree, nested[0]):
@@ -30,31 +30,31 @@ def inspect(path: str, remote: str = "", on_disk: bool = True) -> Folder:
     return Folder(path, real, worktree, main, remote, remote or main or real or plain)
 
 
-def _repository(folder: Path) -> tuple[Path, Path, str] | None:
+def _find_repository(folder: Path) -> tuple[Path, Path, str] | None:
     """The worktree, main worktree and remote, read from Git's files: running Git would take 100 times as long."""
     for worktree in (folder, *folder.parents):
         if worktree != folder and worktree == Path.home():
-            break  # A home folder kept in Git is not the project of all that lies in it.
+            break  # A home folder that is kept in Git doesn't make everything in it one project.
         git = worktree / ".git"
         try:
             if git.is_file():
-                git = worktree / _text(git).removeprefix("gitdir:").strip()
-                git = git / _text(git / "commondir").strip()
+                git = worktree / _read_if_file(git).removeprefix("gitdir:").strip()
+                git = git / _read_if_file(git / "commondir").strip()
             elif not git.is_dir():
                 continue
             git = git.resolve()
             main = git.parent if git.name == ".git" else worktree.resolve() if "modules" in git.parts else git
-            return worktree, main, _remote(_text(git / "config"))
+            return worktree, main, _remote_in(_read_if_file(git / "config"))
         except (OSError, ValueError):
             break
     return None
 
 
-def _text(path: Path) -> str:
+def _read_if_file(path: Path) -> str:
     return path.read_text("utf-8", "replace") if path.is_file() else ""
 
 
-def _remote(config: str) -> str:
+def _remote_in(config: str) -> str:
     remotes = dict(re.findall(r'^\s*\[remote "(.+?)"\][^\[]*?^\s*url\s*=\s*"?([^"\r\n]+)', config, re.MULTILINE))
     url = remotes.get("origin") or next(iter(remotes.values()), "")
     return remote_name(url) if url else ""
@@ -67,7 +67,7 @@ def known_folders(db: Database) -> list[Folder]:
 
 
 def record(db: Database, path: str, host: str, remote: str) -> tuple[int, bool]:
-    """The folder's id, and whether something new was learnt, in which case `regroup` is due."""
+    """Store the folder. Returns its id, and whether it is new or changed, in which case call `regroup`."""
     row = db.execute("SELECT id, main, remote FROM folders WHERE host = ? AND path = ?", (host, path)).fetchone()
     if row and row[2]:
         return row[0], False
@@ -82,22 +82,22 @@ def record(db: Database, path: str, host: str, remote: str) -> tuple[int, bool]:
 
 
 def regroup(db: Database, renamed: Mapping[str, str]) -> None:
-    """Work out every folder's project again, from what all of them together say."""
+    """Recompute every folder's project, since what is known of one folder can place others."""
     folders = known_folders(db)
-    projects = _Projects(folders, renamed)
-    changed = [(project, each.id) for each in folders if (project := projects.of(each)) != each.project]
+    resolver = _ProjectResolver(folders, renamed)
+    changed = [(project, each.id) for each in folders if (project := resolver.project_of(each)) != each.project]
     db.executemany("UPDATE folders SET project = ? WHERE id = ?", changed)
 
 
 def locate(folders: Sequence[Folder], path: str, renamed: Mapping[str, str]) -> Folder:
-    """A folder of this machine, in the project that the archive would give it."""
+    """Describe a local folder, with the project that the archive would assign to it."""
     found = inspect(path)
     if not found.main:
         found = next((each for each in folders if not each.host and canonical(each.path) == canonical(path)), found)
-    return msgspec.structs.replace(found, project=_Projects(folders, renamed).of(found))
+    return msgspec.structs.replace(found, project=_ProjectResolver(folders, renamed).project_of(found))
 
 
-class _Projects:
+class _ProjectResolver:
     def __init__(self, folders: Iterable[Folder], renamed: Mapping[str, str]) -> None:
         self._renamed = {expanded(old): expanded(new) for old, new in renamed.items()}
         self._remotes: dict[tuple[str, str], str] = {}
@@ -105,7 +105,7 @@ class _Projects:
             if folder.main and not self._remotes.get((folder.host, folder.main)):
                 self._remotes[folder.host, folder.main] = folder.remote
 
-    def of(self, folder: Folder) -> str:
+    def project_of(self, folder: Folder) -> str:
         home = folder.main or folder.real or canonical(folder.path)
         for old, new in self._renamed.items():
             if folder.is_under(old):
@@ -113,7 +113,7 @@ class _Projects:
                 home = folder.main or folder.real or canonical(folder.path)
                 break
         if not folder.main:
-            # A folder that was gone when first seen may lie in a repository that is known.
+            # A folder that was already deleted when first seen may be inside a known repository.
             parents = (home[: slash.start()] for slash in reversed(list(re.finditer("/|$", home))))
             inside = (each for each in parents if (folder.host, each) in self._remotes and each != expanded("~"))
             home = next(inside, home)
@@ -123,12 +123,12 @@ class _Projects:
 
 
 def expanded(path: str) -> str:
-    """A folder as typed in the settings, made canonical."""
+    """The canonical form of a folder as it is typed in the settings."""
     return canonical(os.path.expanduser(path))
 
 
 def matching(folders: Iterable[Folder], wanted: str, here: str) -> list[Folder]:
-    """The folders of the projects that a path, a remote or part of a name means. With no `here`, no disk is read."""
+    """The folders of the projects that match a path, a remote or part of a name. With no `here`, it reads no files."""
     folders = list(folders)
     path = os.path.expanduser(wanted)
     if here and (path in (".", "..") or (re.search(r"[/\\]", path) and os.path.isdir(os.path.join(here, path)))):

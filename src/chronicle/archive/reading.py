@@ -1,4 +1,4 @@
-"""The one way out of the archive. Whatever passes through here is masked, and visible to its viewer."""
+"""Reading conversations from the archive. Masking and privacy are applied here, so all reading goes through it."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -26,16 +26,16 @@ from chronicle.model import (
 from chronicle.settings import Settings
 from chronicle.text.masking import mask
 
-_KEPT_BLOCKS = 16
+_CACHED_BLOCKS = 16
 _ALL_POSITIONS = range(1 << 62)
 
 
-_CHAT_COLUMNS = [name for name in ConversationInfo.__struct_fields__ if name != "host"]
+_INFO_COLUMNS = [name for name in ConversationInfo.__struct_fields__ if name != "host"]
 
 
 @contextmanager
 def open_archive(settings: Settings, viewer: Viewer) -> Iterator["Archive"]:
-    """One unchanging view of the archive. Open it after writing, and don't hold it while waiting for a person."""
+    """Open a snapshot of the archive. It doesn't see later writes, and must not stay open while waiting for a user."""
     with connect(settings) as db:
         index.upgrade(db)
         with snapshot(db):
@@ -43,17 +43,19 @@ def open_archive(settings: Settings, viewer: Viewer) -> Iterator["Archive"]:
 
 
 class Archive:
+    """The archive as one viewer may see it."""
+
     def __init__(self, db: Database, settings: Settings, viewer: Viewer) -> None:
         self.db = db
         self.settings = settings
         self.viewer = viewer
         self.mask: Callable[[str], str] = str if viewer.raw else mask
-        # A snippet, its answer and its request mostly lie in one block.
-        self._block = lru_cache(_KEPT_BLOCKS)(partial(index.read_block, db))
+        # A hit's snippet, prompt and answer are usually in the same block.
+        self._block = lru_cache(_CACHED_BLOCKS)(partial(index.read_block, db))
 
     @cached_property
     def folders(self) -> dict[int, Folder]:
-        """Every known folder, private ones included: for selecting, never for showing."""
+        """Every known folder, by id. It includes private ones, so use it to select but never show it."""
         return {each.id: each for each in projects.known_folders(self.db)}
 
     @cached_property
@@ -72,7 +74,7 @@ class Archive:
         return int(self.db.execute("SELECT count(*) FROM passages").fetchone()[0])
 
     def where(self, filters: Filters = NO_FILTERS) -> Condition:
-        """What the viewer may see of what the filters select. Every query must include it."""
+        """A condition for the conversations that pass the filters and that the viewer may see. Every query needs it."""
         if filters == NO_FILTERS:
             return self.visible
         return self.visible & conditions.selected(
@@ -86,14 +88,14 @@ class Archive:
         offset: int = 0,
         also: Condition = conditions.ALWAYS,
     ) -> list[ConversationInfo]:
-        """Newest first."""
+        """Those that pass the filters and the extra condition, newest first."""
         where = self.where(filters) & also
         rows = self.db.execute(
-            f"""SELECT {", ".join(_CHAT_COLUMNS)} FROM conversations c WHERE message_count AND {where.sql}
+            f"""SELECT {", ".join(_INFO_COLUMNS)} FROM conversations c WHERE message_count AND {where.sql}
                 ORDER BY ended DESC, id LIMIT ? OFFSET ?""",
             (*where.values, -1 if limit is None else min(limit, 1 << 60), min(offset, 1 << 60)),
         )
-        return [self._chat(dict(zip(_CHAT_COLUMNS, row, strict=True))) for row in rows]
+        return [self._info(dict(zip(_INFO_COLUMNS, row, strict=True))) for row in rows]
 
     def by_row(self, rows: Iterable[int]) -> dict[int, ConversationInfo]:
         """The visible conversations with these row numbers, newest first."""
@@ -110,6 +112,10 @@ class Archive:
     def names(self, conversation: ConversationInfo) -> list[str]:
         rows = self.db.execute("SELECT name FROM names WHERE conversation = ?", (conversation.row,))
         return [self.mask(name) for (name,) in rows]
+
+    def file_names(self, conversation: ConversationInfo) -> list[str]:
+        """The names that it has had as a saved chat's file."""
+        return [name for name in self.names(conversation) if ".json" in name]
 
     def touched(self, conversation: ConversationInfo) -> dict[str, bool]:
         """The paths that its tools read or changed, and whether each was changed."""
@@ -132,18 +138,18 @@ class Archive:
     ) -> Iterator[NumberedMessage]:
         """The messages of turns `first` to `last`. Without `bulk`, tool results and thinking come with no text.
 
-        `wanted` spares the masking of what nobody will read. It sees the original, so it may only narrow:
-        whatever it finds in the text must be looked for again in the entry.
+        `wanted` skips messages before they are masked, which saves time. It sees unmasked text, so it may only rule
+        messages out: whatever it finds must be looked for again in the masked message.
         """
         query = "SELECT id, turn FROM blocks WHERE conversation = ? ORDER BY position"
         blocks = self.db.execute(query, (conversation.row,)).fetchall()
-        for (block, after), (_, reaches) in zip(blocks, [*blocks[1:], (0, first)], strict=True):
-            if last is not None and after > last:
+        for (block, turn_before), (_, last_turn) in zip(blocks, [*blocks[1:], (0, first)], strict=True):
+            if last is not None and turn_before > last:
                 return
-            if reaches >= first:
-                for message, position, turn, step in _placed(self._block(block, bulk)):
+            if last_turn >= first:
+                for message, position, turn, step in _with_numbers(self._block(block, bulk)):
                     if turn >= first and (last is None or turn <= last) and (wanted is None or wanted(message)):
-                        yield self._entry(message, position, turn, step)
+                        yield self._numbered(message, position, turn, step)
 
     def block_messages(
         self,
@@ -153,25 +159,25 @@ class Archive:
         bulk: bool = False,
         wanted: Callable[[Message], object] = bool,
     ) -> Iterator[NumberedMessage]:
-        """As `entries`, for a block that a query restricted by `where` has named."""
-        for message, position, turn, step in _placed(self._block(block, bulk), positions):
+        """As `messages`, for one block. The block's id must come from a query that used `where`."""
+        for message, position, turn, step in _with_numbers(self._block(block, bulk), positions):
             if wanted(message):
-                yield self._entry(message, position, turn, step)
+                yield self._numbered(message, position, turn, step)
 
     def conversation(self, conversation: ConversationInfo) -> Conversation:
         """The whole record, for export or another machine."""
         stored = load(self.db, conversation.id)
-        assert stored, "a chat comes from this same snapshot"
+        assert stored, "the conversation was listed in this same snapshot"
         whole = replace(stored.conversation, host=conversation.host)
         return whole if self.viewer.raw else masked_conversation(whole)
 
-    def _entry(self, message: Message, position: int, turn: int, step: int) -> NumberedMessage:
+    def _numbered(self, message: Message, position: int, turn: int, step: int) -> NumberedMessage:
         shown = message if self.viewer.raw else _masked_message(message)
         return NumberedMessage(
             shown.role, shown.text, shown.time, shown.key, shown.kind, shown.aside, shown.tool, position, turn, step
         )
 
-    def _chat(self, row: dict[str, Any]) -> ConversationInfo:
+    def _info(self, row: dict[str, Any]) -> ConversationInfo:
         folder = self.folders[row["folder"]]
         annotations = parse_annotations(row["annotations"])
         row |= {name: self.mask(row[name]) for name in ("title", "summary", "branch") if row[name]}
@@ -180,27 +186,28 @@ class Archive:
         return ConversationInfo(**row)
 
 
-def _placed(block: Block, positions: range = _ALL_POSITIONS) -> Iterator[tuple[Message, int, int, int]]:
+def _with_numbers(block: Block, positions: range = _ALL_POSITIONS) -> Iterator[tuple[Message, int, int, int]]:
+    """Each message at these positions, with its position, turn and step."""
     offset = block.place.position
     start, stop = max(0, positions.start - offset), max(0, positions.stop - offset)
-    # Most messages before the start are tool traffic, which its kind rules out sooner than a call would.
-    spoken = [place for place, each in enumerate(block.messages[:start]) if each.kind == "text" and each.is_dialogue]
-    turn, step = block.place.turn + len(spoken), start - 1 - spoken[-1] if spoken else block.place.step + start
+    # Most messages are tool calls and results, and testing `kind` first is quicker than `is_dialogue`.
+    dialogue = [at for at, each in enumerate(block.messages[:start]) if each.kind == "text" and each.is_dialogue]
+    turn, step = block.place.turn + len(dialogue), start - 1 - dialogue[-1] if dialogue else block.place.step + start
     for position, message in enumerate(block.messages[start:stop], offset + start):
         turn, step = (turn + 1, 0) if message.is_dialogue else (turn, step + 1)
         yield message, position, turn, step
 
 
 def masked_conversation(conversation: Conversation) -> Conversation:
-    """Marked as masked only if it lost something, so that a clean copy still counts as an original."""
-    clean = replace(
+    """Mask its secrets. It is marked as masked only if it had any, so that a clean copy still counts as original."""
+    masked = replace(
         conversation,
         messages=[_masked_message(each) for each in conversation.messages],
         annotations=_masked_annotations(conversation.annotations),
         names=tuple(map(mask, conversation.names)),
         **{name: mask(getattr(conversation, name)) for name in ("title", "summary", "branch", "remote")},
     )
-    return conversation if clean == conversation else replace(clean, masked=True)
+    return conversation if masked == conversation else replace(masked, masked=True)
 
 
 def _masked_message(message: Message) -> Message:

@@ -6,7 +6,7 @@ from chronicle.archive.conditions import ALWAYS, Condition, condition
 from chronicle.archive.filters import Filters
 from chronicle.archive.naming import current_conversation
 from chronicle.archive.reading import Archive
-from chronicle.model import ConversationInfo, Message
+from chronicle.model import ConversationInfo
 from chronicle.text.splitter import PAUSE_SECONDS
 
 
@@ -39,7 +39,7 @@ class SearchScope:
         if self._current:
             found &= condition("p.conversation != ? OR p.first < ?", self._current.row, self._current.compacted_at)
         if self.filters.since is not None:
-            # A passage has the time of its first message, so allow for later ones. `includes` checks each.
+            # A passage has the time of its first message, so allow for later ones. `Filters.includes` checks each.
             found &= condition("p.time IS NULL OR p.time >= ?", self.filters.since - PAUSE_SECONDS)
         if self.filters.until is not None:
             found &= condition("p.time IS NULL OR p.time < ?", self.filters.until)
@@ -49,8 +49,3 @@ class SearchScope:
         """The positions of the messages that may be hits: in the caller's own conversation, those before compaction."""
         is_current = self._current and conversation.row == self._current.row
         return range(conversation.compacted_at if is_current else 1 << 62)
-
-    def includes(self, message: Message) -> bool:
-        """Whether the message passes the role and time filters."""
-        role = message.role if message.kind in ("text", "thinking") else "tool"
-        return self.filters.role in (None, role) and self.filters.covers(message.time)

@@ -1,4 +1,4 @@
-"""Which conversations an insight is drawn from."""
+"""Queries that select conversations, blocks and files for reports, recall and ranking."""
 
 from collections.abc import Iterable
 
@@ -28,37 +28,37 @@ MAX_CONVERSATIONS = 50
 
 class ConversationSelection(Struct, frozen=True):
     conversations: list[ConversationInfo]  # Newest first.
-    total: int  # How many matched, where only the newest were taken.
+    total: int  # How many matched, which is more if only the newest were taken.
     project: str = ""  # As it was asked for. Empty for named conversations, and for all projects.
 
 
 def rows(archive: Archive, filters: Filters, also: Condition = ALWAYS) -> list[int]:
-    """The rows of the matching conversations, newest first: far cheaper than the conversations themselves."""
+    """The row numbers of the matching conversations, newest first. Far cheaper than loading the conversations."""
     where = archive.where(filters) & REAL_CONVERSATION & also
     query = f"SELECT row FROM conversations c WHERE message_count AND {where.sql} ORDER BY ended DESC, id"
     return [row for (row,) in archive.db.execute(query, where.values)]
 
 
 def across_projects(filters: Filters) -> Filters:
-    """For what covers every project unless one is named."""
+    """The filters for a report that covers all projects by default: "*" becomes no project filter."""
     return replace(filters, project="") if filters.project == EVERY_PROJECT else filters
 
 
 def narrowed(archive: Archive, filters: Filters, names: Iterable[str] = ()) -> Filters:
-    """To the named conversations; or to the viewer's project, unless the filters name another or a client."""
+    """Narrow to the named conversations, or else to the viewer's project if they name no project or client."""
     if ids := tuple(resolve(archive, name, across_projects(filters)).id for name in names):
         return Filters(ids=ids)
     if filters.project or filters.client or archive.settings.demo:
         return across_projects(filters)
     here = replace(filters, project=archive.viewer.folder)
-    stands_nowhere = archive.viewer.kind == "person" and not archive.here.main and not archive.count(here)
-    return filters if stands_nowhere else here
+    is_outside_any_project = archive.viewer.kind == "person" and not archive.here.main and not archive.count(here)
+    return filters if is_outside_any_project else here
 
 
 def select(
     archive: Archive, filters: Filters, names: Iterable[str] = (), most: int = MAX_CONVERSATIONS
 ) -> ConversationSelection:
-    """All that are named, or else the project's newest."""
+    """Select the named conversations, or else the project's newest."""
     filters = narrowed(archive, filters, names)
     if filters.ids:
         named = archive.conversations(filters)

@@ -1,6 +1,6 @@
-"""Totals of what a viewer can see."""
+"""Totals of the history that a viewer may see."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from datetime import date, timedelta
 
@@ -9,7 +9,8 @@ from msgspec import Struct
 from chronicle.archive import sync_state
 from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.reading import Archive
-from chronicle.model import ConversationInfo, Problem
+from chronicle.archive.select import annotated, folders_and_sources
+from chronicle.model import ConversationInfo, Folder, Problem
 
 
 class Total(Struct, frozen=True):
@@ -28,9 +29,37 @@ class Statistics(Struct, frozen=True):
     sources: list[Total]
     projects: list[Total]
     hosts: list[Total]
-    period: str  # "day", "week" or "month": the steps of `activity`.
-    activity: list[Total]  # In local time, oldest first, quiet steps included.
+    period: str  # "day", "week" or "month": the interval of `activity`.
+    activity: list[Total]  # In local time, oldest first, with empty intervals included.
     problems: list[Problem]
+
+
+class FilterChoices(Struct, frozen=True):
+    """The values that each filter can take, in the history that the viewer may see."""
+
+    projects: dict[str, str]  # Each project, with the name to show for it.
+    sources: list[str]
+    hosts: list[str]
+    tags: list[str]
+    types: list[str]
+
+
+def filter_choices(archive: Archive) -> FilterChoices:
+    pairs = folders_and_sources(archive)
+    folders = [folder for folder, _ in pairs]
+    annotations = [conversation.annotations for conversation in annotated(archive)]
+    return FilterChoices(
+        projects={project: name for project, name in _project_names(folders).items() if project},
+        sources=list(dict.fromkeys(source for _, source in pairs)),
+        hosts=_distinct(folder.host or archive.settings.host for folder in folders),
+        tags=_distinct(tag for each in annotations for tag in each.tags),
+        types=_distinct(each.type for each in annotations),
+    )
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    """One spelling of each name, because filters ignore letter case."""
+    return list({name.casefold(): name for name in names if name}.values())
 
 
 def statistics(archive: Archive, filters: Filters = NO_FILTERS) -> Statistics:
@@ -39,7 +68,7 @@ def statistics(archive: Archive, filters: Filters = NO_FILTERS) -> Statistics:
     first = min((conversation.started or 0 for conversation in dated), default=None)
     last = max((conversation.ended or 0 for conversation in dated), default=None)
     period, activity = _activity(dated)
-    names = _project_names(conversations)
+    names = _project_names(conversation.folder for conversation in conversations)
     return Statistics(
         conversations=len(conversations),
         messages=sum(conversation.message_count for conversation in conversations),
@@ -47,7 +76,7 @@ def statistics(archive: Archive, filters: Filters = NO_FILTERS) -> Statistics:
         last=last,
         archive_bytes=archive.settings.archive_file.stat().st_size,
         sources=_totals(conversations, lambda conversation: conversation.source),
-        projects=_totals(conversations, lambda conversation: names[conversation.folder.project]),
+        projects=_totals(conversations, lambda conversation: names[conversation.folder.project] or "(no project)"),
         hosts=_totals(conversations, lambda conversation: conversation.host),
         period=period,
         activity=activity,
@@ -58,17 +87,17 @@ def statistics(archive: Archive, filters: Filters = NO_FILTERS) -> Statistics:
 def _problems(archive: Archive) -> list[Problem]:
     found = sync_state.problems(archive.db)
     if archive.visible:
-        # A file that can't be read has no project to judge by, and its path may name a private one.
+        # An unreadable file's project is unknown, and its path could reveal a private one.
         sources = sorted({source for source, _ in found})
         return [Problem(source, "Some files can't be read; `chronicle doctor` names them.") for source in sources]
     return [*archive.settings.problems, *(Problem(each.path, archive.mask(each.reason)) for _, each in found)]
 
 
-def _project_names(conversations: Iterable[ConversationInfo]) -> dict[str, str]:
-    """A project's short name, or its whole one where two would be alike."""
-    short = {conversation.folder.project: conversation.folder.name for conversation in conversations}
-    taken = list(short.values())
-    return {project: (name if taken.count(name) == 1 else project) or "(no project)" for project, name in short.items()}
+def _project_names(folders: Iterable[Folder]) -> dict[str, str]:
+    """Each project's short name, or its full name where two projects have the same short one."""
+    short = {folder.project: folder.name for folder in folders}
+    uses = Counter(short.values())
+    return {project: name if name and uses[name] == 1 else project for project, name in short.items()}
 
 
 def _totals(conversations: Iterable[ConversationInfo], name_of: Callable[[ConversationInfo], str]) -> list[Total]:

@@ -1,6 +1,6 @@
-"""The optional embeddings: one row for each block, which goes when its block goes.
+"""The optional embeddings: one row for each block, deleted along with the block.
 
-`model` names what made a row. A row that something else made counts as missing.
+`model` identifies the model and options that made a row. A row made by any other counts as missing.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""The entry points. Every start passes through here, so it imports as little as it can."""
+"""The entry points and the table of commands. Every start passes through here, so it imports as little as it can."""
 
 import atexit
 import gc
@@ -13,42 +13,30 @@ import click
 from chronicle import __version__, settings
 from chronicle.errors import ChronicleError, UsageError, describe_error
 
-# Each command's module in `commands/`, which is imported only when the command runs.
-_MODULES = {
-    "search": "search",
-    "grep": "search",
-    "list": "conversations",
-    "show": "conversations",
-    "export": "conversations",
-    "stats": "conversations",
-    "tag": "conversations",
-    "fix": "recall",
-    "commands": "recall",
-    "blame": "recall",
-    "handoff": "handoff",
-    "resume": "handoff",
-    "insights": "insights",
-    "summary": "insights",
-    "sync": "ingest",
-    "import": "ingest",
-    "split": "ingest",
-    "prune": "maintenance",
-    "backup": "maintenance",
-    "doctor": "maintenance",
-    "push": "remote",
-    "pull": "remote",
-    "send": "remote",
-    "hub": "remote",
-    "add": "clients",
-    "remove": "clients",
-    "private": "private",
-    "web": "web",
-    "hook": "hook",
-    "serve": "serve",
-    "setup": "setup",
-    "embed": "embed",
-    "knowledge": "knowledge",
+# The sections of `--help`. Each command is listed with its module in `commands/`, which is imported only on use.
+_SECTIONS = {
+    "Find past work": {"search": "search", "grep": "search", "fix": "recall", "commands": "recall", "blame": "recall"},
+    "Read and continue conversations": {
+        "list": "conversations",
+        "show": "conversations",
+        "web": "web",
+        "handoff": "handoff",
+        "resume": "handoff",
+        "tag": "conversations",
+    },
+    "Get reports": {"summary": "insights", "insights": "insights", "stats": "conversations", "knowledge": "knowledge"},
+    "Add and export history": {"sync": "ingest", "import": "ingest", "split": "ingest", "export": "conversations"},
+    "Look after the archive": {
+        "doctor": "maintenance",
+        "backup": "maintenance",
+        "prune": "maintenance",
+        "private": "private",
+    },
+    "Share between machines": {"pull": "remote", "push": "remote", "hub": "remote", "send": "remote"},
+    "Set up": {"setup": "setup", "add": "clients", "remove": "clients", "embed": "embed"},
+    "For apps to run": {"serve": "serve", "hook": "hook"},
 }
+_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 
 
 def _load(name: str) -> click.Command:
@@ -56,18 +44,38 @@ def _load(name: str) -> click.Command:
     return command
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(_MODULES)
+        return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return _load(cmd_name) if cmd_name in _MODULES else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand as error:
+            # Click suggests only among the commands that are already loaded.
+            public = [name for name in _MODULES if not _load(name).hidden]
+            raise click.NoSuchCommand(error.command_name, possibilities=public, ctx=ctx) from None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _MODULES))
+        for heading, names in _SECTIONS.items():
+            commands = {name: command for name in names if not (command := _load(name)).hidden}
+            with formatter.section(heading):
+                # With no limit, a long first sentence wraps instead of ending in "...".
+                formatter.write_dl(
+                    [(name.ljust(width), command.get_short_help_str(sys.maxsize)) for name, command in commands.items()]
+                )
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
-            raise  # Click ends quietly, as `| head` expects.
+            raise  # Click exits quietly, as `| head` expects.
         except (ChronicleError, OSError) as error:
             from chronicle.cli.output import print_note
 
@@ -75,20 +83,24 @@ class _Commands(click.Group):
             ctx.exit(2 if isinstance(error, UsageError) else 1)
 
 
-@click.group(cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_LazyGroup, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="chronicle-mcp-server %(version)s")
 @click.option("--demo", is_flag=True, help="Use a made-up history in a temporary archive.")
 @click.option("--chats-folder", metavar="DIR", help="Keep the archive in this folder from now on, and exit.")
 @click.pass_context
 def chronicle(ctx: click.Context, demo: bool, chats_folder: str | None) -> None:
-    """Private, offline memory for AI coding agents.
+    """Chronicle is private, offline memory for AI coding agents.
 
-    With no command: the set-up wizard on a terminal, and the MCP server otherwise.
+    With no command, it runs the setup wizard on a terminal, and the MCP server otherwise.
+    Run `chronicle COMMAND --help` to see a command's options.
     """
     if chats_folder is not None:
-        from chronicle.cli.options import choose_base_folder
+        from chronicle.api.settings import choose_base_folder
+        from chronicle.cli.options import cli_context
+        from chronicle.cli.output import print_result
 
-        choose_base_folder(chats_folder)
+        folder = choose_base_folder(cli_context(settings.load()), chats_folder)
+        print_result(f"Chronicle now keeps its archive in {folder}.")
         ctx.exit()
     if demo:
         from chronicle.cli.options import demo_settings
@@ -107,15 +119,15 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    # At its usual threshold, the collector takes a good part of the time that importing and syncing do.
+    # At its default threshold, garbage collection takes a large share of the time spent importing and syncing.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)  # Nor need it walk every object once more on the way out.
+    atexit.register(gc.freeze)  # This skips one more collection at exit.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread for every core.
-    # Without the last, Windows would expand a query such as `retr*` into file names.
+    # On Windows, Click would otherwise expand a query such as `retr*` into file names.
     chronicle(prog_name="chronicle", windows_expand_args=False)
 
 
 def serve() -> None:
-    """`chronicle-mcp-server` always serves, whatever its arguments."""
+    """The `chronicle-mcp-server` script, which always serves, whatever its arguments."""
     sys.argv[1:] = ["serve"]
     main()

@@ -1,4 +1,4 @@
-"""What the reading commands share: their options, and an archive that is up to date."""
+"""What the commands share: common options, and the `api` context."""
 
 import os
 import sys
@@ -13,9 +13,7 @@ from typing import Any
 import click
 
 from chronicle import settings
-from chronicle.api.context import Context, Freshness, blocking_sync
-from chronicle.archive.filters import parse_filters
-from chronicle.archive.privacy import Viewer
+from chronicle.api.context import Context, Freshness, Viewer, blocking_sync, parse_filters
 from chronicle.archive.reading import Archive
 from chronicle.cli.output import print_note, print_problems, print_result, progress_bar
 from chronicle.errors import ChronicleError, UsageError
@@ -26,27 +24,29 @@ from chronicle.text.encoding import decode, replace_surrogates
 Command = Callable[..., None]
 
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-no_sync_option = click.option("--no-sync", is_flag=True, help="Don't look for new history first.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+no_sync_option = click.option("--no-sync", is_flag=True, help="Skip the sync that picks up new history.")
 raw_option = click.option("--raw", is_flag=True, help="Show secrets unmasked.")
 
 FILTER_OPTIONS = {
-    "project": click.option("--project", default="", help="A path, a remote or part of a name."),
-    "source": click.option("--source", multiple=True, help="An app, such as claude-code. Repeatable."),
-    "branch": click.option("--branch", default="", help="A Git branch."),
-    "file": click.option("--file", default="", metavar="PATH", help="Conversations that read or changed this file."),
-    "since": click.option("--since", default="", metavar="DATE", help="Such as 2026-03-20, 7d or yesterday."),
-    "until": click.option("--until", default="", metavar="DATE", help="The last day to include."),
-    "role": click.option("--role", default="", help="user, assistant or tool."),
-    "tag": click.option("--tag", multiple=True, help="A tag. Repeatable: all must be present."),
-    "type": click.option("--type", default="", help="The type that a conversation was given."),
-    "topic": click.option("--topic", default="", help="A topic that the conversation names."),
-    "host": click.option("--host", multiple=True, help="A machine. Repeatable."),
+    "project": click.option("--project", default="", help="Filter by project: a path, a Git remote or part of a name."),
+    "source": click.option("--source", multiple=True, help="Filter by app, such as claude-code. Can be repeated."),
+    "branch": click.option("--branch", default="", help="Filter by Git branch."),
+    "file": click.option("--file", default="", metavar="PATH", help="Filter by a file that was read or changed."),
+    "since": click.option(
+        "--since", default="", metavar="DATE", help="Start at this date, such as 2026-03-20, 7d or yesterday."
+    ),
+    "until": click.option("--until", default="", metavar="DATE", help="End with this date, including it."),
+    "role": click.option("--role", default="", help="Filter by who wrote the message: user, assistant or tool."),
+    "tag": click.option("--tag", multiple=True, help="Filter by tag. Can be repeated, and all must match."),
+    "type": click.option("--type", default="", help="Filter by the type that was set with `chronicle tag`."),
+    "topic": click.option("--topic", default="", help="Filter by a topic that the conversation mentions."),
+    "host": click.option("--host", multiple=True, help="Filter by machine. Can be repeated."),
 }
 
 
 def filter_options(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
-    """Adds the filters to a command, which gets them as one argument, `filters`."""
+    """Add the filter options to a command, which receives them as one argument, `filters`."""
     names = [name for name in FILTER_OPTIONS if name not in without]
 
     def decorate(command: Command) -> Command:
@@ -64,13 +64,9 @@ def filter_options(*, without: tuple[str, ...] = ()) -> Callable[[Command], Comm
 
 
 def limit_option(default: int) -> Callable[[Command], Command]:
-    return click.option("-n", "--limit", type=click.IntRange(1), default=default, show_default=True, help="How many.")
-
-
-def person(raw: bool = False) -> Viewer:
-    # An agent that runs this in its shell is named there by its app.
-    session = os.environ.get("CLAUDE_CODE_SESSION_ID") or os.environ.get("CODEX_THREAD_ID", "")
-    return Viewer("person", os.getcwd(), session, raw)
+    return click.option(
+        "-n", "--limit", type=click.IntRange(1), default=default, show_default=True, help="Set the most to include."
+    )
 
 
 def with_context(command: Command) -> Command:
@@ -90,7 +86,9 @@ def cli_context(settings: Settings, no_sync: bool = False, raw: bool = False) ->
         if not no_sync:
             blocking_sync(ctx, freshness)
 
-    return Context(settings, person(raw), sync_policy, progress_bar, print_note)
+    # When an agent runs the command in its shell, its app names the conversation in one of these variables.
+    session = os.environ.get("CLAUDE_CODE_SESSION_ID") or os.environ.get("CODEX_THREAD_ID", "")
+    return Context(settings, Viewer("person", os.getcwd(), session, raw), sync_policy, progress_bar, print_note)
 
 
 def sync_first(settings: Settings, no_sync: bool, complete: bool = False) -> None:
@@ -102,7 +100,7 @@ def reading(settings: Settings, no_sync: bool, raw: bool = False) -> AbstractCon
 
 
 def typed_text(words: tuple[str, ...]) -> str:
-    """The words as one text, or what is piped in if they are just `-`."""
+    """Join the arguments into one text, or read stdin if they are just `-`."""
     if words == ("-",) and not sys.stdin.isatty():
         return decode(sys.stdin.buffer.read())
     return replace_surrogates(" ".join(words))

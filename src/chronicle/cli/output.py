@@ -1,4 +1,4 @@
-"""Results go to stdout and all else to stderr, and none of it can steer the terminal."""
+"""Printing results to stdout, and notes, progress and logs to stderr. Control characters never reach the terminal."""
 
 import json
 import logging
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress as Bar
     from rich.progress import TaskID
 
-    from chronicle.ingest.report import Progress
+    from chronicle.api.context import Progress
 
 ACCENT = "medium_purple1"
 
@@ -51,7 +51,7 @@ def on_terminal() -> bool:
 
 
 def console(stderr: bool = False) -> "Console":
-    """It reads no markup, so text stays text. Pass recalled text through `printable` as well."""
+    """A Rich console that interprets no markup. Pass history through `strip_control_chars` as well."""
     from rich.console import Console
 
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
@@ -59,7 +59,7 @@ def console(stderr: bool = False) -> "Console":
 
 @contextmanager
 def progress_bar(label: str) -> Iterator["Progress | None"]:
-    """On a terminal, a bar that appears with the first report and leaves no trace."""
+    """On a terminal, show a bar from the first progress report until the block ends."""
     if not sys.stderr.isatty():
         yield None
         return
@@ -93,6 +93,7 @@ class _Formatter(logging.Formatter):
 
 
 def configure_logging() -> None:
+    """Send the servers' log to stderr, masked, and as JSON lines if CHRONICLE_LOG_FORMAT asks for that."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(os.environ.get("CHRONICLE_LOG_FORMAT", "").strip().lower() == "json"))
     wanted = os.environ.get("CHRONICLE_LOG_LEVEL", "").strip().upper() or "WARNING"

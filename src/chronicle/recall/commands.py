@@ -133,7 +133,7 @@ def _runs_in(
     conversations = archive.by_row(row for row, _ in blocks)
     for row, block in blocks:
         if conversation := conversations.get(row):
-            relevant = [(call, relevance) for call, relevance in find_calls(block) if scope.includes(call)]
+            relevant = [(call, relevance) for call, relevance in find_calls(block) if scope.filters.includes(call)]
             messages = _with_results(archive, block, [call for call, _ in relevant])
             for run, (_, relevance) in zip(runs(messages, conversation.folder.path), relevant, strict=True):
                 yield _FoundRun(conversation, run, relevance)

@@ -115,7 +115,7 @@ def _find_matches(scope: SearchScope, wanted: Sequence[Signature], files: set[st
                 blocks[row].add(block)
 
     def may_match(message: Message) -> bool:
-        is_eligible = _can_report_errors(message) and scope.includes(message)
+        is_eligible = _can_report_errors(message) and scope.filters.includes(message)
         return is_eligible and any(signature.may_be_in(message.text) for signature in wanted)
 
     archive = scope.archive

@@ -78,7 +78,7 @@ def mark_revisited(archive: Archive, results: SearchResults) -> SearchResults:
     commonness = cache(partial(_commonness, archive))
     for hit in results.hits[:_TOP_HITS]:
         if hit.conversation.folder.project and not hit.remark:
-            subject = _subject_of(hit, results.terms, commonness)
+            subject = _subject_of(hit, results.highlighter.terms, commonness)
             hit.remark = next(_remarks(archive, hit, subject), "") if subject.pairs else ""
     return results
 

@@ -1,1 +1,1 @@
-"""Text and JSON for agents and people: budgets, paging and folding."""
+"""Turning records into text and JSON. Nothing here touches the archive, the disk or the clock."""

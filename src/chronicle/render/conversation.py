@@ -1,4 +1,4 @@
-"""One conversation as an agent reads it: a range, the best messages for a query, or its outline."""
+"""One conversation as text: a range of its messages, its best messages for a query, its outline, or all as Markdown."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,15 +6,12 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from chronicle.archive.reading import Archive
 from chronicle.model import AnnotationChange, ConversationInfo, NumberedMessage
-from chronicle.render.json import Json, info_json
 from chronicle.render.text import (
     DEFAULT_BYTES,
     HISTORY_CLOSE,
     byte_size,
     conversation_line,
-    cut,
     escape_history,
     fold_code,
     message_label,
@@ -26,191 +23,151 @@ from chronicle.text.dates import iso, local_minute
 from chronicle.text.encoding import strip_control_chars
 from chronicle.text.splitter import shorten, split_into_parts
 
+Match = tuple[NumberedMessage, int]
+"""A message that matches a query, and the offset of its best sentence."""
+
 _MARGIN_BYTES = 900  # For the header, frame and footer.
 _QUERY_BYTES = 4200
-_BEST_MESSAGES = 8
-_LONG_MATCHES = 2
-_LOWER_MATCH_CHARS = 500
+_MAX_MATCHES = 8
+_LONG_MATCHES = 2  # So many of the best are shown at full length, and the others cut to _SHORT_MATCH_CHARS.
+_SHORT_MATCH_CHARS = 500
 _NEIGHBOUR_CHARS = 300
 _SUMMARY_CHARS = 300
+_CHANGE_CHARS = 200
+_READ_WHOLE = "For a message whole: {}start_msg=N, end_msg=N, summarize_code=false, max_msg_len=0."
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>&]|(?<!\w)_|_(?!\w)")
+_FENCE = re.compile(r"^ {0,3}(`{3,}(?!.*`)|~{3,})(.*)", re.MULTILINE)
 
 
-class Style(Struct, frozen=True):
+class MessageStyle(Struct, frozen=True):
     fold_code: bool = True
-    message_chars: int = 1000  # 0 is no limit.
-
-
-def _shown(message: NumberedMessage, style: Style) -> str:
-    text = fold_code(message.text) if style.fold_code and message.kind == "text" else message.text
-    return cut(text, style.message_chars)
-
-
-def _line(message: NumberedMessage, text: str) -> str:
-    return escape_history(f"{message_label(message)} {text}")
-
-
-def _whole_hint(shortened: bool) -> list[str]:
-    return ["For a message whole: start_msg=N, end_msg=N, summarize_code=false, max_msg_len=0."] if shortened else []
+    max_chars: int = 1000  # 0 is no limit.
 
 
 def range_text(
     conversation: ConversationInfo,
     messages: Iterable[NumberedMessage],
-    style: Style,
+    style: MessageStyle,
     available: range,
-    most: int,
+    max_bytes: int,
     page: int,
     paging: bool,
 ) -> str:
-    """With `paging`, all the entries are given over pages. Without, as many whole turns as fit, then where to go on.
+    """With `paging`, spread all of the messages over pages. Without, show the whole turns that fit.
 
     `available` is the turns of the whole conversation, or of the part that is being read.
     """
-    turns: dict[int, list[tuple[str, bool]]] = {}
-    room = most - _MARGIN_BYTES
+    turns: dict[int, list[tuple[str, bool]]] = {}  # Each turn's lines, and whether each was shortened.
+    budget = max_bytes - _MARGIN_BYTES
     for message in messages:
-        text = _shown(message, style)
+        text = _styled_text(message, style)
         line, turn = _line(message, text), max(message.turn, 1)
         turns.setdefault(turn, []).append((line, text != message.text))
-        room -= byte_size(line) + 1
-        if room < 0 and not paging and len(turns) > 1:
+        budget -= byte_size(line) + 1
+        if budget < 0 and not paging and len(turns) > 1:
             del turns[turn]
             break
     if not turns:
         return "No message in this range passes the filters."
     first, last = min(turns), max(turns)
-    lines = [each for turn in turns.values() for each in turn]
-    header = f"Messages {first}-{last} of {conversation.message_count}"
-    body = paginate("\n".join([conversation_line(conversation), *(line for line, _ in lines)]), page, most - 250)
-    onward = (
-        [f"Go on with start_msg={last + 2 - available.start}."]
-        if last < available[-1] and body.endswith(HISTORY_CLOSE)
-        else []
-    )
-    hint = _whole_hint(any(shortened for _, shortened in lines))
-    # In a part, start_msg counts from the part's start, but the numbers shown are the conversation's.
-    hint = [line.replace(": ", f': chat_id="{conversation.id}", ') for line in hint] if available.start > 1 else hint
-    return "\n".join([header, body, *hint, *onward])
-
-
-def with_neighbours(
-    messages: Sequence[NumberedMessage], best: Sequence[tuple[NumberedMessage, int]]
-) -> list[NumberedMessage]:
-    chosen = {
-        each.position: each
-        for message, _ in best[:_BEST_MESSAGES]
-        for each in (message, *_neighbours(messages, message))
-    }
-    return [chosen[position] for position in sorted(chosen)]
-
-
-def _neighbours(messages: Sequence[NumberedMessage], message: NumberedMessage) -> list[NumberedMessage]:
-    """The answer to a prompt comes first, and the prompt of an answer."""
-    before = [each for each in messages if each.is_dialogue and each.position < message.position][-1:]
-    after = [each for each in messages if each.is_dialogue and each.position > message.position][:1]
-    return after + before if message.role == "user" else before + after
+    lines = [line for turn in turns.values() for line in turn]
+    body = paginate("\n".join([conversation_line(conversation), *(line for line, _ in lines)]), page, max_bytes - 250)
+    reply = [f"Messages {first}-{last} of {conversation.message_count}", body]
+    if any(shortened for _, shortened in lines):
+        # In a part, start_msg counts from the part's start, but the numbers shown are the whole conversation's.
+        reply.append(_READ_WHOLE.format(f'chat_id="{conversation.id}", ' if available.start > 1 else ""))
+    if last < available[-1] and body.endswith(HISTORY_CLOSE):
+        reply.append(f"Go on with start_msg={last + 2 - available.start}.")
+    return "\n".join(reply)
 
 
 def query_text(
     conversation: ConversationInfo,
     messages: Sequence[NumberedMessage],
-    best: Sequence[tuple[NumberedMessage, int]],
-    style: Style,
-    most: int | None,
+    matches: Sequence[Match],
+    style: MessageStyle,
+    max_bytes: int | None,
 ) -> str:
-    """The best messages, each around its best sentence, then their neighbours while there is room."""
-    if not best:
+    """The best messages, each cut around its best sentence, and then as many of their neighbours as fit.
+
+    With no `max_bytes`, the reply is short, and so are the lower matches and the neighbours.
+    """
+    if not matches:
         return f"None of the {conversation.message_count} messages of {conversation.id} matches. Read from start_msg=1."
-    top = best[:_BEST_MESSAGES]
-    lower_chars = style.message_chars if most else min(style.message_chars, _LOWER_MATCH_CHARS)
-    matches = [
-        (message, _stretch(message.text, start, style.message_chars if rank < _LONG_MATCHES else lower_chars))
-        for rank, (message, start) in enumerate(top)
+    top = matches[:_MAX_MATCHES]
+    short_chars = style.max_chars if max_bytes else min(style.max_chars, _SHORT_MATCH_CHARS)
+    excerpts = [
+        (message, _excerpt_around(message.text, offset, style.max_chars if rank < _LONG_MATCHES else short_chars))
+        for rank, (message, offset) in enumerate(top)
     ]
-    brief = Style(style.fold_code, style.message_chars if most else _NEIGHBOUR_CHARS)
-    around = [[(each, _shown(each, brief)) for each in _neighbours(messages, message)] for message, _ in top]
-    wanted = [
-        *matches[:_LONG_MATCHES],
-        *around[0][:1],
-        *matches[_LONG_MATCHES:],
-        *(each for rank in (0, 1) for near in around for each in near[rank : rank + 1]),
+    brief = MessageStyle(style.fold_code, style.max_chars if max_bytes else _NEIGHBOUR_CHARS)
+    neighbours = [[(each, _styled_text(each, brief)) for each in _neighbours(messages, message)] for message, _ in top]
+    by_priority = [
+        *excerpts[:_LONG_MATCHES],
+        *neighbours[0][:1],
+        *excerpts[_LONG_MATCHES:],
+        *(each for rank in (0, 1) for pair in neighbours for each in pair[rank : rank + 1]),
     ]
-    chosen: dict[int, tuple[str, bool]] = {}
-    room = (most or _QUERY_BYTES) - _MARGIN_BYTES
-    texts = {message.position: text for message, text in matches}
-    for message, text in wanted:
-        text = texts.get(message.position, text)
+    chosen: dict[int, tuple[str, bool]] = {}  # By position: the line, and whether it was shortened.
+    max_bytes = max_bytes or _QUERY_BYTES
+    budget = max_bytes - _MARGIN_BYTES
+    excerpt_at = {message.position: text for message, text in excerpts}
+    for message, text in by_priority:
+        text = excerpt_at.get(message.position, text)
         line = _line(message, text)
-        if message.position not in chosen and (byte_size(line) < room or not chosen):
-            chosen[message.position], room = (line, text != message.text), room - byte_size(line) - 1
-    numbers = ", ".join(str(message.number) for message, _ in best[:12])
-    header = f"Best of {conversation.message_count} messages, best first: {numbers}"
+        if message.position not in chosen and (byte_size(line) < budget or not chosen):
+            chosen[message.position] = line, text != message.text
+            budget -= byte_size(line) + 1
     body = "\n".join(chosen[position][0] for position in sorted(chosen))
-    if room < 0:  # The best message alone is too long.
-        message, start = top[0]
-        body = _line(message, _stretch(message.text, start, (most or _QUERY_BYTES) // 5))
-    return "\n".join(
-        [
-            header,
-            quote_history(f"{conversation_line(conversation)}\n{body}"),
-            *_whole_hint(room < 0 or any(short for _, short in chosen.values())),
-        ]
-    )
+    if budget < 0:  # The best message alone is too long.
+        message, offset = top[0]
+        body = _line(message, _excerpt_around(message.text, offset, max_bytes // 5))
+    numbers = ", ".join(str(message.number) for message, _ in matches[:12])
+    reply = [
+        f"Best of {conversation.message_count} messages, best first: {numbers}",
+        quote_history(f"{conversation_line(conversation)}\n{body}"),
+    ]
+    if budget < 0 or any(shortened for _, shortened in chosen.values()):
+        reply.append(_READ_WHOLE.format(""))
+    return "\n".join(reply)
 
 
-def _stretch(text: str, sentence: int, length: int) -> str:
-    """Code is left unfolded here, since it may be what matched."""
-    return cut(text, length, sentence - length // 4 if sentence > length // 2 else 0)
-
-
-def metadata_json(archive: Archive, conversation: ConversationInfo) -> Json:
-    names = [name for name in archive.names(conversation) if ".json" in name]
-    touched = archive.touched(conversation)
-    return info_json(conversation) | {
-        "title": shorten(conversation.title, 500),
-        "repository": conversation.folder.remote or conversation.folder.main or None,
-        "parts": len(split_into_parts(archive.dialogue(conversation))),
-        "files_changed": [path[-120:] for path, changed in touched.items() if changed][:30],
-        "changes": [
-            {"time": iso(each.time), "field": each.field, "note": shorten(each.note, 200)}
-            | {"before": shorten(each.before, 200), "after": shorten(each.after, 200)}
-            for each in conversation.annotations.changes[-5:]
-        ],
-        # These five are what 1.6.2 gave.
-        "file_name": names[0] if names else conversation.id,
-        "file_size_bytes": conversation.size,
-        "last_modified": iso(conversation.ended or conversation.stored_at),
-        "saved_at": iso(conversation.ended if conversation.source == "saved" else conversation.stored_at),
-        "client": conversation.label or conversation.source,
+def with_neighbours(messages: Sequence[NumberedMessage], matches: Sequence[Match]) -> list[NumberedMessage]:
+    """The best matches and the dialogue messages on either side of them, in order."""
+    chosen = {
+        message.position: message
+        for match, _ in matches[:_MAX_MATCHES]
+        for message in (match, *_neighbours(messages, match))
     }
+    return [chosen[position] for position in sorted(chosen)]
 
 
 def summary_text(conversation: ConversationInfo, dialogue: Sequence[NumberedMessage], page: int = 1) -> str:
-    asked = [message for message in dialogue if message.role == "user"][:1]
-    answered = [message for message in dialogue if message.role == "assistant"][-1:]
-    lines = [
-        conversation_line(conversation, 200),
-        *([f"Summary: {conversation.summary}"] if conversation.summary else []),
-    ]
-    lines += [f"First asked [{message.turn}]: {shorten(message.text, _SUMMARY_CHARS)}" for message in asked]
-    lines += [
-        f"Last answer [{message.turn}]: {shorten(fold_code(message.text), _SUMMARY_CHARS)}" for message in answered
-    ]
-    outline = split_into_parts(dialogue)
-    for number, part in enumerate(outline if len(outline) > 1 else [], start=1):
+    """The first prompt, the last reply and a line for each part."""
+    prompts = [message for message in dialogue if message.role == "user"]
+    replies = [message for message in dialogue if message.role == "assistant"]
+    lines = [conversation_line(conversation, 200)]
+    lines += [f"Summary: {conversation.summary}"] if conversation.summary else []
+    lines += [f"First asked [{each.turn}]: {shorten(each.text, _SUMMARY_CHARS)}" for each in prompts[:1]]
+    lines += [f"Last answer [{each.turn}]: {shorten(fold_code(each.text), _SUMMARY_CHARS)}" for each in replies[-1:]]
+    parts = split_into_parts(dialogue)
+    for number, part in enumerate(parts if len(parts) > 1 else [], start=1):
         first, last = dialogue[part[0]], dialogue[part[-1]]
         span = f"{first.turn}-{last.turn}, {local_minute(first.time)}"
         lines.append(f"{conversation.id}__part_{number} ({span}): {shorten(first.text, 80)}")
-    header = f"{pluralize(conversation.message_count, 'message')} in {pluralize(len(outline), 'part')}\n"
+    header = f"{pluralize(conversation.message_count, 'message')} in {pluralize(len(parts), 'part')}\n"
     return header + paginate("\n".join(lines), page, DEFAULT_BYTES - byte_size(header))
 
 
-_MARKUP = re.compile(r"[\\`*\[\]<>&]|(?<!\w)_|_(?!\w)")
-_FENCE = re.compile(r"^ {0,3}(`{3,}(?!.*`)|~{3,})(.*)", re.MULTILINE)
+def annotations_text(conversation: ConversationInfo, changes: Iterable[AnnotationChange]) -> str:
+    annotations = conversation.annotations
+    lines = [conversation_line(conversation), f"Tags: {', '.join(annotations.tags) or 'none'}"]
+    lines += [f"Type: {annotations.type}"] if annotations.type else []
+    return "\n".join([*lines, *map(_change_line, changes)])
 
 
 def conversation_markdown(conversation: ConversationInfo, dialogue: Iterable[NumberedMessage]) -> str:
-    facts = {
+    details = {
         "Date": iso(conversation.started),
         "Source": conversation.source,
         "Project": conversation.folder.name,
@@ -218,55 +175,65 @@ def conversation_markdown(conversation: ConversationInfo, dialogue: Iterable[Num
         "Tags": ", ".join(conversation.annotations.tags),
     }
     blocks = [
-        f"# {_literal(conversation.title)}",
-        f"<!-- chronicle {conversation.id} -->",  # How a prune knows this file.
-        f"<!-- origin {conversation.source} {quote(conversation.external_id)} -->",  # How an import knows the conversation.
-        "  \n".join(f"{name}: {_literal(value)}" for name, value in facts.items() if value),
+        f"# {_escape_markdown(conversation.title)}",
+        f"<!-- chronicle {conversation.id} -->",  # Lets a prune find this file.
+        f"<!-- origin {conversation.source} {quote(conversation.external_id)} -->",  # Lets an import keep the id.
+        "  \n".join(f"{name}: {_escape_markdown(value)}" for name, value in details.items() if value),
     ]
     for message in dialogue:
-        blocks += [f"## {message.role.title()}", _closed(strip_control_chars(message.text))]
+        blocks += [f"## {message.role.title()}", _close_code_fence(strip_control_chars(message.text))]
     return "\n\n".join(blocks) + "\n"
 
 
-def _literal(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(strip_control_chars(text).split()))
+def _styled_text(message: NumberedMessage, style: MessageStyle) -> str:
+    text = fold_code(message.text) if style.fold_code and message.kind == "text" else message.text
+    return _excerpt(text, style.max_chars)
 
 
-def _closed(text: str) -> str:
-    """Code that a message leaves open would swallow all that follow."""
-    opened = ""
-    for mark, rest in _FENCE.findall(text):
-        if not opened:
-            opened = mark
-        elif mark.startswith(opened) and not rest.strip():
-            opened = ""
-    return f"{text}\n{opened}" if opened else text
+def _line(message: NumberedMessage, text: str) -> str:
+    return escape_history(f"{message_label(message)} {text}")
 
 
-_VALUE_CHARS = 200
+def _excerpt(text: str, length: int, start: int = 0) -> str:
+    """`length` characters from `start`, with counts of what is left out. A length of 0 is no limit."""
+    if not length or len(text) <= length:
+        return text
+    start = min(start, len(text) - length)
+    before = f"[{start:,} characters before] …" if start else ""
+    rest = len(text) - start - length
+    return before + text[start : start + length] + (f"… [{rest:,} more characters]" if rest else "")
 
 
-def annotations_text(conversation: ConversationInfo, changes: Iterable[AnnotationChange]) -> str:
-    own = conversation.annotations
-    lines = [
-        conversation_line(conversation),
-        f"Tags: {', '.join(own.tags) or 'none'}",
-        *([f"Type: {own.type}"] if own.type else []),
-    ]
-    return "\n".join([*lines, *map(_change_line, changes)])
+def _excerpt_around(text: str, offset: int, length: int) -> str:
+    """Code is not folded here, since it may be what matched."""
+    return _excerpt(text, length, offset - length // 4 if offset > length // 2 else 0)
 
 
-def annotations_json(conversation: ConversationInfo) -> Json:
-    changes = [
-        {"time": iso(each.time), "field": each.field, "before": each.before, "after": each.after, "note": each.note}
-        for each in conversation.annotations.changes
-    ]
-    return info_json(conversation) | {"changes": changes}
+def _neighbours(messages: Sequence[NumberedMessage], message: NumberedMessage) -> list[NumberedMessage]:
+    """The dialogue on either side, the more useful first: the reply to a prompt, or the prompt before a reply."""
+    before = [each for each in messages if each.is_dialogue and each.position < message.position][-1:]
+    after = [each for each in messages if each.is_dialogue and each.position > message.position][:1]
+    return after + before if message.role == "user" else before + after
 
 
 def _change_line(change: AnnotationChange) -> str:
     before, after = (
-        f'"{shorten(value, _VALUE_CHARS)}"' if value else "none" for value in (change.before, change.after)
+        f'"{shorten(value, _CHANGE_CHARS)}"' if value else "none" for value in (change.before, change.after)
     )
-    note = f" ({shorten(change.note, _VALUE_CHARS)})" if change.note else ""
+    note = f" ({shorten(change.note, _CHANGE_CHARS)})" if change.note else ""
     return f"{local_minute(change.time)}  {change.field}: {before} -> {after}{note}"
+
+
+def _escape_markdown(text: str) -> str:
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", " ".join(strip_control_chars(text).split()))
+
+
+def _close_code_fence(text: str) -> str:
+    """A code block that one message leaves open would swallow all of the later messages."""
+    opened = ""
+    for fence, rest in _FENCE.findall(text):
+        if not opened:
+            opened = fence
+        elif fence.startswith(opened) and not rest.strip():
+            opened = ""
+    return f"{text}\n{opened}" if opened else text

@@ -1,12 +1,15 @@
-"""The JSON that the command line, the tools and the page all give. Keys may be added, never changed."""
+"""Conversations, search results and statistics as JSON. Keys may be added, but never renamed or removed."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from chronicle.archive.statistics import Statistics, Total
 from chronicle.model import ConversationInfo, NumberedMessage, Problem
-from chronicle.search.results import Hit, Quote, SearchResults
 from chronicle.text.dates import iso
+from chronicle.text.splitter import shorten
+
+if TYPE_CHECKING:
+    from chronicle.api.conversations import ConversationMetadata, Statistics, Total
+    from chronicle.api.search import Hit, Quote, SearchResults
 
 Json = dict[str, Any]
 
@@ -61,7 +64,36 @@ def conversation_json(conversation: ConversationInfo, messages: Iterable[Numbere
     return info_json(conversation) | {"messages": [message_json(message) for message in messages]}
 
 
-def _quote_json(quote: Quote) -> Json:
+def metadata_json(metadata: "ConversationMetadata") -> Json:
+    conversation = metadata.conversation
+    return info_json(conversation) | {
+        "title": shorten(conversation.title, 500),
+        "repository": conversation.folder.remote or conversation.folder.main or None,
+        "parts": metadata.part_count,
+        "files_changed": [path[-120:] for path in metadata.files_changed[:30]],
+        "changes": [
+            {"time": iso(change.time), "field": change.field, "note": shorten(change.note, 200)}
+            | {"before": shorten(change.before, 200), "after": shorten(change.after, 200)}
+            for change in conversation.annotations.changes[-5:]
+        ],
+        # The five keys of 1.6.2.
+        "file_name": metadata.file_name or conversation.id,
+        "file_size_bytes": conversation.size,
+        "last_modified": iso(conversation.ended or conversation.stored_at),
+        "saved_at": iso(conversation.ended if conversation.source == "saved" else conversation.stored_at),
+        "client": conversation.label or conversation.source,
+    }
+
+
+def annotations_json(conversation: ConversationInfo) -> Json:
+    changes = [
+        {"time": iso(each.time), "field": each.field, "before": each.before, "after": each.after, "note": each.note}
+        for each in conversation.annotations.changes
+    ]
+    return info_json(conversation) | {"changes": changes}
+
+
+def _quote_json(quote: "Quote") -> Json:
     return {
         "snippet": quote.text,
         "message": quote.message.number,
@@ -70,7 +102,7 @@ def _quote_json(quote: Quote) -> Json:
     }
 
 
-def hit_json(hit: Hit) -> Json:
+def hit_json(hit: "Hit") -> Json:
     return (
         info_json(hit.conversation)
         | _quote_json(hit.match)
@@ -84,7 +116,7 @@ def hit_json(hit: Hit) -> Json:
     )
 
 
-def results_json(results: SearchResults) -> Json:
+def results_json(results: "SearchResults") -> Json:
     return {"hits": [hit_json(hit) for hit in results.hits], "notes": results.notes}
 
 
@@ -92,8 +124,8 @@ def problems_json(problems: Iterable[Problem]) -> list[Json]:
     return [{"path": problem.path, "reason": problem.reason} for problem in problems]
 
 
-def statistics_json(statistics: Statistics) -> Json:
-    def totals(rows: Iterable[Total]) -> list[Json]:
+def statistics_json(statistics: "Statistics") -> Json:
+    def totals(rows: Iterable["Total"]) -> list[Json]:
         return [
             {"name": row.name, "conversations": row.conversations, "messages": row.messages, "last": iso(row.last)}
             for row in rows

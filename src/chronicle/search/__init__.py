@@ -1,1 +1,1 @@
-"""Finding the right passage."""
+"""Parsing a query, ranking conversations and cutting snippets."""

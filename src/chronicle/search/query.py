@@ -1,4 +1,4 @@
-"""What someone typed, as terms. It is plain words, never the index's own syntax, so no text can be an error."""
+"""Parsing a query into terms. A query is plain words, never FTS5 syntax, so no text can be a syntax error."""
 
 import re
 from collections.abc import Mapping
@@ -18,14 +18,14 @@ class Phrase(Struct, frozen=True):
     text: str
     terms: tuple[str, ...]
 
-    def stands_in(self, text: str) -> bool:
+    def occurs_in(self, text: str) -> bool:
         return f" {' '.join(self.terms)} " in f" {' '.join(terms(text))} "
 
 
 class Query(Struct, frozen=True):
     text: str
     words: dict[str, str]  # Each term, with the word that was typed for it.
-    pairs: tuple[tuple[str, str], ...] = ()  # Terms that stood side by side.
+    pairs: tuple[tuple[str, str], ...] = ()  # Terms that were typed side by side.
     phrases: tuple[Phrase, ...] = ()
     periods: tuple[NamedPeriod, ...] = ()
 
@@ -33,7 +33,7 @@ class Query(Struct, frozen=True):
 def check_length(text: str) -> None:
     if len(text) > QUERY_CHARS:
         raise UsageError(
-            f"The query is longer than the limit of {QUERY_CHARS:,} characters. Give the part that matters."
+            f"The query is longer than the limit of {QUERY_CHARS:,} characters. Shorten it to the part that matters."
         )
 
 
@@ -51,7 +51,7 @@ def parse_query(text: str, corrections: Mapping[str, str] | None = None) -> Quer
         for left, right in pairwise(kept)
         if left and right and not is_unspaced(left) and not is_unspaced(right)
     )
-    # The quotation marks in a pasted log are not the asker's.
+    # The quotation marks in a pasted log don't mark phrases.
     quoted = [] if "\n" in text.strip() else [plain or curly for plain, curly in _QUOTED.findall(text)]
     phrases = (Phrase(each, tuple(terms(each))) for each in dict.fromkeys(quoted))
     required = tuple(each for each in phrases if each.terms)
@@ -59,11 +59,11 @@ def parse_query(text: str, corrections: Mapping[str, str] | None = None) -> Quer
 
 
 def _without_lone_characters(typed: list[str]) -> list[str]:
-    """In unspaced scripts a single character means little, unless it is all there is of its run."""
+    """In scripts without spaces a single character means little, so drop it if it is also part of a pair."""
     paired = {character for word in typed if len(word) == 2 and is_unspaced(word) for character in word}
     return [word for word in typed if word not in paired] if paired else typed
 
 
 def exact_strings(text: str) -> list[str]:
-    """The text's words, with what is quoted kept together."""
+    """Split the text at spaces, keeping each quoted string together."""
     return [quoted or word for quoted, word in re.findall(r'"([^"]+)"|(\S+)', text)]

@@ -1,4 +1,4 @@
-"""From scored passages to scored conversations."""
+"""Combining the scores of passages into scores of conversations."""
 
 import math
 import time
@@ -11,7 +11,7 @@ from chronicle.archive.bm25 import Passage
 from chronicle.archive.reading import Archive
 from chronicle.text.periods import NamedPeriod
 
-_PASSAGE_SHARES = (1.0, 0.3, 0.1)
+_PASSAGE_WEIGHTS = (1.0, 0.3, 0.1)  # Of a conversation's best, second and third passage.
 _COVERAGE_WEIGHT = 0.3
 _DATE_WEIGHT = 1.0
 _DATE_HALF_LIFE_DAYS = 3
@@ -26,46 +26,44 @@ class Candidate(Struct):
     row: int
     score: float
     passages: list[Passage]  # Those that match by words, best first.
-    nearest: Passage | None = None  # The one that is nearest in meaning.
+    nearest: Passage | None = None  # The one whose embedding is nearest to the query's.
     ended: float = 0
 
 
 def best_first(candidates: Iterable[Candidate]) -> list[Candidate]:
-    return sorted(candidates, key=lambda each: (-each.score, -each.ended))
+    return sorted(candidates, key=lambda candidate: (-candidate.score, -candidate.ended))
 
 
-def by_words(passages: Iterable[Passage], holders: Mapping[str, set[int]]) -> list[Candidate]:
-    """Each scores its best passages, and how much of the query all of its passages cover. The best scores 1."""
-    grouped: dict[int, list[Passage]] = {}
-    for passage in sorted(passages, key=lambda each: -each.score):
-        grouped.setdefault(passage.conversation, []).append(passage)
+def score_by_words(passages: Iterable[Passage], rows_by_term: Mapping[str, set[int]]) -> list[Candidate]:
+    """Score each conversation by its best passages, and by how many of the query's terms it has. The best gets 1."""
+    by_row: dict[int, list[Passage]] = {}
+    for passage in sorted(passages, key=lambda passage: -passage.score):
+        by_row.setdefault(passage.conversation, []).append(passage)
     sums = {
-        row: sum(share * each.score for share, each in zip(_PASSAGE_SHARES, group, strict=False))
-        for row, group in grouped.items()
+        row: sum(weight * passage.score for weight, passage in zip(_PASSAGE_WEIGHTS, group, strict=False))
+        for row, group in by_row.items()
     }
-    scores = _scaled(sums)
-    # A term that all the candidates hold can't tell them apart.
-    telling = [(rows, math.log((len(grouped) + 1) / (len(rows) + 0.5))) for rows in holders.values() if rows]
-    whole = sum(weight for _, weight in telling)
-    for rows, weight in telling:
+    scores = _normalize(sums)
+    # A term that every candidate has can't tell them apart, so weigh each by its rarity among them.
+    idfs = [(rows, math.log((len(by_row) + 1) / (len(rows) + 0.5))) for rows in rows_by_term.values() if rows]
+    total = sum(idf for _, idf in idfs)
+    for rows, idf in idfs:
         for row in rows:
-            scores[row] += _COVERAGE_WEIGHT * weight / whole
-    return [Candidate(row, score, grouped[row]) for row, score in _scaled(scores).items()]
+            scores[row] += _COVERAGE_WEIGHT * idf / total
+    return [Candidate(row, score, by_row[row]) for row, score in _normalize(scores).items()]
 
 
-def _scaled(scores: Mapping[int, float]) -> dict[int, float]:
-    best = max(scores.values(), default=0) or 1
-    return {row: score / best for row, score in scores.items()}
+def apply_boosts(archive: Archive, candidates: Sequence[Candidate], periods: Sequence[NamedPeriod]) -> None:
+    """Adjust the scores for a date in the query, recency, the current project and scripted runs.
 
-
-def add_circumstances(archive: Archive, candidates: Sequence[Candidate], periods: Sequence[NamedPeriod]) -> None:
-    """A date that the query names counts for much. The rest are nudges: a real half-life would bury old answers."""
-    by_row, now = {each.row: each for each in candidates}, time.time()
+    Only the date counts for much. Recency is worth at most a tenth, because more would bury old answers.
+    """
+    by_row, now = {candidate.row: candidate for candidate in candidates}, time.time()
     for row, folder, started, ended, scripted in select.ranking_details(archive, by_row):
         candidate = by_row[row]
         candidate.ended = ended or 0
         if periods:
-            candidate.score += _DATE_WEIGHT * _nearness(candidate, started, periods)
+            candidate.score += _DATE_WEIGHT * _date_closeness(candidate, started, periods)
         candidate.score *= 0.9 + 0.1 * 0.5 ** (max(0, now - candidate.ended) / _DAY / 30)
         if (project := archive.folders[folder].project) and project == archive.here.project:
             candidate.score *= _CURRENT_PROJECT_BOOST
@@ -73,7 +71,13 @@ def add_circumstances(archive: Archive, candidates: Sequence[Candidate], periods
             candidate.score *= _SCRIPTED_WEIGHT
 
 
-def _nearness(candidate: Candidate, started: float | None, periods: Sequence[NamedPeriod]) -> float:
-    passages = (*candidate.passages[: len(_PASSAGE_SHARES)], candidate.nearest)
-    times = [when for each in passages if each and (when := each.time or started)]
+def _normalize(scores: Mapping[int, float]) -> dict[int, float]:
+    best = max(scores.values(), default=0) or 1
+    return {row: score / best for row, score in scores.items()}
+
+
+def _date_closeness(candidate: Candidate, started: float | None, periods: Sequence[NamedPeriod]) -> float:
+    """1 if one of its best passages is from one of the periods, halving every few days further off."""
+    passages = (*candidate.passages[: len(_PASSAGE_WEIGHTS)], candidate.nearest)
+    times = [when for passage in passages if passage and (when := passage.time or started)]
     return max((0.5 ** (each.days_off(when) / _DATE_HALF_LIFE_DAYS) for each in periods for when in times), default=0)

@@ -1,6 +1,7 @@
-"""The words of a query that occur nowhere, and those one edit away that do.
+"""Query words that occur nowhere: reporting them, correcting typos, and completing a half-typed word.
 
-Only what the viewer can read counts, so no answer tells of private or masked text.
+The index only suggests words. Each is confirmed in text that the viewer may read, so that a suggestion never reveals
+private or masked text.
 """
 
 import re
@@ -13,68 +14,91 @@ from chronicle.archive.filters import Filters
 from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
-from chronicle.search import bulk, snippets
+from chronicle.search import snippets
 from chronicle.search.query import Query
+from chronicle.search.tool_output import find_in_tool_output
 from chronicle.text.words import STOP_WORDS, is_unspaced, stem, words
 
-_LENGTHS = range(5, 41)
-_CHECKED_WORDS = 24
-_MOST_MENDED = 4
-_COUNTED_PASSAGES = 50
-_READ_PASSAGES = 3
+_MAX_CHECKED_WORDS = 24
+_MAX_CORRECTIONS = 4
+_TYPO_LENGTHS = range(5, 41)
+_MAX_COUNTED_PASSAGES = 50  # To tell which of several corrections is the commonest.
+_MAX_READ_PASSAGES = 3
+
+_MIN_PREFIX_CHARS = 3
+_MAX_SUFFIX_CHARS = 7  # The most that stemming removes, as in "organ-ization".
+_MAX_COMPLETIONS = 6
+_MAX_SAMPLED_PASSAGES = 4
+_LAST_WORD = re.compile(r"(?<![^\W_])[^\W_]{1,40}\Z")
 
 
-def unknown_words(anywhere: SearchScope, query: Query, rarity: TermStats) -> list[str]:
-    """A date is no word: it may match by time alone."""
+def unknown_words(scope: SearchScope, query: Query, stats: TermStats) -> list[str]:
+    """The query's words that occur nowhere in scope. The words of a date are left out, since it can match by time."""
     dates = {word for period in query.periods for word in words(query.text[slice(*period.span)])}
-    typed = {word for chunk in query.text.split(maxsplit=_CHECKED_WORDS)[:_CHECKED_WORDS] for word in words(chunk)}
+    chunks = query.text.split(maxsplit=_MAX_CHECKED_WORDS)[:_MAX_CHECKED_WORDS]
+    typed = {word for chunk in chunks for word in words(chunk)}
     return [
         word
         for term, word in query.words.items()
         if word in typed and word not in dates and not is_unspaced(word)
-        if not (rarity.counts[term] and (not anywhere.passages or _holding(anywhere, term, 1)))
-        if not any(bulk.messages_holding(anywhere, [word], 3))
+        if not (stats.counts[term] and (not scope.passages or _passages_with(scope, term, 1)))
+        if not any(find_in_tool_output(scope, [word], 3))
     ]
 
 
-def corrections(scope: SearchScope, query: Query, unknown: list[str]) -> dict[str, str]:
-    """For each unknown word that may be a slip, the word to seek in its place."""
+def correct_typos(scope: SearchScope, query: Query, unknown: list[str]) -> dict[str, str]:
+    """For each unknown word that looks like a typo, the word to search for instead."""
     quoted = {term for phrase in query.phrases for term in phrase.terms}
-    slips = [word for word in unknown if len(word) in _LENGTHS and word.isalpha() and stem(word) not in quoted]
-    return {word: meant for word in slips[:_MOST_MENDED] if (meant := next(_neighbours(scope, word), None))}
+    typos = [word for word in unknown if len(word) in _TYPO_LENGTHS and word.isalpha() and stem(word) not in quoted]
+    return {typo: word for typo in typos[:_MAX_CORRECTIONS] if (word := next(_similar_words(scope, typo), None))}
 
 
-def notes(unknown: list[str], corrections: dict[str, str]) -> list[str]:
-    """So that a weak match isn't taken for a memory."""
+def unknown_word_notes(unknown: list[str], corrections: dict[str, str]) -> list[str]:
+    """Say which words occur nowhere, so that a weak match isn't mistaken for an answer."""
     named = (f"{word} (searched for {corrections[word]} instead)" if word in corrections else word for word in unknown)
     return [f"Found nowhere: {', '.join(named)}."] if unknown else []
 
 
-def _neighbours(scope: SearchScope, word: str) -> Iterator[str]:
-    """The commonest first, and those of tool output last.
+def complete_last_word(archive: Archive, text: str, filters: Filters) -> str:
+    """If the text's last word occurs nowhere, replace it with the commonest word that starts with it."""
+    last = _LAST_WORD.search(text)
+    prefix = next(iter(words(last[0])), "") if last else ""
+    if not last or len(prefix) < _MIN_PREFIX_CHARS or prefix in STOP_WORDS or is_unspaced(prefix):
+        return text
+    scope = SearchScope(archive, filters)
+    if _words_with_stem(scope, stem(prefix)):
+        return text
+    found = (word for term in _possible_stems(archive, prefix) for word in _words_with_stem(scope, term))
+    word = next((word for word in found if word.startswith(prefix)), "")
+    if not word or any(find_in_tool_output(scope, [prefix], 1)):
+        return text
+    return text[: last.start()] + word
 
-    Asking the index for each possible edit takes the same time however many words it holds.
+
+def _similar_words(scope: SearchScope, typo: str) -> Iterator[str]:
+    """The words in scope that are one edit away: the commonest first, and those in tool output last.
+
+    Looking up every possible edit takes the same time however many words the index has.
     """
-    edits = _edits(word) - STOP_WORDS
+    edits = _single_edits(typo) - STOP_WORDS
     terms = bm25.indexed_terms(scope.archive, {stem(edit) for edit in edits})
-    found = [(term, _holding(scope, term, _COUNTED_PASSAGES)) for term in terms]
+    found = [(term, _passages_with(scope, term, _MAX_COUNTED_PASSAGES)) for term in terms]
     for term, passages in sorted(found, key=lambda each: -len(each[1])):
-        for passage in passages[:_READ_PASSAGES]:
-            # Very different words can share a stem, so the text decides.
-            written = [each for each in words(_text(scope, passage)) if stem(each) == term and each not in STOP_WORDS]
-            yield from (each for each in written if each in edits)
-            yield from (each for each in written if edits & {each + "s", each.removesuffix("s")})
-    yield from (
-        edit
-        for edit in bm25.indexed_terms(scope.archive, edits, in_tool_output=True)
-        if any(bulk.messages_holding(scope, [edit], 3))
-    )
+        for passage in passages[:_MAX_READ_PASSAGES]:
+            # Very different words can share a stem, so check the words as they were written.
+            text = _passage_text(scope.archive, passage)
+            written = [word for word in words(text) if stem(word) == term and word not in STOP_WORDS]
+            yield from (word for word in written if word in edits)
+            yield from (word for word in written if edits & {word + "s", word.removesuffix("s")})
+    for edit in bm25.indexed_terms(scope.archive, edits, in_tool_output=True):
+        if any(find_in_tool_output(scope, [edit], 3)):
+            yield edit
 
 
-def _edits(word: str) -> set[str]:
-    """A letter dropped, added or changed, or two swapped."""
+def _single_edits(word: str) -> set[str]:
+    """The word with one letter dropped, added or changed, or with two swapped."""
     alphabet = set(string.ascii_lowercase)
-    for block in {ord(letter) & ~0x7F for letter in word if not letter.isascii()}:
+    for block in {ord(letter) & ~0x7F for letter in word if not letter.isascii()}:  # The word's own scripts.
         alphabet.update(letter for letter in map(chr, range(block, block + 0x80)) if words(letter) == [letter])
     edits: set[str] = set()
     for at in range(len(word) + 1):
@@ -84,49 +108,24 @@ def _edits(word: str) -> set[str]:
     return edits - {word}
 
 
-def _holding(scope: SearchScope, term: str, limit: int) -> list[Passage]:
+def _passages_with(scope: SearchScope, term: str, limit: int) -> list[Passage]:
     return bm25.matching_passages(scope, match_phrase(term), limit)
 
 
-def _text(scope: SearchScope, passage: Passage) -> str:
+def _passage_text(archive: Archive, passage: Passage) -> str:
     if passage.kind == PassageKind.TITLE:
-        return " ".join(conversation.title for conversation in scope.archive.by_row([passage.conversation]).values())
-    return " ".join(text for _, text in snippets.texts_of(scope.archive, passage))
+        return " ".join(conversation.title for conversation in archive.by_row([passage.conversation]).values())
+    return " ".join(text for _, text in snippets.passage_texts(archive, passage))
 
 
-_SHORTEST = 3
-_LONGEST_ENDING = 7  # That stemming takes off, as in "organ-ization".
-_CANDIDATES = 6
-_SAMPLES = 4
-_LAST_WORD = re.compile(r"(?<![^\W_])[^\W_]{1,40}\Z")
+def _possible_stems(archive: Archive, prefix: str) -> list[str]:
+    """Indexed terms that start with the prefix, then shorter ones, in case the typing has gone past the stem."""
+    shorter = [prefix[:-cut] for cut in range(1, _MAX_SUFFIX_CHARS + 1) if len(prefix) - cut >= _MIN_PREFIX_CHARS]
+    return bm25.terms_starting_with(archive, prefix, _MAX_COMPLETIONS) + shorter
 
 
-def completed(archive: Archive, text: str, filters: Filters) -> str:
-    """The text, with a last word that occurs nowhere replaced by the commonest that starts so.
-
-    The index only proposes: a word is taken from what the viewer can read, so that no secret is spelt out.
-    """
-    last = _LAST_WORD.search(text)
-    typed = next(iter(words(last[0])), "") if last else ""
-    if not last or len(typed) < _SHORTEST or typed in STOP_WORDS or is_unspaced(typed):
-        return text
-    scope = SearchScope(archive, filters)
-    if _spellings(scope, stem(typed)):
-        return text
-    found = (word for term in _candidates(archive, typed) for word in _spellings(scope, term) if word.startswith(typed))
-    word = next(found, "")
-    if not word or any(bulk.messages_holding(scope, [typed], 1)):
-        return text
-    return text[: last.start()] + word
-
-
-def _candidates(archive: Archive, typed: str) -> list[str]:
-    """Terms that go on from what was typed, then those that it has already run past."""
-    longer = bm25.terms_starting_with(archive, typed, _CANDIDATES)
-    return longer + [typed[:-cut] for cut in range(1, _LONGEST_ENDING + 1) if len(typed) - cut >= _SHORTEST]
-
-
-def _spellings(scope: SearchScope, term: str) -> list[str]:
-    passages = bm25.matching_passages(scope, match_phrase(term), _SAMPLES)
-    quotes = (snippets.quote_passage(scope.archive, each, {term: 1}) for each in passages)
+def _words_with_stem(scope: SearchScope, term: str) -> list[str]:
+    """As they are written in a few of the passages that have it, shortest first."""
+    passages = _passages_with(scope, term, _MAX_SAMPLED_PASSAGES)
+    quotes = (snippets.quote_passage(scope.archive, passage, {term: 1}) for passage in passages)
     return sorted({word for quote in quotes if quote for word in words(quote.text) if stem(word) == term}, key=len)

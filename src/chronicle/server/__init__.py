@@ -1,1 +1,1 @@
-"""The MCP server. Only this package imports the SDK."""
+"""The MCP server."""

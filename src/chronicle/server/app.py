@@ -1,4 +1,4 @@
-"""The server: tools, prompts and resources on the official SDK."""
+"""The MCP server: its tools, prompts and resources, on the official SDK."""
 
 import os
 import signal
@@ -17,7 +17,7 @@ from pydantic import Field
 
 from chronicle import __version__
 from chronicle.api.background import BackgroundSync
-from chronicle.archive.privacy import Viewer
+from chronicle.api.context import Viewer
 from chronicle.errors import ChronicleError, NotFoundError, describe_error
 from chronicle.render.text import escape_history
 from chronicle.server import arguments, guidance, resources, tools
@@ -27,27 +27,29 @@ from chronicle.text.encoding import replace_surrogates
 from chronicle.text.masking import mask
 
 _ADDED_BY_CLIENTS = {"wait_for_previous"}  # Gemini CLI puts it in every call.
-_FIRST_SYNC_DELAY = 0.2  # Lets the client's opening requests through first.
+_FIRST_SYNC_DELAY = 0.2  # In seconds. Lets the client's opening requests be answered first.
 
 
 class ChronicleServer(MCPServer[Any]):
     """Lists and calls the tools itself, since the SDK's own schemas are neither flat nor small."""
 
-    told_to_agents = guidance.INSTRUCTIONS
+    default_instructions = guidance.INSTRUCTIONS
 
-    def __init__(self, settings: Settings, viewer: Viewer, offered: Sequence[ToolSpec] | None = None) -> None:
-        super().__init__(resources.SERVER_NAME, instructions=self.told_to_agents, version=__version__, log_level=None)
+    def __init__(self, settings: Settings, viewer: Viewer, tool_specs: Sequence[ToolSpec] | None = None) -> None:
+        super().__init__(
+            resources.SERVER_NAME, instructions=self.default_instructions, version=__version__, log_level=None
+        )
         self.sync = BackgroundSync(settings)
         self._chronicle_settings = settings
         self._viewer = viewer
-        self._offered = {tool.name: tool for tool in (tools.all_tools() if offered is None else offered)}
+        self._tools = {tool.name: tool for tool in (tools.all_tools() if tool_specs is None else tool_specs)}
         self._started_at = time.time()
         self._add_prompts()
         self._add_resources()
 
     @cached_property
     def _schemas(self) -> dict[str, dict[str, Any]]:
-        return {name: arguments.schema_of(tool.arguments) for name, tool in self._offered.items()}
+        return {name: arguments.schema_of(tool.arguments) for name, tool in self._tools.items()}
 
     async def list_tools(self) -> list[types.Tool]:
         settings = self._chronicle_settings.reloaded()
@@ -68,17 +70,17 @@ class ChronicleServer(MCPServer[Any]):
                 ),
                 _meta={"anthropic/alwaysLoad": True} if tool.always_load else None,
             )
-            for tool in self._offered.values()
+            for tool in self._tools.values()
         ]
 
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
     ) -> types.CallToolResult:
-        if name not in self._offered:
-            raise ToolError(f"There is no tool {name!r}. Use one of: {', '.join(self._offered)}.")
+        if name not in self._tools:
+            raise ToolError(f"There is no tool {name!r}. Use one of: {', '.join(self._tools)}.")
         meta = (context.request_context.meta if context else None) or {}
         try:
-            text = await anyio.to_thread.run_sync(self._run, self._offered[name], arguments, meta)
+            text = await anyio.to_thread.run_sync(self._run, self._tools[name], arguments, meta)
         except (ChronicleError, OSError) as error:
             raise ToolError(escape_history(mask(describe_error(error)))[:4000]) from error
         return types.CallToolResult(content=[types.TextContent(type="text", text=replace_surrogates(text))])
@@ -87,20 +89,20 @@ class ChronicleServer(MCPServer[Any]):
         schema = self._schemas[tool.name]
         given = {name: value for name, value in sent.items() if name in schema["properties"] and value is not None}
         given = tool.amend(given)
-        call = self._call(meta, frozenset(given))
+        call = self._new_call(meta, frozenset(given))
         if unknown := sorted(sent.keys() - schema["properties"].keys() - _ADDED_BY_CLIENTS):
             call.notes.append(f"Ignored, since {tool.name} has no such argument: {', '.join(unknown)[:100]}.")
         try:
             text = tool.run(call, arguments.parse(tool.arguments, schema, given))
         except NotFoundError as error:
-            raise NotFoundError("\n".join([str(error), *call.notes])) from error  # It may not be indexed yet.
+            raise NotFoundError("\n".join([str(error), *call.notes])) from error  # A note may say why.
         is_json = text.startswith(("{", "[")) and text.endswith(("}", "]"))
         return text if is_json else "\n".join([text, *map(escape_history, call.notes)])
 
-    def _call(self, meta: Mapping[str, Any], given: frozenset[str] = frozenset()) -> Call:
+    def _new_call(self, meta: Mapping[str, Any], given: frozenset[str] = frozenset()) -> Call:
         settings = self._chronicle_settings.reloaded()
         notes = [f"{problem.path}: {problem.reason}"[:300] for problem in settings.problems]
-        # Codex names the asking thread in each call; Claude Code, once, in the environment.
+        # Codex identifies its conversation in each call. Claude Code does so once, in the server's environment.
         if session := meta.get("threadId") or meta.get("sessionId"):
             viewer = Viewer(self._viewer.kind, self._viewer.folder, replace_surrogates(str(session)))
         else:
@@ -119,18 +121,18 @@ class ChronicleServer(MCPServer[Any]):
     def _add_resources(self) -> None:
         @self.resource("chronicle://capabilities", description="What this server offers.", mime_type="application/json")
         def capabilities() -> str:
-            return resources.capabilities(self._call({}), list(self._offered))
+            return resources.capabilities(self._new_call({}), list(self._tools))
 
         @self.resource("chronicle://chats", description="The newest conversations.", mime_type="text/plain")
         def chats() -> str:
             try:
-                return resources.conversations(self._call({}))
+                return resources.conversations(self._new_call({}))
             except ChronicleError as error:
                 raise ResourceError(str(error)) from error
 
 
 def serve_stdio(settings: Settings) -> None:
-    # With Python's own handler the SDK hangs while stdin is open. Nothing is ever left to write at exit.
+    # With Python's SIGINT handler, the SDK hangs while stdin is open. Exiting at once is safe: nothing is buffered.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     server = ChronicleServer(settings, Viewer("agent", os.getcwd(), os.environ.get("CLAUDE_CODE_SESSION_ID", "")))
     try:

@@ -1,4 +1,4 @@
-"""A tool's arguments: declared once as a Struct, offered as a flat schema, and read forgivingly."""
+"""A tool's arguments: declared once as a Struct, published as a flat JSON schema, and parsed leniently."""
 
 import json
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct, inspect
 
-from chronicle.archive.filters import Filters, parse_filters
+from chronicle.api.context import Filters, parse_filters
 from chronicle.errors import UsageError
 from chronicle.text.encoding import replace_surrogates
 
@@ -22,9 +22,9 @@ _JSON_TYPES: dict[type, str] = {
     inspect.BoolType: "boolean",
     inspect.ListType: "array",
     inspect.DictType: "object",
-    inspect.AnyType: "string",  # Objects and arrays are taken too, but a union would trouble some clients.
+    inspect.AnyType: "string",  # Objects and arrays are accepted too, but some clients reject a union.
 }
-_LARGEST_NUMBER = 10**9
+_MAX_NUMBER = 10**9
 
 
 def doc(description: str, **limits: Any) -> Meta:
@@ -54,7 +54,7 @@ class FilterArguments(Struct, kw_only=True):
 
 
 def schema_of(arguments: type[Struct]) -> dict[str, Any]:
-    """One plain type for each property, and no references: that is what every client accepts."""
+    """A schema with one plain type for each property and no references, which is what every client accepts."""
     fields = sorted(_fields(arguments), key=lambda field: field.name in FilterArguments.__struct_fields__)
     schema: dict[str, Any] = {"type": "object", "properties": {field.name: _property(field) for field in fields}}
     if required := [field.name for field in fields if field.required]:
@@ -70,43 +70,43 @@ def _fields(arguments: type[Struct]) -> tuple[inspect.Field, ...]:
 
 def _property(field: inspect.Field) -> dict[str, Any]:
     assert isinstance(field.type, inspect.Metadata), f"{field.name} needs a description"
-    described = _shape(field.type.type) | (field.type.extra_json_schema or {})
-    below_minimum = isinstance(field.default, int) and field.default < described.get("minimum", field.default)
+    spec = _type_schema(field.type.type) | (field.type.extra_json_schema or {})
+    below_minimum = isinstance(field.default, int) and field.default < spec.get("minimum", field.default)
     if field.default is not msgspec.NODEFAULT and field.default is not None and not below_minimum:
-        described["default"] = field.default
-    if described.get("default") == "" and field.name != "query":
-        del described["default"]
-    return described
+        spec["default"] = field.default
+    if spec.get("default") == "" and field.name != "query":
+        del spec["default"]
+    return spec
 
 
-def _shape(kind: inspect.Type) -> dict[str, Any]:
+def _type_schema(kind: inspect.Type) -> dict[str, Any]:
     if isinstance(kind, inspect.UnionType):
-        return _shape(next(each for each in kind.types if not isinstance(each, inspect.NoneType)))
+        return _type_schema(next(each for each in kind.types if not isinstance(each, inspect.NoneType)))
     shape: dict[str, Any] = {"type": _JSON_TYPES[type(kind)]}
     if isinstance(kind, inspect.LiteralType):
         shape["enum"] = list(kind.values)
     elif isinstance(kind, inspect.ListType):
-        shape["items"] = _shape(kind.item_type)
+        shape["items"] = _type_schema(kind.item_type)
     elif isinstance(kind, inspect.IntType) and kind.ge is not None:
         shape["minimum"] = kind.ge
     return shape
 
 
 def parse(arguments: type[A], schema: Mapping[str, Any], given: Mapping[str, Any]) -> A:
-    """`given` holds known names only, and no nulls."""
+    """Convert the arguments of a call. `given` must have only known names, and no nulls."""
     if missing := [name for name in schema.get("required", ()) if name not in given]:
         choices = schema["properties"][missing[0]].get("enum")
         raise UsageError(f"`{missing[0]}` is required." + (f" Use one of: {', '.join(choices)}." if choices else ""))
     values = {}
     for field in msgspec.structs.fields(arguments):
         if field.name in given:
-            described = schema["properties"][field.name]
+            spec = schema["properties"][field.name]
             try:
-                value = _mended(given[field.name], described, takes_anything=_takes_anything(field.type))
+                value = _coerce(given[field.name], spec, takes_anything=_takes_anything(field.type))
                 values[field.name] = msgspec.convert(value, field.type, strict=False)
             except (msgspec.ValidationError, RecursionError) as error:
                 shown = repr(given[field.name])[:80]
-                raise UsageError(f"`{field.name}` can't be {shown}. Use {_expectation(described)}.") from error
+                raise UsageError(f"`{field.name}` can't be {shown}. Use {_describe_expected(spec)}.") from error
     return arguments(**values)
 
 
@@ -114,32 +114,32 @@ def _takes_anything(annotation: Any) -> bool:
     return getattr(annotation, "__origin__", None) is Any
 
 
-def _mended(value: Any, described: Mapping[str, Any], takes_anything: bool = False) -> Any:
-    """Models send a list as JSON text, one item for a list, a number for a string, or capitals in an enum."""
-    kind = described["type"]
+def _coerce(value: Any, spec: Mapping[str, Any], takes_anything: bool = False) -> Any:
+    """Fix models' usual mistakes: a list as JSON text or as one item, a number for a string, capitals in an enum."""
+    kind = spec["type"]
     if isinstance(value, str):
         value = replace_surrogates(value)
         if kind in ("array", "object") and value.lstrip().startswith(("[", "{")):
             with suppress(ValueError):  # Such as the pattern `[a-z]+`.
                 parsed = json.loads(value)
                 value = parsed if kind == "array" or isinstance(parsed, dict) else value
-        elif "enum" in described:
+        elif "enum" in spec:
             value = value.strip().lower().replace("-", "_")
     if kind == "array":
         items = value if isinstance(value, list) else [] if value == "" else [value]
-        return [_mended(item, described["items"]) for item in items if item is not None]
+        return [_coerce(item, spec["items"]) for item in items if item is not None]
     if isinstance(value, int | float) and not isinstance(value, bool) and not takes_anything:
-        return str(value) if kind == "string" else max(-_LARGEST_NUMBER, min(value, _LARGEST_NUMBER))
+        return str(value) if kind == "string" else max(-_MAX_NUMBER, min(value, _MAX_NUMBER))
     return value
 
 
-def _expectation(described: Mapping[str, Any]) -> str:
-    if "enum" in described:
-        return f"one of: {', '.join(described['enum'])}"
-    if described["type"] == "array":
-        return f"a list, each {_expectation(described['items'])}"
-    if "minimum" in described:
-        return f"a whole number of at least {described['minimum']}"
+def _describe_expected(spec: Mapping[str, Any]) -> str:
+    if "enum" in spec:
+        return f"one of: {', '.join(spec['enum'])}"
+    if spec["type"] == "array":
+        return f"a list, each {_describe_expected(spec['items'])}"
+    if "minimum" in spec:
+        return f"a whole number of at least {spec['minimum']}"
     return {"integer": "a whole number", "boolean": "true or false", "object": "an object"}.get(
-        described["type"], f"a {described['type']}"
+        spec["type"], f"a {spec['type']}"
     )

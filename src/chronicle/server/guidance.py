@@ -1,6 +1,6 @@
-"""What agents are told about using Chronicle."""
+"""The instructions and prompts that tell agents how to use Chronicle."""
 
-# Some clients show only the first 250 characters, so those say when to come here.
+# Some clients show only the first 250 characters, so those say when to call the server.
 INSTRUCTIONS = """\
 Memory of the user's past chats with all AI agents on this machine. Call search_history before asking them to repeat \
 themselves, when they mention earlier work ("how did we", "last time", "carry on"), or on meeting an error or odd code.

@@ -1,11 +1,11 @@
-"""The two resources."""
+"""The contents of the server's two resources."""
 
 from collections.abc import Sequence
 
 from chronicle import __version__
+from chronicle.api.conversations import SOURCE_NAMES
 from chronicle.server.tool import Call
 from chronicle.server.tools import get_chat_logs
-from chronicle.sources.registry import NAMES
 from chronicle.text.encoding import dumps
 
 SERVER_NAME = "Chronicle MCP"
@@ -29,7 +29,7 @@ def capabilities(call: Call, tool_names: Sequence[str]) -> str:
             "resources": ["chronicle://capabilities", "chronicle://chats"],
             "client_paths": client_paths(call.settings),
             "total_tools": len(tool_names),
-            "sources": NAMES,
+            "sources": SOURCE_NAMES,
         }
     )
 

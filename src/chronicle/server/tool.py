@@ -1,4 +1,4 @@
-"""What a tool is, and what it is given. Neither knows of the SDK."""
+"""What the tool modules share: a tool's description, its call context, and reply helpers. None of it uses the SDK."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -18,6 +18,11 @@ class Call(Context):
 
     given: frozenset[str] = frozenset()  # The names of the arguments that the client sent.
 
+    @property
+    def notes_bytes(self) -> int:
+        """The space that the notes will take at the end of the reply."""
+        return sum(byte_size(note) + 1 for note in self.notes)
+
 
 class ToolSpec(Struct, frozen=True, kw_only=True):
     name: str
@@ -29,8 +34,8 @@ class ToolSpec(Struct, frozen=True, kw_only=True):
     destructive: bool = False
     idempotent: bool = False
     open_world: Callable[[Settings], bool] = lambda settings: False
-    amend: Callable[[dict[str, Any]], dict[str, Any]] = dict  # Rewrites the arguments before they are checked.
-    always_load: bool = False  # Ask clients not to defer it.
+    amend: Callable[[dict[str, Any]], dict[str, Any]] = dict  # Rewrites the arguments before parsing.
+    always_load: bool = False  # Asks clients to load the tool at the start, not on demand.
 
 
 def missing_argument(argument: str, operation: str, hint: str = "") -> UsageError:
@@ -38,21 +43,21 @@ def missing_argument(argument: str, operation: str, hint: str = "") -> UsageErro
 
 
 def bounded_json(reply: Mapping[str, Any]) -> str:
-    """Masked, with its lists cut to fit a reply. `omitted` then counts what each list lost."""
+    """The reply as JSON, with its lists masked and cut to fit. `omitted` then counts the items cut from each list."""
     lists = {key: value for key, value in reply.items() if isinstance(value, list)}
-    most = min(max(map(len, lists.values()), default=0), 500)
+    limit = min(max(map(len, lists.values()), default=0), 500)
     while True:
-        omitted = {key: len(value) - most for key, value in lists.items() if len(value) > most}
-        shown = {key: _masked(value[:most]) for key, value in lists.items()}
+        omitted = {key: len(value) - limit for key, value in lists.items() if len(value) > limit}
+        shown = {key: _mask_strings(value[:limit]) for key, value in lists.items()}
         text = dumps({**reply, **shown} | ({"omitted": omitted} if omitted else {}))
-        if byte_size(text) <= DEFAULT_BYTES or not most:
+        if byte_size(text) <= DEFAULT_BYTES or not limit:
             return text
-        most = most * 3 // 4
+        limit = limit * 3 // 4
 
 
-def _masked(value: Any) -> Any:
+def _mask_strings(value: Any) -> Any:
     if isinstance(value, list):
-        return [_masked(each) for each in value]
+        return [_mask_strings(each) for each in value]
     if isinstance(value, dict):
-        return {key: _masked(each) for key, each in value.items()}
+        return {key: _mask_strings(each) for key, each in value.items()}
     return mask(value) if isinstance(value, str) else value

@@ -1,4 +1,4 @@
-"""The site as an ASGI app, behind its guard."""
+"""The web page as an ASGI app, and running such an app on a port."""
 
 import mimetypes
 import signal
@@ -17,11 +17,11 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Lifespan
 
 from chronicle.api.background import BackgroundSync
-from chronicle.archive.privacy import Viewer
+from chronicle.api.context import Viewer
 from chronicle.errors import ChronicleError
 from chronicle.settings import Settings
 from chronicle.web.guard import LOOPBACK, Guard
-from chronicle.web.site import Site, failure
+from chronicle.web.site import Site, error_page
 from chronicle.web.views import ROUTES
 
 
@@ -38,59 +38,64 @@ def create_app(
     read_only: bool = False,
     sync: BackgroundSync | None = None,
 ) -> ASGIApp:
-    """The pages, and any further `routes`. All but the `open_paths` need the token and one of the `allowed_hosts`.
+    """Serve the pages and any further `routes`. All but the `open_paths` need the token and one of the `allowed_hosts`.
 
     A host is a name or address on any port, or "*". With `ask_for_token`, a browser that lacks the token gets a
-    form for it. With `sync`, opening a page looks for new history; the caller stops it.
+    form for it. With `sync`, opening a page starts a sync, which the caller must stop at exit.
     """
     app = Starlette(
-        routes=[*routes, *ROUTES, Mount("/static", _Assets())],
+        routes=[*routes, *ROUTES, Mount("/static", _StaticAssets())],
         lifespan=lifespan,
-        exception_handlers={404: _no_such_page, 500: _crashed},
+        exception_handlers={404: _not_found, 500: _server_error},
     )
     app.state.site = Site(settings, viewer, read_only, sync)
     return Guard(app, token, allowed_hosts, open_paths, ask_for_token)
 
 
-class _Assets(StaticFiles):
+class _StaticAssets(StaticFiles):
     def __init__(self) -> None:
-        # Windows takes these from its registry, where they are often wrong, and a browser then refuses the files.
+        # Windows takes these from its registry, where they are often wrong, and browsers then refuse the files.
         mimetypes.add_type("text/javascript", ".js")
         mimetypes.add_type("text/css", ".css")
         super().__init__(packages=[("chronicle.web", "static")])
 
     def file_response(self, *args: Any, **options: Any) -> Response:
         response = super().file_response(*args, **options)
-        response.headers["Cache-Control"] = "no-cache"  # Kept, unlike history, but checked against an upgrade.
+        response.headers["Cache-Control"] = "no-cache"  # Cached, but revalidated in case of an upgrade.
         return response
 
 
-def _no_such_page(request: Request, error: Exception) -> Response:
-    return failure(request, "There is no page at this address. Check the link.", 404)
+def _not_found(request: Request, error: Exception) -> Response:
+    return error_page(request, "There is no page at this address. Check the link.", 404)
 
 
-def _crashed(request: Request, error: Exception) -> Response:
-    return failure(request, "Chronicle met a fault of its own. The details are in the terminal that runs it.", 500)
+def _server_error(request: Request, error: Exception) -> Response:
+    return error_page(request, "Chronicle hit an internal error. The details are in the terminal that runs it.", 500)
 
 
 _GRACE_SECONDS = 3
 
 
 def serve(
-    app: ASGIApp, port: int, *, bind: str = "127.0.0.1", token: str = "", then: Callable[[str], object] | None = None
+    app: ASGIApp,
+    port: int,
+    *,
+    bind: str = "127.0.0.1",
+    token: str = "",
+    on_start: Callable[[str], object] | None = None,
 ) -> None:
-    """Port 0 picks a free one. Prints the URL, with the token if one is given, and hands it to `then`."""
+    """Serve until interrupted; port 0 is any. The URL, with any token, is printed and passed to `on_start`."""
     with _listen(bind, port) as listener, suppress(KeyboardInterrupt):
         # Uvicorn raises the signal again once it has stopped. The default handler would skip all cleaning up.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         host = f"[{bind}]" if ":" in bind else bind
         url = f"http://{host}:{listener.getsockname()[1]}" + (f"/?{urlencode({'token': token})}" if token else "")
         print(url, flush=True)
-        if then:
-            then(url)
+        if on_start:
+            on_start(url)
         config = uvicorn.Config(
             app,
-            access_log=False,  # It would hold the token, and every query.
+            access_log=False,  # It would contain the token, and every query.
             log_config=None,
             server_header=False,
             ws="none",

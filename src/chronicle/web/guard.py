@@ -1,4 +1,4 @@
-"""Who gets in: the holder of the token, at an expected address, and never on behalf of another site."""
+"""Access control: a request needs the token and an expected host name, and must not come from another site."""
 
 import base64
 import hashlib
@@ -17,23 +17,10 @@ from chronicle.web.templating import TEMPLATES
 SIGN_IN = "/sign-in"
 
 
-def locked_page(then: str | None, was_wrong: bool = False) -> HTMLResponse:
-    """With `then`, it asks for the token in a form, and goes on to that address."""
-    style = TEMPLATES.get_template("locked.css").render()
-    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    policy = (
-        f"default-src 'none'; style-src 'sha256-{digest}'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-    )
-    page = TEMPLATES.get_template("locked.html").render(
-        style=Markup(style), action=SIGN_IN, then=then, was_wrong=was_wrong
-    )
-    return HTMLResponse(page, 401, {"Content-Security-Policy": policy, "WWW-Authenticate": "Bearer"})
-
-
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 ANY_HOST = ("*",)
 
-_FORM_BYTES = 16 * 1024
+_MAX_FORM_BYTES = 16 * 1024
 _COOKIE_SECONDS = 30 * 24 * 3600
 _HEADERS = {
     "Content-Security-Policy": (
@@ -50,7 +37,7 @@ _HEADERS = {
 
 
 class Guard:
-    """ASGI middleware. The token comes as a bearer, or once by link or form, after which a cookie stands for it."""
+    """ASGI middleware. The token is sent as a bearer token, or once in a link or form, which sets a cookie."""
 
     def __init__(
         self, app: ASGIApp, token: str, allowed_hosts: Collection[str], open_paths: Collection[str], ask_for_token: bool
@@ -83,28 +70,28 @@ class Guard:
                     headers.append("Set-Cookie", self._cookie_header(request))
             await send(message)
 
-        path, linked = request.scope["path"], _take_token(request.scope)
-        answer: ASGIApp = self._app
+        path, query_token = request.scope["path"], _pop_query_token(request.scope)
+        handler: ASGIApp = self._app
         if path in self._open_paths:
             pass
         elif refusal := self._refusal(request):
-            answer = PlainTextResponse(f"{refusal}\n", 403)
+            handler = PlainTextResponse(f"{refusal}\n", 403)
         elif self._ask_for_token and path == SIGN_IN and request.method == "POST":
-            form = await _small_form(request)
-            sets_cookie = _same(form.get("token", "").strip(), self._token)
-            target = _own_address(form.get("next", ""))
-            answer = RedirectResponse(target, 303) if sets_cookie else locked_page(target, was_wrong=True)
-        elif _same(linked, self._token):
+            form = await _read_small_form(request)
+            sets_cookie = _tokens_match(form.get("token", "").strip(), self._token)
+            target = _local_path(form.get("next", ""))
+            handler = RedirectResponse(target, 303) if sets_cookie else locked_page(target, wrong_token=True)
+        elif _tokens_match(query_token, self._token):
             sets_cookie = True
-        elif not self._is_known(request):
-            answer = self._unauthorized(request)
-        await answer(request.scope, request.receive, send_with_headers)
+        elif not self._is_authenticated(request):
+            handler = self._unauthorized(request)
+        await handler(request.scope, request.receive, send_with_headers)
 
     def _refusal(self, request: Request) -> str:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         if "*" not in self._hosts and _host_name(host) not in self._hosts:
             return "Chronicle doesn't answer to this host name. Use the address that it printed when it started."
-        # Only a browser's own word counts where a proxy has rewritten `Host`. No page can forge this header.
+        # A proxy may have rewritten `Host`, so trust the browser's Sec-Fetch-Site header. No page can forge it.
         site = request.headers.get("sec-fetch-site", "none")
         is_followed_link = request.method == "GET" and request.headers.get("sec-fetch-dest") == "document"
         foreign_origin = origin is not None and origin.partition("://")[2].lower() != host.lower()
@@ -112,11 +99,11 @@ class Guard:
             return "Chronicle doesn't answer requests that another site makes."
         return ""
 
-    def _is_known(self, request: Request) -> bool:
+    def _is_authenticated(self, request: Request) -> bool:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and _same(bearer.strip(), self._token):
+        if scheme.lower() == "bearer" and _tokens_match(bearer.strip(), self._token):
             return True
-        return _same(request.cookies.get(_cookie_name(request), ""), self._cookie)
+        return _tokens_match(request.cookies.get(_cookie_name(request), ""), self._cookie)
 
     def _unauthorized(self, request: Request) -> Response:
         if "text/html" not in request.headers.get("accept", ""):
@@ -124,18 +111,32 @@ class Guard:
             return PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})
         query = request.scope["query_string"].decode("latin-1")
         address = quote(request.scope["path"]) + (f"?{query}" if query else "")
-        return locked_page(_own_address(address) if self._ask_for_token else None)
+        return locked_page(_local_path(address) if self._ask_for_token else None)
 
     def _cookie_header(self, request: Request) -> str:
-        marks = ["Path=/", "HttpOnly", "SameSite=Lax", f"Max-Age={_COOKIE_SECONDS}"]
-        # Anyone may claim TLS: all it gains them is a stricter cookie.
+        attributes = ["Path=/", "HttpOnly", "SameSite=Lax", f"Max-Age={_COOKIE_SECONDS}"]
+        # These headers can be forged, but that only makes the cookie stricter.
         claims = (request.scope["scheme"], request.headers.get("x-forwarded-proto"), request.headers.get("origin"))
         if any(each and each.startswith("https") for each in claims):
-            marks.append("Secure")
-        return "; ".join([f"{_cookie_name(request)}={self._cookie}", *marks])
+            attributes.append("Secure")
+        return "; ".join([f"{_cookie_name(request)}={self._cookie}", *attributes])
 
 
-def _same(given: str, expected: str) -> bool:
+def locked_page(next_url: str | None, wrong_token: bool = False) -> HTMLResponse:
+    """The page for a browser without the token. With `next_url`, it has a form for the token that leads there."""
+    # The style is inline, because this page can't fetch anything without the token.
+    style = TEMPLATES.get_template("locked.css").render()
+    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    policy = (
+        f"default-src 'none'; style-src 'sha256-{digest}'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    )
+    page = TEMPLATES.get_template("locked.html").render(
+        style=Markup(style), action=SIGN_IN, next_url=next_url, wrong_token=wrong_token
+    )
+    return HTMLResponse(page, 401, {"Content-Security-Policy": policy, "WWW-Authenticate": "Bearer"})
+
+
+def _tokens_match(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), expected.encode(errors="replace"))
 
 
@@ -144,7 +145,7 @@ def _is_bare_ipv6(name: str) -> bool:
 
 
 def _host_name(host: str) -> str:
-    """Without its port, or "" if it is no plain host."""
+    """The host without its port, or "" if it is not a plain host name or address."""
     try:
         parts = urlsplit(f"//{host}")
     except ValueError:
@@ -153,13 +154,13 @@ def _host_name(host: str) -> str:
 
 
 def _cookie_name(request: Request) -> str:
-    """Two servers on one machine each keep their own."""
+    """The name has the port in it, so that two servers on one machine have separate cookies."""
     _, port = request.scope.get("server") or ("", 0)
     return f"chronicle-{port}"
 
 
-def _take_token(scope: Scope) -> str:
-    """Out of the query, so that no link on a page and no log can repeat it."""
+def _pop_query_token(scope: Scope) -> str:
+    """Remove the token from the query string and return it, so that no link or log can repeat it."""
     pairs = parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True)
     tokens = [value for name, value in pairs if name == "token"]
     if tokens:
@@ -167,16 +168,16 @@ def _take_token(scope: Scope) -> str:
     return tokens[-1] if tokens else ""
 
 
-async def _small_form(request: Request) -> dict[str, str]:
-    """Empty if it is large, since anyone can send it."""
+async def _read_small_form(request: Request) -> dict[str, str]:
+    """A large form is read as empty, because anyone can send one."""
     body = b""
     async for chunk in request.stream():
         body += chunk
-        if len(body) > _FORM_BYTES:
+        if len(body) > _MAX_FORM_BYTES:
             return {}
     return dict(parse_qsl(body.decode(errors="replace")))
 
 
-def _own_address(wanted: str) -> str:
+def _local_path(wanted: str) -> str:
     is_own = wanted.startswith("/") and wanted[1:2] not in ("/", "\\") and wanted.isprintable()
     return wanted if is_own and not wanted.startswith(SIGN_IN) else "/"

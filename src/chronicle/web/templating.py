@@ -1,4 +1,4 @@
-"""The templates, and the ways in which they word things."""
+"""The Jinja environment, and the filters that its templates use."""
 
 from datetime import date, datetime
 from urllib.parse import urlencode
@@ -6,16 +6,15 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from chronicle.api.conversations import source_label
 from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.render.text import pluralize
-from chronicle.sources import registry
 from chronicle.text.dates import iso, local_minute
 from chronicle.text.encoding import strip_control_chars
 from chronicle.text.splitter import shorten
 from chronicle.web import markup
 
-_EXPORT_LABELS = {"chatgpt": "ChatGPT", "claude-ai": "Claude.ai", "markdown": "Markdown", "generic": "Other export"}
-_VOICES = {
+_SPEAKERS = {
     "user": "You",
     "assistant": "Agent",
     "tool": "Output",
@@ -29,62 +28,75 @@ _VOICES = {
 }
 
 
-def source_label(name: str) -> str:
-    return registry.source(name).label if name in registry.APPS else _EXPORT_LABELS.get(name, name)
-
-
-def day(moment: float | date | None) -> str:
-    if moment is None:
+def day(timestamp: float | date | None) -> str:
+    if timestamp is None:
         return "Undated"
-    when = moment if isinstance(moment, date) else date.fromtimestamp(moment)
+    when = timestamp if isinstance(timestamp, date) else date.fromtimestamp(timestamp)
     return f"{when.day} {when:%b}" + f" {when.year}" * (when.year != date.today().year)
 
 
-def day_heading(moment: float | None) -> str:
-    if moment is None:
+def day_heading(timestamp: float | None) -> str:
+    if timestamp is None:
         return "Undated"
-    when = date.fromtimestamp(moment)
+    when = date.fromtimestamp(timestamp)
     return {0: "Today", 1: "Yesterday"}.get((date.today() - when).days) or f"{when:%A}, {day(when)}"
 
 
-def clock(moment: float | None) -> str:
-    return "" if moment is None else f"{datetime.fromtimestamp(moment):%H:%M}"
+def time_of_day(timestamp: float | None) -> str:
+    return "" if timestamp is None else f"{datetime.fromtimestamp(timestamp):%H:%M}"
 
 
-def weekday(moment: float | None) -> str:
-    return "" if moment is None else f"{date.fromtimestamp(moment):%a}"
+def weekday(timestamp: float | None) -> str:
+    return "" if timestamp is None else f"{date.fromtimestamp(timestamp):%a}"
 
 
 def is_note(conversation: ConversationInfo) -> bool:
     return conversation.source == "knowledge"
 
 
-def voice(message: NumberedMessage, conversation: ConversationInfo) -> str:
-    """Who speaks, in a word."""
+def speaker(message: NumberedMessage, conversation: ConversationInfo) -> str:
+    """Who or what wrote the message, in one word."""
     if is_note(conversation):
         return "Model"
-    return _VOICES[message.aside or (message.role if message.kind == "text" else message.kind)]
+    return _SPEAKERS[message.aside or (message.role if message.kind == "text" else message.kind)]
 
 
-def address(conversation: ConversationInfo, message: NumberedMessage | None = None, query: str = "") -> str:
-    """Of a conversation, opened at a message, with the query's words marked."""
+def url(conversation: ConversationInfo, message: NumberedMessage | None = None, query: str = "") -> str:
+    """The conversation's URL, opening at a message with the query's words highlighted."""
     values = urlencode({name: value for name, value in (("at", message and message.number), ("q", query)) if value})
     return f"/c/{conversation.id}" + (f"?{values}" if values else "") + (f"#m{message.number}" if message else "")
 
 
-def _inert(value: object) -> object:
+def _strip_controls(value: object) -> object:
     return strip_control_chars(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 TEMPLATES = Environment(
     loader=PackageLoader("chronicle.web"),
     autoescape=True,
-    finalize=_inert,
+    finalize=_strip_controls,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
 )
 TEMPLATES.tests["note"] = is_note
-_WORDINGS = (address, clock, pluralize, day, day_heading, iso, local_minute, shorten, source_label, voice, weekday)
-TEMPLATES.filters |= {each.__name__: each for each in (*_WORDINGS, *markup.FILTERS)} | {"grouped": "{:,}".format}
+TEMPLATES.filters |= {
+    "code_block": markup.code_html,
+    "day": day,
+    "day_heading": day_heading,
+    "iso": iso,
+    "link_citations": markup.link_citations,
+    "local_minute": local_minute,
+    "mark_matches": markup.mark_matches,
+    "markdown": markup.markdown,
+    "pluralize": pluralize,
+    "shorten": shorten,
+    "snippet": markup.snippet,
+    "source_label": source_label,
+    "speaker": speaker,
+    "thousands": "{:,}".format,
+    "time_of_day": time_of_day,
+    "url": url,
+    "weekday": weekday,
+}

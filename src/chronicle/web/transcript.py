@@ -1,17 +1,16 @@
-"""A conversation arranged for reading: a window of its dialogue, with the work in between folded."""
+"""A conversation arranged for reading: a window of its dialogue, with the tool calls in between grouped."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from msgspec import Struct
 
-from chronicle.archive.reading import Archive
-from chronicle.model import ConversationInfo, NumberedMessage, ToolCall
+from chronicle.model import NumberedMessage, ToolCall
 from chronicle.render.text import pluralize
 from chronicle.text.splitter import shorten, split_into_parts
 
-SHOWN_CHARS = 30_000  # Of one message. The whole of it is a link away.
+MAX_MESSAGE_CHARS = 30_000  # A longer message is cut, with a link to the whole text.
 WINDOW_TURNS = 30
 
 _WINDOW_CHARS = 60_000
@@ -34,7 +33,7 @@ class ToolStep(Struct):
         return (self.first.tool and self.first.tool.name) or _KINDS.get(self.first.kind) or _SPEAKERS[self.first.role]
 
     def preview(self, folder: str) -> str:
-        """Its command, or its files as seen from the conversation's folder, or else how it starts."""
+        """Its command, or its files relative to the conversation's folder, or else the start of its text."""
         tool = self.first.tool or ToolCall("")
         paths = [path.removeprefix(f"{folder}/") if folder else path for path in tool.writes or tool.reads]
         return shorten(tool.command or ", ".join(paths) or self.first.text, 160)
@@ -43,12 +42,12 @@ class ToolStep(Struct):
     def failed(self) -> bool:
         return any(message.tool and message.tool.outcome == "failed" for message in self.messages)
 
-    def holds(self, number: str) -> bool:
+    def has_message(self, number: str) -> bool:
         return any(message.number == number for message in self.messages)
 
 
 class StepGroup(Struct):
-    """Steps that follow each other, and are folded together."""
+    """Consecutive steps, shown as one collapsed row."""
 
     steps: list[ToolStep]
 
@@ -69,67 +68,63 @@ class StepGroup(Struct):
     def failures(self) -> int:
         return sum(step.failed for step in self.steps)
 
-    def place_of(self, number: str) -> int | None:
-        return next((place for place, step in enumerate(self.steps) if step.holds(number)), None)
+    def index_of(self, number: str) -> int | None:
+        return next((index for index, step in enumerate(self.steps) if step.has_message(number)), None)
 
 
 class Turn(Struct):
     number: int
     message: NumberedMessage | None  # None for what came before the first message.
-    runs: list[StepGroup]
+    groups: list[StepGroup]
 
 
-class Part(Struct, frozen=True):
+class OutlinePart(Struct, frozen=True):
     start: NumberedMessage
     title: str
     length: int
 
 
-def turns(archive: Archive, conversation: ConversationInfo, first: int, last: int) -> Iterator[Turn]:
-    for number, group in groupby(archive.messages(conversation, first, last), lambda entry: entry.turn):
-        messages = list(group)
-        message = messages.pop(0) if messages[0].is_dialogue else None
-        stretches = groupby(messages, lambda entry: (entry.aside, entry.kind == "summary" and not entry.aside))
-        yield Turn(number, message, [StepGroup(_steps(stretch)) for _, stretch in stretches])
+def group_into_turns(messages: Iterable[NumberedMessage]) -> Iterator[Turn]:
+    for number, turn in groupby(messages, lambda message: message.turn):
+        rest = list(turn)
+        dialogue = rest.pop(0) if rest[0].is_dialogue else None
+        groups = groupby(rest, lambda message: (message.aside, message.kind == "summary" and not message.aside))
+        yield Turn(number, dialogue, [StepGroup(_pair_calls_with_results(group)) for _, group in groups])
 
 
-def window(archive: Archive, conversation: ConversationInfo, at: int, before: int, after: int) -> list[Turn]:
-    """Turn `at` and up to so many on either side; fewer where they are long, so that any window renders at once."""
-    at = min(at, conversation.message_count)
-    found = list(turns(archive, conversation, at - before if at - before > 1 else 0, at + after))
-    earlier = _fitting(turn for turn in reversed(found) if turn.number < at)
-    later = _fitting(turn for turn in found if turn.number >= at)
+def trim_window(turns: Sequence[Turn], at: int) -> list[Turn]:
+    """Drop the turns furthest from turn `at` if they are long, so that any window renders quickly."""
+    earlier = _within_budget(turn for turn in reversed(turns) if turn.number < at)
+    later = _within_budget(turn for turn in turns if turn.number >= at)
     return [*reversed(list(earlier)), *later]
 
 
-def outline(archive: Archive, conversation: ConversationInfo) -> list[Part]:
-    dialogue = archive.dialogue(conversation)
-
+def outline(dialogue: Sequence[NumberedMessage]) -> list[OutlinePart]:
     def title(part: range) -> str:
-        prompt = next((dialogue[place] for place in part if dialogue[place].role == "user"), dialogue[part[0]])
+        prompt = next((dialogue[index] for index in part if dialogue[index].role == "user"), dialogue[part[0]])
         return shorten(prompt.text, 90)
 
-    return [Part(dialogue[part[0]], title(part), len(part)) for part in split_into_parts(dialogue)]
+    return [OutlinePart(dialogue[part[0]], title(part), len(part)) for part in split_into_parts(dialogue)]
 
 
-def _fitting(candidates: Iterable[Turn]) -> Iterator[Turn]:
-    room = _WINDOW_CHARS
+def _within_budget(candidates: Iterable[Turn]) -> Iterator[Turn]:
+    budget = _WINDOW_CHARS
     for turn in candidates:
-        if room <= 0 and turn.message:
+        if budget <= 0 and turn.message:
             return
-        room -= min(len(turn.message.text), SHOWN_CHARS) if turn.message else 0
+        budget -= min(len(turn.message.text), MAX_MESSAGE_CHARS) if turn.message else 0
         yield turn
 
 
-def _steps(messages: Iterable[NumberedMessage]) -> list[ToolStep]:
+def _pair_calls_with_results(messages: Iterable[NumberedMessage]) -> list[ToolStep]:
     steps: list[ToolStep] = []
-    waiting: dict[str, ToolStep] = {}
+    unanswered: dict[str, ToolStep] = {}
     for message in messages:
         call_id = message.tool.call_id if message.tool else ""
-        if message.kind == "tool_result" and call_id in waiting:
-            waiting.pop(call_id).messages.append(message)
+        if message.kind == "tool_result" and call_id in unanswered:
+            unanswered.pop(call_id).messages.append(message)
             continue
         steps.append(ToolStep([message]))
         if message.kind == "tool_call":
-            waiting[call_id] = steps[-1]
+            unanswered[call_id] = steps[-1]
     return steps

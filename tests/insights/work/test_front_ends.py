@@ -43,7 +43,9 @@ def test_an_error_can_be_piped_in(home, shop):
     assert "then passed: pytest -q" in home.run("fix", "-", stdin=f"collecting\r\n{ERROR}\r\n1 failed\r\n")
 
 
-@pytest.mark.parametrize(("args", "mend"), [(("fix", "-"), "The error is empty"), (("blame", "a.py:0"), "numbered from 1")])
+@pytest.mark.parametrize(
+    ("args", "mend"), [(("fix", "-"), "The error is empty"), (("blame", "a.py:0"), "numbered from 1")]
+)
 def test_bad_usage_names_its_mend(home, args, mend):
     done = home.attempt(*args)
     assert (done.returncode, mend in done.stderr) == (2, True)

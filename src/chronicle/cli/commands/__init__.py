@@ -1,1 +1,1 @@
-"""One module for each command, which it defines as `command`. A module is imported only when it is run."""
+"""The commands, grouped like the `api` modules. `cli/main.py` finds the command NAME as `NAME_command`."""

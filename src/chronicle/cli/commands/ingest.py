@@ -47,12 +47,12 @@ def _embed_what_is_new(settings: Settings) -> None:
 
 
 def _explain_if_empty(settings: Settings) -> None:
-    from chronicle.cli.options import reading
-    from chronicle.render.search import where_it_looked
+    from chronicle.api.conversations import searched_folders
+    from chronicle.cli.options import cli_context
+    from chronicle.render.search import empty_archive_text
 
-    with reading(settings, no_sync=True) as archive:
-        if places := where_it_looked(archive):
-            print_note(places)
+    if places := empty_archive_text(searched_folders(cli_context(settings, no_sync=True))):
+        print_note(places)
 
 
 @click.command("import")

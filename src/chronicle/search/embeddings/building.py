@@ -1,4 +1,4 @@
-"""Embedding what has no vectors yet. Each block is saved as it is done, so the work can stop at any time."""
+"""Embedding the blocks that have no vectors yet. Each is saved at once, so the work can stop at any time."""
 
 import logging
 import threading
@@ -11,13 +11,14 @@ from chronicle.archive.reading import Archive, open_archive
 from chronicle.errors import ChronicleError
 from chronicle.files import LockBusyError, file_lock
 from chronicle.search.embeddings.config import embeddings_enabled
-from chronicle.search.embeddings.models import Space, Vector, in_parallel
+from chronicle.search.embeddings.models import Vector, in_parallel
+from chronicle.search.embeddings.space import VectorSpace
 from chronicle.settings import Settings
 
 _HEAD_START_SECONDS = 0.3
 
 _log = logging.getLogger(__name__)
-_guard = threading.Lock()
+_workers_lock = threading.Lock()
 _workers: dict[str, threading.Thread] = {}
 
 
@@ -26,36 +27,36 @@ class _ExitingError(Exception):
 
 
 def embed_missing(settings: Settings, progress: Callable[[int, int], None] | None = None) -> int:
-    """Embed on every core, and give the number of new vectors."""
-    space, made = Space(settings), 0
-    for done, total, count in _embed(settings, space, lambda texts: in_parallel(space.of_text, texts)):
-        made += count
+    """Embed on every core, and return the number of new vectors."""
+    space, created = VectorSpace(settings), 0
+    for done, total, count in _embed(settings, space, lambda texts: in_parallel(space.embed_text, texts)):
+        created += count
         if progress:
             progress(done, total)
-    return made
+    return created
 
 
-def keep_up(archive: Archive, space: Space) -> None:
-    """Embed new history on one thread in the background. The head start is enough for a few new messages."""
-    with _guard:
+def embed_in_background(archive: Archive, space: VectorSpace) -> None:
+    """Embed new history on a background thread, and wait just long enough for a few new messages."""
+    with _workers_lock:
         worker = _workers.get(space.name)
         if (worker and worker.is_alive()) or not vectors.any_missing(archive, space.name):
             return
         # Not a daemon: one that is inside ONNX Runtime when Python exits aborts the process.
-        worker = threading.Thread(target=_work, args=(archive.settings, space), name="embed", daemon=False)
+        worker = threading.Thread(target=_run_worker, args=(archive.settings, space), name="embed", daemon=False)
         _workers[space.name] = worker
         worker.start()
     worker.join(_HEAD_START_SECONDS)
 
 
-def _work(settings: Settings, space: Space) -> None:
+def _run_worker(settings: Settings, space: VectorSpace) -> None:
     def unless_exiting(text: str) -> Vector:
         if not threading.main_thread().is_alive():
             raise _ExitingError
-        return space.of_text(text)
+        return space.embed_text(text)
 
     try:
-        with file_lock(settings.lock_file("embed"), 0):  # One of a person's servers is enough.
+        with file_lock(settings.lock_file("embed"), 0):  # Several servers may be running, and one is enough.
             for _ in _embed(settings, space, lambda texts: [unless_exiting(text) for text in texts]):
                 if (
                     not embeddings_enabled(settings)
@@ -69,15 +70,15 @@ def _work(settings: Settings, space: Space) -> None:
 
 
 def _embed(
-    settings: Settings, space: Space, encode: Callable[[Sequence[str]], list[Vector]]
+    settings: Settings, space: VectorSpace, encode: Callable[[Sequence[str]], list[Vector]]
 ) -> Iterator[tuple[int, int, int]]:
-    """After each block: how many are done, of how many, and the vectors that it got."""
+    """After each block, yield the number of blocks done, their total, and the number of new vectors."""
     with connect(settings) as db:
         blocks = vectors.missing(db, space.name)
         for done, block in enumerate(blocks, 1):
             if vectors.exists(db, block, space.name):
-                continue  # Another process came first.
-            # No snapshot is held while the model runs, or a prune could not clear the disk meanwhile.
+                continue  # Another process has embedded it meanwhile.
+            # Close the snapshot before the model runs: an open one stops a prune from erasing deleted text.
             with open_archive(settings, Viewer("person")) as archive:
                 chunks = list(space.chunks(archive, block))
             vectors.save(db, block, space.name, space.pack(chunks, encode([chunk.text for chunk in chunks])))

@@ -1,4 +1,4 @@
-"""Which models the person chose under `[embeddings]`, and where their copies lie."""
+"""The `[embeddings]` table of the settings, and where the models are installed."""
 
 import hashlib
 import re
@@ -13,50 +13,51 @@ from chronicle.settings import Settings
 
 MODEL_FILE, TOKENIZER_FILE, CARD_FILE = "model.onnx", "tokenizer.json", "card.json"
 
-_EXTRA = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
+_EXTRA_MODULES = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
 
 
-class Choice(Struct, frozen=True, forbid_unknown_fields=True):
+class EmbeddingsConfig(Struct, frozen=True, forbid_unknown_fields=True):
     """A model is a name on Hugging Face or a folder."""
 
     model: str = "sentence-transformers/all-MiniLM-L6-v2"
     reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"  # Empty for none.
-    whole_replies: bool = False  # Else only a reply's first passage is embedded.
+    whole_replies: bool = False  # If false, only a reply's first passage is embedded.
     query_prefix: str = ""
     text_prefix: str = ""
 
 
-class Card(Struct, frozen=True):
-    """What is known of an installed model. It is written last, so it also says that the copy is whole."""
+class ModelCard(Struct, frozen=True):
+    """Describes an installed model. Its file is written last, so its presence shows that the copy is complete."""
 
     digest: str
     pools_first_token: bool = False
 
 
-def chosen(settings: Settings) -> Choice:
+def load_config(settings: Settings) -> EmbeddingsConfig:
     try:
-        return msgspec.convert(settings.options.embeddings, Choice)
+        return msgspec.convert(settings.options.embeddings, EmbeddingsConfig)
     except msgspec.ValidationError as error:
-        keys = ", ".join(Choice.__struct_fields__)
+        keys = ", ".join(EmbeddingsConfig.__struct_fields__)
         raise ChronicleError(f"Can't use [embeddings] in {settings.options_file}: {error}. It takes {keys}.") from error
 
 
 def models_folder(settings: Settings) -> Path:
-    """In the base folder, since a client starts the server without the variables that locate other caches."""
+    """It is in the base folder, because clients start the server without the variables that locate the usual caches."""
     return settings.base / "models"
 
 
-def folder_of(settings: Settings, model: str) -> Path:
+def model_folder(settings: Settings, model: str) -> Path:
     readable = re.sub(r"[^A-Za-z0-9]+", "-", model)[-40:].strip("-")
     return models_folder(settings) / f"{readable}-{hashlib.sha256(model.encode(errors='replace')).hexdigest()[:8]}"
 
 
 def is_installed(settings: Settings, model: str) -> bool:
-    return (folder_of(settings, model) / CARD_FILE).is_file()
+    return (model_folder(settings, model) / CARD_FILE).is_file()
 
 
 def has_extra() -> bool:
-    return all(map(find_spec, _EXTRA))
+    """Whether the package's `embeddings` extra is installed."""
+    return all(map(find_spec, _EXTRA_MODULES))
 
 
 def embeddings_enabled(settings: Settings) -> bool:

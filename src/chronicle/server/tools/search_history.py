@@ -1,28 +1,25 @@
+"""The tool that searches across conversations."""
+
 from typing import Annotated, Literal
 
 from msgspec.structs import replace
 
-from chronicle.api import handoff, recall
-from chronicle.archive.filters import Filters
-from chronicle.archive.naming import resolve
-from chronicle.archive.reading import Archive
-from chronicle.errors import NotFoundError
-from chronicle.recall.revisits import mark_revisited
+from chronicle.api import handoff, recall, search
+from chronicle.api.context import Filters
+from chronicle.api.conversations import searched_folders
+from chronicle.api.search import SearchResults, Sort
+from chronicle.render import recall as render
 from chronicle.render.answer import Answer, budget_for, for_agent
 from chronicle.render.handoff import receipt_lead
 from chronicle.render.json import Json, results_json
-from chronicle.render.recall import blame_answer, blame_json, commands_answer, commands_json, fixes_answer, fixes_json
-from chronicle.render.search import results_text, where_it_looked
+from chronicle.render.search import empty_archive_text, results_text
 from chronicle.render.text import MAX_BYTES, byte_size
-from chronicle.search import ranked, scan
-from chronicle.search.query import exact_strings
-from chronicle.search.results import SearchResults
 from chronicle.server.arguments import FilterArguments, Format, doc
 from chronicle.server.tool import Call, ToolSpec, missing_argument
 from chronicle.text.encoding import dumps
 
-_COUNTS = frozenset(("top_k", "limit"))
-_SHORT_LEAD = "This project has an open handoff: call get_handoff_status."
+_LIMIT_ARGUMENTS = frozenset(("top_k", "limit"))
+_SHORT_RECEIPT_NOTICE = "This project has an open handoff: call get_handoff_status."
 
 
 class Arguments(FilterArguments, kw_only=True):
@@ -31,7 +28,7 @@ class Arguments(FilterArguments, kw_only=True):
         Literal["semantic", "keyword", "date_range", "related", "grep", "fix", "commands", "blame"],
         doc(
             "semantic: ranked. keyword: all exact strings. related: like a chat. grep: regular expression. "
-            "fix: what mended this pasted error. commands: what worked for a tool or task. "
+            "fix: what fixed this pasted error. commands: what worked for a tool or task. "
             "blame: the chats behind PATH or PATH:LINE."
         ),
     ] = "semantic"
@@ -43,102 +40,88 @@ class Arguments(FilterArguments, kw_only=True):
     top_k: Annotated[int, doc("Hits of a ranked method.", ge=1)] = 10
     limit: Annotated[int, doc("Hits of keyword, date_range, grep.", ge=1)] = 50
     file_name: Annotated[str, doc("A chat id: the one for related; else, search only in it.")] = ""
-    sort: Annotated[Literal["best", "newest"], doc("Order of hits.")] = "best"
+    sort: Annotated[Sort, doc("Order of hits.")] = "best"
     format: Format = "text"
 
 
 def run(call: Call, args: Arguments) -> str:
     filters = replace(args, since=args.since or args.start_date, until=args.until or args.end_date).filters()
-    with call.archive("current" if args.file_name == "current" else "recent") as archive:
+    limit = _limit(call, args)
+    with call.snapshot("current" if args.file_name == "current" else "recent"):
         if args.file_name and args.method != "related":
-            filters = replace(filters, ids=(resolve(archive, args.file_name).id,))
-        count = _count(call, args)
-        most = MAX_BYTES if args.context else budget_for(count if call.given & _COUNTS else 0)
-        most -= sum(byte_size(note) + 1 for note in call.notes)
+            filters = search.within(call, args.file_name, filters)
+        max_bytes = MAX_BYTES if args.context else budget_for(limit if call.given & _LIMIT_ARGUMENTS else 0)
+        max_bytes -= call.notes_bytes
         if args.method in ("fix", "commands", "blame"):
-            answer, record = _recall_work(call, args, filters, count)
+            answer, as_json = _recall(call, args, filters, limit)
             if args.format == "json":
-                return dumps(record | {"notes": call.notes})
-            return (not answer.items and where_it_looked(archive)) or for_agent(answer, most)
-        results = _search(archive, args, filters, count)
+                return dumps(as_json | {"notes": call.notes})
+            return (not answer.items and empty_archive_text(searched_folders(call))) or for_agent(answer, max_bytes)
+        results = _search(call, args, args.method, filters, limit)
         if args.format == "json":
             return dumps(results_json(replace(results, notes=[*results.notes, *call.notes])))
-        return (not results.hits and where_it_looked(archive)) or _led(
-            receipt_lead(handoff.active_receipt(call)), results, most
-        )
+        if not results.hits and (explanation := empty_archive_text(searched_folders(call))):
+            return explanation
+        receipt = handoff.active_receipt(call)
+    return _after_notice(receipt_lead(receipt), results, max_bytes) if receipt else results_text(results, max_bytes)
 
 
-def _count(call: Call, args: Arguments) -> int:
-    """Models mix up the two counts, so either serves where it alone is given."""
-    given = call.given & _COUNTS
+def _limit(call: Call, args: Arguments) -> int:
+    """Models confuse `top_k` with `limit`, so if only one is given, it applies whatever the method."""
+    given = call.given & _LIMIT_ARGUMENTS
     if not given and args.method == "fix":
         return recall.DEFAULT_FIXES
-    own = "limit" if args.method in ("keyword", "date_range", "grep") else "top_k"
-    count: int = getattr(args, min(given) if len(given) == 1 else own)
-    return count
+    usual = "limit" if args.method in ("keyword", "date_range", "grep") else "top_k"
+    limit: int = getattr(args, min(given) if len(given) == 1 else usual)
+    return limit
 
 
-def _led(lead: str, results: SearchResults, most: int) -> str:
-    """The open receipt comes first. Snippets shrink to make room for it, but it takes the place of no hit."""
-    plain = results_text(results, most)
-    if not lead:
-        return plain
-    terse = replace(results, hits=[*results.hits[:1], *(replace(hit, exchange=None) for hit in results.hits[1:])])
-    for opening, shown in ((lead, results), (lead, terse), (_SHORT_LEAD, results), (_SHORT_LEAD, terse)):
-        rest = results_text(shown, most - byte_size(opening) - 1)
-        if all(hit.conversation.id in rest for hit in results.hits if hit.conversation.id in plain):
-            return f"{opening}\n{rest}"
-    return plain
-
-
-def _recall_work(call: Call, args: Arguments, filters: Filters, count: int) -> tuple[Answer, Json]:
-    query = args.query or " ".join(args.keywords)
-    if args.method == "commands":
-        ran = recall.commands(call, query, filters=filters, limit=count)
-        return commands_answer(ran), commands_json(ran)
-    if args.method == "blame":
-        if not query and not filters.file:
-            raise missing_argument("query", "blame", "a file, as PATH or PATH:LINE")
-        behind = recall.blame(
-            call, query or filters.file, filters=filters if query else replace(filters, file=""), limit=count
-        )
-        return blame_answer(behind), blame_json(behind)
-    if not query:
-        raise missing_argument("query", "fix", "the error's message, or all of the output")
-    met = recall.fixes(call, query, filters=filters, limit=count)
-    return fixes_answer(met), fixes_json(met)
-
-
-def _search(archive: Archive, args: Arguments, filters: Filters, count: int) -> SearchResults:
-    newest = args.sort == "newest"
-    if args.method == "related":
-        return _related(archive, args, filters, count)
-    if args.method == "grep":
-        return scan.grep(archive, [args.query, *args.keywords], args.any_of, filters, count, context=args.context)
-    if args.method == "date_range":
+def _search(call: Call, args: Arguments, method: search.Method, filters: Filters, limit: int) -> SearchResults:
+    if method == "grep":
+        patterns = [args.query, *args.keywords]
+        return search.grep(call, patterns, args.any_of, filters=filters, limit=limit, context=args.context)
+    if method == "related":
+        if args.file_name:
+            return search.related(call, args.file_name, filters=filters, limit=limit, sort=args.sort)
+        if not args.query:
+            raise missing_argument("file_name", "related", "the id of the conversation to start from")
+    elif method == "date_range":
         if filters.since is None and filters.until is None:
             raise missing_argument("start_date", "date_range", "a day such as 2026-03-20, with or without `end_date`")
-        if not args.query and not args.keywords:
-            return scan.date_range(archive, filters, count)
     elif not args.query and not args.keywords:
-        raise missing_argument("query", args.method, "the words to look for")
-    if args.method == "keyword":
-        return scan.keyword(archive, args.keywords or exact_strings(args.query), filters, count)
-    return mark_revisited(
-        archive, ranked.search(archive, args.query or " ".join(args.keywords), filters, count, newest)
+        raise missing_argument("query", method, "the words to look for")
+    return search.search(
+        call, args.query, method=method, keywords=args.keywords, filters=filters, limit=limit, sort=args.sort
     )
 
 
-def _related(archive: Archive, args: Arguments, filters: Filters, count: int) -> SearchResults:
-    if not args.file_name and not args.query:
-        raise missing_argument("file_name", "related", "the id of the conversation to start from")
-    try:
-        conversation = resolve(archive, args.file_name or args.query)
-    except NotFoundError:
-        if args.file_name:
-            raise
-        return ranked.search(archive, args.query, filters, count, args.sort == "newest")
-    return ranked.related(archive, conversation, filters, count, args.sort == "newest")
+def _recall(call: Call, args: Arguments, filters: Filters, limit: int) -> tuple[Answer, Json]:
+    query = args.query or " ".join(args.keywords)
+    if args.method == "commands":
+        commands = recall.commands(call, query, filters=filters, limit=limit)
+        return render.commands_answer(commands), render.commands_json(commands)
+    if args.method == "blame":
+        if not query and not filters.file:
+            raise missing_argument("query", "blame", "a file, as PATH or PATH:LINE")
+        target, filters = (query, filters) if query else (filters.file, replace(filters, file=""))
+        blame = recall.blame(call, target, filters=filters, limit=limit)
+        return render.blame_answer(blame), render.blame_json(blame)
+    if not query:
+        raise missing_argument("query", "fix", "the error's message, or all of the output")
+    fixes = recall.fixes(call, query, filters=filters, limit=limit)
+    return render.fixes_answer(fixes), render.fixes_json(fixes)
+
+
+def _after_notice(notice: str, results: SearchResults, max_bytes: int) -> str:
+    """Put the notice of an open receipt first. The snippets or the notice shrink to fit, but no hit is dropped."""
+    plain = results_text(results, max_bytes)
+    terse = replace(results, hits=[*results.hits[:1], *(replace(hit, exchange=None) for hit in results.hits[1:])])
+    for opening in (notice, _SHORT_RECEIPT_NOTICE):
+        for shown in (results, terse):
+            rest = results_text(shown, max_bytes - byte_size(opening) - 1)
+            if all(hit.conversation.id in rest for hit in results.hits if hit.conversation.id in plain):
+                return f"{opening}\n{rest}"
+    return plain
 
 
 TOOL = ToolSpec(

@@ -1,9 +1,9 @@
-// A conversation's page: arriving at the hit, the outline, and editing.
+// A conversation's page: scrolling to the hit, the outline, and editing.
 
 import { fetchPiece } from "./loading.js";
 
 function arriveAt(target) {
-  // After Back or a reload, the browser restores the place at which the person was.
+  // After Back or a reload, the browser restores the scroll position.
   if (performance.getEntriesByType("navigation")[0]?.type !== "navigate") return;
   const reveal = () => {
     target.scrollIntoView();
@@ -11,7 +11,7 @@ function arriveAt(target) {
   };
   (target.querySelector("summary") ?? target).focus({ preventScroll: true });
   target.addEventListener("filled", reveal);
-  // The browser's own jump to the address's anchor may come as late as `load`.
+  // The browser's own jump to the URL's anchor may come as late as `load`.
   addEventListener("load", () => requestAnimationFrame(reveal));
   reveal();
 }
@@ -34,7 +34,7 @@ function followOutline(event) {
   message.focus({ preventScroll: true });
 }
 
-// The browser's history has the filters too, and the place in the list.
+// The browser's history has the filters too, and the scroll position.
 function backToResults(event) {
   if (history.length < 2 || !document.referrer.startsWith(`${location.origin}/?`)) return;
   event.preventDefault();

@@ -1,4 +1,4 @@
-// Telling the person, or their screen reader, what just happened.
+// Status messages, for the screen and for screen readers.
 
 const status = document.getElementById("status");
 let hiding;

@@ -1,4 +1,4 @@
-// `/` goes to the search box. `j` and `k`, or the arrows among results, walk the things marked `data-stop`.
+// `/` goes to the search box. `j` and `k`, or the arrows among results, move between the elements marked `data-stop`.
 
 const box = document.querySelector("#search [name=q]");
 
@@ -12,7 +12,7 @@ function move(direction) {
   const stops = [...document.querySelectorAll("[data-stop]")].filter((stop) => stop.checkVisibility());
   const current = document.activeElement.closest("[data-stop]");
   if (box && current === stops[0] && direction < 0) return box.focus();
-  // After scrolling by other means, go on from what is on the screen.
+  // After scrolling by other means, continue from what is on the screen.
   const next = current && isOnScreen(current) ? stops[stops.indexOf(current) + direction] : stops.find(isOnScreen);
   next?.focus({ preventScroll: true });
   next?.scrollIntoView({ block: next.offsetHeight > innerHeight / 2 ? "start" : "nearest" });

@@ -1,9 +1,9 @@
-// Pieces of a page that come later. `data-src` fills an element, a fold once it opens; `data-more` replaces one.
+// Lazy loading. `data-src` fills an element (a <details> once it opens), and `data-more` replaces one.
 
 const LOCKED = "This page is locked again. Reload it, or open the link that Chronicle printed when it last started.";
 const UNREACHABLE = "Chronicle isn’t answering. Start it again, and open the link that it prints.";
 
-/** Gives `{ ok, nodes }`. After a failure, the nodes say what to do. */
+/** Returns `{ ok, nodes }`. After a failure, the nodes say what to do. */
 export async function fetchPiece(url, options = {}) {
   const holder = document.createElement("template");
   let problem = UNREACHABLE;
@@ -46,7 +46,7 @@ async function extend(link) {
   if (!piece || !link.isConnected) return;
   if (!piece.ok) return link.after(piece.nodes);
   const stops = [...piece.nodes.querySelectorAll("[data-stop]")];
-  const below = link.nextElementSibling; // There is one only when earlier things are loaded.
+  const below = link.nextElementSibling; // There is one only when loading earlier items.
   const hadFocus = document.activeElement === link;
   const top = below?.getBoundingClientRect().top;
   nearing.unobserve(link);

@@ -6,7 +6,7 @@ import { enableKeys } from "./keys.js";
 import { enableLoading } from "./loading.js";
 import { enableSearch } from "./search.js";
 
-// The cookie now stands for the token, which shouldn't stay in the address to be copied with it.
+// The cookie is set now, so take the token out of the URL before someone copies it.
 const address = new URL(location);
 if (address.searchParams.has("token")) {
   address.searchParams.delete("token");
@@ -20,7 +20,7 @@ function unfoldIfWide() {
 wide.addEventListener("change", unfoldIfWide);
 unfoldIfWide();
 
-// A choice submits its form. Keys change a field at every stroke, though, so they need Enter.
+// Choosing a value submits its form. Typing changes a field at every key, though, so it needs Enter.
 for (const form of document.querySelectorAll("[data-submits]")) {
   let typing = false;
   form.addEventListener("keydown", (event) => {

@@ -1,4 +1,4 @@
-// Search as you type. The address always says what is on the screen.
+// Search as you type. The URL always matches what is on the screen.
 
 import { announce } from "./feedback.js";
 import { fetchPiece, watchEnds } from "./loading.js";
@@ -68,7 +68,7 @@ export function enableSearch() {
   });
   form.addEventListener("submit", (event) => event.preventDefault());
 
-  // What was typed before this script arrived is not on the screen yet.
+  // Search for whatever was typed before this script loaded.
   if (form.elements.q.value !== form.elements.q.defaultValue) shown = null;
   else form.elements.q.setSelectionRange(form.elements.q.value.length, form.elements.q.value.length);
   update();

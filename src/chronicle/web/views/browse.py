@@ -1,78 +1,80 @@
-"""The front page: the newest conversations, or the hits of a search."""
+"""The front page: the newest conversations, or the results of a search."""
 
 from starlette.responses import Response
 from starlette.routing import Route
 
+from chronicle.api import conversations, search
 from chronicle.errors import UsageError
-from chronicle.model import ConversationInfo
-from chronicle.recall.revisits import mark_revisited
-from chronicle.render.search import where_it_looked
-from chronicle.search import ranked, scan
-from chronicle.search.query import exact_strings
-from chronicle.search.spelling import completed
 from chronicle.text.dates import local_day
-from chronicle.web.site import PageRequest, choices, view
+from chronicle.web.site import PageRequest, view
 
-_METHODS = {"": "Best match", "newest": "Newest match", "exact": "Exact text", "pattern": "Regular expression"}
-_CHATS = 40
-_HITS = 20
-_MOST_HITS = 320
+_METHOD_MENU = {"": "Best match", "newest": "Newest match", "exact": "Exact text", "pattern": "Regular expression"}
+_EXACT_METHODS: dict[str, search.Method] = {"exact": "keyword", "pattern": "grep"}
+_CONVERSATIONS_PER_PAGE = 40
+_DEFAULT_HITS = 20
+_MAX_HITS = 320
+
+Variables = dict[str, object]
 
 
 @view
-def front_page(visit: PageRequest) -> Response:
+def front_page(request: PageRequest) -> Response:
     try:
-        found, status = _found(visit) | {"days": _days(visit)}, 200
+        variables, status = _results(request) | {"days": _date_fields(request)}, 200
     except UsageError as error:
-        # The form stays, so that the mistake can be mended in place.
-        found, status = {"problem": str(error), "days": ("", "")}, 400
-    return visit.render("browse.html", status, choices=choices(visit.archive), methods=_METHODS, **found)
+        # Show the form anyway, so that the mistake can be corrected in it.
+        variables, status = {"problem": str(error), "days": ("", "")}, 400
+    return request.render("browse.html", status, methods=_METHOD_MENU, **variables)
 
 
 @view
-def results(visit: PageRequest) -> Response:
-    return visit.render("parts/results.html", **_found(visit))
+def results_fragment(request: PageRequest) -> Response:
+    return request.render("parts/results.html", **_results(request))
 
 
 @view
-def older(visit: PageRequest) -> Response:
-    return visit.render("parts/chats.html", **_listed(visit))
+def older_fragment(request: PageRequest) -> Response:
+    return request.render("parts/conversations.html", **_list(request))
 
 
-def _found(visit: PageRequest) -> dict[str, object]:
-    found = _searched(visit) if visit.text("q").strip() else _listed(visit)
-    return found | {"nothing_yet": where_it_looked(visit.archive)}
+def _results(request: PageRequest) -> Variables:
+    variables = _search(request) if request.param("q").strip() else _list(request)
+    return variables | {"searched_folders": conversations.searched_folders(request.ctx)}
 
 
-def _listed(visit: PageRequest) -> dict[str, object]:
-    skip, total = visit.number("skip"), visit.archive.count(visit.filters)
-    # The one before tells whether the first day's heading is already on the page.
-    before: list[ConversationInfo] = visit.archive.conversations(visit.filters, 1, skip - 1) if skip else []
+def _list(request: PageRequest) -> Variables:
+    skip = request.number("skip")
+    # Also fetch the one before the page, to tell whether the first day's heading has been shown already.
+    extra = min(skip, 1)
+    found = conversations.list_conversations(
+        request.ctx, request.filters, limit=_CONVERSATIONS_PER_PAGE + extra, offset=skip - extra
+    )
+    next_skip = skip + _CONVERSATIONS_PER_PAGE
     return {
-        "conversations": visit.archive.conversations(visit.filters, _CHATS, skip),
-        "before": next(iter(before), None),
-        "total": total,
-        "next_skip": skip + _CHATS if skip + _CHATS < total else 0,
+        "conversations": found.conversations[extra:],
+        "before": next(iter(found.conversations[:extra]), None),
+        "total": found.total,
+        "next_skip": next_skip if next_skip < found.total else 0,
     }
 
 
-def _searched(visit: PageRequest) -> dict[str, object]:
-    archive, filters, query, how = visit.archive, visit.filters, visit.text("q"), visit.text("how")
-    limit = min(visit.number("n") or _HITS, _MOST_HITS)
-    if how == "exact":
-        found = scan.keyword(archive, exact_strings(query), filters, limit)
-    elif how == "pattern":
-        found = scan.grep(archive, [query], (), filters, limit)
-    else:
-        query = completed(archive, query, filters)
-        found = mark_revisited(archive, ranked.search(archive, query, filters, limit, newest=how == "newest"))
-    return {"results": found, "query": query, "next_limit": 4 * limit if len(found.hits) == limit < _MOST_HITS else 0}
+def _search(request: PageRequest) -> Variables:
+    ctx, filters, query, how = request.ctx, request.filters, request.param("q"), request.param("how")
+    limit = min(request.number("n") or _DEFAULT_HITS, _MAX_HITS)
+    method = _EXACT_METHODS.get(how, "semantic")
+    if method == "semantic":
+        query = search.complete_query(ctx, query, filters)
+    results = search.search(
+        ctx, query, method=method, filters=filters, limit=limit, sort="newest" if how == "newest" else "best"
+    )
+    may_have_more = len(results.hits) == limit < _MAX_HITS
+    return {"results": results, "query": query, "next_limit": 4 * limit if may_have_more else 0}
 
 
-def _days(visit: PageRequest) -> tuple[str, str]:
-    """For the date fields, which can't hold what an address may say, such as `7d`."""
-    since, until = visit.filters.since, visit.filters.until
+def _date_fields(request: PageRequest) -> tuple[str, str]:
+    """The time filters as days. A URL may say `7d`, which a date field can't show."""
+    since, until = request.filters.since, request.filters.until
     return local_day(since) if since else "", local_day(until - 1) if until else ""
 
 
-ROUTES = [Route("/", front_page), Route("/results", results), Route("/older", older)]
+ROUTES = [Route("/", front_page), Route("/results", results_fragment), Route("/older", older_fragment)]

@@ -1,4 +1,4 @@
-"""One conversation. The page holds a window of it, and all else is fetched when it is wanted."""
+"""Reading, editing and exporting one conversation. The page has a window of it, and fetches the rest on demand."""
 
 from urllib.parse import parse_qsl
 
@@ -8,26 +8,23 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from chronicle.api.handoff import resume_command
-from chronicle.archive.naming import resolve
-from chronicle.archive.reading import open_archive
+from chronicle.api import conversations, handoff, notes
+from chronicle.api import tags as annotations
+from chronicle.api.context import Context
+from chronicle.api.conversations import ALL_EXTRAS
+from chronicle.api.search import Highlighter, query_terms
+from chronicle.api.tags import AnnotationUpdate
 from chronicle.errors import ChronicleError, NotFoundError
-from chronicle.model import ConversationInfo, NumberedMessage
+from chronicle.model import NumberedMessage
 from chronicle.render.conversation import conversation_markdown
-from chronicle.saved.annotating import AnnotationUpdate, annotate
-from chronicle.search.query import parse_query
-from chronicle.search.results import SearchResults
-from chronicle.sources.exports.native import as_json
 from chronicle.text.encoding import dumps
 from chronicle.web import transcript
-from chronicle.web.site import PageRequest, Site, choices, failure, status_of, view, whole_number
+from chronicle.web.site import PageRequest, Site, error_page, http_status, parse_number, view
 from chronicle.web.templating import is_note
-from chronicle.web.transcript import SHOWN_CHARS, WINDOW_TURNS
-from chronicle.web.views.insights import origin_of
+from chronicle.web.transcript import MAX_MESSAGE_CHARS, WINDOW_TURNS, StepGroup, Turn
 
 _TURNS_BEFORE_A_HIT = 8
-_STEPS_AT_ONCE = 100
-_LEAD_CHARS = 2000
+_CHARS_BEFORE_A_MATCH = 2000
 
 
 class Excerpt(Struct, frozen=True):
@@ -35,134 +32,141 @@ class Excerpt(Struct, frozen=True):
     is_cut: bool
 
 
-class Reading:
-    """What the templates need to show any piece of a conversation."""
+class ConversationPage:
+    """The requested conversation, and what the templates need to show any piece of it. They get it as `page`."""
 
-    steps_at_once = _STEPS_AT_ONCE
+    steps_per_fetch = 100
 
-    def __init__(self, visit: PageRequest) -> None:
-        self.conversation: ConversationInfo = resolve(visit.archive, visit.text("name"))
+    def __init__(self, request: PageRequest) -> None:
+        self._ctx = request.ctx
+        self._target = conversations.locate(request.ctx, request.param("name"))
+        self._terms = query_terms(request.param("q"))
+        self.conversation = self._target.conversation
         self.url = f"/c/{self.conversation.id}"
-        self.target = visit.text("at")
-        self._words = parse_query(visit.text("q")).words
-        self.marks = SearchResults([], terms=frozenset(self._words))
+        self.hit = request.param("at")  # The number of the message to open at.
+        self.highlighter = Highlighter(terms=frozenset(self._terms))
+
+    def dialogue(self) -> list[NumberedMessage]:
+        turns = range(1, self.conversation.message_count + 1)
+        return conversations.read(self._ctx, self._target, turns=turns).messages
+
+    def messages(self, first: int, last: int) -> list[NumberedMessage]:
+        """Everything in these turns, without the text of tool results and thinking."""
+        turns = range(first, last + 1)
+        return conversations.read(self._ctx, self._target, turns=turns, include=ALL_EXTRAS, full_text=False).messages
+
+    def window(self, at: int, before: int, after: int) -> list[Turn]:
+        """Turn `at`, and up to so many turns on either side."""
+        at = min(at, self.conversation.message_count)
+        return transcript.trim_window(list(transcript.group_into_turns(self.messages(at - before, at + after))), at)
+
+    def find_step(self, number: str) -> tuple[StepGroup, int]:
+        """The group that has the numbered message, and the index of its step there."""
+        for turn in transcript.group_into_turns(self.messages(_turn_of(number), _turn_of(number))):
+            for group in turn.groups:
+                if (index := group.index_of(number)) is not None:
+                    return group, index
+        raise _no_such_message(number)
 
     def excerpt(self, message: NumberedMessage) -> Excerpt:
-        """Of a long message, its start; or, if it is the hit, the stretch in which the query's words first occur."""
-        start = 0
-        if len(message.text) > SHOWN_CHARS and str(message.number) == self.target:
+        """The start of a long message or, if it is the hit, the stretch where the query's words first occur."""
+        start, is_cut = 0, len(message.text) > MAX_MESSAGE_CHARS
+        if is_cut and str(message.number) == self.hit:
             lowered = message.text.lower()
-            match = max((lowered.find(word) for word in self._words.values()), default=0)
-            start = match - _LEAD_CHARS if match > SHOWN_CHARS - _LEAD_CHARS else 0
-        return Excerpt(message.text[start : start + SHOWN_CHARS], len(message.text) > SHOWN_CHARS)
+            match = max((lowered.find(word) for word in self._terms.values()), default=0)
+            start = match - _CHARS_BEFORE_A_MATCH if match > MAX_MESSAGE_CHARS - _CHARS_BEFORE_A_MATCH else 0
+        return Excerpt(message.text[start : start + MAX_MESSAGE_CHARS], is_cut)
 
 
 @view
-def page(visit: PageRequest) -> Response:
-    reading = Reading(visit)
-    conversation, at = reading.conversation, _turn_of(reading.target or "1")
-    return visit.render(
+def conversation_page(request: PageRequest) -> Response:
+    page = ConversationPage(request)
+    as_note = notes.read(request.ctx, name=page.conversation.id).notes if is_note(page.conversation) else []
+    return request.render(
         "conversation.html",
-        reading=reading,
-        turns=transcript.window(visit.archive, conversation, at, _TURNS_BEFORE_A_HIT, WINDOW_TURNS),
-        resume=resume_command(conversation),
-        origin=origin_of(visit.archive, conversation) if is_note(conversation) else None,
-        choices=choices(visit.archive),
+        page=page,
+        turns=page.window(_turn_of(page.hit or "1"), _TURNS_BEFORE_A_HIT, WINDOW_TURNS),
+        resume=handoff.resume_command(page.conversation),
+        origin=next((note.origin for note in as_note), None),
     )
 
 
 @view
-def messages(visit: PageRequest) -> Response:
-    """The window that starts at a turn, or the one that ends there."""
-    reading, at, going = Reading(visit), visit.number("turn"), visit.text("going")
+def messages_fragment(request: PageRequest) -> Response:
+    """The window that starts at a turn or, going back, the one that ends there."""
+    page, going = ConversationPage(request), request.param("going")
     before, after = (WINDOW_TURNS, 0) if going == "back" else (0, WINDOW_TURNS)
-    turns = transcript.window(visit.archive, reading.conversation, at, before, after)
-    return visit.render("parts/window.html", reading=reading, turns=turns, going=going)
+    turns = page.window(request.number("turn"), before, after)
+    return request.render("parts/window.html", page=page, turns=turns, going=going)
 
 
 @view
-def outline(visit: PageRequest) -> Response:
-    reading = Reading(visit)
-    return visit.render(
-        "parts/outline.html", reading=reading, parts=transcript.outline(visit.archive, reading.conversation)
-    )
+def outline_fragment(request: PageRequest) -> Response:
+    page = ConversationPage(request)
+    return request.render("parts/outline.html", page=page, parts=transcript.outline(page.dialogue()))
 
 
 @view
-def steps(visit: PageRequest) -> Response:
-    reading, start = Reading(visit), visit.number("start")
-    run, _ = _locate(visit, reading.conversation)
-    return visit.render("parts/steps.html", reading=reading, run=run, start=start, going=visit.text("going"))
+def steps_fragment(request: PageRequest) -> Response:
+    page, start = ConversationPage(request), request.number("start")
+    group, _ = page.find_step(request.param("number"))
+    return request.render("parts/steps.html", page=page, group=group, start=start, going=request.param("going"))
 
 
 @view
-def step(visit: PageRequest) -> Response:
-    reading = Reading(visit)
-    run, place = _locate(visit, reading.conversation)
-    positions = {entry.position for entry in run.steps[place].messages}
-    keys = {entry.key for entry in run.steps[place].messages}
-    turn = run.first.turn
-    messages = visit.archive.messages(
-        reading.conversation, turn, turn, bulk=True, wanted=lambda message: message.key in keys
-    )
-    return visit.render("parts/step.html", reading=reading, messages=[e for e in messages if e.position in positions])
+def step_fragment(request: PageRequest) -> Response:
+    page = ConversationPage(request)
+    group, index = page.find_step(request.param("number"))
+    messages = conversations.with_full_text(request.ctx, page.conversation, group.steps[index].messages)
+    return request.render("parts/step.html", page=page, messages=messages)
 
 
 @view
-def whole_text(visit: PageRequest) -> Response:
-    conversation, number = resolve(visit.archive, visit.text("name")), visit.text("number")
-    turn = _turn_of(number)
-    for message in visit.archive.messages(conversation, turn, turn, bulk=True):
-        if str(message.number) == number:
-            return PlainTextResponse(message.text.encode(errors="replace"))
-    raise _missing(number)
+def message_text(request: PageRequest) -> Response:
+    page, number = ConversationPage(request), request.param("number")
+    found = [each for each in page.messages(_turn_of(number), _turn_of(number)) if str(each.number) == number]
+    if not found:
+        raise _no_such_message(number)
+    [message] = conversations.with_full_text(request.ctx, page.conversation, found)
+    return PlainTextResponse(message.text.encode(errors="replace"))
 
 
-def _locate(visit: PageRequest, conversation: ConversationInfo) -> tuple[transcript.StepGroup, int]:
-    number = visit.text("number")
-    for turn in transcript.turns(visit.archive, conversation, _turn_of(number), _turn_of(number)):
-        for run in turn.runs:
-            if (place := run.place_of(number)) is not None:
-                return run, place
-    raise _missing(number)
+@view
+def export_markdown(request: PageRequest) -> Response:
+    page = ConversationPage(request)
+    markdown = conversation_markdown(page.conversation, page.dialogue())
+    return _download(f"{page.conversation.id}.md", markdown, "text/markdown")
 
 
-def _turn_of(number: str) -> int:
-    return whole_number(number.partition(".")[0])
-
-
-def _missing(number: str) -> NotFoundError:
-    return NotFoundError(f"This conversation has no message {number[:30]}. It may have changed: reload the page.")
+@view
+def export_json(request: PageRequest) -> Response:
+    conversation = ConversationPage(request).conversation
+    document = dumps(conversations.export_json(request.ctx, conversation), 2)
+    return _download(f"{conversation.id}.json", document, "application/json")
 
 
 async def edit(request: Request) -> Response:
     site: Site = request.app.state.site
     if site.read_only:
-        return failure(request, "This site is read-only. Edit the conversation on the machine that it came from.", 403)
+        message = "This site is read-only. Edit the conversation on the machine that it came from."
+        return error_page(request, message, 403)
     form = dict(parse_qsl((await request.body()).decode(errors="replace"), keep_blank_values=True))
+    ctx = Context(site.settings.reloaded(), site.viewer)
     try:
-        chat_id = await run_in_threadpool(_apply, site, request.path_params["name"], _difference(form))
+        conversation, _ = await run_in_threadpool(annotations.update, ctx, request.path_params["name"], _changes(form))
     except ChronicleError as error:
-        return failure(request, str(error), status_of(error))
-    return RedirectResponse(f"/c/{chat_id}", 303)
+        return error_page(request, str(error), http_status(error))
+    return RedirectResponse(f"/c/{conversation.id}", 303)
 
 
-def _apply(site: Site, name: str, change: AnnotationUpdate) -> str:
-    settings = site.settings.reloaded()
-    with open_archive(settings, site.viewer) as archive:
-        conversation = resolve(archive, name)
-    annotate(settings, conversation.id, change)
-    return conversation.id
-
-
-def _difference(form: dict[str, str]) -> AnnotationUpdate:
-    """Only what the person changed. The rest was shown masked, and others may have edited it since."""
+def _changes(form: dict[str, str]) -> AnnotationUpdate:
+    """Only what the user changed. The other fields were shown masked, and may have been edited elsewhere since."""
 
     def changed(name: str) -> str | None:
         return form.get(name) if form.get(name) != form.get(f"old_{name}") else None
 
     def tags(name: str) -> dict[str, str]:
-        typed = (each.strip().lstrip("#") for each in form.get(name, "").split(","))
+        typed = (tag.strip().lstrip("#") for tag in form.get(name, "").split(","))
         return {tag.casefold(): tag for tag in typed if tag}
 
     old, new = tags("old_tags"), tags("tags")
@@ -175,37 +179,27 @@ def _difference(form: dict[str, str]) -> AnnotationUpdate:
     )
 
 
-@view
-def markdown_file(visit: PageRequest) -> Response:
-    conversation = resolve(visit.archive, visit.text("name"))
-    return _download(
-        f"{conversation.id}.md",
-        conversation_markdown(conversation, visit.archive.dialogue(conversation)),
-        "text/markdown",
-    )
-
-
-@view
-def json_file(visit: PageRequest) -> Response:
-    conversation = resolve(visit.archive, visit.text("name"))
-    return _download(
-        f"{conversation.id}.json", dumps(as_json(visit.archive.conversation(conversation)), 2), "application/json"
-    )
-
-
 def _download(name: str, text: str, media_type: str) -> Response:
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return Response(text.encode(errors="replace"), headers=headers, media_type=media_type)
 
 
+def _turn_of(number: str) -> int:
+    return parse_number(number.partition(".")[0])
+
+
+def _no_such_message(number: str) -> NotFoundError:
+    return NotFoundError(f"This conversation has no message {number[:30]}. It may have changed: reload the page.")
+
+
 ROUTES = [
-    Route("/c/{name}", page),
-    Route("/c/{name}/messages", messages),
-    Route("/c/{name}/outline", outline),
-    Route("/c/{name}/steps/{number}", steps),
-    Route("/c/{name}/step/{number}", step),
-    Route("/c/{name}/text/{number}", whole_text),
+    Route("/c/{name}", conversation_page),
+    Route("/c/{name}/messages", messages_fragment),
+    Route("/c/{name}/outline", outline_fragment),
+    Route("/c/{name}/steps/{number}", steps_fragment),
+    Route("/c/{name}/step/{number}", step_fragment),
+    Route("/c/{name}/text/{number}", message_text),
     Route("/c/{name}/edit", edit, methods=["POST"]),
-    Route("/c/{name}/export.md", markdown_file),
-    Route("/c/{name}/export.json", json_file),
+    Route("/c/{name}/export.md", export_markdown),
+    Route("/c/{name}/export.json", export_json),
 ]

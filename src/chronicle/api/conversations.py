@@ -1,0 +1,232 @@
+"""List, read and export conversations."""
+
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from chronicle.api.context import Context
+from chronicle.archive import statistics as totals
+from chronicle.archive.filters import NO_FILTERS, Filters
+from chronicle.archive.naming import part_dialogue, resolve_part
+from chronicle.archive.reading import Archive
+from chronicle.archive.statistics import FilterChoices, Statistics, Total
+from chronicle.model import ConversationInfo, Message, NumberedMessage
+from chronicle.sources import registry
+from chronicle.text.splitter import split_into_parts
+
+__all__ = [
+    "ALL_EXTRAS",
+    "SOURCE_NAMES",
+    "ConversationList",
+    "ConversationMetadata",
+    "ConversationView",
+    "Extra",
+    "FilterChoices",
+    "Statistics",
+    "Target",
+    "Total",
+    "export_file_stem",
+    "export_json",
+    "filter_choices",
+    "list_conversations",
+    "locate",
+    "locate_all",
+    "metadata",
+    "read",
+    "saved_file_names",
+    "searched_folders",
+    "source_label",
+    "statistics",
+    "with_full_text",
+]
+
+Extra = Literal["tools", "thinking", "asides"]
+"""What a reader can ask for besides the dialogue. Compaction summaries count as asides."""
+
+ALL_EXTRAS: tuple[Extra, ...] = ("tools", "thinking", "asides")
+SOURCE_NAMES = registry.NAMES
+
+_EXTRA_BY_KIND = {"tool_call": "tools", "tool_result": "tools", "thinking": "thinking", "summary": "asides"}
+_IMPORT_LABELS = {"chatgpt": "ChatGPT", "claude-ai": "Claude.ai", "markdown": "Markdown", "generic": "Other imports"}
+
+
+class Target(Struct, frozen=True):
+    """What a name refers to: a conversation, or one part of it."""
+
+    conversation: ConversationInfo
+    part: int | None
+    turns: range  # The numbers of its dialogue messages.
+
+
+class ConversationList(Struct, frozen=True):
+    conversations: list[ConversationInfo]
+    total: int  # Of all that match, beyond the limit too.
+
+
+class ConversationView(Struct, frozen=True):
+    conversation: ConversationInfo
+    messages: list[NumberedMessage]
+    # With a query: the matching messages, best first, each with the offset of its best sentence.
+    matches: list[tuple[NumberedMessage, int]] = []
+
+
+class ConversationMetadata(Struct, frozen=True):
+    conversation: ConversationInfo
+    file_name: str  # Empty unless it is a saved chat.
+    part_count: int
+    files_changed: list[str]
+
+
+def locate(ctx: Context, name: str, filters: Filters = NO_FILTERS) -> Target:
+    """Find what an id, title, file name, `ID__part_N`, `latest` or `current` refers to."""
+    with ctx.archive("current" if name == "current" else "recent") as archive:
+        conversation, part = resolve_part(archive, name, filters)
+        if part is None:
+            return _whole(conversation)
+        dialogue = part_dialogue(archive, conversation, part)
+        return Target(conversation, part, range(dialogue[0].turn, dialogue[-1].turn + 1))
+
+
+def locate_all(ctx: Context, names: Sequence[str], filters: Filters = NO_FILTERS) -> list[Target]:
+    """The named conversations or, with no names, all that the filters select."""
+    with ctx.archive() as archive:
+        return [locate(ctx, name, filters) for name in names] or list(map(_whole, archive.conversations(filters)))
+
+
+def list_conversations(
+    ctx: Context, filters: Filters = NO_FILTERS, *, limit: int, offset: int = 0, oldest_first: bool = False
+) -> ConversationList:
+    with ctx.archive() as archive:
+        total = archive.count(filters)
+        if not oldest_first:
+            return ConversationList(archive.conversations(filters, limit, offset), total)
+        left = max(0, total - offset)
+        return ConversationList(archive.conversations(filters, min(limit, left), max(0, left - limit))[::-1], total)
+
+
+def read(
+    ctx: Context,
+    target: Target | str,
+    *,
+    turns: range | None = None,
+    include: Collection[Extra] = (),
+    filters: Filters = NO_FILTERS,
+    query: str = "",
+    full_text: bool = True,
+) -> ConversationView:
+    """Read the target's dialogue, or only these `turns` of it, with the extras in `include`.
+
+    Of the filters, the role and the time range select messages. Without `full_text`, tool results and thinking come
+    with empty text, which is much quicker; `with_full_text` fills it in later.
+    """
+    with ctx.archive() as archive:
+        target = locate(ctx, target, filters) if isinstance(target, str) else target
+        conversation, turns = target.conversation, target.turns if turns is None else turns
+        messages = _messages(archive, conversation, turns, include, filters, full_text)
+        if not query:
+            return ConversationView(conversation, messages)
+
+        from chronicle.search.within import best_messages
+
+        matches = best_messages(messages, query)
+        if not matches and not include:
+            # The search that led here may have matched in tool output or an aside.
+            messages = _messages(archive, conversation, turns, ALL_EXTRAS, filters, full_text)
+            matches = best_messages(messages, query)
+        return ConversationView(conversation, messages, matches)
+
+
+def with_full_text(
+    ctx: Context, conversation: ConversationInfo, messages: Sequence[NumberedMessage]
+) -> list[NumberedMessage]:
+    """Read these messages again, with the text of tool results and thinking."""
+    positions, keys = {message.position for message in messages}, {message.key for message in messages}
+    with ctx.archive() as archive:
+        found = archive.messages(
+            conversation, messages[0].turn, messages[-1].turn, bulk=True, wanted=lambda message: message.key in keys
+        )
+        return [message for message in found if message.position in positions]
+
+
+def metadata(ctx: Context, conversation: ConversationInfo) -> ConversationMetadata:
+    with ctx.archive() as archive:
+        return ConversationMetadata(
+            conversation,
+            file_name=next(iter(archive.file_names(conversation)), ""),
+            part_count=len(split_into_parts(archive.dialogue(conversation))),
+            files_changed=[path for path, changed in archive.touched(conversation).items() if changed],
+        )
+
+
+def saved_file_names(ctx: Context, conversations: Iterable[ConversationInfo]) -> dict[str, str]:
+    """The file names of those that are saved chats, by id."""
+    with ctx.archive() as archive:
+        return {each.id: name for each in conversations for name in archive.file_names(each)}
+
+
+def export_json(ctx: Context, conversation: ConversationInfo) -> dict[str, Any]:
+    """Every message and detail, in the format that `import` reads back."""
+    from chronicle.sources.exports import native
+
+    with ctx.archive() as archive:
+        return native.as_json(archive.conversation(conversation))
+
+
+def export_file_stem(target: Target) -> str:
+    """A name for its exported file that is valid on every system."""
+    from chronicle.saved.files import safe_stem
+
+    part = f"__part_{target.part}" if target.part else ""
+    return f"{safe_stem(target.conversation.title)}_{target.conversation.id}{part}"
+
+
+def statistics(ctx: Context, filters: Filters = NO_FILTERS) -> Statistics:
+    with ctx.archive() as archive:
+        return totals.statistics(archive, filters)
+
+
+def filter_choices(ctx: Context) -> FilterChoices:
+    with ctx.archive() as archive:
+        return totals.filter_choices(archive)
+
+
+def searched_folders(ctx: Context) -> list[tuple[str, Path]]:
+    """To explain an empty archive: each app, and where its history was looked for. Empty if there is any history."""
+    with ctx.archive() as archive:
+        if archive.conversations(limit=1):
+            return []
+
+    from chronicle.ingest.discover import folders_of, wanted_sources
+
+    apps = (source for source in wanted_sources(ctx.settings) if not source.in_base)
+    return [(app.label, folder) for app in apps for folder in folders_of(app, ctx.settings)[:1]]
+
+
+def source_label(name: str) -> str:
+    """A source's name for display, such as "Claude Code" for `claude-code`."""
+    return registry.source(name).label if name in registry.APPS else _IMPORT_LABELS.get(name, name)
+
+
+def _whole(conversation: ConversationInfo) -> Target:
+    return Target(conversation, None, range(1, conversation.message_count + 1))
+
+
+def _messages(
+    archive: Archive,
+    conversation: ConversationInfo,
+    turns: range,
+    include: Collection[Extra],
+    filters: Filters,
+    full_text: bool,
+) -> list[NumberedMessage]:
+    included = {None, *include}
+
+    def wanted(message: Message) -> bool:
+        needs = {_EXTRA_BY_KIND.get(message.kind), "asides" if message.aside else None}
+        return (message.is_dialogue or bool(include)) and needs <= included and filters.includes(message)
+
+    first = turns.start if turns.start > 1 else 0  # Anything before the first message is read with it.
+    bulk = full_text and bool(included & {"tools", "thinking"})
+    return list(archive.messages(conversation, first, turns.stop - 1, bulk=bulk, wanted=wanted))
