@@ -17,9 +17,9 @@ INTRODUCTION = """\
 `python docs/make_reference.py` writes this page from the code.
 
 Wherever a conversation is named, these all work: its id or a unique start of it, the app's own id, a unique title, a
-saved chat's file name, `ID__part_N`, `latest` (the project's newest, other than the asker's) and `current` (the
-asker's). Messages of the dialogue are numbered from 1; tool traffic, thinking and asides hang on the one before, as
-`12.1`.
+saved chat's file name, `ID__part_N`, `latest` (the project's newest, other than the caller's) and `current` (the
+caller's). Dialogue messages are numbered from 1. The tool calls, thinking and asides after message 12 are `12.1`,
+`12.2` and so on.
 """
 
 TOOLS = """\

@@ -39,11 +39,28 @@ def test_every_source_setting_and_page_is_listed():
     assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in read("README.md")] == []
 
 
+def prose_of(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub(r"`[^`\n]*`", "", prose_of(page)))
+    targets = [(page.parent / path if path else page, anchor) for path, anchor in links]
+    assert [target for target, _ in targets if not target.exists()] == []
+    assert [anchor for target, anchor in targets if anchor and anchor not in anchors_of(target)] == []
+
+
+@pytest.mark.parametrize("name", ["architecture", "contributing"])
+def test_the_modules_that_the_developer_pages_name_exist(name):
+    paths = re.findall(r"`((?:\w+/)+(?:\w+\.py)?)`", prose_of(ROOT / f"docs/{name}.md"))
+    assert paths
+    assert [path for path in paths if not (ROOT / path).exists() and not (ROOT / "src/chronicle" / path).exists()] == []
 
 
 def test_ci_runs_the_test_command_of_the_readme():
