@@ -1,11 +1,12 @@
 """Asking every source what it has now."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from chronicle.archive.database import Database
 from chronicle.archive.sync_state import ItemKey
 from chronicle.errors import ChronicleError
+from chronicle.ingest.exclusions import source_names
 from chronicle.model import Problem
 from chronicle.settings import Settings
 from chronicle.sources import registry
@@ -14,7 +15,7 @@ from chronicle.text.encoding import replace_surrogates
 
 
 def wanted_sources(settings: Settings) -> list[Source]:
-    excluded = _known_names(settings.options.exclude_sources)
+    excluded = source_names(settings.options.exclude_sources)
     return [source for source in registry.apps() if source.name not in excluded]
 
 
@@ -26,22 +27,12 @@ def misnamed_sources(settings: Settings) -> Iterator[Problem]:
             yield Problem(str(settings.options_file), str(error))
 
 
-def _known_names(typed: Iterable[str]) -> list[str]:
-    names = []
-    for name in typed:
-        try:
-            names.append(registry.source_name(name))
-        except ChronicleError:
-            continue  # `misnamed_sources` reports it.
-    return names
-
-
 def folders_of(source: Source, settings: Settings) -> list[Path]:
     """The app's own folders, then those that the settings add."""
     extra = (
         Path(folder).expanduser()
         for name, folders in settings.options.extra_folders.items()
-        if source.name in _known_names([name])
+        if source.name in source_names([name])
         for folder in folders
     )
     return list(dict.fromkeys([*([settings.base] if source.in_base else source.folders()), *extra]))

@@ -1,20 +1,43 @@
 """What `exclude_sources` and `exclude_projects` in settings.toml keep out of the archive."""
 
+from collections.abc import Iterable
+from contextlib import suppress
+
 from chronicle.archive import projects
+from chronicle.errors import ChronicleError
 from chronicle.model import Conversation
 from chronicle.settings import Settings
-
-
-def exclusions_are_unreadable(settings: Settings) -> bool:
-    """Whether settings.toml is damaged and mentions exclusions. Any conversation might then be an excluded one."""
-    return "exclude" in settings.unreadable_options
+from chronicle.sources import registry
 
 
 def is_excluded(conversation: Conversation, settings: Settings) -> bool:
+    """Whether the settings exclude the conversation. If they can't be read and might, the answer is yes."""
     options = settings.options
-    if conversation.source in options.exclude_sources:
+    if exclusions_are_unreadable(settings) or conversation.source in source_names(options.exclude_sources):
         return True
     if not options.exclude_projects or not conversation.folder:
         return False
     folder = projects.inspect(conversation.folder, conversation.remote, on_disk=not conversation.host)
     return any(projects.matching([folder], project, str(settings.base)) for project in options.exclude_projects)
+
+
+def exclusions_are_unreadable(settings: Settings) -> bool:
+    """Whether settings.toml is damaged and mentions exclusions."""
+    return "exclude" in settings.unreadable_options
+
+
+def require_readable_exclusions(settings: Settings) -> None:
+    """Raise ChronicleError, for a caller that should say why nothing can be stored."""
+    if exclusions_are_unreadable(settings):
+        raise ChronicleError(
+            f"{settings.options_file} says what is excluded but can't be read, so nothing is archived. Fix that file."
+        )
+
+
+def source_names(typed_names: Iterable[str]) -> set[str]:
+    """Normalise names such as `Claude Code`. Unknown names are skipped here, and reported by each sync."""
+    names = set()
+    for typed in typed_names:
+        with suppress(ChronicleError):
+            names.add(registry.source_name(typed))
+    return names

@@ -20,7 +20,6 @@ from chronicle.archive.privacy import Viewer, hidden_from
 from chronicle.archive.reading import Archive
 from chronicle.errors import UnreadableError
 from chronicle.files import file_lock, write_atomically
-from chronicle.ingest.exclusions import exclusions_are_unreadable
 from chronicle.ingest.pipeline import SAVE, Pipeline, WritePolicy
 from chronicle.model import RECEIPT_PREFIX, Annotations, Conversation, Message
 from chronicle.settings import Settings
@@ -177,8 +176,6 @@ class ChatFile:
 
 def archive_chat_file(settings: Settings, path: Path, policy: WritePolicy = SAVE) -> list[str]:
     """Archive a saved chat or a receipt without waiting for a sync. Returns the ids of its conversations."""
-    if exclusions_are_unreadable(settings):
-        return []
     with connect(settings) as db, Pipeline(db, settings, policy) as pipeline:
         return pipeline.add_item("saved", layout.unit_of(path, label_of(settings, path.parent))).stored_ids
 

@@ -15,7 +15,7 @@ from chronicle.archive.reading import Archive, open_archive
 from chronicle.archive.write import Origin, load
 from chronicle.errors import UnreadableError, UsageError
 from chronicle.ingest import discover
-from chronicle.ingest.exclusions import is_excluded
+from chronicle.ingest.exclusions import is_excluded, require_readable_exclusions
 from chronicle.ingest.imports import readings
 from chronicle.ingest.pipeline import SAVE, SYNC, Pipeline
 from chronicle.model import Conversation, Message, Problem
@@ -155,6 +155,7 @@ def _bring(
     stem: str = "",
     syncing: bool = False,
 ) -> Arrival:
+    require_readable_exclusions(settings)
     arrival, folder = Arrival(), files.client_folder(settings, client)
     label = files.label_of(settings, folder)
     with (
