@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronicle.archive.merge import merged, normalized
+from chronicle.archive.merge import merged, normalize
 from chronicle.model import Conversation, Message
 from support.transcripts import Run
 
@@ -117,7 +117,7 @@ def test_a_log_of_a_known_conversation_is_not_listed_twice(home, chronicle):
 
 def reading(*said, **details):
     messages = [Message(("user", "assistant")[place % 2], text) for place, text in enumerate(said)]
-    return normalized(Conversation(source="generic", external_id="x", messages=messages, **details))
+    return normalize(Conversation(source="generic", external_id="x", messages=messages, **details))
 
 
 def dialogue(conversation):

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chronicle.model import Message
-from chronicle.saved.save import already_stored
+from chronicle.saved.overlap import already_stored
 
 LONG = "A message that is too long to recur by chance."
 chats = st.lists(st.builds(Message, st.sampled_from(["user", "assistant"]), st.sampled_from(["yes", "ok", LONG])))

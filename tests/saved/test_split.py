@@ -14,7 +14,7 @@ def names(folder):
 
 
 def changes(home, export):
-    return [piece.change for piece in split(home.write("export.json", export), home.path / "out")]
+    return [piece.outcome for piece in split(home.write("export.json", export), home.path / "out")]
 
 
 def test_each_conversation_is_written_as_the_export_has_it(home, chronicle):

@@ -82,7 +82,7 @@ _LATEST_TIME = 3e10  # Windows can't print later ones.
 _DETAILS = ("title", "folder", "remote", "branch", "model", "label", "summary", "started", "ended", "snapshot_time")
 
 
-def normalized(conversation: Conversation) -> Conversation:
+def normalize(conversation: Conversation) -> Conversation:
     """Fit to store: no empty messages, broken characters or impossible times, and a unique key on each message."""
     messages = []
     seen: dict[str, int] = {}

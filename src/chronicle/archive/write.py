@@ -15,7 +15,7 @@ from chronicle.archive import blocks, index, projects
 from chronicle.archive.blocks import Block
 from chronicle.archive.database import DamagedError, Database, snapshot, transaction
 from chronicle.archive.index import block_digests, read_block
-from chronicle.archive.merge import merged, normalized, without
+from chronicle.archive.merge import merged, normalize, without
 from chronicle.archive.passages import BlockTerms, terms_of
 from chronicle.model import Annotations, Conversation, Message
 from chronicle.paths import absolute
@@ -109,11 +109,11 @@ class PreparedWrite(Struct):
 def overwrite(db: Database, stored: StoredConversation, edited: Conversation, renamed: Mapping[str, str]) -> None:
     """Store an edit with no merging. Call it in the transaction that loaded `stored`."""
     stored = replace(stored, contents=[])  # The edit may have been made in those very messages.
-    apply(db, [_plan(normalized(edited), stored, stored.origin, _basis(db, edited.id, edited.external_id))], renamed)
+    apply(db, [_plan(normalize(edited), stored, stored.origin, _basis(db, edited.id, edited.external_id))], renamed)
 
 
 def prepare(db: Database, conversation: Conversation, origin: Origin) -> PreparedWrite:
-    fresh = normalized(conversation)
+    fresh = normalize(conversation)
     with snapshot(db):
         basis = _basis(db, fresh.id, fresh.external_id)
         stored = load(db, fresh.id) or _twin(db, fresh)

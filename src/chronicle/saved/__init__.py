@@ -1,1 +1,1 @@
-"""Chats that are kept as plain files under the base folder, and what people add to any conversation."""
+"""Saved chats: conversations that are kept as plain JSON files under the base folder, as well as in the archive."""

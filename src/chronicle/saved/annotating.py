@@ -11,8 +11,8 @@ from chronicle.archive.database import connect, transaction
 from chronicle.archive.write import StoredConversation, load, overwrite
 from chronicle.errors import NotFoundError, UsageError
 from chronicle.model import AnnotationChange, Annotations, Conversation
+from chronicle.saved.edit import editable_file
 from chronicle.saved.files import chats_lock
-from chronicle.saved.save import file_for
 from chronicle.settings import Settings
 from chronicle.sources.kit.fields import fields
 from chronicle.text.encoding import replace_surrogates, strip_control_chars
@@ -103,7 +103,7 @@ def _corrected(settings: Settings, stored: StoredConversation, number: int, text
         raise UsageError("`text` is empty. To take a message out, the user can run `chronicle prune --match`.")
     if not 1 <= number <= len(dialogue):
         raise UsageError(f"There is no message {number}. Use 1 to {len(dialogue)}.")
-    file, old = file_for(settings, stored), dialogue[number - 1]
+    file, old = editable_file(settings, stored), dialogue[number - 1]
     in_file = [each for each in file.messages if each.is_dialogue][number - 1]
     items = list(file.items()) if file.is_plain else []
     places = [place for place, (_, held) in enumerate(items) if [each.key for each in held] == [in_file.key]]
@@ -111,7 +111,7 @@ def _corrected(settings: Settings, stored: StoredConversation, number: int, text
         others = {key: value for key, value in fields(items[places[0]][0]).items() if key in _NOT_TEXT}
         file.record["messages"][places[0]] = {"role": old.role} | others | {"content": text}
     else:
-        file.hold_only([replace(each, text=text) if each is in_file else each for each in file.messages])
+        file.set_messages([replace(each, text=text) if each is in_file else each for each in file.messages])
     file.write()
     new = replace(old, text=text, key="" if places else old.key)
     return replace(conversation, messages=[new if each is old else each for each in conversation.messages]), old.text

@@ -17,22 +17,22 @@ from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.archive.write import load, overwrite
 from chronicle.files import write_atomically
-from chronicle.ingest.pipeline import SYNC
 from chronicle.model import Conversation
-from chronicle.saved.files import archive_chat_file, chats_lock, is_private, own_files, visible_files
+from chronicle.saved.files import archive_chat_file, chats_lock, own_files
+from chronicle.saved.privacy import is_private, visible_files
 from chronicle.settings import Settings
 from chronicle.sources.saved.layout import DEFAULT
 
 _DAY = 24 * 3600
 
 
-class Compressed(Struct, frozen=True):
+class CompressResult(Struct, frozen=True):
     compressed: list[str]  # The names that they had.
     skipped_recent: int
     days_threshold: int
 
 
-def compress(settings: Settings, viewer: Viewer, client: str, days: int) -> Compressed:
+def compress(settings: Settings, viewer: Viewer, client: str, days: int) -> CompressResult:
     unpacked = {path: label for path, label in own_files(settings, client).items() if path.suffix == ".json"}
     with open_archive(settings, viewer) as archive:
         chats = [file.path for file in visible_files(archive, unpacked) if file.conversations and not file.is_receipt]
@@ -46,9 +46,9 @@ def compress(settings: Settings, viewer: Viewer, client: str, days: int) -> Comp
                 recent += 1
                 continue
             _pack(path, target)
-            archive_chat_file(settings, target, SYNC)
+            archive_chat_file(settings, target, clear_tombstones=False)
         packed.append(path.name)
-    return Compressed(packed, recent, days)
+    return CompressResult(packed, recent, days)
 
 
 def _pack(path: Path, target: Path) -> None:

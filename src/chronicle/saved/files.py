@@ -1,10 +1,10 @@
-"""Where a saved chat goes, and under what name. Nothing that an agent types leads outside the base folder."""
+"""The files of saved chats: their folders, names and contents. No name that an agent gives leaves the base folder."""
 
 import gzip
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import count
 from pathlib import Path
@@ -12,102 +12,34 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from chronicle.archive import projects
-from chronicle.archive.conditions import condition
-from chronicle.archive.database import Database, connect
-from chronicle.archive.merge import normalized
-from chronicle.archive.privacy import Viewer, hidden_from
+from chronicle.archive import saved_chats
+from chronicle.archive.database import connect
+from chronicle.archive.merge import normalize
 from chronicle.archive.reading import Archive
 from chronicle.errors import UnreadableError
 from chronicle.files import file_lock, write_atomically
-from chronicle.ingest.pipeline import SAVE, Pipeline, WritePolicy
 from chronicle.model import RECEIPT_PREFIX, Annotations, Conversation, Message
 from chronicle.settings import Settings
 from chronicle.sources.exports import read_messages
 from chronicle.sources.exports.native import as_json, is_native
-from chronicle.sources.kit.fields import as_string, listed
+from chronicle.sources.kit.fields import listed
 from chronicle.sources.saved import config, layout, parser
 from chronicle.sources.saved.layout import DEFAULT
 from chronicle.text.encoding import replace_surrogates
 from chronicle.text.masking import mask
 
-_NAME_LETTERS = 50
+RawMessage = dict[str, Any] | str
+"""A message as an agent sends it."""
+
+_LOCK_WAIT_SECONDS = 600  # The lock's holder may be waiting for the archive, and waiters are not served in order.
+_MAX_STEM_CHARS = 50
 _UNSAFE = re.compile(r'[\s\\/*?:"<>|\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\.{2,}')
 _RECEIPT_NAME = re.compile(r"handoff_\d+_[0-9a-f]{8}", re.IGNORECASE)
 
 
-def chats_lock(settings: Settings) -> AbstractContextManager[None]:
-    """Hold it from reading one of these files to writing it. Take it before a transaction, never inside one."""
-    # Its holder may be waiting for the archive, and waiters are not served in order.
-    return file_lock(settings.lock_file("chats"), wait=600)
-
-
-def client_folder(settings: Settings, client: str) -> Path:
-    """The folder of a client's chats. It may not exist yet."""
-    paths = config.load(settings.base).client_paths
-    client = client.strip() or DEFAULT
-    if client in paths:
-        return config.folder_at(settings.base, paths[client])
-    name = re.sub(r"[^A-Za-z0-9_-]", "_", client)[:200]
-    below = "" if client == DEFAULT else f"_{name}" if config.DEVICE_NAME.match(name) else name
-    return config.folder_at(settings.base, f"chats/{below}")
-
-
-def client_paths(settings: Settings) -> dict[str, str]:
-    usual = {DEFAULT: "chats"} | {name: f"chats/{name}" for name in ("cursor", "chatgpt", "claude")}
-    return usual | config.load(settings.base).client_paths
-
-
-def exports_folder(settings: Settings) -> Path:
-    return settings.base / "exports"
-
-
-def label_of(settings: Settings, folder: Path) -> str:
-    return layout.labelled_folders(settings.base, config.load(settings.base)).get(folder, folder.name)
-
-
-def own_files(settings: Settings, client: str = DEFAULT) -> dict[Path, str]:
-    """A client's files, each with its label. The default client stands for all."""
-    folders = layout.labelled_folders(settings.base, config.load(settings.base))
-    wanted = list(folders) if client == DEFAULT else [client_folder(settings, client)]
-    return {path: folders.get(folder, folder.name) for folder in wanted for path in layout.chat_files(folder)}
-
-
-def safe_stem(name: str) -> str:
-    """The file name that 1.6.2 gave a chat of this name, without `.json`, and without any secret in it."""
-    stem = _UNSAFE.sub("_", mask(replace_surrogates(name))).strip("._")[:_NAME_LETTERS] or "untitled"
-    return f"_{stem}" if config.DEVICE_NAME.match(stem) or _RECEIPT_NAME.match(stem) else stem
-
-
-def namesakes(folder: Path, stem: str) -> list[Path]:
-    """The files that a chat with this stem may have been given."""
-    numbered = re.compile(re.escape(folded(stem)) + r"(_\d+)?")
-    return [path for path in layout.chat_files(folder) if numbered.fullmatch(folded(layout.stem_of(path.name)))]
-
-
-def free_name(db: Database, folder: Path, label: str, stem: str) -> str:
-    """A name that no file has, nor any conversation that has outlived its file or never had one."""
-    query = "SELECT name FROM names JOIN conversations ON row = conversation WHERE label IN (?, ?)"
-    archived = [name for (name,) in db.execute(query, (label, "" if label == DEFAULT else label))]
-    names = (*archived, *layout.NOT_CHATS, *(path.name for path in namesakes(folder, stem)))
-    return f"{unused(stem, {folded(layout.stem_of(name)) for name in names})}.json"
-
-
-def unused(stem: str, taken: Collection[str]) -> str:
-    numbered = (f"{stem}_{number}" if number else stem for number in count())
-    return next(each for each in numbered if folded(each) not in taken)
-
-
-def folded(name: str) -> str:
-    """macOS and Windows take names that differ only in case or accent encoding for one."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-Item = dict[str, Any] | str
-"""A message as an agent sends it."""
-
-
 class ChatFile:
+    """A file's JSON, as `record`, and the conversations that were parsed from it. Edits change only `record`."""
+
     def __init__(self, path: Path, record: Any, conversations: Sequence[Conversation]) -> None:
         self.path = path
         self.record: dict[str, Any] = record if isinstance(record, dict) else {"messages": record}
@@ -115,22 +47,22 @@ class ChatFile:
 
     @classmethod
     def open(cls, path: Path, label: str) -> "ChatFile | None":
-        """None for a file that can't be read. A sync reports it, and nothing here touches it."""
+        """Return None for a file that can't be read. A sync reports such a file, and nothing here changes it."""
         try:
             record = parser.load(path)
             found = [each for each in parser.read_record(record, path, label) if isinstance(each, Conversation)]
         except (UnreadableError, OSError):
             return None
-        return cls(path, record, [normalized(each) for each in found])
+        return cls(path, record, [normalize(conversation) for conversation in found])
 
     @classmethod
     def holding(cls, path: Path, conversation: Conversation) -> "ChatFile":
-        """A file in Chronicle's own JSON, which can hold any conversation. It is not written yet."""
+        """Build a file in Chronicle's own JSON format, which can represent any conversation. Nothing is written."""
         return cls(path, as_json(replace(conversation, names=(), annotations=Annotations())), [conversation])
 
     @property
     def messages(self) -> list[Message]:
-        return [message for each in self.conversations for message in each.messages]
+        return [message for conversation in self.conversations for message in conversation.messages]
 
     @property
     def is_receipt(self) -> bool:
@@ -138,46 +70,43 @@ class ChatFile:
 
     @property
     def is_single_chat(self) -> bool:
-        return (
-            len(self.conversations) == 1 and not self.is_receipt and self.record.get("messages") is not parser.TOO_LARGE
-        )
+        is_loaded = self.record.get("messages") is not parser.TOO_LARGE
+        return len(self.conversations) == 1 and not self.is_receipt and is_loaded
 
     @property
     def is_plain(self) -> bool:
-        """Whether all that it holds is a list of messages under `messages`."""
+        """Whether its messages are exactly the list under the key `messages`, so that they can be edited there."""
         if len(self.conversations) > 1 or self.is_receipt or is_native(self.record):
             return False
-        return [each.key for _, held in self.items() for each in held] == [each.key for each in self.messages]
+        listed_keys = [message.key for _, messages in self.items() for message in messages]
+        return listed_keys == [message.key for message in self.messages]
 
     def items(self) -> Iterator[tuple[Any, list[Message]]]:
-        """Each element of `messages`, with what it reads as, keyed as in the archive."""
+        """Pair each element under `messages` with the messages parsed from it, which have the archive's keys."""
         items = listed(self.record.get("messages"))
-        held = [read_messages([item]) for item in items]
-        normalized(Conversation(source="", external_id="", messages=[each for group in held for each in group]))
-        return zip(items, held, strict=True)
+        parsed = [read_messages([item]) for item in items]
+        # This sets the keys in place.
+        normalize(Conversation(source="", external_id="", messages=[each for group in parsed for each in group]))
+        return zip(items, parsed, strict=True)
 
-    def append(self, items: Sequence[Item]) -> None:
-        exported = "mapping" in self.record or "chat_messages" in self.record
-        if self.is_plain or (exported and not is_native(self.record)):
+    def append(self, items: Sequence[RawMessage]) -> None:
+        is_export = "mapping" in self.record or "chat_messages" in self.record  # Of ChatGPT or Claude.ai.
+        if self.is_plain or (is_export and not is_native(self.record)):
             self.record["messages"] = [*listed(self.record.get("messages")), *items]
         else:
-            self.hold_only([*self.messages, *read_messages(list(items))])
+            self.set_messages([*self.messages, *read_messages(list(items))])
 
-    def hold_only(self, messages: list[Message]) -> None:
+    def set_messages(self, messages: list[Message]) -> None:
+        """Replace all messages, which converts the file to Chronicle's own format."""
         self.record = self.holding(self.path, replace(self.conversations[0], messages=messages)).record
 
     def write(self) -> None:
         if len(self.conversations) == 1 and not is_native(self.record):
             conversation = self.conversations[0]
             if (conversation.source, conversation.external_id) != ("saved", self.record.get("id")):
+                # The id may be derived from the file's name or content, and must survive a change to either.
                 self.record[parser.PIN] = [conversation.source, conversation.external_id]
         write_json(self.path, self.record)
-
-
-def archive_chat_file(settings: Settings, path: Path, policy: WritePolicy = SAVE) -> list[str]:
-    """Archive a saved chat or a receipt without waiting for a sync. Returns the ids of its conversations."""
-    with connect(settings) as db, Pipeline(db, settings, policy) as pipeline:
-        return pipeline.add_item("saved", layout.unit_of(path, label_of(settings, path.parent))).stored_ids
 
 
 def is_receipt(conversation: Conversation) -> bool:
@@ -185,36 +114,87 @@ def is_receipt(conversation: Conversation) -> bool:
 
 
 def write_json(path: Path, value: object) -> None:
-    # Half an emoji stays the JSON escape that it was.
+    # `backslashreplace` writes a lone surrogate as the JSON escape that it came from.
     content = json.dumps(value, ensure_ascii=False, indent=2).encode(errors="backslashreplace")
     write_atomically(path, gzip.compress(content) if path.suffix == ".gz" else content)
 
 
-def is_private(settings: Settings, folder: str) -> bool:
-    """Whether what is said in this folder is hidden from agents that work elsewhere."""
-    private = hidden_from(Viewer("elsewhere"), settings)
-    return bool(folder and private.folders) and private.covers(projects.inspect(folder))
+def chats_lock(settings: Settings) -> AbstractContextManager[None]:
+    """Hold this from reading a saved chat until writing it. Take it before a transaction, never inside one."""
+    return file_lock(settings.lock_file("chats"), _LOCK_WAIT_SECONDS)
 
 
-def may_see(archive: Archive, conversation: Conversation) -> bool:
-    hidden = hidden_from(archive.viewer, archive.settings)
-    if conversation.source in hidden.sources:
-        return False
-    if hidden.folders and conversation.folder and hidden.covers(projects.inspect(conversation.folder)):
-        return False
-    # By external id, since the archive joins copies of a conversation across sources.
-    unseen = condition(
-        f"c.external_id = ? AND NOT ({archive.visible.sql})", conversation.external_id, *archive.visible.values
-    )
-    return not archive.db.execute(f"SELECT 1 FROM conversations c WHERE {unseen.sql}", unseen.values).fetchone()
+def archive_chat_file(settings: Settings, path: Path, *, clear_tombstones: bool = True) -> list[str]:
+    """Archive a saved chat or a receipt without waiting for a sync. Returns the ids of its conversations."""
+    from chronicle.ingest.pipeline import SAVE, SYNC, Pipeline  # Hooks import this module, and only read.
+
+    with connect(settings) as db, Pipeline(db, settings, SAVE if clear_tombstones else SYNC) as pipeline:
+        return pipeline.add_item("saved", layout.unit_of(path, label_of(settings, path.parent))).stored_ids
 
 
-def visible_files(archive: Archive, files: dict[Path, str]) -> Iterator[ChatFile]:
-    """Those of the files, given with their labels, that can be read and hold nothing hidden."""
-    for path, label in files.items():
-        if file := ChatFile.open(path, label):
-            empty = Conversation(
-                source="saved", external_id="", messages=[], folder=as_string(file.record.get("project"))
-            )
-            if all(may_see(archive, each) for each in file.conversations or [empty]):
-                yield file
+def client_folder(settings: Settings, client: str) -> Path:
+    """Return the folder of a client's saved chats. It may not exist yet."""
+    paths = config.load(settings.base).client_paths
+    client = client.strip() or DEFAULT
+    if client in paths:
+        return config.folder_at(settings.base, paths[client])
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", client)[:200]
+    subfolder = "" if client == DEFAULT else f"_{name}" if config.DEVICE_NAME.match(name) else name
+    return config.folder_at(settings.base, f"chats/{subfolder}")
+
+
+def client_paths(settings: Settings) -> dict[str, str]:
+    """Return the folders of the well-known and the configured clients, relative to the base folder."""
+    well_known = {DEFAULT: "chats"} | {name: f"chats/{name}" for name in ("cursor", "chatgpt", "claude")}
+    return well_known | config.load(settings.base).client_paths
+
+
+def exports_folder(settings: Settings) -> Path:
+    return settings.base / "exports"
+
+
+def label_of(settings: Settings, folder: Path) -> str:
+    """Return the client label that the chats in this folder are archived under."""
+    return layout.labelled_folders(settings.base, config.load(settings.base)).get(folder, folder.name)
+
+
+def own_files(settings: Settings, client: str = DEFAULT) -> dict[Path, str]:
+    """Map the paths of a client's saved chats to their labels. The default client means all clients."""
+    labels = layout.labelled_folders(settings.base, config.load(settings.base))
+    folders = list(labels) if client == DEFAULT else [client_folder(settings, client)]
+    return {path: labels.get(folder, folder.name) for folder in folders for path in layout.chat_files(folder)}
+
+
+def safe_stem(name: str) -> str:
+    """Turn a chat's name into a file name without `.json`, as Chronicle 1.6.2 did, but with secrets masked."""
+    stem = _UNSAFE.sub("_", mask(replace_surrogates(name))).strip("._")[:_MAX_STEM_CHARS] or "untitled"
+    return f"_{stem}" if config.DEVICE_NAME.match(stem) or _RECEIPT_NAME.match(stem) else stem
+
+
+def files_named(folder: Path, stem: str) -> list[Path]:
+    """List the saved chats called `stem`, `stem_1`, `stem_2` and so on."""
+    pattern = re.compile(re.escape(fold_name(stem)) + r"(_\d+)?")
+    return [path for path in layout.chat_files(folder) if pattern.fullmatch(fold_name(layout.stem_of(path.name)))]
+
+
+def file_names(names: Iterable[str]) -> list[str]:
+    """Pick the file names from a conversation's names. The others are ids of its copies under other sources."""
+    return [name for name in names if ".json" in name]
+
+
+def free_name(archive: Archive, folder: Path, stem: str) -> str:
+    """Choose a file name that no file in the folder has, and no archived conversation with the folder's label."""
+    archived = saved_chats.names_in_use(archive, label_of(archive.settings, folder))
+    return unused_name(stem, [*archived, *layout.NOT_CHATS, *(path.name for path in files_named(folder, stem))])
+
+
+def unused_name(stem: str, taken_names: Iterable[str]) -> str:
+    """Return the first of `stem.json`, `stem_1.json` and so on that is not taken, compressed or not."""
+    taken = {fold_name(layout.stem_of(name)) for name in taken_names}
+    stems = (f"{stem}_{number}" if number else stem for number in count())
+    return next(f"{candidate}.json" for candidate in stems if fold_name(candidate) not in taken)
+
+
+def fold_name(name: str) -> str:
+    """Normalise a file name for comparing. macOS and Windows ignore case, and macOS also how accents are encoded."""
+    return unicodedata.normalize("NFC", name).casefold()

@@ -20,9 +20,9 @@ from chronicle.saved.files import (
     exports_folder,
     label_of,
     safe_stem,
-    visible_files,
     write_json,
 )
+from chronicle.saved.privacy import visible_files
 from chronicle.settings import Settings
 from chronicle.sources.saved import config
 from chronicle.sources.saved.layout import chat_files, stem_of
@@ -31,14 +31,14 @@ from chronicle.text.encoding import decode, fingerprint
 _State = dict[str, dict[str, float]]
 
 
-class Changes(Struct, frozen=True):
-    new_files: list[str]
-    modified_files: list[str]
-    deleted_files: list[str]
-    total_tracked: int
+class FolderChanges(Struct, frozen=True):
+    added: list[str]
+    modified: list[str]
+    deleted: list[str]
+    file_count: int
 
 
-def watch(settings: Settings, viewer: Viewer, client: str) -> Changes:
+def watch(settings: Settings, viewer: Viewer, client: str) -> FolderChanges:
     folder, hidden = client_folder(settings, client), hidden_from(viewer, settings)
     with chats_lock(settings):
         paths, watcher = chat_files(folder), client
@@ -52,7 +52,7 @@ def watch(settings: Settings, viewer: Viewer, client: str) -> Changes:
         if now != before:
             write_json(_state_file(settings), state | {watcher: now})
     modified = [name for name in now if before.get(name, now[name]) != now[name]]
-    return Changes(sorted(now.keys() - before.keys()), modified, sorted(before.keys() - now.keys()), len(now))
+    return FolderChanges(sorted(now.keys() - before.keys()), modified, sorted(before.keys() - now.keys()), len(now))
 
 
 def forget(settings: Settings, names: Collection[str]) -> None:
@@ -79,7 +79,7 @@ def _load(settings: Settings) -> _State:
 MARK = "<!-- chronicle "  # Followed by the id.
 
 
-def export_markdown(archive: Archive, chat: ConversationInfo, document: str) -> Path:
+def write_export(archive: Archive, chat: ConversationInfo, document: str) -> Path:
     """It replaces an earlier export of this conversation, and no other file."""
     mark = f"{MARK}{chat.id} -->"
     name = next((stem_of(name) for name in archive.names(chat) if ".json" in name), chat.title)

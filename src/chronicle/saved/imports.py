@@ -1,4 +1,4 @@
-"""Which files `agent_transcripts` reads."""
+"""Importing for an agent. Unlike the user's own import, it respects what is private and what is excluded."""
 
 import os
 import time
@@ -8,219 +8,172 @@ from typing import Any
 
 from msgspec import Struct
 
-from chronicle.archive import projects
-from chronicle.archive.database import Database, connect, is_backup
-from chronicle.archive.privacy import Hidden, Viewer, hidden_from
+from chronicle.archive.database import connect, is_backup
+from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
-from chronicle.archive.write import Origin, load
-from chronicle.errors import UnreadableError, UsageError
-from chronicle.ingest import discover
+from chronicle.archive.saved_chats import load_original
+from chronicle.archive.write import Origin
+from chronicle.errors import UnreadableError
 from chronicle.ingest.exclusions import is_excluded, require_readable_exclusions
 from chronicle.ingest.imports import readings
-from chronicle.ingest.pipeline import SAVE, SYNC, Pipeline
+from chronicle.ingest.pipeline import SAVE, SYNC, Pipeline, WritePolicy
+from chronicle.ingest.report import IngestReport
 from chronicle.model import Conversation, Message, Problem
 from chronicle.saved import files
-from chronicle.saved.files import Item, is_private, may_see, visible_files
-from chronicle.saved.save import is_within, save
+from chronicle.saved.files import RawMessage
+from chronicle.saved.overlap import is_subsequence
+from chronicle.saved.privacy import is_hidden_path, is_private, is_visible, visible_files
+from chronicle.saved.save import save
 from chronicle.settings import Settings
-from chronicle.sources import exports, registry
+from chronicle.sources import exports
 from chronicle.sources.exports.identity import DERIVED
 from chronicle.sources.kit.source import ParseResults
-from chronicle.sources.saved import config
 from chronicle.sources.saved.layout import DEFAULT
 from chronicle.text.dates import iso
 
-_SUFFIXES = (".json", ".jsonl", ".md")
-
-
-def folder_for(settings: Settings, client: str) -> Path:
-    configured = config.load(settings.base).transcripts_dirs.get(client, "")
-    return _first(client, configured, os.environ.get("TRANSCRIPTS_DIR", ""))
-
-
-def cursor_folder(settings: Settings) -> Path:
-    own = Path.home().glob(".cursor/projects/*/agent-transcripts")
-    newest = max(own, key=os.path.getmtime, default="")
-    return _first("cursor", config.load(settings.base).cursor_transcripts_dir, str(newest))
-
-
-def newest_in(folder: Path, client: str) -> list[Path]:
-    """The folder's own files, and those that lie alone in a subfolder of their name, as Cursor's do."""
-    if not folder.is_dir():
-        raise UsageError(
-            f"There is no folder {folder}. Give `source_dir`, or set TRANSCRIPTS_DIR. "
-            "The history of installed apps needs no import: search_history finds it."
-        )
-    suffixes = (*_SUFFIXES, ".txt") if client == "cursor" else _SUFFIXES
-    paths = [*folder.iterdir(), *(path for path in folder.glob("*/*") if path.stem == path.parent.name)]
-    files = [path for path in paths if path.suffix.lower() in suffixes and path.is_file()]
-    return sorted(files, key=lambda path: (-path.stat().st_mtime, path))
-
-
-def _first(client: str, configured: str, otherwise: str) -> Path:
-    """1.6.2 wrote its fallback into the settings. That is nobody's choice, so it hides no other folder."""
-    fallback = Path.home() / f".{Path(client).name}-transcripts"
-    if Path(configured).name == fallback.name and not os.path.isdir(os.path.expanduser(configured)):
-        configured = ""
-    return Path(os.path.expanduser(configured or otherwise or fallback))
-
-
 _PRIVATE = "It is private, so an agent can't import it. The user can, with `chronicle import`."
 
-
-class Arrival(Struct):
-    """What one file or payload brought."""
-
-    name: str = ""  # The file name that selects it, where it is one conversation.
-    ids: list[str] = []
-    messages: int = 0
-    changed: bool = False
-    problems: list[Problem] = []
+_ParsedFiles = Iterable[tuple[Origin, ParseResults]]
 
 
-def import_content(settings: Settings, viewer: Viewer, payload: Any, title: str, client: str) -> Arrival:
-    """Plain dialogue becomes a saved chat. Anything richer goes straight to the archive, under its own ids."""
+class AgentImport(Struct, frozen=True):
+    report: IngestReport
+    file_name: str  # If there was exactly one conversation, the name by which the agent can ask for it.
+    changed: bool  # Whether anything was written, to the archive or to a saved chat.
+
+
+def import_content(settings: Settings, viewer: Viewer, payload: Any, title: str, client: str) -> AgentImport:
+    """Import JSON or Markdown. Plain dialogue becomes a saved chat, and anything richer goes only to the archive."""
     try:
-        found = list(exports.read_value(payload, "payload"))
+        results = list(exports.read_value(payload, "payload"))
     except UnreadableError as error:
         raise UnreadableError(f"`payload`: {error}.") from error
-    conversations = [each for each in found if isinstance(each, Conversation)]
-    untitled = time.strftime("imported_chat_%H%M%S")
-    plain = [each for each in conversations if each.source in ("generic", "markdown")]
-    for each in plain:
-        each.folder = each.folder or viewer.folder
-    if len(conversations) > 1 or not plain or not all(each.is_dialogue for each in plain[0].messages):
-        return _bring(settings, viewer, [(Origin(), found)], client, title=title, stem=untitled)
-    chat = plain[0]
-    name = title or chat.title or untitled
-    saved = save(settings, viewer, name, list(map(_item, chat.messages)), client, "imported_at", chat.summary)
-    problems = [each for each in found if isinstance(each, Problem)]
-    return Arrival(
-        saved.path.name, [saved.id] if saved.id else [], saved.message_count, saved.outcome != "kept", problems
+    conversations = [result for result in results if isinstance(result, Conversation)]
+    default_name = time.strftime("imported_chat_%H%M%S")
+    plain = [conversation for conversation in conversations if conversation.source in ("generic", "markdown")]
+    for conversation in plain:
+        conversation.folder = conversation.folder or viewer.folder
+    if len(conversations) > 1 or not plain or not all(message.is_dialogue for message in plain[0].messages):
+        return _import(settings, viewer, [(Origin(), results)], client, SAVE, title, default_name)
+    [chat] = plain
+    items = [_raw_message(message) for message in chat.messages]
+    saved = save(settings, viewer, title or chat.title or default_name, items, client, "imported_at", chat.summary)
+    report = IngestReport(
+        seen={saved.id} if saved.id else set(),
+        problems=[result for result in results if isinstance(result, Problem)],
+        message_count=saved.message_count,
     )
+    return AgentImport(report, saved.path.name, saved.outcome != "unchanged")
 
 
-def import_path(settings: Settings, viewer: Viewer, path: Path, title: str, client: str) -> Arrival:
-    return _bring(settings, viewer, _permitted(settings, viewer, path), client, title=title, stem=path.stem)
+def import_path(settings: Settings, viewer: Viewer, path: Path, title: str, client: str) -> AgentImport:
+    return _import(settings, viewer, _parse_permitted(settings, viewer, path), client, SAVE, title, path.stem)
 
 
-def import_transcript(settings: Settings, viewer: Viewer, path: Path, client: str) -> Arrival:
-    """As a sync would: a conversation that was deleted stays out."""
-    found = _permitted(settings, viewer, path)
-    return _bring(settings, viewer, found, client, stem=f"{client}_{path.stem[:40]}", syncing=True)
+def import_transcript(settings: Settings, viewer: Viewer, path: Path, client: str) -> AgentImport:
+    """Import one file of a transcripts folder. As in a sync, a conversation that was deleted stays out."""
+    parsed = _parse_permitted(settings, viewer, path)
+    return _import(settings, viewer, parsed, client, SYNC, "", f"{client}_{path.stem[:40]}", name_by_title=False)
 
 
-def is_withheld(settings: Settings, viewer: Viewer, path: Path) -> bool:
-    """Whether the path lies among what is private. Read as a plain log, it would lose the marks that hide it."""
-    hidden = hidden_from(viewer, settings)
-    if hidden == Hidden():
-        return False
-    real = Path(os.path.realpath(path))
-    apps = [registry.source(name) for name in hidden.sources if name in registry.APPS]
-    roots = [settings.base, *(folder for app in apps for folder in discover.folders_of(app, settings))]
-    in_private_folder = any(hidden.covers(projects.inspect(str(each))) for each in (path, real))
-    return in_private_folder or any(real.is_relative_to(os.path.realpath(root)) for root in roots)
-
-
-def _permitted(settings: Settings, viewer: Viewer, path: Path) -> Iterator[tuple[Origin, ParseResults]]:
-    if is_withheld(settings, viewer, path):
+def _parse_permitted(settings: Settings, viewer: Viewer, path: Path) -> _ParsedFiles:
+    """Parse the files at the path that the viewer may read. Raises UnreadableError if the path itself is refused."""
+    if is_hidden_path(settings, viewer, path):
         raise UnreadableError(f"{path}: {_PRIVATE}")
     if path.exists() and not path.is_file() and not path.is_dir():
         raise UnreadableError(f"{path}: It is a pipe or a device. Give a file or folder.")
     if is_backup(path) or (path / settings.archive_file.name).is_file():
-        # Read as loose files, its chats would come in without the rules that keep some of them private.
-        raise UnreadableError(f"{path}: It is a Chronicle backup. Only the person can restore it: `chronicle import`.")
-    for origin, reading in readings(path):
+        # Imported as loose files, its chats would arrive without the settings that keep some of them private.
+        raise UnreadableError(f"{path}: It is a Chronicle backup. Only the user can restore it: `chronicle import`.")
+    for origin, results in readings(path):
         file = Path(origin.path or path)
-        if file == path or not is_withheld(settings, viewer, file):
-            yield origin, _kept_private(settings, reading, os.path.dirname(os.path.realpath(file)))
+        if file == path or not is_hidden_path(settings, viewer, file):
+            yield origin, _keep_private(settings, results, os.path.dirname(os.path.realpath(file)))
 
 
-def _kept_private(settings: Settings, reading: ParseResults, folder: str) -> ParseResults:
-    """An agent that works in a private folder may import from it, and the result must stay private."""
-    private = is_private(settings, folder)
-    for found in reading:
-        if private and isinstance(found, Conversation) and not is_private(settings, found.folder):
-            found.folder = folder
-        yield found
+def _keep_private(settings: Settings, results: ParseResults, folder: str) -> ParseResults:
+    """An agent may import a file from the private folder that it works in, and the result must be private too."""
+    from_private_folder = is_private(settings, folder)
+    for result in results:
+        if from_private_folder and isinstance(result, Conversation) and not is_private(settings, result.folder):
+            result.folder = folder
+        yield result
 
 
-def _bring(
+def _import(
     settings: Settings,
     viewer: Viewer,
-    found: Iterable[tuple[Origin, ParseResults]],
+    parsed: _ParsedFiles,
     client: str,
+    policy: WritePolicy,
+    title: str,
+    default_name: str,
     *,
-    title: str = "",
-    stem: str = "",
-    syncing: bool = False,
-) -> Arrival:
+    name_by_title: bool = True,
+) -> AgentImport:
+    """Archive the conversations under the client's label. A single one also gets the title and a file name."""
     require_readable_exclusions(settings)
-    arrival, folder = Arrival(), files.client_folder(settings, client)
+    folder = files.client_folder(settings, client)
     label = files.label_of(settings, folder)
-    with (
-        connect(settings) as db,
-        open_archive(settings, viewer) as archive,
-        Pipeline(db, settings, SYNC if syncing else SAVE) as pipeline,
-    ):
-        for conversation, origin, alone in _flagged(_admitted(archive, found, arrival.problems)):
-            # Any other name could be the id of a hidden conversation, which would then pass for its copy.
-            conversation.names = tuple(name for name in conversation.names if ".json" in name)
+    file_name, has_dialogue = "", False
+    with connect(settings) as db, open_archive(settings, viewer) as archive, Pipeline(db, settings, policy) as pipeline:
+        report = pipeline.report
+        for conversation, origin, is_only in _mark_only(_filter_allowed(archive, parsed, report.problems)):
+            # Any other name could be the id of a hidden conversation, and this one would then count as its copy.
+            conversation.names = tuple(files.file_names(conversation.names))
             if label != DEFAULT:
                 conversation.label = label
-            if alone:
+            if is_only:
                 conversation.title = title or conversation.title
-                wanted = files.safe_stem(stem if syncing else conversation.title or stem)
-                _continue_copy(archive, conversation, folder / f"{wanted}.json", label)
-                arrival.name = _name(db, conversation, folder, label, wanted)
-                conversation.names = (*conversation.names, arrival.name)
+                stem = files.safe_stem(conversation.title if name_by_title and conversation.title else default_name)
+                _adopt_earlier_copy(archive, conversation, folder / f"{stem}.json", label)
+                file_name = _known_file_name(archive, conversation) or files.free_name(archive, folder, stem)
+                conversation.names = (*conversation.names, file_name)
             pipeline.add(conversation, origin)
-            arrival.messages += sum(each.is_dialogue for each in conversation.messages)
-    report = pipeline.report
-    arrival.ids, arrival.changed = sorted(report.seen), bool(report.added or report.updated)
-    if not arrival.messages:
-        reasons = [f"{each.path}: {each.reason}" for each in arrival.problems[:3]]
-        raise UnreadableError("\n".join(reasons) or "It holds no conversation. Give an export, a transcript or a log.")
-    return arrival
+            has_dialogue |= any(message.is_dialogue for message in conversation.messages)
+    if not has_dialogue:
+        reasons = "\n".join(f"{problem.path}: {problem.reason}" for problem in report.problems[:3])
+        raise UnreadableError(reasons or "It contains no conversation. Give an export, a transcript or a log.")
+    return AgentImport(report, file_name, bool(report.added or report.updated))
 
 
-def _admitted(
-    archive: Archive, found: Iterable[tuple[Origin, ParseResults]], problems: list[Problem]
+def _filter_allowed(
+    archive: Archive, parsed: _ParsedFiles, problems: list[Problem]
 ) -> Iterator[tuple[Conversation, Origin]]:
-    for origin, reading in found:
-        for each in reading:
-            if isinstance(each, Problem):
-                problems.append(each)
-            elif not may_see(archive, each):
+    """Yield the conversations that may be imported, and tell the agent in `problems` why the others may not."""
+    for origin, results in parsed:
+        for result in results:
+            if isinstance(result, Problem):
+                problems.append(result)
+            elif not is_visible(archive, result):
                 problems.append(Problem(origin.path or "payload", _PRIVATE))
-            elif is_excluded(each, archive.settings):
+            elif is_excluded(result, archive.settings):
                 problems.append(Problem(origin.path or "payload", "settings.toml excludes it from the archive."))
             else:
-                yield each, origin
+                yield result, origin
 
 
-def _flagged(found: Iterator[tuple[Conversation, Origin]]) -> Iterator[tuple[Conversation, Origin, bool]]:
-    """Says of each conversation whether it is the only one, without holding a whole export in memory."""
+def _mark_only(found: Iterator[tuple[Conversation, Origin]]) -> Iterator[tuple[Conversation, Origin, bool]]:
+    """Add to each conversation whether it is the only one, without loading a whole export into memory."""
     first, second = next(found, None), next(found, None)
-    yield from ((*each, second is None) for each in (first, second) if each)
-    yield from ((*each, False) for each in found)
+    yield from ((*pair, second is None) for pair in (first, second) if pair)
+    yield from ((*pair, False) for pair in found)
 
 
-def _continue_copy(archive: Archive, conversation: Conversation, copy: Path, label: str) -> None:
-    """1.6.2 copied each transcript into the client's folder. The transcript is that chat, perhaps grown."""
+def _adopt_earlier_copy(archive: Archive, conversation: Conversation, copy: Path, label: str) -> None:
+    """Give a transcript the identity of the copy that Chronicle 1.6.2 made of it in the client's folder, if any."""
     if conversation.external_id.startswith(DERIVED):
         for file in visible_files(archive, dict.fromkeys([copy, copy.with_suffix(".json.gz")], label)):
-            if file.is_single_chat and is_within(file.messages, conversation.messages):
-                known = file.conversations[0]
-                conversation.source, conversation.external_id = known.source, known.external_id
-                conversation.names = known.names
+            if file.is_single_chat and is_subsequence(file.messages, conversation.messages):
+                earlier = file.conversations[0]
+                conversation.source, conversation.external_id = earlier.source, earlier.external_id
+                conversation.names = earlier.names
 
 
-def _name(db: Database, conversation: Conversation, folder: Path, label: str, stem: str) -> str:
-    stored = load(db, conversation.id)
-    names = [name for name in (*conversation.names, *(stored.conversation.names if stored else ())) if ".json" in name]
-    return names[0] if names else files.free_name(db, folder, label, stem)
+def _known_file_name(archive: Archive, conversation: Conversation) -> str:
+    stored = load_original(archive, conversation.id)
+    return next(iter(files.file_names([*conversation.names, *(stored.conversation.names if stored else ())])), "")
 
 
-def _item(message: Message) -> Item:
+def _raw_message(message: Message) -> RawMessage:
     return {"role": message.role, "content": message.text} | ({"timestamp": iso(message.time)} if message.time else {})

@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from chronicle.archive.database import connect
-from chronicle.archive.merge import normalized
+from chronicle.archive.merge import normalize
 from chronicle.archive.write import load
 from chronicle.model import Conversation, Problem
 from chronicle.saved import folder
@@ -84,7 +84,7 @@ def _ids_in(unit: SourceItem) -> frozenset[str]:
 
 def _drop_messages(file: ChatFile, ids: Collection[str], keys: Collection[str]) -> None:
     def without(conversation: Conversation, element: object) -> object:
-        kept = [each for each in normalized(conversation).messages if each.key not in keys]
+        kept = [each for each in normalize(conversation).messages if each.key not in keys]
         return (
             ChatFile.holding(file.path, replace(conversation, messages=kept)).record
             if conversation.id in ids
@@ -100,7 +100,7 @@ def _drop_messages(file: ChatFile, ids: Collection[str], keys: Collection[str]) 
         file.write()
     else:
         # An export may repeat a message's text in fields that nobody reads.
-        file.hold_only([each for each in file.messages if each.key not in keys])
+        file.set_messages([each for each in file.messages if each.key not in keys])
         file.write()
 
 

@@ -33,7 +33,7 @@ _DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]|conin\$|co
 
 class Piece(Struct, frozen=True):
     path: Path
-    change: Change
+    outcome: Change
 
 
 class _Copy(Struct):

@@ -1,18 +1,14 @@
+"""The `sync_workspace_data` tool, with which an agent imports conversations."""
+
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Struct
 
-from chronicle.errors import UnreadableError, UsageError
-from chronicle.render.text import escape_history, pluralize
+from chronicle.errors import UsageError
 from chronicle.server.arguments import doc
 from chronicle.server.tool import Call, ToolSpec, bounded_json, missing_argument
-from chronicle.sources.saved import config
-from chronicle.text.masking import mask
-
-if TYPE_CHECKING:
-    from chronicle.saved.imports import Arrival
 
 
 class Arguments(Struct, kw_only=True):
@@ -28,63 +24,33 @@ class Arguments(Struct, kw_only=True):
 
 
 def run(call: Call, args: Arguments) -> str:
-    from chronicle.saved import imports
+    from chronicle.api import ingest
+    from chronicle.render.ingest import agent_import_text, transcripts_json
 
-    if args.source_type.endswith("transcripts"):
-        return _sync_folder(call, args)
-    if args.source_type == "raw_content":
-        if not args.payload:
-            raise missing_argument("payload", "raw_content", "a list of messages, an export's JSON, or Markdown")
-        return _told(imports.import_content(call.settings, call.viewer, args.payload, args.title, args.client))
-    path = _path(call, args.payload or args.source_dir)
-    if path is None:
-        raise missing_argument("payload", "local_path", "the path of a file, folder or zip")
-    return _told(imports.import_path(call.settings, call.viewer, path, args.title, args.client))
+    match args.source_type:
+        case "raw_content":
+            if not args.payload:
+                raise missing_argument("payload", "raw_content", "a list of messages, an export's JSON, or Markdown")
+            return agent_import_text(ingest.import_content_for_agent(call, args.payload, args.title, args.client))
+        case "local_path":
+            path = _parse_path(call, args.payload or args.source_dir)
+            if path is None:
+                raise missing_argument("payload", "local_path", "the path of a file, folder or zip")
+            return agent_import_text(ingest.import_path_for_agent(call, path, args.title, args.client))
+        case _:
+            folder = _parse_path(call, args.source_dir or args.payload)
+            from_cursor = args.source_type == "cursor_agent_transcripts"
+            result = ingest.import_transcripts_for_agent(call, folder, args.client, args.limit, from_cursor=from_cursor)
+            return bounded_json(transcripts_json(result))
 
 
-def _path(call: Call, typed: Any) -> Path | None:
-    if not typed:
+def _parse_path(call: Call, value: object) -> Path | None:
+    """A relative path starts at the folder that the agent works in."""
+    if not value:
         return None
-    if not isinstance(typed, str) or "\0" in typed:
+    if not isinstance(value, str) or "\0" in value:
         raise UsageError("`payload` must be a path here. To import the content itself, use raw_content.")
-    return Path(os.path.abspath(os.path.join(call.viewer.folder, os.path.expanduser(typed))))
-
-
-def _told(arrival: "Arrival") -> str:
-    what = arrival.name or pluralize(len(arrival.ids), "conversation")
-    known_as = f" (id {arrival.ids[0]})" if len(arrival.ids) == 1 else ""
-    lead = "Imported" if arrival.changed else "Already archived:"
-    lines = [f"{lead} {what}{known_as}, {pluralize(arrival.messages, 'message')}."]
-    lines += [f"Skipped in {each.path}: {each.reason}"[:400] for each in arrival.problems[:5]]
-    if len(arrival.problems) > 5:
-        lines.append(f"And {pluralize(len(arrival.problems) - 5, 'more problem')}; `chronicle import` lists them.")
-    return escape_history(mask("\n".join(lines)))
-
-
-def _sync_folder(call: Call, args: Arguments) -> str:
-    from chronicle.saved import imports
-
-    settings, is_cursor = call.settings, args.source_type == "cursor_agent_transcripts"
-    client = "cursor" if is_cursor else args.client
-    folder = (
-        _path(call, args.source_dir or args.payload)
-        or (imports.cursor_folder(settings) if is_cursor else imports.folder_for(settings, client)).absolute()
-    )
-    if imports.is_withheld(settings, call.viewer, folder):
-        raise UsageError(f"{folder} is private, so an agent can't import it. The user can, with `chronicle import`.")
-    files = imports.newest_in(folder, client)[: args.limit]
-    imported, errors = [], [{"file": each.path, "error": each.reason} for each in config.load(settings.base).problems]
-    for path in files:
-        try:
-            arrival = imports.import_transcript(settings, call.viewer, path, client)
-        except UnreadableError as error:
-            errors.append({"file": path.name, "error": str(error).removeprefix(f"{path}: ")[:400]})
-            continue
-        dest = arrival.name or pluralize(len(arrival.ids), "conversation")
-        status = {"status": "imported", "dest": dest} if arrival.changed else {"status": "skipped_exists"}
-        imported.append({"file": path.name} | status)
-        errors += [{"file": path.name, "error": each.reason[:400]} for each in arrival.problems[:1]]
-    return bounded_json({"imported": imported, "errors": errors, "total_scanned": len(files)})
+    return Path(os.path.abspath(os.path.join(call.viewer.folder, os.path.expanduser(value))))
 
 
 TOOL = ToolSpec(
@@ -92,7 +58,7 @@ TOOL = ToolSpec(
     title="Import conversations",
     description=(
         "Import an export, a log or pasted chat text into the archive. "
-        "Installed coding agents' history is read by itself and needs no import."
+        "Installed coding agents' history is archived automatically and needs no import."
     ),
     arguments=Arguments,
     run=run,

@@ -1,0 +1,183 @@
+"""Getting history into the archive: syncing the installed apps, importing files, and the demo."""
+
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from chronicle.api.context import Context
+from chronicle.errors import ChronicleError, UnreadableError, UsageError
+from chronicle.ingest import discover, imports
+from chronicle.ingest import sync as syncing
+from chronicle.ingest.report import IngestReport
+from chronicle.model import Problem
+from chronicle.saved import imports as agent_imports
+from chronicle.saved import split as splitting
+from chronicle.saved import transcripts
+from chronicle.saved.imports import AgentImport
+from chronicle.saved.privacy import is_hidden_path
+from chronicle.search.embeddings.config import embeddings_enabled
+from chronicle.settings import Options, Settings
+from chronicle.sources.kit.source import SourceItem
+from chronicle.sources.saved import config
+
+if TYPE_CHECKING:
+    from chronicle.maintenance.restore import Restored
+
+__all__ = [
+    "AgentImport",
+    "ImportResult",
+    "IngestReport",
+    "SplitResult",
+    "TranscriptsImport",
+    "count_histories",
+    "demo_settings",
+    "export_source",
+    "import_content_for_agent",
+    "import_path_for_agent",
+    "import_paths",
+    "import_transcripts_for_agent",
+    "split",
+    "sync",
+]
+
+
+class ImportResult(Struct, frozen=True):
+    report: IngestReport  # It includes the backups' conversations.
+    backups: list["Restored"]
+    dry_run: bool
+
+
+class TranscriptsImport(Struct, frozen=True):
+    imported: list[tuple[str, AgentImport]]  # With each file's name.
+    problems: list[Problem]
+    file_count: int
+
+
+class SplitResult(Struct, frozen=True):
+    folder: Path
+    counts: Counter[str]  # Of the files that were added, updated and unchanged.
+    problems: list[Problem]
+
+
+def sync(ctx: Context, *, embed: bool = True) -> IngestReport:
+    """Archive what is new in the installed apps, and compute its embeddings if they are turned on."""
+    with ctx.progress("Indexing") as progress:
+        report = syncing.sync(ctx.settings, progress)
+    ctx.sync_policy = None  # Later calls on this context need no sync of their own.
+    try:
+        if embed and embeddings_enabled(ctx.settings):
+            from chronicle.search.embeddings.building import embed_missing
+
+            with ctx.progress("Embedding") as progress:
+                embed_missing(ctx.settings, progress)
+    except ChronicleError as error:
+        ctx.note(str(error))  # The history itself is archived, so the sync has succeeded.
+    return report
+
+
+def import_paths(ctx: Context, paths: Sequence[Path], *, dry_run: bool = False) -> ImportResult:
+    """Import files, folders and zips for the user. A backup is restored, with its deletions and settings."""
+    from chronicle.maintenance.backup import can_unpack
+    from chronicle.maintenance.restore import restore
+
+    backups = [path for path in paths if can_unpack(path.expanduser())]
+    restored = []
+    with ctx.progress("Importing") as progress:
+        report = imports.import_paths(ctx.settings, [path for path in paths if path not in backups], dry_run, progress)
+        for path in backups:
+            try:  # Each backup may change the settings.
+                restored.append(restore(ctx.settings.reloaded(), path.expanduser().absolute(), dry_run, progress))
+            except UnreadableError as error:
+                report.refused.append(Problem(str(path), str(error)))
+    for backup in restored:
+        report.include(backup.report)
+    return ImportResult(report, restored, dry_run)
+
+
+def import_content_for_agent(ctx: Context, content: Any, title: str, client: str) -> AgentImport:
+    """Import a chat that an agent sends as JSON or Markdown."""
+    return agent_imports.import_content(ctx.settings, ctx.viewer, content, title, client)
+
+
+def import_path_for_agent(ctx: Context, path: Path, title: str, client: str) -> AgentImport:
+    """Import a file, folder or zip, leaving out what is private or excluded."""
+    return agent_imports.import_path(ctx.settings, ctx.viewer, path, title, client)
+
+
+def import_transcripts_for_agent(
+    ctx: Context, folder: Path | None, client: str, limit: int, *, from_cursor: bool = False
+) -> TranscriptsImport:
+    """Import the newest transcripts in a folder. Without one, use the folder that is configured for the client."""
+    settings = ctx.settings
+    if from_cursor:
+        client, folder = "cursor", folder or transcripts.cursor_transcripts_folder(settings)
+    folder = (folder or transcripts.transcripts_folder(settings, client)).absolute()
+    if is_hidden_path(settings, ctx.viewer, folder):
+        raise UsageError(f"{folder} is private, so an agent can't import it. The user can, with `chronicle import`.")
+    paths = transcripts.list_transcripts(folder, client)[:limit]
+    imported, problems = [], list(config.load(settings.base).problems)
+    for path in paths:
+        try:
+            result = agent_imports.import_transcript(settings, ctx.viewer, path, client)
+        except UnreadableError as error:
+            problems.append(Problem(path.name, str(error).removeprefix(f"{path}: ")))
+        else:
+            imported.append((path.name, result))
+            problems += [Problem(path.name, problem.reason) for problem in result.report.problems[:1]]
+    return TranscriptsImport(imported, problems, len(paths))
+
+
+def split(ctx: Context, export: Path, folder: Path | None = None) -> SplitResult:
+    """Write each conversation of an export to a file of its own, by default among the saved chats."""
+    result = SplitResult(folder.expanduser() if folder else ctx.settings.chats_folder, Counter(), [])
+    with ctx.progress("Splitting") as progress:
+        for file in splitting.split(export.expanduser(), result.folder):
+            if isinstance(file, Problem):
+                result.problems.append(file)
+                continue
+            result.counts[file.outcome] += 1
+            if progress:
+                progress(result.counts.total(), 0)
+    return result
+
+
+def count_histories(ctx: Context) -> list[tuple[str, int]]:
+    """Count each app's items of history, without parsing them or opening the archive. Returns labels, largest first."""
+    counts = []
+    for source in discover.wanted_sources(ctx.settings):
+        with suppress(Exception):  # A sync reports an app whose history can't be listed.
+            found = source.find(discover.folders_of(source, ctx.settings))
+            counts.append((source.label, sum(isinstance(item, SourceItem) for item in found)))
+    return sorted(counts, key=lambda count: -count[1])
+
+
+def export_source(ctx: Context, path: Path) -> str:
+    """Return the source of the first conversation at the path. Raises ChronicleError, with the reason, if none is."""
+    from chronicle.maintenance.backup import can_unpack
+
+    if can_unpack(path):
+        raise ChronicleError(f"{path.name} is a backup. Leave this empty, and afterwards run `chronicle import` on it.")
+    reason = "It contains no conversation."
+    for _, results in imports.readings(path):
+        for result in results:
+            if not isinstance(result, Problem):
+                return result.source
+            reason = result.reason
+    raise ChronicleError(f"Can't import {path.name}. {reason}")
+
+
+@contextmanager
+def demo_settings() -> Iterator[Settings]:
+    """Create a temporary archive of the sample history, and yield the settings that select it."""
+    from chronicle import demo
+
+    with tempfile.TemporaryDirectory(prefix="chronicle-demo-", ignore_cleanup_errors=True) as folder:
+        settings = Settings(Path(folder), Options(host="laptop"), demo=True)
+        imports.import_conversations(settings, demo.conversations(time.time()))
+        yield settings
