@@ -1,4 +1,4 @@
-"""Where Chronicle's files lie, and what the person has configured."""
+"""Where Chronicle keeps its files, and what the user has configured."""
 
 import json
 import os
@@ -12,6 +12,9 @@ from chronicle.errors import ChronicleError
 from chronicle.files import file_lock, write_atomically
 from chronicle.model import Problem
 
+_FIX_IT = "Fix the file; Chronicle has not changed it."
+_FIX_OR_DELETE_IT = "Fix or delete the file; Chronicle has not changed it."
+
 
 class Options(Struct, frozen=True, forbid_unknown_fields=True):
     """The contents of `settings.toml`. No tool call can change them."""
@@ -23,7 +26,7 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
     exclude_sources: tuple[str, ...] = ()
     extra_folders: dict[str, tuple[str, ...]] = {}
     renamed_folders: dict[str, str] = {}
-    embeddings: dict[str, Any] = {}  # These two are checked by the features that use them.
+    embeddings: dict[str, Any] = {}  # This table and the next are validated by the features that use them.
     knowledge: dict[str, Any] = {}
 
 
@@ -31,8 +34,9 @@ class Settings(Struct, frozen=True):
     base: Path
     options: Options = Options()
     problems: tuple[Problem, ...] = ()
-    unreadable_options: str = ""  # The text of a damaged settings.toml, so that its guards can fail closed.
-    demo: bool = False  # The archive holds the demo history, and no app is read.
+    # The text of a damaged settings.toml. Any privacy rule or exclusion that it mentions fails closed.
+    unreadable_options: str = ""
+    demo: bool = False  # The archive has the demo history, and no app is synced.
 
     @property
     def archive_file(self) -> Path:
@@ -58,26 +62,29 @@ class Settings(Struct, frozen=True):
 
 
 def home_settings_file() -> Path:
+    """Return the file that says where the base folder is, and that records Chronicle's edits to clients' settings."""
     return Path.home() / ".chronicle_settings.json"
 
 
 def load(base: Path | None = None) -> Settings:
-    """Read the settings. A damaged file becomes a problem, and is left as it is."""
+    """Read the settings. A damaged file is reported in `problems`, and is never overwritten."""
     problems = []
     if base is None:
         try:
-            named = os.environ.get("CHRONICLE_BASE_DIR", "").strip() or read_home_settings().get("chats_folder")
+            configured = os.environ.get("CHRONICLE_BASE_DIR", "").strip() or read_home_settings().get("chats_folder")
         except ChronicleError as error:
-            named = None
+            configured = None
             problems.append(Problem(str(home_settings_file()), str(error)))
-        base = Path(named if isinstance(named, str) and named else "~/.chronicle").expanduser().absolute()
+        base = (
+            Path(configured if isinstance(configured, str) and configured else "~/.chronicle").expanduser().absolute()
+        )
     path, text = Settings(base).options_file, ""
     try:
         text = _read_text(path)
         return Settings(base, _parse_options(text), tuple(problems))
     except (OSError, ValueError) as error:
-        problems.append(Problem(str(path), f"Can't read these settings ({error}). Mend the file; it is left as it is."))
-        # A file that can't even be opened may hold any guard.
+        problems.append(Problem(str(path), f"Can't read these settings ({error}). {_FIX_IT}"))
+        # A file that can't even be opened may contain any setting, so assume that it mentions them all.
         return Settings(base, Options(), tuple(problems), text or " ".join(Options.__struct_fields__))
 
 
@@ -86,14 +93,14 @@ def read_home_settings() -> dict[str, Any]:
     try:
         stored = json.loads(_read_text(path).strip() or "{}")
     except (OSError, ValueError) as error:
-        raise ChronicleError(f"Can't read {path} ({error}). Mend or delete it; it is left as it is.") from error
+        raise ChronicleError(f"Can't read {path} ({error}). {_FIX_OR_DELETE_IT}") from error
     if not isinstance(stored, dict):
-        raise ChronicleError(f"{path} must hold a JSON object. Mend or delete it; it is left as it is.")
+        raise ChronicleError(f"{path} must contain a JSON object. {_FIX_OR_DELETE_IT}")
     return stored
 
 
 def update_home_settings(**changes: object) -> None:
-    """None removes a key, and the file goes with its last key."""
+    """Set keys of the home settings file. A value of None removes its key, and an empty file is deleted."""
     path = home_settings_file()
     stored = read_home_settings() | changes
     kept = {key: value for key, value in stored.items() if value is not None or key not in changes}
@@ -104,7 +111,7 @@ def update_home_settings(**changes: object) -> None:
 
 
 def update_options(settings: Settings, **changes: object) -> Settings:
-    """Set top-level keys of `settings.toml`, keeping the person's comments."""
+    """Set top-level keys of `settings.toml`, keeping the user's comments, and return the new settings."""
     import tomlkit
 
     path = settings.options_file
@@ -115,13 +122,13 @@ def update_options(settings: Settings, **changes: object) -> Settings:
             text = tomlkit.dumps(document)
             _parse_options(text)
         except (OSError, ValueError) as error:
-            raise ChronicleError(f"Can't update {path} ({error}). Mend the file; it is left as it is.") from error
+            raise ChronicleError(f"Can't update {path} ({error}). {_FIX_IT}") from error
         write_atomically(path, text.encode())
     return settings.reloaded()
 
 
 def remember_host(settings: Settings) -> None:
-    """Store this machine's name once, since a laptop's own changes with the network."""
+    """Store this machine's name the first time, because a laptop's host name changes with the network."""
     if not settings.options.host and not settings.unreadable_options:
         update_options(settings, host=settings.host)
 
@@ -139,6 +146,7 @@ def _read_text(path: Path) -> str:
         data = path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return ""
+    # Every command reads these files, so chardet would be too slow. A guess could also misread a private folder's name.
     return data.decode(json.detect_encoding(data))
 
 

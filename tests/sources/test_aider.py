@@ -6,7 +6,7 @@ NAME = ".aider.chat.history.md"
 
 
 def found_in(*folders):
-    return [each for unit in SOURCE.find(folders) for each in SOURCE.read(unit)]
+    return [each for unit in SOURCE.find(folders) for each in SOURCE.parse(unit)]
 
 
 def test_a_run_belongs_to_the_folder_of_its_file(home):
@@ -61,8 +61,8 @@ def test_a_moved_history_file_is_found_once(home, monkeypatch):
 
 
 def test_import_knows_the_file_by_its_content(home):
-    assert SOURCE.claim(home.write("copy.txt", HEADER + "#### Hi  \n"))
-    assert SOURCE.claim(home.write("chat.md", f"User: what is this?\n```{HEADER}```\nAssistant: A log.")) is None
+    assert SOURCE.detect(home.write("copy.txt", HEADER + "#### Hi  \n"))
+    assert SOURCE.detect(home.write("chat.md", f"User: what is this?\n```{HEADER}```\nAssistant: A log.")) is None
 
 
 def test_a_file_without_runs_is_a_problem(home):

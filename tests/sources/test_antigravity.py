@@ -18,7 +18,7 @@ def test_a_sound_database_is_believed_when_a_rewind_left_the_mirror_longer(home)
     mirror(home, PROMPT, REPLY, PROMPT, REPLY)
     chat = only_conversation(SOURCE)
     assert (dialogue(chat), chat.rewound) == (["Why?", "Stored"], True)
-    (imported,), _ = read_units(SOURCE, SOURCE.claim(store.path))
+    (imported,), _ = read_units(SOURCE, SOURCE.detect(store.path))
     assert not imported.rewound
 
 

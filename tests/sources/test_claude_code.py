@@ -125,7 +125,7 @@ def test_a_subagent_is_set_in_where_it_began_and_its_growth_is_noticed(home):
     write(home, said("a", None, "Audit"), answered("b", "a", "Audited", second=30))
     before = list(SOURCE.find(SOURCE.folders()))
     write(home, said("s", None, "Look", second=5), name=f"{SESSION}/subagents/workflows/one/agent-a1.jsonl")
-    assert [unit.stamp for unit in SOURCE.find(SOURCE.folders())] != [unit.stamp for unit in before]
+    assert [unit.etag for unit in SOURCE.find(SOURCE.folders())] != [unit.etag for unit in before]
     order = [(m.text, m.aside) for m in only_conversation(SOURCE).messages]
     assert order == [("Audit", None), ("Look", "subagent"), ("Audited", None)]
 
@@ -171,13 +171,13 @@ def test_a_format_that_has_drifted_is_reported(home, record):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_copy_under_any_name_is_the_same_conversation(home, encoding):
     copy = home.write("Desktop/chat.txt", ("\n" + RECORDED.read_text("utf-8")).replace("\n", "\r\n").encode(encoding))
-    assert read_units(SOURCE, SOURCE.claim(copy)) == read_units(SOURCE, SOURCE.claim(RECORDED))
+    assert read_units(SOURCE, SOURCE.detect(copy)) == read_units(SOURCE, SOURCE.detect(RECORDED))
 
 
 def test_only_its_own_files_are_claimed(home):
-    assert SOURCE.claim(home.codex_session("Hi", "Hello")) is None
-    assert SOURCE.claim(home.write("a.jsonl", said("a", None, None) | {"message": {"parts": []}})) is None
-    assert SOURCE.claim(next((CASES / "claude-code-current").rglob("history.jsonl"))) == []
+    assert SOURCE.detect(home.codex_session("Hi", "Hello")) is None
+    assert SOURCE.detect(home.write("a.jsonl", said("a", None, None) | {"message": {"parts": []}})) is None
+    assert SOURCE.detect(next((CASES / "claude-code-current").rglob("history.jsonl"))) == []
 
 
 def test_keys_hold_as_a_transcript_grows(home):

@@ -204,7 +204,7 @@ def test_migration_leaves_the_keys_as_they_were(home):
 def test_renaming_is_noticed_though_it_does_not_touch_the_rollout(home):
     def look():
         (unit,) = SOURCE.find(SOURCE.folders())
-        return unit.stamp, only_conversation(SOURCE).title
+        return unit.etag, only_conversation(SOURCE).title
 
     write(home, "t", asked("Go"), event("thread_name_updated", thread_name="From the event"))
     looks = [look()]
@@ -253,22 +253,22 @@ def test_a_damaged_compressed_file_is_reported(home):
 def test_a_copy_under_any_name_is_the_same_conversation(home, encoding):
     text = RECORDED.read_text("utf-8").replace("\n", "\r\n")
     copy = home.write("chat.txt", zstandard.compress(text.encode()) if encoding == "zstd" else text.encode(encoding))
-    assert read_units(SOURCE, SOURCE.claim(copy)) == read_units(SOURCE, SOURCE.claim(RECORDED))
+    assert read_units(SOURCE, SOURCE.detect(copy)) == read_units(SOURCE, SOURCE.detect(RECORDED))
 
 
 def test_either_copied_file_of_a_reverted_thread_brings_the_whole(home):
     copies = [home.path / path.name for path in (CASES / "codex-reverted").rglob("*.jsonl")]
     for path in (CASES / "codex-reverted").rglob("*.jsonl"):
         shutil.copy(path, home.path)
-    assert SOURCE.claim(copies[0]) == SOURCE.claim(copies[1])
-    (chat,), _ = read_units(SOURCE, SOURCE.claim(copies[0]))
+    assert SOURCE.detect(copies[0]) == SOURCE.detect(copies[1])
+    (chat,), _ = read_units(SOURCE, SOURCE.detect(copies[0]))
     assert len(dialogue(chat)) == 4
 
 
 def test_only_its_own_files_are_claimed(home):
-    assert SOURCE.claim(home.claude_session("Hi", "Hello")) is None
-    assert SOURCE.claim(home.write("a.jsonl", {"id": "1", "timestamp": 1, "role": "user", "content": "Hi"})) is None
-    assert SOURCE.claim(next((CASES / "codex-paginated").rglob("session_index.jsonl"))) == []
+    assert SOURCE.detect(home.claude_session("Hi", "Hello")) is None
+    assert SOURCE.detect(home.write("a.jsonl", {"id": "1", "timestamp": 1, "role": "user", "content": "Hi"})) is None
+    assert SOURCE.detect(next((CASES / "codex-paginated").rglob("session_index.jsonl"))) == []
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -10,7 +10,7 @@ from support.readings import dialogue, only_conversation, read_installed, read_u
 
 
 def stamps():
-    return {unit.part: unit.stamp for unit in SOURCE.find(SOURCE.folders())}
+    return {unit.part: unit.etag for unit in SOURCE.find(SOURCE.folders())}
 
 
 def tool_bubble(name, arguments, result=None, **details):
@@ -149,7 +149,7 @@ def test_a_transcripts_project_is_a_path_that_matches_its_folders_name(home):
 def test_a_plain_transcript_is_imported_however_it_was_saved(home, encoding):
     text = "user:\n<user_query>\nZoë's config:\nuser:\n  root\n</user_query>\n\nassistant:\nIt is fine.\n"
     path = home.write("Downloads/chat.log", text.replace("\n", "\r\n").encode(encoding))
-    (chat,), _ = read_units(SOURCE, SOURCE.claim(path))
+    (chat,), _ = read_units(SOURCE, SOURCE.detect(path))
     assert dialogue(chat) == ["Zoë's config:\nuser:\n  root", "It is fine."]
 
 
@@ -181,6 +181,6 @@ def test_a_backup_is_read_only_when_it_is_all_there_is(home):
     editor.chat(CHAT, "Why?")
     backup = editor.path.with_name("state.vscdb.backup")
     shutil.copy(editor.path, backup)
-    assert SOURCE.claim(backup) == []
+    assert SOURCE.detect(backup) == []
     editor.path.unlink()
-    assert SOURCE.claim(backup)
+    assert SOURCE.detect(backup)

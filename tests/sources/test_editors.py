@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from chronicle.sources.kit.discovery import folder_of_uri, user_folders
+from chronicle.sources.kit.discovery import path_from_uri, user_folders
 
 
 @pytest.mark.parametrize(
@@ -37,4 +37,4 @@ def test_a_home_folder_from_another_system_is_looked_through_too(home):
     ],
 )
 def test_a_uri_gives_the_folder_as_its_own_machine_spells_it(uri, folder):
-    assert folder_of_uri(uri) == folder
+    assert path_from_uri(uri) == folder

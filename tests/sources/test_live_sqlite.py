@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from chronicle.errors import UnreadableError
-from chronicle.sources.kit.sqlite import read_database, store_unit
+from chronicle.sources.kit.sqlite import database_item, read_database
 from support.databases import Store
 
 _WRITER = """
@@ -57,12 +57,12 @@ def test_a_closed_database_is_left_exactly_as_it_was(home, mode):
 @pytest.mark.process
 def test_rows_in_the_wal_are_read_and_change_the_stamp_but_uncommitted_ones_are_not(home):
     path = store(home)
-    stamp = store_unit(path).stamp
+    stamp = database_item(path).etag
     with app_running(path) as execute:
         for statement in ("INSERT INTO notes VALUES ('new')", "BEGIN", "INSERT INTO notes VALUES ('unsure')"):
             execute(statement)
         assert read_database(path, notes) == ["old", "new"]
-        assert store_unit(path).stamp != stamp
+        assert database_item(path).etag != stamp
 
 
 @pytest.mark.process

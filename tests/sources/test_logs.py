@@ -56,11 +56,11 @@ class Sample:
 
     def read_own(self):
         app = source(self.source)
-        return [each for unit in app.find(app.folders()) if unit.path == str(self.path) for each in app.read(unit)]
+        return [each for unit in app.find(app.folders()) if unit.path == str(self.path) for each in app.parse(unit)]
 
     def read_others(self):
         app = source(self.source)
-        return [list(app.read(unit)) for unit in app.find(app.folders()) if unit.path != str(self.path)]
+        return [list(app.parse(unit)) for unit in app.find(app.folders()) if unit.path != str(self.path)]
 
     def said(self):
         return [text for each in self.read_own() if isinstance(each, Conversation) for text in dialogue(each)]
@@ -82,7 +82,7 @@ def test_damage_costs_no_other_conversation(sample, data):
     start = data.draw(st.integers(0, len(sample.content)))
     end = data.draw(st.sampled_from([start, start + 1, start + 200, len(sample.content)]))
     sample.path.write_bytes(sample.content[:start] + data.draw(st.binary(max_size=8)) + sample.content[end:])
-    source(sample.source).claim(sample.path)
+    source(sample.source).detect(sample.path)
     sample.read_own()
     assert sample.read_others() == sample.others
 
@@ -105,7 +105,7 @@ def test_fields_of_the_wrong_type_give_well_formed_records(sample, data):
         reduce(getitem, route, records)[last] = json.loads(json.dumps(data.draw(ODD_VALUES)))
     path.write_text("".join(json.dumps(record) + "\n" for record in records), "utf-8")
     try:
-        source(sample.source).claim(path)
+        source(sample.source).detect(path)
         for reading in sample.read_own():
             msgspec.msgpack.decode(msgspec.msgpack.encode(reading), type=type(reading))  # Checks every field's type.
     finally:
@@ -149,14 +149,14 @@ def test_an_empty_file_is_no_problem(sample):
 def test_a_copy_is_known_by_its_content_whatever_its_name_and_encoding(sample, home, encoding):
     text = "\r\n" + sample.content.decode().replace("\n", "\r\n\r\n")
     copy = home.write("Downloads/Notes.TXT", text.encode(encoding, "ignore"))
-    assert [name for name in NAMES if source(name).claim(copy)] == [sample.source]
+    assert [name for name in NAMES if source(name).detect(copy)] == [sample.source]
     assert sample.dialogue_in(copy) == [each.encode(encoding, "ignore").decode(encoding) for each in sample.dialogue]
 
 
 def test_no_source_claims_another_apps_file():
     for case in CASES.iterdir():
         files = [path for path in case.rglob("*") if path.is_file()]
-        claimants = {name for name in NAMES for path in files if source(name).claim(path)}
+        claimants = {name for name in NAMES for path in files if source(name).detect(path)}
         assert claimants == {name for name in NAMES if case.name.startswith(name)}, case.name
 
 
@@ -177,7 +177,7 @@ def test_finding_loads_no_parser(home):
         lay_out(CASES / case / "home", home.path)
     script = f"""
 import sys
-from chronicle.sources.table import source
+from chronicle.sources.registry import source
 assert all(list(source(name).find(source(name).folders())) for name in {NAMES})
 print(*sys.modules)
 """

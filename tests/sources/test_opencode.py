@@ -12,7 +12,7 @@ LATER = START * 1000 + 5000
 
 
 def stamps():
-    return {unit.part: unit.stamp for unit in SOURCE.find(SOURCE.folders())}
+    return {unit.part: unit.etag for unit in SOURCE.find(SOURCE.folders())}
 
 
 @pytest.mark.parametrize("padding", [0, 17 << 20], ids=["small", "large"])
@@ -100,7 +100,7 @@ def test_a_changed_format_is_reported_on_sync_and_import(home, change):
     store.run(change)
     chats, problems = read_installed(SOURCE)
     assert (chats, len(problems)) == ([], 1)
-    units = SOURCE.claim(store.path)
+    units = SOURCE.detect(store.path)
     assert units is None or read_units(SOURCE, units) == ([], problems)
 
 
@@ -109,5 +109,5 @@ def test_a_renamed_database_of_kilo_code_is_known_by_its_version(home):
     store.session("s", "Why?", version="7.2.1")
     copy = home.path / "history"
     shutil.copy(store.path, copy)
-    (chat,), _ = read_units(kilo_code.SOURCE, kilo_code.SOURCE.claim(copy))
-    assert (chat.source, SOURCE.claim(copy)) == ("kilo-code", None)
+    (chat,), _ = read_units(kilo_code.SOURCE, kilo_code.SOURCE.detect(copy))
+    assert (chat.source, SOURCE.detect(copy)) == ("kilo-code", None)

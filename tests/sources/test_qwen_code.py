@@ -74,4 +74,4 @@ def test_the_first_versions_wrote_gemini_files(home):
     copy = home.write("copy.json", early)
     assert dialogue(found("qwen-code").only) == ["Why?", "A race."]
     assert claimed("qwen-code", copy).only.source == "qwen-code"
-    assert source("gemini-cli").claim(copy) is None
+    assert source("gemini-cli").detect(copy) is None

@@ -78,5 +78,5 @@ def test_what_opencode_writes_and_exports_is_read_as_it_happened(home):
         ("", (), (file,), "failed"),
         ("", (), (), "ok"),
     ]
-    (exported,), _ = read_units(SOURCE, SOURCE.claim(export))
+    (exported,), _ = read_units(SOURCE, SOURCE.detect(export))
     assert (exported.id, dialogue(exported), tools(exported)) == (chat.id, dialogue(chat), tools(chat))

@@ -47,8 +47,8 @@ def test_a_mounted_home_or_an_import_of_it_reads_the_same_and_is_not_changed(hom
     shutil.copytree(home.path, mounted)
     before = {path: path.read_bytes() for path in files_under(mounted)}
     assert summary(read_units(app, app.find([mounted]))) == expected
-    assert summary(read_units(app, [unit for path in before for unit in app.claim(path) or ()])) == expected
-    assert not [name for name in NAMES for path in before if name != app.name and source(name).claim(path)]
+    assert summary(read_units(app, [unit for path in before for unit in app.detect(path) or ()])) == expected
+    assert not [name for name in NAMES for path in before if name != app.name and source(name).detect(path)]
     assert {path: path.read_bytes() for path in files_under(mounted)} == before
 
 
@@ -59,7 +59,7 @@ def test_a_store_is_imported_under_any_name(home, tmp_path, sample):
     copies = [tmp_path / f"copy {number}.bak" for number, _ in enumerate(files_under(home.path))]
     for path, copy in zip(files_under(home.path), copies, strict=True):
         shutil.copy(path, copy)
-    found = [summary(read_units(app, app.claim(copy) or ())) for copy in copies]
+    found = [summary(read_units(app, app.detect(copy) or ())) for copy in copies]
     assert all(any(texts in each.values() for each in found) for texts in expected.values())
 
 
@@ -130,7 +130,7 @@ def test_no_damage_crashes_a_reader_or_costs_another_file(home, sample):
                 path.write_bytes(b"".join([*lines[:number], spoilt(data, lines[number]) + b"\n", *lines[number + 1 :]]))
             chats, _ = read_installed(app)
             assert ["Sound"] in map(dialogue, chats)
-            read_units(app, app.claim(path) or ())
+            read_units(app, app.detect(path) or ())
         finally:
             path.write_bytes(originals[path])
 

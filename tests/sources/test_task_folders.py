@@ -40,7 +40,7 @@ def test_the_models_file_gives_the_same_conversation_when_the_screens_is_broken(
 def test_a_copied_task_is_imported_once_with_its_id_and_folder(home, name, case):
     lay_out(CASES / case / "home", home.path)
     copy = shutil.copytree(next(home.path.rglob("ui_messages.json")).parent, home.path / "backup")
-    claims = {path.name: source(name).claim(path) for path in copy.iterdir()}
+    claims = {path.name: source(name).detect(path) for path in copy.iterdir()}
     assert [file for file, units in claims.items() if units != []] == ["ui_messages.json"]
     imported = claimed(name, copy / "ui_messages.json").only
     assert (imported.id, imported.folder) == (found(name).only.id, "/home/dev/ferry")

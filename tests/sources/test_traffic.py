@@ -1,6 +1,6 @@
 import pytest
 
-from chronicle.sources.kit.tools import ToolCalls, outcome_in, shell_command
+from chronicle.sources.kit.tools import ToolCalls, shell_command, stated_outcome
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n-old\n+new\n*** Add File: c d.py\n+x\n*** End Patch"
 
@@ -75,7 +75,7 @@ def test_results_find_their_calls_in_any_order():
     [("Exit code: 0\nfine", "ok"), ("x" * 999 + "\nProcess exited with code 2", "failed"), ("fine", "unknown")],
 )
 def test_an_exit_code_in_the_output_gives_the_outcome(output, outcome):
-    assert outcome_in(output) == outcome
+    assert stated_outcome(output) == outcome
 
 
 def test_arguments_nested_without_end_cost_only_their_text():

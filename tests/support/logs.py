@@ -22,7 +22,7 @@ def found(name, *folders):
 
 
 def claimed(name, path):
-    return Readings(name, source(name).claim(path))
+    return Readings(name, source(name).detect(path))
 
 
 def texts(conversation, kind="text", aside=None):

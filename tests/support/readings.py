@@ -5,7 +5,7 @@ from chronicle.model import Conversation, Problem
 
 def read_units(source, units):
     """The conversations and the problems."""
-    found = [each for unit in units for each in ([unit] if isinstance(unit, Problem) else source.read(unit))]
+    found = [each for unit in units for each in ([unit] if isinstance(unit, Problem) else source.parse(unit))]
     return [each for each in found if isinstance(each, Conversation)], [e for e in found if isinstance(e, Problem)]
 
 

@@ -2,12 +2,12 @@
 
 Each TOML file here is one project. A conversation's `steps` are these:
 
-    user, assistant, thinking, summary    what was said
+    user, assistant, thinking, summary    a message of that kind
     run, with ok or failed                a command and its output
     read, with shows                      a file and its text
     edit, with old and new                a change; with no `old`, a new file
     plan                                  a to-do list, whose lines begin with [x], [>] or [ ]
-    delegate, with steps                  a subagent's task and its work, which ends in its report
+    delegate, with steps                  a subagent's task and its steps, the last of which is its report
 
 Any step may have `after`, the minutes that passed before it.
 """
@@ -22,11 +22,12 @@ from typing import Any, NamedTuple
 from chronicle.model import Aside, Conversation, Message, Outcome
 from chronicle.sources.kit.tools import ToolCalls
 
-Table = dict[str, Any]
+_Table = dict[str, Any]
 
-_FAKE_KEY = "_".join(("sk", "test", "51Demo" + "0nlyN0tAKey" * 2))  # Assembled, so that secret scanners stay quiet.
-_SECONDS_FOR_A_PROMPT = 150
-_SECONDS_FOR_A_STEP = 25
+# Built from parts, so that secret scanners don't report it.
+_FAKE_KEY = "_".join(("sk", "test", "51Demo" + "0nlyN0tAKey" * 2))
+_SECONDS_PER_PROMPT = 150
+_SECONDS_PER_STEP = 25
 
 
 class _ToolNames(NamedTuple):
@@ -47,17 +48,17 @@ _STATUSES = {"[x]": "completed", "[>]": "in_progress", "[ ]": "pending"}
 
 
 def conversations(now: float) -> list[Conversation]:
-    """Oldest first. The last one took place the day before `now`."""
+    """Return the demo history, oldest first. The last conversation took place the day before `now`."""
     today = date.fromtimestamp(now)
-    found = []
+    history = []
     for file in files(__name__).iterdir():
         if file.name.endswith(".toml"):
             project = tomllib.loads(file.read_text(encoding="utf-8").replace("@FAKE_KEY@", _FAKE_KEY))
-            found += [_conversation(entry, project, today) for entry in project["conversation"]]
-    return sorted(found, key=lambda conversation: conversation.messages[0].time or 0)
+            history += [_build_conversation(entry, project, today) for entry in project["conversation"]]
+    return sorted(history, key=lambda conversation: conversation.messages[0].time or 0)
 
 
-def _conversation(entry: Table, project: Table, today: date) -> Conversation:
+def _build_conversation(entry: _Table, project: _Table, today: date) -> Conversation:
     start = datetime.combine(today - timedelta(days=entry["days_ago"]), time.fromisoformat(entry["at"]))
     folder = project.get("folder", "")
     return Conversation(
@@ -74,20 +75,18 @@ def _conversation(entry: Table, project: Table, today: date) -> Conversation:
 
 
 class _Player:
-    """Turns steps into the messages that the app would have recorded, and keeps their clock."""
+    """Turns steps into the messages that the app would have recorded, and advances the time with each."""
 
     def __init__(self, source: str, folder: str, start: float) -> None:
         self._source = source
         self._folder = folder
         self._clock = start
-        self._traffic = ToolCalls()
-        self._calls = 0
+        self._tool_calls = ToolCalls()
+        self._call_count = 0
 
-    def play(self, steps: list[Table], aside: Aside | None = None) -> Iterator[Message]:
+    def play(self, steps: list[_Table], aside: Aside | None = None) -> Iterator[Message]:
         for step in steps:
-            self._clock += 60 * step.get("after", 0) + (
-                _SECONDS_FOR_A_PROMPT if "user" in step else _SECONDS_FOR_A_STEP
-            )
+            self._clock += 60 * step.get("after", 0) + (_SECONDS_PER_PROMPT if "user" in step else _SECONDS_PER_STEP)
             match step:
                 case {"user": text}:
                     yield Message("user", text.strip(), self._clock, aside=aside)
@@ -109,17 +108,17 @@ class _Player:
                     yield self._result(call, output, "failed" if "failed" in step else "ok", aside)
 
     def _call(self, name: str, arguments: object, aside: Aside | None) -> Message:
-        self._calls += 1
-        return self._traffic.call(name, arguments, f"call_{self._calls}", self._clock, aside)
+        self._call_count += 1
+        return self._tool_calls.call(name, arguments, f"call_{self._call_count}", self._clock, aside)
 
     def _result(self, call: Message, output: str, outcome: Outcome, aside: Aside | None) -> Message:
         self._clock += 3
-        return self._traffic.result(
+        return self._tool_calls.result(
             output.strip("\n"), call.tool.call_id if call.tool else "", self._clock, outcome, aside
         )
 
-    def _tool_use(self, step: Table) -> tuple[str, object, str]:
-        """The tool's name, its arguments and its output."""
+    def _tool_use(self, step: _Table) -> tuple[str, object, str]:
+        """Return the name, arguments and output of the tool that a step uses."""
         names = _TOOL_NAMES[self._source]
         match step:
             case {"run": command, "ok": output} | {"run": command, "failed": output}:
@@ -130,7 +129,7 @@ class _Player:
                 return names.run, {"command": f"cat {path}"}, text
             case {"edit": path, "new": new}:
                 old, path = step.get("old", "").strip("\n"), f"{self._folder}/{path}"
-                arguments = _change(names.edit, path, old, new.strip("\n"))
+                arguments = _edit_arguments(names.edit, path, old, new.strip("\n"))
                 return names.edit if old else names.write, arguments, f"{'Updated' if old else 'Created'} {path}"
             case {"plan": lines}:
                 todos = [{"content": line[4:], "status": _STATUSES[line[:3]]} for line in lines]
@@ -138,7 +137,7 @@ class _Player:
         raise ValueError(f"Not a step of the demo history: {step}")
 
 
-def _change(tool: str, path: str, old: str, new: str) -> object:
+def _edit_arguments(tool: str, path: str, old: str, new: str) -> object:
     if tool != "apply_patch":
         return {"file_path": path, "old_string": old, "new_string": new}
     head = [f"*** Update File: {path}", "@@"] if old else [f"*** Add File: {path}"]

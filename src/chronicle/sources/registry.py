@@ -1,4 +1,4 @@
-"""Every source, by name. A new app is one module that defines SOURCE, and one line here."""
+"""Every source, by name. A new app needs a package that defines `SOURCE`, and one line here."""
 
 import re
 from functools import cache
@@ -7,7 +7,7 @@ from importlib import import_module
 from chronicle.errors import UsageError
 from chronicle.sources.kit.source import Source
 
-# Apps that keep history on this machine, Chronicle among them, and the module that reads each.
+# The apps that keep history on this machine, including Chronicle itself, and the package of each.
 APPS = {
     "claude-code": "claude_code",
     "codex": "codex",
@@ -27,7 +27,7 @@ APPS = {
     "saved": "saved",
     "knowledge": "knowledge",
 }
-# These arrive only through `import`; `exports` reads them.
+# The formats that are imported rather than synced. The `exports` package parses them.
 EXPORTS = ("chatgpt", "claude-ai", "markdown", "generic")
 NAMES = (*APPS, *EXPORTS)
 
@@ -43,14 +43,14 @@ def apps() -> list[Source]:
 
 
 def source_name(typed: str) -> str:
-    """The source that someone means by `Claude Code`, `claude_code` or `gemini`."""
-    wanted = _letters(typed)
-    exact = [name for name in NAMES if _letters(name) == wanted]
-    close = exact or [name for name in NAMES if wanted and _letters(name).startswith(wanted)]
-    if len(close) != 1:
-        raise UsageError(f"{typed!r} names no single source. Use one of: {', '.join(close or NAMES)}.")
-    return close[0]
+    """Return the name of the source that a user means by `Claude Code`, `claude_code` or `gemini`."""
+    wanted = _normalize(typed)
+    exact = [name for name in NAMES if _normalize(name) == wanted]
+    matches = exact or [name for name in NAMES if wanted and _normalize(name).startswith(wanted)]
+    if len(matches) != 1:
+        raise UsageError(f"{typed!r} names no single source. Use one of: {', '.join(matches or NAMES)}.")
+    return matches[0]
 
 
-def _letters(name: str) -> str:
+def _normalize(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())

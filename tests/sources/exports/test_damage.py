@@ -121,7 +121,7 @@ def test_a_damaged_line_is_reported_by_its_number(home, damaged):
 
 def test_an_entry_without_a_mapping_is_named(home):
     found, problems = read(home.write("export.json", [{"title": "Lost", "mapping": None}, chatgpt("Kept", *TEXTS)]))
-    assert ([each.title for each in found], problems) == (["Kept"], ["entry 1 ('Lost') holds no messages"])
+    assert ([each.title for each in found], problems) == (["Kept"], ["entry 1 ('Lost') has no messages"])
 
 
 def test_what_only_a_strict_parser_minds_is_read(home):

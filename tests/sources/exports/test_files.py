@@ -83,7 +83,7 @@ def test_a_wrapper_larger_than_memory_is_streamed(home, monkeypatch):
         ("", "it is empty"),
         ("[]", "Chronicle reads ChatGPT and Claude.ai exports"),
         ("# Shopping\n\n- milk\n", "Chronicle reads ChatGPT"),
-        ({"name": "shop", "version": "1.0.0"}, "holds no messages"),
+        ({"name": "shop", "version": "1.0.0"}, "has no messages"),
         ([{"author": "Shop", "text": "Open today"}], "no message has a role"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x10", "it is not text"),
         ({"data_files": [{"export_url": "https://example.com/1"}]}, "Download the conversations zips"),
@@ -124,7 +124,7 @@ def test_a_line_past_the_limit_costs_only_itself(home, monkeypatch):
     assert said(conversation) == ["before", "after"]
     assert problem == f"line 2: {limits.RECORD_TOO_LARGE}"
 
-    before, refused, after = jsonl.records(path, jsonl.OBJECTS)
+    before, refused, after = jsonl.read_records(path, jsonl.OBJECTS)
     assert (before, refused.reason, after) == (messages[0], problem, messages[2])
 
 

@@ -1,80 +1,64 @@
-"""Claude Code: one JSON Lines transcript per session, with its subagents' transcripts in a folder beside it.
-
-Every sync runs this module, so it only finds; the reader is imported when there is something to read.
-"""
+"""Claude Code: one JSON Lines transcript per session, with its subagents' transcripts in a folder beside it."""
 
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from chronicle.model import Problem
-from chronicle.sources.kit.discovery import stores
-from chronicle.sources.kit.source import ParseResults, Source, SourceItem, file_item, folder_from_env
+from chronicle.sources.kit.discovery import find_stores
+from chronicle.sources.kit.source import Source, SourceItem, file_item, folder_from_env
 
 _SUFFIX = ".jsonl"
+
+
+def find_subagent_transcripts(session_folder: str) -> list[str]:
+    return sorted(
+        os.path.join(folder, name)
+        for folder, _, names in os.walk(os.path.join(session_folder, "subagents"))
+        for name in names
+        if name.startswith("agent-") and name.endswith(_SUFFIX)
+    )
 
 
 def _folders() -> list[Path]:
     return [folder_from_env("CLAUDE_CONFIG_DIR", Path.home() / ".claude")]
 
 
-def _find(roots: Sequence[Path]) -> Iterator[SourceItem | Problem]:
-    for projects in stores(roots, ".claude/projects"):
-        if Path(projects) in _folders():  # No session yet, and the rest of that folder is not ours to read.
+def _find(folders: Sequence[Path]) -> Iterator[SourceItem | Problem]:
+    for store in find_stores(folders, ".claude/projects"):
+        if Path(store) in _folders():  # There is no `projects` folder yet, and nothing else in `.claude` is history.
             continue
-        for project in _entries(projects):
+        for project in _scan(store):
             if isinstance(project, Problem):
                 yield project
             elif project.is_dir():
-                yield from _sessions_in(project.path)
+                yield from _find_sessions(project.path)
 
 
-def _entries(folder: str) -> Sequence[os.DirEntry[str] | Problem]:
-    try:
-        return list(os.scandir(folder))
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    except OSError as error:
-        return [Problem(folder, f"can't list the folder ({error.strerror})")]
-
-
-def _sessions_in(project: str) -> Iterator[SourceItem | Problem]:
+def _find_sessions(project: str) -> Iterator[SourceItem | Problem]:
     transcripts: list[str] = []
-    subagents: dict[str, list[str]] = {}
-    for entry in _entries(project):
+    subagents: dict[str, list[str]] = {}  # By the path of the session's own transcript.
+    for entry in _scan(project):
         if isinstance(entry, Problem):
             yield entry
         elif entry.name.endswith(_SUFFIX):
             transcripts.append(entry.path)
         elif entry.is_dir():
-            subagents[entry.path + _SUFFIX] = _subagents_in(entry.path)
+            subagents[entry.path + _SUFFIX] = find_subagent_transcripts(entry.path)
     for path in transcripts:
         yield file_item(path, subagents.pop(path, ()))
     for orphans in subagents.values():
         yield from map(file_item, orphans)
 
 
-def _subagents_in(session: str) -> list[str]:
-    return sorted(
-        os.path.join(folder, name)
-        for folder, _, names in os.walk(os.path.join(session, "subagents"))
-        for name in names
-        if name.startswith("agent-") and name.endswith(_SUFFIX)
-    )
-
-
-def _read(unit: SourceItem) -> ParseResults:
-    from chronicle.sources.claude_code.session import read_session
-
-    return read_session(unit)
-
-
-def _claim(path: Path) -> list[SourceItem] | None:
-    from chronicle.sources.claude_code.records import is_helper, is_transcript
-
-    if is_transcript(path):
-        return [file_item(path, _subagents_in(os.path.splitext(path)[0]))]
-    return [] if is_helper(path) else None
+def _scan(folder: str) -> Sequence[os.DirEntry[str] | Problem]:
+    """Return a folder's entries, or one problem if it exists but can't be listed."""
+    try:
+        return list(os.scandir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        return [Problem(folder, f"can't list the folder ({error.strerror}); check its permissions")]
 
 
 SOURCE = Source(
@@ -83,7 +67,6 @@ SOURCE = Source(
     version=1,
     folders=_folders,
     find=_find,
-    read=_read,
-    claim=_claim,
+    parser="chronicle.sources.claude_code.parser",
     resume=("claude", "--resume", "{id}"),
 )

@@ -1,158 +1,180 @@
-"""One transcript's records, turned into messages in file order.
+"""Turns the records of one transcript into messages, in file order.
 
-The parent chain can't give the order: parallel results hang off it, compaction restarts it, and parents go missing.
-It is used only to see rewinds.
+The chain of parent ids can't give the order: parallel results branch off it, compaction restarts it, and parents go
+missing. It is used only to detect rewinds.
 """
 
+import re
+from pathlib import Path
+
 from chronicle.model import Aside, Message, Outcome, Problem
-from chronicle.sources.claude_code.markup import element, slash_command, whole_output, without_injections
-from chronicle.sources.claude_code.records import BOOKKEEPING, RECORDS, SPOKEN, Block, Body, Record, text_of
+from chronicle.sources.claude_code.records import (
+    BOOKKEEPING_TYPES,
+    DECODER,
+    MESSAGE_TYPES,
+    ContentBlock,
+    MessageBody,
+    TranscriptRecord,
+    content_text,
+)
 from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.tools import ToolCalls
 from chronicle.text.dates import parse_timestamp
 
-_SUMMARY = "This session is being continued from a previous conversation"
+_SUMMARY_START = "This session is being continued from a previous conversation"
 _NOTICES = ("<task-notification>", "<local-command-", "[Request interrupted by user")
-_BLOCKS = frozenset({"text", "thinking", "redacted_thinking", "tool_use", "tool_result", "image", "document"})
+_KNOWN_BLOCK_TYPES = frozenset(
+    {"text", "thinking", "redacted_thinking", "tool_use", "tool_result", "image", "document"}
+)
+# These match only at the start of a line, because users also write about them.
+_INJECTED = re.compile(
+    r"^(?:[ \t]*<(system-reminder|ide_opened_file|ide_selection)>.*?</\1>)+", re.DOTALL | re.MULTILINE
+)
+_PASTE_TAG = re.compile(r"</?pasted_content(?: id=\"[^\"]*\")?>")
+_SAVED_OUTPUT = re.compile(r"([\w-]+)[/\\]tool-results[/\\](\w[\w.-]*\w)")
+_REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
 
 
 class Transcript:
-    def __init__(self, path: str, project: str, seen: set[str], *, parent: "Transcript | None" = None) -> None:
-        """`seen` holds the records already read, here or in the session's other files: the app repeats them."""
+    def __init__(self, path: str, project: str, seen_ids: set[str], *, parent: "Transcript | None" = None) -> None:
+        """A session's transcripts share `seen_ids`, because Claude Code repeats records in and across them."""
         self.messages: list[Message] = []
         self.problems: list[Problem] = []
         self.built_in_commands: list[Message] = []
-        self.first: Record | None = None
-        self.last: Record | None = None
-        self.titles: list[Record] = []
+        self.first_record: TranscriptRecord | None = None
+        self.last_record: TranscriptRecord | None = None
+        self.title_records: list[TranscriptRecord] = []
         self.model = ""
         self.folder: str = parent.folder if parent else ""
-        self._strange = 0
-        self._project, self._seen, self._subagent = project, seen, parent is not None
-        self._traffic = ToolCalls()
-        self._rewind_points: dict[str, int] = {}  # Each kept record since the last compaction: the messages up to it.
-        self._last_prompt = -1
-        for record in jsonl.records(path, RECORDS):
+        self._unknown_count = 0
+        self._project, self._seen_ids, self._is_subagent = project, seen_ids, parent is not None
+        self._tool_calls = ToolCalls()
+        # For each record on the current branch since the last compaction, the number of messages up to it.
+        self._rewind_points: dict[str, int] = {}
+        self._last_prompt = -1  # Its position in `messages`.
+        for record in jsonl.read_records(path, DECODER):
             if isinstance(record, Problem):
                 self.problems.append(record)
             else:
-                self._take(record)
+                self._add_record(record)
 
     @property
-    def has_drifted(self) -> bool:
-        """Whether its lack of text comes from records that we don't understand."""
-        return self._strange > 0 and not any(message.kind == "text" for message in self.messages)
+    def has_unknown_format(self) -> bool:
+        """Whether it has no text, but does have records that we don't understand."""
+        return self._unknown_count > 0 and not any(message.kind == "text" for message in self.messages)
 
-    def _take(self, record: Record) -> None:
+    def _add_record(self, record: TranscriptRecord) -> None:
         uuid, kind = record.uuid, record.type
         if uuid:
-            if uuid in self._seen:
+            if uuid in self._seen_ids:
                 return
-            self._seen.add(uuid)
-        aside: Aside | None = "subagent" if self._subagent or record.is_sidechain else None
-        if kind in SPOKEN:
-            self._spoken(record, aside)
+            self._seen_ids.add(uuid)
+        aside: Aside | None = "subagent" if self._is_subagent or record.is_sidechain else None
+        if kind in MESSAGE_TYPES:
+            self._add_message_record(record, aside)
         else:
-            self._unspoken(record, aside)
+            self._add_other_record(record, aside)
         if uuid and not aside:
             self._rewind_points[uuid] = len(self.messages)
 
-    def _unspoken(self, record: Record, aside: Aside | None) -> None:
+    def _add_other_record(self, record: TranscriptRecord, aside: Aside | None) -> None:
         kind, attachment = record.type, record.attachment
         if attachment and attachment.type == "queued_command":
-            by_person = attachment.command_mode in ("prompt", None) and _is_human(attachment.origin)
-            text = without_injections(text_of(attachment.prompt))
-            self._said(record, text, by_person and not attachment.is_meta, aside)
+            is_typed = attachment.command_mode in ("prompt", None) and _is_human(attachment.origin)
+            text = _strip_injected(content_text(attachment.prompt))
+            self._add_user_text(record, text, is_typed and not attachment.is_meta, aside)
         elif record.subtype == "compact_boundary" and not aside:
             self._rewind_points.clear()
         elif kind in ("custom-title", "ai-title", "summary"):
-            self.titles.append(record)
-        elif kind not in BOOKKEEPING and (record.uuid or record.message or not record.session_id):
-            self._strange += 1
+            self.title_records.append(record)
+        elif kind not in BOOKKEEPING_TYPES and (record.uuid or record.message or not record.session_id):
+            self._unknown_count += 1
 
-    def _spoken(self, record: Record, aside: Aside | None) -> None:
-        self.first = self.first or record
-        self.last = record
+    def _add_message_record(self, record: TranscriptRecord, aside: Aside | None) -> None:
+        self.first_record = self.first_record or record
+        self.last_record = record
         self.folder = self.folder or record.cwd or ""
         body = record.message
-        if not isinstance(body, Body) or body.content is None or isinstance(body.content, dict):
-            self._strange += 1
+        if not isinstance(body, MessageBody) or body.content is None or isinstance(body.content, dict):
+            self._unknown_count += 1
             return
-        blocks: list[Block | str] = [body.content] if isinstance(body.content, str) else body.content
+        blocks: list[ContentBlock | str] = [body.content] if isinstance(body.content, str) else body.content
         if record.type == "user":
-            self._user(record, blocks, aside)
+            self._add_user_blocks(record, blocks, aside)
         elif not record.is_api_error_message and body.model != "<synthetic>":
             if body.model and not aside:
                 self.model = body.model
-            self._assistant(record, blocks, aside)
+            self._add_assistant_blocks(record, blocks, aside)
 
-    def _assistant(self, record: Record, blocks: list[Block | str], aside: Aside | None) -> None:
+    def _add_assistant_blocks(
+        self, record: TranscriptRecord, blocks: list[ContentBlock | str], aside: Aside | None
+    ) -> None:
         time, key = parse_timestamp(record.timestamp), record.uuid or ""
-        for place, block in enumerate(blocks):
-            own_key = f"{key}:{place}" if place and key else key
+        for index, block in enumerate(blocks):
+            block_key = f"{key}:{index}" if index and key else key
             if isinstance(block, str):
-                block = Block("text", block)
+                block = ContentBlock("text", block)
             if block.type.endswith("tool_use"):
-                call = self._traffic.call(block.name or "", block.input, block.id or "", time, aside)
+                call = self._tool_calls.call(block.name or "", block.input, block.id or "", time, aside)
                 if record.cwd and record.cwd != self.folder and call.tool:
                     call.tool.folder = record.cwd
                 self.messages.append(call)
             elif block.text and not block.text.isspace():
-                self.messages.append(Message("assistant", block.text, time, own_key, "text", aside))
+                self.messages.append(Message("assistant", block.text, time, block_key, "text", aside))
             elif block.thinking:
-                self.messages.append(Message("assistant", block.thinking, time, own_key, "thinking", aside))
-            elif block.type not in _BLOCKS:
-                self._strange += 1
+                self.messages.append(Message("assistant", block.thinking, time, block_key, "thinking", aside))
+            elif block.type not in _KNOWN_BLOCK_TYPES:
+                self._unknown_count += 1
 
-    def _user(self, record: Record, blocks: list[Block | str], aside: Aside | None) -> None:
+    def _add_user_blocks(self, record: TranscriptRecord, blocks: list[ContentBlock | str], aside: Aside | None) -> None:
         texts: list[str] = []
         for block in blocks:
             if isinstance(block, str):
                 texts.append(block)
             elif block.type == "tool_result":
-                self._result(block, parse_timestamp(record.timestamp), aside)
+                self._add_result(block, parse_timestamp(record.timestamp), aside)
             elif block.text:
                 texts.append(block.text)
             elif block.type == "image":
-                texts.append("")  # A prompt all the same, which may start a new branch.
-            elif block.type not in _BLOCKS:
-                self._strange += 1
+                texts.append("")  # An image alone is still a prompt, and may start a new branch.
+            elif block.type not in _KNOWN_BLOCK_TYPES:
+                self._unknown_count += 1
         if texts:
-            by_person = not record.is_meta and record.prompt_source != "system" and _is_human(record.origin)
-            self._said(record, "\n".join(filter(None, map(without_injections, texts))), by_person, aside)
+            is_typed = not record.is_meta and record.prompt_source != "system" and _is_human(record.origin)
+            self._add_user_text(record, "\n".join(filter(None, map(_strip_injected, texts))), is_typed, aside)
 
-    def _result(self, block: Block, time: float | None, aside: Aside | None) -> None:
-        text = whole_output(text_of(block.content), self._project)
+    def _add_result(self, block: ContentBlock, time: float | None, aside: Aside | None) -> None:
+        text = _full_output(content_text(block.content), self._project)
         outcome: Outcome = "failed" if block.is_error else "ok"
-        self.messages.append(self._traffic.result(text, block.tool_use_id or "", time, outcome, aside))
+        self.messages.append(self._tool_calls.result(text, block.tool_use_id or "", time, outcome, aside))
 
-    def _said(self, record: Record, text: str, by_person: bool, aside: Aside | None) -> None:
-        """Text in the user's role, of which only some is the user's."""
+    def _add_user_text(self, record: TranscriptRecord, text: str, is_typed: bool, aside: Aside | None) -> None:
+        """Add text that has the user's role. Claude Code also gives that role to summaries, notices and output."""
         time, key = parse_timestamp(record.timestamp), record.uuid or ""
-        if record.is_compact_summary or text.startswith(_SUMMARY):
+        if record.is_compact_summary or text.startswith(_SUMMARY_START):
             self.messages.append(Message("assistant", text, time, key, "summary", aside))
         elif text.startswith(_NOTICES):
-            self._notice(text, time, key)
+            self._add_notice(text, time, key)
         elif text.startswith(("<bash-stdout>", "<bash-stderr>")):
-            output = f"{element('bash-stdout', text)}\n{element('bash-stderr', text)}".strip()
-            self.messages.append(self._traffic.result(output, record.parent_uuid or "", time, aside=aside))
-        elif by_person:
+            output = f"{_element_text('bash-stdout', text)}\n{_element_text('bash-stderr', text)}".strip()
+            self.messages.append(self._tool_calls.result(output, record.parent_uuid or "", time, aside=aside))
+        elif is_typed:
             if not aside:
                 self._start_turn(record, is_prompt=bool(text))
             if text.startswith("<bash-input>"):
-                command = {"command": element("bash-input", text)}
-                self.messages.append(self._traffic.call("Bash", command, key, time, aside))
+                command = {"command": _element_text("bash-input", text)}
+                self.messages.append(self._tool_calls.call("Bash", command, key, time, aside))
             elif text:
-                self.messages.append(Message("user", slash_command(text) or text, time, key, "text", aside))
+                self.messages.append(Message("user", _slash_command(text) or text, time, key, "text", aside))
 
-    def _notice(self, text: str, time: float | None, key: str) -> None:
-        if text.startswith("<task-notification>") and (answer := element("result", text)):
+    def _add_notice(self, text: str, time: float | None, key: str) -> None:
+        if text.startswith("<task-notification>") and (answer := _element_text("result", text)):
             self.messages.append(Message("assistant", answer, time, key, "text", "subagent"))
         elif text.startswith("<local-command-std") and self.messages and self.messages[-1].text.startswith("/"):
             self.built_in_commands.append(self.messages[-1])
 
-    def _start_turn(self, record: Record, *, is_prompt: bool) -> None:
-        """A rewind leaves no marker: the next prompt names a parent from before an earlier prompt."""
+    def _start_turn(self, record: TranscriptRecord, *, is_prompt: bool) -> None:
+        """Mark rewound messages. The only sign of a rewind is a prompt whose parent precedes an earlier prompt."""
         points, parent = self._rewind_points, record.parent_uuid or ""
         if record.type == "user" and parent in points and points[parent] <= self._last_prompt:
             for message in self.messages[points[parent] :]:
@@ -166,3 +188,31 @@ class Transcript:
 
 def _is_human(origin: object) -> bool:
     return not isinstance(origin, dict) or origin.get("kind") != "task-notification"
+
+
+def _element_text(name: str, text: str) -> str:
+    """Return the text between an element's tags, or an empty string if the element is missing."""
+    return text.partition(f"<{name}>")[2].rpartition(f"</{name}>")[0].strip()
+
+
+def _strip_injected(text: str) -> str:
+    return (_PASTE_TAG.sub("", _INJECTED.sub("", text)) if "<" in text else text).strip()
+
+
+def _slash_command(text: str) -> str:
+    """Return `/name arguments` if the text records a slash command, and otherwise an empty string."""
+    name = _element_text("command-name", text) if text.startswith("<command-") else ""
+    return name and f"/{name.lstrip('/')} {_element_text('command-args', text)}".rstrip()
+
+
+def _full_output(text: str, project: str) -> str:
+    """Return a tool's output without trailing reminders. A preview is replaced by the file that has all of it."""
+    if text.startswith("<persisted-output>") and (saved := _SAVED_OUTPUT.search(text, 0, 2000)):
+        # Look beside the transcript, not at the recorded path, which may be another machine's.
+        try:
+            return Path(project, saved[1], "tool-results", saved[2]).read_bytes().decode("utf-8-sig", "replace")
+        except OSError:
+            return text
+    while _REMINDER_END in text[-24:] and (start := text.rfind(_REMINDER)) >= 0:
+        text = text[:start].rstrip()
+    return text

@@ -1,10 +1,9 @@
-"""The lines of a rollout, as far as they are wanted, from a plain or a compressed file."""
+"""The lines of a rollout, which may be compressed, with only the fields that we use."""
 
 import io
 import os
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -14,14 +13,14 @@ from chronicle import limits
 from chronicle.errors import UnreadableError
 from chronicle.model import Problem
 from chronicle.sources.kit import jsonl
-from chronicle.sources.kit.fields import string
+from chronicle.sources.kit.fields import get_str
 
-_ZSTD = b"\x28\xb5\x2f\xfd"
-_LINES_BEFORE_HEADER = 3  # Blank ones, in a copy that someone saved.
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_MAX_LINES_BEFORE_HEADER = 3  # A copy that someone saved may start with blank lines.
 
 
-class Item(Struct, gc=False):
-    """What the person was shown: a message, or something that a tool did."""
+class EventItem(Struct, gc=False):
+    """Something that the user was shown: a message, or an action of a tool."""
 
     type: str = ""
     id: str | None = None
@@ -43,15 +42,15 @@ class Item(Struct, gc=False):
 
 
 class Payload(Struct, gc=False):
-    """An event or a response item. Their many types reuse names for different shapes, hence the loose ones."""
+    """An event or a response item. Their many types reuse names for different shapes, so most are loosely typed."""
 
     type: str = ""
     turn_id: str | None = None
     role: Any = None
-    content: Raw = Raw()  # Mostly a second copy, so it is decoded only when needed.
+    content: Raw = Raw()  # Usually a duplicate of an event's text, so it is decoded only on demand.
     message: Any = None
     summary: Any = None
-    item: Item | None = None
+    item: EventItem | None = None
     name: Any = None
     namespace: Any = None
     call_id: str | None = None
@@ -72,8 +71,8 @@ class Payload(Struct, gc=False):
     result: Any = None
 
 
-class Line(Payload, gc=False):
-    """Until September 2025 a line was a response item itself, with no payload."""
+class RolloutLine(Payload, gc=False):
+    """One line. Until September 2025, a line was itself a response item, and had no payload."""
 
     timestamp: Any = None
     ordinal: int | None = None
@@ -81,24 +80,26 @@ class Line(Payload, gc=False):
     record_type: Any = None
 
 
-class Git(Struct):
+class GitInfo(Struct):
     branch: str | None = None
     repository_url: str | None = None
 
 
-class Base(Struct):
+class HistoryBase(Struct):
+    """The earlier rollout that this one continues, and the line at which it branches off."""
+
     rollout: str = msgspec.field(name="thread_id")
     end_ordinal_exclusive: int
 
 
-class Header(Struct):
+class RolloutHeader(Struct):
     id: str
     timestamp: Any = None
     session_id: str | None = None
     cwd: str | None = None
-    git: Git | None = None
+    git: GitInfo | None = None
     source: Any = None
-    history_base: Base | None = None
+    history_base: HistoryBase | None = None
     forked_from_id: str | None = None
     parent_thread_id: str | None = None
     subagent_history_start_ordinal: int | None = None
@@ -109,75 +110,66 @@ class Header(Struct):
 
     @property
     def parent(self) -> str | None:
-        """The thread that started this subagent."""
-        spawner = string(self.source, "subagent", "thread_spawn", "parent_thread_id")
+        """The id of the thread that started this subagent."""
+        spawner = get_str(self.source, "subagent", "thread_spawn", "parent_thread_id")
         return self.parent_thread_id or spawner or self.forked_from_id
 
 
-_LINES = msgspec.json.Decoder(Line)
+_DECODER = msgspec.json.Decoder(RolloutLine)
 
 
-def lines_of(path: str) -> Iterator[Line | Problem]:
+def read_lines(path: str) -> Iterator[RolloutLine | Problem]:
     try:
-        yield from jsonl.records(path, _LINES, _decompressed(path) if _is_compressed(path) else None)
+        yield from jsonl.read_records(path, _DECODER, _decompress_lines(path) if _is_compressed(path) else None)
     except UnreadableError as error:
         yield Problem(path, str(error))
 
 
-def header_of(path: str) -> Header | None:
-    """Only the first header describes the file; later ones are copied from a parent."""
+def read_header(path: str) -> RolloutHeader | None:
+    """Return the header on the first line, if there is one. Any later headers are copies of a parent's."""
     try:
-        first = next(iter(_first_objects(path)), {})
+        first = next(iter(_peek_lines(path)), {})
         if first.get("type") == "session_meta":
-            return msgspec.convert(first.get("payload"), Header)
+            return msgspec.convert(first.get("payload"), RolloutHeader)
         is_bare = {"id", "timestamp"} <= first.keys() <= {"id", "timestamp", "instructions", "git", "cwd"}
-        return msgspec.convert(first, Header) if is_bare else None
+        return msgspec.convert(first, RolloutHeader) if is_bare else None
     except (msgspec.ValidationError, UnreadableError):
         return None
 
 
-def is_helper(path: Path) -> bool:
-    """Whether it is the list of titles or of prompts, which lie beside the rollouts."""
-    shapes = ({"id", "thread_name", "updated_at"}, {"session_id", "ts", "text"})
-    return any(set(first) in shapes for first in jsonl.first_objects(path, 1))
+def decode_raw(raw: Raw) -> Any:
+    return jsonl.try_parse(bytes(raw)) if raw else None
 
 
-def decoded(raw: Raw) -> Any:
-    try:
-        return jsonl.parse(bytes(raw), jsonl.ANYTHING) if raw else None
-    except ValueError:
-        return None
-
-
-def texts_in(content: Any) -> list[str]:
-    """The text of each block that has some."""
+def block_texts(content: Any) -> list[str]:
+    """Return the text of each content block that has any."""
     blocks = content if isinstance(content, list) else [content]
     texts = (block.get("text") if isinstance(block, dict) else block for block in blocks)
     return [text for text in texts if text and isinstance(text, str)]
 
 
-def _first_objects(path: str) -> list[dict[str, Any]]:
+def _peek_lines(path: str) -> list[dict[str, Any]]:
     if not _is_compressed(path):
-        return jsonl.first_objects(path, _LINES_BEFORE_HEADER + 1)
-    first = islice(jsonl.records(path, jsonl.OBJECTS, _decompressed(path)), 1)
-    return [each for each in first if isinstance(each, dict)]
+        return jsonl.peek_lines(path, _MAX_LINES_BEFORE_HEADER + 1)
+    first = islice(jsonl.read_records(path, jsonl.OBJECTS, _decompress_lines(path)), 1)
+    return [record for record in first if isinstance(record, dict)]
 
 
 def _is_compressed(path: str) -> bool:
     with open(path, "rb") as stream:
-        return stream.read(4) == _ZSTD
+        return stream.read(4) == _ZSTD_MAGIC
 
 
-def _decompressed(path: str) -> Iterator[bytes]:
+def _decompress_lines(path: str) -> Iterator[bytes]:
     import zstandard
 
-    allowance = max(os.path.getsize(path) * limits.EXPANSION_RATIO, limits.EXPANSION_FLOOR_BYTES)
+    budget = max(os.path.getsize(path) * limits.EXPANSION_RATIO, limits.EXPANSION_FLOOR_BYTES)
     try:
-        with open(path, "rb") as packed:
-            stream = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True))
+        with open(path, "rb") as compressed:
+            stream = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(compressed, read_across_frames=True))
             while line := stream.readline(limits.RECORD_BYTES + 1):
-                allowance -= len(line)
-                if allowance < 0:
+                budget -= len(line)
+                if budget < 0:
                     raise UnreadableError(limits.EXPANDS_TOO_FAR)
                 yield line
     except zstandard.ZstdError as error:

@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from chronicle.sources.kit.discovery import files_in, stores
-from chronicle.sources.kit.source import ParseResults, Source, SourceItem, file_item, folder_from_env
+from chronicle.sources.kit.discovery import find_stores, list_paths
+from chronicle.sources.kit.source import ParseResults as ParseResults
+from chronicle.sources.kit.source import Source, SourceItem, file_item, folder_from_env
 
 INDEX_FILE = "sessions.json"
 
@@ -15,20 +16,8 @@ def _folders() -> list[Path]:
 
 
 def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
-    for store in stores(folders, ".continue/sessions"):
-        yield from (file_item(path) for path in files_in(store, ".json") if os.path.basename(path) != INDEX_FILE)
-
-
-def _read(unit: SourceItem) -> ParseResults:
-    from chronicle.sources.continue_dev.reader import read
-
-    return read(unit)
-
-
-def _claim(path: Path) -> list[SourceItem] | None:
-    from chronicle.sources.continue_dev.reader import claim
-
-    return claim(path)
+    for store in find_stores(folders, ".continue/sessions"):
+        yield from (file_item(path) for path in list_paths(store, ".json") if os.path.basename(path) != INDEX_FILE)
 
 
 SOURCE = Source(
@@ -37,7 +26,6 @@ SOURCE = Source(
     version=1,
     folders=_folders,
     find=_find,
-    read=_read,
-    claim=_claim,
+    parser="chronicle.sources.continue_dev.parser",
     resume=("cn", "--fork", "{id}"),
 )

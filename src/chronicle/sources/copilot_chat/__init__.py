@@ -1,11 +1,19 @@
-"""Copilot Chat in VS Code."""
+"""Copilot Chat in VS Code: one file per session, in the storage of its workspace."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from chronicle.sources.kit.discovery import entries, files_in, live_copies, routes_to, stores, user_folders
-from chronicle.sources.kit.source import ParseResults, Source, SourceItem
+from chronicle.sources.kit.discovery import (
+    editor_routes,
+    find_stores,
+    latest_copies,
+    list_paths,
+    user_folders,
+)
+from chronicle.sources.kit.discovery import list_entries as list_entries
+from chronicle.sources.kit.source import ParseResults as ParseResults
+from chronicle.sources.kit.source import Source, SourceItem
 
 _STORES = ("workspaceStorage", "globalStorage/emptyWindowChatSessions")
 
@@ -16,23 +24,16 @@ def _folders() -> list[Path]:
 
 
 def _find(folders: Sequence[Path]) -> list[SourceItem]:
-    places = stores(folders, *routes_to(*_STORES), "chatSessions")
-    places += [os.path.join(workspace.path, "chatSessions") for store in places for workspace in entries(store)]
-    return live_copies(path for place in places for path in files_in(place, ".json", ".jsonl"))
-
-
-def _read(unit: SourceItem) -> ParseResults:
-    from chronicle.sources.copilot_chat.reader import read
-
-    return read(unit)
-
-
-def _claim(path: Path) -> list[SourceItem] | None:
-    from chronicle.sources.copilot_chat.reader import claim
-
-    return claim(path)
+    stores = find_stores(folders, *editor_routes(*_STORES), "chatSessions")
+    stores += [os.path.join(workspace, "chatSessions") for store in stores for workspace in list_paths(store)]
+    return latest_copies(path for store in stores for path in list_paths(store, ".json", ".jsonl"))
 
 
 SOURCE = Source(
-    name="copilot-chat", label="Copilot Chat", version=1, folders=_folders, find=_find, read=_read, claim=_claim
+    name="copilot-chat",
+    label="Copilot Chat",
+    version=1,
+    folders=_folders,
+    find=_find,
+    parser="chronicle.sources.copilot_chat.parser",
 )

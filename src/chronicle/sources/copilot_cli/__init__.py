@@ -1,13 +1,14 @@
-"""GitHub Copilot CLI."""
+"""GitHub Copilot CLI: a log of events for each session, and a YAML file with its title."""
 
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from chronicle.sources.kit.discovery import entries, stores
-from chronicle.sources.kit.source import ParseResults, Source, SourceItem, file_item, folder_from_env
+from chronicle.sources.kit.discovery import find_stores, list_entries
+from chronicle.sources.kit.source import ParseResults as ParseResults
+from chronicle.sources.kit.source import Source, SourceItem, file_item, folder_from_env
 
-_EVENTS_FILE = "events.jsonl"
+EVENTS_FILE = "events.jsonl"
 WORKSPACE_FILE = "workspace.yaml"
 
 
@@ -16,24 +17,12 @@ def _folders() -> list[Path]:
 
 
 def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
-    for store in stores(folders, ".copilot/session-state"):
-        for entry in entries(store):
+    for store in find_stores(folders, ".copilot/session-state"):
+        for entry in list_entries(store):
             if entry.name.endswith(".jsonl"):
                 yield file_item(entry.path)
-            elif os.path.exists(events := os.path.join(entry.path, _EVENTS_FILE)):
+            elif os.path.exists(events := os.path.join(entry.path, EVENTS_FILE)):
                 yield file_item(events, [os.path.join(entry.path, WORKSPACE_FILE)])
-
-
-def _read(unit: SourceItem) -> ParseResults:
-    from chronicle.sources.copilot_cli.reader import read
-
-    return read(unit)
-
-
-def _claim(path: Path) -> list[SourceItem] | None:
-    from chronicle.sources.copilot_cli.reader import claim
-
-    return claim(path)
 
 
 SOURCE = Source(
@@ -42,7 +31,6 @@ SOURCE = Source(
     version=1,
     folders=_folders,
     find=_find,
-    read=_read,
-    claim=_claim,
+    parser="chronicle.sources.copilot_cli.parser",
     resume=("copilot", "--resume={id}"),
 )

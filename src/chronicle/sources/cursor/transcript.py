@@ -2,71 +2,155 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta, timezone
 from itertools import groupby
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from textwrap import dedent
 
-from chronicle.sources.cursor import layout
-from chronicle.sources.cursor.agent import Turns
-from chronicle.sources.cursor.workspaces import opened_folders
-from chronicle.sources.kit.builder import ConversationBuilder, fullest
+from chronicle.model import Message, Outcome
+from chronicle.sources import cursor
+from chronicle.sources.cursor.editor import list_opened_folders
+from chronicle.sources.kit.builder import ConversationBuilder, drop_blank, pick_fullest
 from chronicle.sources.kit.discovery import user_folders
-from chronicle.sources.kit.fields import Record, head, inner, opening, side_file, string
-from chronicle.sources.kit.jsonl import read_log
+from chronicle.sources.kit.fields import Record, dig, format_value, get_dict, get_dicts, get_str
+from chronicle.sources.kit.jsonl import peek_objects, read_head, read_log, read_side_file
 from chronicle.sources.kit.source import file_item
+from chronicle.sources.kit.tools import ToolCalls, stated_outcome
+from chronicle.text.dates import parse_timestamp
 
 _ROLE_LINE = re.compile(r"(user|assistant):\s*", re.IGNORECASE)
 _BLOCK_LINE = re.compile(r"\[(Thinking|Tool call|Tool result)\] ?(.*)")
 _ARGUMENT = re.compile(r"^(\w+)(?:=|: )", re.MULTILINE)
+_INJECTED = ("<user_info>", "<system_reminder>", "<rules>", "<git_status>", "<agent_transcripts>")
+# The tag must start a line or follow another tag, because injected rules also mention it.
+_QUERY = re.compile(r"(?:^|>)[ \t]*<user_query>(.*)</user_query>", re.DOTALL | re.MULTILINE)
+_TIMESTAMP = re.compile(r"<timestamp>([^<]{1,80})</timestamp>")
+_WRITTEN_TIME = re.compile(
+    r"([A-Za-z]{3})\w* (\d+), (\d{4}),? (?:at )?(\d+):(\d\d)\s*([AP]M)? \(UTC(?:([+\u2212-])(\d+)(?::(\d\d))?)?\)"
+)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
-def is_ours(path: Path) -> bool:
-    """Other logs open with a role too, so a file away from its folder must show one of Cursor's own marks."""
-    start = head(path).lstrip()
+def is_transcript(path: Path) -> bool:
+    """Other logs also start with a role, so a file outside Cursor's folders must have one of Cursor's own markers."""
+    head = read_head(path).lstrip()
     if "agent-transcripts" in path.parts[-4:] and path.suffix in (".jsonl", ".txt"):
-        return not start or start.startswith("{") or bool(_ROLE_LINE.match(start))
-    if _ROLE_LINE.fullmatch(start.partition("\n")[0]):
-        return "<user_query>" in start or "\n[Tool call] " in start
-    records = opening(path, '"message"') if start.startswith("{") else []
-    return any(each.keys() == {"role", "message"} and "content" in inner(each, "message") for each in records[:3])
+        return not head or head.startswith("{") or bool(_ROLE_LINE.match(head))
+    if _ROLE_LINE.fullmatch(head.partition("\n")[0]):
+        return "<user_query>" in head or "\n[Tool call] " in head
+    records = peek_objects(path, '"message"') if head.startswith("{") else []
+    return any(
+        record.keys() == {"role", "message"} and "content" in get_dict(record, "message") for record in records[:3]
+    )
 
 
-def with_transcripts(stored: ConversationBuilder, paths: Sequence[str]) -> ConversationBuilder:
-    """The fuller of a chat's stored copy, which may be empty, and its transcripts; with its subagents' work."""
-    chat, source = stored.conversation.external_id, stored.conversation.source
-    own = [path for path in paths if not layout.is_subagent(path) or layout.chat_of(path) == chat]
-    stored_subagents = [each for each in stored.conversation.messages if each.aside == "subagent"]
-    best = fullest(stored, *(_read(path, chat) for path in own))
+def merge_transcripts(stored: ConversationBuilder, paths: Sequence[str]) -> ConversationBuilder:
+    """Return the fullest of a chat's stored copy, which may be empty, and its transcripts. Subagents are added."""
+    chat_id, source = stored.conversation.external_id, stored.conversation.source
+    own_paths = [path for path in paths if not cursor.is_subagent(path) or cursor.chat_id_from_path(path) == chat_id]
+    stored_subagents = [message for message in stored.conversation.messages if message.aside == "subagent"]
+    best = pick_fullest(stored, *(_read_transcript(path, chat_id) for path in own_paths))
     if best is not stored:
         best.conversation.messages += stored_subagents
-        # The chat keeps the source of its store, unless that has nothing of it.
-        best.conversation.source = source if stored.turns else "cursor"
-    known = {each.key.partition("/")[0] for each in stored_subagents}
-    for child, copies in groupby(
-        sorted((each for each in paths if each not in own), key=layout.chat_of), layout.chat_of
-    ):
-        if child not in known:
-            best.add_subagent(fullest(*(_read(path, child) for path in copies)))
-    if own and not best.conversation.folder:
-        best.conversation.folder = _project(own[0], best)
+        # The chat keeps the source of its database, unless that has none of its dialogue.
+        best.conversation.source = source if stored.turn_count else "cursor"
+    stored_ids = {message.key.partition("/")[0] for message in stored_subagents}
+    subagent_paths = sorted((path for path in paths if path not in own_paths), key=cursor.chat_id_from_path)
+    for subagent_id, copies in groupby(subagent_paths, cursor.chat_id_from_path):
+        if subagent_id not in stored_ids:
+            best.add_subagent(pick_fullest(*(_read_transcript(path, subagent_id) for path in copies)))
+    if own_paths and not best.conversation.folder:
+        best.conversation.folder = _find_project_folder(own_paths[0], best)
     return best
 
 
-def _read(path: str, chat: str) -> ConversationBuilder:
-    draft, turns, start = ConversationBuilder(path, "cursor", chat), Turns(), head(path).lstrip()
-    as_json = start.startswith("{") or (path.endswith(".jsonl") and not _ROLE_LINE.match(start))
-    records = list(draft.records(path) if as_json else _text_messages(read_log(path)))
-    draft.conversation.messages = [each for record in records for each in turns.read(record)]
-    # A stub has only the lines that end turns.
+class AgentMessages:
+    """Parses a chat's records in order, from a transcript or the CLI's database. Replies get their prompt's time."""
+
+    def __init__(self) -> None:
+        self._tool_calls = ToolCalls()
+        self._time: float | None = None
+        self._command_ids: set[str] = set()
+        self.model = ""
+        self.recognized_count = 0  # Records with a known role and shape, even if they gave no message.
+
+    def parse(self, message: Record) -> list[Message]:
+        content = message.get("content", dig(message, "message", "content"))
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else get_dicts(content)
+        role = get_str(message, "role").lower()
+        for record in (message, *blocks):
+            self.model = get_str(record, "providerOptions", "cursor", "modelName") or self.model
+        texts = [get_str(block, "text") for block in blocks if block.get("type") == "text"]
+        if dig(message, "providerOptions", "cursor", "isSummary"):
+            messages = [Message("assistant", "\n".join(texts), self._time, kind="summary")]
+        elif role in ("user", "assistant", "tool"):
+            messages = [Message("user", self._parse_prompt(texts), self._time)] if role == "user" else []
+            messages += (parsed for block in blocks for parsed in self._block_messages(block, role, message))
+        else:
+            messages = []
+        messages = drop_blank(messages)
+        self.recognized_count += bool(messages or (texts and role in ("system", "user", "assistant")))
+        return messages
+
+    def _parse_prompt(self, texts: list[str]) -> str:
+        whole = "\n".join(texts)
+        query = _QUERY.search(whole)
+        if written := _TIMESTAMP.search(whole, 0, query.start(1) if query else len(whole)):
+            self._time = _parse_written_time(written[1]) or self._time
+        if query:
+            return query[1].strip()
+        bare = (_TIMESTAMP.sub("", text).strip() for text in texts)
+        return "\n".join(text for text in bare if not text.startswith(_INJECTED)).strip()
+
+    def _block_messages(self, block: Record, role: str, message: Record) -> Iterator[Message]:
+        call_id = get_str(block, "toolCallId") or get_str(block, "tool_use_id") or get_str(block, "id")
+        match block.get("type"):
+            case "text" if role == "assistant":
+                yield Message("assistant", _strip_redactions(get_str(block, "text")), self._time)
+            case "reasoning" | "thinking":
+                yield Message(
+                    "assistant", get_str(block, "text") or get_str(block, "thinking"), self._time, kind="thinking"
+                )
+            case "tool-call" | "tool_use":
+                name = get_str(block, "toolName") or get_str(block, "name")
+                call = self._tool_calls.call(name, block.get("args", block.get("input")), call_id, self._time)
+                (self._command_ids.add if call.tool and call.tool.command else self._command_ids.discard)(call_id)
+                yield call
+            case "tool-result" | "tool_result":
+                result = block.get("result", block.get("content"))
+                output = "\n".join(get_str(part, "text") for part in get_dicts(result)).strip() or format_value(result)
+                yield self._tool_calls.result(
+                    output, call_id, self._time, self._outcome(block, message, call_id, output)
+                )
+
+    def _outcome(self, block: Record, message: Record, call_id: str, output: str) -> Outcome:
+        is_error = dig(message, "providerOptions", "cursor", "highLevelToolCallResult", "isError")
+        if is_error or block.get("isError") or block.get("is_error"):
+            return "failed"
+        if call_id in self._command_ids:
+            return stated_outcome(output)
+        return "failed" if output.startswith("Error") else "ok"
+
+
+def _read_transcript(path: str, chat_id: str) -> ConversationBuilder:
+    builder, agent_messages, head = (
+        ConversationBuilder(path, "cursor", chat_id),
+        AgentMessages(),
+        read_head(path).lstrip(),
+    )
+    is_json = head.startswith("{") or (path.endswith(".jsonl") and not _ROLE_LINE.match(head))
+    records = list(builder.read_records(path) if is_json else _plain_text_records(read_log(path)))
+    builder.conversation.messages = [message for record in records for message in agent_messages.parse(record)]
+    # A transcript that was never used has only the records that end turns.
     has_content = any(record.get("type") not in ("turn_ended", "error") for record in records)
-    if not turns.understood and (has_content or (start and not as_json)):
-        draft.expect_messages()
-    draft.conversation.started = draft.conversation.ended = file_item(path).modified
-    return draft
+    if not agent_messages.recognized_count and (has_content or (head and not is_json)):
+        builder.expect_messages()
+    builder.conversation.started = builder.conversation.ended = file_item(path).modified
+    return builder
 
 
-def _text_messages(text: str) -> Iterator[Record]:
-    """The plain form's turns, in the terms of the JSON form."""
+def _plain_text_records(text: str) -> Iterator[Record]:
+    """Convert a plain-text transcript to the records of a JSON one."""
     turns: list[tuple[str, list[str]]] = []
     in_query = False
     for line in text.replace("\r\n", "\n").split("\n"):
@@ -78,10 +162,10 @@ def _text_messages(text: str) -> Iterator[Record]:
             opens = turns[-1][0] == "user" and line.startswith("<user_query>")
             in_query = (in_query or opens) and "</user_query>" not in line
     for speaker, lines in turns:
-        yield {"role": speaker, "content": "\n".join(lines) if speaker == "user" else list(_text_blocks(lines))}
+        yield {"role": speaker, "content": "\n".join(lines) if speaker == "user" else list(_plain_text_blocks(lines))}
 
 
-def _text_blocks(lines: list[str]) -> Iterator[Record]:
+def _plain_text_blocks(lines: list[str]) -> Iterator[Record]:
     blocks: list[tuple[str, str, list[str]]] = [("", "", [])]
     for line in lines:
         if opened := _BLOCK_LINE.fullmatch(line):
@@ -103,25 +187,47 @@ def _text_blocks(lines: list[str]) -> Iterator[Record]:
             yield {"type": "thinking" if kind else "text", "text": f"{rest}\n{text}".strip()}
 
 
-def _project(transcript: str, draft: ConversationBuilder) -> str:
-    """The project's folder name has lost its separators, but it can confirm a path that is known some other way."""
-    project = next((each.parent for each in Path(transcript).parents if each.name == "agent-transcripts"), None)
+def _find_project_folder(transcript: str, builder: ConversationBuilder) -> str:
+    """Find the project's path. Cursor's name for it has lost the separators, so we can only test candidates."""
+    project = next((folder.parent for folder in Path(transcript).parents if folder.name == "agent-transcripts"), None)
     if project is None:
         return ""
-    if trusted := string(side_file(project / ".workspace-trusted"), "workspacePath"):
+    if trusted := get_str(read_side_file(project / ".workspace-trusted"), "workspacePath"):
         return trusted
-    return next((path for path in _known_folders(draft) if _slug(path) == _slug(project.name) != ""), "")
+    return next((path for path in _candidate_folders(builder) if _slug(path) == _slug(project.name) != ""), "")
 
 
-def _known_folders(draft: ConversationBuilder) -> Iterator[str]:
-    tools = (each.tool for each in draft.conversation.messages if each.tool)
+def _candidate_folders(builder: ConversationBuilder) -> Iterator[str]:
+    tools = (message.tool for message in builder.conversation.messages if message.tool)
     for text in dict.fromkeys(path for tool in tools for path in (tool.folder, *tool.reads, *tool.writes)):
         path = PurePosixPath(text) if text.startswith("/") else PureWindowsPath(text)
         if path.is_absolute():
             yield from map(str, (path, *path.parents))
     for user in user_folders("Cursor"):
-        yield from opened_folders(file_item(user / "workspaceStorage"))
+        yield from list_opened_folders(file_item(user / "workspaceStorage"))
 
 
 def _slug(path: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", path.lower()).strip("-")
+
+
+def _strip_redactions(reply: str) -> str:
+    """Remove the markers that Cursor leaves in place of hidden reasoning."""
+    reply = reply.strip()
+    while reply.endswith("[REDACTED]"):
+        reply = reply.removesuffix("[REDACTED]").rstrip()
+    return reply
+
+
+def _parse_written_time(written: str) -> float | None:
+    """Parse `Tuesday, Aug 18, 2026, 1:11 PM (UTC+3)`. General parsers read that offset the POSIX way, reversed."""
+    if not (match := _WRITTEN_TIME.search(written)):
+        return parse_timestamp(written)
+    month, day, year, hour, minute, meridiem, sign, hours, minutes = match.groups()
+    hour = int(hour) % 12 + 12 * (meridiem == "PM") if meridiem else int(hour)
+    try:
+        zone = timezone(timedelta(hours=int(hours or 0), minutes=int(minutes or 0)) * (1 if sign == "+" else -1))
+        local = datetime(int(year), _MONTHS.index(month.lower()) + 1, int(day), hour, int(minute), tzinfo=zone)
+    except (ValueError, OverflowError):
+        return None
+    return parse_timestamp(local.timestamp())

@@ -4,45 +4,30 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from chronicle.sources.cursor import layout
-from chronicle.sources.kit.source import ParseResults, Source, SourceItem
+from chronicle.sources import cursor
+from chronicle.sources.kit.source import Source, SourceItem
+from chronicle.sources.kit.sqlite import database_item
 
 
 def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
-    if not (stores := layout.cli_stores(folders)):
+    if not (databases := cursor.find_cli_stores(folders)):
         return
-    from chronicle.sources.kit.sqlite import store_unit
-
-    transcripts = layout.transcripts(folders)
-    # A subagent has a store of its own; its work is read from its transcript, with its parent.
-    subagents = {
-        layout.chat_of(path) for unit in transcripts.values() for path in unit.related if layout.is_subagent(path)
-    }
-    for chat in sorted(stores.keys() - subagents):
-        for store in stores[chat]:
-            unit = store_unit(store, [os.path.join(os.path.dirname(store), "meta.json")], part=chat)
-            yield layout.joined(unit, transcripts[chat]) if chat in transcripts else unit
-
-
-def _read(unit: SourceItem) -> ParseResults:
-    from chronicle.sources.cursor_cli import store
-
-    return store.read(unit)
-
-
-def _claim(path: Path) -> list[SourceItem] | None:
-    from chronicle.sources.cursor_cli import store
-
-    return store.claim(path)
+    transcripts = cursor.find_transcripts(folders)
+    # A subagent has a database of its own, but it is parsed from its transcript, together with its parent.
+    related = (path for item in transcripts.values() for path in item.related)
+    subagent_ids = {cursor.chat_id_from_path(path) for path in related if cursor.is_subagent(path)}
+    for chat_id in sorted(databases.keys() - subagent_ids):
+        for path in databases[chat_id]:
+            item = database_item(path, [os.path.join(os.path.dirname(path), "meta.json")], part=chat_id)
+            yield cursor.join_items(item, transcripts[chat_id]) if chat_id in transcripts else item
 
 
 SOURCE = Source(
     name="cursor-cli",
     label="Cursor CLI",
     version=1,
-    folders=layout.agent_folders,
+    folders=cursor.agent_folders,
     find=_find,
-    read=_read,
-    claim=_claim,
+    parser="chronicle.sources.cursor_cli.parser",
     resume=("cursor-agent", "--resume={id}"),
 )

@@ -1,6 +1,6 @@
-"""What arrives through `import`: exports, Markdown logs and message lists, each told by its content.
+"""The files that users import: exports, Markdown logs and message lists. Each format is detected by its content.
 
-The readers load on first use, so that importing this package costs nothing.
+The parsers are imported on first use, so importing this package costs nothing.
 """
 
 import re
@@ -20,33 +20,33 @@ _COMPANION = re.compile(
 
 
 def read_file(path: Path) -> Iterator[Conversation | Problem]:
-    """The file's conversations, streamed. Raises UnreadableError, whose text omits the path, if it holds none."""
+    """Stream a file's conversations. If it has none, raise UnreadableError with a reason that omits the path."""
     from chronicle.sources.exports import documents
 
     return documents.read_file(path)
 
 
 def read_text(text: str, origin: str, title: str = "") -> Iterator[Conversation | Problem]:
-    """As `read_file`, for JSON, JSON Lines or Markdown. `title` serves conversations that have none."""
+    """Like `read_file`, for JSON, JSON Lines or Markdown text. `title` is for conversations that have none."""
     from chronicle.sources.exports import documents
 
     return documents.read_text(text, origin, title)
 
 
 def read_value(value: object, origin: str, title: str = "") -> Iterator[Conversation | Problem]:
-    """As `read_text`, for JSON that is already parsed."""
+    """Like `read_text`, for JSON that is already parsed."""
     from chronicle.sources.exports import documents
 
     return documents.read_value(value, origin, title)
 
 
 def read_messages(items: list[Any]) -> list[Message]:
-    """A plain message list. Empty messages and system prompts are left out."""
+    """Parse a plain list of messages. Empty messages and system prompts are left out."""
     from chronicle.sources.exports import shapes
 
     return shapes.read_messages(items)
 
 
 def is_companion(path: PurePath) -> bool:
-    """Whether this is one of the files that come with an export and hold no chats."""
+    """Whether this is one of the files that come with an export but have no conversations."""
     return _COMPANION.fullmatch(path.name) is not None

@@ -1,4 +1,4 @@
-"""Conversations that are stored as a tree, with every edit and retry in it."""
+"""Ordering the messages of a conversation that is stored as a tree, with every edit and retry in it."""
 
 from collections.abc import Iterator, Mapping
 
@@ -8,10 +8,14 @@ from chronicle.model import Aside
 def in_reading_order(
     parents: Mapping[str, str], times: Mapping[str, float | None], current: str
 ) -> Iterator[tuple[str, Aside | None]]:
-    """The path to `current`, else to the newest leaf. An abandoned branch follows the node that it left."""
+    """Yield each node, and its aside if it is off the path to `current`.
+
+    If `current` is unknown, the newest leaf is used. An abandoned branch comes right after the node that it starts
+    from.
+    """
     if current not in parents:
-        inner = set(parents.values())
-        leaves = [node for node in parents if node not in inner] or list(parents)
+        inner_nodes = set(parents.values())
+        leaves = [node for node in parents if node not in inner_nodes] or list(parents)
         current = max(reversed(leaves), key=lambda node: times.get(node) or 0, default="")
     path: dict[str, None] = {}
     while current in parents and current not in path:
@@ -23,16 +27,16 @@ def in_reading_order(
         if node not in path:
             abandoned.setdefault(parent, []).append(node)
 
-    def below(parent: str) -> Iterator[tuple[str, Aside | None]]:
-        waiting = abandoned.pop(parent, [])[::-1]
-        while waiting:
-            node = waiting.pop()
+    def walk_abandoned(parent: str) -> Iterator[tuple[str, Aside | None]]:
+        pending = abandoned.pop(parent, [])[::-1]
+        while pending:
+            node = pending.pop()
             yield node, "branch"
-            waiting += abandoned.pop(node, [])[::-1]
+            pending += abandoned.pop(node, [])[::-1]
 
     for node in reversed(path):
         yield node, None
-        yield from below(node)
-    # What remains hangs on another root, or on a cycle.
+        yield from walk_abandoned(node)
+    # The remaining nodes descend from another root, or from a cycle.
     for parent in sorted(abandoned, key=parents.__contains__):
-        yield from below(parent)
+        yield from walk_abandoned(parent)

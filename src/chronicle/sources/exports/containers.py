@@ -1,4 +1,7 @@
-"""The text files inside a file: itself, or what it unpacks to. Nothing is unpacked to disk."""
+"""Opens the text files inside an imported file: the file itself, or its gzip or zip content.
+
+Nothing is unpacked to disk.
+"""
 
 import gzip
 import io
@@ -18,74 +21,77 @@ from chronicle.model import Problem
 from chronicle.sources.exports import is_companion
 from chronicle.text.encoding import detect_encoding
 
-_EXPORT = re.compile(r"conversations(-\d+)?\.json", re.IGNORECASE)
-_BROKEN = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_EXPORT_FILE = re.compile(r"conversations(-\d+)?\.json", re.IGNORECASE)
+_DAMAGE_ERRORS = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
-class Document(Struct):
+class TextFile(Struct):
     origin: str
     text: TextIO
-    expected: bool  # False for a file that merely lies in a zip: if it is no chat, that is no news.
+    expect_chat: bool  # False for an arbitrary member of a zip, which is no problem if it is not a chat.
 
 
-def documents(path: Path) -> Iterator[Document | Problem]:
-    """Each document must be read before the next is asked for."""
+def open_text_files(path: Path) -> Iterator[TextFile | Problem]:
+    """Yield each text file. The caller must finish reading one before it asks for the next."""
     try:
         with path.open("rb") as stream:
-            allowance = max(limits.EXPANSION_FLOOR_BYTES, limits.EXPANSION_RATIO * path.stat().st_size)
-            yield from _Unpacker(allowance).open(stream, str(path), expected=True, depth=0)
+            budget = max(limits.EXPANSION_FLOOR_BYTES, limits.EXPANSION_RATIO * path.stat().st_size)
+            yield from _Unpacker(budget).open(stream, str(path), expect_chat=True, depth=0)
     except OSError as error:
         raise UnreadableError(f"can't be opened ({error.strerror}); check the path and its permissions") from error
 
 
 class _Unpacker:
-    def __init__(self, allowance: int) -> None:
-        self.allowance = allowance
+    """Unpacks nested files, within one budget of bytes for all of them."""
 
-    def open(self, stream: IO[bytes], origin: str, expected: bool, depth: int) -> Iterator[Document | Problem]:
-        head = _head(stream)
-        if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-            yield from self._zip(stream, origin, depth + 1)
+    def __init__(self, budget: int) -> None:
+        self.budget = budget
+
+    def open(self, stream: IO[bytes], origin: str, expect_chat: bool, depth: int) -> Iterator[TextFile | Problem]:
+        magic = _peek_magic(stream)
+        if magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            yield from self._open_zip(stream, origin, depth + 1)
             return
-        source = _Metered(gzip.GzipFile(fileobj=stream) if head.startswith(b"\x1f\x8b") else stream, self)
+        source = _MeteredReader(gzip.GzipFile(fileobj=stream) if magic.startswith(b"\x1f\x8b") else stream, self)
         buffered = io.BufferedReader(source, limits.MB)
         with io.TextIOWrapper(buffered, detect_encoding(buffered.peek()), "replace") as text:
-            yield Document(origin, text, expected)
+            yield TextFile(origin, text, expect_chat)
         if source.failure:
-            yield Problem(origin, _damaged(source.failure))
+            yield Problem(origin, _describe_damage(source.failure))
 
-    def _zip(self, stream: IO[bytes], origin: str, depth: int) -> Iterator[Document | Problem]:
+    def _open_zip(self, stream: IO[bytes], origin: str, depth: int) -> Iterator[TextFile | Problem]:
         if depth > limits.ZIP_DEPTH:
             raise UnreadableError(f"zips are nested deeper than the limit of {limits.ZIP_DEPTH}; unpack the outer one")
         try:
             archive = zipfile.ZipFile(stream)
-        except _BROKEN as error:
+        except _DAMAGE_ERRORS as error:
             raise UnreadableError("the zip is damaged or incomplete; download it again") from error
         with archive:
             members = sorted(archive.infolist(), key=lambda member: member.header_offset)
-            # Whatever lies beside an export's conversations is an upload, or a second copy.
-            exports = [member for member in members if _EXPORT.fullmatch(_name(member).name)]
-            for member in exports or [each for each in members if not each.is_dir() and not is_companion(_name(each))]:
-                yield from self._member(archive, member, f"{origin}/{member.filename}", bool(exports), depth)
+            # If the zip is an export, its other files are uploads or duplicates.
+            exports = [member for member in members if _EXPORT_FILE.fullmatch(_member_path(member).name)]
+            others = (member for member in members if not member.is_dir() and not is_companion(_member_path(member)))
+            for member in exports or others:
+                yield from self._open_member(archive, member, f"{origin}/{member.filename}", bool(exports), depth)
 
-    def _member(
-        self, archive: zipfile.ZipFile, member: zipfile.ZipInfo, origin: str, expected: bool, depth: int
-    ) -> Iterator[Document | Problem]:
-        if member.file_size > self.allowance:
+    def _open_member(
+        self, archive: zipfile.ZipFile, member: zipfile.ZipInfo, origin: str, expect_chat: bool, depth: int
+    ) -> Iterator[TextFile | Problem]:
+        if member.file_size > self.budget:
             raise UnreadableError(limits.EXPANDS_TOO_FAR)
         if member.flag_bits & 1:
             raise UnreadableError("the zip needs a password; unpack it and import the folder")
         try:
             with archive.open(member) as stream:
-                yield from self.open(stream, origin, expected, depth)
+                yield from self.open(stream, origin, expect_chat, depth)
         except UnreadableError as error:
             yield Problem(origin, str(error))
-        except _BROKEN as error:
-            yield Problem(origin, _damaged(error))
+        except _DAMAGE_ERRORS as error:
+            yield Problem(origin, _describe_damage(error))
 
 
-class _Metered(io.RawIOBase):
-    """Counts what is unpacked, and ends quietly at damage so that the text before it is still read."""
+class _MeteredReader(io.RawIOBase):
+    """Charges what it reads to the budget. At damage it ends without raising, so the text before is still parsed."""
 
     def __init__(self, stream: Any, unpacker: _Unpacker) -> None:
         self._stream, self._unpacker = stream, unpacker
@@ -102,22 +108,22 @@ class _Metered(io.RawIOBase):
                 not self.failure and len(data) < len(buffer) and (more := self._stream.read1(len(buffer) - len(data)))
             ):
                 data += more
-        except _BROKEN as error:
+        except _DAMAGE_ERRORS as error:
             self.failure = error
-        self._unpacker.allowance -= len(data)
-        if self._unpacker.allowance < 0:
+        self._unpacker.budget -= len(data)
+        if self._unpacker.budget < 0:
             raise UnreadableError(limits.EXPANDS_TOO_FAR)
         buffer[: len(data)] = data
         return len(data)
 
 
-def _head(stream: Any) -> bytes:
+def _peek_magic(stream: Any) -> bytes:
     return bytes(stream.peek(4)[:4])
 
 
-def _name(member: zipfile.ZipInfo) -> PurePosixPath:
+def _member_path(member: zipfile.ZipInfo) -> PurePosixPath:
     return PurePosixPath(member.filename.replace("\\", "/"))
 
 
-def _damaged(error: Exception) -> str:
+def _describe_damage(error: Exception) -> str:
     return f"can't be unpacked to its end ({error}); copy or download it again"

@@ -1,26 +1,28 @@
-"""Ids for conversations that bring none."""
+"""Ids for conversations that have none of their own."""
 
 from chronicle.model import Conversation
 from chronicle.text.encoding import fingerprint
 
-DERIVED = "text-"
+DERIVED = "text-"  # The prefix of a derived id.
 
 
-def derived_id(conversation: Conversation) -> str:
-    """From the title and first exchange, so that a file which grew, moved or was saved again is the same chat."""
+def derive_id(conversation: Conversation) -> str:
+    """Hash the title and the first exchange, so that the id survives when the file grows, moves or is saved again."""
     dialogue = [message for message in conversation.messages if message.is_dialogue] or conversation.messages
-    opening = (next((each.text for each in dialogue if each.role == role), "") for role in ("user", "assistant"))
-    return DERIVED + fingerprint(conversation.external_id, conversation.title, *opening)
+    exchange = (
+        next((message.text for message in dialogue if message.role == role), "") for role in ("user", "assistant")
+    )
+    return DERIVED + fingerprint(conversation.external_id, conversation.title, *exchange)
 
 
-class Lookalikes:
-    """Tells apart the conversations of one file that open alike and then differ."""
+class IdDisambiguator:
+    """Gives different ids to the conversations of one file that start alike but then differ."""
 
     def __init__(self) -> None:
-        self._seen: dict[str, str] = {}
+        self._content_hashes: dict[str, str] = {}
 
-    def separate(self, conversation: Conversation) -> None:
+    def disambiguate(self, conversation: Conversation) -> None:
         if conversation.external_id.startswith(DERIVED):
-            whole = fingerprint(*(message.text for message in conversation.messages))
-            if self._seen.setdefault(conversation.id, whole) != whole:
-                conversation.external_id = DERIVED + whole
+            content_hash = fingerprint(*(message.text for message in conversation.messages))
+            if self._content_hashes.setdefault(conversation.id, content_hash) != content_hash:
+                conversation.external_id = DERIVED + content_hash

@@ -1,13 +1,14 @@
-"""Gemini CLI."""
+"""Gemini CLI: one file per session in each project's `chats` folder, and one per subagent in a folder beside it."""
 
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from chronicle.sources.kit.discovery import entries, files_in, live_copies, stores
-from chronicle.sources.kit.source import ParseResults, Source, SourceItem, file_item, folder_from_env
+from chronicle.sources.kit.discovery import find_stores, latest_copies, list_entries, list_paths
+from chronicle.sources.kit.source import ParseResults as ParseResults
+from chronicle.sources.kit.source import Source, SourceItem, file_item, folder_from_env
 
-_SET_ASIDE = (".tmp-", ".unreadable-")
+_IGNORED_NAME_PARTS = (".tmp-", ".unreadable-")
 
 
 def _folders() -> list[Path]:
@@ -15,31 +16,19 @@ def _folders() -> list[Path]:
 
 
 def chat_folders(store: str) -> list[str]:
-    """Each project's `chats` folder. `store` may also be one project, or its chats."""
+    """Return each project's `chats` folder. `store` may also be a single project's folder, or its `chats`."""
     if os.path.basename(store) == "chats":
         return [store]
-    return [os.path.join(project, "chats") for project in (store, *(entry.path for entry in entries(store)))]
+    return [os.path.join(project, "chats") for project in (store, *(entry.path for entry in list_entries(store)))]
 
 
 def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
-    chats = [folder for store in stores(folders, ".gemini/tmp") for folder in chat_folders(store)]
-    found = [entry for folder in chats for entry in entries(folder)]
-    found = [entry for entry in found if not any(mark in entry.name for mark in _SET_ASIDE)]
-    yield from live_copies(entry.path for entry in found if entry.name.endswith((".json", ".jsonl")))
-    for parent in filter(os.DirEntry.is_dir, found):
-        yield from map(file_item, files_in(parent.path, ".json", ".jsonl"))
-
-
-def _read(unit: SourceItem) -> ParseResults:
-    from chronicle.sources.gemini_cli.reader import read
-
-    return read("gemini-cli", unit)
-
-
-def _claim(path: Path) -> list[SourceItem] | None:
-    from chronicle.sources.gemini_cli.reader import claim
-
-    return claim("gemini-cli", path)
+    chats = [folder for store in find_stores(folders, ".gemini/tmp") for folder in chat_folders(store)]
+    entries = [entry for folder in chats for entry in list_entries(folder)]
+    entries = [entry for entry in entries if not any(part in entry.name for part in _IGNORED_NAME_PARTS)]
+    yield from latest_copies(entry.path for entry in entries if entry.name.endswith((".json", ".jsonl")))
+    for parent in filter(os.DirEntry.is_dir, entries):
+        yield from map(file_item, list_paths(parent.path, ".json", ".jsonl"))
 
 
 SOURCE = Source(
@@ -48,7 +37,6 @@ SOURCE = Source(
     version=1,
     folders=_folders,
     find=_find,
-    read=_read,
-    claim=_claim,
+    parser="chronicle.sources.gemini_cli.parser",
     resume=("gemini", "--resume", "{id}"),
 )

@@ -1,6 +1,6 @@
-"""Putting a reading together from several rows, files or copies, and noting what could not be read."""
+"""Assembling a conversation from several rows, files or copies, and finishing a parse."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
@@ -9,12 +9,15 @@ import msgspec
 from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Message, Problem
 from chronicle.sources.kit import jsonl
-from chronicle.sources.kit.fields import Record, as_subagent
-from chronicle.sources.kit.sqlite import may_pass
+from chronicle.sources.kit.fields import Record
+from chronicle.sources.kit.source import ParseResults
+from chronicle.sources.kit.sqlite import is_temporary
+
+NO_READABLE_MESSAGE = "has content but no readable message; the app's format may have changed"
 
 
 class ConversationBuilder:
-    """One copy of a conversation, with the problems met in reading it."""
+    """One copy of a conversation, and the problems found while parsing it."""
 
     def __init__(self, path: str, source: str, external_id: str) -> None:
         self.path = path
@@ -22,15 +25,15 @@ class ConversationBuilder:
         self.problems: list[Problem] = []
 
     @property
-    def turns(self) -> int:
-        """How often the speaker changes, which compares stores that cut replies up differently."""
-        return len(list(groupby(each.role for each in self.conversation.messages if each.is_dialogue)))
+    def turn_count(self) -> int:
+        """The number of runs of dialogue by one speaker. It is the same however a store splits up long replies."""
+        return len(list(groupby(message.role for message in self.conversation.messages if message.is_dialogue)))
 
     def report(self, reason: str) -> None:
         self.problems.append(Problem(self.path, reason))
 
-    def record(self, data: object, name: str, decoder: msgspec.json.Decoder[Any] = jsonl.OBJECTS) -> Record:
-        """A stored JSON object. One that is empty has yet to be written; one that is damaged is reported."""
+    def parse_record(self, data: object, name: str, decoder: msgspec.json.Decoder[Any] = jsonl.OBJECTS) -> Record:
+        """Decode a stored JSON object. Report it by name if it is damaged. An empty value is just not written yet."""
         if not data:
             return {}
         try:
@@ -39,54 +42,72 @@ class ConversationBuilder:
             self.report(f"{name}: {error}")
             return {}
 
-    def records(self, path: str) -> Iterator[Record]:
-        """The objects of a JSON Lines file."""
-        for each in jsonl.records(path, jsonl.OBJECTS):
-            if isinstance(each, Problem):
-                self.problems.append(each)
+    def read_records(self, path: str) -> Iterator[Record]:
+        """Yield the objects of a JSON Lines file, and report its damaged lines."""
+        for record in jsonl.read_records(path, jsonl.OBJECTS):
+            if isinstance(record, Problem):
+                self.problems.append(record)
             else:
-                yield each
+                yield record
 
     def expect_messages(self) -> None:
-        """Call this where the store has content, so that a changed format is never a silent zero."""
+        """Report a lack of messages. Call this if the store has content, so that a changed format gets noticed."""
         if not self.conversation.messages and not self.problems:
-            name = self.conversation.external_id
-            self.report(f"{name} has content but no readable message; the app's format may have changed")
+            self.report(f"{self.conversation.external_id} {NO_READABLE_MESSAGE}")
 
-    def doubt(self) -> None:
-        """What this copy lacks may not have been taken back on purpose, so it must not cut the archive's short."""
+    def mark_incomplete(self) -> None:
+        """Stop the merge from treating messages that are missing from this copy as a rewind."""
         self.conversation.rewound, self.conversation.snapshot_time = False, None
 
-    def add_subagent(self, child: "ConversationBuilder") -> None:
-        """Place a subagent's work where it began, or last if times don't tell."""
-        work = as_subagent(child.conversation.messages, child.conversation.external_id)
+    def add_subagent(self, subagent: "ConversationBuilder") -> None:
+        """Insert a subagent's messages at the time that it started, or at the end if that is unknown."""
+        added = as_subagent(subagent.conversation.messages, subagent.conversation.external_id)
         messages = self.conversation.messages
-        began = next((each.time for each in work if each.time), None)
-        later = (n for n, each in enumerate(messages) if n and began and not each.aside and (each.time or 0) > began)
-        place = next(later, len(messages))
-        messages[place:place] = work
-        self.problems += child.problems
+        started = next((message.time for message in added if message.time), None)
+        later_positions = (
+            position
+            for position, message in enumerate(messages)
+            if position and started and not message.aside and (message.time or 0) > started
+        )
+        position = next(later_positions, len(messages))
+        messages[position:position] = added
+        self.problems += subagent.problems
 
-    def reading(self) -> list[Conversation | Problem]:
+    def finish(self) -> ParseResults:
         if self.problems:
-            self.doubt()
-        return [*self.problems, self.conversation] if self.conversation.messages else [*self.problems]
+            self.mark_incomplete()
+        return finish(self.path, self.conversation, self.problems, expect_messages=False)
 
 
-def attempt(read: Callable[[], ConversationBuilder], otherwise: ConversationBuilder) -> ConversationBuilder:
-    """The copy that `read` gives, or an empty one that says why there is none."""
+def finish(path: str, conversation: Conversation, problems: list[Problem], *, expect_messages: bool) -> ParseResults:
+    """Drop blank messages, and return the conversation, if it has any text, and the problems.
+
+    Pass `expect_messages` if the file has content. A lack of messages is then a problem too.
+    """
+    conversation.messages = [message for message in conversation.messages if message.tool or message.text.strip()]
+    if problems:
+        conversation.rewound = False  # Messages may be missing because of the damage, not because of a rewind.
+    if any(message.text for message in conversation.messages):
+        return [conversation, *problems]
+    if expect_messages and not problems:
+        return [Problem(path, f"it {NO_READABLE_MESSAGE}")]
+    return problems
+
+
+def try_read(read: Callable[[], ConversationBuilder], empty: ConversationBuilder) -> ConversationBuilder:
+    """Return the result of `read`. If the store is damaged, return `empty` with that problem instead."""
     try:
         return read()
     except UnreadableError as error:
-        if may_pass(error):
+        if is_temporary(error):
             raise
-        otherwise.report(str(error))
-    return otherwise
+        empty.report(str(error))
+    return empty
 
 
-def fullest(*copies: ConversationBuilder) -> ConversationBuilder:
-    """The copy with the most dialogue, the first of equals. It takes the others' details and problems."""
-    best = max(copies, key=lambda copy: copy.turns)
+def pick_fullest(*copies: ConversationBuilder) -> ConversationBuilder:
+    """Return the first copy with the most dialogue, after adding the others' problems and any details that it lacks."""
+    best = max(copies, key=lambda copy: copy.turn_count)
     for other in copies:
         if other is not best:
             best.problems += other.problems
@@ -96,27 +117,15 @@ def fullest(*copies: ConversationBuilder) -> ConversationBuilder:
     return best
 
 
-def with_text(messages: Iterable[Message]) -> list[Message]:
-    """Without blank messages. A call with no arguments still counts."""
-    return [each for each in messages if each.text.strip() or each.kind == "tool_call"]
+def drop_blank(messages: Iterable[Message]) -> list[Message]:
+    """Drop the messages without text, except for tool calls, which may have no arguments."""
+    return [message for message in messages if message.text.strip() or message.kind == "tool_call"]
 
 
-def families(parents: Mapping[str, str]) -> dict[str, list[str]]:
-    """Each conversation that stands alone, with its subagents at any depth, given everyone's parent.
-
-    A subagent whose parent is gone stands alone: otherwise its work would be lost.
-    """
-    found: dict[str, list[str]] = {}
-    for member in parents:
-        line = [member]
-        while (parent := parents[line[-1]]) in parents and parent not in line:
-            line.append(parent)
-        head = min(line[line.index(parent) :]) if parent in line else line[-1]  # Damage can make a circle.
-        found.setdefault(head, []).extend([member] if member != head else [])
-    return found
-
-
-def family_of(member: str, parents: Mapping[str, str]) -> tuple[str, list[str]]:
-    """The conversation that `member` is or belongs to, and its subagents."""
-    everyone = families({member: "", **parents})
-    return next((head, rest) for head, rest in everyone.items() if member == head or member in rest)
+def as_subagent(messages: Iterable[Message], subagent_id: str) -> list[Message]:
+    """Mark messages as a subagent's asides, and prefix their keys so that they can't clash with the parent's."""
+    marked = list(messages)
+    for message in marked:
+        message.aside = "subagent"
+        message.key = message.key and f"{subagent_id}/{message.key}"
+    return marked

@@ -1,9 +1,10 @@
-"""JSON and JSON Lines as they lie on disk: in any encoding, damaged, or still being written."""
+"""Reading the JSON and JSON Lines files that apps write. A file may be damaged, or still being written."""
 
 import io
 import json
+import os
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,26 +14,30 @@ import msgspec
 from chronicle import limits
 from chronicle.errors import UnreadableError
 from chronicle.model import Problem
-from chronicle.text.encoding import decode, replace_surrogates
+from chronicle.sources.kit.fields import Record, get_dict, get_dicts
+from chronicle.text.encoding import decode_line, replace_surrogates
+from chronicle.text.encoding import decode_transcript as decode_transcript
 
 T = TypeVar("T")
 
-OBJECTS = msgspec.json.Decoder(dict[str, Any])
+OBJECTS = msgspec.json.Decoder(Record)
 ANYTHING: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
 
 _BUFFER_BYTES = limits.MB
-_GLANCE_BYTES = 16 * limits.MB
+_HEAD_BYTES = 1 << 16
+_MAX_PEEKED_LINE_BYTES = 16 * limits.MB
+_MAX_PEEKED_RECORDS = 20
 
 
 def parse(data: bytes | str, decoder: msgspec.json.Decoder[T]) -> T:
-    """Decode one value, forgiving what only a strict decoder minds. Raises ValueError with the reason."""
+    """Decode one JSON value, tolerating the flaws that real apps produce. Raise ValueError with the reason."""
     try:
         try:
             return decoder.decode(data)
         except msgspec.ValidationError:
             raise
         except (msgspec.DecodeError, UnicodeError):
-            # Lone surrogates, stray bytes, raw control characters and NaN all come from real apps.
+            # msgspec rejects lone surrogates, invalid UTF-8, raw control characters and NaN.
             text = data if isinstance(data, str) else decode_transcript(data)
             value = json.loads(text, strict=False, parse_constant=lambda _: None)
             return decoder.decode(replace_surrogates(json.dumps(value, ensure_ascii=False)))
@@ -44,26 +49,143 @@ def parse(data: bytes | str, decoder: msgspec.json.Decoder[T]) -> T:
         raise ValueError(limits.TOO_DEEP) from error
 
 
-def decode_transcript(data: bytes) -> str:
-    """Decode what an app wrote, or what an editor saved over it."""
-    codec = json.detect_encoding(data)
-    return _decode_unmarked(data) if codec == "utf-8" else data.decode(codec, "replace")
-
-
-def _decode_unmarked(data: bytes) -> str:
+def try_parse(data: bytes | str, default: object = None) -> Any:
+    """Decode one JSON value, or return the default if the data is not JSON."""
     try:
-        return data.decode()
-    except UnicodeDecodeError:  # Apps write UTF-8, so a person saved this. Only then does a sync pay for chardet.
-        return decode(data)
+        return parse(data, ANYTHING)
+    except ValueError:
+        return default
+
+
+def parse_if_json(value: object) -> Any:
+    """Decode a string or bytes that contain JSON. Return any other value unchanged."""
+    return try_parse(value, value) if isinstance(value, str | bytes) else value
+
+
+def parse_embedded_dict(value: object) -> Record:
+    """Return the object that a string of JSON contains, or an empty one."""
+    return get_dict(parse_if_json(value))
+
+
+def read_lines(path: Path | str) -> Iterator[bytes]:
+    """Yield a file's lines. Only a line feed ends one, because a record may contain a raw U+2028.
+
+    A line over the size limit is cut to one byte more than the limit, so the caller can still tell.
+    """
+    chunks = _read_line_chunks(path, limits.RECORD_BYTES + 1)
+    for line in chunks:
+        yield line
+        if len(line) > limits.RECORD_BYTES:
+            while not line.endswith(b"\n"):
+                line = next(chunks, b"\n")
 
 
 def read_log(path: Path | str) -> str:
     """Return the text of a plain-text log. Lines are decoded one by one, so a stray byte can garble only its own."""
-    return "".join(map(_decode_unmarked, lines(path)))
+    return "".join(map(decode_line, read_lines(path)))
 
 
-def document(path: Path | str) -> Any:
-    """A whole JSON file."""
+def read_records(
+    path: Path | str, decoder: msgspec.json.Decoder[T], lines: Iterable[bytes] | None = None
+) -> Iterator[T | Problem]:
+    """Yield each line's record, or the problem with that line. Pass `lines` if the file must be decompressed first."""
+    for number, line in enumerate(read_lines(path) if lines is None else lines, start=1):
+        if len(line) > limits.RECORD_BYTES:
+            yield Problem(str(path), f"line {number}: {limits.RECORD_TOO_LARGE}")
+            continue
+        try:
+            yield parse(line, decoder)
+        except ValueError as error:
+            # A last line without a line feed is still being written. The next sync will read it.
+            if line.endswith(b"\n") and line.strip():
+                yield Problem(str(path), f"line {number}: {error}")
+
+
+def load_objects(path: Path | str) -> tuple[list[Record], list[Problem]]:
+    """Return the objects of a JSON or JSON Lines file, and its problems. A top-level array is unpacked."""
+    records: list[Record] = []
+    problems: list[Problem] = []
+    for value in _read_values(path):
+        for element in value if isinstance(value, list) else [value]:
+            if isinstance(element, dict):
+                records.append(element)
+            elif isinstance(element, Problem):
+                problems.append(element)
+            else:
+                problems.append(Problem(str(path), "a record is not an object"))
+    return records, list(dict.fromkeys(problems))
+
+
+def read_side_file(path: Path | str) -> Any:
+    """Return the JSON of an optional file, such as an index, or None if it can't be read.
+
+    Many conversations may share the file, so the result is cached until the file changes.
+    """
+    try:
+        status = os.stat(path)
+        return _read_cached_document(os.fspath(path), status.st_mtime_ns, status.st_size)
+    except (OSError, UnreadableError):
+        return None
+
+
+def read_head(path: Path | str) -> str:
+    """Return the start of a file as text."""
+    with open(path, "rb") as stream:
+        data = stream.read(_HEAD_BYTES)
+    return data.decode(json.detect_encoding(data), "replace")
+
+
+def peek_objects(path: Path, *markers: str) -> list[Record]:
+    """Return the first objects of a JSON or JSON Lines file, to detect its format.
+
+    The file is parsed only if one of the markers occurs near its start.
+    """
+    head = read_head(path)
+    if not any(marker in head for marker in markers):
+        return []
+    values = list(islice(_read_values(path), _MAX_PEEKED_RECORDS))
+    return get_dicts(values[0] if len(values) == 1 and isinstance(values[0], list) else values)
+
+
+def peek_lines(path: Path | str, count: int) -> list[Record]:
+    """Return the objects on a file's first lines, to detect its format. A huge line, such as an export, is skipped."""
+    chunks = islice(_read_line_chunks(path, _MAX_PEEKED_LINE_BYTES), count)
+    lines = (line for line in chunks if len(line) < _MAX_PEEKED_LINE_BYTES)
+    return get_dicts(list(read_records(path, OBJECTS, lines)))
+
+
+def _read_line_chunks(path: Path | str, max_length: int) -> Iterator[bytes]:
+    """Yield a file's lines, with long ones split into chunks. UTF-16 and UTF-32 are converted to UTF-8."""
+    with io.BufferedReader(io.FileIO(path), _BUFFER_BYTES) as stream:
+        codec = json.detect_encoding(stream.read(4))
+        stream.seek(0)
+        if codec == "utf-8":
+            yield from iter(partial(stream.readline, max_length), b"")
+        else:
+            with io.TextIOWrapper(stream, codec, "replace", newline="\n") as text:
+                yield from map(str.encode, iter(partial(text.readline, max_length), ""))
+
+
+def _read_values(path: Path | str) -> Iterator[Any]:
+    """Yield a JSON file's one value, or each line's value or problem. The content decides which, not the name."""
+    head = read_head(path).lstrip()
+    if not head.strip("\0 \t\r\n"):
+        return
+    values = read_records(path, ANYTHING)
+    first = next(values, None)
+    if first is None or isinstance(first, Problem):
+        try:
+            yield _read_document(path)
+            return
+        except UnreadableError as error:
+            if first is None or head.partition("\n")[0].strip() in ("{", "[", "[{"):
+                yield Problem(str(path), str(error))
+                return
+    yield first
+    yield from values
+
+
+def _read_document(path: Path | str) -> Any:
     if Path(path).stat().st_size > limits.WHOLE_FILE_BYTES:
         raise UnreadableError(limits.FILE_TOO_LARGE)
     try:
@@ -72,48 +194,6 @@ def document(path: Path | str) -> Any:
         raise UnreadableError(str(error)) from error
 
 
-def lines(path: Path | str) -> Iterator[bytes]:
-    """The file's lines in UTF-8, split at line feeds alone: U+2028 may stand raw inside a record.
-
-    Of a line past the size limit, only enough is given to show that it is.
-    """
-    pieces = _pieces(path, limits.RECORD_BYTES + 1)
-    for line in pieces:
-        yield line
-        if len(line) > limits.RECORD_BYTES:
-            while not line.endswith(b"\n"):
-                line = next(pieces, b"\n")
-
-
-def _pieces(path: Path | str, longest: int) -> Iterator[bytes]:
-    """The lines, with the longer ones cut up."""
-    with io.BufferedReader(io.FileIO(path), _BUFFER_BYTES) as stream:
-        codec = json.detect_encoding(stream.read(4))
-        stream.seek(0)
-        if codec == "utf-8":
-            yield from iter(partial(stream.readline, longest), b"")
-        else:
-            with io.TextIOWrapper(stream, codec, "replace", newline="\n") as text:
-                yield from map(str.encode, iter(partial(text.readline, longest), ""))
-
-
-def records(
-    path: Path | str, decoder: msgspec.json.Decoder[T], content: Iterable[bytes] | None = None
-) -> Iterator[T | Problem]:
-    """Each line's record, or the problem with it. `content` stands in for a file that must be unpacked first."""
-    for number, line in enumerate(lines(path) if content is None else content, start=1):
-        if len(line) > limits.RECORD_BYTES:
-            yield Problem(str(path), f"line {number}: {limits.RECORD_TOO_LARGE}")
-            continue
-        try:
-            yield parse(line, decoder)
-        except ValueError as error:
-            # A last line with no end is still being written; the next sync gets it.
-            if line.endswith(b"\n") and line.strip():
-                yield Problem(str(path), f"line {number}: {error}")
-
-
-def first_objects(path: Path | str, count: int = 20) -> list[dict[str, Any]]:
-    """The objects among the first lines, for telling what a file is. It may be an export of one huge line."""
-    short = (line for line in islice(_pieces(path, _GLANCE_BYTES), count) if len(line) < _GLANCE_BYTES)
-    return [each for each in records(path, OBJECTS, short) if isinstance(each, dict)]
+@lru_cache(maxsize=4)
+def _read_cached_document(path: str, *_cache_key: int) -> Any:
+    return _read_document(path)

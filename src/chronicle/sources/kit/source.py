@@ -1,9 +1,11 @@
-"""What a source is."""
+"""The interface between an app's history and the rest of Chronicle."""
 
 import os
 import zlib
 from collections.abc import Callable, Iterable, Sequence
+from importlib import import_module
 from pathlib import Path
+from typing import Protocol, cast
 
 from msgspec import Struct
 
@@ -13,61 +15,90 @@ ParseResults = Iterable[Conversation | Problem]
 
 
 class SourceItem(Struct, frozen=True):
-    """The least that a source can read alone: usually one conversation. It may be sent to another process."""
+    """The smallest part of a history that can be parsed alone: usually one conversation. It can be pickled."""
 
     path: str
-    stamp: str  # Differs whenever a reading would.
-    modified: float  # The newest are read first.
-    size: int  # Roughly, in bytes: for progress and for sharing out work.
-    part: str = ""  # Which conversation, where one file holds many.
-    related: tuple[str, ...] = ()  # Other files that the reading takes in.
-    hints: tuple[str, ...] = ()  # What else finding learnt and reading needs, such as a title kept elsewhere.
+    etag: str  # Changes whenever the result of parsing would.
+    modified: float  # The newest items are parsed first.
+    size: int  # Approximate bytes, for showing progress and for dividing the work between processes.
+    part: str = ""  # Which conversation, where one file has many.
+    related: tuple[str, ...] = ()  # Other files that the parser reads.
+    hints: tuple[str, ...] = ()  # Whatever else discovery passes to the parser, such as a title that is kept elsewhere.
+
+    @property
+    def stamp(self) -> str:
+        return self.etag
+
+
+class ParserModule(Protocol):
+    """The functions that an app's `parser.py` defines. `Source` documents them."""
+
+    def parse(self, item: SourceItem) -> ParseResults: ...
+
+    def detect(self, path: Path) -> list[SourceItem] | None: ...
 
 
 class Source(Struct, frozen=True, kw_only=True):
+    """One app's history: where it is, and how to find and parse its conversations."""
+
     name: str
     label: str
-    version: int  # Raise it when readings change: files that still exist are then read again.
+    version: int  # Raise it when the parser's results change. Files that still exist are then parsed again.
 
     folders: Callable[[], list[Path]]
-    """Where the app keeps its history on this machine, whether or not that exists."""
+    """Return the folders where the app keeps its history on this machine, whether or not they exist."""
 
     find: Callable[[Sequence[Path]], Iterable[SourceItem | Problem]]
-    """The units under those folders that exist. Every sync runs this, so it must be cheap."""
+    """List the items under these folders. Every sync calls this, so it must be cheap."""
 
-    read: Callable[[SourceItem], ParseResults]
+    parser: str  # The full name of a `ParserModule`, which is imported on first use.
+    resume: tuple[str, ...] = ()  # The command or link that reopens a conversation, with {id} for its external id.
+    in_base: bool = False  # The files are Chronicle's own, so `find` is given the base folder.
+    in_projects: bool = False  # `find` is also given every project folder that the archive knows.
 
-    claim: Callable[[Path], list[SourceItem] | None]
-    """For `import`: a file's units, judged by its content. None if it is not this app's; [] if it is only a helper."""
+    def parse(self, item: SourceItem) -> ParseResults:
+        """Return the item's conversations, and a problem for each part of it that can't be read."""
+        return self._load_parser().parse(item)
 
-    resume: tuple[str, ...] = ()  # The app's command, or a link, with {id} for the external id.
-    in_base: bool = False  # Chronicle's own files: `find` is given the base folder.
-    in_projects: bool = False  # Also look in every project folder that the archive knows.
+    def detect(self, path: Path) -> list[SourceItem] | None:
+        """Recognise an imported file by its content, and return its items.
+
+        The result is None if the file is not this app's, and empty if it is this app's but has no conversation of its
+        own, such as an index.
+        """
+        return self._load_parser().detect(path)
+
+    read = parse
+    claim = detect
+
+    def _load_parser(self) -> ParserModule:
+        return cast(ParserModule, import_module(self.parser))
 
 
 def file_item(
     path: Path | str, related: Iterable[Path | str] = (), *, part: str = "", hints: tuple[str, ...] = ()
 ) -> SourceItem:
-    """A unit that changes when any of its files or hints does. A file that is missing counts as empty."""
-    name, others = os.fspath(path), tuple(map(str, related))
-    stamp, modified, size = _state(name)
-    for other in map(_state, others):
-        stamp, modified, size = f"{stamp} {other[0]}", max(modified, other[1]), size + other[2]
-    if hints:  # A stamp outlives a pruned conversation, so it must not spell out a title.
-        stamp = f"{zlib.crc32(repr(hints).encode()):x} {stamp}"
-    return SourceItem(name, stamp, modified, size, part, others, hints)
+    """Make an item whose etag changes when any of its files or hints does. A missing file counts as empty."""
+    main_path, related_paths = os.fspath(path), tuple(map(str, related))
+    etag, modified, size = _stat(main_path)
+    for other_etag, other_modified, other_size in map(_stat, related_paths):
+        etag, modified, size = f"{etag} {other_etag}", max(modified, other_modified), size + other_size
+    if hints:  # The etag stays in the archive after its conversation is pruned, so it must not reveal a title.
+        etag = f"{zlib.crc32(repr(hints).encode()):x} {etag}"
+    return SourceItem(main_path, etag, modified, size, part, related_paths, hints)
 
 
-def _state(path: str) -> tuple[str, float, int]:
+def folder_from_env(variable: str, default: Path) -> Path:
+    """Return the folder that an environment variable names, or the default if it is unset or empty."""
+    value = os.environ.get(variable)
+    return Path(value).expanduser() if value else default
+
+
+def _stat(path: str) -> tuple[str, float, int]:
+    """Return a file's etag, modification time and size."""
     try:
         status = os.stat(path)
     except OSError:
         return "", 0.0, 0
-    # The inode shows a rewrite that kept the size and time.
+    # The inode reveals a replacement that kept the size and the time.
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}", status.st_mtime, status.st_size
-
-
-def folder_from_env(variable: str, otherwise: Path) -> Path:
-    """The folder that an environment variable names, if it is set."""
-    value = os.environ.get(variable)
-    return Path(value).expanduser() if value else otherwise

@@ -1,6 +1,6 @@
-"""Tool calls and results in one shape, whichever app made them.
+"""Tool calls and results in one notation, whichever app made them. The `activity` package interprets it.
 
-A call's text is plain: the command, an edit as `-old` and `+new` lines, a plan as `- [x]` lines, and any other
+A call's text is plain: a command as typed, an edit as `-old` and `+new` lines, a plan as `- [x]` lines, and any other
 argument as `name: value`.
 """
 
@@ -11,8 +11,9 @@ from typing import Any
 
 from chronicle import limits
 from chronicle.model import Aside, Message, Outcome, ToolCall
-from chronicle.sources.kit.jsonl import ANYTHING, parse
+from chronicle.sources.kit.jsonl import parse_if_json
 
+# The names of arguments, in lower case and without underscores.
 _COMMAND_KEYS = {"command", "cmd", "commandline", "commands"}
 _FOLDER_KEYS = {"workdir", "cwd", "workingdirectory", "directory", "dirpath"}
 _PATH_KEYS = {
@@ -25,16 +26,16 @@ _NEW_KEYS = {
     *("replacementcontent", "codecontent", "streamingcontent", "streamcontent"),
 }
 _PLAN_KEYS = {"todos", "plan", "todolist"}
-_SHELL = re.compile(r"bash|shell|terminal|exec|run_?commands?|powershell", re.IGNORECASE)
-_WRITING = re.compile(r"edit|write|replace|patch|create|insert|diff|delete", re.IGNORECASE)
-_READING = re.compile(r"read|view|open", re.IGNORECASE)
+_SHELL_TOOL = re.compile(r"bash|shell|terminal|exec|run_?commands?|powershell", re.IGNORECASE)
+_WRITING_TOOL = re.compile(r"edit|write|replace|patch|create|insert|diff|delete", re.IGNORECASE)
+_READING_TOOL = re.compile(r"read|view|open", re.IGNORECASE)
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", re.MULTILINE)
 _PAGERS = ("cat ", "head ", "tail ", "sed -n ", "nl ")
 _EXIT_CODE = re.compile(r"(?:exit[ _]code|exited with(?: exit)? code)\W{0,3}?(-?\d+)", re.IGNORECASE)
 
 
 class ToolCalls:
-    """Makes the tool messages of one conversation, and pairs each result with its call."""
+    """Builds the tool messages of one conversation, and pairs each result with its call."""
 
     def __init__(self) -> None:
         self._tools: dict[str, ToolCall] = {}
@@ -42,10 +43,15 @@ class ToolCalls:
     def call(
         self, name: str, arguments: object, call_id: str = "", time: float | None = None, aside: Aside | None = None
     ) -> Message:
-        """`arguments` is an object, JSON in a string, or free text. The caller may correct the message's `tool`."""
+        """Build a call's message. `arguments` is an object, a string of JSON, or free text.
+
+        The command and the files in the message's `tool` are inferred from the arguments. The caller may correct them.
+        """
         tool = self._tools[call_id] = ToolCall(name, call_id)
+        if isinstance(arguments, str) and arguments.startswith("{"):
+            arguments = parse_if_json(arguments)
         try:
-            text = _describe(tool, _unpacked(arguments))
+            text = _interpret_arguments(tool, arguments)
         except RecursionError:
             text = f"[{limits.TOO_DEEP}]"
         if not tool.writes and "*** Begin Patch" in text:
@@ -60,21 +66,21 @@ class ToolCalls:
         outcome: Outcome = "unknown",
         aside: Aside | None = None,
     ) -> Message:
-        """With no id, this answers the latest call that had none."""
+        """Build a result's message. Without an id, it belongs to the latest call that had none."""
         tool = self._tools.get(call_id) or ToolCall("", call_id)
         if outcome != "unknown":
             tool.outcome = outcome
         return Message("tool", text, time, call_id and f"result:{call_id}", "tool_result", aside, tool)
 
 
-def outcome_in(output: str) -> Outcome:
-    """For apps that state a command's exit code only at the head or foot of its output."""
-    stated = _EXIT_CODE.search(output, 0, 300) or _EXIT_CODE.search(output, max(0, len(output) - 300))
-    return "unknown" if not stated else "ok" if stated[1] == "0" else "failed"
+def stated_outcome(output: str) -> Outcome:
+    """Return the outcome of a command, for apps that state its exit code only at the start or end of its output."""
+    match = _EXIT_CODE.search(output, 0, 300) or _EXIT_CODE.search(output, max(0, len(output) - 300))
+    return "unknown" if not match else "ok" if match[1] == "0" else "failed"
 
 
 def shell_command(value: object) -> str:
-    """The command as a person would type it, without the `bash -lc` around it."""
+    """Return a command as a user would type it, without the `bash -lc` around it."""
     if not isinstance(value, list):
         return value if isinstance(value, str) else ""
     words = [str(word) for word in value]
@@ -85,32 +91,23 @@ def shell_command(value: object) -> str:
     return shlex.join(words)
 
 
-def _unpacked(arguments: object) -> object:
-    if isinstance(arguments, str) and arguments.startswith("{"):
-        try:
-            return parse(arguments, ANYTHING)
-        except ValueError:
-            pass
-    return arguments
-
-
-def _describe(tool: ToolCall, arguments: object) -> str:
-    """Fill in what the arguments say of the tool, and give them as text."""
+def _interpret_arguments(tool: ToolCall, arguments: object) -> str:
+    """Set the tool's command, folder and files from its arguments, and return the arguments as text."""
     if not isinstance(arguments, dict):
         return "" if arguments is None else str(arguments)
-    runs, writes, reads = _purpose(tool.name)
+    runs, writes, reads = _classify_tool(tool.name)
     if writes and arguments.get("command") == "view":
         writes, reads = False, True
     lines: list[str] = []
     paths: list[str] = []
-    for label, key, value in _leaves(arguments):
+    for label, key, value in _flatten(arguments):
         if runs and key in _COMMAND_KEYS:
             tool.command = "\n".join(map(shell_command, value)) if key == "commands" else shell_command(value)
             lines.append(tool.command)
         elif runs and key in _FOLDER_KEYS:
             tool.folder = str(value)
         elif key in _PLAN_KEYS and isinstance(value, list):
-            lines.extend(map(_plan_line, value))
+            lines.extend(map(_format_plan_step, value))
         elif key in _PATH_KEYS and isinstance(value, str):
             paths.append(value)
             lines.append(value)
@@ -122,32 +119,32 @@ def _describe(tool: ToolCall, arguments: object) -> str:
     if writes:
         tool.writes = tuple(dict.fromkeys(paths))
     else:
-        tool.reads = tuple(dict.fromkeys(paths)) if reads else _files_shown_by(tool.command)
+        tool.reads = tuple(dict.fromkeys(paths)) if reads else _files_printed_by(tool.command)
     return "\n".join(lines)
 
 
 @lru_cache(maxsize=512)
-def _purpose(name: str) -> tuple[bool, bool, bool]:
-    """Whether a tool of this name runs commands, writes files, and reads them."""
+def _classify_tool(name: str) -> tuple[bool, bool, bool]:
+    """Guess from a tool's name whether it runs commands, whether it writes files, and whether it reads them."""
     name = name.rpartition("__")[2]
-    runs = bool(_SHELL.search(name))
-    return runs, not runs and bool(_WRITING.search(name)), bool(_READING.search(name))
+    runs = bool(_SHELL_TOOL.search(name))
+    return runs, not runs and bool(_WRITING_TOOL.search(name)), bool(_READING_TOOL.search(name))
 
 
-def _leaves(value: Any, label: str = "") -> Iterator[tuple[str, str, Any]]:
-    """Each plain value with its key, as written and as compared. Commands and plans stay whole."""
+def _flatten(value: Any, label: str = "") -> Iterator[tuple[str, str, Any]]:
+    """Yield each nested value with its name, both as written and normalised. Commands and plans are kept whole."""
     key = label.replace("_", "").lower()
     if isinstance(value, dict):
-        for inner, each in value.items():
-            yield from _leaves(each, str(inner))
+        for name, member in value.items():
+            yield from _flatten(member, str(name))
     elif isinstance(value, list) and key not in _COMMAND_KEYS and key not in _PLAN_KEYS:
-        for each in value:
-            yield from _leaves(each, label)
+        for element in value:
+            yield from _flatten(element, label)
     elif value is not None and value is not False and value != "":
         yield label, key, [value] if key == "commands" and not isinstance(value, list) else value
 
 
-def _plan_line(step: object) -> str:
+def _format_plan_step(step: object) -> str:
     if not isinstance(step, dict):
         return f"- [ ] {step}"
     text = next((step[key] for key in ("content", "step", "description", "title", "text") if step.get(key)), "")
@@ -156,8 +153,8 @@ def _plan_line(step: object) -> str:
     return f"- [{mark}] {text}" + (" (in progress)" if "progress" in status else "")
 
 
-def _files_shown_by(command: str) -> tuple[str, ...]:
-    """Some agents have no tool for reading: they run `cat`."""
+def _files_printed_by(command: str) -> tuple[str, ...]:
+    """Return the files that a command such as `cat` prints. Some agents have no other way to read a file."""
     if not command.startswith(_PAGERS) or ">" in command or "<" in command:
         return ()
     words = re.split(r"[|;&\n]", command, maxsplit=1)[0].split()[1:]

@@ -1,36 +1,30 @@
-"""Chronicle's own files: saved chats, handoff receipts and split exports, under the base folder."""
+"""Chronicle's own files under the base folder: saved chats, handoff receipts and split exports."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from chronicle.model import Problem
-from chronicle.sources.kit.source import ParseResults, Source, SourceItem
+from chronicle.sources.kit.source import Source, SourceItem
 from chronicle.sources.saved import config, layout
 
 
 def _find(bases: Sequence[Path]) -> Iterator[SourceItem | Problem]:
     for base in bases:
-        configured = config.load(base)
-        yield from configured.problems
-        for folder, label in layout.labelled_folders(base, configured).items():
+        agent_config = config.load(base)
+        yield from agent_config.problems
+        for folder, label in layout.labelled_folders(base, agent_config).items():
             try:
                 yield from (layout.unit_of(path, label) for path in layout.chat_files(folder))
             except OSError as error:
-                yield Problem(str(folder), f"Can't list this folder: {error.strerror}. Check its permissions.")
-
-
-def _read(unit: SourceItem) -> ParseResults:
-    from chronicle.sources.saved import parser
-
-    return parser.read(Path(unit.path), unit.hints[0])
-
-
-def _claim(path: Path) -> list[SourceItem] | None:
-    from chronicle.sources.saved import parser
-
-    return [layout.unit_of(path, layout.label_of_stray(path))] if parser.is_own_file(path) else None
+                yield Problem(str(folder), f"can't list the folder ({error.strerror}); check its permissions")
 
 
 SOURCE = Source(
-    name="saved", label="Saved chats", version=1, folders=list, find=_find, read=_read, claim=_claim, in_base=True
+    name="saved",
+    label="Saved chats",
+    version=1,
+    folders=list,
+    find=_find,
+    parser="chronicle.sources.saved.parser",
+    in_base=True,
 )

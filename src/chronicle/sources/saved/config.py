@@ -11,19 +11,21 @@ from msgspec import Meta, Struct
 
 from chronicle.errors import UnreadableError
 from chronicle.model import Problem
-from chronicle.sources.kit.jsonl import decode_transcript
+from chronicle.text.encoding import decode_transcript
 
 FILE_NAME = "mcp_config.json"
-DEVICE_NAME = re.compile(r"(con|prn|aux|nul|(com|lpt)[0-9¹²³]|con(in|out)\$) *(\.|$)", re.IGNORECASE)  # On Windows.
+# Windows reserves these names, so no file or folder can have one.
+DEVICE_NAME = re.compile(r"(con|prn|aux|nul|(com|lpt)[0-9¹²³]|con(in|out)\$) *(\.|$)", re.IGNORECASE)
 
 _Count = Annotated[int, Meta(ge=1)]
-_NOT_FOR_CHATS = ("exports", "knowledge", "locks")
+_RESERVED_FOLDERS = ("exports", "knowledge", "locks")
 
 
 class AgentConfig(Struct, frozen=True):
     auto_save_message_threshold: _Count = 20
     compression_days_threshold: _Count = 30
-    summary_pruning_days_threshold: _Count = 14  # Accepted and unused: old chats are read whole.
+    # Accepted for compatibility with 1.6.2, but unused: old chats are kept whole.
+    summary_pruning_days_threshold: _Count = 14
     client_paths: dict[str, str] = {}
     transcripts_dirs: dict[str, str] = {}
     cursor_transcripts_dir: str = ""
@@ -35,52 +37,55 @@ KEYS = tuple(_TYPES)
 
 
 def load(base: Path) -> AgentConfig:
-    """Whatever is damaged becomes a problem, and its default holds."""
+    """Read the settings. An invalid value is reported in `problems`, and its default is used."""
     path = str(base / FILE_NAME)
     try:
         stored = read_stored(base)
     except UnreadableError as error:
         return AgentConfig(problems=(Problem(path, str(error)),))
-    values, faults = checked({key: stored[key] for key in KEYS if stored.get(key) is not None}, base)
-    return AgentConfig(**values, problems=tuple(Problem(path, f"{fault}. Mend the file.") for fault in faults))
+    values, errors = checked({key: stored[key] for key in KEYS if stored.get(key) is not None}, base)
+    return AgentConfig(**values, problems=tuple(Problem(path, f"{error}. Fix the file.") for error in errors))
 
 
 def read_stored(base: Path) -> dict[str, Any]:
+    """Return the file's content without validating it. Raise UnreadableError if it is not a JSON object."""
     try:
         stored = json.loads(decode_transcript((base / FILE_NAME).read_bytes()).strip() or "{}")
         return msgspec.convert(stored, dict[str, Any])
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError, RecursionError) as error:
-        raise UnreadableError(f"Can't read these settings ({error}). Mend the file; it is left as it is.") from error
+        raise UnreadableError(
+            f"Can't read these settings ({error}). Fix the file; Chronicle has not changed it."
+        ) from error
 
 
 def checked(given: dict[str, Any], base: Path) -> tuple[dict[str, Any], list[str]]:
-    """The values that can be used, and what is wrong with each of the others."""
-    values, faults = {}, []
+    """Return the valid settings, and an error message for each of the others."""
+    values, errors = {}, []
     for key, value in given.items():
         if key not in _TYPES:
-            faults.append(f"{key[:50]!r} is not a setting")
+            errors.append(f"{key[:50]!r} is not a setting")
             continue
         try:
             values[key] = msgspec.convert(value, _TYPES[key], strict=False)
         except ValueError as error:
-            faults.append(f"{key} can't be {repr(value)[:80]} ({error})")
+            errors.append(f"{key} can't be {repr(value)[:80]} ({error})")
     paths = values.get("client_paths", {})
-    for client in [client for client, path in paths.items() if not _suits_chats(base, path)]:
-        faults.append(f"client_paths names {paths.pop(client)[:80]!r}, which is no chat folder inside the base folder")
-    return values, faults
+    for client in [client for client, path in paths.items() if not _is_valid_chat_folder(base, path)]:
+        errors.append(f"client_paths has {paths.pop(client)[:80]!r}, which is not a chat folder inside the base folder")
+    return values, errors
 
 
 def folder_at(base: Path, path: str) -> Path:
-    """Links that the person made are not followed here, so a chat folder may be one."""
+    """Return a folder under the base. Symlinks are not resolved, so that a user may link a chat folder elsewhere."""
     return Path(os.path.normpath(base / path.replace("\\", "/")))
 
 
-def _suits_chats(base: Path, path: str) -> bool:
+def _is_valid_chat_folder(base: Path, path: str) -> bool:
     folder, root = folder_at(base, path), folder_at(base, "")
     if not folder.is_relative_to(root) or not path.isprintable() or path.startswith("~"):
         return False
     parts = folder.relative_to(root).parts
     portable = not any(":" in part or DEVICE_NAME.match(part) for part in parts)
-    return portable and not (parts and parts[0].lower() in _NOT_FOR_CHATS)
+    return portable and not (parts and parts[0].lower() in _RESERVED_FOLDERS)

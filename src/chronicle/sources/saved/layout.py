@@ -1,4 +1,4 @@
-"""Which folders hold saved chats, and the label of each."""
+"""The folders that contain saved chats, and the label of each."""
 
 import os
 from contextlib import suppress
@@ -11,28 +11,32 @@ from chronicle.sources.saved.config import AgentConfig
 DEFAULT = "default"
 SUFFIXES = (".json", ".json.gz")
 NOT_CHATS = (config.FILE_NAME, "knowledge_index.json")
-OWN_FILES = (".chronicle_", ".watch_state.", ".tmp_chronicle_", "._")  # The last is macOS's, on foreign disks.
+# macOS writes `._` files on other systems' disks.
+OWN_FILES = (".chronicle_", ".watch_state.", ".tmp_chronicle_", "._")
 
 
-def labelled_folders(base: Path, configured: AgentConfig) -> dict[Path, str]:
-    """Whether or not they exist. The base folder itself has the empty label."""
+def labelled_folders(base: Path, agent_config: AgentConfig) -> dict[Path, str]:
+    """Return the label of each folder, whether or not it exists. The base folder itself has an empty label."""
     chats = config.folder_at(base, "chats")
     labels = {chats.parent: ""}
     with suppress(OSError), os.scandir(chats) as entries:
-        labels |= {Path(each.path): each.name for each in entries if each.is_dir() and not each.name.startswith(".")}
-    labels |= {config.folder_at(base, path): label for label, path in configured.client_paths.items()}
+        labels |= {
+            Path(entry.path): entry.name for entry in entries if entry.is_dir() and not entry.name.startswith(".")
+        }
+    labels |= {config.folder_at(base, path): label for label, path in agent_config.client_paths.items()}
     return labels | {chats: DEFAULT}
 
 
 def chat_files(folder: Path) -> list[Path]:
     try:
         with os.scandir(folder) as entries:
-            return sorted(Path(each.path) for each in entries if _may_be_chat(each.name) and each.is_file())
+            return sorted(Path(entry.path) for entry in entries if _may_be_chat(entry.name) and entry.is_file())
     except (FileNotFoundError, NotADirectoryError):
         return []
 
 
 def stem_of(name: str) -> str:
+    """Return a saved chat's file name without `.json` or `.json.gz`."""
     return name.removesuffix(".gz").removesuffix(".json") if name.endswith(SUFFIXES) else name
 
 
@@ -40,8 +44,8 @@ def unit_of(path: Path, label: str) -> SourceItem:
     return file_item(path, hints=(label,))
 
 
-def label_of_stray(path: Path) -> str:
-    """For a file that is imported, perhaps from another machine's base folder: the label that it had there."""
+def label_of_imported_file(path: Path) -> str:
+    """Return the label that a file had in the base folder around it, which may be another machine's."""
     for base in path.parents:
         if (base / "chats").is_dir() or (base / config.FILE_NAME).is_file():
             label = labelled_folders(base, config.load(base)).get(path.parent)

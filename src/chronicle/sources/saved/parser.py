@@ -1,8 +1,7 @@
-"""From one of Chronicle's own files to its conversations."""
+"""Parses a saved chat, a handoff receipt, or an export that was put in a chat folder."""
 
 import gzip
 import json
-import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,96 +12,103 @@ from chronicle.errors import UnreadableError
 from chronicle.model import RECEIPT_PREFIX, Conversation, Problem
 from chronicle.sources import exports
 from chronicle.sources.exports.native import is_native
-from chronicle.sources.kit.fields import as_string, listed
-from chronicle.sources.kit.jsonl import decode_transcript
-from chronicle.sources.saved.layout import DEFAULT, SUFFIXES, stem_of
+from chronicle.sources.kit.fields import UUID, as_string, listed
+from chronicle.sources.kit.source import ParseResults, SourceItem
+from chronicle.sources.saved.layout import DEFAULT, SUFFIXES, label_of_imported_file, stem_of, unit_of
 from chronicle.text.dates import parse_timestamp
-from chronicle.text.encoding import fingerprint
+from chronicle.text.encoding import decode_transcript, fingerprint
 
-PIN = "archived_as"  # Source and external id, written down before a change that would alter them.
+# The key for a chat's source and external id. It is written before any change that would alter them.
+PIN = "archived_as"
 TOO_LARGE = object()
 
-_WHOLE_BYTES = 64 * limits.MB
-_TRIED_BYTES = 8 * limits.MB
-_STAMPS = ("saved_at", "imported_at", "synced_at", "merged_at")
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_MAX_LOADED_BYTES = 64 * limits.MB
+_MAX_DETECTED_BYTES = 8 * limits.MB
+_TIME_KEYS = ("saved_at", "imported_at", "synced_at", "merged_at")
 
 
-def load(path: Path, most: int = _WHOLE_BYTES) -> Any:
-    """The file's JSON, or TOO_LARGE. Content says whether it is packed: 1.6.2 left plain JSON under `.gz` names."""
+def detect(path: Path) -> list[SourceItem] | None:
+    try:
+        # Every imported file is tried here, so a large one is not parsed.
+        is_saved_chat = path.name.endswith(SUFFIXES) and _is_saved_chat(load(path, _MAX_DETECTED_BYTES))
+    except (UnreadableError, OSError):
+        return None
+    return [unit_of(path, label_of_imported_file(path))] if is_saved_chat else None
+
+
+def parse(item: SourceItem) -> ParseResults:
+    path = Path(item.path)
+    return read_record(load(path), path, label=item.hints[0])
+
+
+def load(path: Path, max_bytes: int = _MAX_LOADED_BYTES) -> Any:
+    """Return the file's JSON, or TOO_LARGE. Gzip is detected by content: 1.6.2 left plain JSON in `.gz` files."""
     try:
         with path.open("rb") as file:
-            packed = file.peek(2).startswith(b"\x1f\x8b")
-            data = (gzip.GzipFile(fileobj=file) if packed else file).read(most + 1)
-        return TOO_LARGE if len(data) > most else json.loads(decode_transcript(data), strict=False)
+            is_gzip = file.peek(2).startswith(b"\x1f\x8b")
+            data = (gzip.GzipFile(fileobj=file) if is_gzip else file).read(max_bytes + 1)
+        return TOO_LARGE if len(data) > max_bytes else json.loads(decode_transcript(data), strict=False)
     except (ValueError, EOFError, RecursionError, gzip.BadGzipFile, zlib.error) as error:
-        raise UnreadableError(f"damaged JSON ({error}). Mend or delete it; it is left as it is") from error
-
-
-def is_own(record: Any) -> bool:
-    """Whether Chronicle wrote it as a chat or a receipt."""
-    return isinstance(record, dict) and "messages" in record and any(key in record for key in (*_STAMPS, "receipt_id"))
-
-
-def is_own_file(path: Path) -> bool:
-    """Every imported file is tried, so a large one is not parsed."""
-    try:
-        return path.name.endswith(SUFFIXES) and is_own(load(path, _TRIED_BYTES))
-    except (UnreadableError, OSError):
-        return False
-
-
-def read(path: Path, label: str) -> Iterator[Conversation | Problem]:
-    return read_record(load(path), path, label)
+        raise UnreadableError(
+            f"damaged JSON ({error}). Fix or delete the file; Chronicle has not changed it"
+        ) from error
 
 
 def read_record(record: Any, path: Path, label: str) -> Iterator[Conversation | Problem]:
+    """Parse a record that `load` returned for this path."""
     details = record if isinstance(record, dict) else {}
     modified = path.stat().st_mtime
-    for found in _contents(record, path, label):
-        if isinstance(found, Conversation):
-            times = [time for key in _STAMPS if (time := parse_timestamp(details.get(key)))] or [modified]
-            found.label, found.names = label, (*found.names, path.name)
-            found.folder = found.folder or (as_string(details.get("project")) if is_own(details) else "")
-            found.started, found.ended = found.started or min(times), found.ended or max(times)
-        yield found
+    for result in _parse_content(record, path, label):
+        if isinstance(result, Conversation):
+            times = [time for key in _TIME_KEYS if (time := parse_timestamp(details.get(key)))] or [modified]
+            result.label, result.names = label, (*result.names, path.name)
+            result.folder = result.folder or (as_string(details.get("project")) if _is_saved_chat(details) else "")
+            result.started, result.ended = result.started or min(times), result.ended or max(times)
+        yield result
 
 
-def _contents(record: Any, path: Path, label: str) -> Iterator[Conversation | Problem]:
+def _is_saved_chat(record: Any) -> bool:
+    """Whether Chronicle wrote this record as a chat or a receipt."""
+    return (
+        isinstance(record, dict) and "messages" in record and any(key in record for key in (*_TIME_KEYS, "receipt_id"))
+    )
+
+
+def _parse_content(record: Any, path: Path, label: str) -> Iterator[Conversation | Problem]:
     if record is TOO_LARGE:
         yield from exports.read_file(path)
     elif isinstance(record, dict) and path.name.startswith("handoff_") and as_string(record.get("receipt_id")):
-        yield _receipt(record)
+        yield _parse_receipt(record)
     else:
         try:
-            found = list(exports.read_value(record, str(path)))
+            results = list(exports.read_value(record, str(path)))
         except UnreadableError:
-            # A session may be registered before it has a message, and the base folder holds other files too.
-            if label and not (is_own(record) and isinstance(record["messages"], list)):
+            # A session may be registered before it has a message, and the base folder has other JSON files too.
+            if label and not (_is_saved_chat(record) and isinstance(record["messages"], list)):
                 raise
             return
-        conversations = [each for each in found if isinstance(each, Conversation)]
+        conversations = [result for result in results if isinstance(result, Conversation)]
         if len(conversations) == 1 and isinstance(record, dict) and not is_native(record):
-            _identify(conversations[0], record, path, label)
-        yield from found
+            _set_identity(conversations[0], record, path, label)
+        yield from results
 
 
-def _identify(conversation: Conversation, record: dict[str, Any], path: Path, label: str) -> None:
+def _set_identity(conversation: Conversation, record: dict[str, Any], path: Path, label: str) -> None:
     match record.get(PIN):
         case [str(source), str(external_id)]:
             conversation.source, conversation.external_id = source, external_id
-        case _ if conversation.source == "generic" and is_own(record):
+        case _ if conversation.source == "generic" and _is_saved_chat(record):
             conversation.source = "saved"
-            if not _UUID.fullmatch(conversation.external_id):
-                opening = conversation.messages[0].text
-                conversation.external_id = f"file-{fingerprint(label or DEFAULT, stem_of(path.name), opening)}"
+            if not UUID.fullmatch(conversation.external_id):
+                first_text = conversation.messages[0].text
+                conversation.external_id = f"file-{fingerprint(label or DEFAULT, stem_of(path.name), first_text)}"
 
 
-def _receipt(record: dict[str, Any]) -> Conversation:
+def _parse_receipt(record: dict[str, Any]) -> Conversation:
     receipt_id = as_string(record["receipt_id"])
     return Conversation(
         source="saved",
-        # Two projects may choose the same id; the later receipt then says how it is told apart.
+        # Two projects may choose the same receipt id. The later receipt then has an `external_id` of its own.
         external_id=RECEIPT_PREFIX + (as_string(record.get("external_id")).removeprefix(RECEIPT_PREFIX) or receipt_id),
         messages=exports.read_messages(listed(record.get("messages"))),
         title=as_string(record.get("title")) or f"Handoff receipt {receipt_id}",

@@ -1,11 +1,15 @@
 """The `tasks/<id>/` folders of Cline and its forks, Roo Code and Kilo Code."""
 
+import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from chronicle.sources.kit.discovery import entries, routes_to, stores, user_folders
-from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
+from msgspec import Struct
+
+from chronicle.sources.kit.discovery import editor_routes, find_stores, list_paths, user_folders
+from chronicle.sources.kit.source import SourceItem, file_item
 
 UI_FILE = "ui_messages.json"
 EARLY_UI_FILE = "claude_messages.json"
@@ -13,54 +17,39 @@ API_FILE = "api_conversation_history.json"
 ITEM_FILE = "history_item.json"
 
 
-class TaskFolders:
-    """One extension's tasks. The four methods are those of a Source."""
+class TaskFolders(Struct, frozen=True):
+    """Finds one editor extension's tasks. Its methods are the `folders` and `find` of a `Source`."""
 
-    def __init__(self, source: str, extension: str, *, setting: str = "", routes: tuple[str, ...] = ()) -> None:
-        """`setting` is the editor setting that moves the store; `routes` lead from a home folder to further stores."""
-        self._source, self._extension, self._setting, self._routes = source, extension, setting, routes
+    extension: str
+    storage_setting: str = ""  # The editor setting that moves the extension's store.
+    extra_routes: tuple[str, ...] = ()  # The routes to stores outside the editors, such as a CLI's.
 
     def folders(self) -> list[Path]:
-        found = []
+        folders = []
         for user in user_folders():
-            storage = Path(user, "globalStorage", self._extension)
-            found.append(storage / "tasks")
-            if self._setting and os.path.isdir(storage) and (moved := _setting_in(user, self._setting)):
-                found.append(Path(moved, "tasks"))
-        return found + [Path.home() / route for route in self._routes]
+            storage = Path(user, "globalStorage", self.extension)
+            folders.append(storage / "tasks")
+            if self.storage_setting and os.path.isdir(storage) and (moved := _read_setting(user, self.storage_setting)):
+                folders.append(Path(moved, "tasks"))
+        return folders + [Path.home() / route for route in self.extra_routes]
 
     def find(self, folders: Sequence[Path]) -> Iterator[SourceItem]:
-        for store in stores(folders, *self._routes, *routes_to(f"globalStorage/{self._extension}/tasks")):
-            for task in entries(store):
-                if (unit := task_unit(task.path)).size:
-                    yield unit
-
-    def read(self, unit: SourceItem) -> ParseResults:
-        from chronicle.sources.task_folders.reader import read
-
-        return read(self._source, unit)
-
-    def claim(self, path: Path) -> list[SourceItem] | None:
-        from chronicle.sources.task_folders.claims import claim
-
-        return claim(self._source, path)
+        for store in find_stores(folders, *self.extra_routes, *editor_routes(f"globalStorage/{self.extension}/tasks")):
+            yield from (item for item in map(task_item, list_paths(store)) if item.size)
 
 
-def task_unit(folder: str) -> SourceItem:
-    ui_file, early = os.path.join(folder, UI_FILE), os.path.join(folder, EARLY_UI_FILE)
-    if not os.path.exists(ui_file) and os.path.exists(early):
-        ui_file = early
+def task_item(folder: str) -> SourceItem:
+    ui_file, early_ui_file = os.path.join(folder, UI_FILE), os.path.join(folder, EARLY_UI_FILE)
+    if not os.path.exists(ui_file) and os.path.exists(early_ui_file):
+        ui_file = early_ui_file
     return file_item(ui_file, [os.path.join(folder, API_FILE), os.path.join(folder, ITEM_FILE)])
 
 
-def _setting_in(user: Path, name: str) -> str:
-    """One string from an editor's settings, which are JSON with comments."""
-    import json
-    import re
-
+def _read_setting(user_folder: Path, name: str) -> str:
+    """Return one string from an editor's settings, which are JSON with comments."""
     try:
-        settings = (user / "settings.json").read_text("utf-8", "replace")
-        found = re.search(rf'^(?!\s*//).*?"{re.escape(name)}"\s*:\s*("(?:[^"\\]|\\.)*")', settings, re.MULTILINE)
-        return str(json.loads(found[1])) if found else ""
+        settings = (user_folder / "settings.json").read_text("utf-8", "replace")
+        match = re.search(rf'^(?!\s*//).*?"{re.escape(name)}"\s*:\s*("(?:[^"\\]|\\.)*")', settings, re.MULTILINE)
+        return str(json.loads(match[1])) if match else ""
     except (OSError, ValueError):
         return ""

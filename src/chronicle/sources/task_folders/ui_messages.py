@@ -1,0 +1,71 @@
+"""Parses `ui_messages.json`: the rows that the user saw in the chat panel."""
+
+from collections.abc import Iterator
+
+from chronicle.model import Message
+from chronicle.sources.kit.fields import Record, get_str
+from chronicle.sources.kit.jsonl import parse_embedded_dict
+from chronicle.sources.kit.tools import ToolCalls
+from chronicle.text.dates import parse_timestamp
+
+_REPLY_KINDS = {"text", "completion_result", "plan_completion_result"}
+_JSON_REPLY_KEYS = {"followup": "question", "plan_mode_respond": "response", "act_mode_respond": "response"}
+_OUTPUT_KINDS = {"command_output", "mcp_server_response", "subtask_result"}
+_ERROR_KINDS = {"error", "diff_error"}
+_LISTING_TOOLS = ("list", "search", "codebaseSearch")
+
+
+def row_kind(row: Record) -> str:
+    """A row's `type` is `say` or `ask`, and the field of that name has its kind."""
+    return get_str(row, get_str(row, "type").lower()).lower()
+
+
+def parse_rows(rows: list[Record]) -> list[Message]:
+    tool_calls = ToolCalls()
+    messages: list[Message] = []
+    for number, row in enumerate(rows):
+        kind, text, time = row_kind(row), get_str(row, "text"), parse_timestamp(row.get("ts"))
+        if kind == "text" and number == 0:
+            kind = "task"
+        for message in _row_messages(kind, text, row, tool_calls):
+            # Rows are updated in place, and only their time identifies them.
+            message.time, message.key = time, f"{message.kind}:{time}" if time else ""
+            if message.text.strip():
+                messages.append(message)
+    return messages
+
+
+def _row_messages(kind: str, text: str, row: Record, tool_calls: ToolCalls) -> Iterator[Message]:
+    if kind in ("task", "user_feedback"):
+        yield Message("user", text)
+    elif kind in _REPLY_KINDS:
+        yield Message("assistant", text.removesuffix("HAS_CHANGES"))
+    elif kind in _JSON_REPLY_KEYS:
+        wrapper = parse_embedded_dict(text)
+        yield Message("assistant", get_str(wrapper, _JSON_REPLY_KEYS[kind]) if wrapper else text)
+    elif kind == "reasoning":
+        yield Message("assistant", text or get_str(row, "reasoning"), kind="thinking")
+    elif kind in ("condense_context", "condense"):
+        yield Message("assistant", get_str(row, "contextCondense", "summary") or text, kind="summary")
+    else:
+        yield from _tool_messages(kind, text, tool_calls)
+
+
+def _tool_messages(kind: str, text: str, tool_calls: ToolCalls) -> Iterator[Message]:
+    if kind == "command":
+        yield tool_calls.call("execute_command", {"command": text.removesuffix("REQ_APP")})
+    elif kind == "use_mcp_server":
+        request = parse_embedded_dict(text)
+        name = f"mcp__{get_str(request, 'serverName')}__{get_str(request, 'toolName')}"
+        yield tool_calls.call(name, request.get("arguments") or request.get("uri") or text)
+    elif kind == "tool":
+        arguments = parse_embedded_dict(text)
+        name = str(arguments.pop("tool", "tool"))
+        listing = arguments.pop("content", "") if name.startswith(_LISTING_TOOLS) else ""
+        yield tool_calls.call(name, arguments or text)
+        yield tool_calls.result(get_str(listing))
+    elif kind in _OUTPUT_KINDS:
+        yield tool_calls.result(text)
+    elif kind in _ERROR_KINDS:
+        # The error may be about the request to the model rather than the last call, so pair it with no call.
+        yield tool_calls.result(text, "error", outcome="failed")
