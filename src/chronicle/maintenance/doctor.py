@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
@@ -14,7 +14,6 @@ from chronicle.archive.integrity import find_damage
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
 from chronicle.archive.statistics import statistics
-from chronicle.clients.status import ClientStatus, client_statuses
 from chronicle.errors import ArchiveError, UsageError
 from chronicle.files import LockBusyError
 from chronicle.ingest import discover
@@ -26,6 +25,9 @@ from chronicle.settings import Settings
 from chronicle.sources import registry
 from chronicle.sources.saved import config
 from chronicle.text.masking import mask
+
+if TYPE_CHECKING:
+    from chronicle.clients.status import ClientStatus
 
 CheckArea = Literal["archive", "settings", "sources", "clients"]
 Integrity = Literal["ok", "damaged", "unknown"]
@@ -60,7 +62,7 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
     settings_file: Path | None  # None if there is none, so that the defaults apply.
     findings: list[Finding]
     sources: list[SourceHealth]
-    clients: list[ClientStatus]
+    clients: list["ClientStatus"]
 
     @property
     def is_healthy(self) -> bool:
@@ -68,6 +70,8 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
 
 
 def diagnose(settings: Settings, sync_first: bool = True, progress: Progress | None = None) -> Diagnosis:
+    from chronicle.clients.status import client_statuses  # Slow to import, and prune and backup don't need it.
+
     integrity, findings = _check_archive(settings, sync_first, progress)
     findings += [*_base_folder_findings(settings), *_settings_findings(settings)]
     sources = _check_sources(settings, read_archive=integrity == "ok")
@@ -176,7 +180,7 @@ def _source_findings(sources: Iterable[SourceHealth], already_reported: Containe
             yield Finding("sources", "warning", path, detail, _PERMISSION_REMEDY if lacks_permission else _PARSE_REMEDY)
 
 
-def _client_findings(clients: Iterable[ClientStatus]) -> Iterator[Finding]:
+def _client_findings(clients: Iterable["ClientStatus"]) -> Iterator[Finding]:
     for client in clients:
         if client.mend:
             severity: Literal["error", "warning"] = "error" if client.state == "broken" else "warning"

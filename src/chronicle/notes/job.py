@@ -20,7 +20,6 @@ from chronicle.files import LockBusyError, file_lock, touch_private, write_atomi
 from chronicle.ingest.pipeline import SYNC, Pipeline
 from chronicle.ingest.report import Progress
 from chronicle.notes import config, distill, store
-from chronicle.notes.backends import create_backend
 from chronicle.notes.distill import NoteBatch
 from chronicle.settings import Settings
 from chronicle.sources.kit.source import file_item
@@ -82,6 +81,8 @@ class NotesJob:
     """Creating one checks the backend and takes the job lock, so both fail at once. `run` releases the lock."""
 
     def __init__(self, settings: Settings, project: str, folder: str) -> None:
+        from chronicle.notes.backends import create_backend  # The server imports this module at its start.
+
         self.config = config.load(settings)
         self._settings, self._project, self._folder = settings, project, folder
         self._backend = create_backend(self.config, self._sleep)

@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from chronicle import __version__
 from chronicle.archive.pruning import PruneTarget
-from chronicle.clients.status import ClientStatus
 from chronicle.maintenance.backup import BackupReport
 from chronicle.maintenance.doctor import CheckArea, Diagnosis, Finding, SourceHealth
 from chronicle.maintenance.repair import RECOVERED_PROJECT, SalvageReport
 from chronicle.render.text import pluralize
 from chronicle.text.dates import iso, local_day
 from chronicle.text.splitter import shorten
+
+if TYPE_CHECKING:
+    from chronicle.clients.status import ClientStatus
 
 _MAX_LISTED_TARGETS = 10
 _MAX_LISTED_FINDINGS = 20
@@ -179,7 +181,7 @@ def _source_json(source: SourceHealth) -> dict[str, Any]:
     }
 
 
-def _client_json(client: ClientStatus) -> dict[str, Any]:
+def _client_json(client: "ClientStatus") -> dict[str, Any]:
     return {
         "name": client.name,
         "label": client.label,
