@@ -84,10 +84,10 @@ def active_receipt(ctx: Context) -> ReceiptState | None:
 
 def save_receipt(ctx: Context, draft: Receipt, *, project: str = "", client: str = "default") -> "SavedReceipt":
     """Write a receipt for the project's worktree, in the client's folder of saved chats, and archive it."""
-    from chronicle.handoff.save import save  # This loads the write pipeline, which a hook must not wait for.
+    from chronicle.handoff.save import write_receipt  # This loads the write pipeline, which a hook must not wait for.
 
     with ctx.archive() as archive:
-        return save(archive, draft, project, client)
+        return write_receipt(archive, draft, project, client)
 
 
 def resume(ctx: Context, name: str) -> Resumption:

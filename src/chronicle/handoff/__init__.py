@@ -1,1 +1,1 @@
-"""Where work stands: receipts that agents leave, digests drawn from transcripts, and the clients' hooks."""
+"""Where work stands: the handoff receipts that agents leave, and the digests that are built from conversations."""

@@ -16,77 +16,91 @@ from chronicle.archive.reading import Archive
 from chronicle.errors import UnwritableError, UsageError
 from chronicle.files import write_atomically
 from chronicle.handoff import staleness
-from chronicle.handoff.receipts import ReceiptLog, real
+from chronicle.handoff.receipts import ReceiptLog
 from chronicle.handoff.store import Receipt
+from chronicle.handoff.worktrees import real_path
 from chronicle.model import RECEIPT_PREFIX
 from chronicle.saved.files import archive_chat_file, chats_lock, client_folder
 from chronicle.text.splitter import shorten
 
-_LONGEST_ID = 200
+_MAX_ID_CHARS = 200
+_MAX_LISTED = 5
 
 
 class SavedReceipt(Struct, frozen=True):
     receipt: Receipt
     path: Path
-    warnings: list[str]  # Where it will not do what its writer may expect.
+    warnings: list[str]  # Ways in which the receipt may not behave as its author expects.
 
 
-def save(archive: Archive, draft: Receipt, project: str = "", client: str = "default") -> SavedReceipt:
-    """Give the draft its place, time and watches, and an id if it has none. No file is ever overwritten."""
+def write_receipt(archive: Archive, draft: Receipt, project: str, client: str) -> SavedReceipt:
+    """Complete the draft with its worktree, time, watches and id, and write it to a new file."""
     settings = archive.settings
-    if len(draft.receipt_id) > _LONGEST_ID:
-        raise UsageError(f"`receipt_id` is longer than the limit of {_LONGEST_ID} characters. Shorten it, or omit it.")
-    kept_in, worktree = client_folder(settings, client), ReceiptLog(archive).worktree(project)
-    watched, outside = staleness.watch(draft.stale_if, real(worktree.path), real(worktree.root))
+    if len(draft.receipt_id) > _MAX_ID_CHARS:
+        raise UsageError(
+            f"`receipt_id` is longer than the limit of {_MAX_ID_CHARS} characters. Shorten it, or omit it."
+        )
+    folder, worktree = client_folder(settings, client), ReceiptLog(archive).worktree(project)
+    watched, outside = staleness.watch(draft.stale_if, real_path(worktree.path), real_path(worktree.root))
     with chats_lock(settings):
-        ledger = ReceiptLog(archive)
-        earlier = ledger.find(draft.supersedes or "", worktree)
-        # It must follow what it replaces, even if the clock was set back.
-        now = max(time.time(), math.nextafter(earlier.receipt.timestamp, math.inf) if earlier else 0)
-        receipt, path = _named(archive, ledger, replace(draft, timestamp=now), kept_in)
+        log = ReceiptLog(archive)  # Read again under the lock, in case another process has just saved a receipt.
+        superseded = log.find(draft.supersedes or "", worktree)
+        # A receipt must sort after the one that it supersedes, even if the clock was set back.
+        timestamp = max(time.time(), math.nextafter(superseded.timestamp, math.inf) if superseded else 0)
+        receipt, path = _choose_id_and_path(archive, log, replace(draft, timestamp=timestamp), folder)
         receipt = replace(receipt, project=worktree.path, watched=watched)
-        write_atomically(path, _encoded(archive, receipt))
-    with suppress(UnwritableError):  # The file is the truth, and the next sync reads it.
+        write_atomically(path, _encode(archive, receipt))
+    with suppress(UnwritableError):  # The file is what counts, and the next sync will archive it.
         archive_chat_file(settings, path)
-    warnings = [f"Not watched, since it lies outside {worktree.root}: {shorten(each, 100)}" for each in outside[:5]]
-    if draft.supersedes and not earlier:
-        warnings.append(f"It supersedes nothing: this project has no receipt {shorten(draft.supersedes, 100)!r}.")
-    return SavedReceipt(receipt, path, [*warnings, *_shortcomings(receipt)])
+    warnings = [
+        f"Not watched, because it is outside {worktree.root}: {shorten(pattern, 100)}"
+        for pattern in outside[:_MAX_LISTED]
+    ]
+    if draft.supersedes and not superseded:
+        warnings.append(
+            f"The receipt supersedes nothing: this project has no receipt {shorten(draft.supersedes, 100)!r}."
+        )
+    return SavedReceipt(receipt, path, [*warnings, *_warnings_about(receipt)])
 
 
-def _named(archive: Archive, ledger: ReceiptLog, draft: Receipt, folder: Path) -> tuple[Receipt, Path]:
-    """Named as 1.6.2 did, so that it still finds the file."""
-    mark = hashlib.md5(str(archive.settings.base).encode(errors="replace"), usedforsecurity=False).hexdigest()[:8]
-    taken, second = {each.receipt.chat_id for each in ledger.filed}, int(draft.timestamp)
+def _choose_id_and_path(archive: Archive, log: ReceiptLog, draft: Receipt, folder: Path) -> tuple[Receipt, Path]:
+    """Find an unused id and file name. Both have the form that version 1.6.2 uses, so that it finds the file too."""
+    base_hash = hashlib.md5(str(archive.settings.base).encode(errors="replace"), usedforsecurity=False).hexdigest()[:8]
+    used_ids, seconds = {file.receipt.conversation_id for file in log.files}, int(draft.timestamp)
+
+    def is_taken(receipt: Receipt) -> bool:
+        return receipt.conversation_id in used_ids or archive.is_deleted(receipt.conversation_id)
+
     for number in count():
         suffix = f"_{number}" if number else ""
-        path = folder / f"handoff_{second}_{mark}{suffix}.json"
-        receipt = replace(draft, receipt_id=draft.receipt_id or f"{mark}_{second}{suffix}")
-        if draft.receipt_id and (receipt.chat_id in taken or archive.is_deleted(receipt.chat_id)):
-            receipt = replace(receipt, external_id=f"{RECEIPT_PREFIX}{draft.receipt_id}:{second}{suffix}")
-        if not path.exists() and receipt.chat_id not in taken and not archive.is_deleted(receipt.chat_id):
+        path = folder / f"handoff_{seconds}_{base_hash}{suffix}.json"
+        receipt = replace(draft, receipt_id=draft.receipt_id or f"{base_hash}_{seconds}{suffix}")
+        if draft.receipt_id and is_taken(receipt):
+            # The caller's id is kept, so the archive needs another one to tell the two receipts apart.
+            receipt = replace(receipt, external_id=f"{RECEIPT_PREFIX}{draft.receipt_id}:{seconds}{suffix}")
+        if not path.exists() and not is_taken(receipt):
             break
     return receipt, path
 
 
-def _encoded(archive: Archive, receipt: Receipt) -> bytes:
-    # Masked before it is cut, or half a secret would pass for an ordinary word.
+def _encode(archive: Archive, receipt: Receipt) -> bytes:
+    # Mask before shortening, because half a secret is no longer recognized as one.
     title = f"Handoff receipt: {shorten(archive.mask(receipt.promise or receipt.receipt_id), 80)}"
     message = {"role": "assistant", "text": receipt.text(), "timestamp": receipt.timestamp}
     stored = msgspec.to_builtins(receipt) | {"title": title, "messages": [message]}
     return json.dumps(stored, indent=2, ensure_ascii=False).encode(errors="replace")
 
 
-def _shortcomings(receipt: Receipt) -> list[str]:
-    found = [
-        f"Only the first {staleness.MOST_FILES} matches of {shorten(each.pattern, 100)} are watched."
-        for each in receipt.watched
-        if len(each.files) >= staleness.MOST_FILES
-    ][:5]
-    if absent := [each.pattern for each in receipt.watched if not each.files]:
-        found.append(f"Nothing matches {shorten(', '.join(absent), 200)} now; it goes stale when something does.")
+def _warnings_about(receipt: Receipt) -> list[str]:
+    warnings = [
+        f"Only the first {staleness.MAX_FILES} matches of {shorten(watch.pattern, 100)} are watched."
+        for watch in receipt.watched
+        if len(watch.files) >= staleness.MAX_FILES
+    ][:_MAX_LISTED]
+    if unmatched := ", ".join(watch.pattern for watch in receipt.watched if not watch.files):
+        warnings.append(f"Nothing matches {shorten(unmatched, 200)} yet. The receipt goes stale when something does.")
     if receipt.says_closed and receipt.missing_closure:
-        found.append(f"It still blocks: its closure lacks {', '.join(receipt.missing_closure)}.")
+        warnings.append(f"The receipt still blocks, because its closure lacks {', '.join(receipt.missing_closure)}.")
     elif receipt.says_closed and receipt.watched:
-        found.append("It blocks again if a watched file changes. To close for good, leave stale_if out.")
-    return found
+        warnings.append("The receipt blocks again if a watched file changes. To close it for good, omit stale_if.")
+    return warnings

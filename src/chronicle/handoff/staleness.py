@@ -1,4 +1,4 @@
-"""Telling whether the files that a receipt watches are still as they were."""
+"""Detecting changes to the files that a receipt watches, which make the receipt stale."""
 
 import fnmatch
 import hashlib
@@ -15,138 +15,142 @@ from pathlib import Path
 from chronicle.handoff.store import Receipt, Watch
 from chronicle.paths import absolute, canonical, is_under
 
-MOST_FILES = 2000  # For each pattern. Every search checks the active receipt, so the work is bounded.
-_MOST_FOLDERS = 5000
-_MOST_LEGACY_FILES = 50
-_LARGEST_HASHED = 32 << 20
-_SETTLED_SECONDS = 2  # Within a file system's clock tick, a second write may leave the same times.
+MAX_FILES = 2000  # For each pattern. Every search checks the active receipt, so the work must be bounded.
+
+_MAX_FOLDERS = 5000
+_MAX_LEGACY_FILES = 50
+_MAX_HASHED_BYTES = 32 << 20
+_CLOCK_TICK_SECONDS = 2  # Two writes within one tick of a file system's clock may leave the same timestamps.
 _WILDCARD = re.compile(r"[*?\[]")
-_GENERATED = {"node_modules", "__pycache__", "venv"}  # `**` passes them by, as it does hidden folders.
+_GENERATED_FOLDERS = {"node_modules", "__pycache__", "venv"}  # `**` skips these, and hidden folders.
 
 
 def watch(patterns: Iterable[str], folder: str, root: str) -> tuple[tuple[Watch, ...], list[str]]:
-    """What each pattern matches now, and the patterns that lie outside the worktree and so are not watched.
+    """Record what each pattern matches. Also return the patterns that can't be watched, being outside the worktree.
 
-    A relative one starts at `folder`, or at the worktree's `root` if it matches only there.
+    A relative pattern starts at `folder`, or at the worktree's `root` if it has matches only there.
     """
     watches, outside = [], []
     for pattern in dict.fromkeys(patterns):
-        spellings = dict.fromkeys(_within(root, absolute(os.path.expanduser(pattern), each)) for each in (folder, root))
-        found = [Watch(each, _snapshot(root, each)) for each in spellings if each]
-        if found:
-            watches.append(next((each for each in found if each.files), found[0]))
+        expanded = os.path.expanduser(pattern)
+        options = dict.fromkeys(_from_root(root, absolute(expanded, start)) for start in (folder, root))
+        if candidates := [Watch(option, _hash_matches(root, option)) for option in options if option]:
+            watches.append(next((candidate for candidate in candidates if candidate.files), candidates[0]))
         else:
             outside.append(pattern)
     return tuple(watches), outside
 
 
 def changes(receipt: Receipt, root: str) -> list[str]:
-    """Such as `src/cart.py changed`."""
-    found = {}
-    for each in receipt.watched:
-        before, now = each.files, _snapshot(root, each.pattern)
+    """Describe each watched file that differs from when the receipt was saved, as in "src/cart.py changed"."""
+    verbs = {}
+    for watched in receipt.watched:
+        before, now = watched.files, _hash_matches(root, watched.pattern)
         for path in sorted(before.keys() | now.keys()):
             if before.get(path) != now.get(path):
-                found[path] = "appeared" if path not in before else "vanished" if path not in now else "changed"
-    return [f"{path} {what}" for path, what in found.items()]
+                verbs[path] = "appeared" if path not in before else "vanished" if path not in now else "changed"
+    return [f"{path} {verb}" for path, verb in verbs.items()]
 
 
 def legacy_changes(receipt: Receipt, base: str, root: str) -> list[str]:
-    """1.6.2 kept no digests, so go by time as it did: paths start at the base folder, or lie in the worktree."""
+    """Like `changes`, for a receipt from version 1.6.2, which stored no hashes and went by modification times.
+
+    Its relative paths start at Chronicle's base folder. An absolute path may also be in the worktree.
+    """
     found = []
     for pattern in receipt.stale_if:
-        whole = absolute(pattern, base)
-        if not (top := next((each for each in (base, root) if _within(each, whole)), "")):
+        full_pattern = absolute(pattern, base)
+        if not (top := next((folder for folder in (base, root) if _from_root(folder, full_pattern)), "")):
             continue
-        for path in islice(_matches(top, _within(top, whole)), _MOST_LEGACY_FILES):
+        for path in islice(_matching_files(top, _from_root(top, full_pattern)), _MAX_LEGACY_FILES):
             with suppress(OSError):
                 if Path(top, path).stat().st_mtime > receipt.timestamp:
                     found.append(f"{path} changed")
     return list(dict.fromkeys(found))
 
 
-def _within(root: str, path: str) -> str:
-    """The path from the root, or "" if it lies elsewhere."""
-    for spelling in (path, canonical(os.path.realpath(path))):
+def _from_root(root: str, pattern: str) -> str:
+    """An absolute pattern made relative to the root, or "" if it is outside the root even with symlinks resolved."""
+    for spelling in (pattern, canonical(os.path.realpath(pattern))):
         if is_under(spelling, root):
             return spelling.removeprefix(root).lstrip("/") or "**"
     return ""
 
 
-def _snapshot(root: str, pattern: str) -> dict[str, str]:
-    paths = islice(_matches(root, pattern), MOST_FILES)
-    return {path: digest for path in paths if (digest := _digest(os.path.join(root, path)))}
+def _hash_matches(root: str, pattern: str) -> dict[str, str]:
+    paths = islice(_matching_files(root, pattern), MAX_FILES)
+    return {path: fingerprint for path in paths if (fingerprint := _fingerprint(os.path.join(root, path)))}
 
 
-def _matches(root: str, pattern: str) -> Iterator[str]:
-    """The files that a path, folder or glob stands for. A name such as `[id].tsx` is first taken as it is."""
-    whole = os.path.join(root, pattern)
-    if os.path.isfile(whole):
+def _matching_files(root: str, pattern: str) -> Iterator[str]:
+    """The files that a path, folder or glob matches. A name such as `[id].tsx` is tried literally first.
+
+    Unlike `glob.glob`, this visits a bounded number of folders, in a stable order, and skips generated ones.
+    """
+    full_path = os.path.join(root, pattern)
+    if os.path.isfile(full_path):
         yield pattern
         return
-    *parents, name = pattern.split("/")
-    parts = (
-        [*parents, name, "**", "*"] if os.path.isdir(whole) else [*parents, *([name, "*"] if name == "**" else [name])]
-    )
-    pending = [("", 0)]  # Folders to look in, each with the place of the part that its entries must fit.
+    parts = pattern.split("/")
+    if os.path.isdir(full_path):
+        parts += ["**", "*"]
+    elif parts[-1] == "**":
+        parts.append("*")
+    stack = [("", 0)]  # Each folder to visit, with the index of the part that its entries must match.
     seen: set[tuple[str, int]] = set()
-    while pending and len(seen) < _MOST_FOLDERS:
-        folder, depth = place = pending.pop()
-        if place in seen:
+    while stack and len(seen) < _MAX_FOLDERS:
+        folder, index = visit = stack.pop()
+        if visit in seen:
             continue
-        seen.add(place)
-        part, messages = parts[depth], _entries(os.path.join(root, folder), parts[depth])
-        if depth == len(parts) - 1:
-            yield from (folder + message.name for message in messages if os.path.isfile(message))
-        elif part == "**":
-            inner = (
-                message
-                for message in messages
-                if message.is_dir(follow_symlinks=False) and message.name not in _GENERATED
-            )
-            pending += [*reversed([(f"{folder}{message.name}/", depth) for message in inner]), (folder, depth + 1)]
+        seen.add(visit)
+        entries = _matching_entries(os.path.join(root, folder), parts[index])
+        if index == len(parts) - 1:
+            yield from (folder + entry.name for entry in entries if os.path.isfile(entry))
+        elif parts[index] == "**":
+            names = [entry.name for entry in reversed(entries) if entry.is_dir(follow_symlinks=False)]
+            stack += [(f"{folder}{name}/", index) for name in names if name not in _GENERATED_FOLDERS]
+            stack.append((folder, index + 1))
         else:
-            pending += reversed(
-                [(f"{folder}{message.name}/", depth + 1) for message in messages if os.path.isdir(message)]
-            )
+            stack += [(f"{folder}{entry.name}/", index + 1) for entry in reversed(entries) if os.path.isdir(entry)]
 
 
-def _entries(folder: str, part: str) -> list[os.DirEntry[str]]:
-    """Those that fit one part of a glob, by name. As in a shell, a wildcard skips hidden ones."""
+def _matching_entries(folder: str, part: str) -> list[os.DirEntry[str]]:
+    """The folder's entries that match one part of a glob, sorted. As in a shell, a wildcard skips hidden entries."""
 
-    def fits(name: str) -> bool:
-        shown = part.startswith(".") or not name.startswith(".")
-        return name == part or (shown and bool(_WILDCARD.search(part)) and fnmatch.fnmatch(name, part))
+    def matches(name: str) -> bool:
+        is_hidden = name.startswith(".") and not part.startswith(".")
+        return name == part or (not is_hidden and bool(_WILDCARD.search(part)) and fnmatch.fnmatch(name, part))
 
     try:
-        with os.scandir(folder) as messages:
-            return sorted((message for message in messages if fits(message.name)), key=lambda message: message.name)
+        with os.scandir(folder) as entries:
+            return sorted((entry for entry in entries if matches(entry.name)), key=lambda entry: entry.name)
     except OSError:
         return []
 
 
-def _digest(path: str) -> str:
-    """Empty for what is not a file."""
+def _fingerprint(path: str) -> str:
+    """A string that changes when the file's content does, or "" if the path is not a regular file."""
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             return ""
-        if status.st_size > _LARGEST_HASHED:
+        if status.st_size > _MAX_HASHED_BYTES:
             return f"{status.st_size}:{status.st_mtime_ns}"
-        if time.time() - max(status.st_mtime, status.st_ctime) < _SETTLED_SECONDS:
-            return _hashed(path)
-        return _remembered(path, (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
+        if time.time() - max(status.st_mtime, status.st_ctime) < _CLOCK_TICK_SECONDS:
+            return _content_hash(path)
+        return _cached_content_hash(path, (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
     except FileNotFoundError:
         return ""
     except OSError:
         return "unreadable"
 
 
-@lru_cache(maxsize=4 * MOST_FILES)
-def _remembered(path: str, state: tuple[int, ...]) -> str:
-    return _hashed(path)
+@lru_cache(maxsize=4 * MAX_FILES)
+def _cached_content_hash(path: str, file_state: tuple[int, ...]) -> str:
+    """`file_state` is just for the cache's key."""
+    return _content_hash(path)
 
 
-def _hashed(path: str) -> str:
+def _content_hash(path: str) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -1,1 +1,1 @@
-"""What is drawn from conversations by rule, with no model."""
+"""To-dos, decisions, topics and reports, extracted from conversations by rules and without a model."""

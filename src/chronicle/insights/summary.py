@@ -1,9 +1,9 @@
-"""What a conversation came to: what was asked, how it ended, what was decided, changed and left open."""
+"""Summarizing a conversation: what was asked, how it ended, and what was decided, changed and left open."""
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,21 +11,20 @@ from msgspec.structs import replace
 from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.reading import Archive
 from chronicle.insights import cues
-from chronicle.insights.decisions import Decision, decisions
-from chronicle.insights.prose import Statement
-from chronicle.insights.todos import Todo, action_items, finished_work
-from chronicle.insights.transcript import Edit, Transcript, most_edited, read
+from chronicle.insights.decisions import Decision, find_decisions
+from chronicle.insights.prose import ConversationFacts, Statement, read_facts
+from chronicle.insights.todos import Todo, finished_work, track_todos
 from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.text.english import key_terms
 from chronicle.text.splitter import shorten
 
-_GIST_CHARS = 260
-_ENOUGH_CHARS = 130
-_MOST_MILESTONES = 3
+_MAX_TEXT_CHARS = 260
+_ENOUGH_TEXT_CHARS = 130  # Beyond this, a sentence is added only if it reports finished work.
+_MAX_OUTCOMES = 3
 
 
 class KeyText(Struct, frozen=True):
-    """The few sentences that stand for a message."""
+    """A few sentences that represent a message."""
 
     message: NumberedMessage
     text: str
@@ -34,7 +33,7 @@ class KeyText(Struct, frozen=True):
 class ConversationSummary(Struct):
     conversation: ConversationInfo
     request: KeyText | None
-    outcomes: list[KeyText]  # Of its main pieces of work, in order: the last is how it ended.
+    outcomes: list[KeyText]  # One for each main piece of work, in order.
     decisions: list[Decision]
     files: list[str]  # The most edited first.
     prompt_times: list[float | None]
@@ -47,117 +46,127 @@ class ConversationSummary(Struct):
 
     @property
     def steps_left(self) -> int:
-        """Of the agent's own plan."""
-        return sum(todo.planned for todo in self.open_todos)
+        """How many steps of the agent's own plan are unfinished."""
+        return sum(todo.from_plan for todo in self.open_todos)
 
 
 def accounts(
     archive: Archive, conversations: Sequence[ConversationInfo], during: Filters = NO_FILTERS
 ) -> list[ConversationSummary]:
-    """In the order given, for those that had any dialogue within the filters' time range, and of that range only."""
-    found: dict[str, ConversationSummary] = {}
+    """Summarize what happened in the filters' time range. A conversation with no dialogue in it is left out."""
+    summaries: dict[str, ConversationSummary] = {}
 
-    def transcripts() -> Iterator[Transcript]:
+    # A generator, so that only one conversation's statements are in memory at a time.
+    def summarize_oldest_first() -> Iterator[ConversationFacts]:
         for conversation in sorted(conversations, key=lambda conversation: (conversation.ended or 0, conversation.id)):
-            transcript = read(archive, conversation, during.until)
-            if any(during.covers(message.time) for message in transcript.dialogue):
-                found[conversation.id] = _account(transcript, during)
-                yield transcript
+            facts = read_facts(archive, conversation, during.until)
+            if any(during.covers(message.time) for message in facts.dialogue):
+                summaries[conversation.id] = _summarize_one(facts, during)
+                yield facts
 
-    for todo in action_items(transcripts()):
-        found[todo.conversation.id].todos.append(todo)
-    return [found[conversation.id] for conversation in conversations if conversation.id in found]
+    for todo in track_todos(summarize_oldest_first()):
+        summaries[todo.conversation.id].todos.append(todo)
+    return [summaries[conversation.id] for conversation in conversations if conversation.id in summaries]
 
 
-def _account(transcript: Transcript, during: Filters) -> ConversationSummary:
-    dialogue = [message for message in transcript.dialogue if during.covers(message.time)]
-    edits = [edit for edit in transcript.edits if during.covers(edit.time)]
-    said: dict[int, list[Statement]] = {message.turn: [] for message in dialogue}
-    for statement in transcript.said:
-        said.get(statement.message.turn, []).append(statement)
+def _summarize_one(facts: ConversationFacts, during: Filters) -> ConversationSummary:
+    conversation = facts.conversation
+    dialogue = [message for message in facts.dialogue if during.covers(message.time)]
+    edits = [(call.turn, path) for call, path in facts.edits if during.covers(call.time)]
+    edit_turns = [turn for turn, _ in edits]
+    by_turn: dict[int, list[Statement]] = {message.turn: [] for message in facts.dialogue}
+    for statement in facts.statements:
+        by_turn[statement.message.turn].append(statement)
     prompts = [message for message in dialogue if message.role == "user"]
-    decided = [each for each in decisions(transcript) if during.covers(each.message.time)]
-    asked = _request(prompts, said)
-    # What an agent says before it hands the word back is its report; the rest is running commentary.
-    replies = [message for message, after in pairwise([*dialogue, None]) if message and _ends_a_turn(message, after)]
-    reports = [gist for message in replies if (gist := _report(said[message.turn]))]
-    if any(step.is_open for step in transcript.plan):
-        earlier = [gist for gist in _milestones(reports, edits, _MOST_MILESTONES - 1) if gist is not reports[-1]]
-        told = earlier + reports[-1:]
+    decisions = [decision for decision in find_decisions(facts) if during.covers(decision.message.time)]
+    request = _first_request(prompts, by_turn)
+    replies = _final_replies(dialogue)
+    reports = [report for reply in replies if (report := _condense_reply(by_turn[reply.turn]))]
+    if any(step.is_open for step in facts.plan):
+        # The work is unfinished, so the last report matters even if no edit came before it.
+        earlier = _reports_on_edits(reports, edit_turns, _MAX_OUTCOMES - 1)
+        outcomes = [report for report in earlier if report is not reports[-1]] + reports[-1:]
     else:
-        subject = f"{transcript.conversation.title} {asked.text if asked else ''}"
-        told = _milestones(reports, edits, _MOST_MILESTONES) or _most_to_the_point(reports, subject, decided)
-    told = told or [KeyText(message, shorten(message.text, _GIST_CHARS)) for message in replies[-1:]]
+        subject = f"{conversation.title} {request.text if request else ''}"
+        outcomes = _reports_on_edits(reports, edit_turns, _MAX_OUTCOMES) or _best_answer(reports, subject, decisions)
     return ConversationSummary(
-        transcript.conversation,
-        asked,
-        told,
-        decided,
-        most_edited(edits),
-        [message.time or transcript.conversation.ended for message in prompts],
-        dialogue[-1].time or transcript.conversation.ended,
+        conversation=conversation,
+        request=request,
+        outcomes=outcomes or [KeyText(reply, shorten(reply.text, _MAX_TEXT_CHARS)) for reply in replies[-1:]],
+        decisions=decisions,
+        files=[path for path, _ in Counter(path for _, path in edits).most_common()],
+        prompt_times=[prompt.time or conversation.ended for prompt in prompts],
+        last_active=dialogue[-1].time or conversation.ended,
     )
 
 
-def _milestones(reports: Sequence[KeyText], edits: Sequence[Edit], most: int) -> list[KeyText]:
-    """The report that followed the last edit, after those that followed the most edits."""
-    turns = [gist.message.turn for gist in reports]
-    work = Counter(min(bisect_right(turns, edit.turn), len(turns) - 1) for edit in edits if turns)
-    last = [max(work)] if work else []
-    largest = [place for place, _ in work.most_common() if place not in last]
-    return [reports[place] for place in sorted([*last, *largest][:most])]
-
-
-def _ends_a_turn(message: NumberedMessage, after: NumberedMessage | None) -> bool:
-    return message.role == "assistant" and (after is None or after.role == "user")
-
-
-def _request(prompts: Sequence[NumberedMessage], said: dict[int, list[Statement]]) -> KeyText | None:
+def _first_request(prompts: Sequence[NumberedMessage], by_turn: Mapping[int, list[Statement]]) -> KeyText | None:
     """The first prompt that is more than a greeting."""
-    for message in prompts[:3]:
-        text = _joined(said[message.turn][:12])
+    for prompt in prompts[:3]:
+        text = _join(by_turn[prompt.turn][:12])
         if len(key_terms(text)) > 1:
-            return KeyText(message, shorten(text, _GIST_CHARS))
-    return KeyText(prompts[0], shorten(prompts[0].text, _GIST_CHARS)) if prompts else None
+            return KeyText(prompt, shorten(text, _MAX_TEXT_CHARS))
+    return KeyText(prompts[0], shorten(prompts[0].text, _MAX_TEXT_CHARS)) if prompts else None
 
 
-def _report(message: Sequence[Statement]) -> KeyText | None:
-    """Its opening, then what it says was done, while there is room."""
-    telling = [
-        each
-        for each in message
-        if not (each.is_question or each.nested or each.marker == "open" or cues.PLEASANTRY.match(each.wording))
-        and not cues.TODO_LABEL.match(each.wording)
-        and not cues.OFFER.search(each.wording)
-        and not (each.heading and cues.TODO_HEADING.search(each.heading))
+def _final_replies(dialogue: Sequence[NumberedMessage]) -> list[NumberedMessage]:
+    """The agent's last message before each prompt and at the end. Its other messages are running commentary."""
+    return [
+        message
+        for message, following in zip_longest(dialogue, dialogue[1:])
+        if message.role == "assistant" and (following is None or following.role == "user")
     ]
-    if not telling:
+
+
+def _condense_reply(reply: Sequence[Statement]) -> KeyText | None:
+    """The reply's first informative statement, followed by as many of those that report work as will fit."""
+    if not (informative := list(filter(_is_informative, reply))):
         return None
-    chosen = telling[:1]
-    for each in telling[1:]:
-        length = len(_joined(chosen))
-        has_room = length + len(each.text) < _GIST_CHARS or length < _ENOUGH_CHARS / 2
-        if not has_room and length >= _ENOUGH_CHARS:
+    chosen = informative[:1]
+    for statement in informative[1:]:
+        length = len(_join(chosen))
+        fits = length + len(statement.text) < _MAX_TEXT_CHARS or length < _ENOUGH_TEXT_CHARS / 2
+        if not fits and length >= _ENOUGH_TEXT_CHARS:
             break
-        if has_room and not _is_left_to_do(each) and (length < _ENOUGH_CHARS or finished_work(each)):
-            chosen.append(each)
-    chosen[0] = replace(chosen[0], text=chosen[0].without(cues.REPORT_PREAMBLE))
-    return KeyText(telling[0].message, shorten(_joined(chosen).rstrip(":"), _GIST_CHARS))
+        if fits and not _is_left_to_do(statement) and (length < _ENOUGH_TEXT_CHARS or finished_work(statement)):
+            chosen.append(statement)
+    chosen[0] = replace(chosen[0], text=chosen[0].text_after(cues.REPORT_PREAMBLE))
+    return KeyText(chosen[0].message, shorten(_join(chosen).rstrip(":"), _MAX_TEXT_CHARS))
+
+
+def _is_informative(statement: Statement) -> bool:
+    """False for questions, details in sublists, to-dos, offers and pleasantries."""
+    if statement.is_question or statement.nested or statement.marker == "open":
+        return False
+    wording = statement.wording
+    if cues.PLEASANTRY.match(wording) or cues.TODO_LABEL.match(wording) or cues.OFFER.search(wording):
+        return False
+    return not (statement.heading and cues.TODO_HEADING.search(statement.heading))
 
 
 def _is_left_to_do(statement: Statement) -> bool:
-    wording = statement.wording
-    return bool(cues.OBLIGATION.search(wording) or cues.NEXT_MOVE.match(wording))
+    return bool(cues.OBLIGATION.search(statement.wording) or cues.NEXT_MOVE.match(statement.wording))
 
 
-def _most_to_the_point(reports: Sequence[KeyText], subject: str, decided: Sequence[Decision]) -> list[KeyText]:
-    """Where no file was changed: the answer to the last decision, or else the one that is most about the subject."""
+def _reports_on_edits(reports: Sequence[KeyText], edit_turns: Sequence[int], limit: int) -> list[KeyText]:
+    """The report that followed the last edit, and those that followed the most edits, in order."""
+    if not reports or not edit_turns:
+        return []
+    report_turns = [report.message.turn for report in reports]
+    edit_counts = Counter(min(bisect_right(report_turns, turn), len(reports) - 1) for turn in edit_turns)
+    last = max(edit_counts)
+    others = [index for index, _ in edit_counts.most_common() if index != last]
+    return [reports[index] for index in sorted([last, *others][:limit])]
+
+
+def _best_answer(reports: Sequence[KeyText], subject: str, decisions: Sequence[Decision]) -> list[KeyText]:
+    """For a conversation without edits: the report on its last decision, or else the one closest to its subject."""
     terms = key_terms(subject)
-    conclusion = [gist for gist in reports if decided and gist.message.turn >= decided[-1].message.turn]
-    return (conclusion or sorted(reports, key=lambda gist: -len(terms & key_terms(gist.text))))[:1]
+    after_decision = [report for report in reports if decisions and report.message.turn >= decisions[-1].message.turn]
+    return (after_decision or sorted(reports, key=lambda report: -len(terms & key_terms(report.text))))[:1]
 
 
-def _joined(statements: Sequence[Statement]) -> str:
-    """On one line, with a list's items set apart."""
+def _join(statements: Sequence[Statement]) -> str:
+    """Put statements on one line, with semicolons between list items."""
     texts = [each.text + (";" if each.marker and each.text[-1] not in ".:;!?。" else "") for each in statements]
     return " ".join(texts).removesuffix(";")

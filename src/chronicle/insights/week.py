@@ -1,4 +1,4 @@
-"""A week of work, project by project. Weeks run from Monday, in local time."""
+"""A week of work, project by project. Weeks start on Monday, in local time."""
 
 import time
 from collections import Counter
@@ -17,29 +17,32 @@ from chronicle.insights.topics import topic_names
 from chronicle.model import ConversationInfo, Folder
 from chronicle.text.periods import period
 
-_MOST_TOPICS = 5
-_WEEK = timedelta(days=7)
+_MAX_TOPICS = 5
+_ONE_WEEK = timedelta(days=7)
+_SHORTHANDS = {"": "today", "this": "today", "current": "today", "last": "last week", "previous": "last week"}
+
+_PromptTimes = list[float | None]
 
 
 class WeekTotals(Struct, frozen=True):
-    """A person's own: scripted runs are counted apart."""
+    """Scripted runs are not included."""
 
-    conversations: int = 0
-    prompts: int = 0
-    days: int = 0
+    conversations: int
+    prompts: int
+    days: int
 
 
 class ProjectWeek(Struct, frozen=True):
     folder: Folder
     summaries: list[ConversationSummary]  # Oldest first.
-    scripted: list[ConversationInfo]
+    scripted: list[ConversationInfo]  # Newest first.
     topics: list[str]
     totals: WeekTotals
-    previous: WeekTotals
+    previous: WeekTotals  # Of the week before.
 
     @property
     def files(self) -> list[str]:
-        """Those that the most conversations changed come first."""
+        """The changed files. Those that the most conversations changed come first."""
         return [path for path, _ in Counter(path for each in self.summaries for path in each.files).most_common()]
 
 
@@ -48,87 +51,71 @@ class Week(Struct, frozen=True):
     is_over: bool
     projects: list[ProjectWeek]  # The busiest first, and work outside any project last.
     totals: WeekTotals
-    previous: WeekTotals
-    gone_quiet: list[Folder]  # Worked on in the week before, and not in this one.
+    previous: WeekTotals  # Of the week before.
+    gone_quiet: list[Folder]  # Projects that were active in the week before, and not in this one.
 
     @property
     def sunday(self) -> date:
         return self.monday + timedelta(days=6)
 
 
-def monday_of(week: str, now: float) -> date:
-    """The start of the week that holds the named day, or the start of the named period."""
-    named = {"": "today", "this": "today", "current": "today", "last": "last week", "previous": "last week"}
-    day = date.fromtimestamp(period(named.get(week.strip().lower(), week), now)[0])
-    return day - timedelta(days=day.weekday())
-
-
-def summarize_week(archive: Archive, filters: Filters, week: str = "", now: float | None = None) -> Week:
-    now = time.time() if now is None else now
-    monday = monday_of(week, now)
-    during = _during(across_projects(filters), monday)
-    conversations = archive.conversations(during, also=REAL_CONVERSATION)
-    told = accounts(archive, [conversation for conversation in conversations if not conversation.scripted], during)
-    told.sort(key=lambda account: account.last_active or 0)
-    earlier = _prompt_times(archive, _during(during, monday - _WEEK))
-    folders = {
-        conversation.folder.project: conversation.folder
-        for conversation in (*(a.conversation for a in told), *(c for c in conversations if c.scripted))
-    }
+def summarize_week(archive: Archive, filters: Filters, week: str) -> Week:
+    """`week` is a day or period. The week that it starts in is summarized."""
+    now = time.time()
+    first_day = date.fromtimestamp(period(_SHORTHANDS.get(week.strip().lower(), week), now)[0])
+    monday = first_day - timedelta(days=first_day.weekday())
+    this_week = _limit_to_week(across_projects(filters), monday)
+    conversations = archive.conversations(this_week, also=REAL_CONVERSATION)
+    scripted = [conversation for conversation in conversations if conversation.scripted]
+    summaries = accounts(archive, [each for each in conversations if not each.scripted], this_week)
+    summaries.sort(key=lambda summary: summary.last_active or 0)
+    previous = _prompt_times(archive, _limit_to_week(this_week, monday - _ONE_WEEK))
+    active = _folders_by_project([*(summary.conversation for summary in summaries), *scripted])
     projects = []
-    for project, folder in folders.items():
-        own = [account for account in told if account.conversation.folder.project == project]
+    for project, folder in active.items():
+        own = [summary for summary in summaries if summary.conversation.folder.project == project]
         projects.append(
             ProjectWeek(
-                folder,
-                own,
-                [
-                    conversation
-                    for conversation in conversations
-                    if conversation.scripted and conversation.folder.project == project
-                ],
-                topic_names(archive, [account.conversation for account in own], min(_MOST_TOPICS, 1 + len(own))),
-                _activity(account.prompt_times for account in own),
-                _activity(times for conversation, times in earlier if conversation.folder.project == project),
+                folder=folder,
+                summaries=own,
+                scripted=[conversation for conversation in scripted if conversation.folder.project == project],
+                topics=topic_names(archive, [summary.conversation for summary in own], min(_MAX_TOPICS, 1 + len(own))),
+                totals=_totals(summary.prompt_times for summary in own),
+                previous=_totals(times for conversation, times in previous if conversation.folder.project == project),
             )
         )
-    projects.sort(key=lambda each: (not each.folder.project, -each.totals.prompts, each.folder.name))
-    quiet = {
-        conversation.folder.project: conversation.folder
-        for conversation, _ in earlier
-        if conversation.folder.project not in ("", *folders)
-    }
+    previously_active = _folders_by_project(conversation for conversation, _ in previous)
     return Week(
-        monday,
-        now >= (during.until or 0),
-        projects,
-        _activity(account.prompt_times for account in told),
-        _activity(times for _, times in earlier),
-        list(quiet.values()),
+        monday=monday,
+        is_over=now >= (this_week.until or 0),
+        projects=sorted(projects, key=lambda each: (not each.folder.project, -each.totals.prompts, each.folder.name)),
+        totals=_totals(summary.prompt_times for summary in summaries),
+        previous=_totals(times for _, times in previous),
+        gone_quiet=[folder for project, folder in previously_active.items() if project and project not in active],
     )
 
 
-def _during(filters: Filters, monday: date) -> Filters:
-    since, until = (datetime.combine(day, datetime.min.time()).timestamp() for day in (monday, monday + _WEEK))
+def _limit_to_week(filters: Filters, monday: date) -> Filters:
+    since, until = (datetime.combine(day, datetime.min.time()).timestamp() for day in (monday, monday + _ONE_WEEK))
     return replace(filters, since=since, until=until)
 
 
-def _prompt_times(archive: Archive, during: Filters) -> list[tuple[ConversationInfo, list[float | None]]]:
+def _folders_by_project(conversations: Iterable[ConversationInfo]) -> dict[str, Folder]:
+    return {conversation.folder.project: conversation.folder for conversation in conversations}
+
+
+def _prompt_times(archive: Archive, filters: Filters) -> list[tuple[ConversationInfo, _PromptTimes]]:
+    """Each unscripted conversation that has dialogue in the filters' time range, with the times of its prompts."""
     found = []
-    for conversation in archive.conversations(during, also=REAL_CONVERSATION):
-        dialogue = (
-            []
-            if conversation.scripted
-            else [each for each in archive.dialogue(conversation) if during.covers(each.time)]
-        )
-        if dialogue:
-            found.append(
-                (conversation, [message.time or conversation.ended for message in dialogue if message.role == "user"])
-            )
+    for conversation in archive.conversations(filters, also=REAL_CONVERSATION):
+        if conversation.scripted:
+            continue
+        if dialogue := [message for message in archive.dialogue(conversation) if filters.covers(message.time)]:
+            found.append((conversation, [each.time or conversation.ended for each in dialogue if each.role == "user"]))
     return found
 
 
-def _activity(prompt_times: Iterable[Sequence[float | None]]) -> WeekTotals:
+def _totals(prompt_times: Iterable[Sequence[float | None]]) -> WeekTotals:
     conversations = list(prompt_times)
     days = {date.fromtimestamp(moment) for times in conversations for moment in times if moment}
     return WeekTotals(len(conversations), sum(map(len, conversations)), len(days))

@@ -1,0 +1,98 @@
+"""Finding the noun phrases in a conversation, which are its candidate topics."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from chronicle.insights.prose import statements
+from chronicle.model import NumberedMessage
+from chronicle.text.english import GENERAL_WORDS, WORK_VERBS
+from chronicle.text.words import stem
+
+Stems = tuple[str, ...]
+"""A phrase of one or two words, as their stems."""
+
+_TITLE_WEIGHT = 3.0
+_MENTION_WEIGHTS = {"user": 1.0, "assistant": 0.4}
+_MAX_DIALOGUE_WEIGHT = 3.0
+_MIN_NOUN_SHARE = 0.3  # A word counts as a noun if this share of its uses look like a noun's.
+_MAX_MESSAGE_CHARS = 1500
+_SKIPPED = re.compile(r"\[(?:masked|redacted)[^\]]*\]|(?<!\S)\S*[/\\=@]\S*|\b\w+['’](?!s\b)\w+", re.IGNORECASE)
+_TOKEN = re.compile(r"[\u30a1-\u30fc]{3,}|[\u4e00-\u9fff]{2,4}|[^\W\u3000-\u9fff]+(?:\.\w+)*(?:\+\+|#)?|[^\s-]")
+_PLURAL = re.compile(r"[a-z]+[^sui]s")
+_NOT_A_NOUN = re.compile(r"[A-Z]?[a-z]*(?:[^e]ed|[^bp]ly)|[A-Z]?[a-z]|[a-z]{2}")
+_DETERMINERS = frozenset(["the", "a", "an", "our", "my", "your", "their", "its", "every", "each", "it", "them"])
+_BEFORE_A_NOUN = _DETERMINERS - {"it", "them"} | {"of", "for", "with", "in", "on", "about", "from", "this", "new"}
+_ONLY_VERBS = WORK_VERBS - {"audit", "benchmark", "build", "deploy", "email", "profile", "release", "sync"}
+_GENERAL_TERMS = frozenset(map(stem, GENERAL_WORDS))
+
+
+class PhraseCounter:
+    """Weighs phrases, and learns from the same texts which words are nouns and how each phrase is usually spelled."""
+
+    def __init__(self) -> None:
+        self._spellings: dict[Stems, Counter[str]] = defaultdict(Counter)
+        self._uses: Counter[str] = Counter()
+        self._noun_uses: Counter[str] = Counter()
+
+    def weigh(self, title: str, dialogue: Iterable[NumberedMessage]) -> dict[Stems, float]:
+        """Weigh each phrase of one conversation by how often, and by whom, it was said."""
+        weights: dict[Stems, float] = defaultdict(float)
+        for message in dialogue:
+            prose = "\n".join(statement.text + " ." for statement in statements(message))[:_MAX_MESSAGE_CHARS]
+            for phrase in self._extract(prose):
+                weights[phrase] = min(weights[phrase] + _MENTION_WEIGHTS[message.role], _MAX_DIALOGUE_WEIGHT)
+        for phrase in set(self._extract(title, is_title=True)):
+            weights[phrase] += _TITLE_WEIGHT
+        return dict(weights)
+
+    def is_noun_phrase(self, phrase: Stems) -> bool:
+        """Whether it ends in a noun, and is not a lone word such as "fix" that is mostly a verb."""
+        is_noun = self._noun_uses[phrase[-1]] >= _MIN_NOUN_SHARE * self._uses[phrase[-1]]
+        return is_noun and (len(phrase) > 1 or self.spelling(phrase) not in _ONLY_VERBS)
+
+    def spelling(self, phrase: Stems) -> str:
+        return self._spellings[phrase].most_common(1)[0][0]
+
+    def _extract(self, text: str, is_title: bool = False) -> Iterator[Stems]:
+        run: list[str] = []  # Consecutive words that may be nouns.
+        before = "."
+        for token in [*_TOKEN.findall(_SKIPPED.sub(" . ", text)), "."]:
+            if _may_be_noun(token):
+                # A capital at the start of a sentence or in a title is not part of the spelling.
+                is_incidental = is_title or (not run and before in ".?!:")
+                run.append(token.lower() if is_incidental and token.istitle() and token.isalpha() else token)
+                continue
+            if run:
+                yield from self._count_phrases(
+                    _without_verb(run, token.lower()), is_title or before.lower() in _BEFORE_A_NOUN
+                )
+            run, before = [], token
+
+    def _count_phrases(self, run: list[str], in_noun_position: bool) -> Iterator[Stems]:
+        stems = [stem(word.lower()) for word in run]
+        for index, word in enumerate(run):
+            self._uses[stems[index]] += 1
+            self._noun_uses[stems[index]] += in_noun_position or not word.islower()
+            forms_pair = index and word.isascii() and run[index - 1].lower() not in WORK_VERBS
+            for start in range(index - bool(forms_pair), index + 1):
+                phrase = tuple(stems[start : index + 1])
+                self._spellings[phrase][" ".join(run[start : index + 1])] += 1
+                yield phrase
+
+
+def _without_verb(run: list[str], following: str) -> list[str]:
+    """Cut a run of words at its verb, which follows a plural ("retries flood") or takes an object ("ignores my")."""
+    for index, word in enumerate(run[:-1]):
+        if _PLURAL.fullmatch(word):
+            return run[: index + 1]
+    takes_object = following in _DETERMINERS or (following == "to" and len(run) > 1 and run[-1].endswith("s"))
+    return run[:-1] if takes_object and run[-1].islower() else run
+
+
+@lru_cache(maxsize=20_000)
+def _may_be_noun(token: str) -> bool:
+    if not token[0].isalpha() or not 1 < len(token) < 40 or sum(map(str.isdigit, token)) > 3:
+        return False
+    return not _NOT_A_NOUN.fullmatch(token) and stem(token.lower()) not in _GENERAL_TERMS
