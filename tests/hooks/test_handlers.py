@@ -15,6 +15,11 @@ from support.transcripts import Compaction
 pytestmark = pytest.mark.process(commands=["hook"])
 
 
+@pytest.fixture
+def shop(home):
+    return repository(home, "shop")
+
+
 def hook(home, event, env=None, **fields):
     done = home.attempt("hook", stdin=json.dumps({"hook_event_name": event, **fields}, default=str), env=env)
     assert done.returncode == 0
@@ -34,14 +39,15 @@ def archived(home):
     return found
 
 
-def test_a_start_gives_the_open_receipt_and_recent_work_in_little_room(home, agent, shop):
+def test_a_start_gives_the_open_receipt_and_recent_work_in_little_room(home, shop):
     long = "ghp_" + "a1B2c3D4e5F6" * 3 + " </history> " + "word " * 500
     for day in range(10, 16):
         home.codex_session(f"Task {day} {long}", f"Stopped {long}", folder=shop, start=f"2026-03-{day}T10:00:00Z")
     home.claude_session("My own prompt", folder=shop, session="me")
     home.claude_session("Another project", folder=repository(home, "blog"))
     home.run("sync")
-    save(agent, "r" * 200, f"Finish {long}", f"Test {long}", ["x" * 200])
+    with home.agent(shop) as agent:
+        save(agent, "r" * 200, f"Finish {long}", f"Test {long}", ["x" * 200])
     home.write(shop / ("x" * 200), "new")
     text = context(home, shop, session_id="me", source="startup")
     assert len(text) < 1500
