@@ -1,4 +1,4 @@
-"""It is an archive, not a cache."""
+"""Syncing a changed or vanished file never loses a message."""
 
 import json
 import sqlite3
@@ -13,7 +13,7 @@ from chronicle.model import Conversation, Message
 from support.transcripts import Run
 
 SESSION = "0a1b2c3d-0000-4000-8000-000000000001"
-TALK = ("why does checkout time out?", "The pool is too small.", "make it 20", "Done.")
+DIALOGUE = ("why does checkout time out?", "The pool is too small.", "make it 20", "Done.")
 
 
 def texts(home, *flags):
@@ -22,7 +22,7 @@ def texts(home, *flags):
 
 @pytest.mark.parametrize("fate", ["deleted", "emptied", "cut in half", "garbage"])
 def test_a_conversation_outlives_its_transcript(home, chronicle, fate):
-    transcript = home.claude_session(*TALK, session=SESSION)
+    transcript = home.claude_session(*DIALOGUE, session=SESSION)
     chronicle("sync")
     whole = transcript.read_bytes()
     if fate == "deleted":
@@ -30,20 +30,20 @@ def test_a_conversation_outlives_its_transcript(home, chronicle, fate):
     else:
         transcript.write_bytes({"emptied": b"", "cut in half": whole[: len(whole) // 2], "garbage": b"\0\1\n"}[fate])
     assert home.json("sync")["updated"] == 0
-    assert texts(home, "--all") == [(text, None) for text in TALK]
+    assert texts(home, "--all") == [(text, None) for text in DIALOGUE]
     assert "checkout time out" in chronicle("search", "checkout")
 
 
-def test_what_a_rewritten_transcript_lost_stays_as_an_aside(home, chronicle):
-    home.codex_session(*TALK, session=SESSION)
+def test_messages_removed_from_a_transcript_stay_as_asides(home, chronicle):
+    home.codex_session(*DIALOGUE, session=SESSION)
     chronicle("sync")
-    home.codex_session(*TALK[:2], "use pgbouncer instead", "Set up.", session=SESSION)
-    assert [text for text, _ in texts(home)] == [*TALK[:2], "use pgbouncer instead", "Set up."]
-    assert {text for text, aside in texts(home, "--all") if aside == "superseded"} == set(TALK[2:])
+    home.codex_session(*DIALOGUE[:2], "use pgbouncer instead", "Set up.", session=SESSION)
+    assert [text for text, _ in texts(home)] == [*DIALOGUE[:2], "use pgbouncer instead", "Set up."]
+    assert {text for text, aside in texts(home, "--all") if aside == "superseded"} == set(DIALOGUE[2:])
     assert home.search("make 20")[0]["aside"] == "superseded"
 
 
-def test_numbers_hold_under_appends_across_blocks(home):
+def test_message_numbers_are_stable_under_appends_across_blocks(home):
     steps = [step for n in range(6) for step in (f"step {n}", Run(f"job {n}", f"out{n}x\n" * 30_000), f"done {n}")]
     home.claude_session(*steps, session=SESSION)
     before = home.messages(SESSION, "--all")
@@ -66,8 +66,8 @@ def test_the_index_forgets_exactly_what_an_update_replaced(home, chronicle):
     assert (terms["getuserbyid"], "title2" in terms, "title1" in terms) == (1, True, False)
 
 
-def test_an_index_made_by_another_release_is_rebuilt(home, chronicle):
-    home.claude_session(*TALK)
+def test_an_index_made_by_an_older_release_is_rebuilt(home, chronicle):
+    home.claude_session(*DIALOGUE)
     chronicle("sync")
     with closing(sqlite3.connect(home.base / "chronicle.db")) as db, db:
         db.execute("UPDATE meta SET value = 'other' WHERE key = 'index_version'")
@@ -75,12 +75,12 @@ def test_an_index_made_by_another_release_is_rebuilt(home, chronicle):
     assert len(home.search("pool")) == 1
 
 
-def test_a_new_reader_replaces_its_old_reading(home, chronicle):
+def test_a_new_parser_version_replaces_the_old_parse(home, chronicle):
     from chronicle import settings
     from chronicle.archive.database import connect
     from chronicle.archive.write import load, overwrite
 
-    home.claude_session(*TALK, session=SESSION)
+    home.claude_session(*DIALOGUE, session=SESSION)
     [chat] = home.conversations()
     with connect(settings.load()) as db:
         stored = load(db, chat["id"])
@@ -88,11 +88,11 @@ def test_a_new_reader_replaces_its_old_reading(home, chronicle):
         overwrite(db, stored, stored.conversation, {})
         db.execute("UPDATE conversations SET reader_version = 0")
         db.execute("UPDATE units SET stamp = 'old'")
-    assert texts(home, "--all") == [(text, None) for text in TALK]
+    assert texts(home, "--all") == [(text, None) for text in DIALOGUE]
 
 
-def test_a_subagent_file_may_come_first_and_go_first(home, chronicle):
-    parent = home.claude_session(*TALK, session=SESSION)
+def test_a_subagent_file_may_appear_and_vanish_before_its_parent(home, chronicle):
+    parent = home.claude_session(*DIALOGUE, session=SESSION)
     record = {"type": "assistant", "sessionId": SESSION, "isSidechain": True, "uuid": "s1", "agentId": "a"}
     record |= {"timestamp": "2026-03-20T10:00:15Z", "message": {"content": [{"type": "text", "text": "vorthamble"}]}}
     child = home.write(parent.with_suffix("") / "subagents/agent-a.jsonl", json.dumps(record) + "\n")
@@ -105,9 +105,9 @@ def test_a_subagent_file_may_come_first_and_go_first(home, chronicle):
 
 
 def test_a_log_of_a_known_conversation_is_not_listed_twice(home, chronicle):
-    home.claude_session(*TALK, session=SESSION)
+    home.claude_session(*DIALOGUE, session=SESSION)
     chronicle("sync")
-    turns = f"_**User**_\n\n{TALK[0]}\n\n---\n\n_**Agent**_\n\n{TALK[1]}\n"
+    turns = f"_**User**_\n\n{DIALOGUE[0]}\n\n---\n\n_**Agent**_\n\n{DIALOGUE[1]}\n"
     head = (
         f"<!-- Generated by SpecStory -->\n\n# Checkout\n\n<!-- Claude Code Session {SESSION} (2026-03-20 10:00Z) -->"
     )
@@ -115,7 +115,7 @@ def test_a_log_of_a_known_conversation_is_not_listed_twice(home, chronicle):
     assert [(chat["source"], chat["message_count"]) for chat in home.conversations()] == [("claude-code", 4)]
 
 
-def reading(*said, **details):
+def parsed(*said, **details):
     messages = [Message(("user", "assistant")[place % 2], text) for place, text in enumerate(said)]
     return normalize(Conversation(source="generic", external_id="x", messages=messages, **details))
 
@@ -125,43 +125,46 @@ def dialogue(conversation):
 
 
 def test_only_a_marked_rewind_shortens_a_conversation():
-    assert dialogue(merged(reading(*TALK), reading(*TALK[:2]), True, False)[0]) == list(TALK)
-    rewound = merged(reading(*TALK), reading(*TALK[:2], rewound=True), True, False)[0]
+    assert dialogue(merged(parsed(*DIALOGUE), parsed(*DIALOGUE[:2]), True, False)[0]) == list(DIALOGUE)
+    rewound = merged(parsed(*DIALOGUE), parsed(*DIALOGUE[:2], rewound=True), True, False)[0]
     assert [message.aside for message in rewound.messages] == [None, None, "branch", "branch"]
 
 
-def test_a_reading_that_lacks_its_first_file_keeps_the_start():
-    assert dialogue(merged(reading(*TALK), reading(*TALK[2:], "more", partial=True), True, False)[0]) == [*TALK, "more"]
+def test_a_parse_that_lacks_its_first_file_keeps_the_start():
+    assert dialogue(merged(parsed(*DIALOGUE), parsed(*DIALOGUE[2:], "more", partial=True), True, False)[0]) == [
+        *DIALOGUE,
+        "more",
+    ]
 
 
 def test_an_older_snapshot_changes_nothing():
-    kept, leads = merged(reading(*TALK, snapshot_time=200.0), reading("other", snapshot_time=100.0), False, False)
-    assert (dialogue(kept), len(kept.messages), leads) == (list(TALK), 4, False)
+    kept, leads = merged(parsed(*DIALOGUE, snapshot_time=200.0), parsed("other", snapshot_time=100.0), False, False)
+    assert (dialogue(kept), len(kept.messages), leads) == (list(DIALOGUE), 4, False)
 
 
 @given(st.lists(st.lists(st.sampled_from(["yes", "no", "ok", "ship it", "why?"]), min_size=1, max_size=8), max_size=5))
-def test_no_series_of_rewrites_loses_a_message_or_changes_on_a_second_look(readings):
-    kept = reading("start")
+def test_no_series_of_rewrites_loses_a_message_or_changes_on_a_second_sync(readings):
+    kept = parsed("start")
     for said in readings:
         before = {message.text for message in kept.messages}
-        kept = merged(kept, reading(*said), True, False)[0]
+        kept = merged(kept, parsed(*said), True, False)[0]
         assert before | set(said) == {message.text for message in kept.messages}
         assert len({message.key for message in kept.messages}) == len(kept.messages)
-        assert merged(kept, reading(*said), True, False)[0] == kept
+        assert merged(kept, parsed(*said), True, False)[0] == kept
 
 
-def test_a_shorter_second_file_that_goes_on_later_is_not_dropped(home, chronicle):
-    home.codex_session(*TALK, session=SESSION).rename(home.path / "first.jsonl")
+def test_a_shorter_second_file_that_has_later_messages_is_not_dropped(home, chronicle):
+    home.codex_session(*DIALOGUE, session=SESSION).rename(home.path / "first.jsonl")
     home.codex_session("and the cache?", "Cleared.", session=SESSION, start="2026-03-21T10:00:00Z").rename(
         home.path / "second.jsonl"
     )
     chronicle("import", "first.jsonl", "second.jsonl")
-    assert [text for text, _ in texts(home)] == [*TALK, "and the cache?", "Cleared."]
+    assert [text for text, _ in texts(home)] == [*DIALOGUE, "and the cache?", "Cleared."]
 
 
-def test_a_new_reader_keeps_output_that_the_app_has_since_trimmed():
+def test_a_new_parser_version_keeps_output_that_the_app_has_since_trimmed():
     def with_output(text):
-        conversation = reading("run it")
+        conversation = parsed("run it")
         conversation.messages.append(Message("tool", text, None, "result:1", "tool_result"))
         return conversation
 

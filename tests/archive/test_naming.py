@@ -5,7 +5,7 @@ from support.transcripts import Pause
 SESSION = "0a1b2c3d-0000-4000-8000-000000000001"
 
 
-def test_a_conversation_answers_to_all_its_names(home):
+def test_a_conversation_resolves_by_each_of_its_names(home):
     home.claude_session("first", "a", Pause(45), "second", "b", session=SESSION, title="Cart total bug")
     [chat] = home.conversations()
     for name in (chat["id"], chat["id"][:5].upper(), SESSION, SESSION[:8], "cart TOTAL bug", "latest"):

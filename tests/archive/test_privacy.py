@@ -39,7 +39,7 @@ def test_a_private_folder_is_seen_only_from_inside(home):
         assert insider.search("merger")[0]["id"] == hidden
 
 
-def test_a_private_source_is_for_the_person_alone(home):
+def test_a_private_source_is_hidden_from_every_agent(home):
     home.codex_session("my diagnosis", "I see.")
     home.write(".chronicle/settings.toml", 'private_sources = ["Codex"]\n')
     assert len(home.search("diagnosis")) == 1
@@ -97,6 +97,6 @@ def test_a_secret_in_a_saved_chats_name_stays_out_of_its_file_name(agent):
     assert ("db_password" in seen, "Xk29" in seen) == (True, False)
 
 
-def test_an_agent_cannot_import_a_backup_and_so_shed_its_rules(home, chronicle, agent):
+def test_an_agent_cannot_import_a_backup_to_bypass_its_privacy_rules(home, chronicle, agent):
     chronicle("backup", "copy.zip")
     assert "backup" in agent.error("sync_workspace_data", source_type="local_path", payload=str(home.path / "copy.zip"))

@@ -22,10 +22,10 @@ def archive(tmp_path_factory):
     ("typed", "meant"),
     [("why Webho", "why webhooks"), ("organiza", "organization"), ("org", "organization")],
 )
-def test_an_unfinished_last_word_is_finished(archive, typed, meant):
+def test_an_unfinished_last_word_is_completed(archive, typed, meant):
     assert complete_last_word(archive, typed, Filters()) == meant
 
 
 @pytest.mark.parametrize("typed", ["web", "orga", "webho ", '"webho"', "we", "zebra", "swordf", ""])
-def test_a_word_that_occurs_was_ended_or_starts_only_a_secret_is_left(archive, typed):
+def test_a_known_word_an_ended_word_or_the_start_of_a_secret_is_not_completed(archive, typed):
     assert complete_last_word(archive, typed, Filters()) == typed

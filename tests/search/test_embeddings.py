@@ -26,7 +26,7 @@ needs_extra = pytest.mark.skipif(not has_extra(), reason="the embeddings extra i
 
 @pytest.fixture(scope="module")
 def first_install(tmp_path_factory):
-    """A home in which `embed` has installed the models, and how things stood before. Installing is slow."""
+    """A home in which `embed` has installed the models, and the state before that. Installing is slow."""
     if not has_extra():
         pytest.skip("the embeddings extra is not installed")
     first = Home(tmp_path_factory.mktemp("models").resolve())
@@ -62,7 +62,7 @@ def vector_rows(home):
 
 
 @pytest.mark.process
-def test_a_paraphrase_is_found_only_while_meaning_is_on(first_install, installed):
+def test_a_paraphrase_is_found_only_while_embeddings_are_on(first_install, installed):
     home, puppy = first_install.home, first_install.puppy
     assert first_install.hits_before == []
     assert not first_install.had_models
@@ -88,7 +88,7 @@ def test_the_server_finds_by_meaning_and_picks_up_new_conversations(home, embed)
             assert agent.search(unrelated) == []
 
 
-def test_filters_privacy_and_the_askers_own_context_hold(home, embed):
+def test_filters_privacy_and_the_callers_own_context_still_apply(home, embed):
     home.write(".chronicle/settings.toml", 'private_sources = ["codex"]')
     home.codex_session(*PUPPY)
     asking = home.claude_session(*PUPPY)
@@ -102,14 +102,14 @@ def test_filters_privacy_and_the_askers_own_context_hold(home, embed):
             assert agent.search(PARAPHRASE, **excluding) == [], excluding
 
 
-def test_an_exact_word_in_tool_output_beats_a_likeness(home, embed):
+def test_an_exact_word_in_tool_output_beats_a_similar_meaning(home, embed):
     home.claude_session("The connection was reset by the peer.", "Retry the socket.")
     exact = home.claude_session("Bake it.", Run("make", "note ECONNRESET"), "Done.")
     embed()
     assert ids(home.search("ECONNRESET"))[0] == exact.stem
 
 
-def test_vectors_hold_no_secret_resume_and_go_with_their_messages(home, embed):
+def test_vectors_skip_secrets_can_resume_and_are_deleted_with_their_messages(home, embed):
     for password in ("hunter2hunter2", "correcthorse99"):
         changing = home.claude_session(f"Use DB_PASSWORD={password} there.")
     assert "2 new vectors" in embed()
@@ -121,7 +121,7 @@ def test_vectors_hold_no_secret_resume_and_go_with_their_messages(home, embed):
     assert "0 new vectors" in embed()
 
 
-def test_the_depths_of_a_long_reply_are_embedded_on_request(home, embed):
+def test_the_rest_of_a_long_reply_is_embedded_on_request(home, embed):
     home.claude_session("Recite.", "The sonnet has fourteen lines and a rhyme scheme.\n" * 40 + f"{PUPPY[0]} " * 12)
     embed()
     assert home.search(PARAPHRASE) == []
@@ -143,7 +143,7 @@ def test_the_cross_encoder_tells_an_answer_from_a_mention(home, embed):
     assert answer > 0 > mention > unrelated
 
 
-def test_a_folder_serves_as_the_model_and_a_wrong_one_changes_nothing(home, embed, installed):
+def test_a_folder_can_be_the_model_and_a_wrong_one_changes_nothing(home, embed, installed):
     puppy = home.claude_session(*PUPPY)
     shutil.copytree(next(installed.glob("*all-MiniLM*")), home.path / "mine")
     shutil.copytree(next(installed.glob("*ms-marco*")), home.path / "scorer")
@@ -155,7 +155,7 @@ def test_a_folder_serves_as_the_model_and_a_wrong_one_changes_nothing(home, embe
     assert ids(home.search(PARAPHRASE)) == [puppy.stem]
 
 
-def test_a_damaged_model_leaves_search_by_words(home, embed):
+def test_a_damaged_model_falls_back_to_search_by_words(home, embed):
     home.claude_session(*PUPPY)
     next(home.base.glob("models/*all-MiniLM*/model.onnx")).write_bytes(b"junk")
     with home.agent() as agent:

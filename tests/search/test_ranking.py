@@ -1,4 +1,4 @@
-"""One test for each ingredient that the conversations' scores are made of."""
+"""One test for each factor in a conversation's score."""
 
 import os
 

@@ -68,7 +68,7 @@ def test_no_query_text_is_an_error(home, archive_of):
         check()
 
 
-def test_everything_outside_the_dialogue_is_found_below_it(home):
+def test_text_outside_the_dialogue_is_found_and_ranks_lower(home):
     home.claude_session("said", "The quillomar is here.")
     home.claude_session("output", Run("make", "built quillomar in /opt/brindleWick"), "ok")
     home.claude_session("command", Run("quillomar --init"), "ok")
@@ -128,7 +128,7 @@ def test_filters_apply_before_the_best_passages_are_cut(home):
     assert home.search("retry", "--file", "eed.py") == home.search("retry", "--host", "elsewhere") == []
 
 
-def test_keyword_wants_every_exact_string(home):
+def test_keyword_requires_every_exact_string(home):
     home.claude_session("both", "user_id is null", Run("psql", "a Webhook row"))
     home.claude_session("one", "user_id is fine")
     home.claude_session("near", "the user id of the webhook")
@@ -166,13 +166,13 @@ def test_grep_takes_all_of_any_of_and_context(home):
     assert titles(grep("disk", "--id", "second")) == ["second"]
 
 
-def test_a_runaway_pattern_stops_and_says_how_far_it_came(home):
+def test_a_runaway_pattern_stops_and_says_how_much_it_scanned(home):
     home.claude_session("a" * 200 + "!", "ok")
     [note] = home.json("grep", "(a|aa)+$", "--timeout", 0.2)["notes"]
     assert "time limit of 0.2 s: 0 of 1 conversations" in note
 
 
-def test_a_pattern_that_is_none_is_sought_as_text(home):
+def test_an_invalid_pattern_is_matched_as_plain_text(home):
     home.claude_session("call print( here", "ok")
     found = home.json("grep", "print(")
     assert (len(found["hits"]), "plain text" in found["notes"][0]) == (1, True)

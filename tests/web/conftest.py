@@ -5,7 +5,7 @@ from support.browser import CHROMIUM, DESK, chromium
 from support.home import Home, commands_with_own_process
 from support.web import web
 
-expect.set_options(timeout=20_000)  # For a busy machine: a check that holds returns at once.
+expect.set_options(timeout=20_000)  # For a busy machine: a check that passes returns at once.
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def browser(shared_home):
 
 @pytest.fixture(scope="module")
 def shared_tab(browser, server):
-    """One tab for a module's tests, since opening one takes longer than most of them. Also the faults seen in it."""
+    """One tab for a module's tests, since opening one takes longer than most of them. Also the errors seen in it."""
     faults = []
     with browser.new_context(base_url=server.url, viewport=DESK, timezone_id="UTC") as context:
         context.grant_permissions(["clipboard-read", "clipboard-write"])

@@ -12,7 +12,7 @@ from support.web import web
 
 
 @pytest.mark.process
-def test_the_link_is_the_only_output_and_no_log_holds_the_token(home):
+def test_the_link_is_the_only_output_and_no_log_contains_the_token(home):
     with web(home, "--port", "0", env={"CHRONICLE_LOG_LEVEL": "debug"}) as server:
         assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\?token=[\w-]{32,}", server.link)
         assert server.request(f"/?token={server.token}").status == 200
@@ -39,7 +39,7 @@ def test_a_port_in_use_is_a_clear_error(home, server):
     assert "--port 0" in done.stderr
 
 
-def test_it_finds_new_history_by_itself_and_offers_the_resume_command(home):
+def test_it_finds_new_history_automatically_and_offers_the_resume_command(home):
     home.claude_session("why does checkout time out?", "The pool is too small.", session="abc-123")
     with web(home) as server:
         deadline = time.monotonic() + 60

@@ -20,7 +20,7 @@ def search(page, text):
     page.wait_for_url(re.compile(r"\?q="))
 
 
-def test_the_token_leaves_the_address_and_the_page_stays_open(page, server):
+def test_the_token_leaves_the_url_and_the_page_stays_open(page, server):
     assert page.url == f"{server.url}/"
     page.reload()
     expect(page.locator(".row")).to_have_count(25)
@@ -63,7 +63,7 @@ def test_tool_output_is_fetched_only_when_unfolded(page):
     expect(last).to_contain_text("6 passed")
 
 
-def test_filters_narrow_the_list_and_live_in_the_address(page):
+def test_filters_narrow_the_list_and_are_kept_in_the_url(page):
     expect(page.get_by_label("Machine")).to_have_count(0)
     page.get_by_label("Source").select_option(label="Codex")
     page.get_by_label("Project").select_option(label="orders-api")
@@ -161,7 +161,7 @@ def test_earlier_weeks_are_a_click_away_and_can_be_copied(page):
     assert title in copied
 
 
-def test_compactions_are_listed_by_project_and_lead_to_their_place(page):
+def test_compactions_are_listed_by_project_and_link_to_their_message(page):
     page.goto("/compactions")
     page.get_by_label("Project").select_option(label="logsift")
     expect(page.get_by_role("heading", name="No compactions here")).to_be_visible()

@@ -18,7 +18,7 @@ BROWSER = {"Accept": "text/html"}
 
 @contextmanager
 def embedded(kind="person", **options):
-    """The app as another server would hold it."""
+    """The app as another server, such as the hub, would embed it."""
     app = create_app(settings.load(), TOKEN, viewer=Viewer(kind), **options)
     runner = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
     with create_server(("127.0.0.1", 0)) as listener:
@@ -70,7 +70,7 @@ def test_a_foreign_host_or_origin_is_refused_even_with_the_token(server, headers
     assert server.ask("/", headers).status == 403
 
 
-def test_its_own_names_and_links_from_elsewhere_are_let_in(server):
+def test_its_own_host_names_and_links_from_other_sites_are_allowed(server):
     for headers in (
         {"Origin": server.url},
         {"Host": "localhost:9"},
@@ -107,7 +107,7 @@ def test_the_form_takes_the_token_behind_a_tls_proxy():
             assert hub.request("/sign-in", proxied, {"token": TOKEN, "next": elsewhere}).headers["Location"] == "/"
 
 
-def test_a_read_only_site_offers_no_edit_and_takes_none(home):
+def test_a_read_only_site_offers_no_edit_and_accepts_none(home):
     home.claude_session("hello", "Hello.", session="greeting", title="Before")
     home.run("sync")
     with embedded(read_only=True) as hub:

@@ -72,19 +72,19 @@ def test_history_stays_text_in_every_view(page, path):
     assert not any(each in page.content() for each in (SECRET, "\u202e", "\x1b"))
 
 
-def test_only_web_links_can_be_followed_and_they_tell_nothing_of_the_page(page):
+def test_only_web_links_can_be_followed_and_they_send_no_referrer(page):
     page.goto("/c/hostile")
     links = page.locator("#m2 .prose a[href]").evaluate_all("all => all.map(each => [each.href, each.rel])")
     assert links == [["https://docs.invalid/", "noopener noreferrer"]]
 
 
-def test_what_the_address_says_stays_text_too(page):
+def test_url_parameters_stay_text_too(page):
     for path in (f"/?project={TAG}&topic={TAG}", f"/?since={TAG}", "/c/<img src=x>", f"/c/hostile?at=1.{TAG}"):
         page.goto(path)
         assert page.locator("main :is(img, script)").count() == 0
 
 
-def test_a_secret_is_not_exported_found_or_spelt_out(server):
+def test_a_secret_is_not_exported_found_or_suggested(server):
     for path in ("/c/hostile/export.md", "/c/hostile/export.json", "/c/hostile/text/2"):
         assert "The deploy key is [REDACTED]" in server.ask(path).text
     for how in ("", "exact", "pattern"):

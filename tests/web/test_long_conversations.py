@@ -73,7 +73,7 @@ def test_a_hit_at_the_end_of_huge_output_among_many_steps_is_shown(page):
     assert len(whole.splitlines()) == 20_001
 
 
-def test_the_list_and_the_hits_go_on_past_their_first_page(page):
+def test_the_list_and_the_hits_continue_past_their_first_page(page):
     page.get_by_role("link", name="Show older").scroll_into_view_if_needed()
     expect(page.locator(".row")).to_have_count(47)
     expect(page.locator("#results .eyebrow", has_text="5 Jan")).to_have_count(1)

@@ -16,7 +16,7 @@ def text_of(html):
 
 
 @given(hostile, st.booleans())
-def test_markdown_makes_no_element_or_link_that_could_act(text, typed):
+def test_markdown_makes_no_active_element_or_unsafe_link(text, typed):
     html = str(markdown(text, Highlighter(terms=frozenset({"script"})), typed))
     assert not re.search(r"<(script|img|iframe|style)|<[^>]* href=\"(?!http)", html)
     assert all(re.fullmatch(r'/?\w+( [a-z-]+(="[^"]*")?)*', tag) for tag in re.findall(r"<([^>]*)>", html))

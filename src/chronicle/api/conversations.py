@@ -1,7 +1,6 @@
 """List, read and export conversations."""
 
 from collections.abc import Collection, Iterable, Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -192,7 +191,7 @@ def filter_choices(ctx: Context) -> FilterChoices:
         return totals.filter_choices(archive)
 
 
-def searched_folders(ctx: Context) -> list[tuple[str, Path]]:
+def searched_folders(ctx: Context) -> list[tuple[str, str]]:
     """To explain an empty archive: each app, and where its history was looked for. Empty if there is any history."""
     with ctx.archive() as archive:
         if archive.conversations(limit=1):
@@ -201,7 +200,7 @@ def searched_folders(ctx: Context) -> list[tuple[str, Path]]:
     from chronicle.ingest.discover import folders_of, wanted_sources
 
     apps = (source for source in wanted_sources(ctx.settings) if not source.in_base)
-    return [(app.label, folder) for app in apps for folder in folders_of(app, ctx.settings)[:1]]
+    return [(app.label, str(folder)) for app in apps for folder in folders_of(app, ctx.settings)[:1]]
 
 
 def source_label(name: str) -> str:

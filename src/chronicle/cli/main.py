@@ -103,7 +103,7 @@ def chronicle(ctx: click.Context, demo: bool, chats_folder: str | None) -> None:
         print_result(f"Chronicle now keeps its archive in {folder}.")
         ctx.exit()
     if demo:
-        from chronicle.cli.options import demo_settings
+        from chronicle.api.ingest import demo_settings
 
         ctx.obj = ctx.with_resource(demo_settings())
     else:

@@ -2,10 +2,7 @@
 
 import os
 import sys
-import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -14,11 +11,10 @@ import click
 
 from chronicle import settings
 from chronicle.api.context import Context, Freshness, Viewer, blocking_sync, parse_filters
-from chronicle.archive.reading import Archive
 from chronicle.cli.output import print_note, print_problems, print_result, progress_bar
 from chronicle.errors import ChronicleError, UsageError
 from chronicle.files import make_private_folder
-from chronicle.settings import Options, Settings
+from chronicle.settings import Settings
 from chronicle.text.encoding import decode, replace_surrogates
 
 Command = Callable[..., None]
@@ -91,14 +87,6 @@ def cli_context(settings: Settings, no_sync: bool = False, raw: bool = False) ->
     return Context(settings, Viewer("person", os.getcwd(), session, raw), sync_policy, progress_bar, print_note)
 
 
-def sync_first(settings: Settings, no_sync: bool, complete: bool = False) -> None:
-    cli_context(settings, no_sync).sync("complete" if complete else "recent")
-
-
-def reading(settings: Settings, no_sync: bool, raw: bool = False) -> AbstractContextManager[Archive]:
-    return cli_context(settings, no_sync, raw).archive()
-
-
 def typed_text(words: tuple[str, ...]) -> str:
     """Join the arguments into one text, or read stdin if they are just `-`."""
     if words == ("-",) and not sys.stdin.isatty():
@@ -121,14 +109,3 @@ def choose_base_folder(typed: str) -> None:
         print_note(
             f"The earlier archive and its settings stay in {before.base}. Move that folder's contents to keep them."
         )
-
-
-@contextmanager
-def demo_settings() -> Iterator[Settings]:
-    from chronicle import demo
-    from chronicle.ingest.imports import import_conversations
-
-    with tempfile.TemporaryDirectory(prefix="chronicle-demo-", ignore_cleanup_errors=True) as folder:
-        temporary = Settings(Path(folder), Options(host="laptop"), demo=True)
-        import_conversations(temporary, demo.conversations(time.time()))
-        yield temporary

@@ -1,7 +1,6 @@
 """Search results and lists of conversations as text."""
 
 from collections.abc import Mapping, Sequence
-from os import PathLike
 
 from chronicle.model import ConversationInfo
 from chronicle.render.text import (
@@ -66,7 +65,7 @@ def list_text(conversations: Sequence[ConversationInfo], file_names: Mapping[str
     return "\n".join(truncate_bytes(line, max_bytes // len(lines) - 1) for line in lines)
 
 
-def empty_archive_text(searched_folders: Sequence[tuple[str, PathLike[str]]]) -> str:
+def empty_archive_text(searched_folders: Sequence[tuple[str, str]]) -> str:
     """Where history was looked for, and what to try next. Returns "" if there are no folders."""
     if not searched_folders:
         return ""

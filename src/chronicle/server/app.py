@@ -43,6 +43,7 @@ class ChronicleServer(MCPServer[Any]):
         self._chronicle_settings = settings
         self._viewer = viewer
         self._tools = {tool.name: tool for tool in (tools.all_tools() if tool_specs is None else tool_specs)}
+        self._state: dict[str, Any] = {}
         self._started_at = time.time()
         self._add_prompts()
         self._add_resources()
@@ -107,7 +108,7 @@ class ChronicleServer(MCPServer[Any]):
             viewer = Viewer(self._viewer.kind, self._viewer.folder, replace_surrogates(str(session)))
         else:
             viewer = replace(self._viewer, session_given_at=self._started_at)
-        return Call(settings, viewer, self.sync.refresh, notes=notes, given=given)
+        return Call(settings, viewer, self.sync.refresh, notes=notes, given=given, server_state=self._state)
 
     def _add_prompts(self) -> None:
         @self.prompt(title="Recall past work", description="Find what earlier conversations say about a topic.")

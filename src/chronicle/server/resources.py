@@ -14,7 +14,7 @@ _HANDOFF_TOOLS = ("save_handoff_receipt", "get_handoff_status")
 
 
 def capabilities(call: Call, tool_names: Sequence[str]) -> str:
-    from chronicle.saved.files import client_paths
+    from chronicle.api.saved import client_paths
 
     return dumps(
         {
@@ -27,7 +27,7 @@ def capabilities(call: Call, tool_names: Sequence[str]) -> str:
             },
             "prompts": ["start_session", "recall_past_work"],
             "resources": ["chronicle://capabilities", "chronicle://chats"],
-            "client_paths": client_paths(call.settings),
+            "client_paths": client_paths(call),
             "total_tools": len(tool_names),
             "sources": SOURCE_NAMES,
         }

@@ -17,6 +17,7 @@ class Call(Context):
     """The context of one tool call."""
 
     given: frozenset[str] = frozenset()  # The names of the arguments that the client sent.
+    server_state: dict[str, Any] = {}  # Shared by all of one server's calls, for a tool that must remember something.
 
     @property
     def notes_bytes(self) -> int:

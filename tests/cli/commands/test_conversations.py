@@ -6,7 +6,7 @@ import pytest
 from support.transcripts import Run
 
 SESSION = "0a1b2c3d-0000-4000-8000-000000000001"
-CHAT_KEYS = {"id", "external_id", "source", "title", "project", "host", "started", "ended", "message_count"}
+CONVERSATION_KEYS = {"id", "external_id", "source", "title", "project", "host", "started", "ended", "message_count"}
 HOSTILE = "quillomar \x1b[2J\x1b]0;owned\x07 [bold]x[/bold] [/oops] \x9b1m :smile:"
 
 on_a_terminal = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX pseudo-terminal")
@@ -17,9 +17,9 @@ def test_json_has_the_documented_shapes(home):
     assert home.json("sync").keys() == {"added", "updated", "unchanged", "problems"}
     listed = home.json("list")
     [chat] = listed["conversations"]
-    assert (listed["total"], chat.keys() >= CHAT_KEYS) == (1, True)
+    assert (listed["total"], chat.keys() >= CONVERSATION_KEYS) == (1, True)
     assert (chat["started"], chat["ended"]) == ("2026-03-20T10:00:00Z", "2026-03-20T10:00:20Z")
-    assert home.search("why")[0].keys() >= CHAT_KEYS | {"score", "snippet", "message", "kind"}
+    assert home.search("why")[0].keys() >= CONVERSATION_KEYS | {"score", "snippet", "message", "kind"}
     result = home.messages(SESSION, "--all")[2]
     assert result.keys() == {"number", "role", "kind", "text", "time", "tool", "aside"}
     assert (result["number"], result["tool"]["command"], result["tool"]["outcome"]) == ("1.2", "make", "failed")
@@ -37,7 +37,7 @@ def test_json_has_the_documented_shapes(home):
         (["grep"], "pattern"),
     ],
 )
-def test_bad_usage_exits_2_with_the_mend(home, arguments, said):
+def test_bad_usage_exits_2_with_a_remedy(home, arguments, said):
     done = home.attempt(*arguments)
     assert (done.returncode, done.stdout, said in done.stderr) == (2, "", True)
 
@@ -59,7 +59,7 @@ def test_piped_output_is_plain_text(home, chronicle):
 
 @pytest.mark.process
 @on_a_terminal
-def test_a_terminal_gets_highlights_tables_and_charts_but_no_recalled_escapes(home):
+def test_a_terminal_gets_highlights_tables_and_charts_but_no_escape_codes_from_history(home):
     from support.terminal import Terminal
 
     home.claude_session(HOSTILE, "Noted.", session=SESSION, title="Plain")

@@ -32,7 +32,7 @@ def test_secrets_are_masked_unless_raw_and_never_name_a_file(home, chronicle, fo
     assert KEY[4:12] not in file.name
 
 
-def test_markdown_keeps_its_outline_whatever_the_messages_hold(home, chronicle):
+def test_markdown_keeps_its_outline_whatever_the_messages_contain(home, chronicle):
     home.claude_session("see\n```py\nopen(", "Close it.\x1b[2J", title="<b>a</b> *b*")
     home.codex_session("not this", "No.")
     text = chronicle("export", "--source", "claude-code")

@@ -1,4 +1,4 @@
-def test_tags_title_and_type_outlive_a_new_reading_and_filter_lists(home, chronicle):
+def test_tags_title_and_type_survive_a_sync_and_filter_lists(home, chronicle):
     name = home.claude_session("Why do webhooks repeat?", "No key.").stem
     home.claude_session("Something else", "ok")
     reply = chronicle(

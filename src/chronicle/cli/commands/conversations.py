@@ -139,7 +139,7 @@ def tag_command(
 
     With only an ID, it shows the conversation's tags and every earlier change.
     """
-    from chronicle.api import tags as annotations
+    from chronicle.api import annotations
 
     if remove and (replace_all or not tags):
         raise UsageError("--remove needs the tags to remove, and can't be combined with --set. Nothing was changed.")
@@ -151,11 +151,9 @@ def tag_command(
         type=kind,
         note=note,
     )
-    if update == annotations.AnnotationUpdate(note=note):
-        conversation = api.locate(ctx, name).conversation
+    conversation, changes = annotations.update(ctx, name, update)
+    if update.is_empty:
         changes = list(conversation.annotations.changes)
-    else:
-        conversation, changes = annotations.update(ctx, name, update)
     if as_json:
         print_json(annotations_json(conversation))
     else:

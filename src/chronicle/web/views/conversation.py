@@ -8,12 +8,11 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from chronicle.api import conversations, handoff, notes
-from chronicle.api import tags as annotations
+from chronicle.api import annotations, conversations, handoff, notes
+from chronicle.api.annotations import AnnotationUpdate
 from chronicle.api.context import Context
 from chronicle.api.conversations import ALL_EXTRAS
 from chronicle.api.search import Highlighter, query_terms
-from chronicle.api.tags import AnnotationUpdate
 from chronicle.errors import ChronicleError, NotFoundError
 from chronicle.model import NumberedMessage
 from chronicle.render.conversation import conversation_markdown
