@@ -1,29 +1,39 @@
+"""`chronicle setup`."""
+
 import sys
 
 import click
 
+from chronicle.api.context import Context, Viewer
+from chronicle.cli.output import print_note, progress_bar
 from chronicle.settings import Settings
 
 
 @click.command("setup")
 @click.option("-y", "--yes", is_flag=True, help="Ask nothing: set up every app found, with hooks and the skill.")
-@click.option("--hooks/--no-hooks", default=None, help="Brief each new conversation, and archive it as it ends.")
-@click.option("--skill/--no-skill", default=None, help="Teach agents when to look at history.")
+@click.option("--hooks/--no-hooks", default=None, help="Add hooks that brief new conversations and archive ended ones.")
+@click.option("--skill/--no-skill", default=None, help="Add the skill that tells agents when to search history.")
 @click.pass_obj
 def setup_command(settings: Settings, yes: bool, hooks: bool | None, skill: bool | None) -> None:
-    """Find your history, add Chronicle to your apps, and index."""
+    """Add Chronicle to your apps and index your history."""
     # `--help` loads every command, and shouldn't wait for the wizard's libraries.
-    from chronicle.cli.wizard import look, plan, run
-    from chronicle.text.encoding import decode
+    from chronicle.cli.wizard.apply import apply_plan
+    from chronicle.cli.wizard.panels import print_welcome
+    from chronicle.cli.wizard.plan import default_plan, plan_from_answers
 
+    # No sync policy: nothing may be written before the plan is confirmed, and the plan ends with its own sync.
+    ctx = Context(settings, Viewer("person"), progress=progress_bar, on_note=print_note)
     if yes:
-        chosen = plan.unattended(settings, hooks is not False, skill is not False)
+        plan = default_plan(settings, hooks is not False, skill is not False)
     elif sys.stdin.isatty():
-        from chronicle.cli.wizard.questions import interview
+        from chronicle.cli.wizard.questions import ask_for_plan
 
-        look.welcome(settings)
-        chosen = interview(settings, hooks, skill)
+        print_welcome(ctx)
+        plan = ask_for_plan(settings, hooks, skill)
     else:
-        chosen = plan.piped(settings, decode(sys.stdin.buffer.read()).splitlines(), bool(hooks), bool(skill))
-    if not run.carry_out(chosen, settings):
+        from chronicle.text.encoding import decode
+
+        # Answers may come from a file that a person saved, in whatever encoding their editor chose.
+        plan = plan_from_answers(settings, decode(sys.stdin.buffer.read()).splitlines(), bool(hooks), bool(skill))
+    if not apply_plan(ctx, plan):
         raise click.exceptions.Exit(1)

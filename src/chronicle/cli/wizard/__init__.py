@@ -1,1 +1,1 @@
-"""`chronicle setup`: make a plan, from questions or without them, and only then carry it out."""
+"""The setup wizard. It makes a plan, from questions, flags or piped answers, and changes nothing until it applies it."""

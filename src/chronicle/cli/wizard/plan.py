@@ -1,4 +1,4 @@
-"""What setup is going to do. Making a plan changes nothing."""
+"""The plan of what setup will do, and the two ways to make one without asking questions."""
 
 import os
 import shlex
@@ -12,12 +12,9 @@ from msgspec import Struct
 
 from chronicle.clients.registry import Client, find_client, known_clients
 from chronicle.errors import ChronicleError, UsageError
-from chronicle.ingest.imports import readings
-from chronicle.maintenance.backup import can_unpack
-from chronicle.model import Problem
 from chronicle.settings import Settings
 
-# The menu of chronicle-mcp-server 1.6.2, which scripts answer by number.
+# The app menu of chronicle-mcp-server 1.6.2. Existing scripts pick from it by number.
 _OLD_MENU = (
     "cursor",
     "vscode",
@@ -29,32 +26,36 @@ _OLD_MENU = (
     "antigravity",
     "kiro",
 )
-_OLD_OTHER = "10"
+_OLD_OTHER = "10"  # "Another app", whose name is on the next line.
 
 
-class Plan(Struct):
+class SetupPlan(Struct):
     base: Path
     clients: list[Client] = []
     export: Path | None = None
     private_export: bool = False
     hooks: bool = False
     skill: bool = False
-    failures: list[str] = []  # Answers that can't be followed. The rest of the plan still is.
+    failures: list[str] = []  # Errors in piped answers. The rest of the plan is still applied.
 
 
-def unattended(settings: Settings, hooks: bool, skill: bool) -> Plan:
-    return Plan(settings.base, [client for client in known_clients() if client.detected], hooks=hooks, skill=skill)
+def default_plan(settings: Settings, hooks: bool, skill: bool) -> SetupPlan:
+    """Plan to set up every app that is installed."""
+    installed = [client for client in known_clients() if client.detected]
+    return SetupPlan(settings.base, installed, hooks=hooks, skill=skill)
 
 
-def piped(settings: Settings, lines: Iterable[str], hooks: bool, skill: bool) -> Plan:
-    """The answers that 1.6.2 reads: an export, a folder, app numbers, and the other app's name after number 10."""
+def plan_from_answers(settings: Settings, lines: Iterable[str], hooks: bool, skill: bool) -> SetupPlan:
+    """Read the answers that 1.6.2 takes, one on each line: an export, a folder, and comma-separated app numbers."""
     answers = (line.strip() for line in lines)
     export = next(answers, None)
     if export is None:
-        raise UsageError("There is no terminal to ask questions on. Run `chronicle setup --yes` to accept them all.")
+        raise UsageError(
+            "There is no terminal to ask questions on. Run `chronicle setup --yes` to set up every app found."
+        )
     folder, picks = next(answers, ""), next(answers, "")
-    plan = Plan(typed_path(folder) if folder else settings.base, hooks=hooks, skill=skill)
-    plan.export = typed_path(export) if export else None
+    plan = SetupPlan(parse_path(folder) if folder else settings.base, hooks=hooks, skill=skill)
+    plan.export = parse_path(export) if export else None
     numbered = {str(number): name for number, name in enumerate(_OLD_MENU, start=1)}
     for pick in dict.fromkeys(filter(None, map(str.strip, picks.split(",")))):
         try:
@@ -64,8 +65,8 @@ def piped(settings: Settings, lines: Iterable[str], hooks: bool, skill: bool) ->
     return plan
 
 
-def unquoted(typed: str) -> str:
-    """A path as a terminal pastes it when a file is dragged in: quoted, escaped, or a file URL."""
+def unquote_path(typed: str) -> str:
+    """Undo the quoting, escaping or `file://` prefix that a terminal adds when a file is dragged into it."""
     text = typed.strip().removeprefix("& ")  # PowerShell adds the ampersand.
     if os.path.exists(os.path.expanduser(text)):
         return text
@@ -77,34 +78,5 @@ def unquoted(typed: str) -> str:
     return url2pathname(urlsplit(text).path) if text.startswith("file://") else text
 
 
-def typed_path(typed: str) -> Path:
-    return Path(os.path.abspath(os.path.expanduser(unquoted(typed))))
-
-
-def folder_problem(folder: Path) -> str:
-    """Why the archive can't be kept there, or nothing. The path comes last, since a prompt cuts a long line."""
-    nearest = next((each for each in (folder, *folder.parents) if os.path.exists(each)), None)
-    if nearest is None:
-        return f"There is no drive {folder.anchor}."
-    if not nearest.is_dir():
-        return f"This is a file, not a folder: {nearest}"
-    return "" if os.access(nearest, os.W_OK) else f"You can't write to {nearest}"
-
-
-def holds_an_archive(base: Path) -> bool:
-    """One of 1.6.2 counts too: that is only chats in files."""
-    there = Settings(base)
-    return there.archive_file.exists() or any(there.chats_folder.rglob("*.json*")) or any(base.glob("[!.]*.json"))
-
-
-def export_source(path: Path) -> str:
-    """The source of the first conversation there. Raises ChronicleError, with the reason, if there is none."""
-    if can_unpack(path):
-        raise ChronicleError(f"{path.name} is a backup. Leave this empty, and afterwards run `chronicle import` on it.")
-    reason = "It holds no conversation."
-    for _, reading in readings(path):
-        for found in reading:
-            if not isinstance(found, Problem):
-                return found.source
-            reason = found.reason
-    raise ChronicleError(f"Can't import {path.name}. {reason}")
+def parse_path(typed: str) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(unquote_path(typed))))

@@ -1,5 +1,6 @@
-"""The wizard's questions. They only make a plan, so leaving at any of them changes nothing."""
+"""The wizard's questions. They only make a plan, so quitting at any of them changes nothing."""
 
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,12 @@ import questionary
 from questionary import Choice
 from questionary.prompts.path import GreatUXPathCompleter
 
+from chronicle.api.conversations import source_label
+from chronicle.api.ingest import export_source
 from chronicle.cli.client_changes import short_path
 from chronicle.cli.output import print_note
-from chronicle.cli.wizard.look import PURPLE, PURPLE_LIGHT, preview, source_label
-from chronicle.cli.wizard.plan import Plan, export_source, folder_problem, holds_an_archive, typed_path, unquoted
+from chronicle.cli.wizard.panels import PURPLE, PURPLE_LIGHT, print_plan
+from chronicle.cli.wizard.plan import SetupPlan, parse_path, unquote_path
 from chronicle.clients.launcher import base_is_pinned
 from chronicle.clients.registry import Client, find_client, known_clients
 from chronicle.errors import ChronicleError
@@ -33,11 +36,11 @@ _STYLE = questionary.Style(
 _ANOTHER = "another"
 
 
-def interview(settings: Settings, hooks: bool | None, skill: bool | None) -> Plan:
-    """`hooks` and `skill` are asked unless the command line has answered them."""
+def ask_for_plan(settings: Settings, hooks: bool | None, skill: bool | None) -> SetupPlan:
+    """Ask the questions and return the confirmed plan, or exit. `hooks` and `skill` are asked only if they are None."""
     try:
-        plan = _plan(settings, hooks, skill)
-        preview(plan)
+        plan = _ask_all(settings, hooks, skill)
+        print_plan(plan)
         if _confirm("Go ahead?", True):
             return plan
     except (KeyboardInterrupt, EOFError):
@@ -46,14 +49,14 @@ def interview(settings: Settings, hooks: bool | None, skill: bool | None) -> Pla
     raise click.exceptions.Exit(1)
 
 
-def _plan(settings: Settings, hooks: bool | None, skill: bool | None) -> Plan:
-    plan = Plan(settings.base, export=_export(), hooks=bool(hooks), skill=bool(skill))
+def _ask_all(settings: Settings, hooks: bool | None, skill: bool | None) -> SetupPlan:
+    plan = SetupPlan(settings.base, export=_ask_export(), hooks=bool(hooks), skill=bool(skill))
     if plan.export:
         label = source_label(export_source(plan.export))
-        plan.private_export = _confirm(f"Keep {label} chats private, so that only you see them and no agent?", False)
+        plan.private_export = _confirm(f"Keep {label} chats private, so that no agent can see them?", False)
     if not base_is_pinned():
-        plan.base = _folder(settings.base)
-    plan.clients = _clients()
+        plan.base = _ask_folder(settings.base)
+    plan.clients = _ask_clients()
     if hooks is None and any(client.hooks for client in plan.clients):
         plan.hooks = _confirm("Add hooks, which brief each new chat and archive it as it ends?", False)
     if skill is None and any(client.skills for client in plan.clients):
@@ -62,7 +65,7 @@ def _plan(settings: Settings, hooks: bool | None, skill: bool | None) -> Plan:
 
 
 def _confirm(message: str, default: bool) -> bool:
-    # Without waiting for Enter, the Enter that people type after `y` would answer the next question.
+    # With auto_enter, the Enter that users type after `y` would answer the next question.
     return bool(_ask(questionary.confirm, message, default=default, auto_enter=False))
 
 
@@ -70,67 +73,86 @@ def _ask(kind: Any, message: str, **options: Any) -> Any:
     return kind(message, qmark="◆", style=_STYLE, **options).unsafe_ask()
 
 
-def _ask_path(message: str, problem: Callable[[str], str | None], only_folders: bool = False) -> str:
-    """Paths complete on Tab alone: a menu that opened by itself would swallow the Enter after a pasted path."""
+def _ask_path(message: str, check: Callable[[str], str | None], only_folders: bool = False) -> str:
+    """Ask until the answer is empty or passes the check, which may return or raise the reason for a failure."""
 
     def validate(typed: str) -> bool | str:
         try:
-            return (typed.strip() and problem(typed)) or True
+            return (typed.strip() and check(typed)) or True
         except ChronicleError as error:
             return str(error)
 
     completer = GreatUXPathCompleter(only_directories=only_folders, expanduser=True)
-    quiet = {"validate_while_typing": False, "complete_while_typing": False}
-    return str(_ask(questionary.text, message, validate=validate, completer=completer, **quiet)).strip()
+    # Complete only on Tab: a menu that opened by itself would swallow the Enter after a pasted path.
+    options = {"validate_while_typing": False, "complete_while_typing": False}
+    return str(_ask(questionary.text, message, validate=validate, completer=completer, **options)).strip()
 
 
-def _export() -> Path | None:
-    def problem(typed: str) -> None:
-        export_source(typed_path(typed))
+def _ask_export() -> Path | None:
+    def check(typed: str) -> None:
+        export_source(parse_path(typed))
 
-    typed = _ask_path("Import a ChatGPT or Claude export? Drag it here, or Enter to skip:", problem)
-    return typed_path(typed) if typed else None
+    typed = _ask_path("Import a ChatGPT or Claude export? Drag it here, or Enter to skip:", check)
+    return parse_path(typed) if typed else None
 
 
-def _folder(present: Path) -> Path:
+def _ask_folder(current: Path) -> Path:
     typed = _ask_path(
-        f"Folder for the archive (Enter for {short_path(present)}):",
-        lambda typed: folder_problem(typed_path(typed)),
+        f"Folder for the archive (Enter for {short_path(current)}):",
+        lambda typed: _check_folder(parse_path(typed)),
         only_folders=True,
     )
-    chosen = typed_path(typed) if typed else present
-    if chosen.resolve() == present.resolve():
-        return present
-    if not holds_an_archive(present):
+    chosen = parse_path(typed) if typed else current
+    if chosen.resolve() == current.resolve():
+        return current
+    if not _has_archive(current):
         return chosen
     choices = [
-        Choice(f"Keep using {short_path(present)}", present),
+        Choice(f"Keep using {short_path(current)}", current),
         Choice(f"Use {short_path(chosen)}; the old archive and its settings stay where they are, unused", chosen),
     ]
     return Path(
-        _ask(questionary.select, f"{short_path(present)} already holds an archive.", choices=choices, pointer="❯")
+        _ask(questionary.select, f"{short_path(current)} already holds an archive.", choices=choices, pointer="❯")
     )
 
 
-def _clients() -> list[Client]:
+def _ask_clients() -> list[Client]:
     known = sorted(known_clients(), key=lambda client: not client.detected)
     choices = [Choice(client.label, client.name, checked=client.detected) for client in known]
     picked = _ask(
         questionary.checkbox,
         "Which apps should get Chronicle?",
         choices=[*choices, Choice("Another app or settings file…", _ANOTHER)],
-        instruction="(↑↓ to move, Space to tick, Enter to go on)",
+        instruction="(↑↓ to move, Space to tick, Enter to continue)",
         pointer="❯",
     )
     clients = [client for client in known if client.name in picked]
-    return clients + [other for other in _others() if other not in clients] if _ANOTHER in picked else clients
+    return (
+        clients + [other for other in _ask_other_clients() if other not in clients] if _ANOTHER in picked else clients
+    )
 
 
-def _others() -> Iterator[Client]:
-    def problem(typed: str) -> None:
-        find_client(unquoted(typed))
+def _ask_other_clients() -> Iterator[Client]:
+    def check(typed: str) -> None:
+        find_client(unquote_path(typed))
 
     message = "The app's name, or the path of its settings file:"
-    while typed := _ask_path(message, problem):
-        yield find_client(unquoted(typed))
-        message = "One more? Enter to go on:"
+    while typed := _ask_path(message, check):
+        yield find_client(unquote_path(typed))
+        message = "One more? Enter to skip:"
+
+
+def _check_folder(folder: Path) -> str:
+    """Return why the archive can't be kept settings, or "". The path comes last, because the prompt truncates lines."""
+    nearest = next((path for path in (folder, *folder.parents) if os.path.exists(path)), None)
+    if nearest is None:
+        return f"There is no drive {folder.anchor}."
+    if not nearest.is_dir():
+        return f"This is a file, not a folder: {nearest}"
+    return "" if os.access(nearest, os.W_OK) else f"You can't write to {nearest}"
+
+
+def _has_archive(base: Path) -> bool:
+    """Whether the folder has an archive, or the saved chats that were all that 1.6.2 kept."""
+    settings = Settings(base)
+    return settings.archive_file.exists() or any(settings.chats_folder.rglob("*.json*")) or any(base.glob("[!.]*.json"))
