@@ -102,6 +102,7 @@ class ConfigFile:
         self._text, self._data = text, data
 
     def _record_if_blank(self, keys: Keys) -> None:
+        """Remember the text of an empty or missing value before filling it, for `_restore_if_blank`."""
         if self._syntax is jsonc and not self.get(*keys):
             written = jsonc.source_text(self._text, keys)
             if written is None or written == "null" or not written[1:-1].strip():
@@ -113,11 +114,10 @@ class ConfigFile:
         written = jsonc.source_text(self._text, keys)
         if written is not None and not written[1:-1].strip():  # Otherwise the user has added a comment inside it.
             original = self._edited.blanks.pop(_dotted(keys))
-            self._text = (
-                jsonc.delete(self._text, keys)
-                if original is None
-                else jsonc.replace_source_text(self._text, keys, original)
-            )
+            if original is None:
+                self._text = jsonc.delete(self._text, keys)
+            else:
+                self._text = jsonc.replace_source_text(self._text, keys, original)
             self._data = jsonc.loads(self._text)
 
 

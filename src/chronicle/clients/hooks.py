@@ -17,9 +17,10 @@ _CHRONICLE_HOOK = re.compile(r"""(?:^|[\s/\\'"])chronicle(?:\.exe)?['"]? hook$""
 def shell_command(spec: HookSpec, launcher: Launcher) -> str:
     """Return the hook's command, quoted for the shell in which the client runs it.
 
-    It sets no variable but the base folder, because a hook inherits the others from the client that it archives.
+    It sets no variable but the base folder, because the client tells a hook where its history is.
     """
-    base, (program, *arguments) = launcher.env.get(BASE_VARIABLE), (*launcher.command, "hook")
+    base = launcher.env.get(BASE_VARIABLE)
+    program, *arguments = (*launcher.command, "hook")
     if sys.platform == "win32":
         program = program.replace("\\", "/")  # Every Windows shell accepts forward slashes unquoted.
         if not spec.bash_on_windows:

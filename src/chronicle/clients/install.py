@@ -41,8 +41,9 @@ def add(
 
 def remove(client: Client, *, dry_run: bool = False) -> list[ClientChange]:
     """Remove the entry, hooks and skill. Report only the parts that were present or couldn't be checked."""
-    # A file that was given by path may be the hooks file of another profile, so look for hooks in it too.
-    hook_files = [client.hooks.file] if client.hooks else [] if client.key else client.files
+    hook_files: tuple[Path, ...] = (client.hooks.file,) if client.hooks else ()
+    if not client.key:  # A file that was given by path may be the hooks file of another profile.
+        hook_files = client.files
     changes = [_remove_part(client, "server", file, entry.uninstall, dry_run) for file in client.files]
     failed = {change.file for change in changes if change.outcome == "failed"}
     changes += [

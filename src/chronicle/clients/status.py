@@ -14,7 +14,7 @@ from chronicle.clients.config_file import ConfigError, ConfigFile
 from chronicle.clients.probe import StartError, probe
 from chronicle.clients.registry import Client, all_clients
 
-# `absent`: the client has no entry. `untried`: it has one, which was not started.
+# `absent`: the client has no entry. `untried`: it has one, which has not been started yet.
 ClientState = Literal["works", "untried", "absent", "broken"]
 
 
@@ -30,13 +30,13 @@ class ClientStatus(Struct):
     skill: bool = False
 
 
-def client_statuses(*, start: bool = True) -> list[ClientStatus]:
+def client_statuses() -> list[ClientStatus]:
     """Check every client that is installed or has an entry. A command that several entries share is started once."""
     start_once = cache(_start)
     statuses = []
     for client in all_clients():
         status, found = _read_status(client)
-        if found and status.state == "untried" and start:
+        if found and status.state == "untried":
             status.state, status.detail = start_once(tuple(found.command), tuple(found.env.items()))
         if status.state in ("absent", "broken") and not status.mend:
             status.mend = f"Run `chronicle add {shlex.quote(client.name)}`."
@@ -74,10 +74,8 @@ def _installs_from_pypi(command: list[str]) -> bool:
     runners = {Path(word).stem.lower() for word in command}
     if not runners & {"uvx", "pipx"} and not runners >= {"uv", "tool"}:
         return False
-    packages = [value for option, value in pairwise(arguments) if option in ("--from", "--spec") and value][
-        :1
-    ] or arguments
-    return any("chronicle" in word and not set(word) & set("/\\") for word in packages)
+    specs = [value for option, value in pairwise(arguments) if option in ("--from", "--spec") and value]
+    return any("chronicle" in word and not set(word) & set("/\\") for word in specs[:1] or arguments)
 
 
 def _start(command: tuple[str, ...], env: tuple[tuple[str, str], ...]) -> tuple[ClientState, str]:

@@ -111,9 +111,8 @@ def _ask_folder(current: Path) -> Path:
         Choice(f"Keep using {short_path(current)}", current),
         Choice(f"Use {short_path(chosen)}; the old archive and its settings stay where they are, unused", chosen),
     ]
-    return Path(
-        _ask(questionary.select, f"{short_path(current)} already holds an archive.", choices=choices, pointer="❯")
-    )
+    question = f"{short_path(current)} already holds an archive."
+    return Path(_ask(questionary.select, question, choices=choices, pointer="❯"))
 
 
 def _ask_clients() -> list[Client]:
@@ -127,9 +126,9 @@ def _ask_clients() -> list[Client]:
         pointer="❯",
     )
     clients = [client for client in known if client.name in picked]
-    return (
-        clients + [other for other in _ask_other_clients() if other not in clients] if _ANOTHER in picked else clients
-    )
+    if _ANOTHER in picked:
+        clients += [other for other in _ask_other_clients() if other not in clients]
+    return clients
 
 
 def _ask_other_clients() -> Iterator[Client]:
@@ -143,7 +142,7 @@ def _ask_other_clients() -> Iterator[Client]:
 
 
 def _check_folder(folder: Path) -> str:
-    """Return why the archive can't be kept settings, or "". The path comes last, because the prompt truncates lines."""
+    """Return why the archive can't be kept there, or "". The path comes last, because the prompt truncates lines."""
     nearest = next((path for path in (folder, *folder.parents) if os.path.exists(path)), None)
     if nearest is None:
         return f"There is no drive {folder.anchor}."
@@ -153,6 +152,6 @@ def _check_folder(folder: Path) -> str:
 
 
 def _has_archive(base: Path) -> bool:
-    """Whether the folder has an archive, or the saved chats that were all that 1.6.2 kept."""
+    """Whether the folder has an archive, or saved chats from 1.6.2, which had no archive file."""
     settings = Settings(base)
     return settings.archive_file.exists() or any(settings.chats_folder.rglob("*.json*")) or any(base.glob("[!.]*.json"))
