@@ -29,7 +29,7 @@ def setup_command(settings: Settings, yes: bool, hooks: bool | None, skill: bool
         from chronicle.cli.wizard.questions import ask_for_plan
 
         print_welcome(ctx)
-        plan = ask_for_plan(settings, hooks, skill)
+        plan = ask_for_plan(ctx, hooks, skill)
     else:
         from chronicle.text.encoding import decode
 

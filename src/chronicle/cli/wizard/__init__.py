@@ -1,1 +1,1 @@
-"""The setup wizard. It makes a plan, from questions, flags or piped answers, and changes nothing until it applies it."""
+"""The setup wizard. It makes a plan from questions, flags or piped answers, and only then changes anything."""

@@ -65,7 +65,7 @@ def _add_to_clients(settings: Settings, plan: SetupPlan) -> list[ClientChange]:
 
 def _import_export(ctx: Context, export: Path, private: bool) -> list[str]:
     """Import the export, and return the names of the sources that were made private."""
-    first_source = ingest.export_source(export)
+    first_source = ingest.export_source(ctx, export)
     if private:  # Before the import, so that no running agent sees the conversations even for a moment.
         set_private(ctx, PrivateTarget("source", first_source))
     report = ingest.import_paths(ctx, [export]).report

@@ -30,7 +30,7 @@ _Row = tuple[str, str | Text]
 
 
 def print_welcome(ctx: Context) -> None:
-    found = [(source.label, pluralize(count, "conversation")) for source, count in count_histories(ctx) if count]
+    found = [(label, pluralize(count, "conversation")) for label, count in count_histories(ctx) if count]
     heading = "History found on this machine:" if found else "No history yet. Chronicle will pick it up as you chat."
     intro = Text("Private, offline memory for your coding agents.\n", "dim")
     _print_panel(f"Chronicle {__version__}", intro, Text(heading), _grid(found))

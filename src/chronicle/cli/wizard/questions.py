@@ -10,6 +10,7 @@ import questionary
 from questionary import Choice
 from questionary.prompts.path import GreatUXPathCompleter
 
+from chronicle.api.context import Context
 from chronicle.api.conversations import source_label
 from chronicle.api.ingest import export_source
 from chronicle.cli.client_changes import short_path
@@ -36,10 +37,10 @@ _STYLE = questionary.Style(
 _ANOTHER = "another"
 
 
-def ask_for_plan(settings: Settings, hooks: bool | None, skill: bool | None) -> SetupPlan:
+def ask_for_plan(ctx: Context, hooks: bool | None, skill: bool | None) -> SetupPlan:
     """Ask the questions and return the confirmed plan, or exit. `hooks` and `skill` are asked only if they are None."""
     try:
-        plan = _ask_all(settings, hooks, skill)
+        plan = _ask_all(ctx, hooks, skill)
         print_plan(plan)
         if _confirm("Go ahead?", True):
             return plan
@@ -49,13 +50,13 @@ def ask_for_plan(settings: Settings, hooks: bool | None, skill: bool | None) -> 
     raise click.exceptions.Exit(1)
 
 
-def _ask_all(settings: Settings, hooks: bool | None, skill: bool | None) -> SetupPlan:
-    plan = SetupPlan(settings.base, export=_ask_export(), hooks=bool(hooks), skill=bool(skill))
+def _ask_all(ctx: Context, hooks: bool | None, skill: bool | None) -> SetupPlan:
+    plan = SetupPlan(ctx.settings.base, export=_ask_export(ctx), hooks=bool(hooks), skill=bool(skill))
     if plan.export:
-        label = source_label(export_source(plan.export))
+        label = source_label(export_source(ctx, plan.export))
         plan.private_export = _confirm(f"Keep {label} chats private, so that no agent can see them?", False)
     if not base_is_pinned():
-        plan.base = _ask_folder(settings.base)
+        plan.base = _ask_folder(ctx.settings.base)
     plan.clients = _ask_clients()
     if hooks is None and any(client.hooks for client in plan.clients):
         plan.hooks = _confirm("Add hooks, which brief each new chat and archive it as it ends?", False)
@@ -88,9 +89,9 @@ def _ask_path(message: str, check: Callable[[str], str | None], only_folders: bo
     return str(_ask(questionary.text, message, validate=validate, completer=completer, **options)).strip()
 
 
-def _ask_export() -> Path | None:
+def _ask_export(ctx: Context) -> Path | None:
     def check(typed: str) -> None:
-        export_source(parse_path(typed))
+        export_source(ctx, parse_path(typed))
 
     typed = _ask_path("Import a ChatGPT or Claude export? Drag it here, or Enter to skip:", check)
     return parse_path(typed) if typed else None
