@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from chronicle.archive.merge import DETAILS, content_key
 from chronicle.errors import UsageError
 from chronicle.model import Annotations, Conversation, Message
-from chronicle.sources.kit.jsonl import decode_transcript
+from chronicle.text.encoding import decode_transcript
 
 _TEXT_SUFFIXES = (".json", ".gz", ".md", ".bak", ".toml", ".txt", ".jsonl")
 _GZIP_MAGIC = b"\x1f\x8b"

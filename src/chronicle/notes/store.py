@@ -104,11 +104,3 @@ def _batch_id_in(path: Path) -> str:
 def _origin_id(batch_id: str) -> str:
     """A batch's id, which is also its note's external id, starts with the id of the batch's conversation."""
     return batch_id.partition("-")[0]
-
-
-# Until the page calls `api.notes`.
-notes = find_in_project
-
-
-def drawn_from(note: ConversationInfo) -> str:
-    return _origin_id(note.external_id)

@@ -8,11 +8,11 @@ from support.saved import move_in, stored, texts
 TOOL = "maintain_storage"
 
 
-def save(agent, name, *said, **arguments):
-    agent.call("manage_session_state", action="save", conversation_name=name, messages=plain(*said), **arguments)
+def save(agent, name, *messages, **arguments):
+    agent.call("manage_session_state", action="save", conversation_name=name, messages=plain(*messages), **arguments)
 
 
-def test_compress_packs_old_chats_which_keep_their_names_and_every_message(home):
+def test_compressed_chats_keep_their_names_and_every_message(home):
     move_in(home)
     long = [f"message {number}" for number in range(30)]
     home.write(
@@ -34,10 +34,10 @@ def test_compress_packs_old_chats_which_keep_their_names_and_every_message(home)
         save(agent, "long", *long, "more")
     assert len(stored(home.base / "chats/long.json.gz")["messages"]) == 31
     assert len(list(home.base.glob("chats/handoff_*.json"))) == 3
-    assert {each["id"] for each in home.conversations()} == {each["id"] for each in before}
+    assert {info["id"] for info in home.conversations()} == {info["id"] for info in before}
 
 
-def test_deduplicate_goes_by_content_and_keeps_the_fuller_copy(home):
+def test_deduplicate_compares_content_and_keeps_the_fuller_copy(home):
     move_in(home)
     shutil.copy(home.base / "chats/claude/chat_session_0.json", home.base / "chats/claude/chat_session_0_1.json")
     shutil.copy(
@@ -53,7 +53,7 @@ def test_deduplicate_goes_by_content_and_keeps_the_fuller_copy(home):
         count = len(home.conversations())
 
         report = agent.json(TOOL, op_type="deduplicate")
-        assert {each["file"]: each["duplicate_of"] for each in report["duplicates"]} == {
+        assert {pair["file"]: pair["duplicate_of"] for pair in report["duplicates"]} == {
             "a_short.json": "b_full.json",
             "log.json": "b_full.json",
             "chat_session_0_1.json": "chat_session_0.json",
@@ -64,7 +64,7 @@ def test_deduplicate_goes_by_content_and_keeps_the_fuller_copy(home):
         assert agent.json(TOOL, op_type="deduplicate")["duplicates"] == []
     assert len(home.conversations()) == count - 2
     assert home.search("drenzaku")
-    assert [each["title"] for each in home.conversations("--tag", "speed")] == ["b full"]
+    assert [info["title"] for info in home.conversations("--tag", "speed")] == ["b full"]
 
 
 def test_configure_keeps_what_is_valid_and_the_files_other_keys(home):
@@ -101,7 +101,7 @@ def test_configure_keeps_what_is_valid_and_the_files_other_keys(home):
         assert stored(home.base / "mcp_config.json") == record
 
 
-def test_a_damaged_config_is_reported_and_left_while_the_rest_works(home, agent):
+def test_a_damaged_config_is_reported_and_left_unchanged_while_saving_still_works(home, agent):
     path = home.write(".chronicle/mcp_config.json", '{"client_paths": ')
     assert "left as it is" in agent.error(TOOL, op_type="configure", settings={"compression_days_threshold": 7})
     reply = agent.call("manage_session_state", action="save", conversation_name="x", messages=plain("hello"))
@@ -117,10 +117,10 @@ def test_a_damaged_config_is_reported_and_left_while_the_rest_works(home, agent)
 def test_capabilities_and_stats(home):
     move_in(home)
     with home.agent() as agent:
-        found = agent.json(TOOL, op_type="capabilities")
-        assert found == json.loads(agent.ask("read_resource", "chronicle://capabilities").contents[0].text)
-        assert (found["server"], found["client_paths"]["work"]) == ("Chronicle MCP", "team/notes")
-        assert found["total_tools"] == len(agent.ask("list_tools").tools)
+        capabilities = agent.json(TOOL, op_type="capabilities")
+        assert capabilities == json.loads(agent.ask("read_resource", "chronicle://capabilities").contents[0].text)
+        assert (capabilities["server"], capabilities["client_paths"]["work"]) == ("Chronicle MCP", "team/notes")
+        assert capabilities["total_tools"] == len(agent.ask("list_tools").tools)
         totals = agent.json(TOOL, op_type="stats")
         assert (totals["conversations"], totals["messages"], totals["problems"]) == (11, 28, [])
         assert agent.json(TOOL, op_type="stats", client="work")["conversations"] == 1
@@ -138,9 +138,9 @@ def test_a_long_list_is_cut_to_fit_and_says_so(home, agent):
 def test_the_three_tools_definitions_stay_small(agent):
     names = (TOOL, "manage_session_state", "sync_workspace_data")
     listed = [
-        each.model_dump(by_alias=True, exclude_none=True)
-        for each in agent.ask("list_tools").tools
-        if each.name in names
+        tool.model_dump(by_alias=True, exclude_none=True)
+        for tool in agent.ask("list_tools").tools
+        if tool.name in names
     ]
     assert len(listed) == 3
     assert len(json.dumps(listed, separators=(",", ":"))) < 4300

@@ -1,16 +1,21 @@
+"""The `maintain_storage` tool: statistics on the archive, and housekeeping for saved chats.
+
+Its operations import `api.saved` when they run, to keep it out of the server's start.
+"""
+
 from typing import Annotated, Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
-from chronicle.archive.filters import parse_filters
-from chronicle.archive.statistics import statistics
+from chronicle.api import conversations
+from chronicle.api.context import parse_filters
 from chronicle.render.json import statistics_json
 from chronicle.render.text import escape_history
 from chronicle.server import resources, tools
 from chronicle.server.arguments import Client, doc
 from chronicle.server.tool import Call, ToolSpec, bounded_json, missing_argument
-from chronicle.sources.saved import config
+
+_MAX_REJECTIONS = 10
 
 
 class Arguments(Struct, kw_only=True):
@@ -19,7 +24,7 @@ class Arguments(Struct, kw_only=True):
         doc("stats: totals and unreadable files. compress, deduplicate: saved chats only."),
     ]
     settings: Annotated[dict[str, Any] | None, doc("For configure, such as client_paths or transcripts_dirs.")] = None
-    days_old: Annotated[int, doc("Compress files older than this; usually 30.", ge=0)] = -1
+    days_old: Annotated[int, doc("Compress files older than this; usually 30.", ge=0)] = -1  # -1: as configured.
     dry_run: Annotated[bool, doc("false lets deduplicate delete the shorter copies.")] = True
     client: Client = "default"
 
@@ -29,32 +34,37 @@ def run(call: Call, args: Arguments) -> str:
 
 
 def _compress(call: Call, args: Arguments) -> str:
-    from chronicle.saved.compact import compress
+    from chronicle.api import saved
 
-    days = config.load(call.settings.base).compression_days_threshold if args.days_old < 0 else args.days_old
-    return bounded_json(asdict(compress(call.settings, call.viewer, args.client, days)))
+    result = saved.compress(call, args.client, args.days_old if args.days_old >= 0 else None)
+    return bounded_json(
+        {
+            "compressed": result.compressed,
+            "skipped_recent": result.skipped_recent,
+            "days_threshold": result.days_threshold,
+        }
+    )
 
 
 def _deduplicate(call: Call, args: Arguments) -> str:
-    from chronicle.saved.compact import deduplicate
+    from chronicle.api import saved
 
-    duplicates, unique = deduplicate(call.settings, call.viewer, args.client, args.dry_run)
-    rows = [
-        {"file": each.copy.name, "duplicate_of": each.kept.name, "id": each.copy.id, "kept_id": each.kept.id}
-        for each in duplicates
+    duplicates, unique_count = saved.deduplicate(call, args.client, args.dry_run)
+    pairs = [
+        {"file": pair.copy.name, "duplicate_of": pair.kept.name, "id": pair.copy.id, "kept_id": pair.kept.id}
+        for pair in duplicates
     ]
-    return bounded_json({"dry_run": args.dry_run, "duplicates": rows, "unique_count": unique})
+    return bounded_json({"dry_run": args.dry_run, "duplicates": pairs, "unique_count": unique_count})
 
 
 def _configure(call: Call, args: Arguments) -> str:
-    from chronicle.saved.folder import configure
+    from chronicle.api import saved
 
     if not args.settings:
-        raise missing_argument("settings", "configure", f"an object with any of {', '.join(config.KEYS)}")
-    changed, faults = configure(call.settings, args.settings)
-    return escape_history(
-        "\n".join([f"Updated {', '.join(changed)}.", *(f"Ignored: {fault}." for fault in faults[:10])])
-    )
+        raise missing_argument("settings", "configure", f"an object with any of {', '.join(saved.SETTING_KEYS)}")
+    changed, rejections = saved.configure(call, args.settings)
+    lines = [f"Updated {', '.join(changed)}.", *(f"Ignored: {reason}." for reason in rejections[:_MAX_REJECTIONS])]
+    return escape_history("\n".join(lines))
 
 
 def _capabilities(call: Call, args: Arguments) -> str:
@@ -62,10 +72,9 @@ def _capabilities(call: Call, args: Arguments) -> str:
 
 
 def _stats(call: Call, args: Arguments) -> str:
-    with call.archive() as archive:
-        found = statistics_json(statistics(archive, parse_filters(client=args.client)))
-    # Newest first, so that a long history loses its oldest months to the reply's limit.
-    return bounded_json(found | {"activity": found["activity"][::-1], "notes": call.notes})
+    reply = statistics_json(conversations.statistics(call, parse_filters(client=args.client)))
+    # Put the newest periods first, so that a reply which is cut to fit loses the oldest.
+    return bounded_json(reply | {"activity": reply["activity"][::-1], "notes": call.notes})
 
 
 _OPERATIONS = {
@@ -78,8 +87,8 @@ _OPERATIONS = {
 
 TOOL = ToolSpec(
     name="maintain_storage",
-    title="Look after the archive",
-    description="See what the archive holds; or, when the user asks, tidy saved chats or change settings.",
+    title="Maintain the archive",
+    description="Get the archive's statistics; or, when the user asks, tidy saved chats or change settings.",
     arguments=Arguments,
     run=run,
     destructive=True,
