@@ -1,40 +1,32 @@
-"""Continuing earlier work: handoff receipts, digests, resume commands, and the briefings that hooks give agents."""
-
-from typing import TYPE_CHECKING
+"""Continuing earlier work: handoff receipts, digests and resume commands."""
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from chronicle.api.context import NO_FILTERS, Context, Filters
 from chronicle.archive.naming import latest, resolve
-from chronicle.handoff import briefing, receipts
-from chronicle.handoff.briefing import CompactionBriefing, StartBriefing
+from chronicle.handoff import receipts
 from chronicle.handoff.digest import Digest, build_digest
 from chronicle.handoff.receipts import HandoffStatus, ReceiptLog, ReceiptState
 from chronicle.handoff.resume import resume_command
+from chronicle.handoff.save import SavedReceipt, write_receipt
 from chronicle.handoff.store import Receipt
 from chronicle.model import ConversationInfo
 
-if TYPE_CHECKING:
-    from chronicle.handoff.save import SavedReceipt
-
 __all__ = [
-    "CompactionBriefing",
     "Digest",
     "Handoff",
     "HandoffStatus",
     "Receipt",
     "ReceiptState",
     "Resumption",
-    "StartBriefing",
+    "SavedReceipt",
     "active_receipt",
-    "compaction_briefing",
     "digest",
     "handoff",
     "resume",
     "resume_command",
     "save_receipt",
-    "start_briefing",
     "status",
 ]
 
@@ -82,29 +74,16 @@ def active_receipt(ctx: Context) -> ReceiptState | None:
         return receipts.active_receipt(archive)
 
 
-def save_receipt(ctx: Context, draft: Receipt, *, project: str = "", client: str = "default") -> "SavedReceipt":
+def save_receipt(ctx: Context, draft: Receipt, *, project: str = "", client: str = "default") -> SavedReceipt:
     """Write a receipt for the project's worktree, in the client's folder of saved chats, and archive it."""
-    from chronicle.handoff.save import write_receipt  # This loads the write pipeline, which a hook must not wait for.
-
     with ctx.archive() as archive:
         return write_receipt(archive, draft, project, client)
 
 
 def resume(ctx: Context, name: str) -> Resumption:
+    """Return the command that reopens a conversation, or its digest if there is no such command."""
     with ctx.archive() as archive:
         conversation = resolve(archive, name)
         if command := resume_command(conversation):
             return Resumption(conversation, command, None)
         return Resumption(conversation, None, build_digest(archive, conversation))
-
-
-def start_briefing(ctx: Context) -> StartBriefing:
-    """Return what an agent should know when a conversation starts in the viewer's folder."""
-    with ctx.archive() as archive:
-        return briefing.at_start(archive)
-
-
-def compaction_briefing(ctx: Context) -> CompactionBriefing:
-    """Return what the calling agent should know just after its context was compacted."""
-    with ctx.archive() as archive:
-        return briefing.after_compaction(archive)

@@ -18,7 +18,6 @@ from chronicle.handoff import staleness, store
 from chronicle.handoff.store import Receipt, ReceiptFile
 from chronicle.handoff.worktrees import Worktrees, real_path
 from chronicle.model import ConversationInfo, Folder, Problem
-from chronicle.saved.files import client_folder
 
 
 class ReceiptState(Struct, frozen=True):
@@ -105,6 +104,8 @@ class ReceiptLog:
         same_project = [link for link in self._visible if link.folder and link.folder.project == worktree.project]
         siblings = [link for link in same_project if link.root != root]
         if client:
+            from chronicle.saved.files import client_folder  # Slow to import, and hooks never name a client.
+
             folder = client_folder(self._archive.settings, client)
             own, siblings = ([link for link in links if link.path.parent == folder] for links in (own, siblings))
         return HandoffStatus(

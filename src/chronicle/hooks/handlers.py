@@ -22,14 +22,14 @@ def handle(settings: Settings, event: Event) -> str:
         if event.moment not in ("start", "after_compaction"):
             return ""
         # Imported here so that they load while the worker runs, and only for events that get a briefing.
-        from chronicle.api import handoff
+        from chronicle.api import briefing
         from chronicle.api.context import Context, Viewer
         from chronicle.render.handoff import compaction_briefing_text, start_briefing_text
 
     ctx = Context(settings, Viewer("agent", event.folder, event.session))
     if event.moment == "start":
-        return start_briefing_text(handoff.start_briefing(ctx))
-    return compaction_briefing_text(handoff.compaction_briefing(ctx))
+        return start_briefing_text(briefing.at_start(ctx))
+    return compaction_briefing_text(briefing.after_compaction(ctx))
 
 
 def worker_command(event: Event) -> list[str]:

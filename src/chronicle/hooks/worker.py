@@ -1,4 +1,4 @@
-"""The process that archives for a hook. `events` starts it with `python -m`, and passes the event as JSON."""
+"""The process that archives for a hook. `handlers` starts it with `python -m`, and passes the event as JSON."""
 
 import sys
 
