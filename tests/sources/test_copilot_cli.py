@@ -43,11 +43,21 @@ def test_the_apps_own_damage_loses_nothing(home, damaged):
         ("name: |-\n  Two\n  name: lines", "Two name: lines"),
         ("summary: Older title", "Older title"),
         ("name: Why?", ""),
+        ("name: null", ""),
+        ("name: 1.10  # Not a number.", "1.10"),
+        ('name: "\\ud83c\\udf89 and \\U0001F389"', "🎉 and 🎉"),
     ],
 )
 def test_the_title_is_read_in_any_yaml_spelling(home, yaml, title):
     home.write(".copilot/session-state/s1/workspace.yaml", f"id: s1\n{yaml}\nuser_named: false\n")
     assert session(home, ASKED).only.title == title
+
+
+@pytest.mark.parametrize("yaml", ["name: 'Cut o", "name: a: b", "- a list", "name: [a]", "\0", 'name: "\\UFFFFFFFF"'])
+def test_a_damaged_workspace_file_costs_only_the_title(home, yaml):
+    home.write(".copilot/session-state/s1/workspace.yaml", yaml)
+    chat = session(home, event("session.start", sessionId="s1", context={"cwd": "/shop"}), ASKED).only
+    assert (chat.title, chat.external_id, chat.folder, dialogue(chat)) == ("", "s1", "/shop", ["Why?"])
 
 
 @pytest.mark.parametrize(

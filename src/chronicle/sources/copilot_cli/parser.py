@@ -10,12 +10,12 @@ from chronicle.model import Aside, Conversation, Message, Outcome, Problem
 from chronicle.sources.copilot_cli import EVENTS_FILE, WORKSPACE_FILE
 from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.builder import finish
-from chronicle.sources.kit.fields import Record, dig, get_dicts, get_str, last_str, newest_time
-from chronicle.sources.kit.jsonl import parse_embedded_dict, peek_objects, read_head
+from chronicle.sources.kit.fields import Record, dig, get_dict, get_dicts, get_str, last_str, newest_time
+from chronicle.sources.kit.jsonl import parse_embedded_dict, peek_objects
 from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
 from chronicle.sources.kit.tools import ToolCalls
 from chronicle.text.dates import parse_timestamp
-from chronicle.text.encoding import replace_surrogates
+from chronicle.text.encoding import decode_transcript
 
 _IDENTIFYING_EVENTS = ("session.start", "session.resume", "user.message", "assistant.message")
 _BOOKKEEPING_EVENTS = ("session.", "system.", "hook.", "skill.", "model.", "abort")
@@ -23,8 +23,6 @@ _SIDE_FILES = {WORKSPACE_FILE, "session.db", ".workspace-fork.lock", "checkpoint
 _EXIT_NOTE = re.compile(r"\n?<[^<>\n]*exit code (-?\d+)>\s*\Z")
 _RECORD_START = re.compile(r'\{\s*"type"\s*:\s*"\w+\.')
 _LENIENT_DECODER = json.JSONDecoder(strict=False)
-_FIELD = re.compile(r"^(\w+):(.*(?:\n(?!\w+:).*)*)", re.MULTILINE)
-_BLOCK_MARK = re.compile(r"\A[|>][-+\d]*(?: |\Z)")
 
 
 def detect(path: Path) -> list[SourceItem] | None:
@@ -190,19 +188,18 @@ def _salvage(path: str, number: int, lines: list[bytes]) -> list[Record | Proble
 
 
 def _read_workspace(path: str) -> dict[str, str]:
-    """Each value on one line. Nothing, if the file can't be read."""
+    """Return the text fields of `workspace.yaml`. If it is missing or damaged, the log has all but the title."""
+    import yaml  # Slow to import, and `detect` doesn't need it.
+
     try:
-        return {name: _scalar(value) for name, value in _FIELD.findall(read_head(path))}
-    except OSError:
+        text = decode_transcript(Path(path).read_bytes())
+        workspace = get_dict(yaml.load(text, yaml.BaseLoader))  # This loader makes every scalar a string.
+    except (OSError, ValueError, OverflowError, RecursionError, yaml.YAMLError):
         return {}
+    return {name: _clean_scalar(value) for name, value in workspace.items() if isinstance(value, str)}
 
 
-def _scalar(written: str) -> str:
-    text = " ".join(filter(None, map(str.strip, written.split("\n"))))
-    if text.startswith("'"):
-        return text[1:].removesuffix("'").replace("''", "'")
-    if text.startswith('"'):
-        with suppress(ValueError):
-            return " ".join(replace_surrogates(json.loads(text, strict=False)).split("\n")).strip()
-        return text.strip('"')
-    return "" if text in ("null", "~") else _BLOCK_MARK.sub("", text)
+def _clean_scalar(value: str) -> str:
+    # PyYAML leaves an escaped emoji, such as "\ud83d\ude00", as two surrogates.
+    text = value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return "" if text in ("null", "~") else " ".join(filter(None, map(str.strip, text.split("\n"))))
