@@ -1,4 +1,4 @@
-"""Parses an Antigravity conversation from its database, or from its transcript if that has more.
+"""Parses an Antigravity conversation from its database or, if that is missing or damaged, from its transcript.
 
 The database's protobuf schema is not published. The numbers here are paths of fields, as `kit.protobuf` takes them.
 """
@@ -59,10 +59,8 @@ def detect(path: Path) -> list[SourceItem] | None:
 
 def parse(item: SourceItem) -> ParseResults:
     if not item.hints:  # The file was imported without the folder around it.
-        path = Path(item.path)
-        return (
-            _read_database_copy(item.path, "") if sqlite.is_database(path) else _read_transcript(item.path, "")
-        ).finish()
+        read = _read_database_copy if sqlite.is_database(Path(item.path)) else _read_transcript
+        return read(item.path, "").finish()
     root = item.hints[0]
     # A change to a subagent is a change to its parent, so parse the parent.
     parent_id, subagent_ids = find_family(item.part, _find_parents(root))
@@ -94,9 +92,8 @@ def _read_best_copy(root: str, external_id: str) -> ConversationBuilder:
     if not builder.conversation.folder:
         meta = read_side_file(os.path.join(root, "conversations", f"{external_id}.meta"))
         history = file_item(os.path.join(root, "history.jsonl"))
-        builder.conversation.folder = path_from_uri(
-            get_str(meta, "cwd") or _folders_by_id(history).get(external_id, "")
-        )
+        folder = get_str(meta, "cwd") or _folders_by_id(history).get(external_id, "")
+        builder.conversation.folder = path_from_uri(folder)
     return builder
 
 
@@ -143,8 +140,8 @@ def _query_parent(database: sqlite3.Connection) -> str:
 
 
 def _read_steps(database: sqlite3.Connection, path: str, external_id: str) -> ConversationBuilder:
-    """If `external_id` is empty, take it from the database."""
-    builder, tables = ConversationBuilder(path, "antigravity", external_id or Path(path).stem), list_tables(database)
+    """Parse a conversation's database. If `external_id` is empty, take it from there."""
+    builder, tables = ConversationBuilder(path, _SOURCE, external_id or Path(path).stem), list_tables(database)
     if not tables:  # Antigravity leaves an empty database when it deletes a conversation.
         return builder
     _set_details(builder, database, tables, has_id=bool(external_id))
@@ -159,16 +156,15 @@ def _read_steps(database: sqlite3.Connection, path: str, external_id: str) -> Co
             builder.conversation.title = title.strip().partition("\n")[0] or builder.conversation.title
         if kind not in _IGNORED_STEPS:
             has_content = True
-            builder.conversation.messages += drop_blank(
-                _step_messages(step, index, kind or step.number(1), tool_calls, called_ids)
-            )
+            messages = _step_messages(step, index, kind or step.number(1), tool_calls, called_ids)
+            builder.conversation.messages += drop_blank(messages)
     if has_content:
         builder.expect_messages()
     return builder
 
 
 def _step_key(index: object, time: float | None) -> str:
-    """Include the time, because after a rewind another step reuses the index."""
+    """Return a message key. It includes the time, because after a rewind another step reuses the index."""
     return f"{index}@{int(time or 0)}"
 
 
@@ -181,9 +177,8 @@ def _set_details(builder: ConversationBuilder, database: sqlite3.Connection, tab
         conversation.folder = path_from_uri(metadata.text(1, 1) or metadata.text(7))
         conversation.branch = metadata.text(1, 4)
         conversation.started = parse_timestamp(metadata.number(2, 1))
-    for generation in map(
-        Fields, first_column("gen_metadata", "SELECT data FROM gen_metadata ORDER BY idx DESC LIMIT 5")
-    ):
+    generations = first_column("gen_metadata", "SELECT data FROM gen_metadata ORDER BY idx DESC LIMIT 5")
+    for generation in map(Fields, generations):
         conversation.model = conversation.model or generation.text(1, 19) or generation.text(1, 21)
     for own_id in [] if has_id else first_column("trajectory_meta", "SELECT cascade_id FROM trajectory_meta LIMIT 1"):
         conversation.external_id = str(own_id or conversation.external_id)
@@ -206,9 +201,8 @@ def _step_messages(
         call_id, name = step.text(5, 4, 1), step.text(5, 4, 2)
         if name and call_id not in called_ids:
             yield tool_calls.call(name, step.text(5, 4, 3), call_id, time)
-        output = "\n".join(
-            filter(None, (_first_text(step, _OUTPUT_PATHS), step.text(28, 5), _first_text(step, _ERROR_PATHS)))
-        )
+        texts = (_first_text(step, _OUTPUT_PATHS), step.text(28, 5), _first_text(step, _ERROR_PATHS))
+        output = "\n".join(filter(None, texts))
         yield tool_calls.result(output, call_id, time, _step_outcome(step, name, output))
 
 
@@ -237,8 +231,8 @@ def _is_transcript(head: str) -> bool:
 
 
 def _read_transcript(path: str, external_id: str) -> ConversationBuilder:
-    """If `external_id` is empty, take it from the file's name, or derive it from the first message."""
-    builder, tool_calls = ConversationBuilder(path, "antigravity", external_id or Path(path).name), ToolCalls()
+    """Parse a transcript. If `external_id` is empty, take it from the file's name or derive it from the content."""
+    builder, tool_calls = ConversationBuilder(path, _SOURCE, external_id or Path(path).name), ToolCalls()
     steps = list(builder.read_records(path))
     numbered = {step["step_index"]: step for step in steps if isinstance(step.get("step_index"), int)}
     pending_calls: list[tuple[str, str]] = []
@@ -254,14 +248,18 @@ def _read_transcript(path: str, external_id: str) -> ConversationBuilder:
     if not external_id:
         first = "".join(message.key + message.text for message in builder.conversation.messages[:1])
         match = UUID.search(Path(path).name)
-        builder.conversation.external_id = match[0] if match else conversation_id("antigravity", first)
+        builder.conversation.external_id = match[0] if match else conversation_id(_SOURCE, first)
     return builder
 
 
 def _transcript_messages(
     step: Record, index: int, tool_calls: ToolCalls, pending_calls: list[tuple[str, str]]
 ) -> Iterator[Message]:
-    """Yield a step's messages. The transcript doesn't pair results with calls, so `pending_calls` has names and ids."""
+    """Yield a step's messages.
+
+    The transcript doesn't pair results with calls, so `pending_calls` tracks the name and id of each call that has no
+    result yet.
+    """
     time, content, kind = parse_timestamp(step.get("created_at")), get_str(step, "content"), get_str(step, "type")
     key = _step_key(index, time)
     if step.get("source") == "SYSTEM":
@@ -278,9 +276,8 @@ def _transcript_messages(
             pending_calls.append((get_str(call, "name"), f"{key}:{number}"))
             yield tool_calls.call(get_str(call, "name"), _transcript_arguments(call), f"{key}:{number}", time)
     elif step.get("source") == "MODEL":
-        same_tool = [
-            pending for pending in pending_calls if pending[0] in _TOOLS_BY_RESULT_TYPE.get(kind, (kind.lower(),))
-        ]
+        tool_names = _TOOLS_BY_RESULT_TYPE.get(kind, (kind.lower(),))
+        same_tool = [pending for pending in pending_calls if pending[0] in tool_names]
         name, call_id = next(iter(same_tool or pending_calls), ("", key))
         pending_calls[:] = [pending for pending in pending_calls if pending[1] != call_id]
         yield tool_calls.result(content, call_id, time, _transcript_outcome(step, name or kind.lower(), content))

@@ -6,7 +6,7 @@ from pathlib import Path
 from chronicle.model import Conversation, Message, Problem
 from chronicle.sources.claude_code import find_subagent_transcripts
 from chronicle.sources.claude_code.records import BOOKKEEPING_TYPES, MESSAGE_TYPES, TranscriptRecord
-from chronicle.sources.claude_code.transcript import Transcript
+from chronicle.sources.claude_code.transcript import SessionTranscript
 from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.builder import NO_READABLE_MESSAGE
 from chronicle.sources.kit.fields import UUID, dig, get_str
@@ -25,14 +25,14 @@ def detect(path: Path) -> list[SourceItem] | None:
 def parse(item: SourceItem) -> ParseResults:
     project = _project_folder(item.path)
     seen_ids: set[str] = set()
-    main = Transcript(item.path, project, seen_ids)
+    main = SessionTranscript(item.path, project, seen_ids)
     yield from main.problems
     if main.has_unknown_format:
         yield Problem(item.path, f"it {NO_READABLE_MESSAGE}")
     subagent_runs: list[list[Message]] = []
     for path in item.related:
         try:
-            subagent = Transcript(path, project, seen_ids, parent=main)
+            subagent = SessionTranscript(path, project, seen_ids, parent=main)
         except OSError as error:
             yield Problem(path, f"can't be read ({error.strerror})")
             continue
@@ -120,7 +120,7 @@ def _insert_subagents(messages: list[Message], runs: list[list[Message]]) -> lis
     return merged + [message for run in reversed(pending) for message in run]
 
 
-def _title(main: Transcript, seen_ids: set[str]) -> str:
+def _title(main: SessionTranscript, seen_ids: set[str]) -> str:
     newest_first = main.title_records[::-1]
     titles = (
         *(record.custom_title for record in newest_first),
@@ -131,7 +131,7 @@ def _title(main: Transcript, seen_ids: set[str]) -> str:
     return next((title for title in titles if title and isinstance(title, str)), "") or _first_real_prompt(main)
 
 
-def _first_real_prompt(main: Transcript) -> str:
+def _first_real_prompt(main: SessionTranscript) -> str:
     """Return a title if the session starts with a command such as `/model`. Otherwise the archive derives one."""
     prompts = [message for message in main.messages if message.role == "user" and message.is_dialogue]
     real = next((prompt for prompt in prompts if prompt not in main.built_in_commands), None)

@@ -35,8 +35,12 @@ _SAVED_OUTPUT = re.compile(r"([\w-]+)[/\\]tool-results[/\\](\w[\w.-]*\w)")
 _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
 
 
-class Transcript:
-    def __init__(self, path: str, project: str, seen_ids: set[str], *, parent: "Transcript | None" = None) -> None:
+class SessionTranscript:
+    """The messages and details of one file: a session's own transcript, or that of a subagent of `parent`."""
+
+    def __init__(
+        self, path: str, project: str, seen_ids: set[str], *, parent: "SessionTranscript | None" = None
+    ) -> None:
         """A session's transcripts share `seen_ids`, because Claude Code repeats records in and across them."""
         self.messages: list[Message] = []
         self.problems: list[Problem] = []

@@ -80,9 +80,8 @@ def parse(item: SourceItem) -> ParseResults:
             if rollout.has_unknown_format:
                 yield Problem(path, f"it {NO_READABLE_MESSAGE}")
     if thread.missing_base:
-        yield Problem(
-            thread.own_paths[-1], f"its first turns are in the rollout {thread.missing_base}, which is missing"
-        )
+        reason = f"its first turns are in the rollout {thread.missing_base}, which is missing"
+        yield Problem(thread.own_paths[-1], reason)
     if not any(rollouts[path].messages for path in thread.own_paths) and len(thread.own_paths) == 1:
         return
     messages = [
@@ -183,9 +182,8 @@ class _Rollout:
         if kind == "item_completed" and event.item:
             self._add_item(event.item, parse_timestamp(line.timestamp))
         elif kind in ("user_message", "agent_message") and isinstance(event.message, str):
-            self._add_dialogue(
-                "user" if kind == "user_message" else "assistant", event.message, parse_timestamp(line.timestamp)
-            )
+            role: Role = "user" if kind == "user_message" else "assistant"
+            self._add_dialogue(role, event.message, parse_timestamp(line.timestamp))
         elif kind in _ACTION_EVENTS:
             self._add_item(item_from_event(event), parse_timestamp(line.timestamp))
         elif kind == "thread_rolled_back" and event.num_turns > 0 and self._prompt_positions:
@@ -261,18 +259,17 @@ class _Rollout:
 
 
 class _Thread:
-    """Finds the rollouts that make up a thread. Its own are those of the item. The others are inherited."""
+    """Finds a thread's rollouts: its own, which are the item's files, and those inherited from other threads."""
 
     def __init__(self, item: SourceItem) -> None:
         self._headers = {path: _read_header_or_guess(path) for path in (item.path, *item.related)}
-        self.own_paths = sorted(
-            self._headers, key=lambda path: (parse_timestamp(self._headers[path].timestamp) or 0, path)
-        )
+        times = {path: parse_timestamp(header.timestamp) or 0 for path, header in self._headers.items()}
+        self.own_paths = sorted(times, key=lambda path: (times[path], path))
         self.header = self._headers[self.own_paths[-1]]
-        self.missing_base = ""
+        self.missing_base = ""  # The id of an inherited rollout that could not be found.
 
     def read_rollouts(self) -> dict[str, _Rollout]:
-        """Return the rollouts by path, oldest first. An own one that the newest doesn't build on was reverted."""
+        """Return the rollouts by path, oldest first. Own ones that the newest doesn't build on count as rewound."""
         ends = self._end_ordinals()
         inherited = [path for path in reversed(ends) if path not in self.own_paths]
         return {path: _Rollout(path, end=ends.get(path, 0)) for path in (*inherited, *self.own_paths)}

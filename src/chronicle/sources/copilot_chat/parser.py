@@ -153,6 +153,8 @@ def _reply_messages(request: Record) -> list[Message]:
 
 
 class _ReplyBuilder:
+    """Collects a reply's parts into messages, and matches each tool call with its fuller copy in the metadata."""
+
     def __init__(self, metadata: object) -> None:
         self._tool_calls = ToolCalls()
         self._messages: list[Message] = []
@@ -190,9 +192,8 @@ class _ReplyBuilder:
             changes.setdefault(_uri_path(edit.get("uri")), []).append(_flatten_text(edit.get("edits")))
         for path, texts in changes.items():
             if path and path.casefold() not in map(str.casefold, written):
-                self._messages.append(
-                    self._tool_calls.call("edit", {"path": path, "content": "\n".join(filter(None, texts))})
-                )
+                arguments = {"path": path, "content": "\n".join(filter(None, texts))}
+                self._messages.append(self._tool_calls.call("edit", arguments))
         return self._messages
 
     def _flush_text(self) -> None:

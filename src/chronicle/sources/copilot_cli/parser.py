@@ -42,7 +42,8 @@ def parse(item: SourceItem) -> ParseResults:
     main = [event for event in log if not _is_delegated(event)]
     start = next((event.get("data") for event in log if event.get("type") == "session.start"), None)
     workspace = _read_workspace(item.related[0]) if item.related else {}
-    if get_str(start, "sessionId") not in ("", workspace.get("id", get_str(start, "sessionId"))):
+    session_id = get_str(start, "sessionId")
+    if session_id and workspace.get("id", session_id) != session_id:
         workspace = {}  # The log was copied next to another session's workspace file.
     path, messages = Path(item.path), list(_log_messages(log))
     title = workspace.get("name") or workspace.get("summary", "")
@@ -52,9 +53,7 @@ def parse(item: SourceItem) -> ParseResults:
     on_github = (get_str(start, "context", "hostType") or workspace.get("host_type", "github")) == "github"
     conversation = Conversation(
         source="copilot-cli",
-        external_id=get_str(start, "sessionId")
-        or workspace.get("id")
-        or (path.parent.name if path.stem == "events" else path.stem),
+        external_id=session_id or workspace.get("id") or (path.parent.name if path.stem == "events" else path.stem),
         messages=messages,
         title="" if title.split() == prompt.split() else title,
         folder=get_str(start, "context", "cwd") or workspace.get("cwd") or last_str(main, "data", "context", "cwd"),
@@ -65,12 +64,8 @@ def parse(item: SourceItem) -> ParseResults:
         rewound=any(event.get("type") == "session.snapshot_rewind" for event in log),
     )
     has_content = any(not get_str(event, "type").startswith(_BOOKKEEPING_EVENTS) for event in log)
-    return finish(
-        item.path,
-        conversation,
-        [result for result in results if isinstance(result, Problem)],
-        expect_messages=has_content,
-    )
+    problems = [result for result in results if isinstance(result, Problem)]
+    return finish(item.path, conversation, problems, expect_messages=has_content)
 
 
 def _is_delegated(event: Record) -> bool:

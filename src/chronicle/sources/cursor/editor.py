@@ -19,13 +19,14 @@ from chronicle.sources.cursor import DATABASE_FILE, KEY_HAS_PREFIX
 from chronicle.sources.kit.builder import ConversationBuilder, drop_blank
 from chronicle.sources.kit.discovery import find_family, list_paths, path_from_uri
 from chronicle.sources.kit.fields import Record, dig, format_value, get_dict, get_dicts, get_str
-from chronicle.sources.kit.jsonl import parse, parse_if_json, read_side_file
+from chronicle.sources.kit.jsonl import parse, parse_embedded_dict, parse_if_json, read_side_file
 from chronicle.sources.kit.source import SourceItem
 from chronicle.sources.kit.sqlite import list_tables, read_database, rows_before_damage
 from chronicle.sources.kit.tools import ToolCalls
 from chronicle.text.dates import parse_timestamp
 
 _TABS_KEY = "workbench.panel.aichat.view.aichat.chatdata"
+_COMPOSERS_KEY = "composer.composerData"
 _ROLES: dict[str, Role] = {"1": "user", "user": "user", "2": "assistant", "ai": "assistant"}
 _OUTPUT_KEYS = ("output", "contents", "result")
 _VALUE_QUERY = "SELECT CAST(value AS BLOB) FROM cursorDiskKV WHERE key = ?"
@@ -57,7 +58,7 @@ def is_editor_database(database: sqlite3.Connection) -> bool:
 
 
 def read_chat(item: SourceItem) -> ConversationBuilder:
-    """Return a chat with its subagents. If the item is a subagent, return its parent, since that is what changed."""
+    """Return a chat with its subagents. For a subagent's item, return the parent, in which it is stored."""
     etag = item.hints[0]
     root_id, subagent_ids = find_family(item.part, _read_parents(item.path, etag))
 
@@ -79,11 +80,9 @@ def read_workspace_chats(database: sqlite3.Connection, path: str) -> list[Conver
     tabs = store.parse_record(_read_item_table(database, _TABS_KEY), _TABS_KEY)
     if tabs and "tabs" not in tabs:
         store.expect_messages()
-    composers = get_dicts(
-        store.parse_record(_read_item_table(database, "composer.composerData"), "composers"), "allComposers"
-    )
+    composers = store.parse_record(_read_item_table(database, _COMPOSERS_KEY), "composers")
     builders = [store]
-    for details in (*get_dicts(tabs, "tabs"), *composers):
+    for details in (*get_dicts(tabs, "tabs"), *get_dicts(composers, "allComposers")):
         builder = ConversationBuilder(path, "cursor", get_str(details, "tabId") or get_str(details, "composerId"))
         inline = get_dicts(details, "bubbles") or get_dicts(details, "conversation")
         if inline and builder.conversation.external_id:
@@ -136,9 +135,8 @@ def _read_composer(database: sqlite3.Connection, path: str, chat_id: str) -> tup
     # Editing a prompt, or going back to one, removes the later bubbles from the list but leaves their rows.
     kept_keys = {*listed_keys, *bubbles}
     if builder.turn_count and (dropped := read_bubbles(key for key in stored_keys if key not in kept_keys)):
-        _add_bubbles(
-            builder, sorted(dropped, key=lambda pair: parse_timestamp(pair[1].get("createdAt")) or 0), "branch"
-        )
+        dropped.sort(key=lambda pair: parse_timestamp(pair[1].get("createdAt")) or 0)
+        _add_bubbles(builder, dropped, "branch")
         builder.conversation.rewound = True
     if any(key not in bubbles for key in listed_keys):
         builder.mark_incomplete()
@@ -146,11 +144,9 @@ def _read_composer(database: sqlite3.Connection, path: str, chat_id: str) -> tup
     return builder, composer
 
 
-def _with_keys(inline: list[Record]) -> Iterator[tuple[str, Record]]:
-    return (
-        (get_str(bubble, "bubbleId") or get_str(bubble, "id") or str(index), bubble)
-        for index, bubble in enumerate(inline)
-    )
+def _with_keys(bubbles: list[Record]) -> Iterator[tuple[str, Record]]:
+    for index, bubble in enumerate(bubbles):
+        yield get_str(bubble, "bubbleId") or get_str(bubble, "id") or str(index), bubble
 
 
 def _set_details(builder: ConversationBuilder, details: Record) -> None:
@@ -158,9 +154,8 @@ def _set_details(builder: ConversationBuilder, details: Record) -> None:
     conversation.title = get_str(details, "name") or get_str(details, "chatTitle")
     conversation.model = get_str(details, "modelConfig", "modelName")
     conversation.branch = get_str(details, "createdOnBranch")
-    conversation.snapshot_time = conversation.ended = parse_timestamp(
-        details.get("lastUpdatedAt") or details.get("lastSendTime")
-    )
+    conversation.ended = parse_timestamp(details.get("lastUpdatedAt") or details.get("lastSendTime"))
+    conversation.snapshot_time = conversation.ended
     conversation.started = parse_timestamp(details.get("createdAt")) or conversation.ended
 
 
@@ -200,8 +195,8 @@ def _bubble_messages(bubble: Record, key: str, tool_calls: ToolCalls) -> Iterato
         arguments = parse_if_json(tool.get("rawArgs")) or _drop_internal_parameters(parse_if_json(tool.get("params")))
         call = tool_calls.call(name, arguments, key, time)
         yield call
-        ran_command = bool(call.tool and call.tool.command)
-        yield tool_calls.result(_tool_output(tool, result), key, time, _tool_outcome(tool, result, ran_command))
+        is_command = bool(call.tool and call.tool.command)
+        yield tool_calls.result(_tool_output(tool, result), key, time, _tool_outcome(tool, result, is_command))
 
 
 def _drop_internal_parameters(parameters: object) -> object:
@@ -221,7 +216,7 @@ def _tool_output(tool: Record, result: object) -> str:
     return "\n".join(filter(None, (plain or format_value(result), error_text)))
 
 
-def _tool_outcome(tool: Record, result: object, ran_command: bool) -> Outcome:
+def _tool_outcome(tool: Record, result: object, is_command: bool) -> Outcome:
     if "error" in (tool.get("status"), dig(tool, "additionalData", "status")):
         return "failed"
     if tool.get("status") != "completed" or dig(result, "rejected") or tool.get("userDecision") == "rejected":
@@ -229,7 +224,7 @@ def _tool_outcome(tool: Record, result: object, ran_command: bool) -> Outcome:
     for key in ("exitCodeV2", "exitCode"):
         if isinstance(code := dig(result, key), int):
             return "failed" if code else "ok"
-    return "ok" if not ran_command or dig(tool, "additionalData", "status") == "success" else "unknown"
+    return "ok" if not is_command or dig(tool, "additionalData", "status") == "success" else "unknown"
 
 
 def _read_item_table(database: sqlite3.Connection, key: str) -> object:
@@ -274,9 +269,9 @@ def _headers(database: sqlite3.Connection, chat_id: str, composer: Record) -> It
     if "composerHeaders" in list_tables(database):
         query = "SELECT workspaceId, value FROM composerHeaders WHERE composerId = ?"
         for workspace, value in database.execute(query, (chat_id,)).fetchall():
-            yield get_dict(parse_if_json(value)) | {"workspaceId": workspace}
-    if isinstance(listed := _read_item_table(database, "composer.composerHeaders"), str | bytes):
-        yield _headers_by_chat(listed).get(chat_id, {})
+            yield parse_embedded_dict(value) | {"workspaceId": workspace}
+    if isinstance(header_list := _read_item_table(database, "composer.composerHeaders"), str | bytes):
+        yield _headers_by_chat(header_list).get(chat_id, {})
 
 
 @lru_cache(maxsize=1)
@@ -290,14 +285,11 @@ def _locations_by_chat(storage: str, _etag: str) -> dict[str, tuple[str, str]]:
     locations: dict[str, tuple[str, str]] = {}
     for workspace in list_paths(storage):
         with suppress(UnreadableError):  # It is reported when its own item is parsed.
-            listed = read_database(
-                os.path.join(workspace, DATABASE_FILE), lambda db: _read_item_table(db, "composer.composerData")
-            )
-            if isinstance(listed, str | bytes) and (folder := _workspace_folder(workspace)):
-                locations |= {
-                    chat_id: (folder, get_str(each, "createdOnBranch"))
-                    for chat_id, each in _headers_by_chat(listed).items()
-                }
+            path = os.path.join(workspace, DATABASE_FILE)
+            header_list = read_database(path, lambda database: _read_item_table(database, _COMPOSERS_KEY))
+            if isinstance(header_list, str | bytes) and (folder := _workspace_folder(workspace)):
+                for chat_id, header in _headers_by_chat(header_list).items():
+                    locations[chat_id] = folder, get_str(header, "createdOnBranch")
     return locations
 
 

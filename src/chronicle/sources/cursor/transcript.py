@@ -70,22 +70,22 @@ class AgentMessages:
     def __init__(self) -> None:
         self._tool_calls = ToolCalls()
         self._time: float | None = None
-        self._command_ids: set[str] = set()
+        self._is_command: dict[str, bool] = {}  # By call id.
         self.model = ""
         self.recognized_count = 0  # Records with a known role and shape, even if they gave no message.
 
-    def parse(self, message: Record) -> list[Message]:
-        content = message.get("content", dig(message, "message", "content"))
+    def parse(self, record: Record) -> list[Message]:
+        content = record.get("content", dig(record, "message", "content"))
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else get_dicts(content)
-        role = get_str(message, "role").lower()
-        for record in (message, *blocks):
-            self.model = get_str(record, "providerOptions", "cursor", "modelName") or self.model
+        role = get_str(record, "role").lower()
+        for value in (record, *blocks):
+            self.model = get_str(value, "providerOptions", "cursor", "modelName") or self.model
         texts = [get_str(block, "text") for block in blocks if block.get("type") == "text"]
-        if dig(message, "providerOptions", "cursor", "isSummary"):
+        if dig(record, "providerOptions", "cursor", "isSummary"):
             messages = [Message("assistant", "\n".join(texts), self._time, kind="summary")]
         elif role in ("user", "assistant", "tool"):
             messages = [Message("user", self._parse_prompt(texts), self._time)] if role == "user" else []
-            messages += (parsed for block in blocks for parsed in self._block_messages(block, role, message))
+            messages += (message for block in blocks for message in self._block_messages(block, role, record))
         else:
             messages = []
         messages = drop_blank(messages)
@@ -102,42 +102,37 @@ class AgentMessages:
         bare = (_TIMESTAMP.sub("", text).strip() for text in texts)
         return "\n".join(text for text in bare if not text.startswith(_INJECTED)).strip()
 
-    def _block_messages(self, block: Record, role: str, message: Record) -> Iterator[Message]:
+    def _block_messages(self, block: Record, role: str, record: Record) -> Iterator[Message]:
         call_id = get_str(block, "toolCallId") or get_str(block, "tool_use_id") or get_str(block, "id")
         match block.get("type"):
             case "text" if role == "assistant":
                 yield Message("assistant", _strip_redactions(get_str(block, "text")), self._time)
             case "reasoning" | "thinking":
-                yield Message(
-                    "assistant", get_str(block, "text") or get_str(block, "thinking"), self._time, kind="thinking"
-                )
+                thought = get_str(block, "text") or get_str(block, "thinking")
+                yield Message("assistant", thought, self._time, kind="thinking")
             case "tool-call" | "tool_use":
                 name = get_str(block, "toolName") or get_str(block, "name")
                 call = self._tool_calls.call(name, block.get("args", block.get("input")), call_id, self._time)
-                (self._command_ids.add if call.tool and call.tool.command else self._command_ids.discard)(call_id)
+                self._is_command[call_id] = bool(call.tool and call.tool.command)
                 yield call
             case "tool-result" | "tool_result":
                 result = block.get("result", block.get("content"))
                 output = "\n".join(get_str(part, "text") for part in get_dicts(result)).strip() or format_value(result)
-                yield self._tool_calls.result(
-                    output, call_id, self._time, self._outcome(block, message, call_id, output)
-                )
+                outcome = self._outcome(block, record, call_id, output)
+                yield self._tool_calls.result(output, call_id, self._time, outcome)
 
-    def _outcome(self, block: Record, message: Record, call_id: str, output: str) -> Outcome:
-        is_error = dig(message, "providerOptions", "cursor", "highLevelToolCallResult", "isError")
+    def _outcome(self, block: Record, record: Record, call_id: str, output: str) -> Outcome:
+        is_error = dig(record, "providerOptions", "cursor", "highLevelToolCallResult", "isError")
         if is_error or block.get("isError") or block.get("is_error"):
             return "failed"
-        if call_id in self._command_ids:
+        if self._is_command.get(call_id):
             return stated_outcome(output)
         return "failed" if output.startswith("Error") else "ok"
 
 
 def _read_transcript(path: str, chat_id: str) -> ConversationBuilder:
-    builder, agent_messages, head = (
-        ConversationBuilder(path, "cursor", chat_id),
-        AgentMessages(),
-        read_head(path).lstrip(),
-    )
+    builder, agent_messages = ConversationBuilder(path, "cursor", chat_id), AgentMessages()
+    head = read_head(path).lstrip()
     is_json = head.startswith("{") or (path.endswith(".jsonl") and not _ROLE_LINE.match(head))
     records = list(builder.read_records(path) if is_json else _plain_text_records(read_log(path)))
     builder.conversation.messages = [message for record in records for message in agent_messages.parse(record)]

@@ -76,16 +76,16 @@ class _ChatDatabase:
             # Row order includes rewound turns and lacks repeated messages, so it is only a last resort.
             records = self._scan_messages(set())
             conversation.messages = [message for record in records for message in self._agent_messages.parse(record)]
-        if (
-            not self._agent_messages.recognized_count
-            and self._database.execute("SELECT 1 FROM blobs WHERE data > x''").fetchone()
-        ):
+        if not self._agent_messages.recognized_count and self._has_blobs():
             builder.expect_messages()
         conversation.title = "" if details.get("name") == "New Agent" else get_str(details, "name")
         conversation.folder = path_from_uri(root.text(_WORKSPACE))
         conversation.model = self._agent_messages.model or get_str(details, "lastUsedModel")
         conversation.started = parse_timestamp(details.get("createdAt")) or parse_timestamp(root.number(_STARTED))
         return builder
+
+    def _has_blobs(self) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM blobs WHERE data > x''").fetchone())
 
     def _read_details(self) -> Record:
         query = "SELECT CAST(value AS TEXT) FROM meta WHERE key = '0'"
@@ -106,11 +106,9 @@ class _ChatDatabase:
         return (Fields(self._read_blob(chunk.hex()) or chunk) for chunk in node.chunks(*path))
 
     def _root_messages(self, root: Fields) -> Iterator[Message]:
+        """Yield the chat's messages. Those from before a compaction are in archive nodes, each with its summary."""
         if _MESSAGES not in root:
-            for turn in (
-                *self._read_nodes(root, _TURNS),
-                *(() if _TURNS in root else self._read_nodes(root, _OLD_TURNS)),
-            ):
+            for turn in self._read_nodes(root, _TURNS if _TURNS in root else _OLD_TURNS):
                 yield from (Message("user", prompt.text(1)) for prompt in self._read_nodes(turn, 1, 1))
                 yield from (Message("assistant", step.text(1, 1)) for step in self._read_nodes(turn, 1, 2))
             return

@@ -24,6 +24,7 @@ _DATE = re.compile(r"^(?:date|created): *[\"']?([^\"'\n]+)", re.IGNORECASE | re.
 _HAS_DATE = re.compile(r"\d{4}|\d/\d\d?/\d")
 _ORIGIN = re.compile(r"^<!-- origin (\S+) (\S+) -->", re.MULTILINE)
 _HEAD_CHARS = 4000
+
 _NAME = rf"(?:[^\x00-\u2000\w]{{1,8}} ?)?(?P<name>{'|'.join((*USERS, *ASSISTANTS, 'system'))})"
 _NOTE = r"(?: ?[(\[](?P<note>[^()\[\]]{1,80})[)\]]| [-–—·|@] (?P<time>[^*]{0,20}\d[^*]{0,40}?))?"
 _LEADING_TIME = r"(?:\[(?P<leading>\d[^\]]{3,40})\] )?"
@@ -41,6 +42,7 @@ _LABEL_STYLES = {
 _VAGUE_NAMES = {"you", "me", "prompt", "agent", "model", "response", "cursor"}
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})(.*)")
 _MAX_LABEL_CHARS = 200
+
 _SPECSTORY_LABEL = re.compile(r"_\*\*(user|agent|assistant)\b([^*]{0,200})\*\*_\s*$", re.IGNORECASE)
 _SPECSTORY_SESSION = re.compile(r"<!-- [^<>\n]{0,60}Session (\S+)(?: \(([^()]+)\))? -->", re.IGNORECASE)
 _TIME = re.compile(r"(?<![\w-])\d{4}-\d\d-\d\d[ T_]\d\d[:-]\d\d(?:[:-]\d\d)?(?:\.\d+)?(?:Z| ?[+-]\d\d:?\d\d)?")

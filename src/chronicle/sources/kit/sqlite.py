@@ -15,8 +15,8 @@ from chronicle.sources.kit.source import SourceItem, file_item
 
 T = TypeVar("T")
 Lister = Callable[[SourceItem, sqlite3.Connection], list[SourceItem | Problem]]
-WHOLE_DATABASE = "*"  # The `part` of an item that stands for the whole database, not one conversation in it.
 
+WHOLE_DATABASE = "*"  # The `part` of an item that stands for the whole database, not one conversation in it.
 
 _HEADER = b"SQLite format 3\0"
 _SIDE_FILE_SUFFIXES = ("-wal", "-shm", "-journal")

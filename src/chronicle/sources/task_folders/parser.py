@@ -1,7 +1,7 @@
 """Parses a task folder of Cline, Roo Code or Kilo Code.
 
-A task has two files. The dialogue comes from the one with what the user saw, and the tool calls from the one with what
-was sent to the model.
+A task has two files. The UI file has what the user saw, and gives the dialogue. The API file has what was sent to the
+model, and gives the tool calls.
 """
 
 import hashlib
@@ -28,7 +28,7 @@ from chronicle.sources.task_folders import (
 from chronicle.text.dates import parse_timestamp
 
 _TASK_ID = re.compile(rf"\d{{13}}|{UUID.pattern}")
-_LONG_AGO = 1.0
+_LONG_AGO = 1.0  # The snapshot time of a task whose records have no times.
 _FOLDER = re.compile(r"^# Current (?:Working|Workspace) Directory \((.+)\)(?: Files)?\r?$", re.MULTILINE)
 _MODEL = re.compile(r"<model>([^<>]+)</model>")
 _SOURCES_BY_FOLDER = {
@@ -38,8 +38,11 @@ _SOURCES_BY_FOLDER = {
     ".vscode-mock": "roo-code",
     "kilocode.kilo-code": "kilo-code",
 }
+_KILO_MARKERS = ("usageMissing", "inferenceProvider", '"kiloCode"')
+_ROO_MARKERS = ("apiProtocol", "<slug>", "<user_message>")
 _TASK_FILES = (UI_FILE, EARLY_UI_FILE, API_FILE)
 _SIDE_FILES = (ITEM_FILE, "task_metadata.json", "context_history.json", "settings.json")
+
 _MessageGroup = list[Message]  # A call with its results, or any other single message.
 
 
@@ -90,7 +93,7 @@ def _load_records(item: SourceItem) -> tuple[list[Record], list[Record], list[Pr
 
 
 def _snapshot_time(rows: list[Record], api_records: list[Record]) -> float:
-    """If one file is being rewritten, count the result as slightly older than one from both files."""
+    """Return the newest time, but slightly less if a file is empty: a parse of both files should then win."""
     time = newest_time([*rows, *api_records], "ts") or _LONG_AGO
     return time if rows and api_records else time - 0.001
 
@@ -98,8 +101,8 @@ def _snapshot_time(rows: list[Record], api_records: list[Record]) -> float:
 def _task_id(folder: Path, item: SourceItem, messages: list[Message]) -> str:
     if _TASK_ID.fullmatch(folder.name) or (item.related and folder.parent.name == "tasks"):
         return folder.name
-    if item.related and (named := get_str(read_side_file(folder / ITEM_FILE), "id")):
-        return named
+    if item.related and (stored_id := get_str(read_side_file(folder / ITEM_FILE), "id")):
+        return stored_id
     if messages and messages[0].time:
         return str(round(messages[0].time * 1000))
     return hashlib.sha256("\0".join(message.text for message in messages[:2]).encode()).hexdigest()[:32]
@@ -134,10 +137,8 @@ def _first_request(rows: list[Record]) -> list[Record]:
 
 
 def _is_task_file(path: Path) -> bool:
-    records = peek_objects(path, '"say"', "<task>", "<user_message>")
-    return bool(records) and (
-        ("ts" in records[0] and bool(ui_messages.row_kind(records[0]))) or _is_first_request(records[0])
-    )
+    first = next(iter(peek_objects(path, '"say"', "<task>", "<user_message>")), {})
+    return ("ts" in first and bool(ui_messages.row_kind(first))) or _is_first_request(first)
 
 
 def _is_first_request(record: Record) -> bool:
@@ -146,9 +147,8 @@ def _is_first_request(record: Record) -> bool:
 
 
 def _source_from_path(path: Path) -> str:
-    return next(
-        (_SOURCES_BY_FOLDER[part] for part in map(str.lower, reversed(path.parts)) if part in _SOURCES_BY_FOLDER), ""
-    )
+    sources = (_SOURCES_BY_FOLDER.get(part.lower()) for part in reversed(path.parts))
+    return next(filter(None, sources), "")
 
 
 def _guess_source(path: Path) -> str:
@@ -158,14 +158,10 @@ def _guess_source(path: Path) -> str:
     head, name = read_head(path), path.parent.name
     if '"conversationHistoryIndex"' in head or (name.isdigit() and _TASK_ID.fullmatch(name)):
         return "cline"
-    if any(marker in head for marker in ("usageMissing", "inferenceProvider", '"kiloCode"')):
+    if any(marker in head for marker in _KILO_MARKERS):
         return "kilo-code"
     is_roo = _TASK_ID.fullmatch(name) or path.with_name(ITEM_FILE).exists()
-    return (
-        "roo-code"
-        if is_roo or any(marker in head for marker in ("apiProtocol", "<slug>", "<user_message>"))
-        else "cline"
-    )
+    return "roo-code" if is_roo or any(marker in head for marker in _ROO_MARKERS) else "cline"
 
 
 def _interleave(shown: list[Message], sent: list[Message]) -> list[Message]:
