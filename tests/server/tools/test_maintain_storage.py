@@ -103,7 +103,7 @@ def test_configure_keeps_what_is_valid_and_the_files_other_keys(home):
 
 def test_a_damaged_config_is_reported_and_left_unchanged_while_saving_still_works(home, agent):
     path = home.write(".chronicle/mcp_config.json", '{"client_paths": ')
-    assert "left as it is" in agent.error(TOOL, op_type="configure", settings={"compression_days_threshold": 7})
+    assert "has not changed it" in agent.error(TOOL, op_type="configure", settings={"compression_days_threshold": 7})
     reply = agent.call("manage_session_state", action="save", conversation_name="x", messages=plain("hello"))
     assert "Saved x.json" in reply
     assert str(path) in reply
