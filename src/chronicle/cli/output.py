@@ -1,8 +1,5 @@
-"""Printing results to stdout, and notes, progress and logs to stderr. Control characters never reach the terminal."""
+"""Printing results to stdout, and notes and progress to stderr. Control characters never reach the terminal."""
 
-import json
-import logging
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,7 +8,6 @@ from typing import TYPE_CHECKING
 import click
 
 from chronicle.model import Problem
-from chronicle.text.dates import iso
 from chronicle.text.encoding import strip_control_chars
 from chronicle.text.masking import mask
 
@@ -41,8 +37,6 @@ def print_json(value: object) -> None:
 
 def print_problems(problems: Iterable[Problem]) -> None:
     for problem in problems:
-        from chronicle.text.masking import mask
-
         print_note(f"{problem.path}: {mask(problem.reason)}")
 
 
@@ -78,29 +72,3 @@ def progress_bar(label: str) -> Iterator["Progress | None"]:
             bars[0][0].update(bars[0][1], completed=done, total=total or None)
 
         yield report
-
-
-class _Formatter(logging.Formatter):
-    def __init__(self, as_json: bool) -> None:
-        super().__init__()
-        self._as_json = as_json
-
-    def format(self, record: logging.LogRecord) -> str:
-        time, message = iso(record.created), mask(super().format(record))
-        if self._as_json:
-            return json.dumps({"time": time, "level": record.levelname, "logger": record.name, "message": message})
-        return strip_control_chars(f"{time} {record.levelname} {record.name}: {message}")
-
-
-def configure_logging() -> None:
-    """Send the servers' log to stderr, masked, and as JSON lines if CHRONICLE_LOG_FORMAT asks for that."""
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(os.environ.get("CHRONICLE_LOG_FORMAT", "").strip().lower() == "json"))
-    wanted = os.environ.get("CHRONICLE_LOG_LEVEL", "").strip().upper() or "WARNING"
-    level = logging.getLevelNamesMapping().get(wanted)
-    logging.basicConfig(level=level or logging.WARNING, handlers=[handler], force=True)
-    logging.captureWarnings(True)
-    if level is None:
-        logging.getLogger("chronicle").warning(
-            "CHRONICLE_LOG_LEVEL=%s is unknown. Use debug, info, warning or error.", wanted
-        )

@@ -8,8 +8,9 @@ import click
 
 from chronicle.api import remote
 from chronicle.api.context import Context
+from chronicle.cli.logs import configure_logging
 from chronicle.cli.options import json_option, no_sync_option, with_context
-from chronicle.cli.output import configure_logging, print_json, print_note, print_problems, print_result
+from chronicle.cli.output import print_json, print_note, print_problems, print_result
 from chronicle.errors import UsageError
 from chronicle.network import is_loopback
 from chronicle.render.remote import transfer_json, transfer_text

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from chronicle.cli.output import configure_logging
+from chronicle.cli.logs import configure_logging
 from chronicle.clients.rules import add_rules_if_asked
 from chronicle.settings import Settings
 

@@ -8,8 +8,9 @@ import click
 
 from chronicle.api.background import BackgroundSync
 from chronicle.api.context import Viewer
+from chronicle.cli.logs import configure_logging
 from chronicle.cli.options import no_sync_option
-from chronicle.cli.output import configure_logging, print_note, print_problems
+from chronicle.cli.output import print_note, print_problems
 from chronicle.settings import Settings
 
 
