@@ -22,7 +22,7 @@ def test_a_removed_conversation_is_in_no_file_export_or_old_cache(home):
     with home.agent() as agent:
         agent.call("manage_session_state", action="export_markdown", file_name="Cart_total_bug")
     assert len(files_with(home, "vexmorin")) == 4
-    scrub.remove_conversation(settings.load(), home.search("vexmorin")[0]["id"])
+    scrub.remove_conversations(settings.load(), [home.search("vexmorin")[0]["id"]])
     assert files_with(home, "vexmorin") == files_with(home, "Cart_total_bug") == []
     assert files_with(home, "quorbalt") == ["Old_search_outage.json.gz"]
 
@@ -31,7 +31,7 @@ def test_an_old_brief_goes_with_a_chat_that_it_lists_and_an_unrelated_one_stays(
     home.write(".chronicle/chats/data.json", plain("about zorbel"))
     brief = home.write(".chronicle/exports/brief.md", "## data.json\nabout zorbel")
     unrelated = home.write(".chronicle/exports/other.md", "Edit metadata.json and src/data.json.")
-    scrub.remove_conversation(settings.load(), home.search("zorbel")[0]["id"])
+    scrub.remove_conversations(settings.load(), [home.search("zorbel")[0]["id"]])
     assert (brief.exists(), unrelated.exists()) == (False, True)
 
 

@@ -1,7 +1,7 @@
 """How messages are stored: in blocks that are compressed together, which halves their size.
 
-A block has two halves. `bulk` holds the text of tool output and thinking, and `talk` all the rest,
-so that most reading never unpacks the larger half.
+A block has two columns. `bulk` has the text of tool output and thinking, and `talk` has everything else,
+so that most reads never decompress the larger one.
 """
 
 import hashlib
@@ -18,10 +18,10 @@ from chronicle.model import Message
 BLOCK_CHARS = 256_000
 BULKY_KINDS = ("tool_result", "thinking")
 
-_MESSAGE_OVERHEAD = 100
-_TALK = msgspec.msgpack.Decoder(tuple[str, list[Message]])
-_BULK = msgspec.msgpack.Decoder(list[str])
-_local = threading.local()  # A compressor is costly to make, and serves one thread.
+_MESSAGE_OVERHEAD_CHARS = 100
+_TALK_DECODER = msgspec.msgpack.Decoder(tuple[str, list[Message]])
+_BULK_DECODER = msgspec.msgpack.Decoder(list[str])
+_local = threading.local()  # A compressor is slow to create, and is not thread-safe.
 
 
 class BlockStart(Struct, frozen=True):
@@ -34,7 +34,7 @@ class BlockStart(Struct, frozen=True):
 
 class Block(Struct):
     place: BlockStart
-    title: str  # The first block carries the title as it was indexed.
+    title: str  # The title as it was indexed. Only the first block has it.
     messages: Sequence[Message]
 
 
@@ -46,17 +46,17 @@ class PackedBlock(Struct):
 
 
 def divide(title: str, messages: Sequence[Message]) -> Iterator[Block]:
-    """Cut before a prompt where possible. Appending to a conversation changes only its last block."""
-    place = BlockStart(0, 0, 0)
+    """Split messages into blocks, before a prompt where possible. Appending messages changes only the last block."""
+    start = BlockStart(0, 0, 0)
     turn = step = size = 0
     for position, message in enumerate(messages):
-        speaks = message.is_dialogue
-        if size >= BLOCK_CHARS and ((speaks and message.role == "user") or size >= 2 * BLOCK_CHARS):
-            yield Block(place, title, messages[place.position : position])
-            place, title, size = BlockStart(position, turn, step), "", 0
-        turn, step = (turn + 1, 0) if speaks else (turn, step + 1)
-        size += len(message.text) + _MESSAGE_OVERHEAD
-    yield Block(place, title, messages[place.position :])
+        is_dialogue = message.is_dialogue
+        if size >= BLOCK_CHARS and ((is_dialogue and message.role == "user") or size >= 2 * BLOCK_CHARS):
+            yield Block(start, title, messages[start.position : position])
+            start, title, size = BlockStart(position, turn, step), "", 0
+        turn, step = (turn + 1, 0) if is_dialogue else (turn, step + 1)
+        size += len(message.text) + _MESSAGE_OVERHEAD_CHARS
+    yield Block(start, title, messages[start.position :])
 
 
 def pack(block: Block) -> PackedBlock:
@@ -67,23 +67,23 @@ def pack(block: Block) -> PackedBlock:
     ]
     if not hasattr(_local, "compress"):
         _local.compress = zstandard.ZstdCompressor(level=3, write_checksum=True).compress
-    halves = [_local.compress(msgspec.msgpack.encode(half)) for half in ((block.title, talk), bulk)]
+    columns = [_local.compress(msgspec.msgpack.encode(column)) for column in ((block.title, talk), bulk)]
     # Stored hashes cover this exact string, so changing it would rewrite every block.
     start = f"Place(position={block.place.position}, turn={block.place.turn}, step={block.place.step})"
-    digest = hashlib.sha256(b"".join((start.encode(), *halves))).hexdigest()[:24]
-    return PackedBlock(block.place, halves[0], halves[1], digest)
+    digest = hashlib.sha256(b"".join((start.encode(), *columns))).hexdigest()[:24]
+    return PackedBlock(block.place, columns[0], columns[1], digest)
 
 
-def unpack(place: BlockStart, talk: bytes, bulk: bytes | None) -> Block:
-    """Without `bulk`, tool results and thinking have empty text."""
+def unpack(start: BlockStart, talk: bytes, bulk: bytes | None) -> Block:
+    """Decompress a block. Without `bulk`, the text of tool results and thinking is empty."""
     if not hasattr(_local, "decompress"):
         _local.decompress = zstandard.ZstdDecompressor().decompress
     try:
-        title, messages = _TALK.decode(_local.decompress(talk))
+        title, messages = _TALK_DECODER.decode(_local.decompress(talk))
         if bulk is not None:
             bulky = [message for message in messages if message.kind in BULKY_KINDS]
-            for message, text in zip(bulky, _BULK.decode(_local.decompress(bulk)), strict=True):
+            for message, text in zip(bulky, _BULK_DECODER.decode(_local.decompress(bulk)), strict=True):
                 message.text = text
     except (zstandard.ZstdError, msgspec.DecodeError, ValueError, TypeError, MemoryError) as error:
-        raise DamagedError(f"a block of messages doesn't unpack: {error}") from error
-    return Block(place, title, messages)
+        raise DamagedError(f"a block of messages can't be decompressed: {error}") from error
+    return Block(start, title, messages)

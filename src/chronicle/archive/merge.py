@@ -1,170 +1,130 @@
-"""What a tombstone can stand for, short of a whole conversation."""
+"""The merge rules: how a newly parsed copy of a conversation combines with the stored one.
+
+Only a deletion loses a message. One copy leads, and decides the order of the dialogue. What only the other copy has
+is kept beside it, usually as an aside. These functions don't touch the database.
+"""
 
 import hashlib
 from bisect import bisect_right
 from collections.abc import Collection, Sequence
 from itertools import accumulate
-from typing import Any, TypeVar
 
-from msgspec import Struct
 from msgspec.structs import replace
 
+from chronicle.archive.unmasking import unmask
 from chronicle.model import Annotations, Aside, Conversation, Message
 from chronicle.text.encoding import fingerprint, replace_surrogates
-from chronicle.text.masking import REDACTED
 
-# The details that can be deleted, each with its tombstone's key.
+DERIVED = "~"  # Starts a message key that the archive made up, because the app gave none.
+# The fields of a conversation that can be deleted, and the key of each one's tombstone.
 DETAILS = {name: f"~detail:{name}" for name in ("title", "summary", "branch")}
+
+_MAX_TIME = 3e10  # Windows can't format later times.
+_METADATA = ("title", "folder", "remote", "branch", "model", "label", "summary", "started", "ended", "snapshot_time")
+
+
+def normalize(conversation: Conversation) -> Conversation:
+    """Drop empty messages, lone surrogates and impossible times, and give each message a unique key.
+
+    The messages are changed in place.
+    """
+    messages = []
+    key_counts: dict[str, int] = {}
+    for message in conversation.messages:
+        text = message.text = replace_surrogates(message.text)
+        if message.tool is None and (not text or text.isspace()):
+            continue
+        if message.time is not None and not 0 < message.time < _MAX_TIME:
+            message.time = None
+        key = replace_surrogates(message.key) or _derive_key(message)
+        count = key_counts[key] = key_counts.get(key, 0) + 1
+        message.key = key if count == 1 else f"{key}#{count}"
+        messages.append(message)
+    changes: dict[str, object] = {"messages": messages, "names": tuple(map(replace_surrogates, conversation.names))}
+    for name in ("external_id", "host", *_METADATA):
+        value = getattr(conversation, name)
+        if isinstance(value, str):
+            changes[name] = replace_surrogates(value).replace("\0", "")
+        elif value is not None and not 0 < value < _MAX_TIME:
+            changes[name] = None
+    return replace(conversation, **changes)
 
 
 def content_key(message: Message) -> str:
-    """Another store of the same conversation may give this message another key, but not another content."""
+    """Return a tombstone key made from the content, which also matches a copy in which the message has another key."""
     tool = message.tool
     return "~content:" + fingerprint(message.text, *((tool.command, *tool.reads, *tool.writes) if tool else ()))[:12]
 
 
 def without(conversation: Conversation, keys: Collection[str]) -> Conversation:
+    """Remove the messages and fields that these tombstone keys name."""
     kept = [each for each in conversation.messages if each.key not in keys and content_key(each) not in keys]
     return replace(conversation, messages=kept, **{name: "" for name, key in DETAILS.items() if key in keys})
 
 
-Record = TypeVar("Record", bound=Struct)
+def merged(stored: Conversation, fresh: Conversation, same_origin: bool, reread: bool) -> tuple[Conversation, bool]:
+    """Return the conversation to store, and whether the fresh copy's file becomes its origin.
+
+    `same_origin` means that both copies come from the same path. `reread` means that the file is also unchanged,
+    and a newer version of its parser has parsed it again.
+    """
+    stored, fresh = unmask(stored, fresh), unmask(fresh, stored)
+    fresh_leads = bool(_main_line(fresh)) and (reread or not _is_behind(stored, fresh, same_origin))
+    if not fresh_leads:
+        # A subagent's work may be in a file of its own, which arrives and grows independently of its parent's.
+        messages = _insert_subagents([*stored.messages, *_later_messages(stored, fresh)], fresh.messages)
+    elif not _main_line(stored):
+        messages = _insert_subagents(fresh.messages, stored.messages)
+    elif reread and not fresh.partial:
+        messages = _merge_reparsed(stored, fresh)
+    else:
+        messages = _merge_changed(stored, fresh)
+    leader, other = (fresh, stored) if fresh_leads else (stored, fresh)
+    metadata = {name: getattr(leader, name) or getattr(other, name) for name in _METADATA}
+    metadata["names"] = tuple(sorted({*stored.names, *fresh.names}))
+    metadata["annotations"] = _merge_annotations(stored.annotations, fresh.annotations)
+    if leader.host and not other.host:
+        metadata |= {"host": "", "folder": other.folder or leader.folder}  # This machine has the conversation too.
+    is_first_local_copy = bool(stored.host and not fresh.host and _main_line(fresh))
+    result = replace(leader, messages=messages, masked=stored.masked or fresh.masked, **metadata)
+    return result, fresh_leads or is_first_local_copy
 
 
-def with_originals(copy: Conversation, other: Conversation) -> Conversation:
-    """It stays marked as masked only while a message or detail of it still is."""
-    if not copy.masked:
-        return copy
-    others = {each.key: each for each in other.messages}
-    messages = [_message(each, others.get(each.key)) for each in copy.messages]
-    mended = _restored(copy, other, "title", "summary", "branch")
-    texts = [mended.title, mended.summary, mended.branch, *(each.text for each in messages)]
-    texts += [each.tool.command for each in messages if each.tool]
-    return replace(mended, messages=messages, masked=any(REDACTED in text for text in texts))
-
-
-def _message(message: Message, other: Message | None) -> Message:
-    if other is None or other == message:
-        return message
-    mended = _restored(message, other, "text")
-    if message.tool and other.tool:
-        mended.tool = _restored(message.tool, other.tool, "command", "reads", "writes")
-    return mended
-
-
-def _restored(record: Record, other: Record, *names: str) -> Record:
-    return replace(record, **{name: _original(getattr(record, name), getattr(other, name)) for name in names})
-
-
-def _original(masked: Any, other: Any) -> Any:
-    if isinstance(masked, tuple):
-        return tuple(map(_original, masked, other)) if len(masked) == len(other) else masked
-    return other if _stands_for(masked, other) else masked
-
-
-def _stands_for(masked: str, text: str) -> bool:
-    """Judged by what is left of the text, not by masking it: the other machine may know other kinds of secret."""
-    start, *rest = masked.split(REDACTED)
-    if not rest or not text.startswith(start) or text.count(REDACTED) > len(rest):
-        return False
-    *middle, end = (piece.lstrip("\n") for piece in rest)  # A secret of several lines leaves its line ends.
-    place = len(start)
-    for piece in middle:
-        if (place := text.find(piece, place)) < 0:
-            return False
-        place += len(piece)
-    return text.endswith(end, place)
-
-
-DERIVED = "~"  # Starts a key that no app gave.
-
-_LATEST_TIME = 3e10  # Windows can't print later ones.
-_DETAILS = ("title", "folder", "remote", "branch", "model", "label", "summary", "started", "ended", "snapshot_time")
-
-
-def normalize(conversation: Conversation) -> Conversation:
-    """Fit to store: no empty messages, broken characters or impossible times, and a unique key on each message."""
-    messages = []
-    seen: dict[str, int] = {}
-    for message in conversation.messages:
-        text = message.text = replace_surrogates(message.text)
-        if message.tool is None and (not text or text.isspace()):
-            continue
-        if message.time is not None and not 0 < message.time < _LATEST_TIME:
-            message.time = None
-        key = replace_surrogates(message.key) or _derived_key(message)
-        repeat = seen[key] = seen.get(key, 0) + 1
-        message.key = key if repeat == 1 else f"{key}#{repeat}"
-        messages.append(message)
-    mended: dict[str, object] = {"messages": messages, "names": tuple(map(replace_surrogates, conversation.names))}
-    for name in ("external_id", "host", *_DETAILS):
-        value = getattr(conversation, name)
-        if isinstance(value, str):
-            mended[name] = replace_surrogates(value).replace("\0", "")
-        elif value is not None and not 0 < value < _LATEST_TIME:
-            mended[name] = None
-    return replace(conversation, **mended)
-
-
-def _derived_key(message: Message) -> str:
+def _derive_key(message: Message) -> str:
     content = f"{message.role} {message.kind} {message.aside == 'subagent'} {message.text}"
     return DERIVED + hashlib.sha256(content.encode()).hexdigest()[:12]
 
 
-def merged(stored: Conversation, fresh: Conversation, same_origin: bool, reread: bool) -> tuple[Conversation, bool]:
-    """The conversation to keep, and whether the fresh reading's file counts as its origin from now on.
-
-    `reread` means that a new version of the reader has read the very file that gave `stored`.
-    """
-    stored, fresh = with_originals(stored, fresh), with_originals(fresh, stored)
-    leads = bool(_main_line(fresh)) and (reread or not _is_behind(stored, fresh, same_origin))
-    if not leads:
-        # A subagent's work may lie in a file of its own, which comes and grows apart from its parent's.
-        messages = _with_subagents([*stored.messages, *_sequel(stored, fresh)], fresh.messages)
-    elif not _main_line(stored):
-        messages = _with_subagents(fresh.messages, stored.messages)
-    elif reread and not fresh.partial:
-        messages = _reread(stored, fresh)
-    else:
-        messages = _rewritten(stored, fresh)
-    first, second = (fresh, stored) if leads else (stored, fresh)
-    details = {name: getattr(first, name) or getattr(second, name) for name in _DETAILS}
-    details["names"] = tuple(sorted({*stored.names, *fresh.names}))
-    details["annotations"] = _merged_annotations(stored.annotations, fresh.annotations)
-    if first.host and not second.host:
-        details |= {"host": "", "folder": second.folder or first.folder}  # This machine has it too.
-    is_first_file_here = bool(stored.host and not fresh.host and _main_line(fresh))
-    kept = replace(first, messages=messages, masked=stored.masked or fresh.masked, **details)
-    return kept, leads or is_first_file_here
+def _main_line(conversation: Conversation) -> list[Message]:
+    """Return the messages without subagents' work and superseded versions."""
+    return [message for message in conversation.messages if message.aside is None or message.aside == "branch"]
 
 
 def _is_behind(stored: Conversation, fresh: Conversation, same_origin: bool) -> bool:
+    """Whether the fresh copy is an older or less complete state of the conversation than the stored one."""
     old, new = _main_line(stored), _main_line(fresh)
     if not old:
         return False
     if stored.snapshot_time and fresh.snapshot_time and stored.snapshot_time != fresh.snapshot_time:
         return fresh.snapshot_time < stored.snapshot_time
     if stored.host != fresh.host or (fresh.host and not same_origin):
-        # Copies from two machines. In a tie this machine's own leads, or else the one that came first.
-        return _reach(new) <= _reach(old) if fresh.host else _reach(new) < _reach(old)
-    if fresh.masked and not stored.masked and not same_origin and _reach(new) <= _reach(old):
-        return True  # An export of it, come back.
+        # The copies are from two machines. A tie goes to this machine's copy, or else to the one that came first.
+        return _extent(new) <= _extent(old) if fresh.host else _extent(new) < _extent(old)
+    if fresh.masked and not stored.masked and not same_origin and _extent(new) <= _extent(old):
+        return True  # It is our own export, imported again.
     if fresh.rewound or fresh.partial:
         return False
-    return _is_cut_short(old, new) or (not same_origin and _fullness(new) < _fullness(old))
+    return _is_truncated(old, new) or (not same_origin and _completeness(new) < _completeness(old))
 
 
-def _main_line(conversation: Conversation) -> list[Message]:
-    return [each for each in conversation.messages if each.aside is None or each.aside == "branch"]
+def _extent(messages: Sequence[Message]) -> tuple[float, ...]:
+    """A sort key for how far a copy goes: by its last time, and then by how much it contains."""
+    return max(message.time or 0 for message in messages), *_completeness(messages), len(messages[-1].text)
 
 
-def _reach(messages: Sequence[Message]) -> tuple[float, ...]:
-    """When it ends; and for equal times, or none, how far it has come."""
-    return max(each.time or 0 for each in messages), *_fullness(messages), len(messages[-1].text)
-
-
-def _fullness(messages: Sequence[Message]) -> tuple[int, int]:
-    return sum(each.role == "user" and each.kind == "text" for each in messages), len(messages)
+def _completeness(messages: Sequence[Message]) -> tuple[int, int]:
+    """A sort key: the number of prompts, and then of messages."""
+    return sum(message.role == "user" and message.kind == "text" for message in messages), len(messages)
 
 
 def _content(message: Message) -> tuple[str, str, str]:
@@ -175,101 +135,103 @@ def _is_same(old: Message, new: Message) -> bool:
     return _content(old) == _content(new) or (old.key == new.key and old.kind != "text")
 
 
-def _continues(whole: Message, start: Message) -> bool:
+def _starts_with(whole: Message, start: Message) -> bool:
     return whole.role == start.role and whole.kind == start.kind and whole.text.startswith(start.text)
 
 
-def _is_cut_short(old: Sequence[Message], new: Sequence[Message]) -> bool:
-    """Whether the new reading is the start of the old one, as that of a half-written file is."""
-    for line in (old, [each for each in old if each.aside is None]):
+def _is_truncated(old: Sequence[Message], new: Sequence[Message]) -> bool:
+    """Whether `new` is only the start of `old`, as it is when a file is read while it is being rewritten."""
+    for line in (old, [message for message in old if message.aside is None]):
         if len(new) <= len(line):
             last, whole = new[-1], line[len(new) - 1]
             shorter = len(new) < len(line) or len(last.text) < len(whole.text)
-            if shorter and (_is_same(whole, last) or _continues(whole, last)) and all(map(_is_same, line, new[:-1])):
+            if shorter and (_is_same(whole, last) or _starts_with(whole, last)) and all(map(_is_same, line, new[:-1])):
                 return True
     return False
 
 
-def _sequel(stored: Conversation, fresh: Conversation) -> list[Message]:
-    """A poorer copy may still go on past the end of the fuller one."""
-    old, new = _main_line(stored), _main_line(fresh)
-    end = max((each.time or 0 for each in old), default=0)
-    later = [each for each in new if end and (each.time or 0) > end]
+def _later_messages(stored: Conversation, fresh: Conversation) -> list[Message]:
+    """Return the fresh messages from after the stored copy's end. A less complete copy may still go on for longer."""
+    end = max((message.time or 0 for message in _main_line(stored)), default=0)
+    later = [message for message in _main_line(fresh) if end and (message.time or 0) > end]
     if not later or (fresh.snapshot_time or 0) < (stored.snapshot_time or 0):
         return []
-    known = {mark for each in stored.messages for mark in (each.key, _content(each))}
-    return [each for each in later if each.key not in known and _content(each) not in known]
+    known = {identity for message in stored.messages for identity in (message.key, _content(message))}
+    return [message for message in later if message.key not in known and _content(message) not in known]
 
 
-def _reread(stored: Conversation, fresh: Conversation) -> list[Message]:
-    """The new reading, with what it can no longer get from the app's files: asides, and output that was trimmed."""
-    output = {each.key: each.text for each in stored.messages if each.kind == "tool_result"}
+def _merge_reparsed(stored: Conversation, fresh: Conversation) -> list[Message]:
+    """Trust the new parser, but keep what the app's files have lost: asides, and tool output that was trimmed."""
+    outputs = {message.key: message.text for message in stored.messages if message.kind == "tool_result"}
     messages = [
-        replace(each, text=output[each.key]) if len(output.get(each.key, "")) > len(each.text) else each
-        for each in fresh.messages
+        replace(message, text=output) if len(output := outputs.get(message.key, "")) > len(message.text) else message
+        for message in fresh.messages
     ]
-    keys = {each.key for each in messages}
-    return _woven(messages, [each for each in stored.messages if each.aside or each.key in keys])
+    keys = {message.key for message in messages}
+    return _insert_missing(messages, [message for message in stored.messages if message.aside or message.key in keys])
 
 
-def _rewritten(stored: Conversation, fresh: Conversation) -> list[Message]:
-    """The fresh messages, with those that the source no longer has kept among them as asides."""
+def _merge_changed(stored: Conversation, fresh: Conversation) -> list[Message]:
+    """Take the fresh messages, and keep as asides the stored ones that the app has removed or edited."""
     if fresh.messages[: len(stored.messages)] == stored.messages:
-        return fresh.messages  # The usual case: it only grew.
-    current = {each.key: each for each in fresh.messages}
-    lost_as: Aside = "branch" if fresh.rewound else "superseded"
+        return fresh.messages  # The usual case: the conversation only grew.
+    current = {message.key: message for message in fresh.messages}
+    removed_as: Aside = "branch" if fresh.rewound else "superseded"
     earlier = []
     for old in stored.messages:
         new = current.get(old.key)
-        earlier.append(old if new or old.aside or fresh.partial else replace(old, aside=lost_as))
+        earlier.append(old if new or old.aside or fresh.partial else replace(old, aside=removed_as))
         if new is None or new == old:
             continue
         if new.kind == "tool_result" and len(new.text) < len(old.text):
-            current[old.key] = replace(new, text=old.text)  # Apps trim old output, and delete the files that held it.
+            current[old.key] = replace(new, text=old.text)  # Apps trim old output, or delete the file that it is in.
         elif not new.text.startswith(old.text):
-            earlier.append(replace(old, key=f"{_derived_key(old)}'", aside="superseded"))
-    return _woven(list(current.values()), earlier)
+            earlier.append(replace(old, key=f"{_derive_key(old)}'", aside="superseded"))
+    return _insert_missing(list(current.values()), earlier)
 
 
-def _woven(messages: Sequence[Message], earlier: Sequence[Message]) -> list[Message]:
-    """Put each earlier message that `messages` lacks after the one that it followed."""
-    present, known = {each.key for each in messages}, {each.key for each in earlier}
-    arrivals = [each for each in messages if each.key not in known]
-    # Another store, or a rewritten file, may hold the same message under another key.
-    rekeyed: dict[tuple[str, str, str], list[str]] = {}
-    for each in reversed(arrivals):
-        rekeyed.setdefault(_content(each), []).append(each.key)
+def _insert_missing(messages: Sequence[Message], earlier: Sequence[Message]) -> list[Message]:
+    """Insert each earlier message that `messages` lacks after the message that it followed."""
+    current_keys, earlier_keys = {message.key for message in messages}, {message.key for message in earlier}
+    added = [message for message in messages if message.key not in earlier_keys]
+    # Another of the app's stores, or a rewritten file, may have the same message under another key.
+    new_keys: dict[tuple[str, str, str], list[str]] = {}
+    for message in reversed(added):
+        new_keys.setdefault(_content(message), []).append(message.key)
     following: dict[str, list[Message]] = {}
-    anchor = ""
-    for old in {each.key: each for each in earlier}.values():
-        if old.key in present:
-            anchor = old.key
-        elif rekeyed.get(_content(old)):
-            anchor = rekeyed[_content(old)].pop()
-        elif old is not earlier[-1] or not any(_continues(each, old) for each in arrivals):
-            following.setdefault(anchor, []).append(old)
+    previous_key = ""
+    for old in {message.key: message for message in earlier}.values():
+        if old.key in current_keys:
+            previous_key = old.key
+        elif new_keys.get(_content(old)):
+            previous_key = new_keys[_content(old)].pop()
+        elif old is earlier[-1] and any(_starts_with(message, old) for message in added):
+            pass  # It was stored while it was still being written, and is complete now.
+        else:
+            following.setdefault(previous_key, []).append(old)
     return [*following.get("", ()), *(each for new in messages for each in (new, *following.get(new.key, ())))]
 
 
-def _with_subagents(messages: Sequence[Message], others: Sequence[Message]) -> list[Message]:
-    """Add the subagents' messages among `others`, each before the first turn that came after it."""
-    arrivals = {each.key: each for each in others if each.aside == "subagent"}
+def _insert_subagents(messages: Sequence[Message], others: Sequence[Message]) -> list[Message]:
+    """Insert the subagents' messages from `others`, each before the first dialogue message with a later time."""
+    incoming = {message.key: message for message in others if message.aside == "subagent"}
     result = []
     for old in messages:
-        new = arrivals.pop(old.key, old)
+        new = incoming.pop(old.key, old)
+        # A tool call that is stored already may have finished since.
         result.append(new if new.tool and new.tool.outcome != "unknown" and new.text == old.text else old)
-    clock = list(accumulate((each.time or 0 if each.is_dialogue else 0 for each in result), max))
+    times = list(accumulate((message.time or 0 if message.is_dialogue else 0 for message in result), max))
     before: dict[int, list[Message]] = {}
-    for each in arrivals.values():
-        before.setdefault(bisect_right(clock, each.time) if each.time else len(result), []).append(each)
-    woven = [each for place, old in enumerate(result) for each in (*before.get(place, ()), old)]
-    return woven + before.get(len(result), [])
+    for message in incoming.values():
+        before.setdefault(bisect_right(times, message.time) if message.time else len(result), []).append(message)
+    combined = [each for position, old in enumerate(result) for each in (*before.get(position, ()), old)]
+    return combined + before.get(len(result), [])
 
 
-def _merged_annotations(stored: Annotations, fresh: Annotations) -> Annotations:
-    """The side that was edited last wins, and the record of changes is that of both."""
+def _merge_annotations(stored: Annotations, fresh: Annotations) -> Annotations:
+    """Take the values of the side that was edited last, and the history of changes of both."""
     if fresh == Annotations():
         return stored
-    latest = max((fresh, stored), key=lambda each: each.changes[-1].time if each.changes else 0)
+    latest = max((fresh, stored), key=lambda side: side.changes[-1].time if side.changes else 0)
     changes = sorted(dict.fromkeys((*stored.changes, *fresh.changes)), key=lambda change: change.time)
     return replace(latest, changes=tuple(changes))

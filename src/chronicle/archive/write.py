@@ -1,7 +1,10 @@
-"""Whole conversations as they were stored, unmasked. For writing them back: nothing here may reach a reader."""
+"""Writing a conversation: `load` what is stored, `prepare` the difference, and `apply` it.
+
+Preparing is the slow part, and takes no write lock, so `apply` checks that the conversation has not changed since.
+What `load` returns is neither masked nor checked for privacy, so it must never be shown.
+"""
 
 import hashlib
-import os
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -11,273 +14,278 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from chronicle.activity.edits import touched_paths
 from chronicle.archive import blocks, index, projects
-from chronicle.archive.blocks import Block
+from chronicle.archive.blocks import Block, PackedBlock
 from chronicle.archive.database import DamagedError, Database, snapshot, transaction
 from chronicle.archive.index import block_digests, read_block
 from chronicle.archive.merge import merged, normalize, without
 from chronicle.archive.passages import BlockTerms, terms_of
 from chronicle.model import Annotations, Conversation, Message
-from chronicle.paths import absolute
 from chronicle.text.masking import mask
 from chronicle.text.splitter import shorten
 
+WriteEffect = Literal["added", "updated", "unchanged", "deleted"]
+"""What a write does to the list of conversations. `deleted` means that a tombstone stops it."""
 
-class Origin(Struct, frozen=True):
-    """Where a reading came from."""
+_Revision = tuple[str | int, ...]
 
-    path: str = ""
-    stamp: str = ""
-    reader_version: int = 0
-
-
-class StoredConversation(Struct):
-    row: int
-    digest: str
-    origin: Origin
-    blocks: dict[int, str]
-    conversation: Conversation
-    contents: list[Block] = []  # Of `blocks`, in order.
-
-
-_QUERY = """
+_MAX_TITLE_CHARS = 80
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_SLASH_COMMAND = re.compile(r"/[\w:-]+ ?\S*")
+_LOAD = """
 SELECT c.row, digest, origin, origin_stamp, reader_version, scripted, masked, annotations, source, external_id,
        given_title AS title, path AS folder, remote, branch, model, host, started, ended, snapshot_time, label, summary
 FROM conversations c JOIN folders f ON f.id = c.folder WHERE c.id = ?
 """
 
 
+class Origin(Struct, frozen=True):
+    """The file that a conversation was parsed from."""
+
+    path: str = ""
+    etag: str = ""
+    parser_version: int = 0
+
+
+class StoredConversation(Struct):
+    row: int
+    content_hash: str
+    origin: Origin
+    conversation: Conversation
+    block_hashes: dict[int, str]  # By block id, in order.
+    blocks: list[Block]
+
+
+class PreparedWrite(Struct):
+    """Everything that must be written for one conversation."""
+
+    id: str
+    external_id: str
+    effect: WriteEffect
+    revision: _Revision  # The state of the archive that it was prepared against.
+    origin: Origin
+    row: int | None = None  # None if the conversation is not stored yet.
+    columns: dict[str, Any] = {}  # Empty if nothing but the origin may have changed.
+    folder: tuple[str, str, str] = ("", "", "")  # Path, host and remote.
+    names: tuple[str, ...] = ()
+    touched: dict[str, bool] = {}
+    added_blocks: list[tuple[PackedBlock, BlockTerms]] = []
+    removed_blocks: list[int] = []
+
+    @property
+    def size(self) -> int:
+        """Roughly how many bytes of memory it takes."""
+        return 1000 + sum(
+            len(packed.talk) + len(packed.bulk) + len(terms.bulk) + 1000 * len(terms.spans)
+            for packed, terms in self.added_blocks
+        )
+
+
 def load(db: Database, conversation_id: str) -> StoredConversation | None:
-    cursor = db.execute(_QUERY, (conversation_id,))
+    cursor = db.execute(_LOAD, (conversation_id,))
     found = cursor.fetchone()
     if found is None:
         return None
-    row, digest, path, stamp, version, scripted, masked, annotations = found[:8]
-    details = {column[0]: value for column, value in zip(cursor.description[8:], found[8:], strict=True)}
-    blocks = block_digests(db, row)
-    contents = [read_block(db, block) for block in blocks]
+    row, content_hash, path, etag, parser_version, scripted, masked, annotations, *values = found
+    metadata = {column[0]: value for column, value in zip(cursor.description[-len(values) :], values, strict=True)}
+    block_hashes = block_digests(db, row)
+    contents = [read_block(db, block_id) for block_id in block_hashes]
     conversation = Conversation(
         messages=[message for block in contents for message in block.messages],
         scripted=bool(scripted),
         masked=bool(masked),
         names=tuple(name for (name,) in db.execute("SELECT name FROM names WHERE conversation = ?", (row,))),
         annotations=parse_annotations(annotations),
-        **details,
+        **metadata,
     )
-    return StoredConversation(row, digest, Origin(path, stamp, version), blocks, conversation, contents)
+    origin = Origin(path, etag, parser_version)
+    return StoredConversation(row, content_hash, origin, conversation, block_hashes, contents)
 
 
 def parse_annotations(stored: str) -> Annotations:
     try:
         return msgspec.json.decode(stored, type=Annotations)
     except msgspec.DecodeError as error:
-        raise DamagedError(f"a conversation's tags don't decode: {error}") from error
-
-
-Effect = Literal["added", "updated", "unchanged", "deleted"]
-"""What a reading did. `deleted`: nothing, since a tombstone stopped it."""
-
-_TITLE_CHARS = 80
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-
-
-class PreparedWrite(Struct):
-    """All that must be written for one conversation."""
-
-    id: str
-    external_id: str
-    effect: Effect
-    basis: tuple[Any, ...]  # The state that it was prepared against.
-    origin: Origin | None = None
-    row: int | None = None
-    columns: dict[str, Any] = {}
-    folder: tuple[str, str, str] = ("", "", "")  # Path, host and remote.
-    names: tuple[str, ...] = ()
-    touched: dict[str, bool] = {}
-    added: list[tuple[blocks.PackedBlock, BlockTerms]] = []
-    removed: list[int] = []
-
-    @property
-    def size(self) -> int:
-        """Roughly the bytes that it holds."""
-        return 1000 + sum(
-            len(packed.talk) + len(packed.bulk) + len(terms.bulk) + 1000 * len(terms.spans)
-            for packed, terms in self.added
-        )
-
-
-def overwrite(db: Database, stored: StoredConversation, edited: Conversation, renamed: Mapping[str, str]) -> None:
-    """Store an edit with no merging. Call it in the transaction that loaded `stored`."""
-    stored = replace(stored, contents=[])  # The edit may have been made in those very messages.
-    apply(db, [_plan(normalize(edited), stored, stored.origin, _basis(db, edited.id, edited.external_id))], renamed)
+        raise DamagedError(f"a conversation's tags can't be decoded: {error}") from error
 
 
 def prepare(db: Database, conversation: Conversation, origin: Origin) -> PreparedWrite:
+    """Merge the conversation with what is stored, and compress and tokenize the blocks that differ."""
     fresh = normalize(conversation)
     with snapshot(db):
-        basis = _basis(db, fresh.id, fresh.external_id)
-        stored = load(db, fresh.id) or _twin(db, fresh)
-        known_as = (fresh.id, *((stored.conversation.id, *stored.conversation.names) if stored else ()))
+        revision = _read_revision(db, fresh.id, fresh.external_id)
+        stored = load(db, fresh.id) or _load_duplicate(db, fresh)
+        ids = (fresh.id, *((stored.conversation.id, *stored.conversation.names) if stored else ()))
         query = "SELECT key FROM tombstones WHERE conversation IN (SELECT value FROM json_each(?))"
-        deleted = {key for (key,) in db.execute(query, (msgspec.json.encode(known_as).decode(),))}
-    if "" in deleted:
-        return PreparedWrite(fresh.id, fresh.external_id, "deleted", basis)
-    if deleted:
-        fresh = without(fresh, deleted)
+        deleted_keys = {key for (key,) in db.execute(query, (msgspec.json.encode(ids).decode(),))}
+    if "" in deleted_keys:  # The empty key means the whole conversation.
+        return PreparedWrite(fresh.id, fresh.external_id, "deleted", revision, origin)
+    if deleted_keys:
+        fresh = without(fresh, deleted_keys)
     if stored is None:
-        return _plan(fresh, None, origin, basis)
-    same_origin = origin.path == stored.origin.path
-    reread = (
-        same_origin and origin.stamp == stored.origin.stamp and origin.reader_version > stored.origin.reader_version
-    )
-    kept, leads = merged(stored.conversation, fresh, same_origin, reread)
+        return _plan_write(fresh, None, origin, revision)
+    same_path = origin.path == stored.origin.path
+    reparsed = same_path and origin.etag == stored.origin.etag and origin.parser_version > stored.origin.parser_version
+    result, is_new_origin = merged(stored.conversation, fresh, same_path, reparsed)
     if fresh.source != stored.conversation.source:
-        # The id that gives way still selects it.
-        kept = replace(kept, names=tuple(sorted({*kept.names, fresh.id, stored.conversation.id} - {kept.id})))
-    return _plan(kept, stored, origin if leads else stored.origin, basis)
+        # Two ids have become one conversation. The other id is kept as a name, so that it still selects it.
+        result = replace(result, names=tuple(sorted({*result.names, fresh.id, stored.conversation.id} - {result.id})))
+    return _plan_write(result, stored, origin if is_new_origin else stored.origin, revision)
 
 
-def _basis(db: Database, conversation_id: str, external_id: str) -> tuple[Any, ...]:
+def apply(db: Database, writes: Sequence[PreparedWrite], renamed: Mapping[str, str]) -> list[PreparedWrite]:
+    """Write in one transaction. Returns the writes that conflict with a later one, which must be prepared again.
+
+    `renamed` is the `renamed_folders` setting, which decides the project of a new folder.
+    """
+    added: list[tuple[int, PackedBlock, BlockTerms]] = []
+    conflicted, removed, folders_changed = [], [], False
+    with transaction(db):
+        for write in writes:
+            if write.revision != _read_revision(db, write.id, write.external_id):
+                conflicted.append(write)
+            elif write.columns:
+                folder_id, folder_changed = projects.record(db, *write.folder)
+                row = _write_row(db, write, folder_id)
+                added += [(row, packed, terms) for packed, terms in write.added_blocks]
+                removed += write.removed_blocks
+                folders_changed |= folder_changed
+            elif write.row:
+                update = "UPDATE conversations SET origin = ?, origin_stamp = ?, reader_version = ? WHERE row = ?"
+                db.execute(update, (*msgspec.structs.astuple(write.origin), write.row))
+        if folders_changed:
+            projects.regroup(db, renamed)
+        index.remove_blocks(db, removed)
+        index.add_blocks(db, added)
+    return conflicted
+
+
+def overwrite(db: Database, stored: StoredConversation, edited: Conversation, renamed: Mapping[str, str]) -> None:
+    """Store an edited conversation without merging. Call it in the transaction that loaded `stored`."""
+    stored = replace(stored, blocks=[])  # The edit may have changed their messages in place, so don't compare them.
+    revision = _read_revision(db, edited.id, edited.external_id)
+    apply(db, [_plan_write(normalize(edited), stored, stored.origin, revision)], renamed)
+
+
+def _read_revision(db: Database, conversation_id: str, external_id: str) -> _Revision:
+    """Return a value that changes whenever the conversation, a duplicate of it or its tombstones change."""
     query = """SELECT digest FROM conversations WHERE external_id = ?
                UNION ALL SELECT count(*) FROM tombstones WHERE conversation = ? ORDER BY 1"""
     return tuple(value for (value,) in db.execute(query, (external_id, conversation_id)))
 
 
-def _twin(db: Database, fresh: Conversation) -> StoredConversation | None:
-    """The same conversation under another source, such as an app's own store and a Markdown log of it."""
-    if _UUID.fullmatch(fresh.external_id):
-        for (other,) in db.execute(
-            "SELECT id FROM conversations WHERE external_id = ?", (fresh.external_id,)
-        ).fetchall():
-            stored = load(db, other)
-            if stored and _opening(stored.conversation.messages).split() == _opening(fresh.messages).split():
-                return stored
+def _load_duplicate(db: Database, fresh: Conversation) -> StoredConversation | None:
+    """Find the same conversation under another source, as when an app's history and a Markdown log both have it."""
+    if not _UUID.fullmatch(fresh.external_id):
+        return None  # Any other kind of id may be equal by chance.
+    query = "SELECT id FROM conversations WHERE external_id = ?"
+    for (other_id,) in db.execute(query, (fresh.external_id,)).fetchall():
+        stored = load(db, other_id)
+        if stored and _first_prompt(stored.conversation.messages).split() == _first_prompt(fresh.messages).split():
+            return stored
     return None
 
 
-def _opening(messages: Sequence[Message]) -> str:
-    """The first prompt that says something, so not a bare `/model`."""
-    dialogue = [each for each in messages if each.is_dialogue]
-    prompts = (each.text for each in dialogue if each.role == "user" and not re.fullmatch(r"/[\w:-]+ ?\S*", each.text))
+def _first_prompt(messages: Sequence[Message]) -> str:
+    """Skip bare commands such as `/model`. If there is no other prompt, return the first message."""
+    dialogue = [message for message in messages if message.is_dialogue]
+    prompts = (each.text for each in dialogue if each.role == "user" and not _SLASH_COMMAND.fullmatch(each.text))
     return next(prompts, dialogue[0].text if dialogue else "")
 
 
-def _plan(
-    conversation: Conversation, stored: StoredConversation | None, origin: Origin, basis: tuple[Any, ...]
+def _plan_write(
+    conversation: Conversation, stored: StoredConversation | None, origin: Origin, revision: _Revision
 ) -> PreparedWrite:
-    write = PreparedWrite(
-        conversation.id, conversation.external_id, "unchanged", basis, origin, stored.row if stored else None
-    )
+    """Work out the write that turns `stored` into `conversation`."""
+    row = stored.row if stored else None
+    unchanged = PreparedWrite(conversation.id, conversation.external_id, "unchanged", revision, origin, row)
     if not conversation.messages and not stored:
-        return write
-    old_blocks = {digest: block for block, digest in stored.blocks.items()} if stored else {}
-    earlier = iter(zip(stored.contents, stored.blocks.values(), strict=False) if stored else ())
-    digests = []
-    for block in blocks.divide(conversation.annotations.title or conversation.title, conversation.messages):
-        was, digest = next(earlier, (None, ""))
-        if block == was:  # As all but the last are after an append. Comparing is far quicker than compressing.
-            digests.append(digest)
-            del old_blocks[digest]
-            continue
-        packed = blocks.pack(block)
-        digests.append(packed.digest)
-        if old_blocks.pop(packed.digest, None) is None:
-            write.added.append((packed, terms_of(block)))
+        return unchanged
+    block_hashes, added_blocks, removed_blocks = _diff_blocks(conversation, stored)
     columns = _columns(conversation)
-    state = msgspec.msgpack.encode((columns, digests, conversation.folder, conversation.host, conversation.names))
-    digest = hashlib.sha256(state).hexdigest()[:24]
-    if stored and stored.digest == digest and not write.added:
-        return write
-    was_listed = stored and any(each.is_dialogue for each in stored.conversation.messages)
+    state = msgspec.msgpack.encode((columns, block_hashes, conversation.folder, conversation.host, conversation.names))
+    content_hash = hashlib.sha256(state).hexdigest()[:24]
+    if stored and stored.content_hash == content_hash and not added_blocks:
+        return unchanged
+    # A conversation is listed only once it has dialogue. Until then it may be no more than a subagent's work.
+    was_listed = stored and any(message.is_dialogue for message in stored.conversation.messages)
     return replace(
-        write,
+        unchanged,
         effect="updated" if was_listed else "added" if columns["message_count"] else "unchanged",
-        columns=columns | {"digest": digest},
+        columns=columns | {"digest": content_hash},
         folder=(conversation.folder, conversation.host, conversation.remote),
         names=conversation.names,
-        touched=_touched(conversation),
-        removed=list(old_blocks.values()),
+        touched=touched_paths(conversation.messages, conversation.folder, expand_home=not conversation.host),
+        added_blocks=added_blocks,
+        removed_blocks=removed_blocks,
     )
+
+
+def _diff_blocks(
+    conversation: Conversation, stored: StoredConversation | None
+) -> tuple[list[str], list[tuple[PackedBlock, BlockTerms]], list[int]]:
+    """Return the hashes of all the conversation's blocks, the blocks to add, and the ids of those to remove."""
+    unused = {block_hash: block_id for block_id, block_hash in stored.block_hashes.items()} if stored else {}
+    old_blocks = iter(zip(stored.blocks, stored.block_hashes.values(), strict=False) if stored else ())
+    hashes, added = [], []
+    for block in blocks.divide(conversation.annotations.title or conversation.title, conversation.messages):
+        old_block, old_hash = next(old_blocks, (None, ""))
+        if block == old_block:  # True of all but the last after an append, and far quicker than compressing.
+            hashes.append(old_hash)
+            del unused[old_hash]
+            continue
+        packed = blocks.pack(block)
+        hashes.append(packed.digest)
+        if unused.pop(packed.digest, None) is None:
+            added.append((packed, terms_of(block)))
+    return hashes, added, list(unused.values())
 
 
 def _columns(conversation: Conversation) -> dict[str, Any]:
+    """Return the conversation's row. The names and their order are part of its hash, so they must not change."""
     messages = conversation.messages
-    dialogue = [each for each in messages if each.is_dialogue]
-    times = [each.time for each in dialogue if each.time is not None]
-    summaries = (place for place, each in enumerate(messages) if each.kind == "summary" and not each.aside)
-    # Masked before it is cut, or half a secret would pass for an ordinary word.
-    title = conversation.annotations.title or conversation.title or shorten(mask(_opening(dialogue)), _TITLE_CHARS)
-    copied = (
-        "id",
-        "source",
-        "external_id",
-        "branch",
-        "model",
-        "scripted",
-        "masked",
-        "label",
-        "snapshot_time",
-        "summary",
-    )
-    return {name: getattr(conversation, name) for name in copied} | {
-        "title": title,
+    dialogue = [message for message in messages if message.is_dialogue]
+    times = [message.time for message in dialogue if message.time is not None]
+    summaries = (position for position, each in enumerate(messages) if each.kind == "summary" and not each.aside)
+    title = conversation.annotations.title or conversation.title
+    return {
+        "id": conversation.id,
+        "source": conversation.source,
+        "external_id": conversation.external_id,
+        "branch": conversation.branch,
+        "model": conversation.model,
+        "scripted": conversation.scripted,
+        "masked": conversation.masked,
+        "label": conversation.label,
+        "snapshot_time": conversation.snapshot_time,
+        "summary": conversation.summary,
+        # Mask before shortening, because half of a secret would not be recognised later.
+        "title": title or shorten(mask(_first_prompt(dialogue)), _MAX_TITLE_CHARS),
         "given_title": conversation.title,
         "started": min(times) if times else conversation.started or conversation.ended,
         "ended": max(times) if times else conversation.ended or conversation.started,
         "message_count": len(dialogue),
         "compacted_at": max(summaries, default=0),
-        "size": sum(len(each.text) for each in messages),
+        "size": sum(len(message.text) for message in messages),
         "annotations": msgspec.json.encode(conversation.annotations).decode(),
     }
 
 
-def _touched(conversation: Conversation) -> dict[str, bool]:
-    """Each path that a tool read or changed, and whether it was changed."""
-    tools = (each.tool for each in conversation.messages if each.kind == "tool_call" and each.tool)
-    uses = {(tool.folder, tool.reads, tool.writes, tool.outcome != "failed") for tool in tools}
-    touched: dict[str, bool] = {}
-    for folder, reads, writes, worked in uses:
-        for path in (*reads, *writes):
-            named = os.path.expanduser(path) if path.startswith("~/") and not conversation.host else path
-            whole = absolute(named, absolute(folder, conversation.folder))
-            touched[whole] = touched.get(whole, False) or (worked and path in writes)
-    return touched
-
-
-def apply(db: Database, writes: Sequence[PreparedWrite], renamed: Mapping[str, str]) -> list[PreparedWrite]:
-    """Write in one transaction. Gives back those that another write overtook: prepare them again."""
-    added: list[tuple[int, blocks.PackedBlock, BlockTerms]] = []
-    overtaken, removed, learnt = [], [], False
-    with transaction(db):
-        for write in writes:
-            if write.basis != _basis(db, write.id, write.external_id):
-                overtaken.append(write)
-                continue
-            origin = write.origin and msgspec.structs.astuple(write.origin)
-            if write.columns and origin:
-                folder, is_new = projects.record(db, *write.folder)
-                row = _write_row(db, write, folder, origin)
-                added.extend((row, packed, terms) for packed, terms in write.added)
-                removed.extend(write.removed)
-                learnt |= is_new
-            elif write.row and origin:
-                update = "UPDATE conversations SET origin = ?, origin_stamp = ?, reader_version = ? WHERE row = ?"
-                db.execute(update, (*origin, write.row))
-        if learnt:
-            projects.regroup(db, renamed)
-        index.remove_blocks(db, removed)
-        index.add_blocks(db, added)
-    return overtaken
-
-
-def _write_row(db: Database, write: PreparedWrite, folder: int, origin: tuple[Any, ...]) -> int:
-    columns = write.columns | dict(zip(("origin", "origin_stamp", "reader_version"), origin, strict=True))
-    columns |= {"row": write.row, "folder": folder, "stored_at": time.time()}
+def _write_row(db: Database, write: PreparedWrite, folder_id: int) -> int:
+    columns = write.columns | {
+        "row": write.row,
+        "folder": folder_id,
+        "origin": write.origin.path,
+        "origin_stamp": write.origin.etag,
+        "reader_version": write.origin.parser_version,
+        "stored_at": time.time(),
+    }
     insert = f"INSERT OR REPLACE INTO conversations ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
     row = db.execute(insert, tuple(columns.values())).lastrowid or 0
     if write.row:
         db.execute("DELETE FROM names WHERE conversation = ?", (row,))
         db.execute("DELETE FROM touched WHERE conversation = ?", (row,))
     db.executemany("INSERT OR IGNORE INTO names VALUES (?, ?)", ((row, name) for name in write.names))
-    db.executemany("INSERT INTO touched VALUES (?, ?, ?)", ((row, *each) for each in write.touched.items()))
+    db.executemany("INSERT INTO touched VALUES (?, ?, ?)", ((row, *touch) for touch in write.touched.items()))
     return row

@@ -18,7 +18,7 @@ from chronicle.sources.kit.source import ParseResults
 from chronicle.text.encoding import replace_surrogates
 
 _NO_CONVERSATION = (
-    "It holds no conversation, or only a subagent's part of one. "
+    "It contains no conversation, or only a subagent's part of one. "
     "Give a ChatGPT or Claude.ai export, an app's history file or folder, a Markdown log or a JSON list of messages."
 )
 _SKIPPED_FOLDERS = {".git", "node_modules", "__pycache__", ".venv", "__MACOSX"}

@@ -80,7 +80,8 @@ class PreparedInput(Struct, frozen=True):
     def size(self) -> int:
         """Roughly how many bytes of memory it takes."""
         messages = self.input.conversation.messages if isinstance(self.input, ParsedInput) else ()
-        return sum(prepared.write.size for prepared in self.conversations) + sum(len(m.text) for m in messages)
+        text_size = sum(len(message.text) for message in messages)
+        return text_size + sum(prepared.write.size for prepared in self.conversations)
 
 
 class Pipeline:

@@ -1,4 +1,4 @@
-"""Packing saved chats that have not changed for a while. They keep their ids and names."""
+"""Making saved chats take less space, by compressing old ones and deleting duplicates."""
 
 import gzip
 import os
@@ -15,139 +15,149 @@ from chronicle.archive.database import Database, connect, transaction
 from chronicle.archive.filters import Filters
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
+from chronicle.archive.saved_chats import load_original
 from chronicle.archive.write import load, overwrite
 from chronicle.files import write_atomically
 from chronicle.model import Conversation
-from chronicle.saved.files import archive_chat_file, chats_lock, own_files
+from chronicle.saved.files import archive_chat_file, chats_lock, file_names, own_files
 from chronicle.saved.privacy import is_private, visible_files
 from chronicle.settings import Settings
 from chronicle.sources.saved.layout import DEFAULT
 
-_DAY = 24 * 3600
+_SECONDS_PER_DAY = 24 * 3600
 
 
 class CompressResult(Struct, frozen=True):
-    compressed: list[str]  # The names that they had.
+    compressed: list[str]  # The files' names before `.gz` was added.
     skipped_recent: int
     days_threshold: int
 
 
-def compress(settings: Settings, viewer: Viewer, client: str, days: int) -> CompressResult:
-    unpacked = {path: label for path, label in own_files(settings, client).items() if path.suffix == ".json"}
-    with open_archive(settings, viewer) as archive:
-        chats = [file.path for file in visible_files(archive, unpacked) if file.conversations and not file.is_receipt]
-    packed, recent, limit = [], 0, time.time() - days * _DAY
-    for path in chats:
-        with chats_lock(settings):  # For one file at a time, so that a save waits for one at most.
-            target = path.with_suffix(".json.gz")
-            if not path.exists() or path.is_symlink() or target.exists():
-                continue
-            if path.stat().st_mtime > limit:
-                recent += 1
-                continue
-            _pack(path, target)
-            archive_chat_file(settings, target, clear_tombstones=False)
-        packed.append(path.name)
-    return CompressResult(packed, recent, days)
-
-
-def _pack(path: Path, target: Path) -> None:
-    status = path.stat()
-    write_atomically(target, gzip.compress(path.read_bytes()))
-    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))  # A chat with no times is dated by its file.
-    path.unlink()
-
-
-class SavedCopy(Struct, frozen=True):
-    """A file, or an import that has none."""
+class ChatCopy(Struct, frozen=True):
+    """A saved chat, or an imported log, reduced to what is needed to find duplicates."""
 
     name: str
     id: str
-    path: Path | None
+    path: Path | None  # None for an import.
     project: str
-    private: bool
-    dialogue: tuple[int, ...]
-    texts: frozenset[int]  # Of every message, tool output and earlier versions included.
+    is_private: bool
+    dialogue_hashes: tuple[int, ...]
+    text_hashes: frozenset[int]  # Of every message, including tool output and superseded versions.
 
-    def holds(self, other: "SavedCopy") -> bool:
-        same_place = not self.project or not other.project or self.project == other.project
-        if not same_place or self.private != other.private:
+    def contains(self, other: "ChatCopy") -> bool:
+        """Whether deleting `other` would lose nothing."""
+        same_project = not self.project or not other.project or self.project == other.project
+        if not same_project or self.is_private != other.is_private:
             return False
-        return self.dialogue[: len(other.dialogue)] == other.dialogue and self.texts >= other.texts
+        same_start = self.dialogue_hashes[: len(other.dialogue_hashes)] == other.dialogue_hashes
+        return same_start and self.text_hashes >= other.text_hashes
 
 
 class Duplicate(Struct, frozen=True):
-    copy: SavedCopy
-    kept: SavedCopy
+    copy: ChatCopy
+    kept: ChatCopy
+
+
+def compress(settings: Settings, viewer: Viewer, client: str, days: int) -> CompressResult:
+    """Gzip the saved chats that have not changed for this many days. They keep their ids and names."""
+    labels = {path: label for path, label in own_files(settings, client).items() if path.suffix == ".json"}
+    with open_archive(settings, viewer) as archive:
+        paths = [file.path for file in visible_files(archive, labels) if file.conversations and not file.is_receipt]
+    compressed, recent_count, cutoff = [], 0, time.time() - days * _SECONDS_PER_DAY
+    for path in paths:
+        with chats_lock(settings):  # Taken for each file, so that a save never waits for more than one.
+            target = path.with_suffix(".json.gz")
+            if not path.exists() or path.is_symlink() or target.exists():
+                continue
+            if path.stat().st_mtime > cutoff:
+                recent_count += 1
+                continue
+            _gzip(path, target)
+            archive_chat_file(settings, target, clear_tombstones=False)
+        compressed.append(path.name)
+    return CompressResult(compressed, recent_count, days)
 
 
 def deduplicate(settings: Settings, viewer: Viewer, client: str, dry_run: bool) -> tuple[list[Duplicate], int]:
-    """Gives the duplicates and the number of other chats. Of equal copies, the first by name is kept."""
+    """Delete each chat that another one contains. Returns the duplicates, and the number of other chats.
+
+    Of equal copies, the first by name is kept.
+    """
     with chats_lock(settings):
         with open_archive(settings, viewer) as archive:
-            copies = list(_copies(archive, client))
-        duplicates = list(_duplicates(copies))
-        remaining = {copy.id for copy in set(copies) - {each.copy for each in duplicates}}
-        for duplicate in () if dry_run else duplicates:
-            _remove(settings, duplicate, is_last_copy=duplicate.copy.id not in remaining)
+            copies = list(_list_copies(archive, client))
+        duplicates = list(_find_duplicates(copies))
+        kept_ids = {copy.id for copy in set(copies) - {duplicate.copy for duplicate in duplicates}}
+        if not dry_run:
+            for duplicate in duplicates:
+                _delete(settings, duplicate, from_archive=duplicate.copy.id not in kept_ids)
     return duplicates, len(copies) - len(duplicates)
 
 
-def _copies(archive: Archive, client: str) -> Iterator[SavedCopy]:
-    in_files = set()
+def _gzip(path: Path, target: Path) -> None:
+    status = path.stat()
+    write_atomically(target, gzip.compress(path.read_bytes()))
+    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))  # A chat without times is dated by its file.
+    path.unlink()
+
+
+def _list_copies(archive: Archive, client: str) -> Iterator[ChatCopy]:
+    ids_in_files = set()
     for file in visible_files(archive, own_files(archive.settings, client)):
-        in_files |= {each.id for each in file.conversations}
+        ids_in_files |= {conversation.id for conversation in file.conversations}
         if file.is_single_chat:
-            yield _copy(archive, file.path.name, file.path, file.conversations[0])
-    for chat in archive.conversations(
-        Filters(sources=("generic", "markdown"), client="" if client == DEFAULT else client)
-    ):
-        stored = None if chat.id in in_files or chat.folder.host else load(archive.db, chat.id)
-        if stored:
-            name = next((name for name in stored.conversation.names if ".json" in name), chat.id)
-            yield _copy(archive, name, None, stored.conversation)
+            yield _describe_copy(archive, file.path.name, file.path, file.conversations[0])
+    imported_logs = Filters(sources=("generic", "markdown"), client="" if client == DEFAULT else client)
+    for log in archive.conversations(imported_logs):
+        if log.id not in ids_in_files and not log.folder.host and (stored := load_original(archive, log.id)):
+            name = next(iter(file_names(stored.conversation.names)), log.id)
+            yield _describe_copy(archive, name, None, stored.conversation)
 
 
-def _copy(archive: Archive, name: str, path: Path | None, conversation: Conversation) -> SavedCopy:
-    stored = load(archive.db, conversation.id) if path else None
+def _describe_copy(archive: Archive, name: str, path: Path | None, conversation: Conversation) -> ChatCopy:
+    stored = load_original(archive, conversation.id) if path else None  # The archive may have more than the file.
     messages = [*conversation.messages, *(stored.conversation.messages if stored else ())]
     dialogue = tuple(hash((each.role, each.text.strip())) for each in conversation.messages if each.is_dialogue)
-    texts = frozenset(hash(each.text.strip()) for each in messages)
+    texts = frozenset(hash(message.text.strip()) for message in messages)
     private = is_private(archive.settings, conversation.folder)
-    return SavedCopy(name, conversation.id, path, conversation.folder, private, dialogue, texts)
+    return ChatCopy(name, conversation.id, path, conversation.folder, private, dialogue, texts)
 
 
-def _duplicates(copies: Sequence[SavedCopy]) -> Iterator[Duplicate]:
-    kept: dict[tuple[int, ...], list[SavedCopy]] = defaultdict(list)
-    for copy in sorted(copies, key=lambda each: (-len(each.dialogue), -len(each.texts), not each.path, each.name)):
-        alike = kept[copy.dialogue[:1]]
-        if fuller := next((each for each in alike if each.holds(copy)), None):
+def _find_duplicates(copies: Sequence[ChatCopy]) -> Iterator[Duplicate]:
+    def fullest_first(copy: ChatCopy) -> tuple[int, int, bool, str]:
+        return -len(copy.dialogue_hashes), -len(copy.text_hashes), not copy.path, copy.name
+
+    kept_by_first_message: dict[tuple[int, ...], list[ChatCopy]] = defaultdict(list)
+    for copy in sorted(copies, key=fullest_first):
+        candidates = kept_by_first_message[copy.dialogue_hashes[:1]]
+        if fuller := next((candidate for candidate in candidates if candidate.contains(copy)), None):
             yield Duplicate(copy, fuller)
         else:
-            alike.append(copy)
+            candidates.append(copy)
 
 
-def _remove(settings: Settings, duplicate: Duplicate, is_last_copy: bool) -> None:
+def _delete(settings: Settings, duplicate: Duplicate, from_archive: bool) -> None:
+    """Delete the duplicate's file. Pass `from_archive` unless a file that is kept has the same conversation id."""
     copy, kept = duplicate.copy, duplicate.kept
     if kept.path:
         archive_chat_file(settings, kept.path)
-    if is_last_copy:
+    if from_archive:
         with connect(settings) as db, transaction(db):
-            _hand_on_annotations(db, settings, copy.id, kept.id)
+            _copy_annotations(db, settings, copy.id, kept.id)
             deleting.delete_conversations(db, [copy.id])
     if copy.path:
         copy.path.unlink()
 
 
-def _hand_on_annotations(db: Database, settings: Settings, giver_id: str, heir_id: str) -> None:
-    giver, heir = load(db, giver_id), load(db, heir_id)
-    if giver and heir:
-        given, own = giver.conversation.annotations, heir.conversation.annotations
-        joined = replace(
+def _copy_annotations(db: Database, settings: Settings, from_id: str, to_id: str) -> None:
+    source, target = load(db, from_id), load(db, to_id)
+    if source and target:
+        extra, own = source.conversation.annotations, target.conversation.annotations
+        combined = replace(
             own,
-            title=own.title or given.title,
-            type=own.type or given.type,
-            tags=tuple({tag.casefold(): tag for tag in (*own.tags, *given.tags)}.values()),
-            changes=tuple(sorted((*own.changes, *given.changes), key=lambda change: change.time)),
+            title=own.title or extra.title,
+            type=own.type or extra.type,
+            tags=tuple({tag.casefold(): tag for tag in (*own.tags, *extra.tags)}.values()),
+            changes=tuple(sorted((*own.changes, *extra.changes), key=lambda change: change.time)),
         )
-        overwrite(db, heir, replace(heir.conversation, annotations=joined), settings.options.renamed_folders)
+        overwrite(db, target, replace(target.conversation, annotations=combined), settings.options.renamed_folders)

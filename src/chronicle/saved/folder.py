@@ -1,4 +1,4 @@
-"""What changed in a client's folder since it was last asked."""
+"""The other files that an agent's requests write in the base folder: watch state, Markdown exports and settings."""
 
 import json
 from collections.abc import Collection
@@ -14,21 +14,17 @@ from chronicle.archive.reading import Archive, open_archive
 from chronicle.errors import ChronicleError, UnreadableError, UsageError
 from chronicle.files import file_lock, write_atomically
 from chronicle.model import ConversationInfo
-from chronicle.saved.files import (
-    chats_lock,
-    client_folder,
-    exports_folder,
-    label_of,
-    safe_stem,
-    write_json,
-)
+from chronicle.saved import files
 from chronicle.saved.privacy import visible_files
 from chronicle.settings import Settings
 from chronicle.sources.saved import config
 from chronicle.sources.saved.layout import chat_files, stem_of
 from chronicle.text.encoding import decode, fingerprint
 
-_State = dict[str, dict[str, float]]
+EXPORT_MARK = "<!-- chronicle "  # Near the top of each Markdown export, followed by the conversation's id.
+
+_WATCH_STATE_FILE = ".watch_state.json"
+_WatchState = dict[str, dict[str, float]]  # For each watcher, the modification time of each file.
 
 
 class FolderChanges(Struct, frozen=True):
@@ -39,72 +35,71 @@ class FolderChanges(Struct, frozen=True):
 
 
 def watch(settings: Settings, viewer: Viewer, client: str) -> FolderChanges:
-    folder, hidden = client_folder(settings, client), hidden_from(viewer, settings)
-    with chats_lock(settings):
+    """List the names of the files in a client's folder that changed since the last call."""
+    folder, hidden = files.client_folder(settings, client), hidden_from(viewer, settings)
+    with files.chats_lock(settings):
         paths, watcher = chat_files(folder), client
         if hidden != Hidden():
-            # A state of its own, or it would learn the names of private files as they are deleted.
+            # If this viewer shared a state with one who sees more, it would be told the names of private files.
             watcher = f"{client} {fingerprint(*sorted(hidden.folders), *hidden.sources)}"
+            labels = dict.fromkeys(paths, files.label_of(settings, folder))
             with open_archive(settings, viewer) as archive:
-                paths = [file.path for file in visible_files(archive, dict.fromkeys(paths, label_of(settings, folder)))]
-        state = _load(settings)
+                paths = [file.path for file in visible_files(archive, labels)]
+        state = _load_watch_state(settings)
         before, now = state.get(watcher, {}), {path.name: path.stat().st_mtime for path in paths}
         if now != before:
-            write_json(_state_file(settings), state | {watcher: now})
-    modified = [name for name in now if before.get(name, now[name]) != now[name]]
+            files.write_json(settings.base / _WATCH_STATE_FILE, state | {watcher: now})
+    modified = [name for name in now if name in before and before[name] != now[name]]
     return FolderChanges(sorted(now.keys() - before.keys()), modified, sorted(before.keys() - now.keys()), len(now))
 
 
 def forget(settings: Settings, names: Collection[str]) -> None:
-    """Leave no trace of these files' names. The caller holds the chats lock."""
-    state = _load(settings)
+    """Remove the names of deleted files from the watch state. The caller holds the chats lock."""
+    state = _load_watch_state(settings)
     kept = {
-        watcher: {name: time for name, time in seen.items() if name not in names} for watcher, seen in state.items()
+        watcher: {name: time for name, time in times.items() if name not in names} for watcher, times in state.items()
     }
     if kept != state:
-        write_json(_state_file(settings), kept)
+        files.write_json(settings.base / _WATCH_STATE_FILE, kept)
 
 
-def _state_file(settings: Settings) -> Path:
-    return settings.base / ".watch_state.json"
+def write_export(archive: Archive, conversation: ConversationInfo, markdown: str) -> Path:
+    """Write to the exports folder. This replaces an earlier export of the conversation, and no other file."""
+    name = next(map(stem_of, files.file_names(archive.names(conversation))), conversation.title)
+    stem, folder = files.safe_stem(name), files.exports_folder(archive.settings)
+    with files.chats_lock(archive.settings):
+        candidates = (folder / (f"{stem}_{number}.md" if number else f"{stem}.md") for number in count())
+        path = next(path for path in candidates if not path.exists() or _is_export_of(path, conversation.id))
+        write_atomically(path, markdown.encode())
+    return path
 
 
-def _load(settings: Settings) -> _State:
+def configure(settings: Settings, values: dict[str, Any]) -> tuple[list[str], list[str]]:
+    """Replace values in mcp_config.json. Returns the keys that were set, and why each other one was not."""
+    accepted: dict[str, Any] = {}
+    rejections = []
+    for key, value in values.items():
+        usable, reasons = config.checked({key: value}, settings.base)
+        rejections += reasons
+        if not reasons:
+            accepted |= usable
+    if not accepted:
+        raise UsageError(f"Nothing was changed: {'; '.join(rejections)}. The settings are {', '.join(config.KEYS)}.")
+    path = settings.base / config.FILE_NAME
+    with file_lock(settings.lock_file("settings")):
+        try:
+            files.write_json(path, config.read_stored(settings.base) | accepted)
+        except UnreadableError as error:
+            raise ChronicleError(f"{path}: {error}") from error
+    return list(accepted), rejections
+
+
+def _load_watch_state(settings: Settings) -> _WatchState:
     try:
-        return msgspec.convert(json.loads(_state_file(settings).read_bytes()), _State)
+        return msgspec.convert(json.loads((settings.base / _WATCH_STATE_FILE).read_bytes()), _WatchState)
     except (OSError, ValueError):
         return {}  # It is only a cache.
 
 
-MARK = "<!-- chronicle "  # Followed by the id.
-
-
-def write_export(archive: Archive, chat: ConversationInfo, document: str) -> Path:
-    """It replaces an earlier export of this conversation, and no other file."""
-    mark = f"{MARK}{chat.id} -->"
-    name = next((stem_of(name) for name in archive.names(chat) if ".json" in name), chat.title)
-    stem, folder = safe_stem(name), exports_folder(archive.settings)
-    with chats_lock(archive.settings):
-        paths = (folder / f"{stem}{f'_{number}' if number else ''}.md" for number in count())
-        path = next(each for each in paths if not each.exists() or mark in decode(each.read_bytes()).splitlines()[:3])
-        write_atomically(path, document.encode())
-    return path
-
-
-def configure(settings: Settings, given: dict[str, Any]) -> tuple[list[str], list[str]]:
-    """Replace each value whole. Gives the keys that were set, and why each of the others was not."""
-    values: dict[str, Any] = {}
-    faults = []
-    for key, value in given.items():
-        usable, wrong = config.checked({key: value}, settings.base)
-        faults += wrong
-        values |= {} if wrong else usable
-    if not values:
-        raise UsageError(f"Nothing was changed: {'; '.join(faults)}. The settings are {', '.join(config.KEYS)}.")
-    path = settings.base / config.FILE_NAME
-    with file_lock(settings.lock_file("settings")):
-        try:
-            write_json(path, config.read_stored(settings.base) | values)
-        except UnreadableError as error:
-            raise ChronicleError(f"{path}: {error}") from error
-    return list(values), faults
+def _is_export_of(path: Path, conversation_id: str) -> bool:
+    return f"{EXPORT_MARK}{conversation_id} -->" in decode(path.read_bytes()).splitlines()[:3]
