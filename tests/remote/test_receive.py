@@ -6,6 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from chronicle import settings
+from chronicle.api import annotations
+from chronicle.api.context import Context
 from chronicle.archive import deleting
 from chronicle.archive.database import connect
 from chronicle.archive.filters import Filters
@@ -19,7 +21,6 @@ from chronicle.model import AnnotationChange, Annotations, Conversation, Message
 from chronicle.remote import protocol, receive
 from chronicle.remote.protocol import ConversationCopy, TransferBatch
 from chronicle.remote.send import Outbox
-from chronicle.saved.annotating import AnnotationUpdate, annotate
 
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 START = 1_774_000_000
@@ -264,7 +265,8 @@ def test_a_received_saved_chat_survives_a_sync_and_can_be_tagged_without_its_fil
     sync(laptop.settings)
     assert hub.receive_from(laptop) == 1
     sync(hub.settings)
-    annotate(hub.settings, hub.conversations()[0].id, AnnotationUpdate(add_tags=["money"]))
+    ctx = Context(hub.settings, Viewer("person"))
+    annotations.update(ctx, hub.conversations()[0].id, annotations.AnnotationUpdate(add_tags=["money"]))
     assert [info.host for info in hub.conversations(tags=("money",))] == ["laptop"]
 
 

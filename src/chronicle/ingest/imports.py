@@ -93,7 +93,7 @@ def _detect_app(file: Path) -> list[SourceInput] | None:
     """Return the file's items if it belongs to an app's history, and None otherwise."""
     for source in registry.apps():
         try:
-            items = source.claim(file)
+            items = source.detect(file)
         except Exception:  # Then it is not this app's file. The export parser will say what is wrong with it.
             continue
         if items is not None:

@@ -24,11 +24,11 @@ class SourceInput(Struct, frozen=True):
 
     @property
     def origin(self) -> Origin:
-        path, etag = replace_surrogates(self.item.path), replace_surrogates(self.item.stamp)
+        path, etag = replace_surrogates(self.item.path), replace_surrogates(self.item.etag)
         return Origin(path, etag, registry.source(self.source).version)
 
     def parse(self) -> ParseResults:
-        yield from registry.source(self.source).read(self.item)
+        yield from registry.source(self.source).parse(self.item)
 
 
 class ParsedInput(Struct, frozen=True):

@@ -86,7 +86,7 @@ def _etag_prefix(source: Source, settings: Settings) -> str:
 
 
 def _sync_etag(source: Source, item: SourceItem, settings: Settings) -> str:
-    return _etag_prefix(source, settings) + replace_surrogates(item.stamp)
+    return _etag_prefix(source, settings) + replace_surrogates(item.etag)
 
 
 def _find_changed(
@@ -104,7 +104,7 @@ def _find_changed(
         elif (key := item_key(source.name, item)) not in visited:
             visited.add(key)
             state = unvisited.pop(key, None)
-            if state and state.etag == prefix + replace_surrogates(item.stamp):
+            if state and state.etag == prefix + replace_surrogates(item.etag):
                 report.seen.update(state.conversations)
                 report.problems += state.problems
             else:
@@ -170,6 +170,6 @@ def _find_in_cursor(db: Database, settings: Settings, sources: Iterable[Source],
 def _find_in_transcript(sources: Iterable[Source], transcript: Path) -> list[_Found]:
     if transcript.is_file():
         for source in sources:
-            if (items := source.claim(transcript)) is not None:
+            if (items := source.detect(transcript)) is not None:
                 return [(source, item) for item in items]
     return []

@@ -31,9 +31,6 @@ _OUTCOME_REMARKS = {
     "numbered": " Another chat has that name and is unchanged.",
 }
 
-# What `trigger_auto_save` reports, by working folder. The chat itself is on disk already.
-_registered: dict[str, "SavedChat"] = {}
-
 
 class Arguments(Struct, kw_only=True):
     action: Annotated[
@@ -85,19 +82,25 @@ def _save(call: Call, args: Arguments) -> str:
     chat = saved.save(call, name, args.messages, args.client)
     # Chronicle 1.6.2 put off writing a short chat until `trigger_auto_save`, so agents expect that to report it.
     is_short = len(args.messages) < saved.agent_config(call).auto_save_message_threshold
-    _registered.pop(call.viewer.folder, None)
+    _registered_chats(call).pop(call.viewer.folder, None)
     if args.action == "register_auto_save" or (args.action == "save" and is_short and not args.force_save):
-        _registered[call.viewer.folder] = chat
+        _registered_chats(call)[call.viewer.folder] = chat
     return f"Saved {_describe(chat)}.{_OUTCOME_REMARKS[chat.outcome]}"
 
 
 def _trigger_auto_save(call: Call, args: Arguments) -> str:
     if args.messages and args.conversation_name:
         return _save(call, args)
-    chat = _registered.pop(call.viewer.folder, None)
+    chat = _registered_chats(call).pop(call.viewer.folder, None)
     if chat and chat.path.exists():
         return f"Saved {_describe(chat)}."
     return "No session is pending. Whatever was registered is on disk already."
+
+
+def _registered_chats(call: Call) -> dict[str, "SavedChat"]:
+    """The chat that `trigger_auto_save` reports, for each working folder. It is on disk already."""
+    chats: dict[str, SavedChat] = call.server_state.setdefault("registered_chats", {})
+    return chats
 
 
 def _merge(call: Call, args: Arguments) -> str:
