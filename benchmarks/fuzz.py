@@ -10,7 +10,6 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -71,25 +70,22 @@ def markdown() -> Target:
 
 
 def queries() -> Target:
-    from chronicle import demo
-    from chronicle.archive.privacy import Viewer
-    from chronicle.archive.reading import open_archive
+    from chronicle.api.context import Context, Viewer
+    from chronicle.api.ingest import demo_settings
+    from chronicle.api.search import search
     from chronicle.errors import UsageError
-    from chronicle.ingest.imports import import_conversations
-    from chronicle.search.ranked import search
-    from chronicle.settings import Options, Settings
     from chronicle.text.periods import period
 
+    tempfile.tempdir = str(Path.cwd())  # libFuzzer exits without cleaning up, but `fuzz_all` deletes this folder.
     stack = ExitStack()
     atexit.register(stack.close)
-    settings = Settings(Path("archive").absolute(), Options(host="fuzz"), demo=True)
-    import_conversations(settings, demo.conversations(time.time()))
-    archive = stack.enter_context(open_archive(settings, Viewer("person")))
+    ctx = Context(stack.enter_context(demo_settings()), Viewer("person"))
+    stack.enter_context(ctx.snapshot())
 
     def check(data: bytes) -> None:
         text = data.decode(errors="replace")
         with suppress(UsageError):
-            search(archive, text, limit=2)
+            search(ctx, text, limit=2)
         with suppress(UsageError):
             period(text)
 

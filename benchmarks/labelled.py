@@ -14,6 +14,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from chronicle.api.context import Context, Viewer
 from chronicle.ingest.imports import import_conversations
 from chronicle.model import Conversation, Message
 from chronicle.settings import Options, Settings
@@ -39,9 +40,9 @@ def _message(message: Any) -> Message:
 
 
 @contextmanager
-def temporary_archive(conversations: list[Conversation]) -> Iterator[Settings]:
-    """Archive only these conversations. Demo mode stops any app's real history from being synced into it."""
+def temporary_archive(conversations: list[Conversation]) -> Iterator[Context]:
+    """Archive only these conversations, and yield the context in which an agent would read them. It never syncs."""
     with tempfile.TemporaryDirectory(prefix="chronicle-benchmark-", ignore_cleanup_errors=True) as folder:
         settings = Settings(Path(folder), Options(host="benchmark"), demo=True)
         import_conversations(settings, conversations)
-        yield settings
+        yield Context(settings, Viewer("agent"))

@@ -17,10 +17,12 @@ from unittest.mock import patch
 from labelled import load_set, temporary_archive, to_conversations
 from msgspec.structs import replace
 
-from chronicle.archive.privacy import Viewer
-from chronicle.archive.reading import open_archive
-from chronicle.search import query, ranked, ranking, scoring, spelling
-from chronicle.search.embeddings.config import EmbeddingsConfig, models_folder
+from chronicle.api import embeddings
+from chronicle.api.context import Context, Viewer
+from chronicle.api.search import search
+from chronicle.archive import bm25
+from chronicle.search import query, scoring, spelling
+from chronicle.search.embeddings.config import models_folder
 from chronicle.settings import Settings
 
 Variants = dict[str, AbstractContextManager[object]]
@@ -31,48 +33,46 @@ def ablations() -> Variants:
     return {
         "without dropping stop words": patch.object(query, "STOP_WORDS", frozenset()),
         "without pairs of words": patch.object(query, "pairwise", lambda words: ()),
-        "without the user's extra weight": patch.object(ranking, "_COLUMN_WEIGHTS", "0.8, 0.8, 0.4"),
-        "without the second and third passage": patch.object(scoring, "_PASSAGE_SHARES", (1, 0, 0)),
+        "without the user's extra weight": patch.object(bm25, "_COLUMN_WEIGHTS", "0.8, 0.8, 0.4"),
+        "without the second and third passage": patch.object(scoring, "_PASSAGE_WEIGHTS", (1, 0, 0)),
         "without coverage": patch.object(scoring, "_COVERAGE_WEIGHT", 0),
         "without dates": patch.object(scoring, "_DATE_WEIGHT", 0),
-        "without spelling": patch.object(spelling, "_MOST_MENDED", 0),
+        "without spelling": patch.object(spelling, "_MAX_CORRECTIONS", 0),
     }
 
 
-def find_ranks(settings: Settings, questions: Sequence[Any]) -> list[float]:
+def find_ranks(ctx: Context, questions: Sequence[Any]) -> list[float]:
     """Return each question's rank of its first labelled conversation among ten hits, or infinity if there is none."""
     found = []
-    with open_archive(settings, Viewer("agent")) as archive:
+    with ctx.snapshot():
         for question in questions:
-            hits = enumerate(ranked.search(archive, question["text"]).hits, 1)
+            hits = enumerate(search(ctx, question["text"]).hits, 1)
             labelled = (rank for rank, hit in hits if hit.conversation.external_id in question["conversations"])
             found.append(next(labelled, float("inf")))
     return found
 
 
-def embed(settings: Settings, store: Settings) -> None:
+def embed(ctx: Context, store: Settings) -> None:
     """Embed an archive. The models are downloaded once, into `store`, and copied from there."""
-    from chronicle.search.embeddings import building, install, models
-
-    install.install(store, EmbeddingsConfig().model, models.Encoder)
-    install.install(store, EmbeddingsConfig().reranker, models.Reranker)
-    shutil.copytree(models_folder(store), models_folder(settings))
-    building.embed_missing(settings)
+    embeddings.enable(Context(store, Viewer("person")))
+    shutil.copytree(models_folder(store), models_folder(ctx.settings))
+    embeddings.enable(ctx)
 
 
 def measure(haystacks: Sequence[Any], ablate: bool, store: Settings | None) -> dict[str, list[float]]:
     found = defaultdict(list)
     for haystack in haystacks:
-        with temporary_archive(to_conversations(haystack)) as settings:
+        with temporary_archive(to_conversations(haystack)) as ctx:
             for name, variant in ({"default": nullcontext()} | (ablations() if ablate else {})).items():
                 with variant:
-                    found[name] += find_ranks(settings, haystack["questions"])
+                    found[name] += find_ranks(ctx, haystack["questions"])
             if store:
-                embed(settings, store)
+                embed(ctx, store)
                 if ablate:
-                    without_reranker = replace(settings, options=replace(settings.options, embeddings={"reranker": ""}))
+                    options = replace(ctx.settings.options, embeddings={"reranker": ""})
+                    without_reranker = Context(replace(ctx.settings, options=options), ctx.viewer)
                     found["with vectors alone"] += find_ranks(without_reranker, haystack["questions"])
-                found["with vectors and cross-encoder"] += find_ranks(settings, haystack["questions"])
+                found["with vectors and cross-encoder"] += find_ranks(ctx, haystack["questions"])
     return found
 
 

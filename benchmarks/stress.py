@@ -18,16 +18,13 @@ from threading import Barrier
 from harness import Home, Server, Transcript, prose, scratch_home
 
 from chronicle import settings
+from chronicle.api import conversations, ingest, maintenance, saved
+from chronicle.api.context import Context, Viewer
+from chronicle.archive.database import connect
 from chronicle.archive.integrity import find_damage
-from chronicle.archive.privacy import Viewer
-from chronicle.archive.reading import open_archive
-from chronicle.ingest.sync import sync
-from chronicle.maintenance.matching import TextMatcher
-from chronicle.maintenance.prune import PruneSelection, plan, prune
-from chronicle.saved.save import merge, save
 from chronicle.sources import registry
 
-Step = Callable[[settings.Settings], object]
+Step = Callable[[Context], object]
 
 AGENT = Viewer("agent", "/work/shop")
 TRANSCRIPTS = 4
@@ -36,7 +33,7 @@ TRANSCRIPTS = 4
 def kill_at_random(kill_count: int, seed: int) -> str:
     """Run the same steps in two homes, and check that they end up equal. In one, kill each step until it completes.
 
-    A step is the function that a command or tool calls, run in a forked process. Killing the command itself would
+    A step is the `api` function that a command or tool calls, run in a forked process. Killing the command itself would
     mostly interrupt Python's start-up.
     """
     registry.apps()  # Import the sources once, before any fork.
@@ -61,9 +58,9 @@ def kill_at_random(kill_count: int, seed: int) -> str:
                 )
             if kills.total() >= kill_count:
                 break
-        chats = len(_state(control)[0])
+        stored = len(_state(control)[0])
     tally = ", ".join(f"{number} in {name}" for name, number in kills.items())
-    return f"{kills.total()} kills ({tally}) over {turn + 1} turns: {chats} conversations, equal to the control run's"
+    return f"{kills.total()} kills ({tally}) over {turn + 1} turns: {stored} conversations, equal to the control run's"
 
 
 def _pruned_word(turn: int) -> str:
@@ -85,17 +82,17 @@ def _steps(turn: int) -> dict[str, Step]:
         reply = prose(Random(subject), 200)
         return [{"role": "user", "content": f"About {subject}?"}, {"role": "assistant", "content": reply}]
 
-    def save_two(own: settings.Settings) -> None:
-        save(own, AGENT, f"chat {turn}", exchange(f"save {turn}"), "default")
-        save(own, AGENT, f"secret {turn}", [*exchange(f"secret {turn}"), *exchange(_pruned_word(turn))], "default")
+    def save(ctx: Context) -> None:
+        saved.save(ctx, f"chat {turn}", exchange(f"save {turn}"), "default")
+        saved.save(ctx, f"secret {turn}", [*exchange(f"secret {turn}"), *exchange(_pruned_word(turn))], "default")
 
-    selection = PruneSelection(match=TextMatcher(_pruned_word(turn)), only_messages=turn % 2 == 1)
-    return {
-        "sync": sync,
-        "save": save_two,
-        "merge": lambda own: merge(own, AGENT, f"chat {turn // 3}", exchange(f"merge {turn}"), "default"),
-        "prune": lambda own: prune(own, selection, plan(own, selection)),
-    }
+    def merge(ctx: Context) -> None:
+        saved.merge(ctx, f"chat {turn // 3}", exchange(f"merge {turn}"), "default")
+
+    def prune(ctx: Context) -> None:
+        maintenance.prune(ctx, maintenance.plan_prune(ctx, match=_pruned_word(turn), only_messages=turn % 2 == 1))
+
+    return {"sync": ingest.sync, "save": save, "merge": merge, "prune": prune}
 
 
 def _run_step(home: Home, step: Step, kill_after: float | None) -> bool:
@@ -114,18 +111,23 @@ def _run_step(home: Home, step: Step, kill_after: float | None) -> bool:
 def _step_process(home: Home, step: Step, reply: Connection) -> None:
     os.environ.clear()
     os.environ.update(home.env)
-    step(settings.load())
+    step(Context(settings.load(), AGENT))
     reply.send(True)
 
 
 def _state(home: Home) -> tuple[list[object], ...]:
     """Return every message, every term of the index with its counts, and the saved files. Leave out ids and times."""
-    with open_archive(settings.load(home.base), Viewer("person", raw=True)) as archive:
-        wholes = map(archive.conversation, archive.conversations())
-        chats = [[(each.role, each.kind, each.aside or "", each.text) for each in whole.messages] for whole in wholes]
-        terms = archive.db.execute("SELECT * FROM passage_terms").fetchall()
+    ctx = Context(settings.load(home.base), Viewer("person", raw=True))
+    with ctx.snapshot():
+        exports = [conversations.export_json(ctx, target.conversation) for target in conversations.locate_all(ctx, [])]
+    messages = [
+        [(message["role"], message["kind"], message["aside"] or "", message["text"]) for message in export["messages"]]
+        for export in exports
+    ]
+    with connect(ctx.settings) as db:
+        terms = db.execute("SELECT * FROM passage_terms").fetchall()
     files = [(path.name, json.loads(path.read_bytes())["messages"]) for path in sorted(home.base.glob("chats/*.json"))]
-    return sorted(chats), terms, files
+    return sorted(messages), terms, files
 
 
 def race_servers(servers: int, rounds: int) -> str:
@@ -139,7 +141,7 @@ def race_servers(servers: int, rounds: int) -> str:
             worker.result()
 
         expected = [text for number in range(servers) for turn in range(rounds) for text in _texts(number, turn)]
-        messages = [message for chat in home.json("export") for message in chat["messages"]]
+        messages = [message for export in home.json("export") for message in export["messages"]]
         stored = [message["text"] for message in messages if message["role"] == "user"]
         assert sorted(stored) == sorted([*expected, "shared"]), "a message is lost or duplicated"
         assert not any(message["aside"] for message in messages), "a message was set aside"
@@ -168,11 +170,9 @@ def _drive_server(home: Home, number: int, rounds: int, start: Barrier) -> None:
                 )
             start.wait(600)
             for turn in range(rounds):
-                typed, saved, merged = _texts(number, turn)
+                typed, name, merged = _texts(number, turn)
                 transcript.add_exchange(typed, prose(random, 200), prose(random, 30))
-                server.call(
-                    "manage_session_state", action="save", conversation_name=saved, messages=user_message(saved)
-                )
+                server.call("manage_session_state", action="save", conversation_name=name, messages=user_message(name))
                 server.call(
                     "manage_session_state", action="merge", file_name="shared", new_messages=user_message(merged)
                 )

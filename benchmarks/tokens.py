@@ -16,12 +16,10 @@ from typing import Any, NamedTuple
 
 from labelled import load_set, temporary_archive, to_conversations
 
-from chronicle.api.background import BackgroundSync
-from chronicle.archive.privacy import Viewer
+from chronicle.api.context import Context
 from chronicle.model import Conversation, Message
 from chronicle.server.tool import Call, ToolSpec
 from chronicle.server.tools import get_chat_logs, search_history
-from chronicle.settings import Settings
 
 TOKENIZER = "openai-community/gpt2"
 MAX_TOKENS, MIN_SAVING = 2000, 0.4
@@ -59,14 +57,9 @@ def token_counter(name: str) -> TokenCounter:
     return lambda text: len(tokenizer.encode(text, add_special_tokens=False, padding=None, truncation=None))
 
 
-def make_caller(settings: Settings) -> Callable[..., str]:
-    """Return a function that calls a tool as the server does, and returns the text that the agent would read."""
-    sync = BackgroundSync(settings)
-
-    def call(tool: ToolSpec, **arguments: object) -> str:
-        return tool.run(Call(settings, Viewer("agent"), sync, frozenset(arguments)), tool.arguments(**arguments))
-
-    return call
+def call_tool(ctx: Context, tool: ToolSpec, **arguments: object) -> str:
+    """Call a tool as the server does, and return the text that the agent would read."""
+    return tool.run(Call(ctx.settings, ctx.viewer, given=frozenset(arguments)), tool.arguments(**arguments))
 
 
 def measure_recall(haystack: Any, count: TokenCounter, every: int) -> Iterator[RecallCost]:
@@ -75,14 +68,14 @@ def measure_recall(haystack: Any, count: TokenCounter, every: int) -> Iterator[R
     by_id = {
         stored.id: conversation for stored, conversation in zip(conversations, haystack["conversations"], strict=True)
     }
-    with temporary_archive(conversations) as settings:
-        call = make_caller(settings)
+    with temporary_archive(conversations) as ctx:
         for question in haystack["questions"][::every]:
-            found = call(search_history.TOOL, query=question["text"])
+            found = call_tool(ctx, search_history.TOOL, query=question["text"])
             if not (top := _TOP_HIT.search(found)):
                 yield RecallCost(count(found), False, False, False)
                 continue
-            conversation, read = by_id[top[1]], call(get_chat_logs.TOOL, chat_id=top[1], query=question["text"])
+            conversation = by_id[top[1]]
+            read = call_tool(ctx, get_chat_logs.TOOL, chat_id=top[1], query=question["text"])
             shown = [conversation["messages"][int(number) - 1] for number in _SHOWN.findall(read)]
             labelled = [message["text"].strip() for message in shown if message["id"] in question["messages"]]
             right = conversation["id"] in question["conversations"]
@@ -126,14 +119,15 @@ def _turns(module: str) -> Iterator[tuple[Message, Message]]:
 def measure_reading(count: TokenCounter) -> Iterator[ReadCost]:
     """Count the tokens of each way to read. The default view is followed through every page, to cover all messages."""
     conversations = coding_conversations()
-    with temporary_archive(conversations) as settings:
-        call = make_caller(settings)
+    with temporary_archive(conversations) as ctx:
         for conversation in conversations:
-            pages = [call(get_chat_logs.TOOL, chat_id=conversation.id)]
+            pages = [call_tool(ctx, get_chat_logs.TOOL, chat_id=conversation.id)]
             while next_page := re.search(r"Go on with start_msg=(\d+)\.$", pages[-1]):
-                pages.append(call(get_chat_logs.TOOL, chat_id=conversation.id, start_msg=int(next_page[1])))
+                pages.append(call_tool(ctx, get_chat_logs.TOOL, chat_id=conversation.id, start_msg=int(next_page[1])))
             raw = count("\n".join(f"{message.role}: {message.text}" for message in conversation.messages))
-            by_query = count(call(get_chat_logs.TOOL, chat_id=conversation.id, query=conversation.messages[-2].text))
+            by_query = count(
+                call_tool(ctx, get_chat_logs.TOOL, chat_id=conversation.id, query=conversation.messages[-2].text)
+            )
             yield ReadCost(len(conversation.messages), raw, sum(map(count, pages)), by_query)
 
 

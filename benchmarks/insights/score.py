@@ -13,10 +13,10 @@ import tomllib
 from collections import Counter
 from pathlib import Path
 
-from chronicle.archive.privacy import Viewer
-from chronicle.archive.reading import open_archive
+from chronicle.api.context import Context, Viewer
+from chronicle.api.insights import brief
 from chronicle.ingest.imports import import_conversations
-from chronicle.insights.summary import ConversationSummary, accounts
+from chronicle.insights.summary import ConversationSummary
 from chronicle.model import Conversation, Message
 from chronicle.settings import Options, Settings
 
@@ -34,8 +34,8 @@ def summarize_cases(cases: list[dict]) -> list[ConversationSummary]:
     with tempfile.TemporaryDirectory() as folder:
         settings = Settings(Path(folder), Options(host="benchmark"))
         import_conversations(settings, conversations)
-        with open_archive(settings, Viewer("person")) as archive:
-            return accounts(archive, sorted(archive.conversations(), key=lambda chat: int(chat.external_id)))
+        summaries = brief(Context(settings, Viewer("person")), limit=len(cases)).summaries
+    return sorted(summaries, key=lambda summary: int(summary.conversation.external_id))
 
 
 def take_label(text: str, labels: list[str]) -> str | None:
