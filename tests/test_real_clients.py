@@ -7,7 +7,7 @@ import pytest
 
 from chronicle.sources import claude_code, codex
 from support.home import COMMAND
-from support.readings import dialogue, read_installed, tools
+from support.parsing import dialogue, parse_installed, tools
 from support.real_clients import ClaudeCode, Codex, MockModel, Script, ToolCall
 
 pytestmark = pytest.mark.process(commands=[])
@@ -21,7 +21,7 @@ def model():
 
 def assert_parsed_correctly(source, session, changed):
     """Check the history of a turn with two commands and an edit, followed by a resumed turn and a fork."""
-    conversations, problems = read_installed(source)
+    conversations, problems = parse_installed(source)
     original, fork = sorted(conversations, key=lambda conversation: conversation.external_id != session)
     assert problems == []
     assert dialogue(original) == ["Fix the fee.", "Fixed.", "Sure?", "Yes."]

@@ -5,38 +5,38 @@ HEADER = "\n# aider chat started at 2026-03-20 10:00:00\n\n> Main model: sonnet 
 NAME = ".aider.chat.history.md"
 
 
-def found_in(*folders):
-    return [each for unit in SOURCE.find(folders) for each in SOURCE.parse(unit)]
+def parse_folders(*folders):
+    return [result for item in SOURCE.find(folders) for result in SOURCE.parse(item)]
 
 
 def test_a_run_belongs_to_the_folder_of_its_file(home):
     path = home.write(f"shop/{NAME}", HEADER + "#### Halve it  \n\nDone.\n\n> Applied edit to fares.py  \n")
-    [run] = found_in(home.path, path.parent)
+    [run] = parse_folders(home.path, path.parent)
     assert (run.folder, run.model, said(run)) == (str(path.parent), "sonnet", ["Halve it", "Done."])
-    assert abs(run.started - START) <= 14 * 3600  # It is local time.
+    assert abs(run.started - START) <= 14 * 3600  # Aider writes local time.
     assert run.messages[-1].tool.writes == ("fares.py",)
 
 
 def test_appending_changes_no_id_and_equal_headers_get_their_own(home):
     run = HEADER + "#### Hi  \n\nHello\n"
     home.write(NAME, run)
-    [before] = found_in(home.path)
+    [before] = parse_folders(home.path)
     home.write(NAME, run + "\n#### More  \n" + run)
-    first, second = found_in(home.path)
+    first, second = parse_folders(home.path)
     assert before.id == first.id != second.id
 
 
 def test_a_heading_or_quote_in_a_reply_stays_in_it(home):
     reply = "Steps:\n\n#### First\n\n> Mind the gap\n\n```py\ncut("
     home.write(NAME, HEADER + f"#### How?  \n\n{reply}\n\n#### Go on  \n")
-    assert said(*found_in(home.path)) == ["How?", reply, "Go on"]
+    assert said(*parse_folders(home.path)) == ["How?", reply, "Go on"]
 
 
 def test_a_file_whose_trailing_spaces_were_stripped_reads_the_same(home):
     text = HEADER + "#### One  \n####   \n#### Two  \n\nDone.\n\n> Tokens: 2k  \n"
     home.write(f"kept/{NAME}", text)
     home.write(f"stripped/{NAME}", "\n".join(map(str.rstrip, text.split("\n"))))
-    kept, stripped = found_in(home.path / "kept", home.path / "stripped")
+    kept, stripped = parse_folders(home.path / "kept", home.path / "stripped")
     assert said(kept) == ["One\n\nTwo", "Done."]
     assert kept.messages == stripped.messages
 
@@ -49,23 +49,23 @@ def test_commands_and_reasoning_are_not_dialogue(home):
         "<thinking-content-7b>Hm</thinking-content-7b>\nSo.",
     ]
     home.write(NAME, HEADER + "\n\n".join(steps))
-    [run] = found_in(home.path)
+    [run] = parse_folders(home.path)
     assert said(run) == ["Why?", "So."]
-    assert [each.tool.command for each in run.messages if each.kind == "tool_call"] == ["make"]
+    assert [message.tool.command for message in run.messages if message.kind == "tool_call"] == ["make"]
 
 
 def test_a_moved_history_file_is_found_once(home, monkeypatch):
     monkeypatch.setenv("AIDER_CHAT_HISTORY_FILE", str(home.write("logs/aider.md", HEADER + "#### Hi  \n")))
-    [run] = found_in(home.path, home.path / "shop")
+    [run] = parse_folders(home.path, home.path / "shop")
     assert run.folder == ""
 
 
-def test_import_knows_the_file_by_its_content(home):
+def test_import_recognises_the_file_by_its_content(home):
     assert SOURCE.detect(home.write("copy.txt", HEADER + "#### Hi  \n"))
     assert SOURCE.detect(home.write("chat.md", f"User: what is this?\n```{HEADER}```\nAssistant: A log.")) is None
 
 
 def test_a_file_without_runs_is_a_problem(home):
     home.write(NAME, "# aider session 2027\n\n#### Hi\n")
-    [problem] = found_in(home.path)
+    [problem] = parse_folders(home.path)
     assert "format may have changed" in problem.reason

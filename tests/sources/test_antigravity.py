@@ -2,30 +2,30 @@ import json
 
 from chronicle.sources.antigravity import SOURCE
 from support.databases import CHAT, OTHER, Antigravity
-from support.readings import dialogue, only_conversation, read_installed, read_units, set_aside, tools
+from support.parsing import asides, dialogue, only_conversation, parse_installed, parse_items, tools
 
 PROMPT = {"source": "USER_EXPLICIT", "type": "USER_INPUT", "content": "<USER_REQUEST>\nWhy?\n</USER_REQUEST>"}
 REPLY = {"source": "MODEL", "type": "PLANNER_RESPONSE", "content": "Mirrored"}
 
 
-def mirror(home, *steps, name="transcript_full.jsonl"):
+def write_transcript(home, *steps, name="transcript_full.jsonl"):
     lines = [json.dumps({"step_index": index, "status": "DONE"} | step) + "\n" for index, step in enumerate(steps)]
     return home.write(f".gemini/antigravity-cli/brain/{CHAT}/.system_generated/logs/{name}", "".join(reversed(lines)))
 
 
-def test_a_sound_database_is_believed_when_a_rewind_left_the_mirror_longer(home):
+def test_an_undamaged_database_wins_when_a_rewind_left_the_transcript_longer(home):
     store = Antigravity(home).say("Why?", "Stored")
-    mirror(home, PROMPT, REPLY, PROMPT, REPLY)
+    write_transcript(home, PROMPT, REPLY, PROMPT, REPLY)
     chat = only_conversation(SOURCE)
     assert (dialogue(chat), chat.rewound) == (["Why?", "Stored"], True)
-    (imported,), _ = read_units(SOURCE, SOURCE.detect(store.path))
+    (imported,), _ = parse_items(SOURCE, SOURCE.detect(store.path))
     assert not imported.rewound
 
 
-def test_a_damaged_database_gives_way_to_the_mirror_and_is_reported(home):
+def test_a_damaged_database_falls_back_to_the_transcript_and_is_reported(home):
     Antigravity(home).path.write_bytes(b"junk" * 300)
-    mirror(home, PROMPT, REPLY)
-    (chat,), (problem,) = read_installed(SOURCE)
+    write_transcript(home, PROMPT, REPLY)
+    (chat,), (problem,) = parse_installed(SOURCE)
     assert (dialogue(chat), chat.rewound) == (["Why?", "Mirrored"], False)
     assert problem.path.endswith(".db")
 
@@ -33,8 +33,8 @@ def test_a_damaged_database_gives_way_to_the_mirror_and_is_reported(home):
 def test_a_subagents_database_is_part_of_its_parent(home):
     Antigravity(home).say("Why?", "Because")
     Antigravity(home, OTHER, parent=CHAT).say("Look around")
-    chats, _ = read_installed(SOURCE)
-    assert {(chat.external_id, *set_aside(chat, "subagent")) for chat in chats} == {(CHAT, "Look around")}
+    chats, _ = parse_installed(SOURCE)
+    assert {(chat.external_id, *asides(chat, "subagent")) for chat in chats} == {(CHAT, "Look around")}
 
 
 def test_older_typed_results_have_their_command_paths_and_outcome(home):
@@ -47,22 +47,22 @@ def test_older_typed_results_have_their_command_paths_and_outcome(home):
         8, (31, [(2, "no such file")]), call=[(1, "c3"), (2, "view_file"), (3, '{"AbsolutePath":"/b"}')], status=7
     )
     chat = only_conversation(SOURCE)
-    assert [(each.command, each.reads, each.writes, each.outcome) for each in tools(chat)] == [
+    assert [(tool.command, tool.reads, tool.writes, tool.outcome) for tool in tools(chat)] == [
         ("make", (), (), "failed"),
         ("", (), ("/a.py",), "ok"),
         ("", ("/b",), (), "failed"),
     ]
-    assert [each.text for each in chat.messages if each.role == "tool"] == ["no rule", "no such file"]
+    assert [message.text for message in chat.messages if message.role == "tool"] == ["no rule", "no such file"]
 
 
-def test_the_shortened_mirror_serves_when_the_full_one_is_empty(home):
+def test_the_shortened_transcript_is_used_when_the_full_one_is_empty(home):
     calls = [
         {"name": "view_file", "args": {"AbsolutePath": '"/a.py"'}},
         {"name": "run_command", "args": {"CommandLine": '"make \\"all\\""', "Wait": "500"}},
     ]
     result = {"source": "MODEL", "type": "RUN_COMMAND", "content": "The command failed with exit code: 2"}
-    mirror(home)
-    mirror(home, PROMPT, REPLY | {"tool_calls": calls}, result, name="transcript.jsonl")
+    write_transcript(home)
+    write_transcript(home, PROMPT, REPLY | {"tool_calls": calls}, result, name="transcript.jsonl")
     view, run = tools(only_conversation(SOURCE))
     assert (view.reads, view.outcome, run.command, run.outcome) == (("/a.py",), "unknown", 'make "all"', "failed")
 
@@ -77,13 +77,13 @@ def test_an_encrypted_conversation_is_reported_unless_it_has_another_copy(home):
     store = Antigravity(home).say("Why?")
     home.write(store.path.with_suffix(".pb"), b"\x93\x01")
     alone = home.write(store.path.with_name(f"{OTHER}.pb"), b"\x93\x01")
-    chats, (problem,) = read_installed(SOURCE)
+    chats, (problem,) = parse_installed(SOURCE)
     assert (len(chats), problem.path) == (1, str(alone))
     assert "encrypted" in problem.reason
 
 
 def test_a_changed_format_is_reported(home):
     Antigravity(home).step(14, (200, [(2, "Why?")]))
-    chats, (problem,) = read_installed(SOURCE)
+    chats, (problem,) = parse_installed(SOURCE)
     assert not chats
     assert "format may have changed" in problem.reason

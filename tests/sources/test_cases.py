@@ -1,4 +1,4 @@
-"""Every sample history reads, through the real command, as its expect.json says."""
+"""Every sample history, synced or imported by the CLI, matches its expect.json."""
 
 import json
 from datetime import datetime
@@ -14,7 +14,7 @@ from support.cases import CASES, lay_out
 
 
 def turns(pairs):
-    """How a reply is cut into blocks, and its white space, are not part of the promise."""
+    """Join consecutive messages of one role, and ignore whitespace. Parsers may split replies differently."""
     runs = groupby(pairs, key=lambda pair: pair[0])
     return [(role, " ".join(word for _, text in run for word in text.split())) for role, run in runs]
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from chronicle.sources.claude_code import SOURCE
 from support.cases import CASES
-from support.readings import dialogue, only_conversation, read_installed, read_units, set_aside, tools
+from support.parsing import asides, dialogue, only_conversation, parse_installed, parse_items, tools
 from support.transcripts import Call, Compaction, Run, User
 
 SESSION = "11111111-2222-4333-8444-555555555555"
@@ -43,10 +43,10 @@ def test_the_configured_folder_is_used(home, monkeypatch):
 @pytest.mark.parametrize("folder", ["", ".claude", ".claude/projects"])
 def test_an_extra_folder_may_be_any_on_the_way_to_the_sessions(home, folder):
     path = home.claude_session("Here?", "Here.")
-    assert [unit.path for unit in SOURCE.find([home.path / folder])] == [str(path)]
+    assert [item.path for item in SOURCE.find([home.path / folder])] == [str(path)]
 
 
-def test_a_summary_stands_where_the_compaction_happened(home):
+def test_a_summary_is_placed_where_the_compaction_happened(home):
     home.claude_session("One?", "One.", Compaction("So far."), "Two?", "Two.")
     assert [m.kind for m in only_conversation(SOURCE).messages] == ["text", "text", "summary", "text", "text"]
 
@@ -61,7 +61,7 @@ def test_rewinding_twice_leaves_the_last_branch(home):
     )
     chat = only_conversation(SOURCE)
     assert dialogue(chat) == ["Start", "Started", "Blue", "Dark blue"]
-    assert set_aside(chat, "branch") == ["Red", "Red it is", "Green", "Green it is"]
+    assert asides(chat, "branch") == ["Red", "Red it is", "Green", "Green it is"]
 
 
 def test_a_parent_that_skips_a_compaction_or_was_never_written_drops_nothing(home):
@@ -84,7 +84,7 @@ def test_a_parent_that_skips_a_compaction_or_was_never_written_drops_nothing(hom
         ),
     ],
 )
-def test_a_prompt_is_what_the_person_typed(home, written, typed):
+def test_a_prompt_is_what_the_user_typed(home, written, typed):
     home.claude_session(written, "Done.")
     assert dialogue(only_conversation(SOURCE)) == [typed, "Done."]
 
@@ -95,7 +95,7 @@ def test_notices_from_the_app_are_not_dialogue(home):
     assert dialogue(only_conversation(SOURCE)) == ["Go"]
 
 
-def test_a_command_that_the_person_ran_is_tool_traffic(home):
+def test_a_command_that_the_user_ran_is_a_tool_call(home):
     output = "<bash-stdout>main</bash-stdout><bash-stderr></bash-stderr>"
     home.claude_session("<bash-input>git branch</bash-input>", User(output), User("Which?"))
     chat = only_conversation(SOURCE)
@@ -121,11 +121,11 @@ def test_saved_output_is_read_whole_but_only_from_beside_the_transcript(home):
     assert results == ["all of it", elsewhere, "1 line"]
 
 
-def test_a_subagent_is_set_in_where_it_began_and_its_growth_is_noticed(home):
+def test_a_subagent_is_inserted_where_it_began_and_its_growth_is_noticed(home):
     write(home, said("a", None, "Audit"), answered("b", "a", "Audited", second=30))
     before = list(SOURCE.find(SOURCE.folders()))
     write(home, said("s", None, "Look", second=5), name=f"{SESSION}/subagents/workflows/one/agent-a1.jsonl")
-    assert [unit.etag for unit in SOURCE.find(SOURCE.folders())] != [unit.etag for unit in before]
+    assert [item.etag for item in SOURCE.find(SOURCE.folders())] != [item.etag for item in before]
     order = [(m.text, m.aside) for m in only_conversation(SOURCE).messages]
     assert order == [("Audit", None), ("Look", "subagent"), ("Audited", None)]
 
@@ -135,7 +135,7 @@ def test_a_subagent_on_its_own_is_an_aside_of_its_parent(home, name):
     write(home, said("s", None, "Look", isSidechain=True), name=name)
     write(home, said("w", None, "Warmup", isSidechain=True), name="agent-b2.jsonl")
     chat = only_conversation(SOURCE)
-    assert (chat.external_id, dialogue(chat), set_aside(chat, "subagent")) == (SESSION, [], ["Look"])
+    assert (chat.external_id, dialogue(chat), asides(chat, "subagent")) == (SESSION, [], ["Look"])
 
 
 def test_a_call_says_where_it_ran_after_a_change_of_folder(home):
@@ -145,11 +145,11 @@ def test_a_call_says_where_it_ran_after_a_change_of_folder(home):
     assert (chat.folder, tools(chat)[0].folder) == ("/home/dev/shop", "/home/dev/shop/api")
 
 
-def test_files_that_rightly_hold_no_dialogue_are_passed_over(home):
+def test_files_that_have_no_dialogue_by_design_are_skipped(home):
     write(home, name="empty.jsonl")
     write(home, {"type": "summary", "summary": "Other", "leafUuid": "x"}, {"type": "novel", "sessionId": SESSION})
     write(home, said("a", None, "Old"), name=f"{SESSION}.jsonl.superseded-1")
-    assert read_installed(SOURCE) == ([], [])
+    assert parse_installed(SOURCE) == ([], [])
 
 
 @pytest.mark.parametrize(
@@ -161,9 +161,9 @@ def test_files_that_rightly_hold_no_dialogue_are_passed_over(home):
         {"kind": "turn", "words": "Hello"},
     ],
 )
-def test_a_format_that_has_drifted_is_reported(home, record):
+def test_a_changed_format_is_reported(home, record):
     path = write(home, record)
-    chats, (problem,) = read_installed(SOURCE)
+    chats, (problem,) = parse_installed(SOURCE)
     assert (chats, problem.path) == ([], str(path))
     assert "format may have changed" in problem.reason
 
@@ -171,16 +171,16 @@ def test_a_format_that_has_drifted_is_reported(home, record):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_copy_under_any_name_is_the_same_conversation(home, encoding):
     copy = home.write("Desktop/chat.txt", ("\n" + RECORDED.read_text("utf-8")).replace("\n", "\r\n").encode(encoding))
-    assert read_units(SOURCE, SOURCE.detect(copy)) == read_units(SOURCE, SOURCE.detect(RECORDED))
+    assert parse_items(SOURCE, SOURCE.detect(copy)) == parse_items(SOURCE, SOURCE.detect(RECORDED))
 
 
-def test_only_its_own_files_are_claimed(home):
+def test_only_its_own_files_are_detected(home):
     assert SOURCE.detect(home.codex_session("Hi", "Hello")) is None
     assert SOURCE.detect(home.write("a.jsonl", said("a", None, None) | {"message": {"parts": []}})) is None
     assert SOURCE.detect(next((CASES / "claude-code-current").rglob("history.jsonl"))) == []
 
 
-def test_keys_hold_as_a_transcript_grows(home):
+def test_keys_stay_the_same_as_a_transcript_grows(home):
     steps = ["yes", Call("Read", {"file_path": "a.py"}, "x"), "Go on?", "yes", "Done."]
     home.claude_session(*steps[:3], session=SESSION)
     early = [m.key for m in only_conversation(SOURCE).messages]
@@ -198,6 +198,6 @@ def test_a_damaged_line_costs_only_itself(home, number, cut, junk):
     lines = path.read_bytes().splitlines()
     lines[number] = lines[number][: 4 + cut % (len(lines[number]) - 4)] + junk
     path.write_bytes(b"\n".join(lines) + b"\n")
-    (chat,), problems = read_installed(SOURCE)
+    (chat,), problems = parse_installed(SOURCE)
     assert dialogue(chat) == texts[:number] + texts[number + 1 :]
     assert problems[0].reason.startswith(f"line {number + 1}:")

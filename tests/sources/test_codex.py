@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from chronicle.sources.codex import SOURCE
 from support.cases import CASES
-from support.readings import dialogue, only_conversation, read_installed, read_units, set_aside, tools
+from support.parsing import asides, dialogue, only_conversation, parse_installed, parse_items, tools
 from support.transcripts import Compaction, Edit, Run
 
 RECORDED = next((CASES / "codex-recorded").rglob("*.jsonl"))
@@ -49,7 +49,7 @@ def ran(command, output, exit_code=0, **more):
 
 
 def write(home, name, *lines, minute=0, base=None, **header):
-    """`name` is `thread` or `thread_rollout`; `base` is a rollout and the ordinal at which this one takes over."""
+    """`name` is `thread` or `thread_rollout`; `base` is a rollout and the ordinal at which this one branches off."""
     time = f"2026-03-20T10:{minute:02}:00Z"
     header |= {"id": name.partition("_")[0], "timestamp": time, "cwd": "/home/dev/shop"}
     if base:
@@ -60,12 +60,12 @@ def write(home, name, *lines, minute=0, base=None, **header):
 
 
 def by_id():
-    chats, problems = read_installed(SOURCE)
+    chats, problems = parse_installed(SOURCE)
     assert problems == []
     return {chat.external_id: chat for chat in chats}
 
 
-def traffic(chat):
+def tool_texts(chat):
     return [(m.tool.name, m.text) for m in chat.messages if m.tool]
 
 
@@ -115,7 +115,7 @@ def test_a_script_is_kept_when_it_printed_more_than_its_commands(home):
     code = "text((await tools.exec_command({cmd: 'ls'})).output.length)"
     write(home, "t", asked("Go"), *script(code, ran("ls", "a.py"), printed="4"))
     expected = [("exec", code), ("exec_command", "ls"), ("exec_command", "a.py"), ("exec", "4")]
-    assert traffic(only_conversation(SOURCE)) == expected
+    assert tool_texts(only_conversation(SOURCE)) == expected
 
 
 def test_a_script_with_no_record_of_its_actions_still_gives_its_command_or_mcp_tool(home):
@@ -123,7 +123,7 @@ def test_a_script_with_no_record_of_its_actions_still_gives_its_command_or_mcp_t
     write(home, "t", asked("Go"), *shell, *script("text(await tools.mcp__notes__find({}))", printed="One hit"))
     chat = only_conversation(SOURCE)
     assert (tools(chat)[0].command, tools(chat)[0].outcome) == ('echo "a"', "failed")
-    assert traffic(chat)[-1] == ("mcp__notes__find", "One hit")
+    assert tool_texts(chat)[-1] == ("mcp__notes__find", "One hit")
 
 
 def test_a_direct_call_appears_once_with_its_uncut_output(home):
@@ -131,7 +131,7 @@ def test_a_direct_call_appears_once_with_its_uncut_output(home):
     output = response("function_call_output", call_id="c", output="first…last")
     write(home, "t", asked("Go"), call, ran("make", "first, middle, last", 2), output)
     chat = only_conversation(SOURCE)
-    assert traffic(chat) == [("exec_command", "make"), ("exec_command", "first, middle, last")]
+    assert tool_texts(chat) == [("exec_command", "make"), ("exec_command", "first, middle, last")]
     assert tools(chat)[0].outcome == "failed"
 
 
@@ -142,21 +142,21 @@ def test_an_mcp_tool_has_one_name_in_every_generation(home, naming):
     assert [(tool.name, tool.outcome) for tool in tools(only_conversation(SOURCE))] == [("mcp__notes__find", "failed")]
 
 
-def test_a_rollback_takes_back_the_last_kept_prompts(home):
+def test_a_rollback_undoes_the_last_kept_prompts(home):
     rollback = event("thread_rolled_back", num_turns=1)
     write(home, "t", asked("One"), asked("Two"), answered("2"), asked("Three"), rollback, rollback)
     chat = only_conversation(SOURCE)
-    assert (dialogue(chat), set_aside(chat, "branch"), chat.rewound) == (["One"], ["Two", "2", "Three"], True)
+    assert (dialogue(chat), asides(chat, "branch"), chat.rewound) == (["One"], ["Two", "2", "Three"], True)
 
 
-def test_a_thread_reverted_twice_is_one_conversation_wherever_its_files_lie(home):
+def test_a_thread_reverted_twice_is_one_conversation_wherever_its_files_are(home):
     first = write(home, "t", asked("Start"), asked("Red"))
     home.write(f".codex/archived_sessions/{first.name}.zst", zstandard.compress(first.read_bytes()))
     first.unlink()
     write(home, "t_z", asked("Green"), asked("Pale"), base=("t", 2), minute=1)
     write(home, "t_a", asked("Dark"), base=("z", 4), minute=2)
     chat = only_conversation(SOURCE)
-    assert (dialogue(chat), set_aside(chat, "branch")) == (["Start", "Green", "Dark"], ["Red", "Pale"])
+    assert (dialogue(chat), asides(chat, "branch")) == (["Start", "Green", "Dark"], ["Red", "Pale"])
 
 
 def test_a_fork_has_its_parents_history_up_to_the_fork_under_the_same_keys(home):
@@ -169,7 +169,7 @@ def test_a_fork_has_its_parents_history_up_to_the_fork_under_the_same_keys(home)
 
 def test_a_missing_base_is_reported_and_the_rest_is_read(home):
     write(home, "f", asked("Instead"), base=("gone", 2))
-    (chat,), (problem,) = read_installed(SOURCE)
+    (chat,), (problem,) = parse_installed(SOURCE)
     assert dialogue(chat) == ["Instead"]
     assert "gone" in problem.reason
 
@@ -189,7 +189,7 @@ def test_a_legacy_subagent_finds_its_root_and_its_own_turns(home):
     write(home, "root", *turns[0])
     write(home, "child", *turns[0], *turns[1], **spawned_by("root"))
     write(home, "grandchild", *turns[0], *turns[1], *turns[2], **spawned_by("child"))
-    chats, _ = read_installed(SOURCE)
+    chats, _ = parse_installed(SOURCE)
     read = sorted((chat.external_id, m.text, m.aside) for chat in chats for m in chat.messages)
     assert read == [("root", "a", None), ("root", "b", "subagent"), ("root", "c", "subagent")]
 
@@ -202,23 +202,23 @@ def test_migration_leaves_the_keys_as_they_were(home):
 
 
 def test_renaming_is_noticed_though_it_does_not_touch_the_rollout(home):
-    def look():
-        (unit,) = SOURCE.find(SOURCE.folders())
-        return unit.etag, only_conversation(SOURCE).title
+    def current_state():
+        (source_item,) = SOURCE.find(SOURCE.folders())
+        return source_item.etag, only_conversation(SOURCE).title
 
     write(home, "t", asked("Go"), event("thread_name_updated", thread_name="From the event"))
-    looks = [look()]
+    states = [current_state()]
     with closing(sqlite3.connect(home.path / ".codex/state_5.sqlite")) as state:
         state.executescript("""
             PRAGMA journal_mode = WAL;
             CREATE TABLE threads (id, name, title, first_user_message);
             INSERT INTO threads VALUES ('t', NULL, 'From the state', 'Go');
         """)
-        looks.append(look())
+        states.append(current_state())
     home.write(".codex/session_index.jsonl", '{"id":"t","thread_name":"Old"}\n{"id":"t","thread_name":"New"}\n')
-    looks.append(look())
-    assert [title for _, title in looks] == ["From the event", "From the state", "New"]
-    assert len({stamp for stamp, _ in looks}) == 3
+    states.append(current_state())
+    assert [title for _, title in states] == ["From the event", "From the state", "New"]
+    assert len({etag for etag, _ in states}) == 3
     assert not list(home.path.glob(".codex/*-wal"))
 
 
@@ -229,16 +229,16 @@ def test_a_bare_rollout_keeps_its_turns_when_a_newer_codex_resumes_it(home):
     assert dialogue(only_conversation(SOURCE))[::2] == ["Which script seeds the demo shop?", "And now?"]
 
 
-def test_a_rollout_with_only_injected_context_is_passed_over(home):
+def test_a_rollout_with_only_injected_context_is_skipped(home):
     context = [{"type": "input_text", "text": "<novel_context></novel_context>"}]
     write(home, "t", event("task_started"), response("message", role="user", content=context))
-    assert read_installed(SOURCE) == ([], [])
+    assert parse_installed(SOURCE) == ([], [])
 
 
 @pytest.mark.parametrize("line", [event("said", text="Hi"), item("AgentMessage", words="Hi"), ("turn", {"text": "Hi"})])
-def test_a_format_that_has_drifted_is_reported(home, line):
+def test_a_changed_format_is_reported(home, line):
     path = write(home, "t", line)
-    chats, (problem,) = read_installed(SOURCE)
+    chats, (problem,) = parse_installed(SOURCE)
     assert (chats, problem.path) == ([], str(path))
     assert "format may have changed" in problem.reason
 
@@ -246,26 +246,26 @@ def test_a_format_that_has_drifted_is_reported(home, line):
 def test_a_damaged_compressed_file_is_reported(home):
     path = write(home, "t", asked("Go"))
     path.write_bytes(zstandard.compress(path.read_bytes())[:6] + b"\xff" * 99)
-    assert "damaged" in read_installed(SOURCE)[1][0].reason
+    assert "damaged" in parse_installed(SOURCE)[1][0].reason
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "zstd"])
 def test_a_copy_under_any_name_is_the_same_conversation(home, encoding):
     text = RECORDED.read_text("utf-8").replace("\n", "\r\n")
     copy = home.write("chat.txt", zstandard.compress(text.encode()) if encoding == "zstd" else text.encode(encoding))
-    assert read_units(SOURCE, SOURCE.detect(copy)) == read_units(SOURCE, SOURCE.detect(RECORDED))
+    assert parse_items(SOURCE, SOURCE.detect(copy)) == parse_items(SOURCE, SOURCE.detect(RECORDED))
 
 
-def test_either_copied_file_of_a_reverted_thread_brings_the_whole(home):
+def test_either_copied_file_of_a_reverted_thread_imports_the_whole_thread(home):
     copies = [home.path / path.name for path in (CASES / "codex-reverted").rglob("*.jsonl")]
     for path in (CASES / "codex-reverted").rglob("*.jsonl"):
         shutil.copy(path, home.path)
     assert SOURCE.detect(copies[0]) == SOURCE.detect(copies[1])
-    (chat,), _ = read_units(SOURCE, SOURCE.detect(copies[0]))
+    (chat,), _ = parse_items(SOURCE, SOURCE.detect(copies[0]))
     assert len(dialogue(chat)) == 4
 
 
-def test_only_its_own_files_are_claimed(home):
+def test_only_its_own_files_are_detected(home):
     assert SOURCE.detect(home.claude_session("Hi", "Hello")) is None
     assert SOURCE.detect(home.write("a.jsonl", {"id": "1", "timestamp": 1, "role": "user", "content": "Hi"})) is None
     assert SOURCE.detect(next((CASES / "codex-paginated").rglob("session_index.jsonl"))) == []
@@ -279,6 +279,6 @@ def test_a_damaged_line_costs_only_itself_even_if_it_is_the_header(home, number,
     lines = path.read_bytes().splitlines()
     lines[number] = lines[number][: 4 + cut % (len(lines[number]) - 5)] + junk
     path.write_bytes(b"\n".join(lines) + b"\n")
-    (chat,), problems = read_installed(SOURCE)
+    (chat,), problems = parse_installed(SOURCE)
     assert (chat.external_id, dialogue(chat)) == ("t", [text for text in texts if text != f"Turn {number}"])
     assert problems[0].reason.startswith(f"line {number + 1}:")

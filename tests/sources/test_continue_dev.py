@@ -1,5 +1,4 @@
-from support.logs import found, texts
-from support.readings import dialogue, tools
+from support.parsing import dialogue, parse_found, texts, tools
 
 
 def item(role, content, **more):
@@ -9,10 +8,10 @@ def item(role, content, **more):
 def session(home, *history):
     stored = {"sessionId": "s1", "title": "New Session", "workspaceDirectory": "/shop", "history": list(history)}
     home.write(".continue/sessions/s1.json", stored)
-    return found("continue")
+    return parse_found("continue")
 
 
-def test_the_index_gives_the_start_and_a_placeholder_is_no_title(home):
+def test_the_index_gives_the_start_and_a_placeholder_is_not_a_title(home):
     home.write(".continue/sessions/sessions.json", [{"sessionId": "s1", "dateCreated": "1774000800000"}])
     chat = session(home, item("user", "Why?")).only
     assert (chat.started, chat.title, chat.folder) == (1774000800, "", "/shop")
@@ -37,6 +36,6 @@ def test_a_summary_is_not_dialogue_but_the_reply_that_carries_one_is(home):
     assert (dialogue(chat), texts(chat, "summary")) == (["Locked."], ["So far", "And then"])
 
 
-def test_a_session_with_only_its_rules_is_no_problem(home):
+def test_a_session_with_only_a_system_prompt_is_not_a_problem(home):
     unused = session(home, item("system", "Be brief."))
     assert unused.conversations == unused.problems == []

@@ -1,8 +1,7 @@
 import json
 import os
 
-from support.logs import as_lines, claimed, found, texts
-from support.readings import dialogue, tools
+from support.parsing import as_lines, dialogue, parse_found, parse_imported, texts, tools
 
 STORE = ".config/Code/User/workspaceStorage"
 
@@ -17,7 +16,7 @@ def whole(*requests):
 
 def session(home, *requests):
     home.write(f"{STORE}/a/chatSessions/s1.json", whole(*requests))
-    return found("copilot-chat").only
+    return parse_found("copilot-chat").only
 
 
 def invocation(tool, **more):
@@ -32,7 +31,7 @@ def terminal(command, exit_code):
 def test_an_edited_request_replaces_the_old_one(home):
     log = [{"kind": 0, "v": whole(request("Old"))}, {"kind": 2, "k": ["requests"], "i": 0, "v": [request("New")]}]
     home.write(f"{STORE}/a/chatSessions/s1.jsonl", as_lines(*log, {"kind": 1, "k": ["requests", 9, "x"], "v": 1}))
-    chat = found("copilot-chat").only
+    chat = parse_found("copilot-chat").only
     assert (dialogue(chat), chat.rewound) == (["New"], True)
 
 
@@ -47,13 +46,13 @@ def test_the_archive_follows_a_removal_and_ignores_an_older_copy(home):
     ]
     for length, said in ((1, ["One", "Two"]), (2, ["One"]), (3, ["One", "Three"]), (2, ["One", "Three"])):
         home.write(f"{STORE}/a/chatSessions/s1.jsonl", as_lines(*log[:length]))
-        assert [each["text"] for each in home.messages("s1")] == said
+        assert [message["text"] for message in home.messages("s1")] == said
 
 
 def test_a_damaged_log_never_counts_as_rewound(home):
     log = [{"kind": 0, "v": whole(request("One"), request("Two"))}, {"kind": 2, "k": ["requests"], "i": 1}]
     home.write(f"{STORE}/a/chatSessions/s1.jsonl", as_lines(*log) + "damage\n")
-    assert not found("copilot-chat").conversations[0].rewound
+    assert not parse_found("copilot-chat").conversations[0].rewound
 
 
 def test_a_lost_request_does_not_shift_later_replies(home):
@@ -64,15 +63,15 @@ def test_a_lost_request_does_not_shift_later_replies(home):
         {"kind": 2, "k": ["requests", 1, "response"], "v": [{"value": "Second reply"}]},
     ]
     home.write(f"{STORE}/a/chatSessions/s1.jsonl", as_lines(*log))
-    assert dialogue(found("copilot-chat").only) == ["First reply", "Second", "Second reply"]
+    assert dialogue(parse_found("copilot-chat").only) == ["First reply", "Second", "Second reply"]
 
 
 def test_a_session_is_read_from_its_log_and_from_its_newer_workspace(home):
-    home.write(f"{STORE}/a/chatSessions/s1.json", whole(request("Twin")))
+    home.write(f"{STORE}/a/chatSessions/s1.json", whole(request("Duplicate")))
     home.write(f"{STORE}/a/chatSessions/s1.jsonl", as_lines({"kind": 0, "v": whole(request("Live"))}))
     os.utime(home.write(f"{STORE}/b/chatSessions/s1.jsonl", as_lines({"kind": 0, "v": whole(request("Old"))})), (1, 1))
     home.write(f"{STORE}/a/workspace.json", {"workspace": "file:///c%3A/dev/shop/all.code-workspace"})
-    chat = found("copilot-chat").only
+    chat = parse_found("copilot-chat").only
     assert (dialogue(chat), chat.folder) == (["Live"], r"C:\dev\shop")
 
 
@@ -123,6 +122,6 @@ def test_references_are_words_of_the_sentence(home):
 
 def test_an_export_keeps_its_id_as_the_chat_grows(home):
     export = {"responderUsername": "GitHub Copilot", "requests": [request("Why?")]}
-    first = claimed("copilot-chat", home.write("chat.json", export)).only
+    first = parse_imported("copilot-chat", home.write("chat.json", export)).only
     export["requests"].append(request("And?"))
-    assert claimed("copilot-chat", home.write("chat (1).json", export)).only.id == first.id
+    assert parse_imported("copilot-chat", home.write("chat (1).json", export)).only.id == first.id

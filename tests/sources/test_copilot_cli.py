@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from support.logs import as_lines, found, texts
-from support.readings import dialogue, tools
+from support.parsing import as_lines, dialogue, parse_found, texts, tools
 
 
 def event(kind, key="", **data):
@@ -12,7 +11,7 @@ def event(kind, key="", **data):
 
 def session(home, *events):
     home.write(".copilot/session-state/s1/events.jsonl", as_lines(*events))
-    return found("copilot-cli")
+    return parse_found("copilot-cli")
 
 
 ASKED = event("user.message", "1", content="Why?")
@@ -31,7 +30,7 @@ ANSWERED = event("assistant.message", "2", content="A race.\nLock it.")
 )
 def test_the_apps_own_damage_loses_nothing(home, damaged):
     home.write(".copilot/session-state/s1.jsonl", as_lines(ASKED) + damaged + as_lines(ASKED))
-    chat = found("copilot-cli").only
+    chat = parse_found("copilot-cli").only
     assert (chat.external_id, dialogue(chat)) == ("s1", ["Why?", "A race.\nLock it.", "Why?"])
 
 
@@ -98,7 +97,7 @@ def test_a_rewind_sets_the_removed_events_aside(home):
     assert (dialogue(chat), chat.rewound) == (["Why?"], True)
 
 
-def test_importing_a_session_folder_passes_over_its_working_files(home, chronicle):
+def test_importing_a_session_folder_skips_its_working_files(home, chronicle):
     home.write("copy/events.jsonl", as_lines(ASKED))
     for name in ("workspace.yaml", "session.db", "checkpoints/001.md"):
         home.write(f"copy/{name}", "id: s1\n")
@@ -107,7 +106,7 @@ def test_importing_a_session_folder_passes_over_its_working_files(home, chronicl
     assert chronicle("show", "s1").count("Why?")
 
 
-def test_the_start_gives_the_repository_and_alone_is_no_problem(home):
+def test_the_start_event_gives_the_repository_and_on_its_own_is_not_a_problem(home):
     context = {"cwd": "/shop", "branch": "trunk", "repository": "example/shop", "repositoryHost": "git.example.com"}
     start = event("session.start", sessionId="s1", selectedModel="big", context=context)
     unused = session(home, start)

@@ -6,11 +6,11 @@ import pytest
 from chronicle.sources.cursor import SOURCE
 from chronicle.text.dates import iso
 from support.databases import CHAT, OTHER, START, CursorEditor, cursor_transcript
-from support.readings import dialogue, only_conversation, read_installed, read_units, set_aside, tools
+from support.parsing import asides, dialogue, only_conversation, parse_installed, parse_items, tools
 
 
-def stamps():
-    return {unit.part: unit.etag for unit in SOURCE.find(SOURCE.folders())}
+def etags():
+    return {item.part: item.etag for item in SOURCE.find(SOURCE.folders())}
 
 
 def tool_bubble(name, arguments, result=None, **details):
@@ -24,13 +24,13 @@ def test_only_the_chat_that_changed_is_read_again(home, padding):
     editor.run("INSERT INTO cursorDiskKV VALUES ('checkpointId:1', zeroblob(?))", padding)
     for number in range(12):
         editor.chat(f"chat{number}", "Why?", "Because")
-    before = stamps()
+    before = etags()
     editor.run("UPDATE cursorDiskKV SET value = ? WHERE key = 'bubbleId:chat11:b1'", {"type": 2, "text": "Because of"})
     editor.put("ItemTable", "workbench.colorTheme", "dark")
-    assert dict(stamps().items() - before.items()).keys() == {"chat11"}
+    assert dict(etags().items() - before.items()).keys() == {"chat11"}
     editor.chat("chat0", "Why?", "Because", "And?")
-    assert stamps()["chat0"] != before["chat0"]
-    assert stamps()["chat1"] == before["chat1"]
+    assert etags()["chat0"] != before["chat0"]
+    assert etags()["chat1"] == before["chat1"]
 
 
 def test_tools_have_their_command_paths_and_outcome(home):
@@ -52,7 +52,7 @@ def test_bubbles_taken_off_the_list_are_an_abandoned_branch(home):
     editor.chat(CHAT, "Why?", "Because", "Use Redis", "Done")
     editor.chat(CHAT, "Why?", "Because")
     chat = only_conversation(SOURCE)
-    assert (dialogue(chat), set_aside(chat, "branch"), chat.rewound) == (
+    assert (dialogue(chat), asides(chat, "branch"), chat.rewound) == (
         ["Why?", "Because"],
         ["Use Redis", "Done"],
         True,
@@ -67,9 +67,9 @@ def test_a_subagent_belongs_to_its_parent_whichever_of_them_says_so(home, parent
     editor.chat(CHAT, "Why?", "Because", **parent)
     editor.chat(OTHER, "Look around", "Nothing", **child)
     cursor_transcript(home, "Look around", "Nothing", name=f"{CHAT}/subagents/{OTHER}.jsonl")
-    chats, problems = read_installed(SOURCE)
+    chats, problems = parse_installed(SOURCE)
     assert ({chat.external_id for chat in chats}, problems) == ({CHAT}, [])
-    assert all(set_aside(chat, "subagent") == ["Look around", "Nothing"] for chat in chats)
+    assert all(asides(chat, "subagent") == ["Look around", "Nothing"] for chat in chats)
 
 
 @pytest.mark.parametrize("place", ["table", "key"])
@@ -149,13 +149,13 @@ def test_a_transcripts_project_is_a_path_that_matches_its_folders_name(home):
 def test_a_plain_transcript_is_imported_however_it_was_saved(home, encoding):
     text = "user:\n<user_query>\nZoë's config:\nuser:\n  root\n</user_query>\n\nassistant:\nIt is fine.\n"
     path = home.write("Downloads/chat.log", text.replace("\n", "\r\n").encode(encoding))
-    (chat,), _ = read_units(SOURCE, SOURCE.detect(path))
+    (chat,), _ = parse_items(SOURCE, SOURCE.detect(path))
     assert dialogue(chat) == ["Zoë's config:\nuser:\n  root", "It is fine."]
 
 
-def test_a_stub_is_neither_a_chat_nor_a_problem(home):
+def test_an_unused_transcript_is_neither_a_chat_nor_a_problem(home):
     cursor_transcript(home).write_text('{"type":"turn_ended","status":"success"}\n', "utf-8")
-    assert read_installed(SOURCE) == ([], [])
+    assert parse_installed(SOURCE) == ([], [])
 
 
 @pytest.mark.parametrize(
@@ -171,7 +171,7 @@ def test_a_changed_format_is_reported(home, change):
     editor = CursorEditor(home)
     editor.chat(CHAT, "Why?", "Because")
     editor.run(change)
-    chats, (problem,) = read_installed(SOURCE)
+    chats, (problem,) = parse_installed(SOURCE)
     assert not chats
     assert "format may have changed" in problem.reason
 

@@ -1,7 +1,7 @@
 from chronicle.sources import cursor
 from chronicle.sources.cursor_cli import SOURCE
 from support.databases import CHAT, OTHER, CursorCli, cursor_transcript, proto
-from support.readings import dialogue, only_conversation, read_installed, set_aside
+from support.parsing import asides, dialogue, only_conversation, parse_installed
 
 
 def test_the_root_gives_the_order_and_may_repeat_a_message(home):
@@ -17,7 +17,7 @@ def test_rewound_turns_are_an_abandoned_branch(home):
     store.root(*store.messages("Why?", "Because", "Use Redis", "Done"))
     store.root(*store.messages("Why?", "Because"))
     chat = only_conversation(SOURCE)
-    assert (dialogue(chat), set_aside(chat, "branch"), chat.rewound) == (
+    assert (dialogue(chat), asides(chat, "branch"), chat.rewound) == (
         ["Why?", "Because"],
         ["Use Redis", "Done"],
         True,
@@ -29,7 +29,7 @@ def test_compacted_messages_come_first_and_their_summary_once(home):
     archive = store.blob(proto(*store.messages("Why?", "Because"), (2, "So far")))
     summary = store.blob({"role": "user", "content": "So far", "providerOptions": {"cursor": {"isSummary": True}}})
     store.root((1, summary), *store.messages("And?"), (13, archive))
-    read = [(each.kind, each.text) for each in only_conversation(SOURCE).messages]
+    read = [(message.kind, message.text) for message in only_conversation(SOURCE).messages]
     assert read == [("text", "Why?"), ("text", "Because"), ("summary", "So far"), ("text", "And?")]
 
 
@@ -54,15 +54,15 @@ def test_a_chat_with_a_transcript_is_read_once_with_its_subagents(home):
     cursor_transcript(home, "Why?", "Written")
     cursor_transcript(home, "Look around", name=f"{CHAT}/subagents/{OTHER}.jsonl")
     chat = only_conversation(SOURCE)
-    assert (chat.source, dialogue(chat), set_aside(chat, "subagent")) == (
+    assert (chat.source, dialogue(chat), asides(chat, "subagent")) == (
         "cursor-cli",
         ["Why?", "Stored"],
         ["Look around"],
     )
-    assert read_installed(cursor.SOURCE) == ([], [])
+    assert parse_installed(cursor.SOURCE) == ([], [])
 
 
-def test_an_empty_store_gives_way_to_the_transcript(home):
+def test_an_empty_store_falls_back_to_the_transcript(home):
     CursorCli(home)
     cursor_transcript(home, "Why?", "Written")
     chat = only_conversation(SOURCE)
@@ -72,7 +72,7 @@ def test_an_empty_store_gives_way_to_the_transcript(home):
 def test_a_changed_format_is_reported(home):
     store = CursorCli(home)
     store.root((1, store.blob({"speaker": "user", "body": "Why?"})))
-    chats, (problem,) = read_installed(SOURCE)
+    chats, (problem,) = parse_installed(SOURCE)
     assert not chats
     assert "format may have changed" in problem.reason
 
@@ -82,4 +82,4 @@ def test_a_transcript_in_an_extra_folder_does_not_wait_for_the_cli_source(home):
     store.root(*store.messages("Why?", "Stored"))
     cursor_transcript(home, "Why?", "Written")
     extra = (home.path / ".cursor").rename(home.path / "from-wsl")
-    assert [unit.part for unit in cursor.SOURCE.find([extra])] == [CHAT]
+    assert [item.part for item in cursor.SOURCE.find([extra])] == [CHAT]

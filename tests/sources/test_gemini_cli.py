@@ -2,8 +2,7 @@ import hashlib
 
 import pytest
 
-from support.logs import as_lines, found, texts
-from support.readings import dialogue, tools
+from support.parsing import as_lines, dialogue, parse_found, texts, tools
 
 HEADER = {"sessionId": "s1", "projectHash": hashlib.sha256(b"/home/dev/shop").hexdigest()}
 TICK = {"$set": {"lastUpdated": "2026-03-20T10:00:00Z"}}
@@ -25,7 +24,7 @@ def call(name, arguments, output, status="success"):
 
 def session(home, *records):
     home.write(".gemini/tmp/shop/chats/session-1.jsonl", as_lines(HEADER, *records))
-    return found("gemini-cli")
+    return parse_found("gemini-cli")
 
 
 TURNS = [user("1", "Why?"), reply("2", "A race."), user("3", "Fix it."), reply("4", "Locked."), TICK]
@@ -38,17 +37,17 @@ COMPRESSIONS = {
 
 
 @pytest.mark.parametrize("form", COMPRESSIONS)
-def test_compression_neither_loses_nor_doubles_a_turn(home, form):
+def test_compression_neither_loses_nor_duplicates_a_turn(home, form):
     chat = session(home, *TURNS, *COMPRESSIONS[form], user("9", "Fix it."), TICK).only
     assert dialogue(chat) == ["Why?", "A race.", "Fix it.", "Locked.", "Fix it."]
     assert texts(chat, "summary") == ["<state_snapshot>A race</state_snapshot>"]
 
 
-def test_a_compression_that_is_half_written_doubles_nothing(home):
+def test_a_compression_that_is_half_written_duplicates_nothing(home):
     assert dialogue(session(home, *TURNS, *COMPRESSED, *COPIES).only) == ["Why?", "A race.", "Fix it.", "Locked."]
 
 
-def test_a_context_rebuilt_under_new_ids_doubles_nothing(home):
+def test_a_context_rebuilt_under_new_ids_duplicates_nothing(home):
     chat = session(home, *TURNS, *COPIES, {"$patch": {"removeIds": ["3", "4"]}}).only
     assert dialogue(chat) == ["Why?", "A race.", "Fix it.", "Locked."]
 
@@ -70,11 +69,11 @@ def test_the_archive_follows_a_rewind_and_ignores_an_older_copy(home, chronicle)
     chronicle("sync")
     rewound = [*TURNS, {"$rewindTo": "3"}]
     session(home, *rewound)
-    assert [each["text"] for each in home.messages("s1")] == ["Why?", "A race."]
+    assert [message["text"] for message in home.messages("s1")] == ["Why?", "A race."]
     session(home, *rewound, user("9", "Leave it."))
     chronicle("sync")
     chronicle("import", home.write("backup.jsonl", as_lines(HEADER, *rewound)))
-    assert [each["text"] for each in home.messages("s1")] == ["Why?", "A race.", "Leave it."]
+    assert [message["text"] for message in home.messages("s1")] == ["Why?", "A race.", "Leave it."]
 
 
 def test_a_prompt_loses_what_the_app_added_and_keeps_what_was_typed(home):
@@ -114,12 +113,12 @@ def test_a_hashed_folder_is_found_among_known_paths(home):
     assert session(home, *TURNS).only.folder == "/home/dev/shop"
 
 
-def test_a_session_in_which_nothing_was_asked_is_no_problem(home):
+def test_a_session_in_which_nothing_was_asked_is_not_a_problem(home):
     unused = session(home, user("1", "<session_context>Files</session_context>"), {"id": "2", "type": "info"}, TICK)
     assert unused.conversations == unused.problems == []
 
 
-def test_the_variable_replaces_the_home_folder(home, monkeypatch):
+def test_gemini_cli_home_replaces_the_home_folder(home, monkeypatch):
     monkeypatch.setenv("GEMINI_CLI_HOME", str(home.path / "elsewhere"))
     home.write("elsewhere/.gemini/tmp/tmp/chats/session-1.jsonl", as_lines(HEADER, *TURNS))
-    assert found("gemini-cli").only.external_id == "s1"
+    assert parse_found("gemini-cli").only.external_id == "s1"

@@ -6,13 +6,13 @@ from chronicle.sources import kilo_code
 from chronicle.sources.opencode import SOURCE
 from support.cases import CASES, lay_out
 from support.databases import START, OpenCode
-from support.readings import dialogue, only_conversation, read_installed, read_units, set_aside, tools
+from support.parsing import asides, dialogue, only_conversation, parse_installed, parse_items, tools
 
 LATER = START * 1000 + 5000
 
 
-def stamps():
-    return {unit.part: unit.etag for unit in SOURCE.find(SOURCE.folders())}
+def etags():
+    return {item.part: item.etag for item in SOURCE.find(SOURCE.folders())}
 
 
 @pytest.mark.parametrize("padding", [0, 17 << 20], ids=["small", "large"])
@@ -21,11 +21,11 @@ def test_a_change_to_a_part_or_a_subagent_is_noticed_though_the_session_lags(hom
     store.run(f"CREATE TABLE event AS SELECT zeroblob({padding})")
     for name in "abcdefghijkl":
         store.session(name, "Why?", "Because")
-    before = stamps()
+    before = etags()
     store.run("UPDATE part SET time_updated = ? WHERE id = 'pa1'", LATER)
     store.session("z", "Look around", parent="k")
     store.run("DELETE FROM part WHERE id = 'pl1'")
-    assert dict(stamps().items() - before.items()).keys() == {"a", "k", "l"}
+    assert dict(etags().items() - before.items()).keys() == {"a", "k", "l"}
 
 
 def test_an_undo_sets_the_later_messages_aside(home):
@@ -33,19 +33,19 @@ def test_an_undo_sets_the_later_messages_aside(home):
     store.session("s", "Why?", "Because", "Use Redis", "Done")
     store.run("UPDATE session SET revert = ?", {"messageID": "s2"})
     chat = only_conversation(SOURCE)
-    assert (dialogue(chat), set_aside(chat, "branch"), chat.rewound) == (
+    assert (dialogue(chat), asides(chat, "branch"), chat.rewound) == (
         ["Why?", "Because"],
         ["Use Redis", "Done"],
         True,
     )
 
 
-def test_subagents_at_any_depth_belong_to_their_session_and_an_orphan_stands_alone(home):
+def test_subagents_at_any_depth_belong_to_their_session_and_an_orphan_is_a_conversation(home):
     store = OpenCode(home)
     for name, parent in (("a", None), ("b", "a"), ("c", "b"), ("d", "gone")):
         store.session(name, f"from {name}", parent=parent)
-    chats, _ = read_installed(SOURCE)
-    assert {chat.external_id: set_aside(chat, "subagent") for chat in chats} == {"a": ["from b", "from c"], "d": []}
+    chats, _ = parse_installed(SOURCE)
+    assert {chat.external_id: asides(chat, "subagent") for chat in chats} == {"a": ["from b", "from c"], "d": []}
 
 
 def test_each_session_is_read_from_the_newest_generation_that_has_it(home):
@@ -55,7 +55,7 @@ def test_each_session_is_read_from_the_newest_generation_that_has_it(home):
     store.session("upgraded", "Frozen", "Frozen")
     store.put("session_message", "m1", "upgraded", "user", 1, LATER, LATER, {"text": "Current"})
     store.put("session_message", "m2", "ses_4fd01a", "model-switched", 1, LATER, LATER, {})
-    chats, _ = read_installed(SOURCE)
+    chats, _ = parse_installed(SOURCE)
     assert sorted(map(dialogue, chats)) == [["Current"], ["From the database"]]
 
 
@@ -82,7 +82,7 @@ def test_other_channels_and_a_named_database_are_found(home, monkeypatch):
     named = OpenCode(home, "elsewhere/history.sqlite")
     named.session("b", "How?")
     monkeypatch.setenv("OPENCODE_DB", str(named.path))
-    assert stamps().keys() == {"a", "b"}
+    assert etags().keys() == {"a", "b"}
 
 
 @pytest.mark.parametrize(
@@ -98,16 +98,16 @@ def test_a_changed_format_is_reported_on_sync_and_import(home, change):
     store = OpenCode(home)
     store.session("s", "Why?", "Because")
     store.run(change)
-    chats, problems = read_installed(SOURCE)
+    chats, problems = parse_installed(SOURCE)
     assert (chats, len(problems)) == ([], 1)
-    units = SOURCE.detect(store.path)
-    assert units is None or read_units(SOURCE, units) == ([], problems)
+    items = SOURCE.detect(store.path)
+    assert items is None or parse_items(SOURCE, items) == ([], problems)
 
 
-def test_a_renamed_database_of_kilo_code_is_known_by_its_version(home):
+def test_a_renamed_database_of_kilo_code_is_recognised_by_its_version(home):
     store = OpenCode(home, "kilo/kilo.db")
     store.session("s", "Why?", version="7.2.1")
     copy = home.path / "history"
     shutil.copy(store.path, copy)
-    (chat,), _ = read_units(kilo_code.SOURCE, kilo_code.SOURCE.detect(copy))
+    (chat,), _ = parse_items(kilo_code.SOURCE, kilo_code.SOURCE.detect(copy))
     assert (chat.source, SOURCE.detect(copy)) == ("kilo-code", None)

@@ -1,6 +1,5 @@
 from chronicle.sources.registry import source
-from support.logs import as_lines, claimed, found, texts
-from support.readings import dialogue
+from support.parsing import as_lines, dialogue, parse_found, parse_imported, texts
 
 
 def record(key, parent, kind, text="", **more):
@@ -10,7 +9,7 @@ def record(key, parent, kind, text="", **more):
 
 def session(home, *records):
     home.write(".qwen/projects/-shop/chats/s1.jsonl", as_lines(*records))
-    return found("qwen-code")
+    return parse_found("qwen-code")
 
 
 TURNS = [
@@ -32,7 +31,7 @@ def test_a_rewind_may_go_back_to_the_very_start(home):
     assert dialogue(chat) == ["No."]
 
 
-def test_a_late_note_on_an_early_turn_is_no_rewind(home):
+def test_a_late_note_on_an_early_turn_is_not_a_rewind(home):
     assert len(dialogue(session(home, *TURNS, record("5", "2", "system", subtype="session_artifact_event")).only)) == 4
 
 
@@ -48,7 +47,7 @@ def test_compression_gives_its_summary_and_not_its_copies(home):
     assert (len(dialogue(chat)), texts(chat, "summary")) == (4, ["It was a race."])
 
 
-def test_only_what_the_person_typed_is_a_prompt(home):
+def test_only_what_the_user_typed_is_a_prompt(home):
     chat = session(
         home,
         record("1", None, "user", "Read @a.py\n--- Content from referenced files ---\nx = 1"),
@@ -63,7 +62,7 @@ def test_a_subagents_file_belongs_to_its_session(home):
     work = record("a", None, "assistant", "Found it.", isSidechain=True)
     home.write(".qwen/projects/-shop/subagents/s1/agent-1.jsonl", as_lines(work))
     home.write(".qwen/projects/-shop/chats/s1.runtime.json", {"pid": 1})
-    chat = found("qwen-code").only
+    chat = parse_found("qwen-code").only
     assert (chat.external_id, texts(chat, aside="subagent")) == ("s1", ["Found it."])
 
 
@@ -72,6 +71,6 @@ def test_the_first_versions_wrote_gemini_files(home):
     early = {"sessionId": "s0", "projectHash": "ab", "messages": turns}
     home.write(".qwen/tmp/ab/chats/session-1.json", early)
     copy = home.write("copy.json", early)
-    assert dialogue(found("qwen-code").only) == ["Why?", "A race."]
-    assert claimed("qwen-code", copy).only.source == "qwen-code"
+    assert dialogue(parse_found("qwen-code").only) == ["Why?", "A race."]
+    assert parse_imported("qwen-code", copy).only.source == "qwen-code"
     assert source("gemini-cli").detect(copy) is None

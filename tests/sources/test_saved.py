@@ -5,7 +5,7 @@ import shutil
 from support.exports import chatgpt, claude_ai, plain, titled
 from support.saved import move_in
 
-STAMP = {"saved_at": "2026-03-20T10:00:00Z"}
+SAVED_AT = {"saved_at": "2026-03-20T10:00:00Z"}
 
 
 def test_every_chat_of_a_1_6_2_home_is_found_by_its_word_name_and_label(home):
@@ -33,29 +33,29 @@ def test_every_chat_of_a_1_6_2_home_is_found_by_its_word_name_and_label(home):
 
 def test_the_odd_files_that_1_6_2_left_are_read_whole(home):
     files = {
-        "plain.json.gz": json.dumps(titled("plain", "aldermoor") | STAMP).encode(),
-        "packed.json": gzip.compress(json.dumps(titled("packed", "brackwater") | STAMP).encode()),
+        "plain.json.gz": json.dumps(titled("plain", "aldermoor") | SAVED_AT).encode(),
+        "packed.json": gzip.compress(json.dumps(titled("packed", "brackwater") | SAVED_AT).encode()),
         "nested.json": {"title": "export", "messages": [chatgpt("One", "corrowin"), claude_ai("Two", "dunmarrow")]}
-        | STAMP,
+        | SAVED_AT,
         "merged.json": chatgpt("Three", "eskerly")
         | {"messages": plain("fennelow"), "merged_at": "2026-04-01T00:00:00Z"},
-        "notepad.json": json.dumps(titled("notepad", "garrowick") | STAMP).encode("utf-16"),
-        "handoff_notes.json": titled("handoff notes", "hollowby \ud83d") | STAMP,
+        "notepad.json": json.dumps(titled("notepad", "garrowick") | SAVED_AT).encode("utf-16"),
+        "handoff_notes.json": titled("handoff notes", "hollowby \ud83d") | SAVED_AT,
     }
     for name, content in files.items():
         home.write(f".chronicle/chats/{name}", content)
-    home.write(".chronicle/chats/.tmp_chronicle_1.json", titled("half written", "ivelmar") | STAMP)
+    home.write(".chronicle/chats/.tmp_chronicle_1.json", titled("half written", "ivelmar") | SAVED_AT)
     home.write(".chronicle/state.json", {"some": "other file"})
     assert home.json("sync") == {"added": 7, "updated": 0, "unchanged": 0, "problems": []}
     assert len(home.search("aldermoor brackwater corrowin dunmarrow fennelow garrowick hollowby ivelmar")) == 7
-    assert [each["text"] for each in home.messages("merged.json")] == ["eskerly", "fennelow"]
-    assert not any(each["scripted"] for each in home.conversations())
+    assert [message["text"] for message in home.messages("merged.json")] == ["eskerly", "fennelow"]
+    assert not any(conversation["scripted"] for conversation in home.conversations())
 
 
-def test_a_chat_is_dated_by_its_messages_else_by_its_saving(home):
-    home.write(".chronicle/chats/a.json", titled("a", "hello") | STAMP)
-    home.write(".chronicle/chats/b.json", {"messages": [{"text": "old", "timestamp": 1_700_000_000}]} | STAMP)
-    assert [each["ended"][:10] for each in home.conversations()] == ["2026-03-20", "2023-11-14"]
+def test_a_chat_is_dated_by_its_messages_or_else_by_when_it_was_saved(home):
+    home.write(".chronicle/chats/a.json", titled("a", "hello") | SAVED_AT)
+    home.write(".chronicle/chats/b.json", {"messages": [{"text": "old", "timestamp": 1_700_000_000}]} | SAVED_AT)
+    assert [conversation["ended"][:10] for conversation in home.conversations()] == ["2026-03-20", "2023-11-14"]
 
 
 def test_importing_a_copy_of_the_base_folder_adds_nothing(home):
@@ -73,5 +73,5 @@ def test_receipts_that_share_an_id_stay_apart(home):
             "messages": [{"role": "assistant", "text": "open"}],
         }
         home.write(f".chronicle/chats/handoff_{number}_0123abcd.json", receipt | extra)
-    found = {each["external_id"]: each["project"] for each in home.conversations()}
+    found = {conversation["external_id"]: conversation["project"] for conversation in home.conversations()}
     assert found == {"receipt:r1": "/work/0", "receipt:r1:2": "/work/1"}

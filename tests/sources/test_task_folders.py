@@ -1,4 +1,4 @@
-"""Cline and Roo Code."""
+"""The task folders of Cline and Roo Code."""
 
 import shutil
 
@@ -6,8 +6,7 @@ import pytest
 
 from chronicle.sources.registry import source
 from support.cases import CASES, lay_out
-from support.logs import claimed, found, texts
-from support.readings import dialogue, tools
+from support.parsing import dialogue, parse_found, parse_imported, texts, tools
 
 START = 1774000800000
 CLINE = f".config/Code/User/globalStorage/saoudrizwan.claude-dev/tasks/{START}"
@@ -27,11 +26,11 @@ def exchange(call_id, name, arguments, output):
 
 
 @pytest.mark.parametrize(("name", "case"), SAMPLES)
-def test_the_models_file_gives_the_same_conversation_when_the_screens_is_broken(home, name, case):
+def test_the_api_file_gives_the_same_conversation_when_the_ui_file_is_broken(home, name, case):
     lay_out(CASES / case / "home", home.path)
-    whole = found(name).only
+    whole = parse_found(name).only
     next(home.path.rglob("ui_messages.json")).write_bytes(b'[{"ts": 17')
-    (fallback,), (problem,) = (reading := found(name)).conversations, reading.problems
+    (fallback,), (problem,) = (parsed := parse_found(name)).conversations, parsed.problems
     assert (fallback.id, dialogue(fallback), tools(fallback)) == (whole.id, dialogue(whole), tools(whole))
     assert problem.path.endswith("ui_messages.json")
 
@@ -40,10 +39,10 @@ def test_the_models_file_gives_the_same_conversation_when_the_screens_is_broken(
 def test_a_copied_task_is_imported_once_with_its_id_and_folder(home, name, case):
     lay_out(CASES / case / "home", home.path)
     copy = shutil.copytree(next(home.path.rglob("ui_messages.json")).parent, home.path / "backup")
-    claims = {path.name: source(name).detect(path) for path in copy.iterdir()}
-    assert [file for file, units in claims.items() if units != []] == ["ui_messages.json"]
-    imported = claimed(name, copy / "ui_messages.json").only
-    assert (imported.id, imported.folder) == (found(name).only.id, "/home/dev/ferry")
+    detected = {path.name: source(name).detect(path) for path in copy.iterdir()}
+    assert [file for file, items in detected.items() if items != []] == ["ui_messages.json"]
+    imported = parse_imported(name, copy / "ui_messages.json").only
+    assert (imported.id, imported.folder) == (parse_found(name).only.id, "/home/dev/ferry")
 
 
 def test_a_sync_that_catches_a_file_half_written_leaves_no_trace(home, chronicle):
@@ -57,37 +56,44 @@ def test_a_sync_that_catches_a_file_half_written_leaves_no_trace(home, chronicle
     assert home.messages("1758189600000", "--all") == before
 
 
-def test_calls_stay_in_place_when_the_models_file_has_lost_its_start(home):
+def test_calls_stay_in_place_when_the_api_file_has_lost_its_start(home):
     shown = [("text", "Build"), ("command", "makeREQ_APP"), ("command_output", "early"), ("text", "Again.")]
     home.write(f"{CLINE}/ui_messages.json", rows(*shown, ("command", "make"), ("command_output", "short")))
     sent = exchange("1", "execute_command", {"command": "make"}, "Exit code: 2\nlong")
     sent[0]["content"].insert(0, {"type": "text", "text": "Again."})
     home.write(f"{CLINE}/api_conversation_history.json", sent)
-    chat = found("cline").only
-    assert [each.text for each in chat.messages] == ["Build", "make", "early", "Again.", "make", "Exit code: 2\nlong"]
+    chat = parse_found("cline").only
+    assert [message.text for message in chat.messages] == [
+        "Build",
+        "make",
+        "early",
+        "Again.",
+        "make",
+        "Exit code: 2\nlong",
+    ]
     assert [tool.outcome for tool in tools(chat)] == ["unknown", "failed"]
 
 
-def test_tags_in_a_file_that_was_read_are_not_the_persons_words(home):
+def test_tags_in_a_file_that_was_read_are_not_the_users_words(home):
     quiz = exchange("1", "read_file", {"path": "quiz.xml"}, "<answer>42</answer>\n<feedback>Good</feedback>")
     denial = "The user denied this operation and provided the following feedback:\n<feedback>\nNo.\n</feedback>"
     denied = exchange("2", "write_to_file", {"path": "quiz.xml"}, denial)
     home.write(f"{CLINE}/api_conversation_history.json", quiz + denied)
-    chat = found("cline").only
+    chat = parse_found("cline").only
     assert (dialogue(chat), [tool.outcome for tool in tools(chat)]) == (["No."], ["ok", "failed"])
 
 
 def test_a_restored_checkpoint_is_a_rewind(home):
     home.write(f"{CLINE}/ui_messages.json", rows(("text", "Build"), ("deleted_api_reqs", "{}")))
-    assert found("cline").only.rewound
+    assert parse_found("cline").only.rewound
 
 
-def test_a_subtask_belongs_to_its_parent_and_stands_alone_without_one(home):
+def test_a_subtask_belongs_to_its_parent_and_is_a_conversation_without_one(home):
     home.write(f"{ROO}/child/ui_messages.json", rows(("text", "Look."), ("completion_result", "Found it.")))
     home.write(f"{ROO}/child/history_item.json", {"id": "child", "parentTaskId": "parent"})
-    assert dialogue(found("roo-code").only) == ["Look.", "Found it."]
+    assert dialogue(parse_found("roo-code").only) == ["Look.", "Found it."]
     (home.path / ROO / "parent").mkdir()
-    chat = found("roo-code").only
+    chat = parse_found("roo-code").only
     assert (chat.external_id, texts(chat, aside="subagent")) == ("parent", ["Look.", "Found it."])
 
 
@@ -96,7 +102,7 @@ def test_roo_codes_store_is_followed_where_its_setting_moves_it(home):
     moved = home.write("moved/tasks/t1/ui_messages.json", rows(("text", "Build"))).parents[2].as_posix()
     setting = '"roo-cline.customStoragePath"'
     home.write(".config/Code/User/settings.json", f'{{\n  // {setting}: "/old",\n  {setting}: "{moved}",\n}}')
-    assert found("roo-code").only.external_id == "t1"
+    assert parse_found("roo-code").only.external_id == "t1"
 
 
 @pytest.mark.parametrize("copied_at", [None, START + 1000, START + 60_000])
@@ -111,4 +117,4 @@ def test_a_converted_task_is_one_conversation_with_its_whole_history(home, copie
     ]
     stored = {"agent": "lead", "sessionId": str(START), "messages": turns}
     home.write(f".cline/data/sessions/{START}/{START}.messages.json", stored)
-    assert dialogue(found("cline").only) == ["Why?", "A race.", "Fix it.", "Locked.", "Test it."]
+    assert dialogue(parse_found("cline").only) == ["Why?", "A race.", "Fix it.", "Locked.", "Test it."]

@@ -34,7 +34,7 @@ class Store:
             database.executescript(f"PRAGMA synchronous = OFF; {schema}")
 
     def run(self, statement, *values):
-        values = [json.dumps(each) if isinstance(each, dict | list) else each for each in values]
+        values = [json.dumps(value) if isinstance(value, dict | list) else value for value in values]
         with closing(sqlite3.connect(self.path, isolation_level=None)) as database:
             database.execute("PRAGMA synchronous = OFF")
             database.execute(statement, values)
@@ -60,8 +60,10 @@ class CursorEditor(Store):
 
 def cursor_transcript(home, *texts, name=f"{CHAT}/{CHAT}.jsonl"):
     """Texts alternate between the user and the assistant; a list is a message's blocks."""
-    contents = (each if isinstance(each, list) else [{"type": "text", "text": each}] for each in texts)
-    lines = ({"role": ("user", "assistant")[n % 2], "message": {"content": each}} for n, each in enumerate(contents))
+    contents = (text if isinstance(text, list) else [{"type": "text", "text": text}] for text in texts)
+    lines = (
+        {"role": ("user", "assistant")[n % 2], "message": {"content": content}} for n, content in enumerate(contents)
+    )
     path = f".cursor/projects/home-dev-web-shop/agent-transcripts/{name}"
     return home.write(path, "".join(json.dumps(line) + "\n" for line in lines))
 
@@ -77,8 +79,8 @@ class CursorCli(Store):
         return hashlib.sha256(data).digest()
 
     def messages(self, *texts):
-        """The fields of a node that lists these texts, which alternate between the user and the assistant."""
-        return [(1, self.blob({"role": ("user", "assistant")[n % 2], "content": each})) for n, each in enumerate(texts)]
+        """Return the fields of a node that lists these texts. They alternate between the user and the assistant."""
+        return [(1, self.blob({"role": ("user", "assistant")[n % 2], "content": text})) for n, text in enumerate(texts)]
 
     def root(self, *fields):
         about = {"agentId": self.path.parent.name, "latestRootBlobId": self.blob(proto(*fields)).hex()}

@@ -46,11 +46,11 @@ def zipped(members):
 
 
 def read(path):
-    """The file's conversations, and the reasons of its problems."""
+    """Return the file's conversations, and the reasons of its problems."""
     found = list(read_file(path))
     return (
-        [each for each in found if isinstance(each, Conversation)],
-        [each.reason for each in found if isinstance(each, Problem)],
+        [result for result in found if isinstance(result, Conversation)],
+        [result.reason for result in found if isinstance(result, Problem)],
     )
 
 

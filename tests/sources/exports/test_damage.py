@@ -28,17 +28,21 @@ layouts = st.sampled_from(list(LAYOUTS.values()))
 junk = st.text('{}[]",:\\\n\0 a1#/', max_size=6)
 
 
-def conversations(reading):
+def conversations(results):
     with suppress(UnreadableError):
-        return [each for each in reading if isinstance(each, Conversation)]
+        return [result for result in results if isinstance(result, Conversation)]
     return []
 
 
 def whole_titles(text):
-    return [each.title for each in conversations(read_text(text, "sample")) if said(each) == list(TEXTS)]
+    return [
+        conversation.title
+        for conversation in conversations(read_text(text, "sample"))
+        if said(conversation) == list(TEXTS)
+    ]
 
 
-def spliced(text, data, insert):
+def splice(text, data, insert):
     start = data.draw(st.integers(0, len(text)))
     return text[:start] + insert + text[data.draw(st.integers(start, len(text))) :]
 
@@ -49,13 +53,13 @@ def test_damage_to_one_conversation_never_costs_the_others(build, layout, insert
     opening, between, closing = layout
     entries = [json.dumps(build(name, *TEXTS)) for name in "ABCD"]
     hit = data.draw(st.integers(0, 3))
-    entries[hit] = spliced(entries[hit], data, insert)
+    entries[hit] = splice(entries[hit], data, insert)
     survivors = whole_titles(opening + between.join(entries) + closing)
     assert set("ABCD") - {"ABCD"[hit]} <= set(survivors)
 
 
 @given(builders, layouts, st.data())
-def test_a_cut_file_keeps_every_conversation_before_the_cut(build, layout, data):
+def test_a_truncated_file_keeps_every_conversation_before_the_cut(build, layout, data):
     opening, between, closing = layout
     entries = [json.dumps(build(name, *TEXTS)) for name in "ABC"]
     text = opening + between.join(entries) + closing
@@ -63,22 +67,22 @@ def test_a_cut_file_keeps_every_conversation_before_the_cut(build, layout, data)
     assert whole_titles(cut) == [name for name, entry in zip("ABC", entries, strict=True) if entry in cut]
 
 
-def places(value):
+def all_positions(value):
     keys = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
     for key in keys:
         yield value, key
-        yield from places(value[key])
+        yield from all_positions(value[key])
 
 
 @settings(max_examples=200)
 @given(
     st.sampled_from(VALUES), st.sampled_from([None, True, -1, 1e400, "", "\ud83d", [], [[7]], {}, {"a": {}}]), st.data()
 )
-def test_a_value_of_the_wrong_type_crashes_no_reader(sample, wrong, data):
+def test_a_value_of_the_wrong_type_crashes_no_parser(sample, wrong, data):
     sample = json.loads(json.dumps(sample))
-    spots = list(places(sample))
-    holder, key = spots[data.draw(st.integers(0, len(spots) - 1))]
-    holder[key] = wrong
+    spots = list(all_positions(sample))
+    container, key = spots[data.draw(st.integers(0, len(spots) - 1))]
+    container[key] = wrong
     found = conversations(read_value([sample, titled("Last", *TEXTS)], "sample"))
     assert found[-1].title == "Last"
     assert json.dumps(list(map(as_json, found)), ensure_ascii=False).encode()
@@ -87,7 +91,7 @@ def test_a_value_of_the_wrong_type_crashes_no_reader(sample, wrong, data):
 @settings(max_examples=200)
 @given(st.sampled_from(PROSE), st.text("#*_`~<>-: \n(1", max_size=6), st.data())
 def test_damaged_prose_gives_only_messages_that_have_text(text, insert, data):
-    for conversation in conversations(read_text(spliced(text, data, insert), "sample")):
+    for conversation in conversations(read_text(splice(text, data, insert), "sample")):
         assert all(message.text for message in conversation.messages if message.is_dialogue)
 
 
@@ -102,7 +106,7 @@ def test_a_damaged_zip_or_gzip_is_read_or_refused(home, as_zip, insert, data):
         assert problems or list(map(said, found)) == [list(TEXTS)]
 
 
-def test_a_cut_gzip_gives_what_came_before_the_cut(home):
+def test_a_truncated_gzip_gives_what_came_before_the_cut(home):
     packed = gzip.compress(json.dumps([chatgpt(f"Chat {n}", *TEXTS) for n in range(200)]).encode())
     found, problems = read(home.write("export.json.gz", packed[: len(packed) * 3 // 4]))
     assert len(found) > 100
@@ -121,10 +125,13 @@ def test_a_damaged_line_is_reported_by_its_number(home, damaged):
 
 def test_an_entry_without_a_mapping_is_named(home):
     found, problems = read(home.write("export.json", [{"title": "Lost", "mapping": None}, chatgpt("Kept", *TEXTS)]))
-    assert ([each.title for each in found], problems) == (["Kept"], ["entry 1 ('Lost') has no messages"])
+    assert ([conversation.title for conversation in found], problems) == (
+        ["Kept"],
+        ["entry 1 ('Lost') has no messages"],
+    )
 
 
-def test_what_only_a_strict_parser_minds_is_read(home):
+def test_json_that_only_a_strict_parser_rejects_is_read(home):
     text = '[{"role": "user", "content": "half \\ud83d an\temoji", "score": NaN, "seed": 123456789012345678901234}]'
     assert said(only(home.write("chat.json", text))) == ["half \ufffd an\temoji"]
 

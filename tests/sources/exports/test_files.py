@@ -14,7 +14,7 @@ TEXTS = ("Which café has the “best” crème?", "The one by the pier.")
 SAMPLES = {
     "chatgpt": json.dumps([chatgpt("Lunch", *TEXTS)], indent=1, ensure_ascii=False),
     "claude-ai": json.dumps([claude_ai("Lunch", *TEXTS)], indent=1, ensure_ascii=False),
-    "jsonl": "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in plain(*TEXTS)),
+    "jsonl": "".join(json.dumps(message, ensure_ascii=False) + "\n" for message in plain(*TEXTS)),
     "markdown": "# Lunch\n\n## User\n\n{}\n\n## Assistant\n\n{}\n".format(*TEXTS),
     "aider": "# aider chat started at 2026-03-20 10:00:00\n\n#### {}  \n\n{}\n".format(*TEXTS),
 }
@@ -38,18 +38,19 @@ def test_a_file_reads_the_same_however_it_was_saved_or_named(home, text, save):
     assert only(home.write("COPY.TXT", save(text))) == original
 
 
-def shouted(value):
+def upper_case(value):
     if isinstance(value, dict):
         return {
-            key.upper(): each.title() if key in ("role", "sender") else shouted(each) for key, each in value.items()
+            key.upper(): member.title() if key in ("role", "sender") else upper_case(member)
+            for key, member in value.items()
         }
-    return list(map(shouted, value)) if isinstance(value, list) else value
+    return list(map(upper_case, value)) if isinstance(value, list) else value
 
 
 @pytest.mark.parametrize("build", [chatgpt, claude_ai, titled])
 def test_the_letter_case_of_keys_and_roles_is_ignored(home, build):
     entry = build("Lunch", *TEXTS)
-    assert only(home.write("loud.json", shouted(entry))) == only(home.write("calm.json", entry))
+    assert only(home.write("loud.json", upper_case(entry))) == only(home.write("calm.json", entry))
 
 
 @pytest.mark.parametrize("around", ["// from the console\n{}", "# Lunch [draft\n\n{}", "```json\n{}\n```\n"])
@@ -66,7 +67,7 @@ def test_shards_are_found_in_a_zip_inside_a_zip_and_uploads_are_left_alone(home)
         "Activity/Files__1-chatgpt-0001.zip": zipped({"sample.json": upload}),
     }
     conversations, problems = read(home.write("export.zip", zipped(outer)))
-    assert ([each.title for each in conversations], problems) == (["Shard 0", "Shard 1"], [])
+    assert ([conversation.title for conversation in conversations], problems) == (["Shard 0", "Shard 1"], [])
 
 
 def test_a_wrapper_larger_than_memory_is_streamed(home, monkeypatch):
@@ -94,7 +95,7 @@ def test_a_wrapper_larger_than_memory_is_streamed(home, monkeypatch):
     ],
     ids=lambda value: value[:25] if isinstance(value, str) else "",
 )
-def test_a_file_that_is_no_history_is_refused_with_the_cause(home, content, cause):
+def test_a_file_that_is_not_a_history_is_refused_with_the_cause(home, content, cause):
     with pytest.raises(UnreadableError, match=cause):
         read(home.write("conversations.json", content))
 
@@ -110,7 +111,7 @@ def test_json_as_deep_as_the_limit_is_read(home):
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, lambda data: zipped({"conversations.json": data})])
-def test_a_file_that_unpacks_too_far_is_refused_by_that_name(home, monkeypatch, pack):
+def test_a_file_that_unpacks_too_far_is_refused_with_the_limit(home, monkeypatch, pack):
     monkeypatch.setattr(limits, "EXPANSION_FLOOR_BYTES", limits.MB)
     with pytest.raises(UnreadableError, match="500 times its size"):
         read(home.write("bomb", pack(b"[" + b" " * 8 * limits.MB)))
@@ -119,7 +120,7 @@ def test_a_file_that_unpacks_too_far_is_refused_by_that_name(home, monkeypatch, 
 def test_a_line_past_the_limit_costs_only_itself(home, monkeypatch):
     monkeypatch.setattr(limits, "RECORD_BYTES", limits.MB)
     messages = plain("before", "x" * 4 * limits.MB, "after")
-    path = home.write("log.jsonl", "".join(json.dumps(each) + "\n" for each in messages))
+    path = home.write("log.jsonl", "".join(json.dumps(message) + "\n" for message in messages))
     [conversation], [problem] = read(path)
     assert said(conversation) == ["before", "after"]
     assert problem == f"line 2: {limits.RECORD_TOO_LARGE}"
@@ -128,24 +129,24 @@ def test_a_line_past_the_limit_costs_only_itself(home, monkeypatch):
     assert (before, refused.reason, after) == (messages[0], problem, messages[2])
 
 
-def test_text_past_the_limit_is_refused_by_that_name(home, monkeypatch):
+def test_text_past_the_limit_is_refused_with_the_limit(home, monkeypatch):
     monkeypatch.setattr(limits, "WHOLE_FILE_BYTES", 2 * limits.MB)
     with pytest.raises(UnreadableError, match="for a file that is read whole"):
         read(home.write("chat.md", "User: hello\n" * 400_000))
 
 
-def dated(*dates):
-    return [each | {"timestamp": date} for each, date in zip(plain(*TEXTS), dates, strict=False)]
+def with_dates(*dates):
+    return [message | {"timestamp": date} for message, date in zip(plain(*TEXTS), dates, strict=False)]
 
 
 def test_an_ambiguous_date_is_left_out_and_named(home):
-    [conversation], [problem] = read(home.write("chat.json", dated("01/02/2024 10:00")))
+    [conversation], [problem] = read(home.write("chat.json", with_dates("01/02/2024 10:00")))
     assert conversation.messages[0].time is None
     assert "'01/02/2024 10:00' could have the day or the month first" in problem
 
 
 def test_another_date_of_the_file_settles_an_ambiguous_one(home):
-    first, second = only(home.write("chat.json", dated("01/03/2026 10:00 UTC", "20/03/2026 10:00 UTC"))).messages
+    first, second = only(home.write("chat.json", with_dates("01/03/2026 10:00 UTC", "20/03/2026 10:00 UTC"))).messages
     assert (first.time, second.time) == (START - 19 * 86400, START)
 
 

@@ -25,7 +25,7 @@ def one(text):
     ],
 )
 def test_the_usual_labels_are_understood(text):
-    assert [(each.role, each.text) for each in one(text).messages] == [("user", "Hi"), ("assistant", "Hello")]
+    assert [(message.role, message.text) for message in one(text).messages] == [("user", "Hi"), ("assistant", "Hello")]
 
 
 @pytest.mark.parametrize(
@@ -42,10 +42,13 @@ def test_a_fence_that_never_closes_hides_no_turn():
 
 @pytest.mark.parametrize("label", ["## User (2026-03-20T10:00:00Z)", "### 👤 User — 20 March 2026, 11:00 CET"])
 def test_a_label_may_carry_the_time(label):
-    assert [each.time for each in one(f"{label}\nHi\n## Claude (claude-3-20240229)\nHello").messages] == [START, None]
+    assert [message.time for message in one(f"{label}\nHi\n## Claude (claude-3-20240229)\nHello").messages] == [
+        START,
+        None,
+    ]
 
 
-def test_a_document_in_which_one_side_speaks_is_no_chat():
+def test_a_document_in_which_only_one_side_speaks_is_not_a_chat():
     with pytest.raises(UnreadableError):
         one("# Schema\n\n## User\n\nHas a name.\n\n## Order\n\nHas a total.")
 
@@ -56,7 +59,7 @@ def test_specstory_keeps_the_original_sessions_id_model_and_commands():
         "3691308f-2a4c-4f69-83f2-880d32e29c84",
         "claude-sonnet-4-6",
     )
-    assert [each.tool.command for each in conversation.messages if each.tool] == [
+    assert [message.tool.command for message in conversation.messages if message.tool] == [
         "grep -n 2024 templates/ondermast.html"
     ]
 
@@ -67,7 +70,7 @@ def test_specstory_drops_injected_tags_and_sets_subagents_aside():
         "_**Agent - sidechain (haiku)**_\n\nLooking\n\n_**Assistant**_\n\nHello\n\n<!-- End -->\n"
     )
     assert conversation.title == "Fares"
-    assert [(each.text, each.aside) for each in conversation.messages] == [
+    assert [(message.text, message.aside) for message in conversation.messages] == [
         ("Hi", None),
         ("Looking", "subagent"),
         ("Hello", None),

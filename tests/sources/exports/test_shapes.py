@@ -28,7 +28,7 @@ def test_an_export_keeps_its_id_and_says_how_new_it_is(build, source, updated):
 def test_without_a_current_node_the_newest_leaf_is_the_dialogue():
     entry = chatgpt("Fares", "How much?", "Two coins.", "Really?", "Three coins.", current_node=None)
     entry["mapping"]["n3"]["parent"] = "n0"
-    assert [(each.text, each.aside) for each in one(entry).messages] == [
+    assert [(message.text, message.aside) for message in one(entry).messages] == [
         ("How much?", None),
         ("Two coins.", "branch"),
         ("Really?", "branch"),
@@ -42,14 +42,14 @@ def test_a_cycle_of_parents_loses_nothing():
     assert said(one(entry)) == ["How much?", "Two coins."]
 
 
-def test_brackets_without_a_dagger_are_no_citation():
+def test_brackets_without_a_dagger_are_not_a_citation():
     assert said(one(chatgpt("Fares", "?", "【注意】two【3†source】 coins")))[1] == "【注意】two coins"
 
 
 def test_an_inline_artifact_is_findable_but_is_not_dialogue():
     reply = 'Here:\n<antArtifact identifier="a" title="Fare">fare = 2</antArtifact>\nDone.'
     messages = one(claude_ai("Fares", "Code it.", reply)).messages[1:]
-    assert [(each.kind, each.text) for each in messages] == [
+    assert [(message.kind, message.text) for message in messages] == [
         ("text", "Here:"),
         ("tool_call", "fare = 2"),
         ("text", "Done."),
@@ -69,11 +69,16 @@ def test_an_inline_artifact_is_findable_but_is_not_dialogue():
 )
 def test_the_usual_spellings_of_a_message_list_are_read(value):
     for [conversation] in (read_value(value, "sample"), read_text(json.dumps(value), "sample")):
-        assert [(each.role, each.text) for each in conversation.messages] == [("user", "Hi"), ("assistant", "Hello")]
+        assert [(message.role, message.text) for message in conversation.messages] == [
+            ("user", "Hi"),
+            ("assistant", "Hello"),
+        ]
 
 
 def test_a_speaker_with_an_unknown_role_is_kept_by_name():
-    assert [each.text for each in read_messages([{"role": "Reviewer", "text": "Ship it"}])] == ["Reviewer: Ship it"]
+    assert [message.text for message in read_messages([{"role": "Reviewer", "text": "Ship it"}])] == [
+        "Reviewer: Ship it"
+    ]
 
 
 def test_each_list_of_a_file_is_a_conversation():
@@ -83,7 +88,7 @@ def test_each_list_of_a_file_is_a_conversation():
 
 def test_whole_conversations_stored_as_messages_are_recovered():
     stored = {"title": "Import", "messages": [chatgpt("A", "One?"), claude_ai("B", "Two?"), *plain("Three?")]}
-    found = [(each.source, said(each)) for each in read_value(stored, "sample")]
+    found = [(conversation.source, said(conversation)) for conversation in read_value(stored, "sample")]
     assert found == [("chatgpt", ["One?"]), ("claude-ai", ["Two?"]), ("generic", ["Three?"])]
 
 
@@ -98,13 +103,13 @@ def test_a_chat_without_an_id_keeps_its_identity_as_it_grows():
     assert one(titled("Tolls", "How much?", "Two coins.")).id != short.id
 
 
-def test_chats_of_one_file_that_open_alike_stay_apart():
+def test_chats_of_one_file_that_start_alike_get_different_ids():
     first, second = read_value([titled("", "Hi", "Hello", topic) for topic in ("Fares?", "Tolls?")], "sample")
     assert first.id != second.id
 
 
-def test_the_given_title_serves_only_a_chat_that_has_none():
-    assert [one(each, "Given").title for each in (plain("Hi"), titled("Own", "Hi"))] == ["Given", "Own"]
+def test_the_given_title_is_used_only_for_a_chat_that_has_none():
+    assert [one(value, "Given").title for value in (plain("Hi"), titled("Own", "Hi"))] == ["Given", "Own"]
 
 
 times = st.none() | st.floats(1e6, 4e9)
@@ -130,11 +135,11 @@ def test_our_own_json_reads_back_with_nothing_lost(conversation):
 
 def test_our_own_json_names_its_fields_and_pairs_a_call_with_its_result():
     tool = ToolCall("Bash", "c1", "ok", "make", reads=("Makefile",))
-    traffic = [
+    tool_messages = [
         Message("assistant", "make", START + 0.25, kind="tool_call", tool=tool),
         Message("tool", "done", kind="tool_result", tool=tool),
     ]
-    record = as_json(Conversation(source="codex", external_id="s1", messages=traffic))
+    record = as_json(Conversation(source="codex", external_id="s1", messages=tool_messages))
     assert record["messages"][0]["time"] == "2026-03-20T10:00:00.25Z"
     assert record["messages"][0]["tool"]["reads"] == ["Makefile"]
     call, result = one(record).messages

@@ -31,21 +31,29 @@ def test_ids_are_distinct_and_the_same_on_any_day(history):
 
 
 def test_it_spans_apps_projects_and_every_kind_of_message(history):
-    assert {each.source for each in history} == {"claude-code", "codex", "cursor", "gemini-cli", "chatgpt"}
-    assert len({each.folder for each in history if each.folder}) == 3
-    messages = [message for each in history for message in each.messages]
+    assert {conversation.source for conversation in history} == {
+        "claude-code",
+        "codex",
+        "cursor",
+        "gemini-cli",
+        "chatgpt",
+    }
+    assert len({conversation.folder for conversation in history if conversation.folder}) == 3
+    messages = [message for conversation in history for message in conversation.messages]
     assert {message.kind for message in messages} == {"text", "tool_call", "tool_result", "thinking", "summary"}
     assert any(message.aside == "subagent" for message in messages)
 
 
 def test_one_file_is_changed_from_several_apps(history):
     path = "/home/dev/orders-api/app/webhooks/delivery.py"
-    apps = {each.source for each in history if any(path in tool.writes for tool in tool_calls(each))}
+    apps = {
+        conversation.source for conversation in history if any(path in tool.writes for tool in tool_calls(conversation))
+    }
     assert apps == {"claude-code", "codex", "cursor"}
 
 
 def test_the_webhook_fix_has_a_command_that_fails_and_then_passes(history):
-    [fix] = [each for each in history if each.branch == "fix/webhook-retries"]
+    [fix] = [conversation for conversation in history if conversation.branch == "fix/webhook-retries"]
     assert [tool.outcome for tool in tool_calls(fix) if "pytest" in tool.command] == ["failed", "ok"]
 
 
@@ -56,6 +64,6 @@ def test_the_last_conversation_is_unfinished(history):
 
 
 def test_masking_hides_the_pasted_key_and_nothing_else(history):
-    texts = [message.text for each in history for message in each.messages]
+    texts = [message.text for conversation in history for message in conversation.messages]
     [masked] = [mask(text) for text in texts if mask(text) != text]
     assert f"STRIPE_SECRET_KEY={REDACTED}\n" in masked

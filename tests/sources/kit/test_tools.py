@@ -59,14 +59,14 @@ def test_looking_at_a_file_reads_it_and_changes_nothing(name, arguments):
 
 
 def test_a_plan_reads_as_a_checklist():
-    steps = [{"content": "Find it", "status": "completed"}, {"content": "Mend it", "status": "in_progress"}]
-    assert call("TodoWrite", {"todos": steps}).text == "- [x] Find it\n- [ ] Mend it (in progress)"
+    steps = [{"content": "Find it", "status": "completed"}, {"content": "Fix it", "status": "in_progress"}]
+    assert call("TodoWrite", {"todos": steps}).text == "- [x] Find it\n- [ ] Fix it (in progress)"
 
 
 def test_results_find_their_calls_in_any_order():
-    traffic = ToolCalls()
-    first, second = traffic.call("Bash", {"command": "a"}, "1"), traffic.call("Bash", {"command": "b"}, "2")
-    assert traffic.result("no", "2", outcome="failed").tool is second.tool
+    tool_calls = ToolCalls()
+    first, second = tool_calls.call("Bash", {"command": "a"}, "1"), tool_calls.call("Bash", {"command": "b"}, "2")
+    assert tool_calls.result("no", "2", outcome="failed").tool is second.tool
     assert (first.tool.outcome, second.tool.outcome) == ("unknown", "failed")
 
 
@@ -78,7 +78,7 @@ def test_an_exit_code_in_the_output_gives_the_outcome(output, outcome):
     assert stated_outcome(output) == outcome
 
 
-def test_arguments_nested_without_end_cost_only_their_text():
+def test_arguments_nested_too_deeply_cost_only_their_text():
     arguments = {}
     for _ in range(5000):
         arguments = {"inner": arguments}

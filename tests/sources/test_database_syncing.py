@@ -1,4 +1,4 @@
-"""What a person sees when the apps that keep history in databases go on changing it."""
+"""What a sync stores while the apps that keep history in databases go on changing them."""
 
 import shutil
 import sqlite3
@@ -52,7 +52,7 @@ def test_a_sync_updates_only_the_session_that_changed_and_reports_a_damaged_one(
     store.session("a", "Why a?", "Because", "And?")
     store.run("UPDATE part SET data = '{\"type', time_updated = time_updated + 1 WHERE id = 'pb1'")
     report = home.json("sync")
-    assert (report["updated"], [each["path"] for each in report["problems"]]) == (1, [str(store.path)])
+    assert (report["updated"], [problem["path"] for problem in report["problems"]]) == (1, [str(store.path)])
     assert texts(home, "Why b?") == ["Why b?", "Because"]
 
 

@@ -16,7 +16,7 @@ def test_an_editor_is_looked_for_in_its_systems_place_and_as_a_server(home, monk
     assert folders == [home.path / settings / "Cursor/User", home.path / ".cursor-server/data/User"]
 
 
-def test_a_home_folder_from_another_system_is_looked_through_too(home):
+def test_a_home_folder_from_another_system_is_searched_too(home):
     mac = home.write("Library/Application Support/VSCodium/User/settings.json", {}).parent
     linux = home.write(".config/Code/User/settings.json", {}).parent
     assert {mac, linux} <= set(user_folders())

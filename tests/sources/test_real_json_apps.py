@@ -6,8 +6,7 @@ import pytest
 
 from chronicle.sources.registry import source
 from support.chat_clients import ChatModel, CopilotCli, QwenCode
-from support.logs import found
-from support.readings import dialogue, tools
+from support.parsing import dialogue, parse_found, tools
 from support.real_clients import GeminiCli, MockModel, ToolCall
 
 pytestmark = pytest.mark.process
@@ -29,10 +28,10 @@ def test_a_fresh_conversation_reads_right_and_resumes_by_our_command(home, name)
         cart = str(app.folder / "cart.py")
         write = ToolCall(writing_tool, dict(zip(fields, (cart, "x = 1\n"), strict=True)))
         app.ask("Fix the café cart", ["Looking.", app.shell(passing)], app.shell(failing), write, "Fixed.")
-        flags = [word.format(id=found(name).only.external_id) for word in source(name).resume[1:]]
+        flags = [word.format(id=parse_found(name).only.external_id) for word in source(name).resume[1:]]
         app.ask("Thanks", "You're welcome.", flags=flags)
 
-    chat = found(name).only
+    chat = parse_found(name).only
     assert dialogue(chat) == ["Fix the café cart", "Looking.", "Fixed.", "Thanks", "You're welcome."]
     assert [(tool.command or tool.writes, tool.outcome) for tool in tools(chat)] == [
         (passing, "ok"),

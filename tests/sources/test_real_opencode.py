@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 
 from chronicle.sources.opencode import SOURCE
-from support.readings import dialogue, only_conversation, read_units, set_aside, tools
+from support.parsing import asides, dialogue, only_conversation, parse_items, tools
 from support.real_clients import MockModel, ToolCall, _Client
 
 pytestmark = pytest.mark.process
@@ -43,7 +43,7 @@ class OpenCode(_Client):
         settings = {"model": "local/scripted", "provider": {"local": provider}, "share": "disabled"}
         self.home.write(".config/opencode/opencode.json", settings)
         quiet = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
-        return {f"OPENCODE_DISABLE_{each}": "1" for each in quiet} | {"npm_config_offline": "true"}
+        return {f"OPENCODE_DISABLE_{feature}": "1" for feature in quiet} | {"npm_config_offline": "true"}
 
     def _turn(self, prompt, flags):
         return "run", *flags, prompt
@@ -69,8 +69,8 @@ def test_what_opencode_writes_and_exports_is_read_as_it_happened(home):
 
     assert (chat.title, chat.folder, chat.model, chat.scripted) == (TITLE, str(opencode.folder), "scripted", True)
     assert dialogue(chat) == ['Fix the "cart" total', "Fixed."]
-    assert set_aside(chat, "subagent") == ["Look around", "Nothing else."]
-    assert [(each.command, each.reads, each.writes, each.outcome) for each in tools(chat)] == [
+    assert asides(chat, "subagent") == ["Look around", "Nothing else."]
+    assert [(tool.command, tool.reads, tool.writes, tool.outcome) for tool in tools(chat)] == [
         ("echo fine", (), (), "ok"),
         ("exit 3", (), (), "failed"),
         ("", (file,), (), "ok"),
@@ -78,5 +78,5 @@ def test_what_opencode_writes_and_exports_is_read_as_it_happened(home):
         ("", (), (file,), "failed"),
         ("", (), (), "ok"),
     ]
-    (exported,), _ = read_units(SOURCE, SOURCE.detect(export))
+    (exported,), _ = parse_items(SOURCE, SOURCE.detect(export))
     assert (exported.id, dialogue(exported), tools(exported)) == (chat.id, dialogue(chat), tools(chat))

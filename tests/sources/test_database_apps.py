@@ -1,4 +1,4 @@
-"""What holds for every source that keeps its history in databases, tried on each sample of them."""
+"""Tests for every app that keeps its history in databases, run on each of their samples."""
 
 import json
 import shutil
@@ -13,7 +13,7 @@ from chronicle.sources.kit.sqlite import is_database
 from chronicle.sources.registry import source
 from support.cases import CASES, lay_out
 from support.databases import CHAT, OTHER, Antigravity, CursorCli, CursorEditor, OpenCode, cursor_transcript
-from support.readings import dialogue, read_installed, read_units
+from support.parsing import dialogue, parse_installed, parse_items
 
 NAMES = ("cursor-cli", "cursor", "antigravity", "opencode", "kilo-code")
 SAMPLES = sorted(case.name for case in CASES.iterdir() if case.name.startswith(NAMES))
@@ -23,7 +23,7 @@ each_sample = pytest.mark.parametrize("sample", SAMPLES)
 in_one_home = settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
-def installed(sample, folder):
+def install(sample, folder):
     lay_out(CASES / sample / "home", folder)
     return source(next(name for name in NAMES if sample.startswith(name)))
 
@@ -32,49 +32,49 @@ def files_under(folder):
     return sorted(path for path in folder.rglob("*") if path.is_file())
 
 
-def summary(reading):
-    chats, problems = reading
+def summary(parsed):
+    chats, problems = parsed
     assert problems == []
     return {chat.external_id: dialogue(chat) for chat in chats}
 
 
 @each_sample
 def test_a_mounted_home_or_an_import_of_it_reads_the_same_and_is_not_changed(home, tmp_path, sample):
-    app = installed(sample, home.path)
-    expected = summary(read_installed(app))
+    app = install(sample, home.path)
+    expected = summary(parse_installed(app))
     assert len(expected) == len(json.loads((CASES / sample / "expect.json").read_bytes())["conversations"])
     mounted = tmp_path / "mounted"
     shutil.copytree(home.path, mounted)
     before = {path: path.read_bytes() for path in files_under(mounted)}
-    assert summary(read_units(app, app.find([mounted]))) == expected
-    assert summary(read_units(app, [unit for path in before for unit in app.detect(path) or ()])) == expected
+    assert summary(parse_items(app, app.find([mounted]))) == expected
+    assert summary(parse_items(app, [item for path in before for item in app.detect(path) or ()])) == expected
     assert not [name for name in NAMES for path in before if name != app.name and source(name).detect(path)]
     assert {path: path.read_bytes() for path in files_under(mounted)} == before
 
 
-@pytest.mark.parametrize("sample", [each for each in SAMPLES if not each.endswith(("json-storage", "both-stores"))])
+@pytest.mark.parametrize("sample", [name for name in SAMPLES if not name.endswith(("json-storage", "both-stores"))])
 def test_a_store_is_imported_under_any_name(home, tmp_path, sample):
-    app = installed(sample, home.path)
-    expected = summary(read_installed(app))
+    app = install(sample, home.path)
+    expected = summary(parse_installed(app))
     copies = [tmp_path / f"copy {number}.bak" for number, _ in enumerate(files_under(home.path))]
     for path, copy in zip(files_under(home.path), copies, strict=True):
         shutil.copy(path, copy)
-    found = [summary(read_units(app, app.detect(copy) or ())) for copy in copies]
-    assert all(any(texts in each.values() for each in found) for texts in expected.values())
+    found = [summary(parse_items(app, app.detect(copy) or ())) for copy in copies]
+    assert all(any(texts in result.values() for result in found) for texts in expected.values())
 
 
 def add_neighbour(home):
-    """A sound conversation of each app, in files of its own."""
-    cursor_transcript(home, "Sound")
+    """Add an undamaged conversation of each app, in files of its own."""
+    cursor_transcript(home, "Intact")
     cli = CursorCli(home, OTHER)
-    cli.root(*cli.messages("Sound"))
-    Antigravity(home).say("Sound")
+    cli.root(*cli.messages("Intact"))
+    Antigravity(home).say("Intact")
     for app in ("opencode", "kilo"):
-        OpenCode(home, f"{app}/{app}-beta.db").session("sound", "Sound")
+        OpenCode(home, f"{app}/{app}-beta.db").session("intact", "Intact")
 
 
-def spoilt(data, content):
-    """Cut short or with bytes overwritten; or, if it is JSON, with one value of another type."""
+def corrupt(data, content):
+    """Truncate the content or overwrite some bytes. In JSON, a value may get another type instead."""
     try:
         value = json.loads(content)
     except ValueError:
@@ -94,7 +94,7 @@ def _with_junk(data, value):
     return value
 
 
-def spoil_a_cell(data, path):
+def corrupt_a_cell(data, path):
     with closing(sqlite3.connect(path, isolation_level=None)) as database:
         database.execute("PRAGMA synchronous = OFF")
         columns = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE NOT c.pk"
@@ -108,13 +108,13 @@ def spoil_a_cell(data, path):
         if cells:
             table, column, row, content = data.draw(st.sampled_from(cells))
             database.execute(
-                f'UPDATE OR IGNORE {table} SET "{column}" = ? WHERE rowid = ?', (spoilt(data, content), row)
+                f'UPDATE OR IGNORE {table} SET "{column}" = ? WHERE rowid = ?', (corrupt(data, content), row)
             )
 
 
 @each_sample
-def test_no_damage_crashes_a_reader_or_costs_another_file(home, sample):
-    app = installed(sample, home.path)
+def test_no_damage_crashes_a_parser_or_costs_another_file(home, sample):
+    app = install(sample, home.path)
     originals = {path: path.read_bytes() for path in files_under(home.path)}
     add_neighbour(home)
 
@@ -123,14 +123,16 @@ def test_no_damage_crashes_a_reader_or_costs_another_file(home, sample):
     def check(path, data):
         try:
             if is_database(path) and data.draw(st.booleans()):
-                spoil_a_cell(data, path)
+                corrupt_a_cell(data, path)
             else:
                 lines = originals[path].splitlines(keepends=True) if path.suffix == ".jsonl" else [originals[path]]
                 number = data.draw(st.integers(0, len(lines) - 1))
-                path.write_bytes(b"".join([*lines[:number], spoilt(data, lines[number]) + b"\n", *lines[number + 1 :]]))
-            chats, _ = read_installed(app)
-            assert ["Sound"] in map(dialogue, chats)
-            read_units(app, app.detect(path) or ())
+                path.write_bytes(
+                    b"".join([*lines[:number], corrupt(data, lines[number]) + b"\n", *lines[number + 1 :]])
+                )
+            chats, _ = parse_installed(app)
+            assert ["Intact"] in map(dialogue, chats)
+            parse_items(app, app.detect(path) or ())
         finally:
             path.write_bytes(originals[path])
 
@@ -146,13 +148,13 @@ def test_a_damaged_row_costs_nothing_else_in_its_database(home, name):
         store, add = (database := OpenCode(home)), database.session
         change = f"UPDATE part SET data = ? WHERE id = 'p{CHAT}1'"
     add(CHAT, "Before", "Damaged", "After")
-    add(OTHER, "Sound")
+    add(OTHER, "Intact")
 
     @in_one_home
     @given(st.data())
     def check(data):
-        store.run(change, spoilt(data, b'{"type": "text", "text": "Damaged"}'))
-        read = {chat.external_id: dialogue(chat) for chat in read_installed(source(name))[0]}
-        assert (read[CHAT][0], read[CHAT][-1], read[OTHER]) == ("Before", "After", ["Sound"])
+        store.run(change, corrupt(data, b'{"type": "text", "text": "Damaged"}'))
+        read = {chat.external_id: dialogue(chat) for chat in parse_installed(source(name))[0]}
+        assert (read[CHAT][0], read[CHAT][-1], read[OTHER]) == ("Before", "After", ["Intact"])
 
     check()

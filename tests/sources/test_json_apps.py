@@ -1,4 +1,4 @@
-"""What holds for every app that keeps its history in JSON or JSON Lines files of its own."""
+"""Tests for every app that keeps its history in JSON or JSON Lines files of its own."""
 
 import json
 import shutil
@@ -15,8 +15,7 @@ from hypothesis import strategies as st
 from chronicle.model import Conversation, Problem
 from chronicle.sources.registry import source
 from support.cases import CASES, lay_out
-from support.logs import claimed, found
-from support.readings import dialogue
+from support.parsing import dialogue, parse_found, parse_imported
 
 # Each sample, with its source and the file that holds its dialogue.
 SAMPLES = {
@@ -52,18 +51,18 @@ class Sample:
         assert self.dialogue
 
     def dialogue_in(self, path):
-        return dialogue(claimed(self.source, path).only)
+        return dialogue(parse_imported(self.source, path).only)
 
     def read_own(self):
         app = source(self.source)
-        return [each for unit in app.find(app.folders()) if unit.path == str(self.path) for each in app.parse(unit)]
+        return [result for item in app.find(app.folders()) if item.path == str(self.path) for result in app.parse(item)]
 
     def read_others(self):
         app = source(self.source)
-        return [list(app.parse(unit)) for unit in app.find(app.folders()) if unit.path != str(self.path)]
+        return [list(app.parse(item)) for item in app.find(app.folders()) if item.path != str(self.path)]
 
     def said(self):
-        return [text for each in self.read_own() if isinstance(each, Conversation) for text in dialogue(each)]
+        return [text for result in self.read_own() if isinstance(result, Conversation) for text in dialogue(result)]
 
 
 @pytest.fixture(params=SAMPLES)
@@ -87,11 +86,11 @@ def test_damage_costs_no_other_conversation(sample, data):
     assert sample.read_others() == sample.others
 
 
-def _places(value, route=()):
+def _key_paths(value, route=()):
     inner = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    for key, each in inner:
+    for key, member in inner:
         yield (*route, key)
-        yield from _places(each, (*route, key))
+        yield from _key_paths(member, (*route, key))
 
 
 @in_one_home
@@ -101,13 +100,13 @@ def test_fields_of_the_wrong_type_give_well_formed_records(sample, data):
     original = path.read_bytes()
     records = list(map(json.loads, original.splitlines() if path.suffix == ".jsonl" else [original]))
     for _ in range(3):
-        *route, last = data.draw(st.sampled_from(list(_places(records))))
+        *route, last = data.draw(st.sampled_from(list(_key_paths(records))))
         reduce(getitem, route, records)[last] = json.loads(json.dumps(data.draw(ODD_VALUES)))
     path.write_text("".join(json.dumps(record) + "\n" for record in records), "utf-8")
     try:
         source(sample.source).detect(path)
-        for reading in sample.read_own():
-            msgspec.msgpack.decode(msgspec.msgpack.encode(reading), type=type(reading))  # Checks every field's type.
+        for parsed in sample.read_own():
+            msgspec.msgpack.decode(msgspec.msgpack.encode(parsed), type=type(parsed))  # Checks every field's type.
     finally:
         path.write_bytes(original)
 
@@ -125,39 +124,39 @@ def test_a_broken_line_is_reported_and_costs_one_message_at_most(log):
     for number, line in enumerate(lines):
         log.path.write_bytes(b"".join([*lines[:number], line[: len(line) // 2] + b"\n", *lines[number + 1 :]]))
         assert len([text for text in log.said() if text in log.dialogue]) >= len(log.dialogue) - 1
-        (problem,) = (each for each in log.read_own() if isinstance(each, Problem))
+        (problem,) = (result for result in log.read_own() if isinstance(result, Problem))
         assert problem.reason.startswith(f"line {number + 1}:")
 
 
-def test_a_format_that_has_drifted_is_reported(sample):
+def test_a_changed_format_is_reported(sample):
     for path in {sample.path, *sample.path.parent.glob("api_*.json")}:
-        drifted = path.read_text("utf-8")
+        changed = path.read_text("utf-8")
         for field in ("content", "displayContent", "text", "message", "systemPayload", "toolCalls", "response", "data"):
-            drifted = drifted.replace(f'"{field}"', f'"new_{field}"')
-        path.write_text(drifted.replace('"contextItems"', '"items"').replace('"thoughts"', '"ideas"'), "utf-8")
+            changed = changed.replace(f'"{field}"', f'"new_{field}"')
+        path.write_text(changed.replace('"contextItems"', '"items"').replace('"thoughts"', '"ideas"'), "utf-8")
     (problem,) = sample.read_own()
     assert "no readable message" in problem.reason
 
 
-def test_an_empty_file_is_no_problem(sample):
+def test_an_empty_file_is_not_a_problem(sample):
     for path in {sample.path, *sample.path.parent.glob("api_*.json")}:
         path.write_bytes(b"")
     assert sample.read_own() == []
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
-def test_a_copy_is_known_by_its_content_whatever_its_name_and_encoding(sample, home, encoding):
+def test_a_copy_is_recognised_by_its_content_whatever_its_name_and_encoding(sample, home, encoding):
     text = "\r\n" + sample.content.decode().replace("\n", "\r\n\r\n")
     copy = home.write("Downloads/Notes.TXT", text.encode(encoding, "ignore"))
     assert [name for name in NAMES if source(name).detect(copy)] == [sample.source]
-    assert sample.dialogue_in(copy) == [each.encode(encoding, "ignore").decode(encoding) for each in sample.dialogue]
+    assert sample.dialogue_in(copy) == [text.encode(encoding, "ignore").decode(encoding) for text in sample.dialogue]
 
 
-def test_no_source_claims_another_apps_file():
+def test_no_source_detects_another_apps_file():
     for case in CASES.iterdir():
         files = [path for path in case.rglob("*") if path.is_file()]
-        claimants = {name for name in NAMES for path in files if source(name).detect(path)}
-        assert claimants == {name for name in NAMES if case.name.startswith(name)}, case.name
+        detected_by = {name for name in NAMES for path in files if source(name).detect(path)}
+        assert detected_by == {name for name in NAMES if case.name.startswith(name)}, case.name
 
 
 def test_a_configured_folder_may_be_a_mounted_home_or_any_folder_down_to_the_store(sample, home, tmp_path):
@@ -166,9 +165,9 @@ def test_a_configured_folder_may_be_a_mounted_home_or_any_folder_down_to_the_sto
     mounted = tmp_path / "mounted"
     shutil.copytree(home.path, mounted)
     for folder in (store, *store.parents):
-        assert sample.dialogue in map(dialogue, found(sample.source, mounted / folder).conversations), folder
+        assert sample.dialogue in map(dialogue, parse_found(sample.source, mounted / folder).conversations), folder
     renamed = (mounted / store).rename(tmp_path / "backup")
-    assert sample.dialogue in map(dialogue, found(sample.source, renamed).conversations)
+    assert sample.dialogue in map(dialogue, parse_found(sample.source, renamed).conversations)
 
 
 @pytest.mark.process
@@ -177,9 +176,11 @@ def test_finding_loads_no_parser(home):
         lay_out(CASES / case / "home", home.path)
     script = f"""
 import sys
-from chronicle.sources.registry import source
+from chronicle.sources.registry import apps, source
+apps()
 assert all(list(source(name).find(source(name).folders())) for name in {NAMES})
 print(*sys.modules)
 """
     loaded = subprocess.run([sys.executable, "-c", script], env=home.env, capture_output=True, text=True, check=True)
     assert not {"chronicle.sources.kit.jsonl", "chronicle.sources.kit.tools"} & set(loaded.stdout.split())
+    assert not [name for name in loaded.stdout.split() if name.startswith("chronicle.") and name.endswith(".parser")]

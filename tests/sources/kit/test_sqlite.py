@@ -22,7 +22,7 @@ for statement in sys.stdin:
 
 @contextmanager
 def app_running(path):
-    """Another process with the database open, which fails rather than wait for a lock."""
+    """Open the database in another process, which fails rather than wait for a lock."""
     command = [sys.executable, "-c", _WRITER, path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8") as app:
 
@@ -43,7 +43,7 @@ def notes(database):
 
 
 def files_beside(path):
-    return {each.name: each.read_bytes() for each in path.parent.iterdir()}
+    return {file.name: file.read_bytes() for file in path.parent.iterdir()}
 
 
 @pytest.mark.parametrize("mode", ["WAL", "DELETE"])
@@ -55,19 +55,19 @@ def test_a_closed_database_is_left_exactly_as_it_was(home, mode):
 
 
 @pytest.mark.process
-def test_rows_in_the_wal_are_read_and_change_the_stamp_but_uncommitted_ones_are_not(home):
+def test_rows_in_the_wal_are_read_and_change_the_etag_but_uncommitted_ones_are_not(home):
     path = store(home)
-    stamp = database_item(path).etag
+    etag = database_item(path).etag
     with app_running(path) as execute:
         for statement in ("INSERT INTO notes VALUES ('new')", "BEGIN", "INSERT INTO notes VALUES ('unsure')"):
             execute(statement)
         assert read_database(path, notes) == ["old", "new"]
-        assert database_item(path).etag != stamp
+        assert database_item(path).etag != etag
 
 
 @pytest.mark.process
 @pytest.mark.parametrize("mode", ["WAL", "DELETE"])
-def test_the_app_can_write_during_a_reading_which_still_sees_one_state(home, mode):
+def test_the_app_can_write_during_a_read_which_still_sees_one_state(home, mode):
     path = store(home, mode)
     with app_running(path) as execute:
         execute("INSERT INTO notes VALUES ('new')")
@@ -81,7 +81,7 @@ def test_the_app_can_write_during_a_reading_which_still_sees_one_state(home, mod
 
         first, second = read_database(path, twice)
     assert first == second
-    assert len(first) == (2 if mode == "WAL" else 6)  # Without a WAL, the reading starts again.
+    assert len(first) == (2 if mode == "WAL" else 6)  # Without a WAL, the read is repeated.
 
 
 @pytest.mark.process
@@ -94,12 +94,12 @@ def test_a_wal_left_behind_is_read_in_a_folder_that_cannot_be_written(home, monk
         for ending in endings:
             shutil.copy(f"{path}{ending}", f"{copy}{ending}")
     before = files_beside(copy)
-    monkeypatch.setattr(os, "access", lambda *_: False)  # Permissions would not bind a root user.
+    monkeypatch.setattr(os, "access", lambda *_: False)  # Real permissions would not stop a root user.
     assert read_database(copy, notes) == ["old", "new"]
     assert files_beside(copy) == before
 
 
-def test_a_file_that_was_cut_short_still_gives_its_early_tables(home):
+def test_a_file_that_was_truncated_still_gives_its_early_tables(home):
     path = store(home)
     with closing(sqlite3.connect(path)) as database:
         database.executescript("CREATE TABLE late (data); INSERT INTO late VALUES (zeroblob(50000))")
@@ -107,6 +107,6 @@ def test_a_file_that_was_cut_short_still_gives_its_early_tables(home):
     assert read_database(path, notes) == ["old"]
 
 
-def test_a_file_that_is_no_database_is_named_as_such(home):
+def test_a_file_that_is_not_a_database_is_reported(home):
     with pytest.raises(UnreadableError, match="not a database"):
         read_database(home.write("app.db", "words " * 100), notes)
