@@ -62,7 +62,9 @@ def blame_file(archive: Archive, target: str, filters: Filters, limit: int) -> B
     path, line = _parse_target(target)
     uses = find_uses(archive, path, filters)
     blame = Blame(path=archive.mask(path), finding="file", line=line)
-    files = {project_path(archive, full_path): full_path for full_path in {use.path for use in uses}}
+    # Of a file's copies in several checkouts, the one with the shortest path is listed.
+    copies = sorted({use.path for use in uses}, key=lambda copy: (len(copy), copy), reverse=True)
+    files = {project_path(archive, copy): copy for copy in copies}
     if len(files) > 1 and not is_absolute(path):
         blame.finding, blame.candidates = "ambiguous", sorted(files.values())
         return blame
