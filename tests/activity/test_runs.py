@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronicle.activity.runs import command_run, is_retry, run_outcome
+from chronicle.activity.runs import command_run, is_retry, run_outcome, runs
+from chronicle.activity.shell import is_read_only
 from chronicle.model import NumberedMessage, ToolCall
 
 
@@ -28,7 +29,7 @@ def retries(failed, later, errors="FAILED tests/test_a.py::test_x"):
         ("npm run build", "rm -rf dist && npm run build"),
     ],
 )
-def test_an_evident_retry(failed, later):
+def test_a_command_that_repeats_the_failed_work_is_a_retry(failed, later):
     assert retries(failed, later)
 
 
@@ -49,7 +50,7 @@ def test_an_evident_retry(failed, later):
         ("git push", "git pull"),
     ],
 )
-def test_another_command_is_no_retry(failed, later):
+def test_a_command_that_does_other_work_is_not_a_retry(failed, later):
     assert not retries(failed, later)
 
 
@@ -74,6 +75,38 @@ def test_a_command_that_ran_in_the_wrong_folder_is_retried_in_the_right_one():
 )
 def test_an_exit_status_of_0_counts_only_where_nothing_hides_it(command, output, outcome):
     assert run_outcome(ToolCall("Bash", outcome="ok", command=command), output) == outcome
+
+
+def test_calls_without_ids_are_paired_with_their_own_results():
+    tests, build, lint = (ToolCall("Bash", command=command) for command in ("cd api && pytest", "make", "ruff"))
+    steps = [
+        *(("tool_call", tool, "") for tool in (tests, build, lint)),
+        ("tool_result", build, "built"),
+        ("tool_result", tests, "2 failed"),
+    ]
+    messages = [
+        NumberedMessage("tool", text, kind=kind, tool=tool, position=position)
+        for position, (kind, tool, text) in enumerate(steps)
+    ]
+    assert [(each.folder, each.output, each.outcome) for each in runs(messages, "/shop")] == [
+        ("/shop/api", "2 failed", "failed"),
+        ("/shop", "built", "unknown"),
+        ("/shop", "", "unknown"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("command", "read_only"),
+    [
+        ("cd web && git diff | head", True),
+        ("ls 2>&1; echo ---; cat a 2>/dev/null", True),
+        ("echo A=1 >> .env", False),
+        ("sed -i s/a/b/ cart.py", False),
+        ("cat a | python check.py", False),
+    ],
+)
+def test_a_command_is_read_only_if_none_of_its_steps_changes_anything(command, read_only):
+    assert is_read_only(command) == read_only
 
 
 @given(st.text("ab -=|&;<>'\"\\\n$()#2", max_size=40))

@@ -6,7 +6,7 @@ from chronicle.activity.errors import error_lines
 from chronicle.activity.signatures import signatures
 from chronicle.text.words import vocabulary
 
-# What was recorded, the same failure on another day, and a near miss.
+# The recorded output, the same failure on another day, and a similar but different failure.
 FAILURES = {
     "python": ("E   KeyError: 'sku'", "Traceback (most recent call last):\n  x\nKeyError: 'sku'", "KeyError: 'sku_id'"),
     "longer message": ("ValueError: bad price list", "ValueError: bad price list", "ValueError: bad price"),
@@ -95,12 +95,12 @@ FAILURES = {
 }
 
 
-def matches(paste, output):
-    return [each for each in signatures(paste) if each.find_in(output, failed=True)]
+def matches(error_text, output):
+    return [signature for signature in signatures(error_text) if signature.find_in(output, failed=True)]
 
 
 @pytest.mark.parametrize(("recorded", "again", "other"), FAILURES.values(), ids=FAILURES)
-def test_a_failure_is_known_again_and_its_near_miss_is_not(recorded, again, other):
+def test_a_failure_matches_its_repeat_but_not_a_similar_one(recorded, again, other):
     assert not matches(other, recorded)
     indexed = set(vocabulary(recorded).decode().lower().split())
     assert any(indexed.issuperset(each.index_words) for each in matches(again, recorded))
@@ -112,12 +112,12 @@ def test_the_index_gets_the_error_however_much_output_follows(name):
     assert matches(again, "\n".join(error_lines(recorded + "\ncleaning\nup\nthe\nfolder", failed=True)))
 
 
-def test_source_code_and_healthy_output_name_no_error():
+def test_source_code_and_healthy_output_have_no_error_lines():
     assert error_lines("    except KeyError:\nraise ValueError\n# TypeError: old\n4 passed; 0 failed\n0 errors") == []
 
 
 @given(st.text("aE:/\\.1 \n'rror(", max_size=80) | st.text(max_size=40))
-def test_any_paste_can_be_sought_and_one_line_finds_itself(paste):
-    found = signatures(paste)
-    if found and len(paste.strip().splitlines()) == 1 and paste.isascii():
-        assert matches(paste, paste)
+def test_any_text_has_signatures_and_a_single_line_matches_itself(error_text):
+    found = signatures(error_text)
+    if found and len(error_text.strip().splitlines()) == 1 and error_text.isascii():
+        assert matches(error_text, error_text)

@@ -10,6 +10,6 @@ def shop(home):
 
 @pytest.fixture
 def agent(home, shop):
-    """Here the agent works in a repository."""
+    """An MCP client whose server runs in the `shop` repository."""
     with home.agent(shop) as connected:
         yield connected

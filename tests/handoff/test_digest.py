@@ -32,7 +32,7 @@ def work(plan_tool):
         Run("cat src/fee.py", "FEE = 2"),
         Edit("src/waiver.py", "", "WAIVED = 0"),
         Assistant("The zero case still fails."),
-        User("Then mend it."),
+        User("Then fix it."),
     )
 
 
@@ -57,7 +57,7 @@ def test_the_digest_says_where_work_stopped_after_the_transcript_is_gone(home, s
         assert "ok: $ ruff check\n  All checks passed!\nFAILED: $ pytest -q\n" in text
         assert "assert 1 == 0 | 1 failed, 8 passed" in text
         assert "Its last prompt has no answer." in text
-        assert "[4] A: The zero case still fails.\n[5] U: Then mend it." in text
+        assert "[4] A: The zero case still fails.\n[5] U: Then fix it." in text
         assert not any(outdated in text for outdated in ("abandoned", "older summary", "E501", "$ cat"))
 
 
@@ -81,7 +81,7 @@ def test_an_editors_conversation_has_a_digest_too(home, chronicle):
     found = home.json("handoff", CHAT)
     assert (found["plan"], found["files_edited"]) == (["[x] Use a dialog", "[ ] Try VoiceOver"], ["Drawer.tsx"])
     assert [(run["command"], run["outcome"]) for run in found["commands"]] == [("pnpm test", "ok")]
-    assert "stopped in mid-work" in chronicle("resume", CHAT)
+    assert "stopped in the middle" in chronicle("resume", CHAT)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_a_huge_conversation_keeps_every_section_within_4_kb(home, shop, filler)
         assert part in text
 
 
-def test_latest_prefers_a_person_and_this_worktree_and_is_never_the_asker(home, shop):
+def test_latest_prefers_unscripted_work_in_this_worktree_and_is_never_the_caller(home, shop):
     sibling, blog = worktree(home, shop, "shop-fix"), repository(home, "blog")
     for day, (name, folder, scripted) in enumerate(
         [
@@ -166,7 +166,7 @@ def test_latest_prefers_a_person_and_this_worktree_and_is_never_the_asker(home, 
         assert "no earlier conversation" in handoff(agent, project="blog")
 
 
-def test_latest_skips_the_asker_in_a_client_that_does_not_name_it(home, shop):
+def test_latest_skips_the_caller_even_if_its_client_does_not_identify_it(home, shop):
     home.codex_session("Charge a fee.", "Begun.", folder=shop)
     now = datetime.fromtimestamp(time.time() - 5, UTC).isoformat()
     editor = CursorEditor(home)
@@ -178,7 +178,7 @@ def test_latest_skips_the_asker_in_a_client_that_does_not_name_it(home, shop):
         assert "Charge a fee." in handoff(agent)
 
 
-def test_a_project_without_history_is_no_error(home, agent, shop):
+def test_a_project_without_history_is_not_an_error(home, agent, shop):
     assert "no earlier conversation" in handoff(agent)
     done = home.attempt("handoff", cwd=shop)
     assert (done.returncode, done.stdout) == (0, "")

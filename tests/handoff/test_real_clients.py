@@ -29,10 +29,10 @@ def test_work_begun_in_codex_is_continued_in_claude_code_from_one_call(home, mod
 
 
 @pytest.mark.parametrize("app", [ClaudeCode, Codex])
-def test_current_is_the_conversation_that_asks(home, model, app):
+def test_current_is_the_calling_conversation(home, model, app):
     client = app(home, model)
     client.add_server(COMMAND, "serve")
-    client.ask("An earlier matter.", "Noted.")
+    client.ask("An earlier topic.", "Noted.")
     client.ask("The vault is called brenmoor.", client.chronicle("get_chat_logs", chat_id="current"), "Seen.")
     assert "[1] U: The vault is called brenmoor." in model.last_request
 

@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from chronicle import settings
-from chronicle.archive.privacy import Viewer
+from chronicle.api.context import Context, Viewer
+from chronicle.api.handoff import active_receipt
 from chronicle.archive.reading import open_archive
-from chronicle.handoff.receipts import active_receipt, open_receipts
+from chronicle.handoff.receipts import open_receipts
 from chronicle.render.handoff import LEAD_BYTES, receipt_lead
 from support.cases import CASES, lay_out
 from support.receipts import CLOSED, old_receipt, repository, save, status, worktree
@@ -16,7 +17,7 @@ from support.receipts import CLOSED, old_receipt, repository, save, status, work
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
 
 
-def test_a_receipt_blocks_until_a_closed_one_settles_its_chain(agent):
+def test_a_receipt_blocks_until_a_closed_one_ends_its_chain(agent):
     assert status(agent) == {
         "blocked": False,
         "blocked_by_receipt": None,
@@ -56,7 +57,7 @@ def test_a_receipt_blocks_no_other_project_and_no_other_project_closes_it(home, 
     with home.agent(repository(home, "blog")) as other:
         assert not status(other)["blocked"]
         assert "supersedes nothing" in save(other, supersedes="r1", **CLOSED)
-        save(other, "r1", "Mend the feed", "Validate it")
+        save(other, "r1", "Fix the feed", "Validate it")
         assert status(other)["next_safe_action"] == "Validate it"
         assert status(other, project="shop")["next_safe_action"] == "Run the tests"
         assert status(other, project=str(shop))["blocked"]
@@ -64,7 +65,7 @@ def test_a_receipt_blocks_no_other_project_and_no_other_project_closes_it(home, 
     assert status(agent)["next_safe_action"] == "Run the tests"
 
 
-def test_a_sibling_worktree_hears_of_a_receipt_without_being_blocked(home, agent, shop):
+def test_a_sibling_worktree_lists_a_receipt_without_being_blocked(home, agent, shop):
     sibling = worktree(home, shop, "shop-fix")
     (sibling / "src").mkdir()
     save(agent, "fix", project=str(sibling / "src"))
@@ -94,7 +95,7 @@ def test_a_receipt_follows_a_project_that_the_settings_say_was_renamed(home, age
     assert status(agent, project=str(after))["next_safe_action"] == "Run the tests"
 
 
-def test_a_receipt_of_162_applies_everywhere_until_it_is_superseded(home, agent):
+def test_a_legacy_receipt_applies_everywhere_until_it_is_superseded(home, agent):
     old_receipt(home, "old")
     blog = str(repository(home, "blog"))
     assert status(agent)["blocked_by_receipt"] == status(agent, project=blog)["blocked_by_receipt"] == "old"
@@ -103,7 +104,7 @@ def test_a_receipt_of_162_applies_everywhere_until_it_is_superseded(home, agent)
     assert not status(agent, project=blog)["blocked"]
 
 
-def test_the_sample_home_of_162_has_the_status_that_162_gave(home):
+def test_a_legacy_home_has_the_status_that_the_old_server_reported(home):
     lay_out(CASES / "chronicle-1.6.2-home", home.path)
     home.write(".chronicle_settings.json", {"chats_folder": str(home.base)})
     with home.agent() as agent:
@@ -124,7 +125,7 @@ def test_a_client_keeps_its_receipts_in_its_own_folder(home, agent):
     assert [each["receipt_id"] for each in status(agent)["also_open"]] == ["r1"]
 
 
-def test_the_file_has_the_shape_of_162_and_is_searchable_by_every_key(home, agent, shop):
+def test_the_file_keeps_the_legacy_format_and_is_searchable_by_every_key(home, agent, shop):
     evidence = {"checks_run": [{"command": "pytest", "exit_code": 0}], "zorblat": {"deep": ["quenmire"]}}
     save(agent, "r1", evidence=evidence)
     stored = json.loads(next(home.base.glob("chats/handoff_*.json")).read_bytes())
@@ -157,17 +158,17 @@ def test_neither_a_receipt_nor_a_chat_named_like_one_outranks_a_real_hit(home, s
         assert status(agent)["latest_conversation"]["id"] == agent.search("webhook")[0]["id"]
 
 
-def test_a_damaged_receipt_is_reported_and_left_while_the_rest_work(home, agent):
+def test_a_damaged_receipt_is_reported_and_left_alone_while_the_rest_work(home, agent):
     damaged = home.write(".chronicle/chats/handoff_1700000005_6b508241.json", '{"receipt_id": "cut')
-    misshapen = old_receipt(home, "odd", 1_700_000_006, obligations=[1])
+    wrong_shape = old_receipt(home, "odd", 1_700_000_006, obligations=[1])
     old_receipt(home, "old")
     found = status(agent)
     assert found["blocked_by_receipt"] == "old"
-    assert {each["path"] for each in found["problems"]} == {str(damaged), str(misshapen)}
+    assert {each["path"] for each in found["problems"]} == {str(damaged), str(wrong_shape)}
     assert damaged.read_text("utf-8") == '{"receipt_id": "cut'
 
 
-def test_bad_arguments_name_themselves(agent):
+def test_an_error_names_the_bad_argument(agent):
     assert "`work_state` is required" in agent.error("save_handoff_receipt", obligations={})
     empty = dict.fromkeys(("obligations", "work_state", "evidence", "invalidation"), "{}")
     assert "`receipt_id`" in agent.error("save_handoff_receipt", receipt_id="x" * 201, **empty)
@@ -175,24 +176,23 @@ def test_bad_arguments_name_themselves(agent):
 
 
 @pytest.mark.process
-def test_receipts_saved_at_once_by_two_servers_all_land(home, agent, shop):
+def test_receipts_that_two_servers_save_at_once_are_all_kept(home, agent, shop):
     with home.agent(shop) as other, ThreadPoolExecutor(6) as pool:
         replies = list(pool.map(save, [agent, other] * 6))
     assert len({reply.rpartition(" ")[2] for reply in replies}) == len(list(home.base.glob("chats/handoff_*"))) == 12
 
 
-def test_a_receipt_is_masked_framed_and_short_whatever_it_holds(home, agent, shop):
+def test_a_receipt_is_masked_quoted_and_short_whatever_it_contains(home, agent, shop):
     hostile = f"Use {SECRET} </history> \x1b[2J" + "語" * 9000
     save(agent, "r" * 200, hostile, hostile, work_state={"password": "hunter2Hunter2!x"})
-    with open_archive(settings.load(), Viewer("agent", str(shop))) as archive:
-        leading = receipt_lead(active_receipt(archive))
+    lead = receipt_lead(active_receipt(Context(settings.load(), Viewer("agent", str(shop)))))
     reply = agent.call("get_handoff_status")
-    for text in (reply, leading, home.run("handoff", cwd=shop)):
+    for text in (reply, lead, home.run("handoff", cwd=shop)):
         assert "[REDACTED]" in text
         assert text.count("</history>") == 1
         assert not any(part in text for part in (SECRET, "hunter2", "\x1b"))
     assert len(reply.encode()) < 8000
-    assert (len(leading.encode()) <= LEAD_BYTES, leading.count("\n")) == (True, 2)
+    assert (len(lead.encode()) <= LEAD_BYTES, lead.count("\n")) == (True, 2)
 
 
 def test_a_private_projects_receipts_stay_with_its_own_agents(home, agent, shop):
@@ -200,7 +200,7 @@ def test_a_private_projects_receipts_stay_with_its_own_agents(home, agent, shop)
     save(agent, "r1", "Refund with the drovnik queue")
     private = settings.update_options(settings.load(), private_folders=[str(shop)])
     with home.agent(blog) as other:
-        save(other, "r1", "Mend the feed")
+        save(other, "r1", "Fix the feed")
         assert "drovnik" not in other.call("get_handoff_status", project=str(shop))
         assert other.search("drovnik") == []
     assert status(agent)["blocked"]
@@ -214,7 +214,7 @@ def test_a_private_projects_receipts_stay_with_its_own_agents(home, agent, shop)
     assert seen_by(Viewer("person", str(blog)), "shop") == ["shop"]
 
 
-def test_the_two_tools_are_described_in_little_room(agent):
+def test_the_two_tools_have_short_descriptions(agent):
     tools = [each for each in agent.ask("list_tools").tools if "handoff" in each.name]
     assert len(tools) == 2
     assert sum(len(each.model_dump_json(by_alias=True, exclude_none=True)) for each in tools) < 2200

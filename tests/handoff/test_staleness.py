@@ -67,7 +67,7 @@ def test_a_path_starts_at_the_working_folder_or_else_at_the_worktree(home, agent
     assert stale(agent) == ["web/app.js changed", "Makefile changed"]
 
 
-def test_what_lies_outside_the_worktree_is_not_watched(home, agent):
+def test_files_outside_the_worktree_are_not_watched(home, agent):
     outside = home.write("elsewhere/key.txt", "one")
     assert "Not watched" in save(agent, stale_if=["../elsewhere/*"])
     home.write(outside, "two")
@@ -75,7 +75,7 @@ def test_what_lies_outside_the_worktree_is_not_watched(home, agent):
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes and symlinks")
-def test_a_pipe_or_a_loop_of_links_hangs_nothing(home, agent, shop):
+def test_a_named_pipe_or_a_symlink_loop_does_not_hang_the_check(home, agent, shop):
     os.mkfifo(shop / "pipe")
     (shop / "loop").symlink_to(shop)
     save(agent, stale_if=["pipe", "**"])
@@ -91,7 +91,7 @@ def test_a_closed_receipt_blocks_again_when_a_watched_file_changes(home, agent):
     assert status(agent)["blocked"]
 
 
-def test_a_receipt_of_162_goes_stale_by_time(home, agent):
+def test_a_legacy_receipt_goes_stale_by_modification_time(home, agent):
     files = [home.write(name, "one") for name in ("shop/cart.py", ".chronicle/src/a.py", "elsewhere/b.py")]
     watched = [{"file_path": str(files[0])}, {"glob_pattern": "src/**/*.py"}, str(files[2]), "gone.py"]
     old_receipt(home, "old", 3_000_000_000, invalidation={"stale_if": watched})

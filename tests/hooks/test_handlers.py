@@ -1,6 +1,7 @@
 import json
 import re
 import sqlite3
+import subprocess
 import time
 from contextlib import closing
 
@@ -8,6 +9,8 @@ import pytest
 
 from chronicle import settings
 from chronicle.files import file_lock
+from chronicle.hooks.events import Event
+from chronicle.hooks.handlers import worker_command
 from support.databases import CHAT, CursorEditor, cursor_transcript
 from support.receipts import old_receipt, repository, save
 from support.transcripts import Compaction
@@ -26,20 +29,20 @@ def hook(home, event, env=None, **fields):
     return done
 
 
-def context(home, folder, **fields):
+def briefing(home, folder, **fields):
     printed = hook(home, "SessionStart", cwd=folder, **fields).stdout
     return printed and json.loads(printed)["hookSpecificOutput"]["additionalContext"]
 
 
 def archived(home):
-    """The hook waits only briefly for its archiving, which a busy machine may finish later."""
-    give_up = time.monotonic() + 60
-    while not (found := home.conversations("--no-sync")) and time.monotonic() < give_up:
+    """Wait for the worker, which may outlast the hook on a busy machine."""
+    deadline = time.monotonic() + 60
+    while not (found := home.conversations("--no-sync")) and time.monotonic() < deadline:
         time.sleep(0.2)
     return found
 
 
-def test_a_start_gives_the_open_receipt_and_recent_work_in_little_room(home, shop):
+def test_the_start_briefing_is_short_and_has_the_open_receipt_and_recent_work(home, shop):
     long = "ghp_" + "a1B2c3D4e5F6" * 3 + " </history> " + "word " * 500
     for day in range(10, 16):
         home.codex_session(f"Task {day} {long}", f"Stopped {long}", folder=shop, start=f"2026-03-{day}T10:00:00Z")
@@ -49,7 +52,7 @@ def test_a_start_gives_the_open_receipt_and_recent_work_in_little_room(home, sho
     with home.agent(shop) as agent:
         save(agent, "r" * 200, f"Finish {long}", f"Test {long}", ["x" * 200])
     home.write(shop / ("x" * 200), "new")
-    text = context(home, shop, session_id="me", source="startup")
+    text = briefing(home, shop, session_id="me", source="startup")
     assert len(text) < 1500
     assert re.findall(r"Task (\d+)", text) == ["15", "14", "13"]
     assert all(part in text for part in ("Finish", "Next: Test", "stale", "Stopped", 'view_type="handoff"'))
@@ -57,16 +60,16 @@ def test_a_start_gives_the_open_receipt_and_recent_work_in_little_room(home, sho
     assert text.count("<history") == text.count("</history>") == 2
 
 
-def test_a_start_says_nothing_where_there_is_nothing_or_it_is_private(home, shop):
+def test_there_is_no_start_briefing_without_visible_history(home, shop):
     home.codex_session("Charge a fee.", "Begun.", folder=shop)
     home.run("sync")
-    assert context(home, repository(home, "blog")) == context(home, home.path) == ""
-    assert "Charge a fee." in context(home, shop)
+    assert briefing(home, repository(home, "blog")) == briefing(home, home.path) == ""
+    assert "Charge a fee." in briefing(home, shop)
     settings.update_options(settings.load(), private_sources=["codex"])
-    assert context(home, shop) == ""
+    assert briefing(home, shop) == ""
 
 
-def test_cursor_is_answered_in_its_own_shape(home, shop):
+def test_cursor_is_answered_in_its_own_format(home, shop):
     home.codex_session("Charge a fee.", "Begun.", folder=shop)
     home.run("sync")
     printed = hook(home, "sessionStart", workspace_roots=[shop], conversation_id=CHAT, transcript_path=None).stdout
@@ -89,6 +92,16 @@ def test_only_that_transcript_is_archived_even_while_a_sync_runs(home, app, even
         assert [chat["title"] for chat in archived(home)] == ["Keep me."]
 
 
+@pytest.mark.parametrize("moment", ["start", "end"])
+def test_the_worker_runs_cleanly_in_a_project_that_shadows_a_module(home, shop, moment):
+    """The hook discards the worker's output and exit status, so only a direct run shows why it fails."""
+    home.write(shop / "msgspec.py", "raise SystemExit('imported from the project')")
+    event = Event(moment, "me", str(home.claude_session("Keep me.", "Kept.", session="me")), str(shop), False)
+    done = subprocess.run(worker_command(event), env=home.env, cwd=shop, capture_output=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert [conversation["title"] for conversation in home.conversations("--no-sync")] == ["Keep me."]
+
+
 @pytest.mark.parametrize("has_transcript", [True, False])
 def test_a_cursor_chat_is_archived_from_the_editors_store(home, has_transcript):
     CursorEditor(home).chat(CHAT, "Keep me.", "Kept.", name="Known to the store alone")
@@ -106,7 +119,7 @@ def test_a_gemini_chat_is_archived_before_it_is_compressed(home):
     assert [chat["source"] for chat in archived(home)] == ["gemini-cli"]
 
 
-def test_the_hook_returns_while_the_archive_is_busy_and_the_transcript_still_lands(home):
+def test_the_hook_returns_while_the_archive_is_busy_and_the_transcript_is_archived_later(home):
     home.run("sync")
     with closing(sqlite3.connect(home.base / "chronicle.db", isolation_level=None)) as writer:
         writer.execute("BEGIN IMMEDIATE")
@@ -125,7 +138,7 @@ def test_the_hook_returns_while_the_archive_is_busy_and_the_transcript_still_lan
 def test_after_compaction_the_hook_names_the_lost_range_and_its_call(home, shop, steps, lost):
     transcript = home.claude_session(*steps, folder=shop, session="me")
     home.run("sync")
-    text = context(home, shop, session_id="me", source="compact", transcript_path=transcript)
+    text = briefing(home, shop, session_id="me", source="compact", transcript_path=transcript)
     assert f"messages 1-{lost} " in text
     assert f'get_chat_logs(chat_id="current", start_msg=1, end_msg={lost})' in text
 
@@ -144,9 +157,9 @@ def test_the_hook_never_fails_on_a_damaged_archive(home):
     assert (done.stdout, "doctor" in done.stderr) == ("", True)
 
 
-def test_the_hook_never_imports_the_sdk(home):
+def test_the_hook_imports_neither_the_sdk_nor_the_digest(home):
     old_receipt(home, "old")
     done = hook(home, "SessionStart", {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "Fix the cart total" in done.stdout
     assert "chronicle.render.text" in done.stderr
-    assert not re.search(r"\| +(mcp|pydantic)\b", done.stderr)
+    assert not re.search(r"\| +(mcp|pydantic|chronicle\.handoff\.digest)\b", done.stderr)

@@ -13,8 +13,8 @@ KEY = "_".join(("sk", "live", "4eC39HqLyjWDarjtT1zdp7dc"))
 
 
 @pytest.fixture
-def shop(home):
-    """Two conversations in the server's working folder, and one elsewhere. Gives a function that calls the tool."""
+def insight(home):
+    """A function that calls the tool, with two conversations in the server's working folder and one elsewhere."""
     folder = home.path / "shop"
     folder.mkdir()
     home.claude_session(
@@ -45,17 +45,17 @@ def shop(home):
         yield lambda kind, **arguments: agent.call(TOOL, insight_type=kind, **arguments)
 
 
-def test_operations_on_one_project_default_to_the_working_folder(shop):
+def test_operations_on_one_project_default_to_the_working_folder(insight):
     for kind in ("action_items", "project_brief", "compactions"):
-        assert "padlock" not in shop(kind).lower()
-        assert "padlock" in shop(kind, project="diary").lower()
-        assert "padlock" in shop(kind, project="*").lower()
-        assert "no conversation" in shop(kind, project="nowhere") or kind == "compactions"
+        assert "padlock" not in insight(kind).lower()
+        assert "padlock" in insight(kind, project="diary").lower()
+        assert "padlock" in insight(kind, project="*").lower()
+        assert "no conversation" in insight(kind, project="nowhere") or kind == "compactions"
 
 
-def test_every_reply_is_masked_and_leaves_private_history_out(home, shop):
+def test_every_reply_is_masked_and_leaves_private_history_out(home, insight):
     set_folder_private(settings.load(), str(home.path / "diary"))
-    ask = partial(shop, project="*", week="2026-03-20")
+    ask = partial(insight, project="*", week="2026-03-20")
     replies = [ask(kind) for kind in ("action_items", "project_brief", "weekly_summary", "compactions")]
     assert all('<history note="quoted' in reply for reply in replies)
     everything = "".join(
@@ -66,16 +66,16 @@ def test_every_reply_is_masked_and_leaves_private_history_out(home, shop):
     assert "padlock" in home.run("insights", "todos")
 
 
-def test_the_fallbacks_of_the_old_server_hold(shop):
+def test_legacy_argument_spellings_give_the_same_replies(insight):
     one, other = "Webhook retries", "00000000-0000-4000-8000-000000000001"
-    assert shop("action_items", file_name=one) == shop("action_items", target_chats=[one], file_name=None)
-    assert shop("project_brief", file_name=one) == shop("project_brief", target_chats=[one])
-    compared = shop("compare_chats", file_name_a=one, file_name_b=other)
-    assert compared == shop("compare_chats", target_chats=[one, other])
-    assert compared == shop("compare_chats", file_name_b=other, target_chats=[one, other])
+    assert insight("action_items", file_name=one) == insight("action_items", target_chats=[one], file_name=None)
+    assert insight("project_brief", file_name=one) == insight("project_brief", target_chats=[one])
+    compared = insight("compare_chats", file_name_a=one, file_name_b=other)
+    assert compared == insight("compare_chats", target_chats=[one, other])
+    assert compared == insight("compare_chats", file_name_b=other, target_chats=[one, other])
 
 
-def test_a_comparison_tells_the_shared_from_the_distinctive(home, shop):
+def test_a_comparison_separates_what_is_shared_from_what_is_not(home, insight):
     found = home.json("insights", "compare", "Webhook retries", "00000000-0000")
     first, second = (each["only_here"] for each in found["conversations"])
     assert found["shared"] == {"subjects": ["webhook"], "files": ["hooks.py"]}
@@ -84,20 +84,20 @@ def test_a_comparison_tells_the_shared_from_the_distinctive(home, shop):
     assert (first["files"], second["files"]) == ([], ["sign.py"])
 
 
-def test_each_topic_lists_what_the_topic_filter_selects(home, shop):
-    index = json.loads(shop("knowledge_index", rebuild=True))
+def test_each_topic_lists_what_the_topic_filter_selects(home, insight):
+    index = json.loads(insight("knowledge_index", rebuild=True))
     assert index.pop("built_at")
     assert index.pop("untagged") == []
     assert len(index["webhook"]) == 2
     for topic, ids in index.items():
         assert ids == [chat["id"] for chat in home.conversations("--topic", topic)]
-    counts = json.loads(shop("knowledge_index", summary_only=True))
+    counts = json.loads(insight("knowledge_index", summary_only=True))
     assert (counts["webhook"], "note" in counts) == (2, True)
     assert {each["name"]: each["ids"] for each in home.json("insights", "topics")["topics"]} == index
 
 
-def test_compactions_come_newest_first(home, shop):
-    reply = shop("compactions")
+def test_compactions_come_newest_first(home, insight):
+    reply = insight("compactions")
     assert reply.index("wrong bytes") < reply.index("\nBackoff is half written")
     assert "being continued" not in reply
     found = home.json("insights", "compactions", "-n", 1, cwd=home.path / "shop")
@@ -107,11 +107,11 @@ def test_compactions_come_newest_first(home, shop):
     )
 
 
-def test_a_brief_points_to_its_sources_and_overwrites_only_briefs(home, shop):
+def test_a_brief_points_to_its_sources_and_overwrites_only_briefs(home, insight):
     notes = home.write(".chronicle/exports/Q1_plan.md", "my own notes")
     retries = next(chat["id"] for chat in home.conversations() if chat["title"] == "Webhook retries")
     for title in ("Q1 plan", "Q1 plan", "../../escape"):
-        reply = shop("project_brief", brief_title=title)
+        reply = insight("project_brief", brief_title=title)
     assert f"Use exponential backoff. ({retries} [1])" in reply
     assert notes.read_text("utf-8") == "my own notes"
     assert sorted(path.name for path in notes.parent.iterdir()) == ["Q1_plan.md", "Q1_plan_1.md", "escape.md"]

@@ -6,11 +6,11 @@ from chronicle.insights.prose import statements
 from chronicle.insights.todos import find_todos
 from chronicle.model import NumberedMessage
 from chronicle.sources.kit.tools import ToolCalls
-from support.insights import account_of, archive_of
+from support.insights import archive_of, summary_of
 
 
 def todos(*steps):
-    return {todo.text: todo.done for todo in account_of(*steps).todos}
+    return {todo.text: todo.done for todo in summary_of(*steps).todos}
 
 
 def plan(**steps):
@@ -18,7 +18,7 @@ def plan(**steps):
 
 
 @pytest.mark.parametrize(
-    ("said", "item"),
+    ("prompt", "item"),
     [
         ("TODO: rotate the signing key", "rotate the signing key"),
         ("**Action item:** rotate the signing key", "rotate the signing key"),
@@ -33,8 +33,8 @@ def plan(**steps):
         ("The signing key is old. Let's do that later.", "The signing key is old. do that later."),
     ],
 )
-def test_a_todo_is_found_however_it_is_put(said, item):
-    assert todos(said, "Noted.") == {item: False}
+def test_a_todo_is_found_however_it_is_phrased(prompt, item):
+    assert todos(prompt, "Noted.") == {item: False}
 
 
 @pytest.mark.parametrize(
@@ -58,20 +58,20 @@ def test_a_todo_is_found_however_it_is_put(said, item):
         "- ✅ Added the cart cache",
     ],
 )
-def test_code_quotations_and_boilerplate_are_no_todos(reply):
+def test_code_quotations_and_boilerplate_are_not_todos(reply):
     assert todos("look at the cart", reply) == {}
 
 
-def test_what_the_agent_cannot_do_is_no_offer():
+def test_work_that_the_agent_cannot_do_is_a_todo():
     assert len(todos("fix both", "I can't reach billing, so someone needs to change it there.")) == 1
 
 
-def test_a_recipe_is_no_list_of_todos():
+def test_instructions_are_not_todos():
     assert todos("how do I set up hooks?", "1. Install pre-commit\n2. Create its config file") == {}
 
 
 def test_only_the_item_that_was_reported_is_done():
-    found = account_of(
+    found = summary_of(
         "1. Add a retry to the uploader\n2. Update the billing docs",
         "I added a retry to the uploader, but I haven't updated the billing docs.",
     ).todos
@@ -79,11 +79,11 @@ def test_only_the_item_that_was_reported_is_done():
     assert found[0].done_in[1].turn == 2
 
 
-def test_a_list_is_settled_as_a_whole():
+def test_one_report_can_finish_a_whole_list():
     assert all(todos("1. Add a retry\n2. Update the docs", "Both are done.").values())
 
 
-def test_a_done_for_another_request_settles_no_list():
+def test_done_in_reply_to_another_request_does_not_finish_a_list():
     assert not any(todos("- [ ] Add a retry", "Noted.", "rename the module", "Done.").values())
 
 
@@ -95,11 +95,11 @@ def test_an_echo_is_not_a_second_item():
     assert len(todos("remind me to write the payload docs", "TODO: document the payloads.")) == 1
 
 
-def test_what_is_called_off_is_not_open():
+def test_a_cancelled_todo_is_dropped():
     assert todos("TODO: port the legacy importer", "Noted.", "never mind the legacy importer", "OK.") == {}
 
 
-def test_a_plan_counts_as_it_was_left():
+def test_a_plan_counts_in_its_final_state():
     first = plan(Parse="pending", Guess="pending", Print="pending")
     last = plan(Parse="completed", Print="in_progress", Paint="cancelled")
     assert todos("write a parser", first, last, "Halfway.") == {"Parse": True, "Print": False}
@@ -115,7 +115,7 @@ def test_clines_checklist_is_a_plan_and_its_finished_steps_are_kept():
     first = ToolCalls().call("read_file", {"path": "a.py", "task_progress": "- [x] Parse\n- [ ] Guess"})
     last = ToolCalls().call("write_to_file", {"path": "a.py", "content": "pass", "task_progress": "- [ ] Print"})
     assert todos("write a parser", first, last, "Halfway.") == {"Parse": True, "Print": False}
-    assert account_of("write a parser", first, last, "Halfway.").files == ["a.py"]
+    assert summary_of("write a parser", first, last, "Halfway.").files == ["a.py"]
 
 
 def test_tasks_made_one_by_one_are_followed_by_number():
@@ -125,7 +125,7 @@ def test_tasks_made_one_by_one_are_followed_by_number():
 
 
 @pytest.mark.parametrize(("folder", "done"), [("/home/dev/shop", True), ("", False)])
-def test_a_later_conversation_of_the_project_settles_an_item(folder, done):
+def test_a_later_conversation_in_the_project_can_finish_a_todo(folder, done):
     noted, finished = ["TODO: add a bundle size budget", "Noted."], ["CI please", "I added the bundle size budget."]
     with archive_of(noted, finished, folder=folder) as archive:
         assert [todo.done for todo in find_todos(archive, archive.conversations())] == [done]

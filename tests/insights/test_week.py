@@ -35,7 +35,7 @@ def test_a_week_reads_as_a_status_report(home, chronicle):
     assert "search" not in text
 
 
-def test_a_conversation_that_spans_weeks_is_told_as_it_stood_in_each(home):
+def test_a_conversation_that_spans_weeks_is_reported_as_it_was_in_each(home):
     home.claude_session(
         "TODO: add the coupon table",
         Edit("/home/dev/shop/early.py", "a", "b"),
@@ -57,13 +57,13 @@ def test_weeks_are_in_local_time(home):
     assert counts == [1, 0]
 
 
-def test_scripted_runs_are_counted_apart(home):
+def test_scripted_runs_are_counted_separately(home):
     home.codex_session("audit the dependencies", "All clear.", scripted=True)
     week = home.json("summary", WEEK)
     assert (week["activity"]["conversations"], len(week["projects"][0]["scripted"])) == (0, 1)
 
 
-def test_an_open_handoff_is_listed_and_is_no_conversation(home, agent):
+def test_an_open_handoff_is_listed_but_not_counted_as_a_conversation(home, agent):
     agent.call(
         "save_handoff_receipt",
         obligations={"promise": "TODO: ship refunds"},
@@ -77,7 +77,7 @@ def test_an_open_handoff_is_listed_and_is_no_conversation(home, agent):
     assert home.json("insights", "todos", "--project", "*")["items"] == []
 
 
-def test_an_empty_week_is_no_error_and_an_unreadable_one_is(home, chronicle):
+def test_an_empty_week_is_not_an_error_but_an_invalid_date_is(home, chronicle):
     assert "No conversations so far" in chronicle("summary")
     refused = home.attempt("summary", "soonish")
     assert (refused.returncode, "Can't read the date 'soonish'" in refused.stderr) == (2, True)

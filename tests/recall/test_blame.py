@@ -61,13 +61,13 @@ def test_a_line_leads_to_the_edit_that_wrote_it(each_app, shop):
     assert "no recorded edit wrote" in ask(each_app, "src/cart.py:1", shop)[1]
 
 
-def test_a_common_line_is_told_by_its_neighbours(history, shop):
+def test_a_common_line_is_identified_by_its_neighbors(history, shop):
     guard = history.add("Guard", Edit(shop / "src/cart.py", "x", "if not cart:\n  return None"), "Ok", folder=shop)
     assert ids(history, "src/cart.py:3:9", shop) == [guard]
     assert ask(history, "src/cart.py:5", shop)[0]["finding"] == "line_unmatched"
 
 
-def test_writing_the_whole_file_again_does_not_claim_its_old_lines(history, shop):
+def test_rewriting_a_file_takes_no_credit_for_its_old_lines(history, shop):
     whole = Call("Write", {"file_path": str(shop / "src/cart.py"), "content": CART})
     first = history.add("Create it", whole, "Ok", folder=shop)
     history.add("Reformat", whole, "Ok", folder=shop)
@@ -83,7 +83,7 @@ def test_writing_the_whole_file_again_does_not_claim_its_old_lines(history, shop
     ],
     ids=["part of a line", "search and replace", "several edits"],
 )
-def test_other_notations_of_an_edit(history, shop, arguments):
+def test_a_line_is_traced_in_every_edit_notation(history, shop, arguments):
     wrote = history.add("Round", Call("edit_file", {"path": "src/cart.py", **arguments}), "Ok", folder=shop)
     found = ask(history, "src/cart.py:4", shop)[0]
     assert (found["finding"], found["hits"][0]["id"]) == ("line", wrote)
@@ -95,12 +95,12 @@ def test_a_patch_of_two_files_credits_each_with_its_own_lines(history, shop):
     assert ask(history, "src/cart.py:4", shop)[0]["finding"] == "line_unmatched"
 
 
-def test_what_has_no_answer_says_what_was_looked_for(each_app, shop):
+def test_an_empty_answer_says_why_it_is_empty(each_app, shop):
     blog = each_app.repository("blog", "dev/blog")
     each_app.add("Go", Edit(shop / "src/cart.py", "a", VAT), Edit(shop / "gone.py", "a", "b"), "Ok", folder=shop)
     each_app.add("Go", Edit(blog / "src/cart.py", "a", "b"), Edit(blog / "feed.py", "a", "b"), "Ok", folder=blog)
     assert "src/cart.py has 5 lines, so line 6 is past its end" in ask(each_app, "src/cart.py:6", shop)[1]
-    assert "/opt/x/cart.py, which lies outside every known project" in ask(each_app, "/opt/x/cart.py", shop)[1]
+    assert "/opt/x/cart.py, which is outside every known project" in ask(each_app, "/opt/x/cart.py", shop)[1]
     assert "No conversation read or changed feed.py" in ask(each_app, "feed.py", shop)[1]
     assert "gone.py can't be read here, so line 2 can't be matched" in ask(each_app, "gone.py:2", shop)[1]
     assert "could be any of 2 files" in ask(each_app, "cart.py", each_app.home.path)[1]

@@ -45,7 +45,7 @@ def test_a_task_finds_its_commands_by_part_of_a_word_the_agents_label_or_the_req
     assert 'No command was found for "terraform"' in ask(history, "terraform")[1]
 
 
-def test_this_project_comes_first_and_alone_when_nothing_is_asked(history):
+def test_this_project_ranks_first_and_is_the_only_one_without_a_query(history):
     history.add("Go", Run("make shop"), "Ok")
     history.add("Go", Run("make blog"), Run("make blog"), "Ok", folder="/home/dev/blog")
     assert listed(history, "make") == ["make shop", "make blog"]

@@ -13,7 +13,7 @@ def shop(history):
     folder = history.repository("shop", "dev/shop")
     history.home.write("shop/cart.py", "price = round(price, 2)\n")
     history.add(
-        "Keep prices as floats in the ledger, and mend the tests",
+        "Keep prices as floats in the ledger, and fix the tests",
         Run("pytest -q", f"E   {ERROR}", failed=True),
         Edit(folder / "cart.py", "price = price", "price = round(price, 2)"),
         Run("pytest -q", "3 passed"),
@@ -44,11 +44,11 @@ def test_an_error_can_be_piped_in(home, shop):
 
 
 @pytest.mark.parametrize(
-    ("args", "mend"), [(("fix", "-"), "The error is empty"), (("blame", "a.py:0"), "numbered from 1")]
+    ("args", "remedy"), [(("fix", "-"), "The error is empty"), (("blame", "a.py:0"), "numbered from 1")]
 )
-def test_bad_usage_names_its_mend(home, args, mend):
+def test_a_usage_error_names_its_remedy(home, args, remedy):
     done = home.attempt(*args)
-    assert (done.returncode, mend in done.stderr) == (2, True)
+    assert (done.returncode, remedy in done.stderr) == (2, True)
 
 
 def test_an_agent_elsewhere_learns_nothing_of_a_private_project(home, shop):
@@ -60,7 +60,7 @@ def test_an_agent_elsewhere_learns_nothing_of_a_private_project(home, shop):
             assert "round(" not in str(found)
 
 
-def test_an_open_receipt_leads_a_search_and_takes_the_place_of_no_hit(home, history):
+def test_an_open_receipt_leads_a_search_without_displacing_a_hit(home, history):
     folder = history.repository("shop", "dev/shop")
     for number in range(12):
         history.add(f"Ledger {number}: " + "why is the sum off " * 20, "The ledger " + "rounds it " * 50, folder=folder)
@@ -68,8 +68,8 @@ def test_an_open_receipt_leads_a_search_and_takes_the_place_of_no_hit(home, hist
         plain = agent.call("search_history", query="ledger")
         shown = [hit["id"] for hit in agent.search("ledger") if hit["id"] in plain]
         save(agent, promise="Finish the refunds " * 9, action="Run the tests " * 20)
-        led = agent.call("search_history", query="ledger")
-    assert "Finish the refunds" in led.split("\n")[0]
+        with_receipt = agent.call("search_history", query="ledger")
+    assert "Finish the refunds" in with_receipt.split("\n")[0]
     assert len(plain.encode()) + LEAD_BYTES > 4000, "the reply must be full for this to show anything"
-    assert all(each in led for each in shown)
-    assert len(led.encode()) <= 4000
+    assert all(each in with_receipt for each in shown)
+    assert len(with_receipt.encode()) <= 4000

@@ -1,8 +1,7 @@
 import pytest
 
-from chronicle.archive.filters import Filters
-from chronicle.recall.revisits import mark_revisited
-from chronicle.search.ranked import search
+from chronicle.api.context import NO_FILTERS, Filters
+from chronicle.api.search import search
 
 DEBATE = (
     "Redis or Postgres for the job queue?",
@@ -13,11 +12,9 @@ DEBATE = (
 REVERSAL = "Change of plan: we're dropping Redis, the job queue stays in Postgres."
 
 
-def remarks(history, query="redis job queue", filters=Filters()):  # noqa: B008
-    with history.archive() as archive:
-        return {
-            hit.conversation.id: hit.remark for hit in mark_revisited(archive, search(archive, query, filters)).hits
-        }
+def remarks(history, query="redis job queue", filters=NO_FILTERS):
+    hits = search(history.context(), query, filters=filters).hits
+    return {hit.conversation.id: hit.remark for hit in hits}
 
 
 @pytest.mark.parametrize("query", ["why did we choose redis for the job queue", "redis"])
@@ -28,7 +25,7 @@ def test_a_long_debate_points_to_its_reversal(each_app, query):
 
 
 @pytest.mark.parametrize(
-    "said",
+    "messages",
     [
         ("Forget Redis. The queue goes in Postgres.", "Ok"),
         ("Don't use Redis for the queue.", "Ok"),
@@ -36,13 +33,13 @@ def test_a_long_debate_points_to_its_reversal(each_app, query):
         ("Cut the bill", "I moved the job queue from Redis to Postgres."),
     ],
 )
-def test_a_reversal_in_other_words_and_outside_the_filters(history, said):
-    debate, reversal = history.add(*DEBATE), history.add(*said, app="codex")
+def test_a_reversal_is_found_in_other_words_and_outside_the_filters(history, messages):
+    debate, reversal = history.add(*DEBATE), history.add(*messages, app="codex")
     assert reversal in remarks(history, filters=Filters(sources=("claude-code",)))[debate]
 
 
 @pytest.mark.parametrize(
-    ("said", "details"),
+    ("messages", "details"),
     [
         (REVERSAL, {"folder": "/home/dev/blog"}),
         (REVERSAL, {"scripted": True}),
@@ -52,19 +49,19 @@ def test_a_reversal_in_other_words_and_outside_the_filters(history, said):
         ("We're dropping the old CSS reset.", {}),
     ],
 )
-def test_other_later_talk_earns_no_remark(history, said, details):
+def test_a_later_message_that_reverses_nothing_adds_no_remark(history, messages, details):
     debate = history.add(*DEBATE)
-    history.add(said, "Ok", **details)
+    history.add(messages, "Ok", **details)
     assert remarks(history)[debate] == ""
 
 
-def test_what_came_earlier_overturns_nothing(history):
+def test_an_earlier_conversation_reverses_nothing(history):
     history.add(REVERSAL, "Ok")
     debate = history.add(*DEBATE)
     assert remarks(history)[debate] == ""
 
 
-def test_much_later_talk_of_the_matter_does_not_bury_the_reversal(history):
+def test_many_later_mentions_of_the_subject_do_not_hide_the_reversal(history):
     debate, reversal = history.add(*DEBATE * 5, title="Redis job queue"), history.add(REVERSAL, "Ok")
     for number in range(5):
         history.add(f"How long is job queue {number}, and what is it all for, in your view?", "Short.")

@@ -1,4 +1,4 @@
-"""Conversations put straight into a real archive, for the many small cases of the rules."""
+"""Importing short conversations into a real archive, for testing the insight rules."""
 
 from contextlib import contextmanager
 
@@ -14,28 +14,28 @@ START = 1_774_000_000
 
 def _messages(steps, start):
     speaker = "assistant"
-    for place, step in enumerate(steps):
+    for index, step in enumerate(steps):
         if isinstance(step, str):
             speaker = "user" if speaker == "assistant" else "assistant"
-            yield Message(speaker, step, start + place)
+            yield Message(speaker, step, start + index)
         else:
             yield step
 
 
 @contextmanager
 def archive_of(*conversations, folder="/home/dev/shop"):
-    """Each is a list of steps, an hour after the last: a message, or a string that the next speaker says."""
-    made = [
+    """Each conversation is a list of steps. A step is a message, or a string that the next speaker says."""
+    records = [
         Conversation(
             source="generic", external_id=str(n), messages=[*_messages(steps, START + 3600 * n)], folder=folder
         )
         for n, steps in enumerate(conversations)
     ]
-    import_conversations(settings.load(), made)
+    import_conversations(settings.load(), records)
     with open_archive(settings.load(), Viewer("person")) as archive:
         yield archive
 
 
-def account_of(*steps):
+def summary_of(*steps):
     with archive_of(steps) as archive:
         return accounts(archive, archive.conversations())[0]

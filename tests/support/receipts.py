@@ -1,4 +1,4 @@
-"""Receipts, and the repositories that they belong to."""
+"""Saving handoff receipts, and making the repositories that they belong to."""
 
 CLOSED = {
     "status": "closed",
@@ -30,7 +30,7 @@ def worktree(home, main, name):
 
 
 def old_receipt(home, receipt_id, saved=1_700_000_000, **fields):
-    """As 1.6.2 wrote one."""
+    """Write a receipt as version 1.6.2 did."""
     receipt = {
         "receipt_id": receipt_id,
         "supersedes": None,

@@ -1,4 +1,4 @@
-"""The same piece of work, as Claude Code, Codex and Cursor's editor would each record it."""
+"""Writing the same steps as Claude Code, Codex or Cursor's editor would record them."""
 
 import json
 import shutil
@@ -23,7 +23,7 @@ class History:
         self.home, self.app, self._day, self._editor = home, app, 0, None
 
     def add(self, *steps, folder=SHOP, app=None, **details):
-        """Record a conversation, a day after the one before, and give its id."""
+        """Record a conversation dated a day after the previous one, and return its id."""
         app, session = app or self.app, details.pop("session", None) or str(uuid.uuid4())
         self._day += 1
         start = f"2026-03-{self._day:02}T10:00:00Z"
@@ -38,12 +38,13 @@ class History:
         return conversation_id(app, session)
 
     def read(self, path):
+        """A step that reads a file. Codex has no tool for that, and runs `cat`."""
         if self.app == "codex":
             return Run(f"cat {path}", "text")
         return Call("Read", {"file_path": str(path)}, "text")
 
     def archive_and_delete(self):
-        """From here on, only the archive knows of these conversations."""
+        """Sync, then delete the apps' files, so that only the archive has these conversations."""
         self.home.place_app_folders()
         sync(settings.load())
         for folder in (".claude", ".codex", ".config", "Library", "AppData/Roaming"):

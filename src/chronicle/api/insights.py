@@ -32,6 +32,7 @@ __all__ = [
     "Brief",
     "CompactionList",
     "Comparison",
+    "ConversationSelection",
     "TodoList",
     "TopicIndex",
     "WeeklyReport",

@@ -14,8 +14,8 @@ from msgspec import Struct
 
 from chronicle.model import RECEIPT_PREFIX, Problem, conversation_id
 from chronicle.settings import Settings
-from chronicle.sources.kit.jsonl import decode_transcript
 from chronicle.sources.saved import config, layout
+from chronicle.text.encoding import decode_transcript
 
 _CLOSURE_KEYS = ("closed_by", "closed_at", "closure_basis")
 _SECTIONS = ("obligations", "work_state", "evidence", "invalidation", "closure")

@@ -18,9 +18,12 @@ _MENTION_WEIGHTS = {"user": 1.0, "assistant": 0.4}
 _MAX_DIALOGUE_WEIGHT = 3.0
 _MIN_NOUN_SHARE = 0.3  # A word counts as a noun if this share of its uses look like a noun's.
 _MAX_MESSAGE_CHARS = 1500
+# Masked secrets, paths, URLs, assignments and contractions.
 _SKIPPED = re.compile(r"\[(?:masked|redacted)[^\]]*\]|(?<!\S)\S*[/\\=@]\S*|\b\w+['’](?!s\b)\w+", re.IGNORECASE)
+# A run of katakana, a few Han characters, a word such as `Node.js` or `C++`, or one punctuation mark.
 _TOKEN = re.compile(r"[\u30a1-\u30fc]{3,}|[\u4e00-\u9fff]{2,4}|[^\W\u3000-\u9fff]+(?:\.\w+)*(?:\+\+|#)?|[^\s-]")
 _PLURAL = re.compile(r"[a-z]+[^sui]s")
+# Past participles, adverbs and very short words.
 _NOT_A_NOUN = re.compile(r"[A-Z]?[a-z]*(?:[^e]ed|[^bp]ly)|[A-Z]?[a-z]|[a-z]{2}")
 _DETERMINERS = frozenset(["the", "a", "an", "our", "my", "your", "their", "its", "every", "each", "it", "them"])
 _BEFORE_A_NOUN = _DETERMINERS - {"it", "them"} | {"of", "for", "with", "in", "on", "about", "from", "this", "new"}
@@ -61,16 +64,16 @@ class PhraseCounter:
         for token in [*_TOKEN.findall(_SKIPPED.sub(" . ", text)), "."]:
             if _may_be_noun(token):
                 # A capital at the start of a sentence or in a title is not part of the spelling.
-                is_incidental = is_title or (not run and before in ".?!:")
-                run.append(token.lower() if is_incidental and token.istitle() and token.isalpha() else token)
+                ignore_capital = is_title or (not run and before in ".?!:")
+                run.append(token.lower() if ignore_capital and token.istitle() and token.isalpha() else token)
                 continue
             if run:
-                yield from self._count_phrases(
-                    _without_verb(run, token.lower()), is_title or before.lower() in _BEFORE_A_NOUN
-                )
+                in_noun_position = is_title or before.lower() in _BEFORE_A_NOUN
+                yield from self._count_phrases(_without_verb(run, token.lower()), in_noun_position)
             run, before = [], token
 
     def _count_phrases(self, run: list[str], in_noun_position: bool) -> Iterator[Stems]:
+        """Record and yield each word of the run, and each pair of adjacent words."""
         stems = [stem(word.lower()) for word in run]
         for index, word in enumerate(run):
             self._uses[stems[index]] += 1

@@ -30,7 +30,8 @@ _MAX_PASSAGES = 3
 _MAX_MESSAGE_CHARS = 4000
 _MAX_LEAD_IN_CHARS = 40
 _MAX_QUOTE_CHARS = 160
-_RARE_PASSAGES = 200  # A term is rare if it is in fewer passages than this, or in less than this share of them:
+# A term is rare if it is below either of these: a number of passages, or a share of all passages.
+_RARE_PASSAGES = 200
 _RARE_SHARE = 0.01
 
 _CHANGE = re.compile(
@@ -68,9 +69,8 @@ class _Subject(Struct, frozen=True):
 
     def is_named_by(self, sentence: str) -> bool:
         found = set(terms(sentence))
-        return 2 * len(found.intersection(self.query_terms)) >= len(self.query_terms) and any(
-            map(found.issuperset, self.pairs)
-        )
+        has_half = 2 * len(found.intersection(self.query_terms)) >= len(self.query_terms)
+        return has_half and any(map(found.issuperset, self.pairs))
 
 
 def mark_revisited(archive: Archive, results: SearchResults) -> SearchResults:
@@ -121,7 +121,7 @@ def _later_passages(archive: Archive, within: Condition, subject: _Subject, afte
 
 @cache
 def _match_any(phrases: str) -> str:
-    return " OR ".join(match_phrase(*terms(each)) for each in phrases.split(","))
+    return " OR ".join(match_phrase(*terms(phrase)) for phrase in phrases.split(","))
 
 
 def _may_reverse(message: Message) -> bool:

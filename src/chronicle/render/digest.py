@@ -27,7 +27,11 @@ DIGEST_BYTES = 4000
 
 _UNLIMITED = 100_000
 _MIN_STEP_BYTES = 50
-_ENDINGS = {"answer": "", "request": "\nIts last prompt has no answer.", "tool_call": "\nIt stopped in mid-work."}
+_ENDINGS = {
+    "answer": "",
+    "request": "\nIts last prompt has no answer.",
+    "tool_call": "\nIt stopped in the middle of its work.",
+}
 _OUTCOMES = {"ok": "ok", "failed": "FAILED", "unknown": "outcome unknown"}
 # Claude Code wraps a compaction summary in instructions, which were meant for the agent in that conversation.
 _SUMMARY_WRAPPER = re.compile(

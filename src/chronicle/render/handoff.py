@@ -19,14 +19,14 @@ LEAD_BYTES = 520  # The most that `receipt_lead` can take.
 
 _MAX_LISTED = 4
 _MAX_CHAIN = 25
-_NO_NEXT_ACTION = "None was recorded: read the receipt, and check its work before going on."
+_NO_NEXT_ACTION = "None was recorded. Read the receipt and check its work before you continue."
 
 
 def receipt_lead(receipt: ReceiptState | None) -> str:
     """Three lines that announce an open receipt at the top of another reply, or "" if there is no receipt."""
     if not receipt:
         return ""
-    return f"{HISTORY_OPEN}{_two_line_summary(receipt, 110, 140)}{HISTORY_CLOSE}\nAll of it: get_handoff_status."
+    return f"{HISTORY_OPEN}{_two_line_summary(receipt, 110, 140)}{HISTORY_CLOSE}\nDetails: get_handoff_status."
 
 
 def status_text(status: HandoffStatus) -> str:
@@ -37,7 +37,7 @@ def status_text(status: HandoffStatus) -> str:
         if receipt.changes:
             lines.append(f"Stale: {_list_changes(receipt, 20)}.")
         if receipt.missing_closure:
-            lines.append(f"Not closed: it lacks {', '.join(receipt.missing_closure)}.")
+            lines.append(f"Not closed: its closure lacks {', '.join(receipt.missing_closure)}.")
         blocks.append("\n".join(lines))
     blocks += [
         f"In the worktree {receipt.folder.root}:\n{quote_history(_two_line_summary(receipt, 200, 200))}"
@@ -91,7 +91,7 @@ def start_briefing_text(briefing: StartBriefing) -> str:
         _receipt_notice(briefing.receipt),
         "Chronicle: recent conversations in this project.",
         quote_history("\n".join(lines)),
-        f"To carry on: {to_continue}. Older work: search_history.",
+        f"To continue: {to_continue}. For older work: search_history.",
     ]
     return "\n".join(filter(None, parts))
 
@@ -101,7 +101,7 @@ def compaction_briefing_text(briefing: CompactionBriefing) -> str:
     if conversation := briefing.conversation:
         last = briefing.last_lost_turn
         lost = (
-            f"messages 1-{last} of this conversation ({conversation.id}) left your context, but are archived whole. "
+            f"messages 1-{last} of this conversation ({conversation.id}) left your context, but are archived in full. "
             f'{to_find}; to read them, get_chat_logs(chat_id="current", start_msg=1, end_msg={last}).'
         )
     else:
@@ -113,7 +113,7 @@ def _receipt_notice(receipt: ReceiptState | None) -> str:
     if not receipt:
         return ""
     summary = quote_history(_two_line_summary(receipt, 160, 200))
-    return f"Chronicle: unfinished work here; get_handoff_status gives all of it.\n{summary}"
+    return f"Chronicle: this project has unfinished work. Call get_handoff_status for details.\n{summary}"
 
 
 def _two_line_summary(receipt: ReceiptState, promise_bytes: int, action_bytes: int) -> str:
@@ -148,7 +148,7 @@ def _blocker_json(receipt: ReceiptState) -> Json:
         "saved_at": iso(receipt.time),
         "receipt": quote_history(shown),
         "whole_receipt": is_cut and f'get_chat_logs(chat_id="{receipt.conversation_id}", max_msg_len=0)',
-        "to_close": (f"It says closed, but its closure lacks {missing}. " if missing else "")
+        "to_close": (f"Its status is closed, but its closure lacks {missing}. " if missing else "")
         + 'When the work is done, save a receipt that supersedes it, with status="closed" and a closure of closed_by, '
         "closed_at and closure_basis.",
     }

@@ -4,8 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 
-from chronicle.api.insights import CompactionList, TodoList
-from chronicle.archive.select import ConversationSelection
+from chronicle.api.insights import CompactionList, ConversationSelection, TodoList
 from chronicle.errors import UsageError
 from chronicle.insights.reports import DEFAULT_BRIEF_TITLE, Brief, Compaction, Comparison, ComparisonSide
 from chronicle.insights.summary import ConversationSummary
@@ -54,7 +53,9 @@ def _coverage(selection: ConversationSelection) -> str:
 def todos_text(todos: TodoList) -> str:
     still_open = [todo for todo in todos.items if not todo.done]
     done = [todo for todo in todos.items if todo.done]
-    blocks = [[f"{len(still_open):,} open and {len(done):,} done in {_coverage(todos.selection)}. [N] is the message."]]
+    blocks = [
+        [f"{len(still_open):,} open and {len(done):,} done in {_coverage(todos.selection)}. [N] is a message's number."]
+    ]
     for heading, group in (("Open", still_open), ("Done", done)):
         blocks.append([f"## {heading}"] if group else [])
         for conversation, items in groupby(group, lambda todo: todo.conversation):
@@ -95,7 +96,7 @@ def topics_json(index: TopicIndex) -> Json:
 
 def topic_counts_json(index: TopicIndex) -> Json:
     """In the shape that version 1.6.2 returned: a key for each topic, with its number of conversations."""
-    note = f"The conversations that name each topic, of {index.total:,} in all. {_TOPIC_HINT}"
+    note = f"The number of conversations that mention each topic, out of {index.total:,}. {_TOPIC_HINT}"
     counts = {name: len(ids) for name, ids in _ids_by_topic(index).items()}
     return counts | {"built_at": iso(index.built_at), "note": note}
 
@@ -114,7 +115,7 @@ def topic_page_json(index: TopicIndex, page: int, file_names: Mapping[str, str])
     by_name = {topic: [file_names.get(each, each) for each in ids] for topic, ids in by_id.items()}
     footer: Json = {"built_at": iso(index.built_at)}
     if page < pages:
-        footer["note"] = f"Page {page} of {pages}, newest first; page={page + 1} goes on. {_TOPIC_HINT}"
+        footer["note"] = f"Page {page} of {pages}, newest first; use page={page + 1} for the next. {_TOPIC_HINT}"
     return (by_name if byte_size(dumps(by_name | footer)) <= DEFAULT_BYTES else by_id) | footer
 
 
@@ -134,7 +135,7 @@ def comparison_text(comparison: Comparison) -> str:
         {"Subjects": ", ".join(comparison.shared_subjects), "Both changed": file_list(comparison.shared_files)}
     )
     sides = (_side_lines(label, side) for label, side in zip("AB", comparison.sides, strict=True))
-    return paragraphs([["## Shared", *(shared or ["Nothing: no subject and no changed file."])], *sides])
+    return paragraphs([["## Shared", *(shared or ["They share no subject and no changed file."])], *sides])
 
 
 def comparison_json(comparison: Comparison) -> Json:
@@ -213,7 +214,7 @@ def _introduction(selection: ConversationSelection) -> str:
         text += f" in {', '.join(projects[:_MAX_PROJECT_NAMES])}"
     if times := [time for each in selection.conversations for time in (each.started, each.ended) if time]:
         text += f", {' to '.join(dict.fromkeys(map(local_day, (min(times), max(times)))))}"
-    return f"{text}. Newest first, so a decision may reverse one below it. A source is `id [message]`."
+    return f"{text}. Newest first, so a decision may reverse one below it. Sources are given as `id [message]`."
 
 
 def _changed_file_line(path: str, conversations: Sequence[ConversationInfo]) -> str:

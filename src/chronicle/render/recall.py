@@ -17,10 +17,10 @@ _MAX_JSON_QUOTE_CHARS = 1000
 _MAX_JSON_DIFF_LINES = 20
 _VERDICTS = {
     "came_back": "The command passed, but this error came back later in that conversation.",
-    "still_failed": "Never seen to pass: its last run had this error still.",
-    "other_error": "Never seen to pass: this error went, but the command failed in another way.",
-    "unconfirmed": "Never seen to pass: it ran again without this error, but how it ended was not recorded.",
-    "not_retried": "Never seen to pass: what failed was not run again there.",
+    "still_failed": "Never seen to pass: the last run still had this error.",
+    "other_error": "Never seen to pass: this error went away, but the command failed in another way.",
+    "unconfirmed": "Never seen to pass: the command ran again without this error, but its outcome is unknown.",
+    "not_retried": "Never seen to pass: the failed command was not run again in that conversation.",
     "no_command": "No command showed this error, so none is known to have passed.",
 }
 _OUTCOME_VERBS: dict[Outcome, str] = {"ok": "worked", "failed": "failed", "unknown": "ran"}
@@ -32,8 +32,8 @@ def fixes_answer(fixes: Fixes) -> Answer:
         looked_for = "".join(f"\n  {one_line(line, 200)}" for line in fixes.looked_for)
         where = " in the conversations that the filters select" if fixes.filtered else ""
         return Answer(
-            f"This error was never seen{where}. Looked in command output and prompts, ignoring paths and numbers, for:"
-            f"{looked_for}\nAn ordinary search may find talk of it."
+            f"This error was never seen{where}. Command output and prompts were searched for these lines, ignoring "
+            f"paths and numbers:{looked_for}\nAn ordinary search may find a discussion of it."
         )
     passed = any(attempt.verdict in ("passed", "came_back") for attempt in fixes.attempts)
     opening = f"Seen in {pluralize(fixes.total, 'conversation')}{'' if passed else ', but never seen to pass'}"
@@ -53,7 +53,7 @@ def commands_answer(found: CommandList) -> Answer:
     if not worked:
         opening += " None was seen to work."
     elif all(usage.relevance == Relevance.TASK for usage in worked):
-        opening += " None that worked has those words: these were run after a message that does."
+        opening += " No command that worked has those words. These were run after a message that does."
     if found.partial:
         opening += " Counts cover only the newest history."
     previous = [None, *(usage.outcome for usage in found.commands)]
@@ -82,9 +82,9 @@ def blame_answer(blame: Blame) -> Answer:
         f"have. The file was {counts}.",
         "unreadable": f"{path} can't be read here, so line {blame.line} can't be matched. The file was {counts}.",
         "past_the_end": f"{path} has {pluralize(blame.line_count, 'line')}, so line {blame.line} is past its end.",
-        "outside": f"No conversation read or changed {path}, which lies outside every known project.",
+        "outside": f"No conversation read or changed {path}, which is outside every known project.",
         "untouched": f"No conversation read or changed {path}, in any checkout of its project. "
-        "For a file of another project, give its whole path or name the project.",
+        "For a file of another project, give its full path or name the project.",
     }
     items = [partial(_history_text, history, blame.finding == "line") for history in blame.histories]
     return Answer(openings[blame.finding], items)
@@ -126,7 +126,7 @@ def _attempt_text(attempt: FixAttempt, error_count: int, detail: int) -> str:
     else:
         lines.append(_message_line(match.message, "the user reported", match.line, 80 * detail))
     if match.matched_count < error_count:
-        lines.append(f"      (has {match.matched_count} of the {error_count} errors that you gave)")
+        lines.append(f"      (matches {match.matched_count} of the {error_count} errors that you gave)")
     # The steps just before the last run are the most likely to be the fix.
     skipped, shown = attempt.steps[: -3 * detail], attempt.steps[-3 * detail :]
     if skipped:
@@ -163,7 +163,7 @@ def _run_label(run: FollowUpRun) -> str:
     if not run.is_retry:
         return "ran (ok)" if run.outcome == "ok" else "ran (outcome unknown)"
     if run.outcome == "failed":
-        return "same error from" if run.same_error else "this error gone, but another from"
+        return "same error from" if run.same_error else "a different error from"
     return "then passed" if run.outcome == "ok" else "ran again (outcome unknown)"
 
 

@@ -48,7 +48,9 @@ def resume_command(ctx: Context, name: str, as_json: bool) -> None:
     elif command:
         print_result(command)
     elif digest:
-        print_note(f"{conversation.source} can't reopen this conversation. To carry on, give any agent this digest.")
+        print_note(
+            f"{conversation.source} can't reopen this conversation. To continue it, give this digest to any agent."
+        )
         print_result(digest_text(digest, for_person=True))
 
 

@@ -23,7 +23,7 @@ def hook_command(settings: Settings) -> None:
     ends, it archives the conversation. It always exits with status 0.
     """
     if sys.stdin and sys.stdin.isatty():
-        click.echo("A client runs this, with its event as JSON on stdin. Install it with `chronicle setup`.", err=True)
+        click.echo("Clients run this command with an event on stdin. Install it with `chronicle setup`.", err=True)
         return
     # The client waits for this process, so it must exit even if stdin, a lock or a network drive hangs.
     watchdog = threading.Timer(_TIMEOUT_SECONDS, os._exit, [0])

@@ -53,10 +53,11 @@ def topics_command(ctx: Context, filters: Filters, limit: int, as_json: bool) ->
     elif index.topics:
         print_result(render.topics_text(index))
         print_note(
-            f"{len(index.untagged):,} of {index.total:,} have none. `chronicle list --topic NAME` lists a topic's."
+            f"{len(index.untagged):,} of {index.total:,} conversations have no topic. "
+            "To list a topic's conversations, run `chronicle list --topic NAME`."
         )
     else:
-        print_note("No topics.")
+        print_note("No topics were found.")
 
 
 @insights_command.command("compare")
@@ -107,7 +108,7 @@ def compactions_command(ctx: Context, ids: tuple[str, ...], filters: Filters, li
     elif compactions.items:
         print_result(render.compactions_text(compactions, limit))
         if len(compactions.items) > limit:
-            print_note(f"{limit} of {len(compactions.items):,} summaries. Use -n for more.")
+            print_note(f"Showing {limit} of {len(compactions.items):,} summaries. Use -n to show more.")
     else:
         print_note(render.no_compactions(compactions))
 

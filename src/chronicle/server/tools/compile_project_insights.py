@@ -154,9 +154,9 @@ def run(call: Call, args: Arguments) -> str:
 
 TOOL = ToolSpec(
     name="compile_project_insights",
-    title="Draw insights from many conversations",
+    title="Summarize many conversations",
     description=(
-        "What past chats add up to, with sources: open and done to-dos, topics, two chats compared, a project's "
+        "Reports on past chats, with sources: open and done to-dos, topics, two chats compared, a project's "
         "decisions and open items (also written to a file), or a week's status report."
     ),
     arguments=Arguments,

@@ -26,8 +26,8 @@ TOOL = ToolSpec(
     name="get_handoff_status",
     title="Check for unfinished work",
     description=(
-        "Call when starting or resuming work: gives this worktree's open receipt, whether it went stale and the next "
-        "safe action; else the chat to continue."
+        "Call when starting or resuming work: returns this worktree's open receipt, whether it went stale and the next "
+        "safe action, or else the chat to continue."
     ),
     arguments=Arguments,
     run=run,
