@@ -8,19 +8,19 @@ import pytest
 from support.transcripts import Run
 
 
-def counts(home):
+def sync_counts(home):
     report = home.json("sync")
     return report["added"], report["updated"], report["unchanged"], report["problems"]
 
 
-def test_sync_reads_only_what_changed(home):
+def test_sync_parses_only_what_changed(home):
     grown = home.claude_session("one", "a")
     touched = home.codex_session("two", "b")
-    assert counts(home) == (2, 0, 0, [])
-    assert counts(home) == (0, 0, 2, [])
+    assert sync_counts(home) == (2, 0, 0, [])
+    assert sync_counts(home) == (0, 0, 2, [])
     home.claude_session("one", "a", "more", "c", session=grown.stem)
     touched.write_bytes(touched.read_bytes())
-    assert counts(home) == (0, 1, 1, [])
+    assert sync_counts(home) == (0, 1, 1, [])
 
 
 def test_a_damaged_line_costs_only_itself_and_stays_reported(home):
@@ -46,15 +46,15 @@ def test_several_processes_can_start_on_a_new_archive_at_once(home):
 
 
 @pytest.mark.process(commands=["sync"])
-def test_a_sync_shared_among_workers_stores_everything_once(home):
+def test_a_sync_in_worker_processes_stores_everything_once(home):
     for number in range(8):
         home.claude_session(f"job {number}", Run("make", f"mark{number}x\n" + "filler line\n" * 560_000), "done")
-    assert counts(home) == (8, 0, 0, [])
+    assert sync_counts(home) == (8, 0, 0, [])
     assert [hit["title"] for hit in home.search("mark5x")] == ["job 5"]
-    assert counts(home) == (0, 0, 8, [])
+    assert sync_counts(home) == (0, 0, 8, [])
 
 
-def test_extra_folders_are_read_and_exclusions_are_not(home):
+def test_extra_folders_are_read_and_excluded_history_is_not(home):
     home.claude_session("from wsl", "a")
     (home.path / "wsl").mkdir()
     (home.path / ".claude").rename(home.path / "wsl/.claude")
@@ -64,7 +64,7 @@ def test_extra_folders_are_read_and_exclusions_are_not(home):
     home.write(
         ".chronicle/settings.toml", f'exclude_projects = ["/home/dev/skunk"]\nexclude_sources = ["Codex"]\n{extra}'
     )
-    assert [chat["title"] for chat in home.conversations()] == ["from wsl"]
+    assert [conversation["title"] for conversation in home.conversations()] == ["from wsl"]
     home.write(".chronicle/settings.toml", extra)
     assert len(home.conversations()) == 3
 
@@ -72,10 +72,10 @@ def test_extra_folders_are_read_and_exclusions_are_not(home):
 def test_mistaken_settings_are_reported_and_let_nothing_excluded_in(home):
     home.codex_session("unwanted app", "a")
     home.write(".chronicle/settings.toml", 'exclude_source = ["codex"]\n')
-    added, _, _, [problem] = counts(home)
+    added, _, _, [problem] = sync_counts(home)
     assert (added, "exclude_source" in problem["reason"]) == (0, True)
     home.write(".chronicle/settings.toml", 'exclude_sources = ["kodex"]\n')
-    assert "kodex" in counts(home)[3][0]["reason"]
+    assert "kodex" in sync_counts(home)[3][0]["reason"]
 
 
 def test_an_empty_archive_says_where_chronicle_looked(home):

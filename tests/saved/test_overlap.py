@@ -8,7 +8,7 @@ LONG = "A message that is too long to recur by chance."
 chats = st.lists(st.builds(Message, st.sampled_from(["user", "assistant"]), st.sampled_from(["yes", "ok", LONG])))
 
 
-def user(*texts, time=None):
+def prompts(*texts, time=None):
     return [Message("user", text, time) for text in texts]
 
 
@@ -18,13 +18,13 @@ def test_sending_the_same_messages_again_adds_none(earlier, last):
 
 
 @given(chats, chats)
-def test_sending_a_grown_chat_whole_adds_just_its_growth(earlier, growth):
+def test_sending_a_grown_chat_whole_adds_only_the_new_messages(earlier, growth):
     assert already_stored(earlier, earlier + growth) == [True] * len(earlier) + [False] * len(growth)
 
 
 def test_a_short_reply_said_again_is_new_unless_its_time_is_the_same():
-    stored = user("start", "yes", LONG, time=1)
-    assert already_stored(stored, user("next", "yes", LONG)) == [False, False, True]
-    assert already_stored(stored, user("yes")) == [False]
-    assert already_stored(stored, user("yes", time=1)) == [True]
-    assert already_stored(stored, user(LONG, time=2)) == [False]
+    stored = prompts("start", "yes", LONG, time=1)
+    assert already_stored(stored, prompts("next", "yes", LONG)) == [False, False, True]
+    assert already_stored(stored, prompts("yes")) == [False]
+    assert already_stored(stored, prompts("yes", time=1)) == [True]
+    assert already_stored(stored, prompts(LONG, time=2)) == [False]

@@ -12,15 +12,15 @@ from support.saved import make_private, move_in, stored, texts
 TOOL = "manage_session_state"
 
 
-def save(agent, name, *said, **arguments):
-    return agent.call(TOOL, action="save", conversation_name=name, messages=plain(*said), **arguments)
+def save(agent, name, *messages, **arguments):
+    return agent.call(TOOL, action="save", conversation_name=name, messages=plain(*messages), **arguments)
 
 
-def merge(agent, name, *said, **arguments):
-    return agent.call(TOOL, action="merge", file_name=name, new_messages=plain(*said), **arguments)
+def merge(agent, name, *messages, **arguments):
+    return agent.call(TOOL, action="merge", file_name=name, new_messages=plain(*messages), **arguments)
 
 
-def test_a_saved_chat_is_a_file_in_the_old_shape_and_searchable_at_once(home, agent):
+def test_a_saved_chat_is_a_file_in_the_format_of_1_6_2_and_searchable_at_once(home, agent):
     assert not agent.search("vexmorin")
     assert "Cart_total_bug.json" in save(agent, "Cart total bug", "Is vexmorin wrong?", "Yes.", force_save=True)
     record = stored(home.base / "chats/Cart_total_bug.json")
@@ -47,14 +47,21 @@ def test_registered_and_short_sessions_survive_a_kill(home):
 
 def test_a_session_may_be_registered_empty_and_grow(home, agent):
     assert "No session is pending" in agent.call(TOOL, action="trigger_auto_save")
-    for said in ([], ["one"], ["one", "two"]):
-        agent.call(TOOL, action="register_auto_save", conversation_name="today", messages=plain(*said))
+    for messages in ([], ["one"], ["one", "two"]):
+        agent.call(TOOL, action="register_auto_save", conversation_name="today", messages=plain(*messages))
         assert home.json("sync")["problems"] == []
     reply = agent.call(TOOL, action="trigger_auto_save")
     assert "today.json" in reply
     assert "2 messages" in reply
     assert "No session is pending" in agent.call(TOOL, action="trigger_auto_save")
     assert [each["message_count"] for each in home.conversations()] == [2]
+
+
+def test_a_server_reports_only_the_session_that_was_registered_with_it(home, agent):
+    agent.call(TOOL, action="register_auto_save", conversation_name="today", messages=plain("one"))
+    with home.agent() as other:
+        assert "No session is pending" in other.call(TOOL, action="trigger_auto_save")
+    assert "today.json" in agent.call(TOOL, action="trigger_auto_save")
 
 
 def test_saving_a_name_again_destroys_nothing(agent):
@@ -86,13 +93,13 @@ def test_no_name_or_label_leaves_the_base_folder(home, agent):
         save(agent, name, f"text {number}", client=name)
     for chat in home.conversations():
         agent.call(TOOL, action="export_markdown", file_name=chat["id"])
-    made = set(home.path.parent.rglob("*")) - before
-    assert all(path.is_relative_to(home.base) for path in made)
-    assert not {"con", "nul"} & {path.name.lower().partition(".")[0] for path in made}
+    created = set(home.path.parent.rglob("*")) - before
+    assert all(path.is_relative_to(home.base) for path in created)
+    assert not {"con", "nul"} & {path.name.lower().partition(".")[0] for path in created}
     assert len(home.conversations()) == 8
 
 
-def test_a_missing_argument_names_itself_and_its_action(agent):
+def test_an_error_names_the_missing_argument_and_the_action(agent):
     for action, arguments, named in [
         ("save", {"messages": []}, "conversation_name"),
         ("register_auto_save", {"conversation_name": "x"}, "messages"),
@@ -118,7 +125,7 @@ def test_a_merge_keeps_repeats_and_skips_what_is_sent_again(agent):
 
 
 @pytest.mark.process(commands=["serve"])
-def test_merges_from_several_servers_all_land(home):
+def test_merges_from_several_servers_are_all_kept(home):
     def write(writer):
         with home.agent() as agent:
             for number in range(8):
@@ -193,7 +200,7 @@ def test_a_deleted_conversation_stays_deleted_and_an_apps_file_is_untouched(home
         assert texts(agent, "Cart_total_bug.json") == ["vexmorin again"]
 
 
-def test_delete_takes_only_the_chat_that_is_named(home, agent):
+def test_delete_removes_only_the_chat_that_is_named(home, agent):
     save(agent, "X", "the first")
     save(agent, "X__part_2", "the second")
     agent.call(TOOL, action="delete", file_name="X__part_2.json", confirm=True)
@@ -207,7 +214,7 @@ def test_delete_takes_only_the_chat_that_is_named(home, agent):
     assert stored(home.base / "chats/all.json") == [chatgpt("Maps", "harbour maps")]
 
 
-def test_an_export_is_masked_markdown_that_replaces_only_its_own_earlier_self(home, agent):
+def test_an_export_is_masked_markdown_that_replaces_only_an_earlier_export_of_the_same_chat(home, agent):
     token = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
     mine = home.write(".chronicle/exports/keys.md", "My own notes.")
     save(agent, "keys", f"Use {token}", "Done.")
@@ -220,7 +227,7 @@ def test_an_export_is_masked_markdown_that_replaces_only_its_own_earlier_self(ho
     assert mine.read_text("utf-8") == "My own notes."
 
 
-def test_watch_folder_goes_on_from_the_state_of_1_6_2_and_across_restarts(home):
+def test_watch_folder_continues_from_the_state_of_1_6_2_and_across_restarts(home):
     move_in(home)
     with home.agent() as agent:
         assert agent.json(TOOL, action="watch_folder")["new_files"] == []
@@ -239,7 +246,7 @@ def test_watch_folder_goes_on_from_the_state_of_1_6_2_and_across_restarts(home):
     assert not (home.base / "chats/wrok").exists()
 
 
-def test_update_records_each_change_and_refuses_a_conflict_whole(home, agent):
+def test_update_records_each_change_and_applies_nothing_of_an_invalid_one(home, agent):
     save(agent, "tax", "Round down.", "Done.")
     agent.call(TOOL, action="update", file_name="tax", add_tags=["billing", "#Urgent"], type="bug", note="triage")
     agent.call(TOOL, action="update", file_name="tax", remove_tags=["urgent"], title="Tax rounding")
@@ -312,7 +319,7 @@ def test_an_agent_cannot_touch_a_private_projects_chat(home):
         assert [hit["project"] for hit in agent.search("zathrum")] == [str(home.path)]
 
 
-def test_a_damaged_chat_is_reported_and_never_written_over(home, agent):
+def test_a_damaged_chat_is_reported_and_never_overwritten(home, agent):
     damaged = home.write(".chronicle/chats/notes.json", '{"title": "notes", "messages": [{"role": "us')
     assert "notes_1.json" in save(agent, "notes", "new")
     assert "notes_1.json" in merge(agent, "notes", "more")
@@ -320,7 +327,7 @@ def test_a_damaged_chat_is_reported_and_never_written_over(home, agent):
     assert [each["path"] for each in home.json("sync")["problems"]] == [str(damaged)]
 
 
-def test_a_name_means_this_projects_chat_and_private_words_stay_out_of_a_shared_one(home, agent):
+def test_a_name_means_this_projects_chat_and_private_messages_stay_out_of_a_shared_one(home, agent):
     blog, secret = (home.write(f"{name}/x", "").parent for name in ("blog", "secret"))
     make_private(home, folders=[secret])
     save(agent, "log", "at home")

@@ -11,7 +11,7 @@ from support.saved import make_private, move_in, stored, texts
 TOOL = "sync_workspace_data"
 
 
-def lines(*records):
+def jsonl(*records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
@@ -22,7 +22,7 @@ def sample(name):
 def test_pasted_chats_of_every_shape_become_saved_chats(home, agent):
     chat = plain("Why is the cache cold?", "Nothing warms it.")
     markdown = "## User\nWhy is the cache cold?\n\n## Assistant\nNothing warms it.\n"
-    for number, payload in enumerate([chat, {"messages": chat}, json.dumps(chat), lines(*chat), markdown]):
+    for number, payload in enumerate([chat, {"messages": chat}, json.dumps(chat), jsonl(*chat), markdown]):
         reply = agent.call(TOOL, source_type="raw_content", payload=payload, title=f"Cold {number}", source_dir=None)
         assert f"Cold_{number}.json" in reply
         assert "2 messages" in reply
@@ -44,7 +44,7 @@ def test_pasted_tool_calls_and_reasoning_are_kept(home, agent):
     assert messages[2]["tool"]["command"] == "make zorbel"
 
 
-def test_a_claude_conversation_and_a_whole_chatgpt_export_bring_their_messages(home, agent):
+def test_a_claude_conversation_and_a_whole_chatgpt_export_are_imported_in_full(home, agent):
     assert "2 messages" in agent.call(TOOL, source_type="raw_content", payload=sample("claude/chat_session_0.json"))
     export = [
         sample("chatgpt/Tax rounding_ cents or floats_.json"),
@@ -57,7 +57,7 @@ def test_a_claude_conversation_and_a_whole_chatgpt_export_bring_their_messages(h
 
 
 def test_a_file_imported_twice_or_by_the_command_line_too_is_one_conversation(home, agent):
-    path = home.write("notes/retry.jsonl", lines(*plain("Why retry?", "The link drops.")))
+    path = home.write("notes/retry.jsonl", jsonl(*plain("Why retry?", "The link drops.")))
     assert "Imported retry.json" in agent.call(
         TOOL, source_type="local_path", payload="notes/retry.jsonl", client="work"
     )
@@ -69,7 +69,7 @@ def test_a_file_imported_twice_or_by_the_command_line_too_is_one_conversation(ho
     assert texts(agent, "retry.json", client="work") == ["Why retry?", "The link drops."]
 
 
-def test_what_is_no_chat_is_refused_with_the_reason(home, agent):
+def test_what_is_not_a_chat_is_refused_with_the_reason(home, agent):
     home.write("list.txt", "eggs\nmilk\n")
     assert "no conversation found" in agent.error(TOOL, source_type="local_path", payload="list.txt")
     assert "no conversation found" in agent.error(TOOL, source_type="raw_content", payload={"messages": []})
@@ -82,15 +82,15 @@ def test_what_is_no_chat_is_refused_with_the_reason(home, agent):
     assert not home.conversations()
 
 
-def test_a_folder_of_transcripts_is_read_whatever_wrote_them_and_follows_their_growth(home, agent):
+def test_transcripts_of_any_app_are_imported_and_updated_when_they_grow(home, agent):
     cursor = [
         {"role": each["role"], "message": {"content": [{"type": "text", "text": each["content"]}]}}
         for each in plain("Fix the quarnex", "Done.", "And the tests", "Green.")
     ]
-    home.write("logs/cursor.jsonl", lines(*cursor[:2]))
-    home.write("logs/cut.jsonl", lines(*plain("What of the velmor?", "It is fine.")) + '{"role": "us')
+    home.write("logs/cursor.jsonl", jsonl(*cursor[:2]))
+    home.write("logs/cut.jsonl", jsonl(*plain("What of the velmor?", "It is fine.")) + '{"role": "us')
     home.write("logs/readme.md", "Nothing here.")
-    shutil.move(home.claude_session("Mend the tromble", "Mended."), home.path / "logs/claude.jsonl")
+    shutil.move(home.claude_session("Fix the tromble", "Fixed."), home.path / "logs/claude.jsonl")
 
     first = agent.json(TOOL, source_type="agent_transcripts", source_dir="logs", client="team")
     assert first["total_scanned"] == 4
@@ -98,7 +98,7 @@ def test_a_folder_of_transcripts_is_read_whatever_wrote_them_and_follows_their_g
     assert "readme.md" in [each["file"] for each in first["errors"]]
     assert all(agent.search(word, client="team") for word in ("quarnex", "velmor", "tromble"))
 
-    home.write("logs/cursor.jsonl", lines(*cursor))
+    home.write("logs/cursor.jsonl", jsonl(*cursor))
     second = agent.json(TOOL, source_type="agent_transcripts", payload="logs", client="team")
     assert {"file": "cut.jsonl", "status": "skipped_exists"} in second["imported"]
     assert {"file": "cursor.jsonl", "status": "imported", "dest": "team_cursor.json"} in second["imported"]
@@ -112,7 +112,7 @@ def test_only_the_newest_transcripts_are_read(home, agent):
     assert [each["file"] for each in reply["imported"]] == ["new.json"]
 
 
-def test_a_transcript_that_1_6_2_copied_is_continued_not_doubled(home):
+def test_a_transcript_that_1_6_2_copied_is_continued_not_duplicated(home):
     move_in(home)
     earlier = sample("cursor/cursor_checkout-retry.json")["messages"]
     home.write(".cursor-transcripts/checkout-retry.json", [*earlier, *plain("It works now.")])
@@ -123,7 +123,7 @@ def test_a_transcript_that_1_6_2_copied_is_continued_not_doubled(home):
         assert texts(agent, "cursor_checkout-retry.json")[-1] == "It works now."
 
 
-def test_cursors_own_transcripts_are_found_and_not_doubled(home):
+def test_cursors_own_transcripts_are_found_and_not_duplicated(home):
     lay_out(CASES / "cursor-transcript-jsonl/home", home.path)
     before = home.conversations()
     with home.agent() as agent:
@@ -133,7 +133,7 @@ def test_cursors_own_transcripts_are_found_and_not_doubled(home):
 
 
 def test_the_source_folder_is_the_argument_then_the_setting_then_the_variable(home):
-    move_in(home)  # Its settings name a folder for cline that nobody chose.
+    move_in(home)  # Its settings contain the default folder for cline, which nobody chose.
     for name in ("argument", "setting", "variable"):
         home.write(f"{name}/{name}.json", plain(name, "ok"))
 
@@ -149,7 +149,7 @@ def test_the_source_folder_is_the_argument_then_the_setting_then_the_variable(ho
 
 
 @pytest.mark.skipif(os.name == "nt", reason="links need a privilege on Windows")
-def test_importing_never_lifts_privacy(home):
+def test_importing_never_reveals_private_history(home):
     secret = home.path / "secret"
     log = home.write("secret/log.md", "User: the plan is zathrum\nAssistant: noted\n")
     codex = home.codex_session("the key is zathrum", "noted")
