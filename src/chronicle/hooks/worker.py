@@ -4,8 +4,8 @@ import sys
 
 import msgspec
 
+from chronicle.api.capture import capture_newest, capture_session
 from chronicle.hooks.events import Event
-from chronicle.ingest.sync import capture_newest, capture_session
 from chronicle.settings import load
 
 if __name__ == "__main__":
