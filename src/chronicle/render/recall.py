@@ -20,7 +20,7 @@ _VERDICTS = {
     "still_failed": "Never seen to pass: the last run still had this error.",
     "other_error": "Never seen to pass: this error went away, but the command failed in another way.",
     "unconfirmed": "Never seen to pass: the command ran again without this error, but its outcome is unknown.",
-    "not_retried": "Never seen to pass: the failed command was not run again in that conversation.",
+    "not_retried": "Never seen to pass: the failed command was not run again.",
     "no_command": "No command showed this error, so none is known to have passed.",
 }
 _OUTCOME_VERBS: dict[Outcome, str] = {"ok": "worked", "failed": "failed", "unknown": "ran"}
