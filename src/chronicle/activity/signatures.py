@@ -23,6 +23,7 @@ _PATH = re.compile(
     )""",
     re.VERBOSE,
 )
+# Masked secrets, UUIDs, addresses, hashes, generated ids, dates, times, durations, sizes and line numbers.
 _VARYING = re.compile(
     rf"{re.escape(REDACTED)}|\b[0-9a-fA-F]{{8}}(?:-[0-9a-fA-F]{{4}}){{3}}-[0-9a-fA-F]{{12}}\b|\b0x[0-9a-fA-F]+"
     r"|\b(?=[a-f]*\d)[0-9a-f]{7,}\b|\b[a-z]{2,5}[_-](?=[A-Za-z]*\d)[A-Za-z0-9]{6,}\b"
@@ -30,7 +31,7 @@ _VARYING = re.compile(
     r"|\b\d[\d-]*T[\d:.,]+Z?|\b\d[\d.]* ?(?:[mnµ]?s|[kKMG]i?B)\b|\blocalhost\b|\bline \d+"
 )
 _MISSING_PROGRAM = re.compile(r"command not found: (\S+)")  # zsh reverses the order that other shells use.
-_CODE_LABEL = re.compile(r"status|code|errno|error|http|signal")
+_CODE_LABEL = re.compile(r"status|code|errno|error|http|signal")  # A number after one of these is an error code.
 _COMPARISON = re.compile(r"\b(?:assert|[Ee]xpected)\b")
 _CLAUSE_BREAK = re.compile(r"[.;:,!?] | [-(\[{]| at ")
 _EXCEPTION = re.compile(r"\b\w*(?:Error|Exception)\b(?=:| \[|$)|(?<=\w\.)[A-Z][a-z]+[A-Z]\w*(?=: )")
@@ -42,18 +43,8 @@ _BOILERPLATE = re.compile(
     r"|\d+ (?:failed|errors?)\b|exit(?:ed with)? (?:status|code)|(?:BUILD|Build) [Ff][Aa]"
     r"|^npm \S+ (?:path|command|code)"
 )
-_GENERIC_WORDS = STOP_WORDS | {
-    "e",
-    "error",
-    "err",
-    "exception",
-    "fail",
-    "failed",
-    "failure",
-    "failures",
-    "fatal",
-    "npm",
-}
+_FAILURE_WORDS = {"e", "error", "err", "exception", "fail", "failed", "failure", "failures", "fatal", "npm"}
+_GENERIC_WORDS = STOP_WORDS | _FAILURE_WORDS
 
 
 class _NormalizedLine(Struct, frozen=True):

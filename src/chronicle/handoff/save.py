@@ -37,9 +37,7 @@ def write_receipt(archive: Archive, draft: Receipt, project: str, client: str) -
     """Complete the draft with its worktree, time, watches and id, and write it to a new file."""
     settings = archive.settings
     if len(draft.receipt_id) > _MAX_ID_CHARS:
-        raise UsageError(
-            f"`receipt_id` is longer than the limit of {_MAX_ID_CHARS} characters. Shorten it, or omit it."
-        )
+        raise UsageError(f"`receipt_id` is over the limit of {_MAX_ID_CHARS} characters. Shorten it, or omit it.")
     folder, worktree = client_folder(settings, client), ReceiptLog(archive).worktree(project)
     watched, outside = staleness.watch(draft.stale_if, real_path(worktree.path), real_path(worktree.root))
     with chats_lock(settings):
@@ -57,9 +55,8 @@ def write_receipt(archive: Archive, draft: Receipt, project: str, client: str) -
         for pattern in outside[:_MAX_LISTED]
     ]
     if draft.supersedes and not superseded:
-        warnings.append(
-            f"The receipt supersedes nothing: this project has no receipt {shorten(draft.supersedes, 100)!r}."
-        )
+        name = shorten(draft.supersedes, 100)
+        warnings.append(f"The receipt supersedes nothing: this project has no receipt {name!r}.")
     return SavedReceipt(receipt, path, [*warnings, *_warnings_about(receipt)])
 
 
@@ -84,7 +81,7 @@ def _choose_id_and_path(archive: Archive, log: ReceiptLog, draft: Receipt, folde
 
 
 def _encode(archive: Archive, receipt: Receipt) -> bytes:
-    # Mask before shortening, because half a secret is no longer recognized as one.
+    # Mask before shortening, because half a secret is not recognized as one.
     title = f"Handoff receipt: {shorten(archive.mask(receipt.promise or receipt.receipt_id), 80)}"
     message = {"role": "assistant", "text": receipt.text(), "timestamp": receipt.timestamp}
     stored = msgspec.to_builtins(receipt) | {"title": title, "messages": [message]}
