@@ -3,7 +3,7 @@
 import pytest
 
 from chronicle import settings
-from chronicle.api import ingest, maintenance, saved
+from chronicle.api import agent_imports, ingest, maintenance, saved
 from chronicle.api.context import Context, Viewer
 from chronicle.archive import deleting
 from chronicle.archive.database import connect
@@ -46,11 +46,11 @@ WRITERS = {
     "sync": (lambda ctx, file: ingest.sync(ctx), True, False),
     "hook": (lambda ctx, file: capture_newest(ctx.settings), True, False),
     "push": (push, True, False),
-    "transcripts": (lambda ctx, file: ingest.import_transcripts_for_agent(ctx, file.parent, "default", 9), True, False),
+    "transcripts": (lambda ctx, file: agent_imports.import_transcripts(ctx, file.parent, "default", 9), True, False),
     "compress": (lambda ctx, file: saved.compress(ctx, "default", days=0), True, False),
     "save": (lambda ctx, file: saved.save(ctx, "notes", MESSAGES, "default"), True, True),
     "merge": (lambda ctx, file: saved.merge(ctx, "notes", plain("And then?"), "default"), True, True),
-    "agent-import": (lambda ctx, file: ingest.import_path_for_agent(ctx, file, "", "default"), True, True),
+    "agent-import": (lambda ctx, file: agent_imports.import_path(ctx, file, "", "default"), True, True),
     "import": (lambda ctx, file: ingest.import_paths(ctx, [file]), False, True),
     "restore": (restore, False, True),
 }

@@ -8,6 +8,13 @@ import pytest
 from support.transcripts import Run
 
 
+def modules_loaded_by(*command):
+    script = "import atexit, sys, json; atexit.register(lambda: print(json.dumps(list(sys.modules))));"
+    script += "from chronicle.cli.main import main; main()"
+    done = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, input=b"{}", check=True)
+    return set(json.loads(done.stdout.splitlines()[-1]))
+
+
 def sync_counts(home):
     report = home.json("sync")
     return report["added"], report["updated"], report["unchanged"], report["problems"]
@@ -85,10 +92,14 @@ def test_an_empty_archive_says_where_chronicle_looked(home):
 
 
 @pytest.mark.process
+def test_a_sync_with_nothing_to_do_does_not_load_the_pipeline(home):
+    home.claude_session("hello", "hi")
+    assert "chronicle.ingest.pipeline" in modules_loaded_by("sync")
+    assert not {"chronicle.ingest.pipeline", "chronicle.saved", "multiprocessing"} & modules_loaded_by("sync")
+
+
+@pytest.mark.process
 def test_light_commands_load_nothing_heavy(home):
     home.claude_session("hello", "hi")
-    script = "import atexit, sys, json; atexit.register(lambda: print(json.dumps(list(sys.modules))));"
-    script += "from chronicle.cli.main import main; main()"
     for command in (["--version"], ["sync"], ["search", "hello"], ["hook"]):
-        done = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, input=b"{}", check=True)
-        assert not {"mcp", "pydantic", "numpy", "rich", "starlette"} & set(json.loads(done.stdout.splitlines()[-1]))
+        assert not {"mcp", "pydantic", "numpy", "rich", "starlette"} & modules_loaded_by(*command)

@@ -1,47 +1,38 @@
-"""Getting history into the archive: syncing the installed apps, importing files, and the demo."""
+"""Getting history into the archive: syncing the installed apps, importing files, and the demo.
 
-import tempfile
+A sync with nothing to do must start quickly, so the other functions import what they need when they are called.
+"""
+
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from chronicle.api.context import Context
-from chronicle.errors import ChronicleError, UnreadableError, UsageError
-from chronicle.ingest import discover, imports
+from chronicle.errors import ChronicleError, UnreadableError
+from chronicle.ingest import discover
 from chronicle.ingest import sync as syncing
 from chronicle.ingest.report import IngestReport
 from chronicle.model import Problem
-from chronicle.saved import imports as agent_imports
-from chronicle.saved import split as splitting
-from chronicle.saved import transcripts
-from chronicle.saved.imports import AgentImport
-from chronicle.saved.privacy import is_hidden_path
 from chronicle.search.embeddings.config import embeddings_enabled
 from chronicle.settings import Options, Settings
 from chronicle.sources.kit.source import SourceItem
-from chronicle.sources.saved import config
 
 if TYPE_CHECKING:
     from chronicle.maintenance.restore import Restored
 
 __all__ = [
-    "AgentImport",
     "ImportResult",
     "IngestReport",
     "SplitResult",
-    "TranscriptsImport",
     "count_histories",
     "demo_settings",
     "export_source",
-    "import_content_for_agent",
-    "import_path_for_agent",
     "import_paths",
-    "import_transcripts_for_agent",
     "split",
     "sync",
 ]
@@ -51,12 +42,6 @@ class ImportResult(Struct, frozen=True):
     report: IngestReport  # It includes the backups' conversations.
     backups: list["Restored"]
     dry_run: bool
-
-
-class TranscriptsImport(Struct, frozen=True):
-    imported: list[tuple[str, AgentImport]]  # With each file's name.
-    problems: list[Problem]
-    file_count: int
 
 
 class SplitResult(Struct, frozen=True):
@@ -83,6 +68,7 @@ def sync(ctx: Context, *, embed: bool = True) -> IngestReport:
 
 def import_paths(ctx: Context, paths: Sequence[Path], *, dry_run: bool = False) -> ImportResult:
     """Import files, folders and zips for the user. A backup is restored, with its deletions and settings."""
+    from chronicle.ingest import imports
     from chronicle.maintenance.backup import can_unpack
     from chronicle.maintenance.restore import restore
 
@@ -100,41 +86,10 @@ def import_paths(ctx: Context, paths: Sequence[Path], *, dry_run: bool = False) 
     return ImportResult(report, restored, dry_run)
 
 
-def import_content_for_agent(ctx: Context, content: Any, title: str, client: str) -> AgentImport:
-    """Import a chat that an agent sends as JSON or Markdown."""
-    return agent_imports.import_content(ctx.settings, ctx.viewer, content, title, client)
-
-
-def import_path_for_agent(ctx: Context, path: Path, title: str, client: str) -> AgentImport:
-    """Import a file, folder or zip, leaving out what is private or excluded."""
-    return agent_imports.import_path(ctx.settings, ctx.viewer, path, title, client)
-
-
-def import_transcripts_for_agent(
-    ctx: Context, folder: Path | None, client: str, limit: int, *, from_cursor: bool = False
-) -> TranscriptsImport:
-    """Import the newest transcripts in a folder. Without one, use the folder that is configured for the client."""
-    settings = ctx.settings
-    if from_cursor:
-        client, folder = "cursor", folder or transcripts.cursor_transcripts_folder(settings)
-    folder = (folder or transcripts.transcripts_folder(settings, client)).absolute()
-    if is_hidden_path(settings, ctx.viewer, folder):
-        raise UsageError(f"{folder} is private, so an agent can't import it. The user can, with `chronicle import`.")
-    paths = transcripts.list_transcripts(folder, client)[:limit]
-    imported, problems = [], list(config.load(settings.base).problems)
-    for path in paths:
-        try:
-            result = agent_imports.import_transcript(settings, ctx.viewer, path, client)
-        except UnreadableError as error:
-            problems.append(Problem(path.name, str(error).removeprefix(f"{path}: ")))
-        else:
-            imported.append((path.name, result))
-            problems += [Problem(path.name, problem.reason) for problem in result.report.problems[:1]]
-    return TranscriptsImport(imported, problems, len(paths))
-
-
 def split(ctx: Context, export: Path, folder: Path | None = None) -> SplitResult:
     """Write each conversation of an export to a file of its own, by default among the saved chats."""
+    from chronicle.saved import split as splitting
+
     result = SplitResult(folder.expanduser() if folder else ctx.settings.chats_folder, Counter(), [])
     with ctx.progress("Splitting") as progress:
         for file in splitting.split(export.expanduser(), result.folder):
@@ -159,6 +114,7 @@ def count_histories(ctx: Context) -> list[tuple[str, int]]:
 
 def export_source(ctx: Context, path: Path) -> str:
     """Return the source of the first conversation at the path. Raises ChronicleError, with the reason, if none is."""
+    from chronicle.ingest import imports
     from chronicle.maintenance.backup import can_unpack
 
     if can_unpack(path):
@@ -175,7 +131,10 @@ def export_source(ctx: Context, path: Path) -> str:
 @contextmanager
 def demo_settings() -> Iterator[Settings]:
     """Create a temporary archive of the sample history, and yield the settings that select it."""
+    import tempfile
+
     from chronicle import demo
+    from chronicle.ingest import imports
 
     with tempfile.TemporaryDirectory(prefix="chronicle-demo-", ignore_cleanup_errors=True) as folder:
         settings = Settings(Path(folder), Options(host="laptop"), demo=True)

@@ -6,7 +6,8 @@ from chronicle.render.text import escape_history, pluralize
 from chronicle.text.masking import mask
 
 if TYPE_CHECKING:
-    from chronicle.api.ingest import AgentImport, ImportResult, IngestReport, SplitResult, TranscriptsImport
+    from chronicle.api.agent_imports import AgentImport, TranscriptsImport
+    from chronicle.api.ingest import ImportResult, IngestReport, SplitResult
     from chronicle.maintenance.restore import Restored
 
 # For replies to agents.

@@ -24,23 +24,23 @@ class Arguments(Struct, kw_only=True):
 
 
 def run(call: Call, args: Arguments) -> str:
-    from chronicle.api import ingest
+    from chronicle.api import agent_imports
     from chronicle.render.ingest import agent_import_text, transcripts_json
 
     match args.source_type:
         case "raw_content":
             if not args.payload:
                 raise missing_argument("payload", "raw_content", "a list of messages, an export's JSON, or Markdown")
-            return agent_import_text(ingest.import_content_for_agent(call, args.payload, args.title, args.client))
+            return agent_import_text(agent_imports.import_content(call, args.payload, args.title, args.client))
         case "local_path":
             path = _parse_path(call, args.payload or args.source_dir)
             if path is None:
                 raise missing_argument("payload", "local_path", "the path of a file, folder or zip")
-            return agent_import_text(ingest.import_path_for_agent(call, path, args.title, args.client))
+            return agent_import_text(agent_imports.import_path(call, path, args.title, args.client))
         case _:
             folder = _parse_path(call, args.source_dir or args.payload)
             from_cursor = args.source_type == "cursor_agent_transcripts"
-            result = ingest.import_transcripts_for_agent(call, folder, args.client, args.limit, from_cursor=from_cursor)
+            result = agent_imports.import_transcripts(call, folder, args.client, args.limit, from_cursor=from_cursor)
             return bounded_json(transcripts_json(result))
 
 
