@@ -19,7 +19,7 @@ from chronicle.saved.privacy import visible_files
 from chronicle.settings import Settings
 from chronicle.sources.saved import config
 from chronicle.sources.saved.layout import chat_files, stem_of
-from chronicle.text.encoding import decode, fingerprint
+from chronicle.text.encoding import decode_transcript, fingerprint
 
 EXPORT_MARK = "<!-- chronicle "  # Near the top of each Markdown export, followed by the conversation's id.
 
@@ -102,4 +102,4 @@ def _load_watch_state(settings: Settings) -> _WatchState:
 
 
 def _is_export_of(path: Path, conversation_id: str) -> bool:
-    return f"{EXPORT_MARK}{conversation_id} -->" in decode(path.read_bytes()).splitlines()[:3]
+    return f"{EXPORT_MARK}{conversation_id} -->" in decode_transcript(path.read_bytes()).splitlines()[:3]
