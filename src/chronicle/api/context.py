@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from chronicle.archive.filters import NO_FILTERS, Filters, parse_filters
-from chronicle.archive.naming import current_session
 from chronicle.archive.privacy import Viewer
-from chronicle.archive.reading import Archive, open_archive
 from chronicle.errors import UnwritableError
 from chronicle.files import LockBusyError
 from chronicle.ingest.report import Progress
 from chronicle.settings import Settings
+
+if TYPE_CHECKING:
+    from chronicle.archive.reading import Archive
 
 __all__ = ["NO_FILTERS", "Context", "Filters", "Freshness", "Progress", "Viewer", "blocking_sync", "parse_filters"]
 
@@ -39,7 +40,7 @@ class Context(Struct):
     on_note: Callable[[str], None] | None = None  # For a front end that shows each note at once.
     notes: list[str] = []  # What the user should know besides the result, such as "still indexing".
     _synced: bool = False
-    _archive: Archive | None = None
+    _archive: "Archive | None" = None
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -54,11 +55,15 @@ class Context(Struct):
             self.sync_policy(self, freshness)
 
     @contextmanager
-    def archive(self, freshness: Freshness = "recent") -> Iterator[Archive]:
+    def archive(self, freshness: Freshness = "recent") -> Iterator["Archive"]:
         """Sync, then open the archive as the viewer may see it. Front ends use `snapshot` instead."""
         if self._archive:
             yield self._archive
             return
+        # Imported here, so that a sync that finds no change doesn't load the tokenizer and decompressor.
+        from chronicle.archive.naming import current_session
+        from chronicle.archive.reading import open_archive
+
         self.sync(freshness)
         with open_archive(self.settings, self.viewer) as archive:
             archive.viewer = replace(self.viewer, session=current_session(archive))

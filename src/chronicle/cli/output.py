@@ -9,7 +9,6 @@ import click
 
 from chronicle.model import Problem
 from chronicle.text.encoding import strip_control_chars
-from chronicle.text.masking import mask
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -37,6 +36,8 @@ def print_json(value: object) -> None:
 
 def print_problems(problems: Iterable[Problem]) -> None:
     for problem in problems:
+        from chronicle.text.masking import mask  # Most commands have no problem to print.
+
         print_note(f"{problem.path}: {mask(problem.reason)}")
 
 
