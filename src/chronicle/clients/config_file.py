@@ -1,16 +1,15 @@
 """Edit another program's JSON or TOML settings file without disturbing anything else in it."""
 
-import codecs
 import os
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 from chronicle.clients import jsonc, record, toml
+from chronicle.clients.file_text import FileText
 from chronicle.clients.jsonc import Keys
 from chronicle.errors import ChronicleError
-
-_WIDE_CODECS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+from chronicle.text.encoding import decode
 
 
 class ConfigError(ChronicleError):
@@ -25,8 +24,8 @@ class ConfigFile:
         self._syntax = toml if is_toml(path) else jsonc
         try:
             content = path.read_bytes() if path.exists() else None
-            self._codec = _WIDE_CODECS.get((content or b"")[:2], "utf-8")
-            self._text = self._original = (content or b"").decode(self._codec, "surrogateescape")
+            self._original = FileText(content or b"")
+            self._text = self._original.text
             self._data = self._syntax.loads(self._text)
         except OSError as error:
             raise ConfigError(f"Can't read {path}: {error.strerror}.") from error
@@ -39,7 +38,7 @@ class ConfigFile:
 
     @property
     def changed(self) -> bool:
-        return self._text != self._original
+        return self._text != self._original.text
 
     def get(self, *keys: str | int) -> Any:
         """Return the value at a path of keys, or None if any of the keys is missing."""
@@ -88,7 +87,7 @@ class ConfigFile:
         elif self._edited.created and not self._text:
             record.delete_file(self.path)
         else:
-            content = self._text.encode(self._codec, "surrogateescape")
+            content = self._original.encode(self._text)
             record.write_file(self.path, content, self._edited if has_chronicle else None)
 
     def _apply(self, text: str, expected: Any) -> None:
@@ -128,7 +127,7 @@ def is_toml(path: Path) -> bool:
 def may_mention_chronicle(path: Path) -> bool:
     """Whether the file has the word "chronicle" in it, or exists and can't be read. It need not parse."""
     try:
-        return b"chronicle" in path.read_bytes().replace(b"\0", b"").lower()  # In UTF-16 too.
+        return "chronicle" in decode(path.read_bytes()).lower()
     except OSError:
         return os.path.exists(path)
 

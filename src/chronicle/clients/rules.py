@@ -4,7 +4,7 @@ import logging
 import os
 from pathlib import Path
 
-from chronicle.text.encoding import decode, detect
+from chronicle.clients.file_text import FileText
 
 RULE_FILES = (
     ".cursorrules",
@@ -36,7 +36,7 @@ def add_rules_if_asked(project: Path) -> None:
         path = project / name
         try:
             _add_rule(path / "chronicle.md" if path.is_dir() else path, project)  # .clinerules may be a folder.
-        except (OSError, RuntimeError) as error:
+        except (OSError, RuntimeError, UnicodeError) as error:
             _log.warning("Can't add the auto-save rule to %s: %s", path, error)
 
 
@@ -44,15 +44,13 @@ def _add_rule(path: Path, project: Path) -> None:
     """Append the rule in the file's own encoding and line endings. A symlink that leaves the project is skipped."""
     if not path.resolve().is_relative_to(project):
         return
-    data = path.read_bytes() if path.exists() else b""
-    text = decode(data)
+    content = path.read_bytes() if path.exists() else b""
+    original = FileText(content)
+    text = original.text
     if "register_auto_save" in text:
         return
     gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
     addition = (gap + _RULE).replace("\n", "\r\n" if "\r\n" in text else "\n")
-    codec = detect(data[:4])[0].removesuffix("-sig")
-    if codec in ("utf-16", "utf-32"):
-        codec += "-le" if data.startswith(b"\xff") else "-be"
     path.parent.mkdir(exist_ok=True)
     with path.open("ab") as file:
-        file.write(addition.encode(codec))
+        file.write(original.encode(text + addition)[len(content) :])

@@ -52,6 +52,8 @@ def test_every_client_gets_its_own_shape_and_removal_leaves_no_trace(home, chron
         b'\xef\xbb\xbf{"mcpServers": { }, "hooks": {"SessionStart": [], "SessionEnd": [{"hooks": []}]}}\n',
         b'// caf\xe9\n{"mcpServers": null}',
         '\ufeff{"theme": "dark"}\r\n'.encode("utf-16-le"),
+        '\ufeff{"theme": "dark"}\r\n'.encode("utf-16-be"),
+        "{}".encode("utf-16"),
     ],
 )
 def test_add_then_remove_restores_the_file_byte_for_byte(home, chronicle, content):
@@ -60,6 +62,13 @@ def test_add_then_remove_restores_the_file_byte_for_byte(home, chronicle, conten
     assert file.read_bytes().replace(b"\0", b"").count(b" hook") == 3
     chronicle("remove", "gemini")
     assert file.read_bytes() == content
+
+
+@pytest.mark.parametrize("content", [b"{}", b"// caf\xe9\n{}", "// Привет\n{}".encode()])
+def test_what_is_added_is_utf8_even_beside_a_stray_byte(home, chronicle, content):
+    file = home.write(".cursor/mcp.json", content)
+    chronicle("add", "cursor", env={"CHRONICLE_BASE_DIR": "~/Zoë の記録"})
+    assert "Zoë の記録".encode() in file.read_bytes()
 
 
 def test_what_the_user_added_later_survives_removal(home, chronicle):

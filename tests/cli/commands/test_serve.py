@@ -2,11 +2,12 @@ import json
 
 import pytest
 
-from chronicle.clients.rules import RULE_FILES
+from chronicle.clients.rules import RULE_FILES, add_rules_if_asked
 
 RULES_ON = {"CHRONICLE_AUTO_CONFIGURE_RULES": "1"}
 
 
+@pytest.mark.process
 def test_rule_files_are_written_only_when_asked_and_never_at_home(home, chronicle):
     project = home.write("shop/x", "").parent
     chronicle("serve", cwd=project, env={"CHRONICLE_AUTO_CONFIGURE_RULES": "true"})
@@ -14,6 +15,7 @@ def test_rule_files_are_written_only_when_asked_and_never_at_home(home, chronicl
     assert not any((folder / name).exists() for name in RULE_FILES for folder in (project, home.path))
 
 
+@pytest.mark.process
 def test_the_rule_is_added_once_after_what_each_file_has(home, chronicle):
     own = {
         ".cursorrules": b"Use tabs.",
@@ -31,6 +33,24 @@ def test_the_rule_is_added_once_after_what_each_file_has(home, chronicle):
         assert path.read_text("utf-16" if name == ".windsurfrules" else "utf-8").count("register_auto_save") == 1
     assert all((project / name).read_bytes().startswith(content) for name, content in own.items())
     assert (project / ".coderules").read_bytes() == own[".coderules"]
+
+
+@pytest.mark.parametrize(
+    ("content", "codec"),
+    [
+        ("日本語で答えてください。".encode("utf-16"), "utf-16"),
+        ("\ufeff日本語で答えてください。".encode("utf-16-be"), "utf-16"),
+        ("Use tabs.".encode("utf-16-le"), "utf-16-le"),
+        ("Café rules.".encode("utf-8-sig"), "utf-8-sig"),
+        ("日本語で答えてください。".encode("cp932"), "cp932"),
+    ],
+)
+def test_the_rule_is_written_in_the_encoding_of_the_file(home, monkeypatch, content, codec):
+    monkeypatch.setenv("CHRONICLE_AUTO_CONFIGURE_RULES", "1")
+    file = home.write("shop/.cursorrules", content)
+    add_rules_if_asked(file.parent)
+    assert file.read_bytes().startswith(content)
+    assert file.read_bytes().decode(codec).startswith(f"{content.decode(codec)}\n\n# Chronicle\n")
 
 
 @pytest.mark.process
