@@ -74,7 +74,7 @@ def queries() -> Target:
     from chronicle.api.ingest import demo_settings
     from chronicle.api.search import search
     from chronicle.errors import UsageError
-    from chronicle.text.periods import period
+    from chronicle.text.periods import parse_period
 
     tempfile.tempdir = str(Path.cwd())  # libFuzzer exits without cleaning up, but `fuzz_all` deletes this folder.
     stack = ExitStack()
@@ -87,7 +87,7 @@ def queries() -> Target:
         with suppress(UsageError):
             search(ctx, text, limit=2)
         with suppress(UsageError):
-            period(text)
+            parse_period(text)
 
     return check
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from chronicle.paths import canonical, is_under, last_name
+from chronicle.paths import basename, canonical, is_under
 
 Role = Literal["user", "assistant", "tool"]
 Kind = Literal["text", "tool_call", "tool_result", "thinking", "summary"]
@@ -124,7 +124,7 @@ class Folder(Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        return last_name(self.project)
+        return basename(self.project)
 
     def is_under(self, folder: str) -> bool:
         """Whether it, or the repository that it is a worktree of, is inside that canonical folder."""
@@ -152,7 +152,7 @@ class ConversationInfo(Struct, frozen=True):
     size: int  # In characters, with tool output.
     origin: str  # The file that it was read from.
     stored_at: float
-    digest: str  # Changes whenever anything in it does.
+    content_hash: str  # Changes whenever anything in it does.
     summary: str
     annotations: Annotations
 

@@ -31,7 +31,7 @@ def is_under(path: str, folder: str) -> bool:
     return bool(path and folder) and (path == folder or path.startswith(folder.rstrip("/") + "/"))
 
 
-def last_name(path: str) -> str:
+def basename(path: str) -> str:
     return path.rstrip("/").rpartition("/")[2]
 
 

@@ -55,7 +55,7 @@ def test_message_numbers_are_stable_under_appends_across_blocks(home):
 
 
 def test_the_index_forgets_exactly_what_an_update_replaced(home, chronicle):
-    steps = ["getUserById fails on café 認証", Run("make C++", "Error: brindle_wick", failed=True), "Mended."]
+    steps = ["getUserById fails on café 認証", Run("make C++", "Error: brindle_wick", failed=True), "Fixed."]
     for more in range(3):
         home.claude_session(*steps, *["again"] * more, session=SESSION, title=f"Title{more}")
         chronicle("sync")
@@ -84,7 +84,7 @@ def test_a_new_parser_version_replaces_the_old_parse(home, chronicle):
     [chat] = home.conversations()
     with connect(settings.load()) as db:
         stored = load(db, chat["id"])
-        stored.conversation.messages.append(Message("user", "injected noise that an old reader kept"))
+        stored.conversation.messages.append(Message("user", "injected noise that an old parser kept"))
         overwrite(db, stored, stored.conversation, {})
         db.execute("UPDATE conversations SET reader_version = 0")
         db.execute("UPDATE units SET stamp = 'old'")
@@ -143,9 +143,9 @@ def test_an_older_snapshot_changes_nothing():
 
 
 @given(st.lists(st.lists(st.sampled_from(["yes", "no", "ok", "ship it", "why?"]), min_size=1, max_size=8), max_size=5))
-def test_no_series_of_rewrites_loses_a_message_or_changes_on_a_second_sync(readings):
+def test_no_series_of_rewrites_loses_a_message_or_changes_on_a_second_sync(versions):
     kept = parsed("start")
-    for said in readings:
+    for said in versions:
         before = {message.text for message in kept.messages}
         kept = merged(kept, parsed(*said), True, False)[0]
         assert before | set(said) == {message.text for message in kept.messages}

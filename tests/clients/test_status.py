@@ -27,12 +27,12 @@ def test_an_entry_that_add_wrote_really_starts(home, chronicle):
         ("opencode", "works", False),
         ("kiro", "absent", False),
     ]
-    assert statuses[2].mend == "Run `chronicle add kiro`."
+    assert statuses[2].remedy == "Run `chronicle add kiro`."
 
 
 def test_an_entry_whose_program_is_gone_says_how_to_fix_it(home):
     status = status_of(home, {"command": str(home.path / "gone/chronicle"), "args": ["serve"]})
-    assert (status.state, status.mend) == ("broken", "Run `chronicle add cursor`.")
+    assert (status.state, status.remedy) == ("broken", "Run `chronicle add cursor`.")
     assert "can't be run" in status.detail
 
 

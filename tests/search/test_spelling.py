@@ -3,8 +3,8 @@ from support.transcripts import Run
 
 def test_a_word_one_edit_away_is_found(home, agent):
     home.claude_session("why does the kubernetes pod restart?", "Its probe is too strict.")
-    for slip in ("kuberntes", "kubernnetes", "kubernwtes", "kubrenetes", "jubernetes", "Kuberntes"):
-        assert ["kubernetes pod" in hit["snippet"] for hit in agent.search(slip)] == [True], slip
+    for typo in ("kuberntes", "kubernnetes", "kubernwtes", "kubrenetes", "jubernetes", "Kuberntes"):
+        assert ["kubernetes pod" in hit["snippet"] for hit in agent.search(typo)] == [True], typo
 
 
 def test_the_agent_is_told_which_word_was_searched_for(home, agent):
@@ -55,6 +55,6 @@ def test_private_and_masked_words_are_never_suggested(home):
     home.codex_session("the quenmarrow merger", Run("ls", "vexnorbel"), "About tarnwick.")
     home.claude_session("DB_PASSWORD=plimquorat", Run("env", "API_SECRET=wazzomireq"), "About tarnwack.")
     with home.agent() as agent:
-        for slip in ("quenmarow", "vexnorbal", "plimquorit", "wazzomirek"):
-            assert agent.call("search_history", query=slip) == f"No conversation matches.\nFound nowhere: {slip}."
+        for typo in ("quenmarow", "vexnorbal", "plimquorit", "wazzomirek"):
+            assert agent.call("search_history", query=typo) == f"No conversation matches.\nFound nowhere: {typo}."
         assert "searched for tarnwack" in agent.call("search_history", query="tarnwick")

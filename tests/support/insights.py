@@ -6,7 +6,7 @@ from chronicle import settings
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
 from chronicle.ingest.imports import import_conversations
-from chronicle.insights.summary import accounts
+from chronicle.insights.summary import summarize
 from chronicle.model import Conversation, Message
 
 START = 1_774_000_000
@@ -38,4 +38,4 @@ def archive_of(*conversations, folder="/home/dev/shop"):
 
 def summary_of(*steps):
     with archive_of(steps) as archive:
-        return accounts(archive, archive.conversations())[0]
+        return summarize(archive, archive.conversations())[0]

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chronicle.errors import UsageError
-from chronicle.text.periods import named_periods, period
+from chronicle.text.periods import find_periods, parse_period
 
 
 def at(written):
@@ -45,13 +45,13 @@ SPELLINGS = [(text, start, end) for (start, end), texts in SPANS.items() for tex
 
 @pytest.mark.parametrize(("text", "start", "end"), SPELLINGS)
 def test_an_option_takes_any_usual_spelling(text, start, end):
-    assert period(text, now()) == (at(start), at(end))
+    assert parse_period(text, now()) == (at(start), at(end))
 
 
 @pytest.mark.parametrize(("text", "start", "end"), SPELLINGS)
 def test_a_query_takes_the_same_spellings(text, start, end):
     query = f"what broke in {text}?"
-    [named] = named_periods(query, now())
+    [named] = find_periods(query, now())
     assert query[slice(*named.span)] == text.removeprefix("the ")
     assert named.days_off(at(start)) == named.days_off(at(end) - 1) == 0
     assert named.days_off(at(start) - 2 * 86400) == named.days_off(at(end) + 2 * 86400) == 2
@@ -67,7 +67,7 @@ def test_a_query_takes_the_same_spellings(text, start, end):
     ],
 )
 def test_an_option_with_no_year_is_the_latest_that_has_begun(text, day):
-    assert period(text, now())[0] == at(day)
+    assert parse_period(text, now())[0] == at(day)
 
 
 @pytest.mark.parametrize(
@@ -94,19 +94,19 @@ def test_an_option_with_no_year_is_the_latest_that_has_begun(text, day):
     ],
 )
 def test_ages_and_clock_times_are_instants(text, instant):
-    assert period(text, now()) == (at(instant), at(instant))
+    assert parse_period(text, now()) == (at(instant), at(instant))
 
 
 @pytest.mark.parametrize("text", ["2026-13-45", "2026-02-30", "2026-13", "2026-W60", "soon", "", "7", "9999y", "25:00"])
 def test_a_bad_date_is_refused_with_examples(text):
     with pytest.raises(UsageError, match=f"'{text}'.*2026-03-20.*7d"):
-        period(text, now())
+        parse_period(text, now())
 
 
 @pytest.mark.parametrize(("text", "choices"), [("01/02/2024", "2024-01-02 or 2024-02-01"), ("3m", "3min or 3mo")])
 def test_an_ambiguous_date_is_refused_with_both_meanings(text, choices):
     with pytest.raises(UsageError, match=f"'{text}'.*{choices}"):
-        period(text, now())
+        parse_period(text, now())
 
 
 @pytest.mark.skipif(not hasattr(time, "tzset"), reason="the time zone can't be changed here")
@@ -114,7 +114,7 @@ def test_a_day_is_local_even_when_the_clocks_change(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
         time.tzset()
-        start, end = period("2026-03-29")
+        start, end = parse_period("2026-03-29")
     time.tzset()
     assert datetime.fromtimestamp(start, UTC) == datetime(2026, 3, 28, 23, tzinfo=UTC)
     assert end - start == 23 * 3600
@@ -123,23 +123,23 @@ def test_a_day_is_local_even_when_the_clocks_change(monkeypatch):
 @pytest.mark.parametrize("query", ["the talk on May 8th", "on 8 may", "in May", "5月8日の障害", "from April to June"])
 @pytest.mark.parametrize("year", [2019, 2023, 2026])
 def test_a_date_with_no_year_matches_in_any_year(query, year):
-    [named] = named_periods(query, now())
+    [named] = find_periods(query, now())
     assert named.days_off(at(f"{year}-05-08 12:00")) == 0
     assert named.days_off(at(f"{year}-11-08 12:00")) > 100
 
 
 def test_distance_crosses_the_new_year():
-    [named] = named_periods("on December 31", now())
+    [named] = find_periods("on December 31", now())
     assert named.days_off(at("2024-01-03")) == 2
 
 
 def test_an_ambiguous_date_in_a_query_means_either_day():
-    [named] = named_periods("the outage of 01/02/2024", now())
+    [named] = find_periods("the outage of 01/02/2024", now())
     assert named.days_off(at("2024-01-02 12:00")) == named.days_off(at("2024-02-01 12:00")) == 0
 
 
 def test_a_range_covers_the_days_between_its_ends():
-    [named] = named_periods("between August 11 and August 15, 2023", now())
+    [named] = find_periods("between August 11 and August 15, 2023", now())
     assert named.days_off(at("2023-08-13")) == 0
     assert named.days_off(at("2024-08-13")) > 300
 
@@ -154,16 +154,16 @@ def test_a_range_covers_the_days_between_its_ends():
     ],
 )
 def test_what_only_looks_like_a_date_is_left_alone(query):
-    assert named_periods(query, now()) == []
+    assert find_periods(query, now()) == []
 
 
 def test_a_pasted_log_names_only_a_few_dates():
-    assert 0 < len(named_periods("2026-03-20T10:00:00Z retry failed\n" * 3000, now())) <= 12
+    assert 0 < len(find_periods("2026-03-20T10:00:00Z retry failed\n" * 3000, now())) <= 12
 
 
 def test_a_date_is_found_on_either_side_of_a_long_paste():
     query = "Yesterday I got\n" + "  at render (app.js:10:4)\n" * 4000 + "as on 8 May 2023"
-    assert [query[slice(*named.span)] for named in named_periods(query, now())] == ["Yesterday", "8 May 2023"]
+    assert [query[slice(*named.span)] for named in find_periods(query, now())] == ["Yesterday", "8 May 2023"]
 
 
 PIECES = [
@@ -175,9 +175,9 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=6), st.sampled_from(["", " "]))
 def test_no_text_causes_a_crash(pieces, gap):
     text = gap.join(pieces)
-    assert all(named.days_off(now()) >= 0 for named in named_periods(text, now()))
+    assert all(named.days_off(now()) >= 0 for named in find_periods(text, now()))
     try:
-        start, end = period(text, now())
+        start, end = parse_period(text, now())
     except UsageError:
         return
     assert start <= end

@@ -11,9 +11,9 @@ pytestmark = pytest.mark.process(commands=["web"])
 
 @pytest.fixture(scope="module")
 def server(shared_home):
-    talk = [f"Message {number} of the marathon." for number in range(1, 10_001)]
-    talk[7000] += " The zeppelin has landed."
-    shared_home.claude_session(*talk[:9000], Pause(90), *talk[9000:], title="Marathon")
+    dialogue = [f"Message {number} of the marathon." for number in range(1, 10_001)]
+    dialogue[7000] += " The zeppelin has landed."
+    shared_home.claude_session(*dialogue[:9000], Pause(90), *dialogue[9000:], title="Marathon")
     runs = [Run(f"echo step-{number}", f"output-{number}") for number in range(250)]
     runs[130] = Run("cat build.log", "".join(f"line {n} is fine\n" for n in range(20_000)) + "the dirigible is lost")
     shared_home.claude_session("Do it all.", *runs, "Done.", title="Busy")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from chronicle.paths import last_name
+from chronicle.paths import basename
 
 _MAX_PARSED_CHARS = 4000
 _HERE_DOCUMENT = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:^\s*\2$|\Z)", re.DOTALL | re.MULTILINE)
@@ -100,5 +100,5 @@ def _step(words: list[str], operator: str) -> ShellStep | None:
     words = words[len(launchers[0].split()) if launchers else 0 :]
     if not words:
         return None
-    program = re.sub(r"(?<=python)[\d.]+$|(?<=pip)[\d.]+$|\.exe$", "", last_name(words[0].replace("\\", "/")).lower())
+    program = re.sub(r"(?<=python)[\d.]+$|(?<=pip)[\d.]+$|\.exe$", "", basename(words[0].replace("\\", "/")).lower())
     return ShellStep(program, tuple(words[1:]), operator)

@@ -144,7 +144,11 @@ def with_full_text(
     positions, keys = {message.position for message in messages}, {message.key for message in messages}
     with ctx.archive() as archive:
         found = archive.messages(
-            conversation, messages[0].turn, messages[-1].turn, bulk=True, wanted=lambda message: message.key in keys
+            conversation,
+            messages[0].turn,
+            messages[-1].turn,
+            tool_output=True,
+            wanted=lambda message: message.key in keys,
         )
         return [message for message in found if message.position in positions]
 
@@ -227,5 +231,5 @@ def _messages(
         return (message.is_dialogue or bool(include)) and needs <= included and filters.includes(message)
 
     first = turns.start if turns.start > 1 else 0  # Anything before the first message is read with it.
-    bulk = full_text and bool(included & {"tools", "thinking"})
-    return list(archive.messages(conversation, first, turns.stop - 1, bulk=bulk, wanted=wanted))
+    tool_output = full_text and bool(included & {"tools", "thinking"})
+    return list(archive.messages(conversation, first, turns.stop - 1, tool_output=tool_output, wanted=wanted))

@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chronicle.api.context import NO_FILTERS, Context, Filters
-from chronicle.archive.naming import latest, resolve
+from chronicle.archive.naming import latest_conversation, resolve
 from chronicle.handoff import receipts
 from chronicle.handoff.digest import Digest, build_digest
 from chronicle.handoff.receipts import HandoffStatus, ReceiptLog, ReceiptState
@@ -54,7 +54,7 @@ def handoff(ctx: Context, name: str = "", *, filters: Filters = NO_FILTERS) -> H
     """Return what an agent needs to continue the named conversation, or by default the project's latest."""
     with ctx.archive("current" if name == "current" else "recent") as archive:
         is_named = name.strip().casefold() not in ("", "latest")
-        conversation = resolve(archive, name, filters) if is_named else latest(archive, filters)
+        conversation = resolve(archive, name, filters) if is_named else latest_conversation(archive, filters)
         is_here = conversation.folder.project == archive.here.project if conversation else not filters.project
         return Handoff(
             build_digest(archive, conversation) if conversation else None,
@@ -65,7 +65,9 @@ def handoff(ctx: Context, name: str = "", *, filters: Filters = NO_FILTERS) -> H
 def status(ctx: Context, *, filters: Filters = NO_FILTERS) -> HandoffStatus:
     """Return the open receipts and the latest conversation of the filters' project, or else of the viewer's."""
     with ctx.archive() as archive:
-        return replace(ReceiptLog(archive).status(filters.project, filters.client), latest=latest(archive, filters))
+        return replace(
+            ReceiptLog(archive).status(filters.project, filters.client), latest=latest_conversation(archive, filters)
+        )
 
 
 def active_receipt(ctx: Context) -> ReceiptState | None:

@@ -23,7 +23,7 @@ from chronicle.settings import Options, Settings
 from chronicle.sources.kit.source import SourceItem
 
 if TYPE_CHECKING:
-    from chronicle.maintenance.restore import Restored
+    from chronicle.maintenance.restore import RestoreReport
 
 __all__ = [
     "ImportResult",
@@ -40,7 +40,7 @@ __all__ = [
 
 class ImportResult(Struct, frozen=True):
     report: IngestReport  # It includes the backups' conversations.
-    backups: list["Restored"]
+    backups: list["RestoreReport"]
     dry_run: bool
 
 
@@ -69,10 +69,10 @@ def sync(ctx: Context, *, embed: bool = True) -> IngestReport:
 def import_paths(ctx: Context, paths: Sequence[Path], *, dry_run: bool = False) -> ImportResult:
     """Import files, folders and zips for the user. A backup is restored, with its deletions and settings."""
     from chronicle.ingest import imports
-    from chronicle.maintenance.backup import can_unpack
+    from chronicle.maintenance.backup import is_restorable
     from chronicle.maintenance.restore import restore
 
-    backups = [path for path in paths if can_unpack(path.expanduser())]
+    backups = [path for path in paths if is_restorable(path.expanduser())]
     restored = []
     with ctx.progress("Importing") as progress:
         report = imports.import_paths(ctx.settings, [path for path in paths if path not in backups], dry_run, progress)
@@ -115,12 +115,12 @@ def count_histories(ctx: Context) -> list[tuple[str, int]]:
 def export_source(ctx: Context, path: Path) -> str:
     """Return the source of the first conversation at the path. Raises ChronicleError, with the reason, if none is."""
     from chronicle.ingest import imports
-    from chronicle.maintenance.backup import can_unpack
+    from chronicle.maintenance.backup import is_restorable
 
-    if can_unpack(path):
+    if is_restorable(path):
         raise ChronicleError(f"{path.name} is a backup. Leave this empty, and afterwards run `chronicle import` on it.")
     reason = "It contains no conversation."
-    for _, results in imports.readings(path):
+    for _, results in imports.parse_files(path):
         for result in results:
             if not isinstance(result, Problem):
                 return result.source

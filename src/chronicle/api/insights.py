@@ -14,7 +14,13 @@ from msgspec import Struct
 
 from chronicle.api.context import NO_FILTERS, Context, Filters
 from chronicle.archive.naming import resolve
-from chronicle.archive.select import MAX_CONVERSATIONS, ConversationSelection, across_projects, narrowed, select
+from chronicle.archive.select import (
+    MAX_CONVERSATIONS,
+    ConversationSelection,
+    across_projects,
+    narrow_filters,
+    select_conversations,
+)
 from chronicle.files import write_atomically
 from chronicle.handoff.receipts import ReceiptState, open_receipts
 from chronicle.insights import reports
@@ -80,7 +86,7 @@ def todos(
 ) -> TodoList:
     """List the open and finished to-dos of the newest `limit` conversations."""
     with ctx.archive() as archive:
-        selection = select(archive, filters, names, limit)
+        selection = select_conversations(archive, filters, names, limit)
         return TodoList(find_todos(archive, selection.conversations), selection)
 
 
@@ -109,7 +115,7 @@ def brief(
 ) -> Brief:
     """Collect what was asked, decided, changed and left open in the newest `limit` conversations."""
     with ctx.archive() as archive:
-        return reports.build_brief(archive, select(archive, filters, names, limit))
+        return reports.build_brief(archive, select_conversations(archive, filters, names, limit))
 
 
 def save_brief(ctx: Context, title: str, markdown: str) -> Path:
@@ -131,7 +137,7 @@ def compactions(
     """
     with ctx.archive() as archive:
         if names or not all_projects:
-            filters = narrowed(archive, filters, names)
+            filters = narrow_filters(archive, filters, names)
         return CompactionList(reports.find_compactions(archive, filters), filters.project, archive.count(filters))
 
 

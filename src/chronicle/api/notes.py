@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from chronicle.api.context import Context, Filters
 from chronicle.archive.reading import Archive
-from chronicle.archive.select import EVERY_PROJECT, narrowed
+from chronicle.archive.select import EVERY_PROJECT, narrow_filters
 from chronicle.model import ConversationInfo
 from chronicle.notes import config, distill, job, store
 from chronicle.notes.config import HOW_TO_CONFIGURE, notes_enabled
@@ -108,7 +108,7 @@ def cancel(ctx: Context) -> bool:
 def _find(archive: Archive, project: str, name: str) -> list[ConversationInfo]:
     if name:
         return store.find_by_name(archive, name)
-    return store.find_in_project(archive, narrowed(archive, Filters(project=project)).project)
+    return store.find_in_project(archive, narrow_filters(archive, Filters(project=project)).project)
 
 
 def _project_to_send(ctx: Context, project: str) -> str:

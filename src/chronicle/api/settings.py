@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from chronicle.api.context import Context
 from chronicle.archive.privacy import set_folder_private, set_source_private
-from chronicle.archive.projects import expanded
+from chronicle.archive.projects import expand_folder
 from chronicle.errors import ChronicleError, UsageError
 from chronicle.files import make_private_folder
 from chronicle.paths import canonical
@@ -63,7 +63,7 @@ def set_private(ctx: Context, target: PrivateTarget, private: bool = True) -> No
         ctx.settings = set_source_private(ctx.settings, target.name, private)
         return
     path = target.name
-    if not private and path not in map(expanded, ctx.settings.options.private_folders):
+    if not private and path not in map(expand_folder, ctx.settings.options.private_folders):
         raise ChronicleError(f"{path} is not among the private folders. `chronicle private` lists them.")
     if private and os.path.isfile(path):
         raise UsageError(f"{path} is a file. Name the project's folder, or the source that it was imported as.")

@@ -1,7 +1,7 @@
 """How messages are stored: in blocks that are compressed together, which halves their size.
 
-A block has two columns. `bulk` has the text of tool output and thinking, and `talk` has everything else,
-so that most reads never decompress the larger one.
+A block has two parts, so that most reads never decompress the larger one. Its tool output is the text of tool results
+and thinking, and its main text is everything else. Their columns are named `bulk` and `talk`.
 """
 
 import hashlib
@@ -16,11 +16,11 @@ from chronicle.archive.database import DamagedError
 from chronicle.model import Message
 
 BLOCK_CHARS = 256_000
-BULKY_KINDS = ("tool_result", "thinking")
+_TOOL_OUTPUT_KINDS = ("tool_result", "thinking")
 
 _MESSAGE_OVERHEAD_CHARS = 100
-_TALK_DECODER = msgspec.msgpack.Decoder(tuple[str, list[Message]])
-_BULK_DECODER = msgspec.msgpack.Decoder(list[str])
+_MAIN_TEXT_DECODER = msgspec.msgpack.Decoder(tuple[str, list[Message]])
+_TOOL_OUTPUT_DECODER = msgspec.msgpack.Decoder(list[str])
 _local = threading.local()  # A compressor is slow to create, and is not thread-safe.
 
 
@@ -33,16 +33,16 @@ class BlockStart(Struct, frozen=True):
 
 
 class Block(Struct):
-    place: BlockStart
+    start: BlockStart
     title: str  # The title as it was indexed. Only the first block has it.
     messages: Sequence[Message]
 
 
 class PackedBlock(Struct):
-    place: BlockStart
-    talk: bytes
-    bulk: bytes
-    digest: str
+    start: BlockStart
+    main_text: bytes
+    tool_output: bytes
+    content_hash: str
 
 
 def divide(title: str, messages: Sequence[Message]) -> Iterator[Block]:
@@ -60,29 +60,29 @@ def divide(title: str, messages: Sequence[Message]) -> Iterator[Block]:
 
 
 def pack(block: Block) -> PackedBlock:
-    bulk = [message.text for message in block.messages if message.kind in BULKY_KINDS]
-    talk = [
-        msgspec.structs.replace(message, text="") if message.kind in BULKY_KINDS else message
+    tool_output = [message.text for message in block.messages if message.kind in _TOOL_OUTPUT_KINDS]
+    main_text = [
+        msgspec.structs.replace(message, text="") if message.kind in _TOOL_OUTPUT_KINDS else message
         for message in block.messages
     ]
     if not hasattr(_local, "compress"):
         _local.compress = zstandard.ZstdCompressor(level=3, write_checksum=True).compress
-    columns = [_local.compress(msgspec.msgpack.encode(column)) for column in ((block.title, talk), bulk)]
+    columns = [_local.compress(msgspec.msgpack.encode(column)) for column in ((block.title, main_text), tool_output)]
     # Stored hashes cover this exact string, so changing it would rewrite every block.
-    start = f"Place(position={block.place.position}, turn={block.place.turn}, step={block.place.step})"
-    digest = hashlib.sha256(b"".join((start.encode(), *columns))).hexdigest()[:24]
-    return PackedBlock(block.place, columns[0], columns[1], digest)
+    header = f"Place(position={block.start.position}, turn={block.start.turn}, step={block.start.step})"
+    content_hash = hashlib.sha256(b"".join((header.encode(), *columns))).hexdigest()[:24]
+    return PackedBlock(block.start, columns[0], columns[1], content_hash)
 
 
-def unpack(start: BlockStart, talk: bytes, bulk: bytes | None) -> Block:
-    """Decompress a block. Without `bulk`, the text of tool results and thinking is empty."""
+def unpack(start: BlockStart, main_text: bytes, tool_output: bytes | None) -> Block:
+    """Decompress a block. Without `tool_output`, the text of tool results and thinking is empty."""
     if not hasattr(_local, "decompress"):
         _local.decompress = zstandard.ZstdDecompressor().decompress
     try:
-        title, messages = _TALK_DECODER.decode(_local.decompress(talk))
-        if bulk is not None:
-            bulky = [message for message in messages if message.kind in BULKY_KINDS]
-            for message, text in zip(bulky, _BULK_DECODER.decode(_local.decompress(bulk)), strict=True):
+        title, messages = _MAIN_TEXT_DECODER.decode(_local.decompress(main_text))
+        if tool_output is not None:
+            emptied = [message for message in messages if message.kind in _TOOL_OUTPUT_KINDS]
+            for message, text in zip(emptied, _TOOL_OUTPUT_DECODER.decode(_local.decompress(tool_output)), strict=True):
                 message.text = text
     except (zstandard.ZstdError, msgspec.DecodeError, ValueError, TypeError, MemoryError) as error:
         raise DamagedError(f"a block of messages can't be decompressed: {error}") from error

@@ -49,7 +49,7 @@ class TermStats:
     def __init__(self, archive: Archive, terms: Iterable[str]) -> None:
         self.total = archive.passage_count
         query = "SELECT ifnull(max(doc), 0) FROM passage_terms WHERE term = ?"
-        self.counts: dict[str, int] = {term: archive.db.execute(query, (term,)).fetchone()[0] for term in terms}
+        self.counts: dict[str, int] = {term: archive._db.execute(query, (term,)).fetchone()[0] for term in terms}
 
     def idf(self, term: str) -> float:
         """Inverse document frequency by FTS5's formula, so that scores made with it compare with the index's."""
@@ -75,19 +75,19 @@ def top_passages(
     scored = f"SELECT -bm25(passage_index, {_COLUMN_WEIGHTS}) AS score, passage_index.rowid AS id {source} {bounded}"
     best = f"SELECT * FROM ({scored}) ORDER BY score DESC LIMIT ?"
     query = f"SELECT score, {_FIELDS} FROM ({best}) best CROSS JOIN passages p ON p.id = best.id"
-    return _passages(scope.archive.db.execute(query, (*values, limit)))
+    return _passages(scope.archive._db.execute(query, (*values, limit)))
 
 
 def matching_passages(scope: SearchScope, expression: str, limit: int) -> list[Passage]:
     """Any matches, unscored."""
     source, values = _match_clause(scope, expression)
-    return _passages(scope.archive.db.execute(f"SELECT 0, {_FIELDS} {source} LIMIT ?", (*values, limit)))
+    return _passages(scope.archive._db.execute(f"SELECT 0, {_FIELDS} {source} LIMIT ?", (*values, limit)))
 
 
 def passages_by_id(scope: SearchScope, ids: Iterable[int]) -> list[Passage]:
     """Those that are in scope, unscored."""
     where = one_of("p.id", ids) & scope.passages
-    return _passages(scope.archive.db.execute(f"SELECT 0, {_FIELDS} FROM passages p WHERE {where.sql}", where.values))
+    return _passages(scope.archive._db.execute(f"SELECT 0, {_FIELDS} FROM passages p WHERE {where.sql}", where.values))
 
 
 def latest_dialogue(
@@ -98,12 +98,12 @@ def latest_dialogue(
     where &= condition("p.kind = ? AND ifnull(p.time > ?, 1)", PassageKind.DIALOGUE.value, after)
     query = f"""SELECT 0, {_FIELDS} FROM {_PASSAGES_AND_CONVERSATIONS}
                 WHERE passage_index MATCH ? AND {where.sql} ORDER BY p.time DESC LIMIT ?"""
-    return _passages(archive.db.execute(query, (expression, *where.values, limit)))
+    return _passages(archive._db.execute(query, (expression, *where.values, limit)))
 
 
 def matching_conversations(scope: SearchScope, expression: str) -> set[int]:
     source, values = _match_clause(scope, expression)
-    return {row for (row,) in scope.archive.db.execute(f"SELECT DISTINCT p.conversation {source}", values)}
+    return {row for (row,) in scope.archive._db.execute(f"SELECT DISTINCT p.conversation {source}", values)}
 
 
 def conversations_by_term(archive: Archive, terms: Iterable[str], passages: Sequence[Passage]) -> dict[str, set[int]]:
@@ -113,14 +113,14 @@ def conversations_by_term(archive: Archive, terms: Iterable[str], passages: Sequ
     query = "SELECT rowid FROM passage_index WHERE passage_index MATCH ? AND +rowid IN (SELECT value FROM json_each(?))"
     ids = json.dumps(list(owners))
     return {
-        term: {owners[found] for (found,) in archive.db.execute(query, (match_phrase(term), ids))} for term in terms
+        term: {owners[found] for (found,) in archive._db.execute(query, (match_phrase(term), ids))} for term in terms
     }
 
 
 def count_matches(archive: Archive, expression: str, limit: int) -> int:
     """The number of matching passages in the whole index, counting no further than `limit`."""
     query = "SELECT count(*) FROM (SELECT 1 FROM passage_index WHERE passage_index MATCH ? LIMIT ?)"
-    return int(archive.db.execute(query, (expression, limit)).fetchone()[0])
+    return int(archive._db.execute(query, (expression, limit)).fetchone()[0])
 
 
 def matching_blocks(scope: SearchScope, expression: str, kinds: Iterable[PassageKind], limit: int) -> list[BlockRef]:
@@ -129,7 +129,7 @@ def matching_blocks(scope: SearchScope, expression: str, kinds: Iterable[Passage
     query = f"""SELECT p.conversation, p.block FROM {_PASSAGES_AND_CONVERSATIONS}
                 WHERE passage_index MATCH ? AND {where.sql}
                 GROUP BY p.block ORDER BY c.ended DESC, p.block DESC LIMIT ?"""
-    return scope.archive.db.execute(query, (expression, *where.values, limit)).fetchall()
+    return scope.archive._db.execute(query, (expression, *where.values, limit)).fetchall()
 
 
 def tool_output_blocks(scope: SearchScope, words: Iterable[str], limit: int = -1) -> list[BlockRef]:
@@ -138,7 +138,7 @@ def tool_output_blocks(scope: SearchScope, words: Iterable[str], limit: int = -1
         SELECT b.conversation, b.id FROM bulk_index CROSS JOIN blocks b ON b.id = bulk_index.rowid
         CROSS JOIN conversations c ON c.row = b.conversation
         WHERE bulk_index MATCH ? AND {scope.conversations.sql} ORDER BY c.ended DESC, b.id DESC LIMIT ?"""
-    return scope.archive.db.execute(query, (match_all(words), *scope.conversations.values, limit)).fetchall()
+    return scope.archive._db.execute(query, (match_all(words), *scope.conversations.values, limit)).fetchall()
 
 
 def indexed_terms(archive: Archive, terms: Iterable[str], *, in_tool_output: bool = False) -> list[str]:
@@ -146,13 +146,13 @@ def indexed_terms(archive: Archive, terms: Iterable[str], *, in_tool_output: boo
     index = "bulk_index" if in_tool_output else "passage_index"
     query = f"""SELECT value FROM json_each(?)
                 WHERE EXISTS (SELECT 1 FROM {index} WHERE {index} MATCH '"' || value || '"')"""
-    return [term for (term,) in archive.db.execute(query, (json.dumps(sorted(terms)),))]
+    return [term for (term,) in archive._db.execute(query, (json.dumps(sorted(terms)),))]
 
 
 def terms_starting_with(archive: Archive, prefix: str, limit: int) -> list[str]:
     """The commonest longer terms. It ignores privacy, so check a term in scope before showing it."""
     query = "SELECT term FROM passage_terms WHERE term > ? AND term < ? ORDER BY doc DESC LIMIT ?"
-    return [term for (term,) in archive.db.execute(query, (prefix, f"{prefix}\U0010ffff", limit))]
+    return [term for (term,) in archive._db.execute(query, (prefix, f"{prefix}\U0010ffff", limit))]
 
 
 def _match_clause(scope: SearchScope, expression: str, join: bool = True) -> tuple[str, tuple[object, ...]]:

@@ -92,7 +92,7 @@ def selected(filters: Filters, folders: Sequence[Folder], here: str, own_host: s
         hosts = {each.casefold() for each in filters.hosts}
         found &= in_folders(each for each in folders if (each.host or own_host).casefold() in hosts)
     if filters.project:
-        found &= in_folders(projects.matching(folders, filters.project, here))
+        found &= in_folders(projects.matching_folders(folders, filters.project, here))
     if filters.file:
         paths = touching(filters.file, folders, here)
         found &= Condition(f"c.row IN (SELECT t.conversation FROM touched t WHERE {paths.sql})", paths.values)
@@ -117,13 +117,13 @@ def _by_own_columns(filters: Filters) -> Condition:
     if filters.type:
         found &= condition("json_extract(c.annotations, '$.type') = ? COLLATE NOCASE", filters.type)
     if filters.topic:
-        found &= about(filters.topic)
+        found &= mentioning(filters.topic)
     for tag in filters.tags:
         found &= condition("? COLLATE NOCASE IN (SELECT value FROM json_each(c.annotations, '$.tags'))", tag)
     return found
 
 
-def about(topic: str) -> Condition:
+def mentioning(topic: str) -> Condition:
     """The conversations whose title or dialogue mentions the topic."""
     mentions = """SELECT p.conversation FROM passage_index CROSS JOIN passages p ON p.id = passage_index.rowid
                 WHERE passage_index MATCH ? AND p.kind IN (?, ?)"""
@@ -146,7 +146,7 @@ def touching(file: str, folders: Sequence[Folder], here: str) -> Condition:
     path = canonical(path)
     if not is_absolute(path):
         return condition("substr('/' || t.path, ?) = ?", -len(path) - 1, f"/{path}")
-    on_disk = projects.inspect(os.path.dirname(path), on_disk=bool(here))
+    on_disk = projects.describe_folder(os.path.dirname(path), on_disk=bool(here))
     owners = [each for each in (*folders, *([on_disk] if on_disk.main else [])) if is_under(path, each.root)]
     if not owners:
         return condition("t.path = ?", path)

@@ -9,6 +9,19 @@ from chronicle.archive.database import Database, primary_code, translate_errors
 from chronicle.archive.pages import wal_file
 from chronicle.model import Folder
 
+MANIFEST = "chronicle-backup.json"  # The first member of a backup's zip.
+
+
+def is_backup(path: Path) -> bool:
+    """Whether the file is a zip whose first member is the manifest. This recognises even a truncated backup."""
+    name_offset = 30  # In a zip's first local file header.
+    try:
+        with path.open("rb") as file:
+            head = file.read(name_offset + len(MANIFEST))
+    except OSError:
+        return False
+    return head.startswith(b"PK\x03\x04") and head.endswith(MANIFEST.encode())
+
 
 def write_compact_copy(db: Database, target: Path) -> int:
     """Copy the archive to a new file, and return the number of conversations in the copy.

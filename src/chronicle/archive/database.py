@@ -13,8 +13,6 @@ from chronicle.settings import Settings, remember_host
 
 Database = sqlite3.Connection
 
-MANIFEST = "chronicle-backup.json"
-
 _BUSY_SECONDS = 120
 _MAX_WAL_BYTES = 8 << 20
 
@@ -111,17 +109,6 @@ def translate_errors(path: Path) -> Iterator[None]:
 def primary_code(error: sqlite3.Error) -> int:
     """Return SQLite's result code without its extended part, or 0 for an error that Python itself raised."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
-
-
-def is_backup(path: Path) -> bool:
-    """Whether the file is a zip whose first member is the manifest. This recognises even a truncated backup."""
-    name_offset = 30  # In a zip's first local file header.
-    try:
-        with path.open("rb") as file:
-            head = file.read(name_offset + len(MANIFEST))
-    except OSError:
-        return False
-    return head.startswith(b"PK\x03\x04") and head.endswith(MANIFEST.encode())
 
 
 def _checked_version(db: Database, path: Path) -> int:

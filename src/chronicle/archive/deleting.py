@@ -37,7 +37,7 @@ def delete_conversations(db: Database, ids: Iterable[str]) -> None:
         for conversation_id in ids:
             _mark_deleted(db, conversation_id, [WHOLE_CONVERSATION])
             for (row,) in db.execute("SELECT row FROM conversations WHERE id = ?", (conversation_id,)).fetchall():
-                blocks.extend(index.block_digests(db, row))
+                blocks.extend(index.block_hashes_by_id(db, row))
                 # Otherwise the next sync would archive a duplicate in its place.
                 for (duplicate_id,) in db.execute(_DUPLICATE_IDS, (row,)).fetchall():
                     _mark_deleted(db, duplicate_id, [WHOLE_CONVERSATION])
@@ -94,7 +94,7 @@ def add_tombstones(db: Database, tombstones: Iterable[Tombstone]) -> None:
     db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?)", tombstones)
 
 
-def lift_tombstone(db: Database, conversation_id: str) -> None:
+def clear_tombstone(db: Database, conversation_id: str) -> None:
     """Allow a deleted conversation to be archived again. Messages that were deleted one by one stay deleted."""
     if is_deleted(db, conversation_id):  # Most have no tombstone, and asking needs no write lock.
         db.execute("DELETE FROM tombstones WHERE conversation = ? AND key = ?", (conversation_id, WHOLE_CONVERSATION))

@@ -61,9 +61,9 @@ def parse_filters(
         raise UsageError(f"{role!r} is not a role. Use user, assistant or tool.")
     start = end = None
     if since or until:
-        from chronicle.text.periods import period
+        from chronicle.text.periods import parse_period
 
-        start, end = period(since)[0] if since else None, period(until)[1] if until else None
+        start, end = parse_period(since)[0] if since else None, parse_period(until)[1] if until else None
         if start is not None and end is not None and start > end:
             raise UsageError(f"The range starts ({since}) after it ends ({until}). Swap the two.")
     return Filters(

@@ -12,13 +12,13 @@ from chronicle.errors import UnwritableError
 _REBUILD_BATCH = 50
 
 
-def read_block(db: Database, block: int, bulk: bool = True) -> Block:
-    query = f"SELECT position, turn, step, talk, {'bulk' if bulk else 'NULL'} FROM blocks WHERE id = ?"
+def read_block(db: Database, block: int, tool_output: bool = True) -> Block:
+    query = f"SELECT position, turn, step, talk, {'bulk' if tool_output else 'NULL'} FROM blocks WHERE id = ?"
     position, turn, step, *halves = db.execute(query, (block,)).fetchone()
     return unpack(BlockStart(position, turn, step), *halves)
 
 
-def block_digests(db: Database, conversation: int) -> dict[int, str]:
+def block_hashes_by_id(db: Database, conversation: int) -> dict[int, str]:
     """The conversation's blocks by id, in order."""
     query = "SELECT id, digest FROM blocks WHERE conversation = ? ORDER BY position"
     return dict(db.execute(query, (conversation,)))
@@ -31,11 +31,11 @@ def add_blocks(db: Database, blocks: Sequence[tuple[int, PackedBlock, BlockTerms
     passage = _next_passage(db)
     added = []
     for conversation, packed, terms in blocks:
-        place = packed.place
-        fields = (place.position, place.turn, place.step, packed.digest, passage, len(terms.spans))
+        start = packed.start
+        fields = (start.position, start.turn, start.step, packed.content_hash, passage, len(terms.spans))
         cursor = db.execute(
             "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (conversation, *fields, packed.talk, packed.bulk),
+            (conversation, *fields, packed.main_text, packed.tool_output),
         )
         added.append((conversation, cursor.lastrowid or 0, passage, terms))
         passage += len(terms.spans)
@@ -53,7 +53,9 @@ def remove_blocks(db: Database, blocks: Sequence[int]) -> None:
             "INSERT INTO passage_index (passage_index, rowid, assistant, user, other) VALUES ('delete', ?, ?, ?, ?)",
             _numbered(first, terms),
         )
-        db.execute("INSERT INTO bulk_index (bulk_index, rowid, words) VALUES ('delete', ?, ?)", (block, terms.bulk))
+        db.execute(
+            "INSERT INTO bulk_index (bulk_index, rowid, words) VALUES ('delete', ?, ?)", (block, terms.tool_words)
+        )
         db.execute("DELETE FROM passages WHERE id >= ? AND id < ?", (first, first + count))
         db.execute("DELETE FROM vectors WHERE block = ?", (block,))
         db.execute("DELETE FROM blocks WHERE id = ?", (block,))
@@ -121,7 +123,8 @@ def _index(db: Database, blocks: Sequence[tuple[int, int, int, BlockTerms]]) -> 
         (row for _, _, first, terms in blocks for row in _numbered(first, terms)),
     )
     db.executemany(
-        "INSERT INTO bulk_index (rowid, words) VALUES (?, ?)", ((block, terms.bulk) for _, block, _, terms in blocks)
+        "INSERT INTO bulk_index (rowid, words) VALUES (?, ?)",
+        ((block, terms.tool_words) for _, block, _, terms in blocks),
     )
 
 

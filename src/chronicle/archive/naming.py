@@ -78,13 +78,13 @@ def current_session(archive: Archive) -> str:
     return (archive.conversations(limit=1, also=successors) or [named])[0].external_id
 
 
-def latest(archive: Archive, filters: Filters = NO_FILTERS) -> ConversationInfo | None:
+def latest_conversation(archive: Archive, filters: Filters = NO_FILTERS) -> ConversationInfo | None:
     """The project's newest conversation except the caller's, preferring this worktree's and those not scripted."""
-    return next(recent(archive, filters), None)
+    return next(recent_conversations(archive, filters), None)
 
 
-def recent(archive: Archive, filters: Filters = NO_FILTERS, most: int = 1) -> Iterator[ConversationInfo]:
-    """`latest`, then the next ones in the same order. Receipts and notes are left out."""
+def recent_conversations(archive: Archive, filters: Filters = NO_FILTERS, limit: int = 1) -> Iterator[ConversationInfo]:
+    """The latest conversation, then the next ones in the same order. Receipts and notes are left out."""
     others = condition("c.external_id != ?", archive.viewer.session) & REAL_CONVERSATION
     in_project, fallbacks = _places_to_look(archive, filters)
     ordered = [
@@ -92,8 +92,8 @@ def recent(archive: Archive, filters: Filters = NO_FILTERS, most: int = 1) -> It
     ]
     seen: set[int] = set()
     for scope in ordered:
-        for conversation in archive.conversations(filters, most + 1, also=others & scope):
-            if conversation.row not in seen and len(seen) < most and not _may_be_current(archive, conversation):
+        for conversation in archive.conversations(filters, limit + 1, also=others & scope):
+            if conversation.row not in seen and len(seen) < limit and not _may_be_current(archive, conversation):
                 seen.add(conversation.row)
                 yield conversation
 
@@ -103,9 +103,9 @@ def _places_to_look(archive: Archive, filters: Filters) -> tuple[list[Condition]
     here, folders = archive.here, archive.folders.values()
     worktree = in_folders(each for each in folders if each.root == here.root and not each.host)
     if filters.project:
-        named = projects.matching(folders, filters.project, archive.viewer.folder)
+        named = projects.matching_folders(folders, filters.project, archive.viewer.folder)
         path = os.path.abspath(os.path.join(here.path, os.path.expanduser(filters.project)))
-        root = projects.inspect(path).root if archive.viewer.folder and os.path.isdir(path) else here.root
+        root = projects.describe_folder(path).root if archive.viewer.folder and os.path.isdir(path) else here.root
         return [in_folders(each for each in named if each.root == root and each.main), ALWAYS], []
     if not archive.viewer.folder:  # A caller of the hub has no project.
         return [ALWAYS], []
@@ -139,7 +139,7 @@ def _lookup(archive: Archive, name: str, filters: Filters) -> ConversationInfo |
             "to disk. Use `latest`, or an id from a search or list."
         )
     if name.casefold() == "latest":
-        if conversation := latest(archive, filters):
+        if conversation := latest_conversation(archive, filters):
             return conversation
         raise NotFoundError(
             f"There is no earlier conversation in {filters.project or archive.viewer.folder}. "

@@ -41,7 +41,7 @@ class BlockTerms(Struct):
 
     spans: list[tuple[int, int, int, int, int, int | None]]  # Each passage's kind, first, last, start, stop, time.
     columns: list[tuple[bytes, bytes, bytes]]  # Each passage's terms: the assistant's, the user's and others.
-    bulk: bytes  # The distinct words of its tool calls, tool output and thinking.
+    tool_words: bytes  # The distinct words of its tool calls, tool output and thinking.
 
 
 def is_chronicle_call(message: Message) -> bool:
@@ -82,13 +82,13 @@ def terms_of(block: Block) -> BlockTerms:
     if block.title:
         found.spans.append((PassageKind.TITLE.value, 0, 0, 0, 0, None))
         found.columns.append((b"", b"", words.index_text(masking.mask(block.title))))
-    offset = block.place.position
+    offset = block.start.position
     for kind, texts in _ranked_texts(block):
-        for pieces in split_into_passages((place, text, block.messages[place].time) for place, text in texts.items()):
+        for pieces in split_into_passages((index, text, block.messages[index].time) for index, text in texts.items()):
             text_by_role = {"assistant": "", "user": "", "tool": ""}
-            for place, start, stop in pieces:
-                message = block.messages[place]
-                text_by_role[message.role if message.kind == "text" else "tool"] += texts[place][start:stop] + "\n"
+            for index, start, stop in pieces:
+                message = block.messages[index]
+                text_by_role[message.role if message.kind == "text" else "tool"] += texts[index][start:stop] + "\n"
             assistant, user, other = (words.index_text(text) if text else b"" for text in text_by_role.values())
             (first, start, _), (last, _, stop) = pieces[0], pieces[-1]
             time = block.messages[first].time
@@ -100,7 +100,7 @@ def terms_of(block: Block) -> BlockTerms:
 def _ranked_texts(block: Block) -> Iterator[tuple[PassageKind, dict[int, str]]]:
     by_kind: dict[PassageKind, dict[int, str]] = {}
     seen: set[str] = set()
-    for place, message in enumerate(block.messages):
+    for index, message in enumerate(block.messages):
         kind, text = ranked_text(message) or (PassageKind.CALL, "")
         if kind == PassageKind.SUMMARY:
             # No passage spans a compaction: in its own conversation, an agent searches only what came before one.
@@ -113,5 +113,5 @@ def _ranked_texts(block: Block) -> Iterator[tuple[PassageKind, dict[int, str]]]:
             seen.add(text)
         if text:
             # If secrets were indexed, search scores would confirm guesses at them.
-            by_kind.setdefault(kind, {})[place] = masking.mask(text)
+            by_kind.setdefault(kind, {})[index] = masking.mask(text)
     yield from by_kind.items()

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from chronicle.archive.projects import expanded, inspect
+from chronicle.archive.projects import describe_folder, expand_folder
 from chronicle.errors import ChronicleError
 from chronicle.model import Folder
 from chronicle.paths import canonical
@@ -39,9 +39,9 @@ def hidden_from(viewer: Viewer, settings: Settings) -> Hidden:
             f"{settings.options_file} says what is private, but can't be read, so all history is withheld. "
             "Run `chronicle doctor` and fix that file."
         )
-    here = inspect(viewer.folder) if viewer.kind == "agent" and settings.options.private_folders else Folder("")
+    here = describe_folder(viewer.folder) if viewer.kind == "agent" and settings.options.private_folders else Folder("")
     folders: list[str] = []
-    for private in map(expanded, settings.options.private_folders):
+    for private in map(expand_folder, settings.options.private_folders):
         spellings = {private, canonical(os.path.realpath(private))}
         if not any(map(here.is_under, spellings)):
             folders.extend(spellings)
@@ -56,5 +56,5 @@ def set_source_private(settings: Settings, source: str, private: bool = True) ->
 
 def set_folder_private(settings: Settings, folder: str, private: bool = True) -> Settings:
     path = canonical(os.path.abspath(os.path.expanduser(folder)))
-    others = [each for each in settings.options.private_folders if expanded(each) != path]
+    others = [each for each in settings.options.private_folders if expand_folder(each) != path]
     return update_options(settings, private_folders=[*others, path] if private else others)

@@ -9,12 +9,12 @@ import msgspec
 
 from chronicle.archive.database import Database
 from chronicle.model import Folder
-from chronicle.paths import canonical, is_absolute, is_under, last_name, remote_name
+from chronicle.paths import basename, canonical, is_absolute, is_under, remote_name
 
 _NESTED_WORKTREE = re.compile(r"(.+?)/\.(?:claude/|gemini/|qwen/)?worktrees/[^/]+")
 
 
-def inspect(path: str, remote: str = "", on_disk: bool = True) -> Folder:
+def describe_folder(path: str, remote: str = "", on_disk: bool = True) -> Folder:
     """Describe a folder from its Git files or, if it can't be read, from its path alone."""
     plain, real, worktree, main = canonical(path), "", "", ""
     remote = remote_name(remote) if remote else ""
@@ -66,12 +66,12 @@ def known_folders(db: Database) -> list[Folder]:
     ]
 
 
-def record(db: Database, path: str, host: str, remote: str) -> tuple[int, bool]:
+def store_folder(db: Database, path: str, host: str, remote: str) -> tuple[int, bool]:
     """Store the folder. Returns its id, and whether it is new or changed, in which case call `regroup`."""
     row = db.execute("SELECT id, main, remote FROM folders WHERE host = ? AND path = ?", (host, path)).fetchone()
     if row and row[2]:
         return row[0], False
-    found = inspect(path, remote, on_disk=not host)
+    found = describe_folder(path, remote, on_disk=not host)
     if row and not found.remote and (row[1] or not found.main):
         return row[0], False
     cursor = db.execute(
@@ -89,9 +89,9 @@ def regroup(db: Database, renamed: Mapping[str, str]) -> None:
     db.executemany("UPDATE folders SET project = ? WHERE id = ?", changed)
 
 
-def locate(folders: Sequence[Folder], path: str, renamed: Mapping[str, str]) -> Folder:
+def assign_project(folders: Sequence[Folder], path: str, renamed: Mapping[str, str]) -> Folder:
     """Describe a local folder, with the project that the archive would assign to it."""
-    found = inspect(path)
+    found = describe_folder(path)
     if not found.main:
         found = next((each for each in folders if not each.host and canonical(each.path) == canonical(path)), found)
     return msgspec.structs.replace(found, project=_ProjectResolver(folders, renamed).project_of(found))
@@ -99,7 +99,7 @@ def locate(folders: Sequence[Folder], path: str, renamed: Mapping[str, str]) -> 
 
 class _ProjectResolver:
     def __init__(self, folders: Iterable[Folder], renamed: Mapping[str, str]) -> None:
-        self._renamed = {expanded(old): expanded(new) for old, new in renamed.items()}
+        self._renamed = {expand_folder(old): expand_folder(new) for old, new in renamed.items()}
         self._remotes: dict[tuple[str, str], str] = {}
         for folder in folders:
             if folder.main and not self._remotes.get((folder.host, folder.main)):
@@ -109,38 +109,38 @@ class _ProjectResolver:
         home = folder.main or folder.real or canonical(folder.path)
         for old, new in self._renamed.items():
             if folder.is_under(old):
-                folder = inspect(new + home.removeprefix(old) if is_under(home, old) else new)
+                folder = describe_folder(new + home.removeprefix(old) if is_under(home, old) else new)
                 home = folder.main or folder.real or canonical(folder.path)
                 break
         if not folder.main:
             # A folder that was already deleted when first seen may be inside a known repository.
             parents = (home[: slash.start()] for slash in reversed(list(re.finditer("/|$", home))))
-            inside = (each for each in parents if (folder.host, each) in self._remotes and each != expanded("~"))
+            inside = (each for each in parents if (folder.host, each) in self._remotes and each != expand_folder("~"))
             home = next(inside, home)
         remote = folder.remote or self._remotes.get((folder.host, home), "")
         # A clone of a local repository is the same project as that one.
         return self._remotes.get((folder.host, remote)) or remote or home
 
 
-def expanded(path: str) -> str:
+def expand_folder(path: str) -> str:
     """The canonical form of a folder as it is typed in the settings."""
     return canonical(os.path.expanduser(path))
 
 
-def matching(folders: Iterable[Folder], wanted: str, here: str) -> list[Folder]:
+def matching_folders(folders: Iterable[Folder], wanted: str, here: str) -> list[Folder]:
     """The folders of the projects that match a path, a remote or part of a name. With no `here`, it reads no files."""
     folders = list(folders)
     path = os.path.expanduser(wanted)
     if here and (path in (".", "..") or (re.search(r"[/\\]", path) and os.path.isdir(os.path.join(here, path)))):
         path = os.path.abspath(os.path.join(here, path))
     if is_absolute(path):
-        found = inspect(path, on_disk=bool(here))
+        found = describe_folder(path, on_disk=bool(here))
         roots = {canonical(path), found.real, found.main}
         projects = {found.project} | {each.project for each in folders if any(map(each.is_under, roots))}
         projects |= {each.project for each in folders if is_under(canonical(path), each.worktree)}
     else:
         part, remote = wanted.casefold(), remote_name(wanted)
-        names = {each: (each.name.casefold(), last_name(each.root).casefold()) for each in folders}
+        names = {each: (each.name.casefold(), basename(each.root).casefold()) for each in folders}
         projects = {each.project for each in folders if "/" in remote and f"/{remote}/" in f"/{each.project.lower()}/"}
         projects = projects or {each.project for each in folders if any(part in name for name in names[each])}
     return [each for each in folders if each.project and each.project in projects]

@@ -31,7 +31,7 @@ def candidates(archive: Archive, filters: Filters) -> list[PruneTarget]:
         where &= condition("ifnull(c.ended, c.stored_at) < ?", filters.until)
     query = f"""SELECT id, source, folder, title, ended, message_count FROM conversations c
                 WHERE {where.sql} ORDER BY ended DESC"""
-    rows = archive.db.execute(query, where.values).fetchall()
+    rows = archive._db.execute(query, where.values).fetchall()
     return [
         PruneTarget(conversation_id, source, archive.folders[folder].name, archive.mask(title), ended, message_count)
         for conversation_id, source, folder, title, ended, message_count in rows
@@ -40,6 +40,6 @@ def candidates(archive: Archive, filters: Filters) -> list[PruneTarget]:
 
 def load_unmasked(archive: Archive, target: PruneTarget) -> Conversation:
     """Return the conversation as stored, so that it can be searched for a secret. Never show the result."""
-    stored = load(archive.db, target.id)
+    stored = load(archive._db, target.id)
     assert stored, "the target comes from this same snapshot"
     return stored.conversation

@@ -28,9 +28,8 @@ from chronicle.text.masking import mask
 
 _CACHED_BLOCKS = 16
 _ALL_POSITIONS = range(1 << 62)
-
-
-_INFO_COLUMNS = [name for name in ConversationInfo.__struct_fields__ if name != "host"]
+_INFO_FIELDS = [name for name in ConversationInfo.__struct_fields__ if name != "host"]
+_INFO_COLUMNS = ", ".join("digest" if name == "content_hash" else name for name in _INFO_FIELDS)
 
 
 @contextmanager
@@ -46,7 +45,7 @@ class Archive:
     """The archive as one viewer may see it."""
 
     def __init__(self, db: Database, settings: Settings, viewer: Viewer) -> None:
-        self.db = db
+        self._db = db
         self.settings = settings
         self.viewer = viewer
         self.mask: Callable[[str], str] = str if viewer.raw else mask
@@ -56,12 +55,14 @@ class Archive:
     @cached_property
     def folders(self) -> dict[int, Folder]:
         """Every known folder, by id. It includes private ones, so use it to select but never show it."""
-        return {each.id: each for each in projects.known_folders(self.db)}
+        return {each.id: each for each in projects.known_folders(self._db)}
 
     @cached_property
     def here(self) -> Folder:
         """The viewer's working folder."""
-        return projects.locate(list(self.folders.values()), self.viewer.folder, self.settings.options.renamed_folders)
+        return projects.assign_project(
+            list(self.folders.values()), self.viewer.folder, self.settings.options.renamed_folders
+        )
 
     @cached_property
     def visible(self) -> Condition:
@@ -71,7 +72,7 @@ class Archive:
     @cached_property
     def passage_count(self) -> int:
         """In the whole index. Ids are never reused, so the highest id says nothing about it."""
-        return int(self.db.execute("SELECT count(*) FROM passages").fetchone()[0])
+        return int(self._db.execute("SELECT count(*) FROM passages").fetchone()[0])
 
     def where(self, filters: Filters = NO_FILTERS) -> Condition:
         """A condition for the conversations that pass the filters and that the viewer may see. Every query needs it."""
@@ -90,27 +91,27 @@ class Archive:
     ) -> list[ConversationInfo]:
         """Those that pass the filters and the extra condition, newest first."""
         where = self.where(filters) & also
-        rows = self.db.execute(
-            f"""SELECT {", ".join(_INFO_COLUMNS)} FROM conversations c WHERE message_count AND {where.sql}
+        rows = self._db.execute(
+            f"""SELECT {_INFO_COLUMNS} FROM conversations c WHERE message_count AND {where.sql}
                 ORDER BY ended DESC, id LIMIT ? OFFSET ?""",
             (*where.values, -1 if limit is None else min(limit, 1 << 60), min(offset, 1 << 60)),
         )
-        return [self._info(dict(zip(_INFO_COLUMNS, row, strict=True))) for row in rows]
+        return [self._info(dict(zip(_INFO_FIELDS, row, strict=True))) for row in rows]
 
     def by_row(self, rows: Iterable[int]) -> dict[int, ConversationInfo]:
         """The visible conversations with these row numbers, newest first."""
         return {each.row: each for each in self.conversations(also=conditions.with_rows(set(rows)))}
 
     def is_deleted(self, conversation_id: str) -> bool:
-        return deleting.is_deleted(self.db, conversation_id)
+        return deleting.is_deleted(self._db, conversation_id)
 
     def count(self, filters: Filters = NO_FILTERS) -> int:
         where = self.where(filters)
         query = f"SELECT count(*) FROM conversations c WHERE message_count AND {where.sql}"
-        return int(self.db.execute(query, where.values).fetchone()[0])
+        return int(self._db.execute(query, where.values).fetchone()[0])
 
     def names(self, conversation: ConversationInfo) -> list[str]:
-        rows = self.db.execute("SELECT name FROM names WHERE conversation = ?", (conversation.row,))
+        rows = self._db.execute("SELECT name FROM names WHERE conversation = ?", (conversation.row,))
         return [self.mask(name) for (name,) in rows]
 
     def file_names(self, conversation: ConversationInfo) -> list[str]:
@@ -119,7 +120,7 @@ class Archive:
 
     def touched(self, conversation: ConversationInfo) -> dict[str, bool]:
         """The paths that its tools read or changed, and whether each was changed."""
-        rows = self.db.execute("SELECT path, changed FROM touched WHERE conversation = ?", (conversation.row,))
+        rows = self._db.execute("SELECT path, changed FROM touched WHERE conversation = ?", (conversation.row,))
         return {self.mask(path): bool(changed) for path, changed in rows}
 
     def dialogue(
@@ -133,21 +134,21 @@ class Archive:
         first: int = 0,
         last: int | None = None,
         *,
-        bulk: bool = False,
+        tool_output: bool = False,
         wanted: Callable[[Message], object] | None = None,
     ) -> Iterator[NumberedMessage]:
-        """The messages of turns `first` to `last`. Without `bulk`, tool results and thinking come with no text.
+        """The messages of turns `first` to `last`. Without `tool_output`, tool results and thinking come with no text.
 
         `wanted` skips messages before they are masked, which saves time. It sees unmasked text, so it may only rule
         messages out: whatever it finds must be looked for again in the masked message.
         """
         query = "SELECT id, turn FROM blocks WHERE conversation = ? ORDER BY position"
-        blocks = self.db.execute(query, (conversation.row,)).fetchall()
+        blocks = self._db.execute(query, (conversation.row,)).fetchall()
         for (block, turn_before), (_, last_turn) in zip(blocks, [*blocks[1:], (0, first)], strict=True):
             if last is not None and turn_before > last:
                 return
             if last_turn >= first:
-                for message, position, turn, step in _with_numbers(self._block(block, bulk)):
+                for message, position, turn, step in _with_numbers(self._block(block, tool_output)):
                     if turn >= first and (last is None or turn <= last) and (wanted is None or wanted(message)):
                         yield self._numbered(message, position, turn, step)
 
@@ -156,17 +157,17 @@ class Archive:
         block: int,
         positions: range = _ALL_POSITIONS,
         *,
-        bulk: bool = False,
+        tool_output: bool = False,
         wanted: Callable[[Message], object] = bool,
     ) -> Iterator[NumberedMessage]:
         """As `messages`, for one block. The block's id must come from a query that used `where`."""
-        for message, position, turn, step in _with_numbers(self._block(block, bulk), positions):
+        for message, position, turn, step in _with_numbers(self._block(block, tool_output), positions):
             if wanted(message):
                 yield self._numbered(message, position, turn, step)
 
     def conversation(self, conversation: ConversationInfo) -> Conversation:
         """The whole record, for export or another machine."""
-        stored = load(self.db, conversation.id)
+        stored = load(self._db, conversation.id)
         assert stored, "the conversation was listed in this same snapshot"
         whole = replace(stored.conversation, host=conversation.host)
         return whole if self.viewer.raw else masked_conversation(whole)
@@ -188,11 +189,11 @@ class Archive:
 
 def _with_numbers(block: Block, positions: range = _ALL_POSITIONS) -> Iterator[tuple[Message, int, int, int]]:
     """Each message at these positions, with its position, turn and step."""
-    offset = block.place.position
+    offset = block.start.position
     start, stop = max(0, positions.start - offset), max(0, positions.stop - offset)
     # Most messages are tool calls and results, and testing `kind` first is quicker than `is_dialogue`.
     dialogue = [at for at, each in enumerate(block.messages[:start]) if each.kind == "text" and each.is_dialogue]
-    turn, step = block.place.turn + len(dialogue), start - 1 - dialogue[-1] if dialogue else block.place.step + start
+    turn, step = block.start.turn + len(dialogue), start - 1 - dialogue[-1] if dialogue else block.start.step + start
     for position, message in enumerate(block.messages[start:stop], offset + start):
         turn, step = (turn + 1, 0) if message.is_dialogue else (turn, step + 1)
         yield message, position, turn, step

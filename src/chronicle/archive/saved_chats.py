@@ -30,19 +30,21 @@ def find_exact(archive: Archive, name: str, label: str) -> ConversationInfo | No
 
 def load_original(archive: Archive, conversation_id: str) -> StoredConversation | None:
     """Load a conversation unmasked, whoever the viewer is. Use it for writing or comparing, and never show it."""
-    return load(archive.db, conversation_id)
+    return load(archive._db, conversation_id)
 
 
 def names_in_use(archive: Archive, label: str) -> list[str]:
     """Return the names of all conversations with this label, including private ones."""
     query = "SELECT name FROM names JOIN conversations ON row = conversation WHERE label IN (?, ?)"
-    return [name for (name,) in archive.db.execute(query, (label, "" if label == DEFAULT else label))]
+    return [name for (name,) in archive._db.execute(query, (label, "" if label == DEFAULT else label))]
 
 
 def has_hidden_copy(archive: Archive, external_id: str) -> bool:
     """Whether a conversation with this external id, from any source, is hidden from the viewer."""
     hidden = condition(f"c.external_id = ? AND NOT ({archive.visible.sql})", external_id, *archive.visible.values)
-    return archive.db.execute(f"SELECT 1 FROM conversations c WHERE {hidden.sql}", hidden.values).fetchone() is not None
+    return (
+        archive._db.execute(f"SELECT 1 FROM conversations c WHERE {hidden.sql}", hidden.values).fetchone() is not None
+    )
 
 
 def _meanings(archive: Archive, name: str, label: str) -> Iterator[Condition]:

@@ -11,6 +11,7 @@ from chronicle.archive.conditions import (
     Condition,
     condition,
     in_folders,
+    mentioning,
     other_than,
     touching,
     with_rows,
@@ -32,11 +33,18 @@ class ConversationSelection(Struct, frozen=True):
     project: str = ""  # As it was asked for. Empty for named conversations, and for all projects.
 
 
-def rows(archive: Archive, filters: Filters, also: Condition = ALWAYS) -> list[int]:
+def matching_rows(archive: Archive, filters: Filters, also: Condition = ALWAYS) -> list[int]:
     """The row numbers of the matching conversations, newest first. Far cheaper than loading the conversations."""
     where = archive.where(filters) & REAL_CONVERSATION & also
     query = f"SELECT row FROM conversations c WHERE message_count AND {where.sql} ORDER BY ended DESC, id"
-    return [row for (row,) in archive.db.execute(query, where.values)]
+    return [row for (row,) in archive._db.execute(query, where.values)]
+
+
+def conversation_ids(archive: Archive, filters: Filters, topic: str = "") -> list[str]:
+    """The ids of the matching conversations that name the topic, newest first. Far cheaper than whole records."""
+    where = archive.where(filters) & REAL_CONVERSATION & (mentioning(topic) if topic else ALWAYS)
+    query = f"SELECT id FROM conversations c WHERE message_count AND {where.sql} ORDER BY ended DESC, id"
+    return [conversation_id for (conversation_id,) in archive._db.execute(query, where.values)]
 
 
 def across_projects(filters: Filters) -> Filters:
@@ -44,7 +52,7 @@ def across_projects(filters: Filters) -> Filters:
     return replace(filters, project="") if filters.project == EVERY_PROJECT else filters
 
 
-def narrowed(archive: Archive, filters: Filters, names: Iterable[str] = ()) -> Filters:
+def narrow_filters(archive: Archive, filters: Filters, names: Iterable[str] = ()) -> Filters:
     """Narrow to the named conversations, or else to the viewer's project if they name no project or client."""
     if ids := tuple(resolve(archive, name, across_projects(filters)).id for name in names):
         return Filters(ids=ids)
@@ -55,16 +63,18 @@ def narrowed(archive: Archive, filters: Filters, names: Iterable[str] = ()) -> F
     return filters if is_outside_any_project else here
 
 
-def select(
-    archive: Archive, filters: Filters, names: Iterable[str] = (), most: int = MAX_CONVERSATIONS
+def select_conversations(
+    archive: Archive, filters: Filters, names: Iterable[str] = (), limit: int = MAX_CONVERSATIONS
 ) -> ConversationSelection:
     """Select the named conversations, or else the project's newest."""
-    filters = narrowed(archive, filters, names)
+    filters = narrow_filters(archive, filters, names)
     if filters.ids:
         named = archive.conversations(filters)
         return ConversationSelection(named, len(named))
     return ConversationSelection(
-        archive.conversations(filters, most, also=REAL_CONVERSATION), len(rows(archive, filters)), filters.project
+        archive.conversations(filters, limit, also=REAL_CONVERSATION),
+        len(matching_rows(archive, filters)),
+        filters.project,
     )
 
 
@@ -83,14 +93,14 @@ def ranking_details(archive: Archive, rows: Iterable[int]) -> list[tuple[int, in
     """Each conversation's row, folder id, start, end and whether it is scripted. Far cheaper than `by_row`."""
     where = with_rows(rows)
     query = f"SELECT row, folder, started, ended, scripted FROM conversations c WHERE {where.sql}"
-    return archive.db.execute(query, where.values).fetchall()
+    return archive._db.execute(query, where.values).fetchall()
 
 
 def folders_and_sources(archive: Archive) -> list[tuple[Folder, str]]:
     """Each pair that a visible conversation has."""
     where = archive.where()
     query = f"SELECT DISTINCT folder, source FROM conversations c WHERE message_count AND {where.sql}"
-    return [(archive.folders[folder], source) for folder, source in archive.db.execute(query, where.values)]
+    return [(archive.folders[folder], source) for folder, source in archive._db.execute(query, where.values)]
 
 
 def annotated(archive: Archive) -> list[ConversationInfo]:
@@ -107,7 +117,7 @@ def file_uses(archive: Archive, path: str, filters: Filters, here: str) -> list[
     # A hit on a path with a secret in it would confirm a guess at the secret.
     return [
         (row, full_path, bool(changed))
-        for row, full_path, changed in archive.db.execute(query, where.values)
+        for row, full_path, changed in archive._db.execute(query, where.values)
         if archive.mask(full_path) == full_path
     ]
 
@@ -116,7 +126,7 @@ def newest_blocks(scope: SearchScope, limit: int) -> list[tuple[int, int]]:
     """As pairs of conversation row and block id."""
     query = f"""SELECT c.row, b.id FROM conversations c CROSS JOIN blocks b ON b.conversation = c.row
                 WHERE {scope.conversations.sql} ORDER BY c.ended DESC, b.position DESC LIMIT ?"""
-    return scope.archive.db.execute(query, (*scope.conversations.values, limit)).fetchall()
+    return scope.archive._db.execute(query, (*scope.conversations.values, limit)).fetchall()
 
 
 def blocks_with_summaries(archive: Archive, filters: Filters) -> list[tuple[int, int]]:
@@ -125,4 +135,4 @@ def blocks_with_summaries(archive: Archive, filters: Filters) -> list[tuple[int,
     query = f"""SELECT DISTINCT c.row, b.id FROM conversations c JOIN blocks b ON b.conversation = c.row
                 JOIN passages p ON p.id >= b.first_passage AND p.id < b.first_passage + b.passage_count
                 WHERE p.kind = ? AND {where.sql} ORDER BY c.started DESC, c.id"""
-    return archive.db.execute(query, (PassageKind.SUMMARY.value, *where.values)).fetchall()
+    return archive._db.execute(query, (PassageKind.SUMMARY.value, *where.values)).fetchall()

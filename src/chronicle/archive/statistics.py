@@ -85,7 +85,7 @@ def statistics(archive: Archive, filters: Filters = NO_FILTERS) -> Statistics:
 
 
 def _problems(archive: Archive) -> list[Problem]:
-    found = sync_state.problems(archive.db)
+    found = sync_state.problems(archive._db)
     if archive.visible:
         # An unreadable file's project is unknown, and its path could reveal a private one.
         sources = sorted({source for source, _ in found})

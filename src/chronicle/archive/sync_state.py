@@ -26,7 +26,7 @@ class StoredVersion(Struct, frozen=True):
     is_local: bool
     ended: float | None
     message_count: int
-    digest: str
+    content_hash: str
 
 
 def load(db: Database) -> dict[ItemKey, ItemState]:
@@ -52,7 +52,7 @@ def problems(db: Database) -> list[tuple[str, Problem]]:
     return [(source, problem) for source, encoded in rows for problem in _decode_problems(encoded)]
 
 
-def held(db: Database, conversation_id: str) -> StoredVersion | None:
+def stored_version(db: Database, conversation_id: str) -> StoredVersion | None:
     query = """SELECT f.host, ended, message_count, digest
                FROM conversations c JOIN folders f ON f.id = c.folder WHERE c.id = ?"""
     row = db.execute(query, (conversation_id,)).fetchone()
@@ -66,13 +66,13 @@ def origin_of(db: Database, conversation_id: str) -> tuple[str, str, int]:
     return path, etag, parser_version
 
 
-def has_taken(db: Database, content_hash: str) -> bool:
+def was_received(db: Database, content_hash: str) -> bool:
     """Whether another machine's copy with this hash was merged into a conversation that is still stored."""
     query = "SELECT 1 FROM received r JOIN conversations c ON c.row = r.conversation WHERE r.digest = ?"
     return db.execute(query, (content_hash,)).fetchone() is not None
 
 
-def note_taken(db: Database, content_hash: str, conversation_id: str) -> None:
+def mark_received(db: Database, content_hash: str, conversation_id: str) -> None:
     insert = "INSERT OR REPLACE INTO received SELECT ?, row FROM conversations WHERE id = ?"
     db.execute(insert, (content_hash, conversation_id))
 

@@ -22,20 +22,20 @@ def missing(db: Database, model: str, limit: int = -1) -> list[int]:
 
 
 def any_missing(archive: Archive, model: str) -> bool:
-    return bool(missing(archive.db, model, 1))
+    return bool(missing(archive._db, model, 1))
 
 
 def dialogue_spans(archive: Archive, block: int) -> list[tuple[int, int, int, int, int]]:
     """For each dialogue passage: its index among the block's passages, then its `first`, `last`, `start` and `stop`."""
     query = """SELECT p.id - b.first_passage, first, last, start, stop FROM blocks b CROSS JOIN passages p
                ON p.id >= b.first_passage AND p.id < b.first_passage + b.passage_count WHERE b.id = ? AND kind = ?"""
-    return archive.db.execute(query, (block, PassageKind.DIALOGUE.value)).fetchall()
+    return archive._db.execute(query, (block, PassageKind.DIALOGUE.value)).fetchall()
 
 
 def first_passage_ids(scope: SearchScope) -> dict[int, int]:
     """For each block in scope, the id of its first passage."""
     where = scope.rows("conversation")
-    return dict(scope.archive.db.execute(f"SELECT id, first_passage FROM blocks WHERE {where.sql}", where.values))
+    return dict(scope.archive._db.execute(f"SELECT id, first_passage FROM blocks WHERE {where.sql}", where.values))
 
 
 def exists(db: Database, block: int, model: str) -> bool:

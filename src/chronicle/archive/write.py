@@ -18,7 +18,7 @@ from chronicle.activity.edits import touched_paths
 from chronicle.archive import blocks, index, projects
 from chronicle.archive.blocks import Block, PackedBlock
 from chronicle.archive.database import DamagedError, Database, snapshot, transaction
-from chronicle.archive.index import block_digests, read_block
+from chronicle.archive.index import block_hashes_by_id, read_block
 from chronicle.archive.merge import merged, normalize, without
 from chronicle.archive.passages import BlockTerms, terms_of
 from chronicle.model import Annotations, Conversation, Message
@@ -77,7 +77,7 @@ class PreparedWrite(Struct):
     def size(self) -> int:
         """Roughly how many bytes of memory it takes."""
         return 1000 + sum(
-            len(packed.talk) + len(packed.bulk) + len(terms.bulk) + 1000 * len(terms.spans)
+            len(packed.main_text) + len(packed.tool_output) + len(terms.tool_words) + 1000 * len(terms.spans)
             for packed, terms in self.added_blocks
         )
 
@@ -89,7 +89,7 @@ def load(db: Database, conversation_id: str) -> StoredConversation | None:
         return None
     row, content_hash, path, etag, parser_version, scripted, masked, annotations, *values = found
     metadata = {column[0]: value for column, value in zip(cursor.description[-len(values) :], values, strict=True)}
-    block_hashes = block_digests(db, row)
+    block_hashes = block_hashes_by_id(db, row)
     contents = [read_block(db, block_id) for block_id in block_hashes]
     conversation = Conversation(
         messages=[message for block in contents for message in block.messages],
@@ -146,7 +146,7 @@ def apply(db: Database, writes: Sequence[PreparedWrite], renamed: Mapping[str, s
             if write.revision != _read_revision(db, write.id, write.external_id):
                 conflicted.append(write)
             elif write.columns:
-                folder_id, folder_changed = projects.record(db, *write.folder)
+                folder_id, folder_changed = projects.store_folder(db, *write.folder)
                 row = _write_row(db, write, folder_id)
                 added += [(row, packed, terms) for packed, terms in write.added_blocks]
                 removed += write.removed_blocks
@@ -236,8 +236,8 @@ def _diff_blocks(
             del unused[old_hash]
             continue
         packed = blocks.pack(block)
-        hashes.append(packed.digest)
-        if unused.pop(packed.digest, None) is None:
+        hashes.append(packed.content_hash)
+        if unused.pop(packed.content_hash, None) is None:
             added.append((packed, terms_of(block)))
     return hashes, added, list(unused.values())
 

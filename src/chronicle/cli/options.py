@@ -4,16 +4,12 @@ import os
 import sys
 from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from typing import Any
 
 import click
 
-from chronicle import settings
 from chronicle.api.context import Context, Freshness, Viewer, blocking_sync, parse_filters
-from chronicle.cli.output import print_note, print_problems, print_result, progress_bar
-from chronicle.errors import ChronicleError, UsageError
-from chronicle.files import make_private_folder
+from chronicle.cli.output import print_note, print_problems, progress_bar
 from chronicle.settings import Settings
 from chronicle.text.encoding import decode, replace_surrogates
 
@@ -92,20 +88,3 @@ def typed_text(words: tuple[str, ...]) -> str:
     if words == ("-",) and not sys.stdin.isatty():
         return decode(sys.stdin.buffer.read())
     return replace_surrogates(" ".join(words))
-
-
-def choose_base_folder(typed: str) -> None:
-    if not typed.strip():
-        raise UsageError("--chats-folder needs a folder, such as ~/.chronicle.")
-    before, folder = settings.load(), Path(typed).expanduser().resolve()
-    if folder.exists() and not folder.is_dir():
-        raise ChronicleError(f"{folder} is a file. Name a folder.")
-    make_private_folder(folder)
-    settings.update_home_settings(chats_folder=str(folder))
-    print_result(f"Chronicle now keeps its archive in {folder}.")
-    if os.environ.get("CHRONICLE_BASE_DIR"):
-        print_note("CHRONICLE_BASE_DIR is set, and takes precedence while it is.")
-    elif before.base.resolve() != folder and (before.archive_file.exists() or before.chats_folder.exists()):
-        print_note(
-            f"The earlier archive and its settings stay in {before.base}. Move that folder's contents to keep them."
-        )

@@ -24,7 +24,7 @@ class ClientStatus(Struct):
     file: Path
     state: ClientState
     detail: str = ""
-    mend: str = ""  # The remedy, if something is wrong.
+    remedy: str = ""  # What to do, if something is wrong.
     command: list[str] = []
     hooks: bool = False
     skill: bool = False
@@ -38,8 +38,8 @@ def client_statuses() -> list[ClientStatus]:
         status, found = _read_status(client)
         if found and status.state == "untried":
             status.state, status.detail = start_once(tuple(found.command), tuple(found.env.items()))
-        if status.state in ("absent", "broken") and not status.mend:
-            status.mend = f"Run `chronicle add {shlex.quote(client.name)}`."
+        if status.state in ("absent", "broken") and not status.remedy:
+            status.remedy = f"Run `chronicle add {shlex.quote(client.name)}`."
         if client.detected or status.state != "absent":
             statuses.append(status)
     return statuses
@@ -54,7 +54,7 @@ def _read_status(client: Client) -> tuple[ClientStatus, entry.ServerEntry | None
         status.hooks = bool(client.hooks and hooks.find_commands(ConfigFile(client.hooks.file)))
     except ConfigError as error:
         status.state, status.detail = "broken", str(error)
-        status.mend = f"Fix that file, then run `chronicle add {shlex.quote(client.name)}`."
+        status.remedy = f"Fix that file, then run `chronicle add {shlex.quote(client.name)}`."
         return status, None
     if found is None:
         status.state, status.detail = "absent", "Chronicle is not in its settings."
@@ -62,7 +62,7 @@ def _read_status(client: Client) -> tuple[ClientStatus, entry.ServerEntry | None
     status.command = found.command
     if found.disabled:
         status.state, status.detail = "broken", "The entry is disabled."
-        status.mend = f"Enable it in {client.label}."
+        status.remedy = f"Enable it in {client.label}."
     elif _installs_from_pypi(found.command):
         status.state, status.detail = "broken", "The entry fetches another project's package from PyPI."
     return status, found

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from chronicle.archive.naming import current_conversation, recent
+from chronicle.archive.naming import current_conversation, recent_conversations
 from chronicle.archive.reading import Archive
 from chronicle.handoff.receipts import ReceiptState, active_receipt
 from chronicle.model import ConversationInfo, NumberedMessage
@@ -23,7 +23,7 @@ class CompactionBriefing(Struct, frozen=True):
 
 
 def at_start(archive: Archive) -> StartBriefing:
-    nearby = recent(archive, most=_MAX_RECENT)
+    nearby = recent_conversations(archive, limit=_MAX_RECENT)
     own = [conversation for conversation in nearby if conversation.folder.project == archive.here.project]
     ending = archive.dialogue(own[0], own[0].message_count) if own else []
     return StartBriefing(active_receipt(archive), own, next(iter(ending), None))

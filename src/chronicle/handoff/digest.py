@@ -126,7 +126,7 @@ def _describe_command(archive: Archive, conversation: ConversationInfo, call: Nu
     def is_result(message: Message) -> bool:
         return message.kind == "tool_result" and message.tool is not None and message.tool.call_id == tool.call_id
 
-    results = archive.messages(conversation, call.turn, call.turn + 1, bulk=True, wanted=is_result)
+    results = archive.messages(conversation, call.turn, call.turn + 1, tool_output=True, wanted=is_result)
     [run] = runs([call, *(result for result in results if result.position > call.position)], folder)
     output = _APP_WRAPPER.sub("", run.output)
     errors = error_lines(output, run.outcome == "failed")[-2:] if run.outcome != "ok" else []

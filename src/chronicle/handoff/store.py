@@ -15,7 +15,7 @@ from msgspec import Struct
 from chronicle.model import RECEIPT_PREFIX, Problem, conversation_id
 from chronicle.settings import Settings
 from chronicle.sources.saved import config, layout
-from chronicle.text.encoding import decode_transcript
+from chronicle.text.encoding import decode_unicode
 
 _CLOSURE_KEYS = ("closed_by", "closed_at", "closure_basis")
 _SECTIONS = ("obligations", "work_state", "evidence", "invalidation", "closure")
@@ -121,7 +121,7 @@ def _receipt_paths(settings: Settings) -> Iterator[Path]:
 @lru_cache(maxsize=4096)
 def _read_receipt(path: Path, file_state: tuple[int, ...]) -> Receipt | None:
     """Return None for a saved chat that is only named like a receipt. `file_state` is just for the cache's key."""
-    stored = json.loads(decode_transcript(path.read_bytes()))
+    stored = json.loads(decode_unicode(path.read_bytes()))
     if not isinstance(stored, dict):
         raise ValueError("not a JSON object")
     if "messages" in stored and not stored.keys() & {"receipt_id", "obligations"}:

@@ -32,10 +32,10 @@ class Worktrees:
         if path not in self._located:
             renamed, current = self._archive.settings.options.renamed_folders, canonical(path)
             for old, new in renamed.items():
-                if is_under(current, projects.expanded(old)):
-                    current = projects.expanded(new) + current.removeprefix(projects.expanded(old))
+                if is_under(current, projects.expand_folder(old)):
+                    current = projects.expand_folder(new) + current.removeprefix(projects.expand_folder(old))
                     break
-            self._located[path] = projects.locate(self._known, current, renamed)
+            self._located[path] = projects.assign_project(self._known, current, renamed)
         return self._located[path]
 
     def is_visible(self, folder: Folder) -> bool:
@@ -49,7 +49,7 @@ class Worktrees:
     def matching(self, project: str, extra: Iterable[Folder]) -> list[Folder]:
         """The visible folders that match a project filter. `extra` adds folders that have no conversation."""
         folders = [folder for folder in (*self._known, *extra) if folder.path and self.is_visible(folder)]
-        return projects.matching(folders, project, self._archive.viewer.folder)
+        return projects.matching_folders(folders, project, self._archive.viewer.folder)
 
     def resolve(self, project: str, extra: Iterable[Folder]) -> Folder:
         """The one worktree that a path, a remote or part of a name means. An empty name means the viewer's own."""

@@ -17,8 +17,8 @@ def is_excluded(conversation: Conversation, settings: Settings) -> bool:
         return True
     if not options.exclude_projects or not conversation.folder:
         return False
-    folder = projects.inspect(conversation.folder, conversation.remote, on_disk=not conversation.host)
-    return any(projects.matching([folder], project, str(settings.base)) for project in options.exclude_projects)
+    folder = projects.describe_folder(conversation.folder, conversation.remote, on_disk=not conversation.host)
+    return any(projects.matching_folders([folder], project, str(settings.base)) for project in options.exclude_projects)
 
 
 def exclusions_are_unreadable(settings: Settings) -> bool:

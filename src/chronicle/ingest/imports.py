@@ -41,7 +41,7 @@ def import_paths(
         for path in paths:
             problems: list[Problem] = []
             is_useful = False
-            for origin, results in readings(path.expanduser().absolute()):
+            for origin, results in parse_files(path.expanduser().absolute()):
                 file_problems = []
                 for result in results:
                     if isinstance(result, Problem):
@@ -61,7 +61,7 @@ def import_paths(
     return pipeline.report
 
 
-def readings(path: Path) -> Iterator[tuple[Origin, ParseResults]]:
+def parse_files(path: Path) -> Iterator[tuple[Origin, ParseResults]]:
     """Parse a file, or every file in a folder. Apps' own formats are tried first, then those of exports and logs."""
     if not path.exists():
         yield Origin(), [Problem(str(path), "There is no such file or folder. Check the path.")]

@@ -212,7 +212,7 @@ def _prepare_write(
     db: Database, conversation: Conversation, origin: Origin, policy: WritePolicy, dry_run: bool
 ) -> PreparedWrite:
     if policy.clears_tombstones and not dry_run:
-        deleting.lift_tombstone(db, conversation.id)
+        deleting.clear_tombstone(db, conversation.id)
     write = prepare(db, conversation, origin)
     if policy.clears_tombstones and dry_run and write.effect == "deleted":
         write.effect = "added"  # A real run would have cleared the tombstone.

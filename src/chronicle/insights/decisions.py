@@ -8,7 +8,7 @@ from msgspec import Struct
 from chronicle.insights import cues
 from chronicle.insights.prose import ConversationFacts, Statement
 from chronicle.model import ConversationInfo, NumberedMessage
-from chronicle.text.english import key_terms, overlap
+from chronicle.text.english import key_terms, term_overlap
 from chronicle.text.words import STOP_WORDS, words
 
 _MIN_RESTATEMENT_OVERLAP = 0.6
@@ -44,7 +44,7 @@ def _restates(
     # A reply to "option 2" spells the option out, so the two share no words.
     spells_out_option = "option" in previous_terms and message.role != previous.role
     is_adjacent = message.turn - previous.turn <= 1
-    return is_adjacent and (spells_out_option or overlap(terms, previous_terms) >= _MIN_RESTATEMENT_OVERLAP)
+    return is_adjacent and (spells_out_option or term_overlap(terms, previous_terms) >= _MIN_RESTATEMENT_OVERLAP)
 
 
 def _candidates(statements: Sequence[Statement]) -> Iterator[tuple[NumberedMessage, str]]:

@@ -8,12 +8,11 @@ from msgspec import Struct
 
 from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.reading import Archive
-from chronicle.archive.select import ConversationSelection, blocks_with_summaries
-from chronicle.archive.topics import conversation_ids
+from chronicle.archive.select import ConversationSelection, blocks_with_summaries, conversation_ids
 from chronicle.errors import UsageError
 from chronicle.insights.decisions import Decision
 from chronicle.insights.phrases import PhraseCounter, Stems
-from chronicle.insights.summary import ConversationSummary, accounts
+from chronicle.insights.summary import ConversationSummary, summarize
 from chronicle.insights.todos import Todo
 from chronicle.insights.topics import topic_names
 from chronicle.model import ConversationInfo, Message, NumberedMessage
@@ -66,7 +65,7 @@ class Compaction(Struct, frozen=True):
 
 
 def build_brief(archive: Archive, selection: ConversationSelection) -> Brief:
-    summaries = accounts(archive, selection.conversations)
+    summaries = summarize(archive, selection.conversations)
     editors: dict[tuple[str, str], list[ConversationInfo]] = defaultdict(list)
     for summary in summaries:
         for path in summary.files:
@@ -85,7 +84,7 @@ def build_brief(archive: Archive, selection: ConversationSelection) -> Brief:
 def compare(archive: Archive, one: ConversationInfo, other: ConversationInfo) -> Comparison:
     if one.id == other.id:
         raise UsageError(f"Both names refer to the conversation {one.id}. Name two different ones.")
-    first, second = accounts(archive, [one, other])
+    first, second = summarize(archive, [one, other])
     counter = PhraseCounter()
     ours, theirs = (counter.weigh(conversation.title, archive.dialogue(conversation)) for conversation in (one, other))
     same_project = one.folder.project == other.folder.project

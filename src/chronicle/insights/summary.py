@@ -50,7 +50,7 @@ class ConversationSummary(Struct):
         return sum(todo.from_plan for todo in self.open_todos)
 
 
-def accounts(
+def summarize(
     archive: Archive, conversations: Sequence[ConversationInfo], during: Filters = NO_FILTERS
 ) -> list[ConversationSummary]:
     """Summarize what happened in the filters' time range. A conversation with no dialogue in it is left out."""

@@ -10,7 +10,7 @@ from chronicle.archive.reading import Archive
 from chronicle.insights import cues
 from chronicle.insights.prose import ConversationFacts, Statement, read_facts
 from chronicle.model import ConversationInfo, NumberedMessage
-from chronicle.text.english import key_terms, objects, overlap
+from chronicle.text.english import key_terms, term_overlap, without_verbs
 
 # How much two statements' terms must overlap for them to be about the same to-do.
 _REPEAT_OVERLAP = 0.7
@@ -50,7 +50,7 @@ def track_todos(conversations: Iterable[ConversationFacts]) -> list[Todo]:
         for old in [todo for todo in todos if not todo.done and _in_same_project(conversation, todo.conversation)]:
             if any(len(todo.terms & old.terms) >= _REPEAT_OVERLAP * len(todo.terms | old.terms) for todo in new):
                 todos.remove(old)
-            elif len(objects(old.terms)) > 1:
+            elif len(without_verbs(old.terms)) > 1:
                 messages = reports.about(old, _LATER_REPORT_SHARE)
                 _mark_done(
                     old, conversation, [each for each in messages if (each.time or 0) >= (old.message.time or 0)]
@@ -83,7 +83,7 @@ class _ReportIndex:
 
     def about(self, todo: Todo, min_share: float) -> list[NumberedMessage]:
         """The messages with a report that names at least this share of the to-do's objects."""
-        wanted, min_terms = objects(todo.terms), 2 if len(todo.terms) > 2 else 1
+        wanted, min_terms = without_verbs(todo.terms), 2 if len(todo.terms) > 2 else 1
         return [
             message
             for term in wanted
@@ -128,7 +128,9 @@ def _is_same_todo(todo: Todo, message: NumberedMessage, terms: frozenset[str]) -
     if todo.message is message:
         return todo.terms == terms
     is_reply = not todo.from_plan and todo.message.role == "user" and message.turn == todo.message.turn + 1
-    return overlap(objects(todo.terms), objects(terms)) >= (_ECHO_OVERLAP if is_reply else _REPEAT_OVERLAP)
+    return term_overlap(without_verbs(todo.terms), without_verbs(terms)) >= (
+        _ECHO_OVERLAP if is_reply else _REPEAT_OVERLAP
+    )
 
 
 def _mark_done(todo: Todo, conversation: ConversationInfo, reports: Sequence[NumberedMessage]) -> None:
@@ -154,13 +156,13 @@ def _mark_whole_lists_done(facts: ConversationFacts, lists: dict[int, list[Todo]
 
 def _without_cancelled(todos: list[Todo], facts: ConversationFacts) -> Iterator[Todo]:
     cancellations = [
-        (statement.message.turn, objects(key_terms(statement.text[cue.end() :])))
+        (statement.message.turn, without_verbs(key_terms(statement.text[cue.end() :])))
         for statement in (facts.statements if todos else ())
         if statement.by_user and (cue := cues.CALLED_OFF.search(statement.wording))
     ]
     for todo in todos:
         later = (terms for turn, terms in cancellations if turn > todo.message.turn)
-        if todo.done or not any(overlap(terms, todo.terms) >= _CANCEL_OVERLAP for terms in later):
+        if todo.done or not any(term_overlap(terms, todo.terms) >= _CANCEL_OVERLAP for terms in later):
             yield todo
 
 

@@ -10,8 +10,7 @@ from msgspec import Struct
 
 from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
-from chronicle.archive.select import across_projects
-from chronicle.archive.topics import conversation_ids
+from chronicle.archive.select import across_projects, conversation_ids
 from chronicle.insights.phrases import PhraseCounter, Stems
 from chronicle.model import ConversationInfo
 

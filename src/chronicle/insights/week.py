@@ -12,10 +12,10 @@ from chronicle.archive.conditions import REAL_CONVERSATION
 from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
 from chronicle.archive.select import across_projects
-from chronicle.insights.summary import ConversationSummary, accounts
+from chronicle.insights.summary import ConversationSummary, summarize
 from chronicle.insights.topics import topic_names
 from chronicle.model import ConversationInfo, Folder
-from chronicle.text.periods import period
+from chronicle.text.periods import parse_period
 
 _MAX_TOPICS = 5
 _ONE_WEEK = timedelta(days=7)
@@ -62,12 +62,12 @@ class Week(Struct, frozen=True):
 def summarize_week(archive: Archive, filters: Filters, week: str) -> Week:
     """`week` is a day or period. The week that it starts in is summarized."""
     now = time.time()
-    first_day = date.fromtimestamp(period(_SHORTHANDS.get(week.strip().lower(), week), now)[0])
+    first_day = date.fromtimestamp(parse_period(_SHORTHANDS.get(week.strip().lower(), week), now)[0])
     monday = first_day - timedelta(days=first_day.weekday())
     this_week = _limit_to_week(across_projects(filters), monday)
     conversations = archive.conversations(this_week, also=REAL_CONVERSATION)
     scripted = [conversation for conversation in conversations if conversation.scripted]
-    summaries = accounts(archive, [each for each in conversations if not each.scripted], this_week)
+    summaries = summarize(archive, [each for each in conversations if not each.scripted], this_week)
     summaries.sort(key=lambda summary: summary.last_active or 0)
     previous = _prompt_times(archive, _limit_to_week(this_week, monday - _ONE_WEEK))
     active = _folders_by_project([*(summary.conversation for summary in summaries), *scripted])

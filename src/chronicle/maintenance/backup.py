@@ -16,7 +16,8 @@ from msgspec.structs import replace
 
 from chronicle import limits
 from chronicle.archive import copies
-from chronicle.archive.database import MANIFEST, connect, is_backup
+from chronicle.archive.copies import MANIFEST, is_backup
+from chronicle.archive.database import connect
 from chronicle.errors import ChronicleError, UnreadableError
 from chronicle.files import TEMPORARY_PREFIX, touch_private
 from chronicle.maintenance.locks import maintenance_lock, scratch_folder
@@ -81,7 +82,7 @@ def history_files(settings: Settings) -> Iterator[Path]:
     return (path for path in sorted(paths) if path.is_file() and path.name != MANIFEST and not is_backup(path))
 
 
-def can_unpack(path: Path) -> bool:
+def is_restorable(path: Path) -> bool:
     """Whether the path is a backup or a base folder. An unzipped backup is a base folder."""
     return os.path.isfile(Settings(path).archive_file) or (os.path.isfile(path) and is_backup(path))
 

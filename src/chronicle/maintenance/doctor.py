@@ -182,6 +182,6 @@ def _source_findings(sources: Iterable[SourceHealth], already_reported: Containe
 
 def _client_findings(clients: Iterable["ClientStatus"]) -> Iterator[Finding]:
     for client in clients:
-        if client.mend:
+        if client.remedy:
             severity: Literal["error", "warning"] = "error" if client.state == "broken" else "warning"
-            yield Finding("clients", severity, client.label, mask(client.detail), client.mend)
+            yield Finding("clients", severity, client.label, mask(client.detail), client.remedy)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from chronicle.archive.merge import DETAILS, content_key
 from chronicle.errors import UsageError
 from chronicle.model import Annotations, Conversation, Message
-from chronicle.text.encoding import decode_transcript
+from chronicle.text.encoding import decode
 
 _TEXT_SUFFIXES = (".json", ".gz", ".md", ".bak", ".toml", ".txt", ".jsonl")
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -87,6 +87,6 @@ def _collapse_spaces(text: str) -> str:
 def _read_text(path: Path) -> str:
     try:
         data = path.read_bytes()
-        return decode_transcript(gzip.decompress(data) if data.startswith(_GZIP_MAGIC) else data)
+        return decode(gzip.decompress(data) if data.startswith(_GZIP_MAGIC) else data)
     except (OSError, EOFError, zlib.error):
         return ""

@@ -34,7 +34,7 @@ from chronicle.sources.saved import config
 from chronicle.sources.saved.layout import stem_of
 
 
-class Restored(Struct):
+class RestoreReport(Struct):
     report: IngestReport
     host: str  # The machine that made the backup.
     files: int = 0  # The saved chats, receipts and notes that were written.
@@ -42,7 +42,7 @@ class Restored(Struct):
     revived: int = 0  # Conversations that had been deleted here, and came back.
 
 
-def restore(ours: Settings, path: Path, dry_run: bool = False, progress: Progress | None = None) -> Restored:
+def restore(ours: Settings, path: Path, dry_run: bool = False, progress: Progress | None = None) -> RestoreReport:
     """Merge a backup or another base folder. One that can't be used raises `UnreadableError` and changes nothing."""
     with maintenance_lock(ours):
         with scratch_folder(ours) as folder, sync_lock(ours):
@@ -141,9 +141,9 @@ def _merge_folders(ours: Settings, theirs: Settings) -> None:
 
 def _merge_conversations(
     ours: Settings, theirs: Settings, ids: Sequence[str], dry_run: bool, progress: Progress | None
-) -> Restored:
+) -> RestoreReport:
     with connect(theirs) as backup, connect(ours) as db, Pipeline(db, ours, IMPORT, dry_run=dry_run) as pipeline:
-        result = Restored(pipeline.report, theirs.host)
+        result = RestoreReport(pipeline.report, theirs.host)
         for done, conversation_id in enumerate(ids, start=1):
             try:
                 stored = load(backup, conversation_id)

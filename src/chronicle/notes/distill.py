@@ -128,7 +128,7 @@ def is_still_shareable(settings: Settings, batch: NoteBatch) -> bool:
         found = archive.conversations(Filters(ids=(batch.conversation.id,)))
         if not found:
             return False
-        if found[0].digest == batch.conversation.digest:
+        if found[0].content_hash == batch.conversation.content_hash:
             return True
         remaining = {_mark(message) for message in archive.dialogue(found[0])}
         return all(line.mark.partition("+")[0] in remaining for line in batch.lines)

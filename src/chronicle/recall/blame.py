@@ -11,7 +11,7 @@ from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
 from chronicle.errors import UsageError
 from chronicle.model import ConversationInfo, Message, NumberedMessage
-from chronicle.paths import is_absolute, last_name
+from chronicle.paths import basename, is_absolute
 from chronicle.recall.context import conclusion_after, requests_before
 from chronicle.recall.files import FileUse, find_uses, is_outside_every_project, project_path, read_current_lines
 from chronicle.search.ranked import message_identity
@@ -107,7 +107,7 @@ class _FileTracer:
         self._archive = archive
         self._filters = filters
         self._paths = {use.path for use in uses}
-        self._name = last_name(uses[0].path)
+        self._name = basename(uses[0].path)
         conversations = archive.by_row(use.row for use in uses).values()
         changed = {use.row for use in uses if use.changed}
         self.writers = [each for each in conversations if each.row in changed]

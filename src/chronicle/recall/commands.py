@@ -19,7 +19,7 @@ from chronicle.archive.filters import Filters
 from chronicle.archive.passages import PassageKind, is_chronicle_call
 from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
-from chronicle.archive.select import across_projects, narrowed, newest_blocks
+from chronicle.archive.select import across_projects, narrow_filters, newest_blocks
 from chronicle.model import ConversationInfo, Message, NumberedMessage, Outcome
 from chronicle.recall.context import here_and_everywhere, is_here
 from chronicle.search.query import check_length
@@ -87,7 +87,7 @@ def find_commands(archive: Archive, query: str, filters: Filters, limit: int) ->
     query = archive.mask(query).strip()
     query_terms = list(dict.fromkeys(subject_terms(query) or terms(query)))[:_MAX_TERMS]
     wanted = [term for term in query_terms if term not in _QUESTION_TERMS] or query_terms
-    filters = across_projects(filters) if query else narrowed(archive, filters)
+    filters = across_projects(filters) if query else narrow_filters(archive, filters)
     scope = SearchScope(archive, replace(filters, role=None))
     groups = _candidate_blocks(scope, wanted) if wanted or not query else []
     found = list(_runs_in(scope, chain(*groups), lambda block: _calls_naming(archive, block, wanted)))
@@ -146,7 +146,7 @@ def _with_results(archive: Archive, block: int, calls: list[NumberedMessage]) ->
     def is_needed(message: Message) -> bool:
         return message.kind == "tool_result" and message.tool is not None and message.tool.call_id in call_ids
 
-    results = archive.block_messages(block, bulk=True, wanted=is_needed) if call_ids else ()
+    results = archive.block_messages(block, tool_output=True, wanted=is_needed) if call_ids else ()
     return sorted([*calls, *results], key=lambda message: message.position)
 
 

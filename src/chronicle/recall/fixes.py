@@ -20,7 +20,7 @@ from chronicle.archive.scope import SearchScope
 from chronicle.archive.select import across_projects
 from chronicle.errors import UsageError
 from chronicle.model import ConversationInfo, Message, NumberedMessage, Outcome
-from chronicle.paths import last_name
+from chronicle.paths import basename
 from chronicle.recall.context import conclusion_after, here_and_everywhere, is_here, is_prompt
 from chronicle.search.query import check_length
 from chronicle.search.ranked import message_identity
@@ -123,7 +123,9 @@ def _find_matches(scope: SearchScope, wanted: Sequence[Signature], files: set[st
         matches = [
             ErrorMatch(conversation, message, lines[0], len(lines), len(files & file_names(message.text)))
             for block in blocks[row]
-            for message in archive.block_messages(block, scope.positions(conversation), bulk=True, wanted=may_match)
+            for message in archive.block_messages(
+                block, scope.positions(conversation), tool_output=True, wanted=may_match
+            )
             if (lines := _matching_lines(message, wanted))
         ]
         if matches:
@@ -187,7 +189,7 @@ class _FixTracer:
                 return is_edit(message)
             return not tool.writes and not shell.is_read_only(tool.command)
 
-        for message in self._archive.messages(self._match.conversation, start.turn, bulk=True, wanted=is_step):
+        for message in self._archive.messages(self._match.conversation, start.turn, tool_output=True, wanted=is_step):
             if message.position <= start.position:
                 continue
             if message.kind == "tool_call":
@@ -212,7 +214,7 @@ class _FixTracer:
 
     def _attempt(self, steps: list[FixStep], verdict: Verdict) -> FixAttempt:
         match = self._match
-        subject = [match.line, *(last_name(step.path) for step in steps if isinstance(step, FileEdit))]
+        subject = [match.line, *(basename(step.path) for step in steps if isinstance(step, FileEdit))]
         last = steps[-1].message if steps else match.message
         return FixAttempt(match, steps, verdict, conclusion_after(self._archive, match.conversation, last, subject))
 

@@ -20,7 +20,7 @@ from chronicle.model import Message, NumberedMessage, Role
 from chronicle.search.results import Hit, SearchResults
 from chronicle.text.dates import local_day
 from chronicle.text.english import GENERAL_WORDS
-from chronicle.text.splitter import sentences, shorten
+from chronicle.text.splitter import shorten, split_into_sentences
 from chronicle.text.words import stem, subject_terms, terms
 
 _TOP_HITS = 2
@@ -133,7 +133,7 @@ def _mentions_change(text: str, role: Role) -> bool:
 
 
 def _reversing_sentence(message: NumberedMessage, subject: _Subject) -> str:
-    firm = [each for each in sentences(message.text[:_MAX_MESSAGE_CHARS]) if not _TENTATIVE.search(each)]
+    firm = [each for each in split_into_sentences(message.text[:_MAX_MESSAGE_CHARS]) if not _TENTATIVE.search(each)]
     # A short sentence is also read together with the next one, as in "Forget Redis. The queue stays in Postgres."
     joined = [" ".join(pair) for pair in pairwise(firm) if len(pair[0]) <= _MAX_LEAD_IN_CHARS]
     for sentence in (*firm, *joined):

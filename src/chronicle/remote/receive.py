@@ -7,8 +7,7 @@ from chronicle.archive.database import Database, connect, snapshot, transaction
 from chronicle.archive.deleting import is_deleted
 from chronicle.archive.reading import masked_conversation
 from chronicle.archive.write import Origin
-from chronicle.errors import ChronicleError
-from chronicle.ingest.exclusions import exclusions_are_unreadable, is_excluded
+from chronicle.ingest.exclusions import is_excluded, require_readable_exclusions
 from chronicle.ingest.pipeline import SYNC, Pipeline
 from chronicle.model import Conversation
 from chronicle.remote.machines import THIS_MACHINE, register_sender
@@ -20,7 +19,7 @@ _MAX_TIME = 3e10  # In the year 2920.
 
 
 def choose(settings: Settings, offered: Offers) -> Wanted:
-    _require_readable_exclusions(settings)
+    require_readable_exclusions(settings)
     with connect(settings) as db:
         hosts = register_sender(db, settings, offered.sender)
         with snapshot(db):
@@ -37,7 +36,7 @@ def choose(settings: Settings, offered: Offers) -> Wanted:
 
 def store(settings: Settings, batch: TransferBatch) -> BatchResult:
     """Merge the batch into the archive, in one transaction."""
-    _require_readable_exclusions(settings)
+    require_readable_exclusions(settings)
     for copy in batch.copies:
         _validate(copy.conversation)
     # Mask again, because the sender's Chronicle may be older and recognise fewer kinds of secret.
@@ -50,20 +49,20 @@ def store(settings: Settings, batch: TransferBatch) -> BatchResult:
                 prepared = pipeline.add(*_with_host_and_origin(db, settings, copy.conversation, batch.sender, hosts))
                 received += [(copy.content_hash, conversation_id) for conversation_id in prepared.stored_ids]
         for content_hash, conversation_id in received:
-            sync_state.note_taken(db, content_hash, conversation_id)
+            sync_state.mark_received(db, content_hash, conversation_id)
     return BatchResult(len(copies), len(pipeline.report.added), len(pipeline.report.updated))
 
 
 def _has_something_new(db: Database, offer: Offer, came_from_here: bool) -> bool:
-    if is_deleted(db, offer.id) or sync_state.has_taken(db, offer.content_hash):
+    if is_deleted(db, offer.id) or sync_state.was_received(db, offer.content_hash):
         return False
-    ours = sync_state.held(db, offer.id)
+    ours = sync_state.stored_version(db, offer.id)
     if ours is None:
         return True
     if came_from_here and not offer.annotated:
         # A masked copy of our own conversation has another hash, but is only of use if it goes further than ours.
         return offer.message_count > ours.message_count or (offer.ended or 0) > (ours.ended or 0)
-    return offer.content_hash != ours.digest
+    return offer.content_hash != ours.content_hash
 
 
 def _is_excluded(offer: Offer, settings: Settings) -> bool:
@@ -80,7 +79,7 @@ def _with_host_and_origin(
     sender_host = hosts[sender.name]
     # A machine that is unknown by id but shares our name must not pass for this one.
     host = hosts.get(conversation.host, sender_host if conversation.host == settings.host else conversation.host)
-    ours = sync_state.held(db, conversation.id)
+    ours = sync_state.stored_version(db, conversation.id)
     if ours and ours.is_local:
         # Merge it as another machine's copy, but keep our own file as the one to resume and to parse again.
         return replace(conversation, host=host or sender_host), Origin(*sync_state.origin_of(db, conversation.id))
@@ -94,11 +93,3 @@ def _validate(conversation: Conversation) -> None:
         raise MalformedError("a conversation has no id or no host")
     if not all(0 <= change.time < _MAX_TIME for change in conversation.annotations.changes):
         raise MalformedError("a change to a conversation has an impossible time")
-
-
-def _require_readable_exclusions(settings: Settings) -> None:
-    """The pipeline would skip everything in silence, and the sender would think that it had been stored."""
-    if exclusions_are_unreadable(settings):
-        raise ChronicleError(
-            f"{settings.options_file} excludes some history but can't be read, so nothing is accepted. Fix that file."
-        )

@@ -97,7 +97,7 @@ def _group_ids(conversations: Iterable[ConversationInfo]) -> Iterator[tuple[str,
 def _make_offer(info: ConversationInfo) -> Offer:
     return Offer(
         id=info.id,
-        content_hash=info.digest,
+        content_hash=info.content_hash,
         source=info.source,
         host=info.host,
         folder=info.folder.path,
@@ -109,7 +109,7 @@ def _make_offer(info: ConversationInfo) -> Offer:
 
 
 def _make_copy(archive: Archive, info: ConversationInfo) -> ConversationCopy:
-    return ConversationCopy(info.digest, replace(archive.conversation(info), remote=_repository(info.folder)))
+    return ConversationCopy(info.content_hash, replace(archive.conversation(info), remote=_repository(info.folder)))
 
 
 def _repository(folder: Folder) -> str:

@@ -8,7 +8,7 @@ from chronicle.text.masking import mask
 if TYPE_CHECKING:
     from chronicle.api.agent_imports import AgentImport, TranscriptsImport
     from chronicle.api.ingest import ImportResult, IngestReport, SplitResult
-    from chronicle.maintenance.restore import Restored
+    from chronicle.maintenance.restore import RestoreReport
 
 # For replies to agents.
 _MAX_PROBLEMS = 5
@@ -46,7 +46,7 @@ def import_json(result: "ImportResult") -> dict[str, object]:
     return report_json(report) | totals | deleted
 
 
-def backup_text(backup: "Restored", dry_run: bool) -> str:
+def backup_text(backup: "RestoreReport", dry_run: bool) -> str:
     """Say what restoring a backup did besides adding conversations."""
     facts = [] if dry_run else ["settings merged", f"{pluralize(backup.files, 'file')} restored"]
     facts.append(f"its deletions {'would reach' if dry_run else 'reached'} {pluralize(backup.deleted, 'conversation')}")

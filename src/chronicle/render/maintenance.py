@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from chronicle import __version__
-from chronicle.archive.pruning import PruneTarget
+from chronicle.api.maintenance import PruneTarget
 from chronicle.maintenance.backup import BackupReport
 from chronicle.maintenance.doctor import CheckArea, Diagnosis, Finding, SourceHealth
 from chronicle.maintenance.repair import RECOVERED_PROJECT, SalvageReport
@@ -188,7 +188,7 @@ def _client_json(client: "ClientStatus") -> dict[str, Any]:
         "file": str(client.file),
         "state": client.state,
         "detail": client.detail,
-        "mend": client.mend,
+        "mend": client.remedy,
         "command": client.command,
         "hooks": client.hooks,
         "skill": client.skill,

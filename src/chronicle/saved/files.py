@@ -129,7 +129,7 @@ def archive_chat_file(settings: Settings, path: Path, *, clear_tombstones: bool 
     from chronicle.ingest.pipeline import SAVE, SYNC, Pipeline  # Hooks import this module, and only read.
 
     with connect(settings) as db, Pipeline(db, settings, SAVE if clear_tombstones else SYNC) as pipeline:
-        return pipeline.add_item("saved", layout.unit_of(path, label_of(settings, path.parent))).stored_ids
+        return pipeline.add_item("saved", layout.chat_item(path, label_of(settings, path.parent))).stored_ids
 
 
 def client_folder(settings: Settings, client: str) -> Path:

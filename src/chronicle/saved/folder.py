@@ -19,7 +19,7 @@ from chronicle.saved.privacy import visible_files
 from chronicle.settings import Settings
 from chronicle.sources.saved import config
 from chronicle.sources.saved.layout import chat_files, stem_of
-from chronicle.text.encoding import decode_transcript, fingerprint
+from chronicle.text.encoding import decode_unicode, fingerprint
 
 EXPORT_MARK = "<!-- chronicle "  # Near the top of each Markdown export, followed by the conversation's id.
 
@@ -79,7 +79,7 @@ def configure(settings: Settings, values: dict[str, Any]) -> tuple[list[str], li
     accepted: dict[str, Any] = {}
     rejections = []
     for key, value in values.items():
-        usable, reasons = config.checked({key: value}, settings.base)
+        usable, reasons = config.validate({key: value}, settings.base)
         rejections += reasons
         if not reasons:
             accepted |= usable
@@ -102,4 +102,4 @@ def _load_watch_state(settings: Settings) -> _WatchState:
 
 
 def _is_export_of(path: Path, conversation_id: str) -> bool:
-    return f"{EXPORT_MARK}{conversation_id} -->" in decode_transcript(path.read_bytes()).splitlines()[:3]
+    return f"{EXPORT_MARK}{conversation_id} -->" in decode_unicode(path.read_bytes()).splitlines()[:3]

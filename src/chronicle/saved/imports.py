@@ -8,14 +8,15 @@ from typing import Any
 
 from msgspec import Struct
 
-from chronicle.archive.database import connect, is_backup
+from chronicle.archive.copies import is_backup
+from chronicle.archive.database import connect
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.archive.saved_chats import load_original
 from chronicle.archive.write import Origin
 from chronicle.errors import UnreadableError
 from chronicle.ingest.exclusions import is_excluded, require_readable_exclusions
-from chronicle.ingest.imports import readings
+from chronicle.ingest.imports import parse_files
 from chronicle.ingest.pipeline import SAVE, SYNC, Pipeline, WritePolicy
 from chronicle.ingest.report import IngestReport
 from chronicle.model import Conversation, Message, Problem
@@ -85,7 +86,7 @@ def _parse_permitted(settings: Settings, viewer: Viewer, path: Path) -> _ParsedF
     if is_backup(path) or (path / settings.archive_file.name).is_file():
         # Imported as loose files, its chats would arrive without the settings that keep some of them private.
         raise UnreadableError(f"{path}: It is a Chronicle backup. Only the user can restore it: `chronicle import`.")
-    for origin, results in readings(path):
+    for origin, results in parse_files(path):
         file = Path(origin.path or path)
         if file == path or not is_hidden_path(settings, viewer, file):
             yield origin, _keep_private(settings, results, os.path.dirname(os.path.realpath(file)))

@@ -18,7 +18,7 @@ from chronicle.sources.kit.fields import as_string
 def is_private(settings: Settings, folder: str) -> bool:
     """Whether conversations in this folder are hidden from agents that work elsewhere."""
     hidden = hidden_from(Viewer("elsewhere"), settings)
-    return bool(folder and hidden.folders) and hidden.covers(projects.inspect(folder))
+    return bool(folder and hidden.folders) and hidden.covers(projects.describe_folder(folder))
 
 
 def is_hidden_path(settings: Settings, viewer: Viewer, path: Path) -> bool:
@@ -32,7 +32,7 @@ def is_hidden_path(settings: Settings, viewer: Viewer, path: Path) -> bool:
     real = Path(os.path.realpath(path))
     apps = [registry.source(name) for name in hidden.sources if name in registry.APPS]
     roots = [settings.base, *(folder for app in apps for folder in discover.folders_of(app, settings))]
-    in_private_folder = any(hidden.covers(projects.inspect(str(spelling))) for spelling in (path, real))
+    in_private_folder = any(hidden.covers(projects.describe_folder(str(spelling))) for spelling in (path, real))
     return in_private_folder or any(real.is_relative_to(os.path.realpath(root)) for root in roots)
 
 
@@ -40,7 +40,7 @@ def is_visible(archive: Archive, conversation: Conversation) -> bool:
     hidden = hidden_from(archive.viewer, archive.settings)
     if conversation.source in hidden.sources:
         return False
-    if hidden.folders and conversation.folder and hidden.covers(projects.inspect(conversation.folder)):
+    if hidden.folders and conversation.folder and hidden.covers(projects.describe_folder(conversation.folder)):
         return False
     # The archive merges copies that share an external id, even across sources.
     return not saved_chats.has_hidden_copy(archive, conversation.external_id)

@@ -19,8 +19,8 @@ from chronicle.saved.files import ChatFile, chats_lock, exports_folder, own_file
 from chronicle.settings import Settings
 from chronicle.sources.exports.documents import found_in
 from chronicle.sources.kit.source import SourceItem
-from chronicle.sources.saved.layout import stem_of, unit_of
-from chronicle.text.encoding import decode_transcript
+from chronicle.sources.saved.layout import chat_item, stem_of
+from chronicle.text.encoding import decode
 
 _CONVERSATION_ID = re.compile(r"[0-9a-f]{12}")
 # Chronicle 1.6.2 wrote these, and they quote saved chats.
@@ -61,7 +61,7 @@ def aliases(settings: Settings, ids: Collection[str]) -> set[str]:
 def files_holding(settings: Settings, ids: Collection[str]) -> Iterator[ChatFile]:
     """Open the saved chats that contain any of these conversations."""
     for path, label in own_files(settings).items():
-        if not _ids_in(unit_of(path, label)).isdisjoint(ids) and (file := ChatFile.open(path, label)):
+        if not _ids_in(chat_item(path, label)).isdisjoint(ids) and (file := ChatFile.open(path, label)):
             yield file
 
 
@@ -119,7 +119,7 @@ def _delete_exports(settings: Settings, ids: Collection[str], files: Collection[
 
 def _is_made_from(export: Path, ids: Collection[str], file_names: Collection[str]) -> bool:
     """Our exports contain the conversation's id. Those of 1.6.2 are named after its file, or mention that file."""
-    text = decode_transcript(export.read_bytes())
+    text = decode(export.read_bytes())
     if any(conversation_id in text for conversation_id in ids):
         return True
     if folder.EXPORT_MARK in text:

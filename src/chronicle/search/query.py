@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from chronicle.errors import UsageError
 from chronicle.limits import QUERY_CHARS
-from chronicle.text.periods import NamedPeriod, named_periods
+from chronicle.text.periods import NamedPeriod, find_periods
 from chronicle.text.words import STOP_WORDS, is_unspaced, stem, terms, words
 
 _QUOTED = re.compile(r'"([^"\n]+)"|“([^”\n]+)”')
@@ -55,7 +55,7 @@ def parse_query(text: str, corrections: Mapping[str, str] | None = None) -> Quer
     quoted = [] if "\n" in text.strip() else [plain or curly for plain, curly in _QUOTED.findall(text)]
     phrases = (Phrase(each, tuple(terms(each))) for each in dict.fromkeys(quoted))
     required = tuple(each for each in phrases if each.terms)
-    return Query(text, found, tuple(dict.fromkeys(pairs)), required, tuple(named_periods(text)))
+    return Query(text, found, tuple(dict.fromkeys(pairs)), required, tuple(find_periods(text)))
 
 
 def _without_lone_characters(typed: list[str]) -> list[str]:

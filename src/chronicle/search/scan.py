@@ -144,7 +144,7 @@ class _Scan:
             return None
         found: set[Finder] = set()
         quotes: list[tuple[int, Quote]] = []  # Each with the number of patterns that its message matches.
-        for message in self._scope.archive.messages(conversation, bulk=True, wanted=self._may_match):
+        for message in self._scope.archive.messages(conversation, tool_output=True, wanted=self._may_match):
             spans = {
                 find: list(islice(find(message.text, self._seconds_left()), 4 * max_quotes)) for find in self._finders
             }

@@ -10,7 +10,7 @@ from chronicle.archive.passages import PassageKind, ranked_text
 from chronicle.archive.reading import Archive
 from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.search.results import Hit, Quote, term_matches
-from chronicle.text.splitter import sentences, shorten
+from chronicle.text.splitter import shorten, split_into_sentences
 from chronicle.text.words import terms
 
 SNIPPET_CHARS = 220
@@ -33,7 +33,7 @@ def quote_passage(
     """
     best: tuple[float, NumberedMessage, list[str], int] | None = None
     for message, text in passage_texts(archive, passage):
-        candidates = sentences(text)
+        candidates = split_into_sentences(text)
         score, index = _best_sentence(candidates, score_sentence or partial(term_score, weights))
         if score and filters.includes(message) and (best is None or score > best[0]):
             best = score, message, candidates, index
@@ -41,7 +41,7 @@ def quote_passage(
 
 
 def quote_message(message: NumberedMessage, weights: Mapping[str, float]) -> Quote:
-    candidates = sentences(message.text) or [""]
+    candidates = split_into_sentences(message.text) or [""]
     _, index = _best_sentence(candidates, partial(term_score, weights))
     return Quote(message, _snippet(candidates, index, weights))
 
@@ -58,7 +58,7 @@ def passage_texts(archive: Archive, passage: Passage) -> Iterator[tuple[Numbered
         return (ranked_text(message) or (None,))[0] == passage.kind
 
     positions, is_error = range(passage.first, passage.last + 1), passage.kind == PassageKind.ERROR
-    for message in archive.block_messages(passage.block, positions, bulk=is_error, wanted=is_same_kind):
+    for message in archive.block_messages(passage.block, positions, tool_output=is_error, wanted=is_same_kind):
         _, text = ranked_text(message) or (None, "")
         start = passage.start if message.position == passage.first else 0
         yield message, text[start : passage.stop if message.position == passage.last else None]

@@ -31,7 +31,7 @@ def find_in_tool_output(
         if row not in unmatched:
             continue
         for message in scope.archive.block_messages(
-            block, scope.positions(unmatched[row]), bulk=True, wanted=may_match
+            block, scope.positions(unmatched[row]), tool_output=True, wanted=may_match
         ):
             if needed <= set(vocabulary(message.text).lower().split()) and accept(message.text):
                 position = message.position

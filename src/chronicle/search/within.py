@@ -7,7 +7,7 @@ from functools import partial
 from chronicle.model import NumberedMessage
 from chronicle.search.query import parse_query
 from chronicle.search.snippets import term_score
-from chronicle.text.splitter import sentences, split_into_passages
+from chronicle.text.splitter import split_into_passages, split_into_sentences
 from chronicle.text.words import terms
 
 _K1, _B = 1.5, 0.85
@@ -53,4 +53,4 @@ def _weight(message: NumberedMessage) -> float:
 
 
 def _best_sentence_offset(text: str, weights: Mapping[str, float]) -> int:
-    return text.find(max(sentences(text), key=partial(term_score, weights)))
+    return text.find(max(split_into_sentences(text), key=partial(term_score, weights)))

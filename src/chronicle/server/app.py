@@ -89,7 +89,7 @@ class ChronicleServer(MCPServer[Any]):
     def _run(self, tool: ToolSpec, sent: dict[str, Any], meta: Mapping[str, Any]) -> str:
         schema = self._schemas[tool.name]
         given = {name: value for name, value in sent.items() if name in schema["properties"] and value is not None}
-        given = tool.amend(given)
+        given = tool.rewrite_arguments(given)
         call = self._new_call(meta, frozenset(given))
         if unknown := sorted(sent.keys() - schema["properties"].keys() - _ADDED_BY_CLIENTS):
             call.notes.append(f"Ignored, since {tool.name} has no such argument: {', '.join(unknown)[:100]}.")

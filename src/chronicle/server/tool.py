@@ -35,7 +35,7 @@ class ToolSpec(Struct, frozen=True, kw_only=True):
     destructive: bool = False
     idempotent: bool = False
     open_world: Callable[[Settings], bool] = lambda settings: False
-    amend: Callable[[dict[str, Any]], dict[str, Any]] = dict  # Rewrites the arguments before parsing.
+    rewrite_arguments: Callable[[dict[str, Any]], dict[str, Any]] = dict  # Runs before they are parsed.
     always_load: bool = False  # Asks clients to load the tool at the start, not on demand.
 
 

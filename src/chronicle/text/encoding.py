@@ -35,26 +35,13 @@ def detect_encoding(data: bytes) -> str:
 
 
 def decode(data: bytes) -> str:
-    """Decode a file that a person saved. For a program's output, call `data.decode("utf-8-sig", "replace")`."""
+    """Decode a file that a person may have saved."""
     return data.decode(detect_encoding(data), "replace")
 
 
-def decode_transcript(data: bytes) -> str:
-    """Decode a file that a program wrote, but that an editor may have saved again. Unicode needs no chardet."""
-    codec = json.detect_encoding(data)
-    return decode_line(data) if codec == "utf-8" else data.decode(codec, "replace")
-
-
-def decode_line(data: bytes) -> str:
-    """Decode part of a transcript that is known not to be UTF-16 or UTF-32."""
-    try:
-        return data.decode()
-    except UnicodeDecodeError:  # Apps write valid UTF-8, so a person saved this.
-        return decode(data)
-
-
-def detect(head: bytes) -> tuple[str, str]:
-    return json.detect_encoding(head), "replace"
+def decode_unicode(data: bytes) -> str:
+    """Decode UTF-8, UTF-16 or UTF-32, which is all that programs write. It is far quicker than `decode`."""
+    return data.decode(json.detect_encoding(data), "replace")
 
 
 def replace_surrogates(text: str) -> str:

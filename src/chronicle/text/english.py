@@ -69,12 +69,12 @@ def key_terms(text: str) -> frozenset[str]:
     return frozenset(_SYNONYMS.get(term, term) for term in subject_terms(text)) - _FILLER_TERMS
 
 
-def objects(terms: frozenset[str]) -> frozenset[str]:
+def without_verbs(terms: frozenset[str]) -> frozenset[str]:
     """Drop the verbs, unless nothing else is left. A request to "add" a test is often reported as "wrote" the test."""
     return terms - _VERB_TERMS or terms
 
 
-def overlap(one: frozenset[str], other: frozenset[str]) -> float:
+def term_overlap(one: frozenset[str], other: frozenset[str]) -> float:
     """Return the fraction of the smaller set that is in the larger.
 
     A single shared term is too often a coincidence, so it counts only if the sets are equal.

@@ -67,7 +67,7 @@ class NamedPeriod:
         return min(max(start - time, time - end, 0) for start, end in self.times) / _DAY_SECONDS
 
 
-def period(text: str, now: float | None = None) -> Span:
+def parse_period(text: str, now: float | None = None) -> Span:
     """Parse a date, period or age into Unix seconds [start, end). For an instant, such as an age, start equals end."""
     now = time.time() if now is None else now
     typed = " ".join(unicodedata.normalize("NFKC", text).lower().split()).strip("\"'")
@@ -88,7 +88,7 @@ def period(text: str, now: float | None = None) -> Span:
     )
 
 
-def named_periods(query: str, now: float | None = None) -> list[NamedPeriod]:
+def find_periods(query: str, now: float | None = None) -> list[NamedPeriod]:
     """Find the days, weeks, months and years that a free-text query mentions, in order. Never raises."""
     if not _MAY_NAME_DATE.search(query.lower()):
         return []

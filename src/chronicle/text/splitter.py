@@ -66,7 +66,7 @@ def split_into_passages(texts: Iterable[tuple[int, str, float | None]]) -> Itera
         yield passage
 
 
-def sentences(text: str) -> list[str]:
+def split_into_sentences(text: str) -> list[str]:
     """Split the text at line breaks and at the ends of sentences."""
     return [stripped for sentence in _SENTENCE_BREAK.split(text) if (stripped := sentence.strip())]
 

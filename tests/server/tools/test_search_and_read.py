@@ -38,10 +38,10 @@ def test_one_small_call_gives_the_passage_and_its_answer(home):
 
 
 def test_a_long_conversation_is_read_in_ranges_parts_and_by_query(home):
-    talk = [f"message {number} " + "padding words " * 65 for number in range(1, 61)]
-    talk[40] = "Which port does the quillomar use? " + talk[40]
-    talk[41] = "filler. " * 400 + "It listens on 7421."
-    home.claude_session(*talk[:30], Pause(60), *talk[30:], Thinking("hmm"), Run("ls", "a.txt"), session=SESSION)
+    dialogue = [f"message {number} " + "padding words " * 65 for number in range(1, 61)]
+    dialogue[40] = "Which port does the quillomar use? " + dialogue[40]
+    dialogue[41] = "filler. " * 400 + "It listens on 7421."
+    home.claude_session(*dialogue[:30], Pause(60), *dialogue[30:], Thinking("hmm"), Run("ls", "a.txt"), session=SESSION)
     with home.agent() as agent:
 
         def numbers(**arguments):

@@ -156,5 +156,5 @@ TOOL = ToolSpec(
     arguments=Arguments,
     run=run,
     read_only=True,
-    amend=_expand_step_numbers,
+    rewrite_arguments=_expand_step_numbers,
 )

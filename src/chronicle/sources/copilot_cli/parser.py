@@ -15,7 +15,7 @@ from chronicle.sources.kit.jsonl import parse_embedded_dict, peek_objects
 from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
 from chronicle.sources.kit.tools import ToolCalls
 from chronicle.text.dates import parse_timestamp
-from chronicle.text.encoding import decode_transcript
+from chronicle.text.encoding import decode_unicode
 
 _IDENTIFYING_EVENTS = ("session.start", "session.resume", "user.message", "assistant.message")
 _BOOKKEEPING_EVENTS = ("session.", "system.", "hook.", "skill.", "model.", "abort")
@@ -187,7 +187,7 @@ def _read_workspace(path: str) -> dict[str, str]:
     import yaml  # Slow to import, and `detect` doesn't need it.
 
     try:
-        text = decode_transcript(Path(path).read_bytes())
+        text = decode_unicode(Path(path).read_bytes())
         workspace = get_dict(yaml.load(text, yaml.BaseLoader))  # This loader makes every scalar a string.
     except (OSError, ValueError, OverflowError, RecursionError, yaml.YAMLError):
         return {}

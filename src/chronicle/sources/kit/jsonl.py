@@ -15,8 +15,7 @@ from chronicle import limits
 from chronicle.errors import UnreadableError
 from chronicle.model import Problem
 from chronicle.sources.kit.fields import Record, get_dict, get_dicts
-from chronicle.text.encoding import decode_line, replace_surrogates
-from chronicle.text.encoding import decode_transcript as decode_transcript
+from chronicle.text.encoding import decode, decode_unicode, replace_surrogates
 
 T = TypeVar("T")
 
@@ -38,7 +37,7 @@ def parse(data: bytes | str, decoder: msgspec.json.Decoder[T]) -> T:
             raise
         except (msgspec.DecodeError, UnicodeError):
             # msgspec rejects lone surrogates, invalid UTF-8, raw control characters and NaN.
-            text = data if isinstance(data, str) else decode_transcript(data)
+            text = data if isinstance(data, str) else decode(data)
             value = json.loads(text, strict=False, parse_constant=lambda _: None)
             return decoder.decode(replace_surrogates(json.dumps(value, ensure_ascii=False)))
     except msgspec.DecodeError as error:
@@ -59,7 +58,9 @@ def try_parse(data: bytes | str, default: object = None) -> Any:
 
 def parse_if_json(value: object) -> Any:
     """Decode a string or bytes that contain JSON. Return any other value unchanged."""
-    return try_parse(value, value) if isinstance(value, str | bytes) else value
+    if not isinstance(value, str | bytes):
+        return value
+    return try_parse(value if isinstance(value, str) else decode_unicode(value), value)
 
 
 def parse_embedded_dict(value: object) -> Record:
@@ -81,8 +82,8 @@ def read_lines(path: Path | str) -> Iterator[bytes]:
 
 
 def read_log(path: Path | str) -> str:
-    """Return the text of a plain-text log. Lines are decoded one by one, so a stray byte can garble only its own."""
-    return "".join(map(decode_line, read_lines(path)))
+    """Return the text of a plain-text log."""
+    return decode(b"".join(read_lines(path)))
 
 
 def read_records(
@@ -131,8 +132,7 @@ def read_side_file(path: Path | str) -> Any:
 def read_head(path: Path | str) -> str:
     """Return the start of a file as text."""
     with open(path, "rb") as stream:
-        data = stream.read(_HEAD_BYTES)
-    return data.decode(json.detect_encoding(data), "replace")
+        return decode_unicode(stream.read(_HEAD_BYTES))
 
 
 def peek_objects(path: Path, *markers: str) -> list[Record]:

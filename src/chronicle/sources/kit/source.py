@@ -25,10 +25,6 @@ class SourceItem(Struct, frozen=True):
     related: tuple[str, ...] = ()  # Other files that the parser reads.
     hints: tuple[str, ...] = ()  # Whatever else discovery passes to the parser, such as a title that is kept elsewhere.
 
-    @property
-    def stamp(self) -> str:
-        return self.etag
-
 
 class ParserModule(Protocol):
     """The functions that an app's `parser.py` defines. `Source` documents them."""
@@ -67,9 +63,6 @@ class Source(Struct, frozen=True, kw_only=True):
         own, such as an index.
         """
         return self._load_parser().detect(path)
-
-    read = parse
-    claim = detect
 
     def _load_parser(self) -> ParserModule:
         return cast(ParserModule, import_module(self.parser))

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from chronicle.errors import UnreadableError
 from chronicle.sources.kit.source import Source, SourceItem, file_item
-from chronicle.text.encoding import decode_transcript
+from chronicle.text.encoding import decode
 
 FOLDER = "knowledge"
 
@@ -34,7 +34,7 @@ def compose(body: str, provenance: Provenance) -> bytes:
 
 def parse(path: Path) -> tuple[str, Provenance]:
     """Return a note's text and provenance. Text that a user added below the comment is part of the note."""
-    body, _, rest = decode_transcript(path.read_bytes()).replace("\r\n", "\n").rpartition(_COMMENT_START)
+    body, _, rest = decode(path.read_bytes()).replace("\r\n", "\n").rpartition(_COMMENT_START)
     comment, _, below = rest.partition("-->")
     try:
         return (body + below).strip(), msgspec.json.decode(comment, type=Provenance)

@@ -14,7 +14,7 @@ def _find(bases: Sequence[Path]) -> Iterator[SourceItem | Problem]:
         yield from agent_config.problems
         for folder, label in layout.labelled_folders(base, agent_config).items():
             try:
-                yield from (layout.unit_of(path, label) for path in layout.chat_files(folder))
+                yield from (layout.chat_item(path, label) for path in layout.chat_files(folder))
             except OSError as error:
                 yield Problem(str(folder), f"can't list the folder ({error.strerror}); check its permissions")
 

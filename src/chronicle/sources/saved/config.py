@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from chronicle.errors import UnreadableError
 from chronicle.model import Problem
-from chronicle.text.encoding import decode_transcript
+from chronicle.text.encoding import decode_unicode
 
 FILE_NAME = "mcp_config.json"
 # Windows reserves these names, so no file or folder can have one.
@@ -43,14 +43,14 @@ def load(base: Path) -> AgentConfig:
         stored = read_stored(base)
     except UnreadableError as error:
         return AgentConfig(problems=(Problem(path, str(error)),))
-    values, errors = checked({key: stored[key] for key in KEYS if stored.get(key) is not None}, base)
+    values, errors = validate({key: stored[key] for key in KEYS if stored.get(key) is not None}, base)
     return AgentConfig(**values, problems=tuple(Problem(path, f"{error}. Fix the file.") for error in errors))
 
 
 def read_stored(base: Path) -> dict[str, Any]:
     """Return the file's content without validating it. Raise UnreadableError if it is not a JSON object."""
     try:
-        stored = json.loads(decode_transcript((base / FILE_NAME).read_bytes()).strip() or "{}")
+        stored = json.loads(decode_unicode((base / FILE_NAME).read_bytes()).strip() or "{}")
         return msgspec.convert(stored, dict[str, Any])
     except (FileNotFoundError, NotADirectoryError):
         return {}
@@ -60,7 +60,7 @@ def read_stored(base: Path) -> dict[str, Any]:
         ) from error
 
 
-def checked(given: dict[str, Any], base: Path) -> tuple[dict[str, Any], list[str]]:
+def validate(given: dict[str, Any], base: Path) -> tuple[dict[str, Any], list[str]]:
     """Return the valid settings, and an error message for each of the others."""
     values, errors = {}, []
     for key, value in given.items():

@@ -40,7 +40,7 @@ def stem_of(name: str) -> str:
     return name.removesuffix(".gz").removesuffix(".json") if name.endswith(SUFFIXES) else name
 
 
-def unit_of(path: Path, label: str) -> SourceItem:
+def chat_item(path: Path, label: str) -> SourceItem:
     return file_item(path, hints=(label,))
 
 

@@ -14,9 +14,9 @@ from chronicle.sources import exports
 from chronicle.sources.exports.native import is_native
 from chronicle.sources.kit.fields import UUID, as_string, listed
 from chronicle.sources.kit.source import ParseResults, SourceItem
-from chronicle.sources.saved.layout import DEFAULT, SUFFIXES, label_of_imported_file, stem_of, unit_of
+from chronicle.sources.saved.layout import DEFAULT, SUFFIXES, chat_item, label_of_imported_file, stem_of
 from chronicle.text.dates import parse_timestamp
-from chronicle.text.encoding import decode_transcript, fingerprint
+from chronicle.text.encoding import decode, fingerprint
 
 # The key for a chat's source and external id. It is written before any change that would alter them.
 PIN = "archived_as"
@@ -33,7 +33,7 @@ def detect(path: Path) -> list[SourceItem] | None:
         is_saved_chat = path.name.endswith(SUFFIXES) and _is_saved_chat(load(path, _MAX_DETECTED_BYTES))
     except (UnreadableError, OSError):
         return None
-    return [unit_of(path, label_of_imported_file(path))] if is_saved_chat else None
+    return [chat_item(path, label_of_imported_file(path))] if is_saved_chat else None
 
 
 def parse(item: SourceItem) -> ParseResults:
@@ -47,7 +47,7 @@ def load(path: Path, max_bytes: int = _MAX_LOADED_BYTES) -> Any:
         with path.open("rb") as file:
             is_gzip = file.peek(2).startswith(b"\x1f\x8b")
             data = (gzip.GzipFile(fileobj=file) if is_gzip else file).read(max_bytes + 1)
-        return TOO_LARGE if len(data) > max_bytes else json.loads(decode_transcript(data), strict=False)
+        return TOO_LARGE if len(data) > max_bytes else json.loads(decode(data), strict=False)
     except (ValueError, EOFError, RecursionError, gzip.BadGzipFile, zlib.error) as error:
         raise UnreadableError(
             f"damaged JSON ({error}). Fix or delete the file; Chronicle has not changed it"
