@@ -71,23 +71,23 @@ def _pruned_word(turn: int) -> str:
 def _grow(home: Home, transcripts: list[Transcript], turn: int) -> None:
     random = Random(turn)
     for transcript in transcripts:
-        transcript.add_one_turn(prose(random, 20), prose(random, 1000), prose(random, 60))
-    Transcript(home, TRANSCRIPTS + turn).add_one_turn(f"A short one, {turn}.", _pruned_word(turn), prose(random, 60))
+        transcript.add_exchange(prose(random, 20), prose(random, 1000), prose(random, 60))
+    Transcript(home, TRANSCRIPTS + turn).add_exchange(f"A short one, {turn}.", _pruned_word(turn), prose(random, 60))
 
 
 def _steps(turn: int) -> dict[str, Step]:
     """Return the steps of one turn. On odd turns, the prune deletes messages rather than whole conversations."""
 
-    def one_turn(subject: str) -> list[dict[str, str] | str]:
+    def exchange(subject: str) -> list[dict[str, str] | str]:
         reply = prose(Random(subject), 200)
         return [{"role": "user", "content": f"About {subject}?"}, {"role": "assistant", "content": reply}]
 
     def save(ctx: Context) -> None:
-        saved.save(ctx, f"chat {turn}", one_turn(f"save {turn}"), "default")
-        saved.save(ctx, f"secret {turn}", [*one_turn(f"secret {turn}"), *one_turn(_pruned_word(turn))], "default")
+        saved.save(ctx, f"chat {turn}", exchange(f"save {turn}"), "default")
+        saved.save(ctx, f"secret {turn}", [*exchange(f"secret {turn}"), *exchange(_pruned_word(turn))], "default")
 
     def merge(ctx: Context) -> None:
-        saved.merge(ctx, f"chat {turn // 3}", one_turn(f"merge {turn}"), "default")
+        saved.merge(ctx, f"chat {turn // 3}", exchange(f"merge {turn}"), "default")
 
     def prune(ctx: Context) -> None:
         maintenance.prune(ctx, maintenance.plan_prune(ctx, match=_pruned_word(turn), only_messages=turn % 2 == 1))
@@ -171,7 +171,7 @@ def _drive_server(home: Home, number: int, rounds: int, start: Barrier) -> None:
             start.wait(600)
             for turn in range(rounds):
                 typed, name, merged = _texts(number, turn)
-                transcript.add_one_turn(typed, prose(random, 200), prose(random, 30))
+                transcript.add_exchange(typed, prose(random, 200), prose(random, 30))
                 server.call("manage_session_state", action="save", conversation_name=name, messages=user_message(name))
                 server.call(
                     "manage_session_state", action="merge", file_name="shared", new_messages=user_message(merged)
