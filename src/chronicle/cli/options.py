@@ -57,7 +57,7 @@ def filter_options(*, without: tuple[str, ...] = ()) -> Callable[[Command], Comm
 
 def limit_option(default: int) -> Callable[[Command], Command]:
     return click.option(
-        "-n", "--limit", type=click.IntRange(1), default=default, show_default=True, help="Set the most to include."
+        "-n", "--limit", type=click.IntRange(1), default=default, show_default=True, help="Include at most this many."
     )
 
 

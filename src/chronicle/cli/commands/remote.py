@@ -35,7 +35,7 @@ def push_command(ctx: Context, url: str, allow_http: bool, as_json: bool) -> Non
 @click.option("--ssh", default="ssh", metavar="COMMAND", help='How to run ssh, such as "ssh -p 2222".')
 @click.option("--remote-command", metavar="COMMAND", help="How to run Chronicle there, if it is not on the PATH.")
 @json_option
-@click.option("--no-sync", is_flag=True, help="Don't look for new history first, on either machine.")
+@click.option("--no-sync", is_flag=True, help="Skip the sync that picks up new history, on both machines.")
 @with_context
 def pull_command(ctx: Context, host: str, ssh: str, remote_command: str | None, as_json: bool) -> None:
     """Fetch another machine's new history over ssh.
