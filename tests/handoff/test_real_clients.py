@@ -1,6 +1,7 @@
 """Each test skips if its app is not installed."""
 
 import json
+import time
 import uuid
 
 import pytest
@@ -33,7 +34,16 @@ def test_current_is_the_calling_conversation(home, model, app):
     client = app(home, model)
     client.add_server(COMMAND, "serve")
     client.ask("An earlier topic.", "Noted.")
-    client.ask("The vault is called brenmoor.", client.chronicle("get_chat_logs", chat_id="current"), "Seen.")
+
+    def read_current():
+        # Claude Code buffers its transcript, and a model that answers at once would outrun the write.
+        for _ in range(200):
+            if any(b"brenmoor" in path.read_bytes() for path in home.path.rglob("*.jsonl")):
+                break
+            time.sleep(0.05)
+        return client.chronicle("get_chat_logs", chat_id="current")
+
+    client.ask("The vault is called brenmoor.", read_current, "Seen.")
     assert "[1] U: The vault is called brenmoor." in model.last_request
 
 

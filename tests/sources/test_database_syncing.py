@@ -56,7 +56,8 @@ def test_a_sync_updates_only_the_session_that_changed_and_reports_a_damaged_one(
     assert texts(home, "Why b?") == ["Why b?", "Because"]
 
 
-def test_a_store_that_was_locked_is_read_by_the_next_sync(home):
+def test_a_store_that_was_locked_is_read_by_the_next_sync(home, monkeypatch):
+    monkeypatch.setattr("chronicle.sources.kit.sqlite._MAX_WAIT_SECONDS", 0.1)
     store = Antigravity(home).say("Why?", "Because")
     with closing(sqlite3.connect(store.path, isolation_level=None)) as app:
         app.executescript("PRAGMA synchronous = OFF; BEGIN EXCLUSIVE; DELETE FROM steps")

@@ -5,7 +5,7 @@
         claude.ask("run the tests", claude.shell("pytest"), "They pass.")
         assert "3 passed" in model.last_request
 
-A reply is a string, a tool call, or a list of both that the model sends in one response.
+A reply is a string, a tool call, a list of both that the model sends in one response, or a function that returns one.
 """
 
 import json
@@ -126,6 +126,7 @@ class MockModel(ThreadingHTTPServer):
     def answer(self, body):
         self.requests.append(body)
         reply = self.replies.popleft() if self.replies else "The script has run out."
+        reply = reply() if callable(reply) else reply
         return reply if isinstance(reply, list) else [reply]
 
 

@@ -41,10 +41,10 @@ class BackgroundSync:
 
     def refresh(self, ctx: Context, freshness: Freshness, max_age: float = FRESH_SECONDS) -> None:
         """Start a sync and wait briefly for it. If it fails or is still running, add a note that says so."""
+        if freshness != "recent":
+            self._wait()  # A sync that is already running may have passed the file that was just written.
         self.start(max_age if freshness == "recent" else 0)
-        if self._thread:
-            # Measured from the start of the sync, so that a long first sync delays only the first request.
-            self._thread.join(max(0, self._started + WAIT_SECONDS - time.monotonic()))
+        self._wait()
         if self._is_running():
             with connect(self._settings) as db:
                 progress = get_meta(db, "sync_progress")
@@ -57,6 +57,11 @@ class BackgroundSync:
         self._stopping = True
         if self._thread:
             self._thread.join(WAIT_SECONDS)
+
+    def _wait(self) -> None:
+        if self._thread:
+            # Measured from the start of the sync, so that a long first sync delays only the first request.
+            self._thread.join(max(0, self._started + WAIT_SECONDS - time.monotonic()))
 
     def _is_running(self) -> bool:
         return self._thread is not None and self._thread.is_alive()

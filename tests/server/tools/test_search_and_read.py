@@ -4,9 +4,11 @@ import json
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
+from chronicle.api import background
 from support.transcripts import Compaction, Pause, Run, Thinking
 
 SESSION = "0a1b2c3d-0000-4000-8000-000000000001"
@@ -77,12 +79,12 @@ def test_a_huge_message_is_paged_with_nothing_lost(home):
     assert "".join(re.search(r"<history.*?>\n(.*)\n</history>", page, re.DOTALL)[1] for page in pages).endswith(text)
 
 
-def test_a_running_server_finds_what_was_appended(home):
+def test_a_running_server_finds_what_was_appended(home, monkeypatch):
     home.claude_session("first quillomar", "ok", session=SESSION)
     with home.agent() as agent:
         assert agent.search("quillomar")
         home.claude_session("first quillomar", "ok", "then vantrosk", "fine", session=SESSION)
-        time.sleep(5.1)
+        monkeypatch.setattr(background, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 5.1))
         assert agent.search("vantrosk")
 
 
