@@ -18,7 +18,7 @@ from threading import Barrier
 from harness import Home, Server, Transcript, prose, scratch_home
 
 from chronicle import settings
-from chronicle.api import conversations, ingest, maintenance, saved
+from chronicle.api import conversations, ingest, prune, saved
 from chronicle.api.context import Context, Viewer
 from chronicle.archive.database import connect
 from chronicle.archive.integrity import find_damage
@@ -89,10 +89,10 @@ def _steps(turn: int) -> dict[str, Step]:
     def merge(ctx: Context) -> None:
         saved.merge(ctx, f"chat {turn // 3}", exchange(f"merge {turn}"), "default")
 
-    def prune(ctx: Context) -> None:
-        maintenance.prune(ctx, maintenance.plan_prune(ctx, match=_pruned_word(turn), only_messages=turn % 2 == 1))
+    def erase(ctx: Context) -> None:
+        prune.prune(ctx, prune.plan_prune(ctx, match=_pruned_word(turn), only_messages=turn % 2 == 1))
 
-    return {"sync": ingest.sync, "save": save, "merge": merge, "prune": prune}
+    return {"sync": ingest.sync, "save": save, "merge": merge, "prune": erase}
 
 
 def _run_step(home: Home, step: Step, kill_after: float | None) -> bool:

@@ -35,10 +35,14 @@ def test_rendering_does_not_read_the_clock():
     assert [name for name, text in rendering.items() if re.search(r"\.(now|today)\(", text)] == []
 
 
+def _type_aliases(text):
+    return re.findall(r"^(_?[A-Z][a-z]\w*) = ", text, re.MULTILINE)
+
+
 def test_no_class_name_has_two_meanings():
     places = defaultdict(list)
     for name, text in SOURCES.items():
-        for class_name in re.findall(r"^class (\w+)", text, re.MULTILINE):
+        for class_name in re.findall(r"^class (\w+)", text, re.MULTILINE) + _type_aliases(text):
             places[class_name].append(name)
     del places["Arguments"]  # Each tool's module declares its own.
 

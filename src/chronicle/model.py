@@ -1,6 +1,7 @@
 """The records that every layer shares. Times are Unix seconds."""
 
 import hashlib
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -155,6 +156,11 @@ class ConversationInfo(Struct, frozen=True):
     content_hash: str  # Changes whenever anything in it does.
     summary: str
     annotations: Annotations
+
+
+def chat_file_names(names: Iterable[str]) -> list[str]:
+    """Pick the file names from a conversation's names. The others are ids of its copies under other sources."""
+    return [name for name in names if ".json" in name]
 
 
 class Problem(Struct, frozen=True):

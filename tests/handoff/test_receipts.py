@@ -10,9 +10,9 @@ from chronicle.api.context import Context, Viewer
 from chronicle.api.handoff import active_receipt
 from chronicle.archive.reading import open_archive
 from chronicle.handoff.receipts import open_receipts
-from chronicle.render.handoff import LEAD_BYTES, receipt_lead
+from chronicle.render.handoff import receipt_lead
 from support.cases import CASES, lay_out
-from support.receipts import CLOSED, old_receipt, repository, save, status, worktree
+from support.receipts import CLOSED, LEAD_BYTES, old_receipt, repository, save, status, worktree
 
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
 

@@ -3,7 +3,8 @@
 import pytest
 
 from chronicle import settings
-from chronicle.api import agent_imports, ingest, maintenance, saved
+from chronicle.api import agent_imports, ingest, saved
+from chronicle.api.backup import back_up
 from chronicle.api.context import Context, Viewer
 from chronicle.archive import deleting
 from chronicle.archive.database import connect
@@ -15,7 +16,7 @@ from chronicle.ingest.sync import capture_newest
 from chronicle.model import Conversation, Message, conversation_id
 from chronicle.remote import protocol, receive
 from chronicle.remote.send import Outbox
-from support.exports import plain
+from support.exports import chatgpt, plain
 
 PROJECT = "/work/shop"
 MESSAGES = plain("Why retry?", "The link drops.")
@@ -37,7 +38,7 @@ def push(ctx, file):
 
 def restore(ctx, file):
     backup = ctx.settings.base.with_name("backup.zip")
-    maintenance.back_up(Context(other_machine_with(ctx, file), Viewer("person")), backup)
+    back_up(Context(other_machine_with(ctx, file), Viewer("person")), backup)
     ingest.import_paths(ctx, [backup])
 
 
@@ -122,3 +123,11 @@ def test_a_write_that_conflicts_with_another_is_prepared_again(home):
             quick.add(conversation("first"), Origin("log"))
     assert [message["text"] for message in home.messages(conversation().id)] == ["first", "second"]
     assert quick.report.added == slow.report.updated == {conversation().id}
+
+
+def test_excluding_saved_chats_covers_another_apps_conversation_among_them(home):
+    home.run("split", home.write("conversations.json", [chatgpt("Fares", "Why?", "Because.")]))
+    home.write(".chronicle/settings.toml", 'exclude_sources = ["saved"]')
+    saved.compress(Context(settings.load(), Viewer("agent", PROJECT)), "default", days=0)
+    assert list(home.base.glob("chats/*.gz"))
+    assert archived_ids(home) == []

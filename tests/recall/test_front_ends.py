@@ -1,7 +1,6 @@
 import pytest
 
-from chronicle.render.handoff import LEAD_BYTES
-from support.receipts import save
+from support.receipts import LEAD_BYTES, save
 from support.saved import make_private
 from support.transcripts import Edit, Run
 

@@ -1,5 +1,6 @@
 """Saving handoff receipts, and making the repositories that they belong to."""
 
+LEAD_BYTES = 520  # The most that the notice of an open receipt may add to a reply.
 CLOSED = {
     "status": "closed",
     "closure": {"closed_by": "agent", "closed_at": "2026-03-20T11:00:00Z", "closure_basis": "tests pass"},

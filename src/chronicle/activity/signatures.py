@@ -105,7 +105,7 @@ def signatures(error_text: str) -> list[Signature]:
     return []
 
 
-def file_names(text: str) -> set[str]:
+def basenames_in(text: str) -> set[str]:
     """The last part of each path in the text."""
     return {re.split(r"[/\\]", path)[-1] for path in _PATH.findall(text[:200_000])}
 

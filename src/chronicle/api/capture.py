@@ -1,4 +1,4 @@
-"""Archiving for hooks. A client waits only about a second, so this skips the imports of `context` and `api.ingest`."""
+"""Archiving for hooks. It is apart from `api.ingest`, whose imports are too slow for a client that waits a second."""
 
 from chronicle.ingest.sync import capture_newest, capture_session
 

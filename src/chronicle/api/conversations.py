@@ -163,9 +163,10 @@ def metadata(ctx: Context, conversation: ConversationInfo) -> ConversationMetada
         )
 
 
-def saved_file_names(ctx: Context, conversations: Iterable[ConversationInfo]) -> dict[str, str]:
-    """The file names of those that are saved chats, by id."""
+def saved_file_names(ctx: Context, ids: Iterable[str]) -> dict[str, str]:
+    """Map the ids of saved chats to their file names. Other conversations are left out."""
     with ctx.archive() as archive:
+        conversations = archive.conversations(Filters(ids=tuple(ids)))
         return {each.id: name for each in conversations for name in archive.file_names(each)}
 
 

@@ -1,5 +1,7 @@
 """Continuing earlier work: handoff receipts, digests and resume commands."""
 
+from typing import TYPE_CHECKING
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -9,9 +11,11 @@ from chronicle.handoff import receipts
 from chronicle.handoff.digest import Digest, build_digest
 from chronicle.handoff.receipts import HandoffStatus, ReceiptLog, ReceiptState
 from chronicle.handoff.resume import resume_command
-from chronicle.handoff.save import SavedReceipt, write_receipt
 from chronicle.handoff.store import Receipt
 from chronicle.model import ConversationInfo
+
+if TYPE_CHECKING:
+    from chronicle.handoff.save import SavedReceipt
 
 __all__ = [
     "Digest",
@@ -20,7 +24,6 @@ __all__ = [
     "Receipt",
     "ReceiptState",
     "Resumption",
-    "SavedReceipt",
     "active_receipt",
     "digest",
     "handoff",
@@ -76,8 +79,10 @@ def active_receipt(ctx: Context) -> ReceiptState | None:
         return receipts.active_receipt(archive)
 
 
-def save_receipt(ctx: Context, draft: Receipt, *, project: str = "", client: str = "default") -> SavedReceipt:
+def save_receipt(ctx: Context, draft: Receipt, *, project: str = "", client: str = "default") -> "SavedReceipt":
     """Write a receipt for the project's worktree, in the client's folder of saved chats, and archive it."""
+    from chronicle.handoff.save import write_receipt  # Hooks and commands only read.
+
     with ctx.archive() as archive:
         return write_receipt(archive, draft, project, client)
 

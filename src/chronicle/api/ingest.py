@@ -32,6 +32,7 @@ __all__ = [
     "count_histories",
     "demo_settings",
     "export_source",
+    "import_export",
     "import_paths",
     "split",
     "sync",
@@ -84,6 +85,21 @@ def import_paths(ctx: Context, paths: Sequence[Path], *, dry_run: bool = False) 
     for backup in restored:
         report.include(backup.report)
     return ImportResult(report, restored, dry_run)
+
+
+def import_export(ctx: Context, export: Path, *, private: bool) -> tuple[IngestReport, list[str]]:
+    """Import a chat app's export. With `private`, also hide its sources from agents, and return their names."""
+    from chronicle.api.settings import EXPORTS, PrivateTarget, set_private
+
+    first = export_source(ctx, export)
+    if not private:
+        return import_paths(ctx, [export]).report, []
+    set_private(ctx, PrivateTarget("source", first))  # Now, so that no running agent sees it even for a moment.
+    report = import_paths(ctx, [export]).report
+    others = [source for source in report.sources if source in EXPORTS and source != first]
+    for source in others:
+        set_private(ctx, PrivateTarget("source", source))
+    return report, [first, *others]
 
 
 def split(ctx: Context, export: Path, folder: Path | None = None) -> SplitResult:

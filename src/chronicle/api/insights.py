@@ -5,7 +5,7 @@ Where a function takes `names`, it covers those conversations. With none it cove
 or else the viewer's.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date
 from itertools import chain, count
 from pathlib import Path
@@ -46,7 +46,6 @@ __all__ = [
     "compactions",
     "compare",
     "save_brief",
-    "saved_chat_names",
     "todos",
     "topics",
     "weekly_report",
@@ -94,13 +93,6 @@ def topics(ctx: Context, *, filters: Filters = NO_FILTERS, limit: int = MAX_TOPI
     """Group conversations by topic, across all projects unless the filters name one."""
     with ctx.archive() as archive:
         return build_topic_index(archive, filters, limit)
-
-
-def saved_chat_names(ctx: Context, ids: Iterable[str]) -> dict[str, str]:
-    """Map the ids of saved chats to their file names. Other conversations are left out."""
-    with ctx.archive() as archive:
-        conversations = archive.conversations(Filters(ids=tuple(ids)))
-        return {each.id: name for each in conversations for name in archive.names(each) if ".json" in name}
 
 
 def compare(ctx: Context, first: str, second: str, *, filters: Filters = NO_FILTERS) -> Comparison:

@@ -10,12 +10,15 @@ from chronicle.archive.naming import part_dialogue, resolve_part
 from chronicle.archive.saved_chats import find_exact
 from chronicle.errors import NotFoundError
 from chronicle.model import ConversationInfo
-from chronicle.saved import compact, files, folder
+from chronicle.saved import compact, files
+from chronicle.saved import configure as configuring
+from chronicle.saved import export as exporting
 from chronicle.saved import save as saving
+from chronicle.saved import watch as watching
 from chronicle.saved.compact import CompressResult, Duplicate
 from chronicle.saved.files import RawMessage, safe_stem
-from chronicle.saved.folder import FolderChanges
 from chronicle.saved.save import SavedChat
+from chronicle.saved.watch import FolderChanges
 from chronicle.sources.saved import config
 from chronicle.sources.saved.config import KEYS as SETTING_KEYS
 from chronicle.sources.saved.config import AgentConfig
@@ -62,7 +65,7 @@ def find(ctx: Context, name: str, client: str) -> ConversationInfo:
             return conversation
         conversation, part = resolve_part(archive, name, parse_filters(client=client))
         if part is not None:
-            # This raises if there is no such part. The name was then that of another chat, which is gone.
+            # Raise if there is no such part, because the name may be a deleted chat's.
             part_dialogue(archive, conversation, part)
     if len(name) < _MIN_ID_PREFIX and name.casefold() != conversation.title.casefold():
         raise NotFoundError(f"No conversation is named {name!r}. If you mean {conversation.id}, give that whole id.")
@@ -71,13 +74,13 @@ def find(ctx: Context, name: str, client: str) -> ConversationInfo:
 
 def watch(ctx: Context, client: str) -> FolderChanges:
     """List the files in a client's folder that changed since the last call."""
-    return folder.watch(ctx.settings, ctx.viewer, client)
+    return watching.watch(ctx.settings, ctx.viewer, client)
 
 
 def write_export(ctx: Context, conversation: ConversationInfo, markdown: str) -> Path:
     """Write a conversation's rendered Markdown to the exports folder."""
     with ctx.archive() as archive:
-        return folder.write_export(archive, conversation, markdown)
+        return exporting.write_export(archive, conversation, markdown)
 
 
 def compress(ctx: Context, client: str, days: int | None = None) -> CompressResult:
@@ -98,7 +101,7 @@ def agent_config(ctx: Context) -> AgentConfig:
 
 def configure(ctx: Context, values: dict[str, Any]) -> tuple[list[str], list[str]]:
     """Change settings that an agent may change. Returns the keys that were set, and why each other one was not."""
-    return folder.configure(ctx.settings, values)
+    return configuring.configure(ctx.settings, values)
 
 
 def client_paths(ctx: Context) -> dict[str, str]:

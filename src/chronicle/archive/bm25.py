@@ -69,7 +69,7 @@ def match_all(terms: Iterable[str]) -> str:
 def top_passages(
     scope: SearchScope, expression: str, limit: int, window: tuple[Literal["ASC", "DESC"], int] | None = None
 ) -> list[Passage]:
-    """The matches with the highest BM25 scores. With `window`, only so many from one end of the index are scored."""
+    """The matches with the highest BM25 scores. With `window`, only that many from one end of the index are scored."""
     source, values = _match_clause(scope, expression, join=False)
     bounded = f"ORDER BY passage_index.rowid {window[0]} LIMIT {window[1]}" if window else ""
     scored = f"SELECT -bm25(passage_index, {_COLUMN_WEIGHTS}) AS score, passage_index.rowid AS id {source} {bounded}"

@@ -79,7 +79,7 @@ def _is_newer(db: Database) -> bool:
     def numbers(version: str) -> list[int]:
         return [int(number) for number in re.findall(r"\d+", version)]
 
-    # No part of the version ever falls, so any order of comparison gives the same answer.
+    # Each part of the version only increases between releases, so comparing the lists is enough.
     return numbers(str(get_meta(db, "index_version"))) > numbers(passages.VERSION)
 
 

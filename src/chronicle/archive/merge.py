@@ -62,20 +62,20 @@ def without(conversation: Conversation, keys: Collection[str]) -> Conversation:
     return replace(conversation, messages=kept, **{name: "" for name, key in DETAILS.items() if key in keys})
 
 
-def merged(stored: Conversation, fresh: Conversation, same_origin: bool, reread: bool) -> tuple[Conversation, bool]:
+def merged(stored: Conversation, fresh: Conversation, same_origin: bool, reparsed: bool) -> tuple[Conversation, bool]:
     """Return the conversation to store, and whether the fresh copy's file becomes its origin.
 
-    `same_origin` means that both copies come from the same path. `reread` means that the file is also unchanged,
+    `same_origin` means that both copies come from the same path. `reparsed` means that the file is also unchanged,
     and a newer version of its parser has parsed it again.
     """
     stored, fresh = unmask(stored, fresh), unmask(fresh, stored)
-    fresh_leads = bool(_main_line(fresh)) and (reread or not _is_behind(stored, fresh, same_origin))
+    fresh_leads = bool(_main_line(fresh)) and (reparsed or not _is_behind(stored, fresh, same_origin))
     if not fresh_leads:
         # A subagent's work may be in a file of its own, which arrives and grows independently of its parent's.
         messages = _insert_subagents([*stored.messages, *_later_messages(stored, fresh)], fresh.messages)
     elif not _main_line(stored):
         messages = _insert_subagents(fresh.messages, stored.messages)
-    elif reread and not fresh.partial:
+    elif reparsed and not fresh.partial:
         messages = _merge_reparsed(stored, fresh)
     else:
         messages = _merge_changed(stored, fresh)

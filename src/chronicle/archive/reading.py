@@ -22,6 +22,7 @@ from chronicle.model import (
     Folder,
     Message,
     NumberedMessage,
+    chat_file_names,
 )
 from chronicle.settings import Settings
 from chronicle.text.masking import mask
@@ -116,7 +117,7 @@ class Archive:
 
     def file_names(self, conversation: ConversationInfo) -> list[str]:
         """The names that it has had as a saved chat's file."""
-        return [name for name in self.names(conversation) if ".json" in name]
+        return chat_file_names(self.names(conversation))
 
     def touched(self, conversation: ConversationInfo) -> dict[str, bool]:
         """The paths that its tools read or changed, and whether each was changed."""

@@ -18,8 +18,8 @@ _MAX_CANDIDATES = 8
 
 def find_exact(archive: Archive, name: str, label: str) -> ConversationInfo | None:
     """Find a conversation by its whole id, file name or title. The caller will change it, so nothing is guessed."""
-    for meaning in _meanings(archive, name, label):
-        found = archive.conversations(also=meaning)
+    for interpretation in _interpretations(archive, name, label):
+        found = archive.conversations(also=interpretation)
         if len(found) > 1:
             ids = ", ".join(conversation.id for conversation in found[:_MAX_CANDIDATES])
             raise NotFoundError(f"{name[:200]!r} fits several conversations. Use one of: {ids}.")
@@ -47,7 +47,7 @@ def has_hidden_copy(archive: Archive, external_id: str) -> bool:
     )
 
 
-def _meanings(archive: Archive, name: str, label: str) -> Iterator[Condition]:
+def _interpretations(archive: Archive, name: str, label: str) -> Iterator[Condition]:
     """Yield what the name may mean, best first.
 
     The chat that this project saved under the name comes before another chat that got the unnumbered file name.
@@ -61,4 +61,4 @@ def _meanings(archive: Archive, name: str, label: str) -> Iterator[Condition]:
     meanings = (saved_here & has_file_name, saved_here, has_file_name, has_title & condition("c.label != ''"))
     yield condition("? IN (c.id, c.external_id)", name)
     for scope in (condition("c.label = ? COLLATE NOCASE", label), *([ALWAYS] if label == DEFAULT else [])):
-        yield from (scope & meaning for meaning in meanings)
+        yield from (scope & interpretation for interpretation in meanings)

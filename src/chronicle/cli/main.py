@@ -26,12 +26,7 @@ _SECTIONS = {
     },
     "Get reports": {"summary": "insights", "insights": "insights", "stats": "conversations", "knowledge": "knowledge"},
     "Add and export history": {"sync": "ingest", "import": "ingest", "split": "ingest", "export": "conversations"},
-    "Look after the archive": {
-        "doctor": "maintenance",
-        "backup": "maintenance",
-        "prune": "maintenance",
-        "private": "private",
-    },
+    "Look after the archive": {"doctor": "doctor", "backup": "backup", "prune": "prune", "private": "private"},
     "Share between machines": {"pull": "remote", "push": "remote", "hub": "remote", "send": "remote"},
     "Set up": {"setup": "setup", "add": "clients", "remove": "clients", "embed": "embed"},
     "For apps to run": {"serve": "serve", "hook": "hook"},

@@ -80,7 +80,14 @@ def cli_context(settings: Settings, no_sync: bool = False, raw: bool = False) ->
 
     # When an agent runs the command in its shell, its app names the conversation in one of these variables.
     session = os.environ.get("CLAUDE_CODE_SESSION_ID") or os.environ.get("CODEX_THREAD_ID", "")
-    return Context(settings, Viewer("person", os.getcwd(), session, raw), sync_policy, progress_bar, print_note)
+    return Context(settings, Viewer("person", _working_folder(), session, raw), sync_policy, progress_bar, print_note)
+
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:  # It was deleted, as worktrees often are. The command then has no current project.
+        return ""
 
 
 def typed_text(words: tuple[str, ...]) -> str:

@@ -13,7 +13,7 @@ from chronicle.clients.registry import Client, HookSpec, all_clients
 from chronicle.errors import ChronicleError
 
 Part = Literal["server", "hooks", "skill"]
-Outcome = Literal["added", "updated", "unchanged", "removed", "kept", "failed"]
+ChangeOutcome = Literal["added", "updated", "unchanged", "removed", "kept", "failed"]
 
 
 class ClientChange(Struct):
@@ -22,7 +22,7 @@ class ClientChange(Struct):
     client: str  # The client's label.
     part: Part
     file: Path
-    outcome: Outcome
+    outcome: ChangeOutcome
     note: str = ""  # Why it failed, or what else the user should know.
     settings: str = ""  # What goes in the file, to show in a dry run or to paste after a failure.
 
@@ -77,7 +77,7 @@ def _is_worth_reporting(change: ClientChange) -> bool:
 def _add_entry(client: Client, launcher: Launcher, dry_run: bool) -> ClientChange:
     notes = []
 
-    def put_entry(config: ConfigFile) -> Outcome:
+    def put_entry(config: ConfigFile) -> ChangeOutcome:
         previous = entry.find_entries(config)
         entry.install(config, client, launcher)
         current = entry.find_entries(config)[0]
@@ -96,7 +96,7 @@ def _add_entry(client: Client, launcher: Launcher, dry_run: bool) -> ClientChang
 
 
 def _add_hooks(client: Client, spec: HookSpec, launcher: Launcher, dry_run: bool) -> ClientChange:
-    def put_hooks(config: ConfigFile) -> Outcome:
+    def put_hooks(config: ConfigFile) -> ChangeOutcome:
         previous = hooks.find_commands(config)
         hooks.install(config, spec, launcher)
         return "updated" if previous else "added"
@@ -110,7 +110,7 @@ def _add_hooks(client: Client, spec: HookSpec, launcher: Launcher, dry_run: bool
 def _remove_part(
     client: Client, part: Part, file: Path, uninstall: Callable[[ConfigFile], None], dry_run: bool
 ) -> ClientChange:
-    def edit(config: ConfigFile) -> Outcome:
+    def edit(config: ConfigFile) -> ChangeOutcome:
         uninstall(config)
         return "removed"
 
@@ -121,7 +121,7 @@ def _edit(
     client: Client,
     part: Part,
     file: Path,
-    edit: Callable[[ConfigFile], Outcome],
+    edit: Callable[[ConfigFile], ChangeOutcome],
     dry_run: bool,
     settings: dict[str, Any] | None = None,
 ) -> ClientChange:
@@ -148,7 +148,7 @@ def _set_skill(label: str, file: Path, *, wanted: bool, dry_run: bool) -> Client
     try:
         if skill.was_edited(file):
             return ClientChange(label, "skill", file, "kept", "It has been edited, so it was left alone.")
-        outcome: Outcome = "removed" if file.exists() else "unchanged"
+        outcome: ChangeOutcome = "removed" if file.exists() else "unchanged"
         if wanted:
             outcome = "unchanged" if skill.is_current(file) else "updated" if file.exists() else "added"
         if not dry_run and not wanted:

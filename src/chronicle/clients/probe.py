@@ -1,6 +1,5 @@
 """Start an MCP server as a client would, and ask for its tools."""
 
-import asyncio
 import logging
 import os
 import tempfile
@@ -25,6 +24,8 @@ class StartError(ChronicleError):
 
 def probe(command: Sequence[str], env: Mapping[str, str], timeout: float = 30) -> ProbeResult:
     """Return the server's version and tool names, or raise StartError. Either way, the server is stopped."""
+    import asyncio  # Slow to import, and needed only if a client has an entry to try.
+
     # The SDK logs a traceback for each line that it can't parse. StartError reports that in one sentence.
     logging.getLogger("mcp.client.stdio").setLevel(logging.CRITICAL)
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as stderr:

@@ -144,10 +144,10 @@ def _describe_command(archive: Archive, conversation: ConversationInfo, call: Nu
 
 def _ending(archive: Archive, conversation: ConversationInfo) -> Ending:
     # Aider applies its edits after it replies, so there a final tool call doesn't mean that the work was cut short.
-    calls_count = conversation.source != "aider"
+    tool_calls_matter = conversation.source != "aider"
 
     def is_relevant(message: Message) -> bool:
-        return message.is_dialogue or (calls_count and message.kind == "tool_call" and not message.aside)
+        return message.is_dialogue or (tool_calls_matter and message.kind == "tool_call" and not message.aside)
 
     *_, last = archive.messages(conversation, conversation.message_count, wanted=is_relevant)
     return "tool_call" if last.kind == "tool_call" else "request" if last.role == "user" else "answer"

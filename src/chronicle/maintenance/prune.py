@@ -26,7 +26,7 @@ from chronicle.model import Conversation
 from chronicle.notes.store import notes_folder, remove_notes
 from chronicle.saved import scrub
 from chronicle.saved.files import ChatFile, chats_lock, exports_folder, own_files
-from chronicle.saved.folder import forget
+from chronicle.saved.watch import forget
 from chronicle.settings import Settings
 
 _CONVERSATIONS_PER_TRANSACTION = 200  # Few enough that other writers get their turn.

@@ -163,7 +163,7 @@ def _merge_conversations(
 def _keep_later_work(backed_up: StoredConversation, current: StoredConversation | None) -> tuple[Conversation, Origin]:
     """Unless the backup's copy ends later, keep our dialogue. Messages that only the backup has become asides."""
     if current and (current.conversation.ended or 0) >= (backed_up.conversation.ended or 0):
-        return merged(backed_up.conversation, current.conversation, same_origin=True, reread=False)[0], current.origin
+        return merged(backed_up.conversation, current.conversation, same_origin=True, reparsed=False)[0], current.origin
     return backed_up.conversation, backed_up.origin
 
 

@@ -11,7 +11,7 @@ from chronicle.activity import shell
 from chronicle.activity.edits import FileEdit, edits, is_edit
 from chronicle.activity.errors import error_lines
 from chronicle.activity.runs import CommandRun, command_run, is_retry, run_outcome
-from chronicle.activity.signatures import Signature, file_names, signatures
+from chronicle.activity.signatures import Signature, basenames_in, signatures
 from chronicle.archive import bm25
 from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.passages import PassageKind, is_chronicle_call
@@ -91,7 +91,7 @@ def find_fixes(archive: Archive, error_text: str, filters: Filters, limit: int) 
     def rank(attempt: FixAttempt) -> tuple[object, ...]:
         return attempt.match.matched_count, attempt.verdict == "passed", similarity(attempt.match)
 
-    matches = sorted(_find_matches(scope, wanted, file_names(error_text)), key=similarity, reverse=True)
+    matches = sorted(_find_matches(scope, wanted, basenames_in(error_text)), key=similarity, reverse=True)
     attempts = [_FixTracer(archive, wanted, match).trace() for match in matches[: max(limit, _MIN_TRACED)]]
     # A forked conversation repeats its parent's messages, so keep only the best attempt that follows each message.
     distinct: dict[object, FixAttempt] = {}
@@ -121,7 +121,7 @@ def _find_matches(scope: SearchScope, wanted: Sequence[Signature], files: set[st
     archive = scope.archive
     for row, conversation in archive.by_row(blocks).items():
         matches = [
-            ErrorMatch(conversation, message, lines[0], len(lines), len(files & file_names(message.text)))
+            ErrorMatch(conversation, message, lines[0], len(lines), len(files & basenames_in(message.text)))
             for block in blocks[row]
             for message in archive.block_messages(
                 block, scope.positions(conversation), tool_output=True, wanted=may_match

@@ -29,12 +29,12 @@ Match = tuple[NumberedMessage, int]
 _MARGIN_BYTES = 900  # For the header, frame and footer.
 _QUERY_BYTES = 4200
 _MAX_MATCHES = 8
-_LONG_MATCHES = 2  # So many of the best are shown at full length, and the others cut to _SHORT_MATCH_CHARS.
+_LONG_MATCHES = 2  # This many of the best are shown at full length, and the others cut to _SHORT_MATCH_CHARS.
 _SHORT_MATCH_CHARS = 500
 _NEIGHBOUR_CHARS = 300
 _SUMMARY_CHARS = 300
 _CHANGE_CHARS = 200
-_READ_WHOLE = "For a message whole: {}start_msg=N, end_msg=N, summarize_code=false, max_msg_len=0."
+_READ_WHOLE = "To read a whole message: {}start_msg=N, end_msg=N, summarize_code=false, max_msg_len=0."
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>&]|(?<!\w)_|_(?!\w)")
 _FENCE = re.compile(r"^ {0,3}(`{3,}(?!.*`)|~{3,})(.*)", re.MULTILINE)
 
@@ -77,7 +77,7 @@ def range_text(
         # In a part, start_msg counts from the part's start, but the numbers shown are the whole conversation's.
         reply.append(_READ_WHOLE.format(f'chat_id="{conversation.id}", ' if available.start > 1 else ""))
     if last < available[-1] and body.endswith(HISTORY_CLOSE):
-        reply.append(f"Go on with start_msg={last + 2 - available.start}.")
+        reply.append(f"Continue with start_msg={last + 2 - available.start}.")
     return "\n".join(reply)
 
 

@@ -15,8 +15,6 @@ from chronicle.render.text import (
 )
 from chronicle.text.dates import iso, local_day
 
-LEAD_BYTES = 520  # The most that `receipt_lead` can take.
-
 _MAX_LISTED = 4
 _MAX_CHAIN = 25
 _NO_NEXT_ACTION = "None was recorded. Read the receipt and check its work before you continue."

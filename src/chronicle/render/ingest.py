@@ -49,7 +49,9 @@ def import_json(result: "ImportResult") -> dict[str, object]:
 def backup_text(backup: "RestoreReport", dry_run: bool) -> str:
     """Say what restoring a backup did besides adding conversations."""
     facts = [] if dry_run else ["settings merged", f"{pluralize(backup.files, 'file')} restored"]
-    facts.append(f"its deletions {'would reach' if dry_run else 'reached'} {pluralize(backup.deleted, 'conversation')}")
+    facts.append(
+        f"its deletions {'would affect' if dry_run else 'affected'} {pluralize(backup.deleted, 'conversation')}"
+    )
     if backup.revived:
         facts.append(f"{backup.revived:,} deleted here {'would come' if dry_run else 'came'} back")
     return f"Backup of {backup.host}: {', '.join(facts)}."

@@ -3,6 +3,7 @@
 from typing import Any
 
 from chronicle.remote.send import Transfer
+from chronicle.render.json import problems_json
 from chronicle.render.text import pluralize
 
 
@@ -22,5 +23,5 @@ def transfer_json(transfer: Transfer) -> dict[str, Any]:
         "added": transfer.added,
         "updated": transfer.updated,
         "bytes": transfer.size,
-        "problems": [{"path": problem.path, "reason": problem.reason} for problem in transfer.problems],
+        "problems": problems_json(transfer.problems),
     }

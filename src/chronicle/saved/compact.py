@@ -18,8 +18,8 @@ from chronicle.archive.reading import Archive, open_archive
 from chronicle.archive.saved_chats import load_original
 from chronicle.archive.write import load, overwrite
 from chronicle.files import write_atomically
-from chronicle.model import Conversation
-from chronicle.saved.files import archive_chat_file, chats_lock, file_names, own_files
+from chronicle.model import Conversation, chat_file_names
+from chronicle.saved.files import archive_chat_file, chats_lock, own_files
 from chronicle.saved.privacy import is_private, visible_files
 from chronicle.settings import Settings
 from chronicle.sources.saved.layout import DEFAULT
@@ -110,7 +110,7 @@ def _list_copies(archive: Archive, client: str) -> Iterator[ChatCopy]:
     imported_logs = Filters(sources=("generic", "markdown"), client="" if client == DEFAULT else client)
     for log in archive.conversations(imported_logs):
         if log.id not in ids_in_files and not log.folder.host and (stored := load_original(archive, log.id)):
-            name = next(iter(file_names(stored.conversation.names)), log.id)
+            name = next(iter(chat_file_names(stored.conversation.names)), log.id)
             yield _describe_copy(archive, name, None, stored.conversation)
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from chronicle.archive.saved_chats import EDITABLE_SOURCES
 from chronicle.archive.write import StoredConversation
 from chronicle.errors import UsageError
-from chronicle.model import Conversation, Message
+from chronicle.model import Conversation, Message, chat_file_names
 from chronicle.saved import files
 from chronicle.saved.files import ChatFile
 from chronicle.settings import Settings
@@ -42,7 +42,7 @@ def editable_file(settings: Settings, stored: StoredConversation) -> ChatFile:
             if _starts_with(current.messages, file.messages):
                 return ChatFile.holding(path, current)
     folder = files.client_folder(settings, conversation.label)
-    stem = files.safe_stem(next(map(stem_of, files.file_names(conversation.names)), conversation.title))
+    stem = files.safe_stem(next(map(stem_of, chat_file_names(conversation.names)), conversation.title))
     taken = [*NOT_CHATS, *(path.name for path in files.files_named(folder, stem))]
     return ChatFile.holding(folder / files.unused_name(stem, taken), current)
 

@@ -177,11 +177,6 @@ def files_named(folder: Path, stem: str) -> list[Path]:
     return [path for path in layout.chat_files(folder) if pattern.fullmatch(fold_name(layout.stem_of(path.name)))]
 
 
-def file_names(names: Iterable[str]) -> list[str]:
-    """Pick the file names from a conversation's names. The others are ids of its copies under other sources."""
-    return [name for name in names if ".json" in name]
-
-
 def free_name(archive: Archive, folder: Path, stem: str) -> str:
     """Choose a file name that no file in the folder has, and no archived conversation with the folder's label."""
     archived = saved_chats.names_in_use(archive, label_of(archive.settings, folder))

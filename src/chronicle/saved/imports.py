@@ -19,7 +19,7 @@ from chronicle.ingest.exclusions import is_excluded, require_readable_exclusions
 from chronicle.ingest.imports import parse_files
 from chronicle.ingest.pipeline import SAVE, SYNC, Pipeline, WritePolicy
 from chronicle.ingest.report import IngestReport
-from chronicle.model import Conversation, Message, Problem
+from chronicle.model import Conversation, Message, Problem, chat_file_names
 from chronicle.saved import files
 from chronicle.saved.files import RawMessage
 from chronicle.saved.overlap import is_subsequence
@@ -121,7 +121,7 @@ def _import(
         report = pipeline.report
         for conversation, origin, is_only in _mark_only(_filter_allowed(archive, parsed, report.problems)):
             # Any other name could be the id of a hidden conversation, and this one would then count as its copy.
-            conversation.names = tuple(files.file_names(conversation.names))
+            conversation.names = tuple(chat_file_names(conversation.names))
             if label != DEFAULT:
                 conversation.label = label
             if is_only:
@@ -173,7 +173,7 @@ def _adopt_earlier_copy(archive: Archive, conversation: Conversation, copy: Path
 
 def _known_file_name(archive: Archive, conversation: Conversation) -> str:
     stored = load_original(archive, conversation.id)
-    return next(iter(files.file_names([*conversation.names, *(stored.conversation.names if stored else ())])), "")
+    return next(iter(chat_file_names([*conversation.names, *(stored.conversation.names if stored else ())])), "")
 
 
 def _raw_message(message: Message) -> RawMessage:

@@ -14,7 +14,8 @@ from chronicle.archive.database import connect
 from chronicle.archive.merge import normalize
 from chronicle.archive.write import load
 from chronicle.model import Conversation, Problem
-from chronicle.saved import folder
+from chronicle.saved import watch
+from chronicle.saved.export import EXPORT_MARK
 from chronicle.saved.files import ChatFile, chats_lock, exports_folder, own_files, write_json
 from chronicle.settings import Settings
 from chronicle.sources.exports.documents import found_in
@@ -34,7 +35,7 @@ def remove_conversations(settings: Settings, ids: Collection[str]) -> None:
         _delete_exports(settings, all_ids, files)
         for file in files:
             drop(file, all_ids)
-        folder.forget(settings, [file.path.name for file in files if not file.path.exists()])
+        watch.forget(settings, [file.path.name for file in files if not file.path.exists()])
 
 
 def remove_messages(settings: Settings, conversation_id: str, keys: Collection[str]) -> None:
@@ -122,7 +123,7 @@ def _is_made_from(export: Path, ids: Collection[str], file_names: Collection[str
     text = decode(export.read_bytes())
     if any(conversation_id in text for conversation_id in ids):
         return True
-    if folder.EXPORT_MARK in text:
+    if EXPORT_MARK in text:
         return False
     mentions = (re.search(rf"(?<![\w/.-]){re.escape(name)}\b", text) for name in file_names)
     return export.stem in map(stem_of, file_names) or any(mentions)

@@ -31,7 +31,7 @@ def doc(description: str, **limits: Any) -> Meta:
     return Meta(description=description, **limits)
 
 
-Client = Annotated[str, doc('A source or saved-chat folder; "default" is all.')]
+ClientArgument = Annotated[str, doc('A source or saved-chat folder; "default" is all.')]
 Format = Annotated[Literal["text", "json"], doc("json is complete, but long.")]
 
 
@@ -41,13 +41,13 @@ class FilterArguments(Struct, kw_only=True):
     branch: Annotated[str, doc("Git branch.")] = ""
     file: Annotated[str, doc("Chats that read or changed this path.")] = ""
     since: Annotated[str, doc("2026-03-20, 7d, yesterday...")] = ""
-    until: Annotated[str, doc("As since; included.")] = ""
+    until: Annotated[str, doc("Last date, inclusive.")] = ""
     role: Annotated[str, doc("user, assistant or tool.")] = ""
     tag: Annotated[list[str], doc("Has all these tags.")] = []
     type: Annotated[str, doc("The chat's assigned type.")] = ""
     topic: Annotated[str, doc("A topic of knowledge_index.")] = ""
     host: Annotated[list[str], doc("Machines.")] = []
-    client: Client = "default"
+    client: ClientArgument = "default"
 
     def filters(self) -> Filters:
         return parse_filters(**{name: getattr(self, name) for name in FilterArguments.__struct_fields__})

@@ -55,7 +55,7 @@ def test_a_long_conversation_is_read_in_ranges_parts_and_by_query(home):
             found, reply = numbers(start_msg=start)
             assert size(reply) <= 8192
             read += found
-            start = int((re.findall(r"Go on with start_msg=(\d+)", reply) or [0])[0])
+            start = int((re.findall(r"Continue with start_msg=(\d+)", reply) or [0])[0])
         assert read == [str(number) for number in range(1, 61)]
         assert numbers(start_msg=-2)[0] == ["59", "60"]
         assert numbers(start_msg=60, include=["tools", "thinking"])[0] == ["60", "60.1", "60.2", "60.3"]

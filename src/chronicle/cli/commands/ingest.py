@@ -61,7 +61,12 @@ def import_command(ctx: Context, paths: tuple[Path, ...], dry_run: bool, as_json
 
 @click.command("split")
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
-@click.option("--out", metavar="DIR", type=Path, help="Write the files here. The default, chats/, is searched.")
+@click.option(
+    "--out",
+    metavar="DIR",
+    type=Path,
+    help="Write the files here instead of to the saved chats.",
+)
 @with_context
 def split_command(ctx: Context, file: Path, out: Path | None) -> None:
     """Split an export into one file for each conversation."""

@@ -15,7 +15,7 @@ from chronicle.render.notes import NO_NOTES, list_text, notes_text, plan_json, p
 from chronicle.render.text import MAX_BYTES, page_of
 
 _project_option = click.option(
-    "--project", default="", help='A path, a remote or part of a name. "*" means every project.'
+    "--project", default="", help='Choose the project by path, remote or part of a name. "*" means every project.'
 )
 
 
@@ -31,15 +31,15 @@ def knowledge_command(click_context: click.Context) -> None:
 
 
 @knowledge_command.command("configure")
-@click.option("--url", help="An OpenAI-compatible endpoint, such as http://localhost:8080/v1.")
+@click.option("--url", help="Use this OpenAI-compatible endpoint, such as http://localhost:8080/v1.")
 @click.option("--codex", is_flag=True, help="Use the Codex CLI instead of an endpoint.")
-@click.option("--model", help="The model's name.")
-@click.option("--key-variable", metavar="NAME", help="The environment variable that contains the API key.")
-@click.option("--key-file", type=click.Path(), help="A file that contains the API key.")
-@click.option("--extra", metavar="JSON", help="Fields to add to each request.")
-@click.option("--batch-chars", type=int, help="How many characters of dialogue to send in one request.")
-@click.option("--concurrency", type=int, help="How many requests to run at once.")
-@click.option("--timeout", type=float, help="How many seconds to wait for one reply.")
+@click.option("--model", help="Use the model with this name.")
+@click.option("--key-variable", metavar="NAME", help="Read the API key from this environment variable.")
+@click.option("--key-file", type=click.Path(), help="Read the API key from this file.")
+@click.option("--extra", metavar="JSON", help="Add these fields to each request.")
+@click.option("--batch-chars", type=int, help="Send this many characters of dialogue in one request.")
+@click.option("--concurrency", type=int, help="Run this many requests at once.")
+@click.option("--timeout", type=float, help="Wait this many seconds for each reply.")
 @click.option("--off", is_flag=True, help="Stop sending conversations. Existing notes stay.")
 @with_context
 def configure(ctx: Context, /, codex: bool, off: bool, **options: Any) -> None:

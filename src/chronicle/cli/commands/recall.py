@@ -20,8 +20,8 @@ from chronicle.render.recall import blame_answer, blame_json, commands_answer, c
 def fix_command(ctx: Context, words: tuple[str, ...], filters: Filters, limit: int, as_json: bool) -> None:
     """Show what fixed an error before.
 
-    ERROR is the error's message or the command's whole output. Use - to read it from stdin, as in:
-    make 2>&1 | chronicle fix -
+    ERROR is the error's message or the command's whole output. Use - to read it from stdin, as in
+    `make 2>&1 | chronicle fix -`.
     """
     fixes = recall.fixes(ctx, typed_text(words), filters=filters, limit=limit)
     if as_json:

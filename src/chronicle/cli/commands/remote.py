@@ -58,9 +58,13 @@ def send_command(ctx: Context) -> None:
 
 
 @click.command("hub")
-@click.option("--bind", default="127.0.0.1", show_default=True, metavar="ADDR", help="The address to listen on.")
+@click.option("--bind", default="127.0.0.1", show_default=True, metavar="ADDR", help="Listen on this address.")
 @click.option(
-    "--port", type=click.IntRange(0, 65535), default=8750, show_default=True, help="The port. 0 picks a free one."
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8750,
+    show_default=True,
+    help="Listen on this port. 0 picks a free one.",
 )
 @with_context
 def hub_command(ctx: Context, bind: str, port: int) -> None:

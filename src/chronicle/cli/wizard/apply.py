@@ -6,7 +6,7 @@ from pathlib import Path
 
 from chronicle.api import conversations, ingest
 from chronicle.api.context import Context, Viewer
-from chronicle.api.settings import EXPORTS, PrivateTarget, choose_base_folder, set_private
+from chronicle.api.settings import choose_base_folder
 from chronicle.cli.client_changes import any_failed, print_failure
 from chronicle.cli.output import print_note, print_problems, print_result
 from chronicle.cli.wizard.panels import print_summary
@@ -65,17 +65,9 @@ def _add_to_clients(settings: Settings, plan: SetupPlan) -> list[ClientChange]:
 
 def _import_export(ctx: Context, export: Path, private: bool) -> list[str]:
     """Import the export, and return the names of the sources that were made private."""
-    first_source = ingest.export_source(ctx, export)
-    if private:  # Before the import, so that no running agent sees the conversations even for a moment.
-        set_private(ctx, PrivateTarget("source", first_source))
-    report = ingest.import_paths(ctx, [export]).report
+    report, private_sources = ingest.import_export(ctx, export, private=private)
     print_problems([*report.problems, *report.refused])
-    if not private:
-        return []
-    other_sources = [source for source in report.sources if source in EXPORTS and source != first_source]
-    for source in other_sources:
-        set_private(ctx, PrivateTarget("source", source))
-    return [first_source, *other_sources]
+    return private_sources
 
 
 def _recent_titles(settings: Settings) -> list[str]:

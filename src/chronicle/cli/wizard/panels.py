@@ -26,7 +26,7 @@ PURPLE, PURPLE_LIGHT = "#875fff", "#af87ff"
 _MAX_WIDTH = 92
 _MAX_TITLE_CHARS = 50
 
-_Row = tuple[str, str | Text]
+_GridRow = tuple[str, str | Text]
 
 
 def print_welcome(ctx: Context) -> None:
@@ -52,7 +52,7 @@ def print_summary(
 ) -> None:
     counts = f"{pluralize(totals.conversations, 'conversation')}, {pluralize(totals.messages, 'message')}"
     sources = ", ".join(f"{source_label(total.name)} {total.conversations:,}" for total in totals.sources)
-    rows: list[_Row] = [("Archive", f"{counts} in {short_path(base)}"), *([("From", sources)] if sources else [])]
+    rows: list[_GridRow] = [("Archive", f"{counts} in {short_path(base)}"), *([("From", sources)] if sources else [])]
     by_client = defaultdict(list)
     for change in changes:
         by_client[change.client].append(change)
@@ -89,7 +89,7 @@ def _checklist(changes: list[ClientChange]) -> Text:
     return Text("  ").join([*parts, Text(short_path(changes[0].file), "dim")])
 
 
-def _grid(rows: Iterable[_Row]) -> Table:
+def _grid(rows: Iterable[_GridRow]) -> Table:
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style=PURPLE_LIGHT, no_wrap=True)
     grid.add_column(overflow="fold")

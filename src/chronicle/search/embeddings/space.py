@@ -28,7 +28,7 @@ class Chunk(Struct, frozen=True):
 
 
 class VectorSpace:
-    """The load_config model and settings. Vectors compare only within one space."""
+    """The configured model and its options. Vectors compare only within one space."""
 
     def __init__(self, settings: Settings) -> None:
         self.config = config = load_config(settings)

@@ -13,7 +13,7 @@ from chronicle.api.context import Filters, parse_filters
 from chronicle.api.notes import notes_enabled
 from chronicle.render.text import DEFAULT_BYTES, byte_size, escape_history, paginate
 from chronicle.server import knowledge
-from chronicle.server.arguments import Client, doc
+from chronicle.server.arguments import ClientArgument, doc
 from chronicle.server.tool import Call, ToolSpec, missing_argument
 from chronicle.text.encoding import dumps
 
@@ -49,7 +49,7 @@ class Arguments(Struct, kw_only=True):
     summary_only: Annotated[bool, doc("Topics with counts, not ids.")] = False
     rebuild: Annotated[bool, doc("Ignored: topics are always current.")] = False
     page: Annotated[int, doc("Page of a long reply.", ge=1)] = 1
-    client: Client = "default"
+    client: ClientArgument = "default"
 
     @property
     def filters(self) -> Filters:
@@ -71,14 +71,14 @@ def _action_items(call: Call, args: Arguments) -> str:
 
 
 def _knowledge_index(call: Call, args: Arguments) -> str:
-    from chronicle.api import insights
+    from chronicle.api import conversations, insights
     from chronicle.render.insights import topic_counts_json, topic_page, topic_page_json
 
     with call.snapshot():
         index = insights.topics(call, filters=args.filters)
         if args.summary_only:
             return dumps(topic_counts_json(index))
-        file_names = insights.saved_chat_names(call, chain.from_iterable(topic_page(index, args.page).values()))
+        file_names = conversations.saved_file_names(call, chain.from_iterable(topic_page(index, args.page).values()))
     return dumps(topic_page_json(index, args.page, file_names))
 
 

@@ -20,7 +20,7 @@ from chronicle.text.encoding import dumps
 from chronicle.text.splitter import shorten
 
 _DEFAULT_TURNS = 20
-_MAX_LISTED = 100  # So many lines always fit in a text reply.
+_MAX_LISTED = 100  # This many lines always fit in a text reply.
 _NOTES_BYTES = 500  # Always reserved, so that pages break at the same places with or without a note.
 
 
@@ -72,7 +72,8 @@ def _list(call: Call, args: Arguments, filters: Filters) -> str:
     if not found.conversations:
         return f"Page {args.page} is empty: the last is {pages}."
     max_bytes = (MAX_BYTES if per_page > 50 else DEFAULT_BYTES) - _NOTES_BYTES
-    lines = list_text(found.conversations, conversations.saved_file_names(call, found.conversations), max_bytes)
+    file_names = conversations.saved_file_names(call, (each.id for each in found.conversations))
+    lines = list_text(found.conversations, file_names, max_bytes)
     footer = f"\nFor older ones, page={args.page + 1}." if args.page < pages else ""
     return f"Page {args.page} of {pages}, {found.total} conversations\n{quote_history(lines)}{footer}"
 

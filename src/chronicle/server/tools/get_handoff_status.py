@@ -7,14 +7,14 @@ from msgspec import Struct
 from chronicle.api import handoff
 from chronicle.api.context import parse_filters
 from chronicle.render.handoff import status_json
-from chronicle.server.arguments import Client, doc
+from chronicle.server.arguments import ClientArgument, doc
 from chronicle.server.tool import Call, ToolSpec
 from chronicle.text.encoding import dumps
 
 
 class Arguments(Struct, kw_only=True):
     project: Annotated[str, doc("Path or name; default: this one.")] = ""
-    client: Client = "default"
+    client: ClientArgument = "default"
 
 
 def run(call: Call, args: Arguments) -> str:

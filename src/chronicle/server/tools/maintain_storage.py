@@ -12,7 +12,7 @@ from chronicle.api.context import parse_filters
 from chronicle.render.json import statistics_json
 from chronicle.render.text import escape_history
 from chronicle.server import resources, tools
-from chronicle.server.arguments import Client, doc
+from chronicle.server.arguments import ClientArgument, doc
 from chronicle.server.tool import Call, ToolSpec, bounded_json, missing_argument
 
 _MAX_REJECTIONS = 10
@@ -26,7 +26,7 @@ class Arguments(Struct, kw_only=True):
     settings: Annotated[dict[str, Any] | None, doc("For configure, such as client_paths or transcripts_dirs.")] = None
     days_old: Annotated[int, doc("Compress files older than this; usually 30.", ge=0)] = -1  # -1: as configured.
     dry_run: Annotated[bool, doc("false lets deduplicate delete the shorter copies.")] = True
-    client: Client = "default"
+    client: ClientArgument = "default"
 
 
 def run(call: Call, args: Arguments) -> str:

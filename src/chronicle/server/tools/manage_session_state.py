@@ -139,14 +139,14 @@ def _export(call: Call, args: Arguments) -> str:
 
 
 def _delete(call: Call, args: Arguments) -> str:
-    from chronicle.api import maintenance
+    from chronicle.api import prune
 
     conversation = _find(call, args)
     details = f"{conversation_line(conversation)}; {pluralize(conversation.message_count, 'message')}"
     description = escape_history(f"{mask(_require_name(args))[:100]} ({details})")
     if not args.confirm:
         return f"Not deleted. To delete {description} for good, repeat the call with confirm=true."
-    maintenance.delete(call, conversation.id)
+    prune.delete(call, conversation.id)
     return f"Deleted {description}. No sync will bring it back."
 
 
@@ -168,7 +168,7 @@ def _update(call: Call, args: Arguments) -> str:
         raise missing_argument("add_tags", "update", "or remove_tags, tags, title, type, or message with text")
     conversation, changes = annotations.update(call, _find(call, args).id, update)
     text = truncate_bytes(annotations_text(conversation, changes), SEARCH_BYTES)
-    return f"{'Updated' if changes else 'Already so'}:\n{quote_history(text)}"
+    return f"{'Updated' if changes else 'Nothing changed'}:\n{quote_history(text)}"
 
 
 def _find(call: Call, args: Arguments) -> ConversationInfo:

@@ -23,7 +23,7 @@ _SHORT_RECEIPT_NOTICE = "This project has an open handoff: call get_handoff_stat
 
 
 class Arguments(FilterArguments, kw_only=True):
-    query: Annotated[str, doc('Plain words; a "quoted phrase" is required. Or what the method takes.')] = ""
+    query: Annotated[str, doc('Plain words; a "quoted phrase" must occur. See also `method`.')] = ""
     method: Annotated[
         Literal["semantic", "keyword", "date_range", "related", "grep", "fix", "commands", "blame"],
         doc(
@@ -39,7 +39,7 @@ class Arguments(FilterArguments, kw_only=True):
     end_date: Annotated[str, doc("Same as until.")] = ""
     top_k: Annotated[int, doc("Hits of a ranked method.", ge=1)] = 10
     limit: Annotated[int, doc("Hits of keyword, date_range, grep.", ge=1)] = 50
-    file_name: Annotated[str, doc("A chat id: the one for related; else, search only in it.")] = ""
+    file_name: Annotated[str, doc("Search only this chat id. related: the chat to match.")] = ""
     sort: Annotated[Sort, doc("Order of hits.")] = "best"
     format: Format = "text"
 

@@ -55,7 +55,7 @@ class ConversationPage:
         return conversations.read(self._ctx, self._target, turns=turns, include=ALL_EXTRAS, full_text=False).messages
 
     def window(self, at: int, before: int, after: int) -> list[Turn]:
-        """Turn `at`, and up to so many turns on either side."""
+        """Turn `at`, and up to the given number of turns on either side."""
         at = min(at, self.conversation.message_count)
         return transcript.trim_window(list(transcript.group_into_turns(self.messages(at - before, at + after))), at)
 

@@ -1,7 +1,6 @@
-"""Looking after the archive: deleting, backing up, checking and repairing. Restoring is part of `api.ingest`."""
+"""Deleting history for good."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,28 +10,12 @@ from chronicle.archive.naming import resolve_part
 from chronicle.archive.pruning import PruneTarget
 from chronicle.archive.reading import Archive
 from chronicle.errors import UsageError
-from chronicle.maintenance import backup, doctor
 from chronicle.maintenance import prune as pruner
 from chronicle.maintenance import repair as repairer
-from chronicle.maintenance.backup import BackupReport
-from chronicle.maintenance.doctor import Diagnosis
 from chronicle.maintenance.matching import TextMatcher
 from chronicle.maintenance.prune import PruneSelection
-from chronicle.maintenance.repair import SalvageReport
 
-__all__ = [
-    "BackupReport",
-    "Diagnosis",
-    "PrunePlan",
-    "PruneTarget",
-    "SalvageReport",
-    "back_up",
-    "delete",
-    "diagnose",
-    "plan_prune",
-    "prune",
-    "repair",
-]
+__all__ = ["PrunePlan", "PruneTarget", "delete", "plan_prune", "prune"]
 
 
 class PrunePlan(Struct, frozen=True):
@@ -80,29 +63,6 @@ def prune(ctx: Context, plan: PrunePlan) -> None:
     if selection.match and selection.filters == NO_FILTERS:
         for path in selection.match.matching_files(settings.base):
             ctx.note(f"The text is still in {path}, outside any archived message. Edit or delete that file.")
-
-
-def back_up(ctx: Context, target: Path) -> BackupReport:
-    """Write the archive, saved chats, receipts, notes and settings to one zip. `target` is a file or a folder."""
-    ctx.sync("complete")
-    return backup.back_up(ctx.settings, target.expanduser().absolute())
-
-
-def diagnose(ctx: Context, *, sync: bool = True) -> Diagnosis:
-    """Check the archive, settings, sources and clients.
-
-    This bypasses the context's sync policy: a damaged archive must not be written to, and a failed sync is a finding.
-    """
-    with ctx.progress("Indexing") as progress:
-        return doctor.diagnose(ctx.settings, sync, progress)
-
-
-def repair(ctx: Context) -> SalvageReport | None:
-    """Rebuild the search index and return None. If more than the index is damaged, salvage the archive instead."""
-    with ctx.progress("Salvaging") as progress:
-        report = repairer.repair(ctx.settings, progress)
-    ctx.settings = ctx.settings.reloaded()  # Salvaging may have made a folder private.
-    return report
 
 
 def _resolve_for_prune(archive: Archive, name: str) -> str:

@@ -1,74 +1,26 @@
-"""The results of prune, backup, repair and doctor, as text and JSON."""
+"""The results of doctor and of a repair, as text and JSON."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from chronicle import __version__
-from chronicle.api.maintenance import PruneTarget
-from chronicle.maintenance.backup import BackupReport
 from chronicle.maintenance.doctor import CheckArea, Diagnosis, Finding, SourceHealth
 from chronicle.maintenance.repair import RECOVERED_PROJECT, SalvageReport
+from chronicle.render.json import problems_json
 from chronicle.render.text import pluralize
 from chronicle.text.dates import iso, local_day
-from chronicle.text.splitter import shorten
 
 if TYPE_CHECKING:
     from chronicle.clients.status import ClientStatus
 
-_MAX_LISTED_TARGETS = 10
+
 _MAX_LISTED_FINDINGS = 20
 
 
 class CheckLine(NamedTuple):
     verdict: Literal["ok", "warning", "error", ""]  # Empty for a line that continues the one above, or is a remark.
     text: str
-
-
-def prune_plan_text(targets: Sequence[PruneTarget], only_messages: bool) -> str:
-    if not targets:
-        return "No conversation matches."
-    conversations = pluralize(len(targets), "conversation")
-    messages = pluralize(sum(target.message_count for target in targets), "message")
-    lines = [
-        f"To delete: {messages} in {conversations}."
-        if only_messages
-        else f"To delete: {conversations} with {messages}.",
-        f"Sources: {_tally(target.source for target in targets)}",
-        f"Projects: {_tally(target.project or '(none)' for target in targets)}",
-    ]
-    for target in targets[:_MAX_LISTED_TARGETS]:
-        lines.append(f"  {target.id}  {local_day(target.ended)}  {shorten(target.title, 70)}")
-    if len(targets) > _MAX_LISTED_TARGETS:
-        lines.append(f"  and {len(targets) - _MAX_LISTED_TARGETS:,} more, which --dry-run --json lists")
-    return "\n".join(lines)
-
-
-def prune_json(targets: Sequence[PruneTarget], dry_run: bool) -> dict[str, Any]:
-    return {
-        "conversations": [
-            {
-                "id": target.id,
-                "source": target.source,
-                "project": target.project,
-                "title": target.title,
-                "ended": iso(target.ended),
-                "messages": target.message_count,
-            }
-            for target in targets
-        ],
-        "messages": sum(target.message_count for target in targets),
-        "dry_run": dry_run,
-    }
-
-
-def backup_text(report: BackupReport) -> str:
-    contents = f"{pluralize(report.conversations, 'conversation')} and {pluralize(report.files, 'file')}"
-    return f"Backed up {contents} to {report.path} ({max(report.size / 1e6, 0.1):,.1f} MB)."
-
-
-def backup_json(report: BackupReport) -> dict[str, Any]:
-    return {"path": str(report.path), "conversations": report.conversations, "files": report.files, "size": report.size}
 
 
 def repair_text(salvage: SalvageReport | None) -> str:
@@ -113,10 +65,6 @@ def diagnosis_json(diagnosis: Diagnosis, salvage: SalvageReport | None) -> dict[
         "clients": [_client_json(client) for client in diagnosis.clients],
         "salvage": _salvage_json(salvage) if salvage else None,
     }
-
-
-def _tally(names: Iterable[str]) -> str:
-    return ", ".join(f"{name} {count:,}" for name, count in Counter(names).most_common())
 
 
 def _section(diagnosis: Diagnosis, area: CheckArea) -> list[CheckLine]:
@@ -176,7 +124,7 @@ def _source_json(source: SourceHealth) -> dict[str, Any]:
         "messages": source.messages,
         "last": iso(source.last_active),
         "folders": source.folders,
-        "unread": [{"path": problem.path, "reason": problem.reason} for problem in source.problems],
+        "unread": problems_json(source.problems),
         "excluded": source.excluded,
     }
 

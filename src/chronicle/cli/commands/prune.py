@@ -1,21 +1,16 @@
-"""`chronicle prune`, `backup` and `doctor`."""
+"""`chronicle prune`."""
 
 import sys
-from pathlib import Path
 
 import click
 from click.core import ParameterSource
 
-from chronicle import __version__
-from chronicle.api import maintenance
+from chronicle.api import prune as api
 from chronicle.api.context import Context, Filters
 from chronicle.cli.options import filter_options, json_option, no_sync_option, typed_text, with_context
 from chronicle.cli.output import print_json, print_note, print_result
 from chronicle.errors import ChronicleError, UsageError
-from chronicle.render import maintenance as render
-from chronicle.text.encoding import strip_control_chars
-
-_VERDICT_COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
+from chronicle.render import prune as render
 
 
 @click.command("prune")
@@ -47,58 +42,16 @@ def prune_command(
     """
     _refuse_empty_options()
     text = None if match is None else _read_match_text(match)
-    plan = maintenance.plan_prune(ctx, names + more_names, filters=filters, match=text, only_messages=only_messages)
+    plan = api.plan_prune(ctx, names + more_names, filters=filters, match=text, only_messages=only_messages)
     (print_note if as_json else print_result)(render.prune_plan_text(plan.targets, only_messages))
     if not dry_run:
         if plan.targets and not yes:
             _confirm_deletion()
-        maintenance.prune(ctx, plan)
+        api.prune(ctx, plan)
     if as_json:
         print_json(render.prune_json(plan.targets, dry_run))
     elif plan.targets:
-        print_result("Dry run: nothing was deleted." if dry_run else "Deleted. No sync will bring it back.")
-
-
-@click.command("backup")
-@click.argument("file", type=click.Path(path_type=Path, readable=False))
-@json_option
-@no_sync_option
-@with_context
-def backup_command(ctx: Context, file: Path, as_json: bool) -> None:
-    """Back up everything to one zip file.
-
-    It contains the archive, saved chats, receipts, notes and settings. Servers can keep running meanwhile.
-    `chronicle import FILE` restores it, here or on another machine.
-    """
-    report = maintenance.back_up(ctx, file)
-    if as_json:
-        print_json(render.backup_json(report))
-    else:
-        print_result(render.backup_text(report))
-        print_note("It contains unmasked secrets and is not encrypted, so keep it safe.")
-
-
-@click.command("doctor")
-@click.option("--repair", is_flag=True, help="Rebuild the search index, and salvage a damaged archive.")
-@json_option
-@no_sync_option
-@with_context
-def doctor_command(ctx: Context, repair: bool, as_json: bool) -> None:
-    """Check the archive, settings, sources and clients.
-
-    The exit code is 1 if something doesn't work. A history file that can't be read is only a warning.
-    """
-    salvage = None
-    if repair:
-        salvage = maintenance.repair(ctx)
-        print_note(render.repair_text(salvage))
-    diagnosis = maintenance.diagnose(ctx, sync=not click.get_current_context().params["no_sync"])
-    if as_json:
-        print_json(render.diagnosis_json(diagnosis, salvage))
-    else:
-        _print_diagnosis(diagnosis)
-    if not diagnosis.is_healthy:
-        raise click.exceptions.Exit(1)
+        print_result("Dry run: nothing was deleted." if dry_run else "Deleted. No sync will restore this history.")
 
 
 def _refuse_empty_options() -> None:
@@ -122,13 +75,3 @@ def _confirm_deletion() -> None:
         raise ChronicleError("Nothing was deleted, because there is no terminal to confirm on. Add --yes to delete.")
     if not click.confirm("Delete for good?", err=True):
         raise ChronicleError("Nothing was deleted.")
-
-
-def _print_diagnosis(diagnosis: maintenance.Diagnosis) -> None:
-    click.echo(f"Chronicle {__version__}")
-    for heading, lines in render.diagnosis_sections(diagnosis).items():
-        click.echo(f"\n{click.style(heading, bold=True)}")
-        for verdict, text in lines:
-            label = click.style(f"{verdict:<8}", fg=_VERDICT_COLOURS.get(verdict))
-            click.echo(f"  {label}{strip_control_chars(text)}")
-    click.echo(f"\n{render.diagnosis_summary(diagnosis)}")
