@@ -123,7 +123,7 @@ def fuzz_one(name: str, options: list[str]) -> None:
     atheris.Fuzz()
 
 
-def fuzz_all(seconds: int, seed: int) -> bool:
+def fuzz_all(seconds: int, runs: int, seed: int) -> bool:
     """Run each target in its own process, because the fuzzer never returns. Return whether all of them passed."""
     clean = True
     for name, samples in SAMPLES.items():
@@ -132,7 +132,8 @@ def fuzz_all(seconds: int, seed: int) -> bool:
             corpus.mkdir()
             for number, sample in enumerate(samples):
                 (corpus / str(number)).write_bytes(sample.encode())
-            options = [f"-max_total_time={seconds // len(SAMPLES)}", f"-artifact_prefix={Path.cwd() / name}-", corpus]
+            limits = [f"-max_total_time={seconds // len(SAMPLES)}", f"-runs={runs}"]
+            options = [*limits, f"-artifact_prefix={Path.cwd() / name}-", corpus]
             command = [sys.executable, Path(__file__).absolute(), "--target", name, f"-seed={seed}", *options]
             done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         log = done.stdout.decode(errors="replace")
@@ -147,9 +148,10 @@ def fuzz_all(seconds: int, seed: int) -> bool:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--seconds", type=int, default=600, help="the time for all targets together")
+    parser.add_argument("--runs", type=int, default=-1, help="stop each target after this many inputs")
     parser.add_argument("--seed", type=int, default=0, help="random by default")
     parser.add_argument("--target", choices=TARGETS, help="run only this one; other arguments go to libFuzzer")
     arguments, rest = parser.parse_known_args()
     if arguments.target:
         fuzz_one(arguments.target, rest)
-    sys.exit(0 if fuzz_all(arguments.seconds, arguments.seed) else 1)
+    sys.exit(0 if fuzz_all(arguments.seconds, arguments.runs, arguments.seed) else 1)

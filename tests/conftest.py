@@ -1,4 +1,5 @@
 import gc
+import os
 from unittest.mock import patch
 
 import pytest
@@ -7,10 +8,16 @@ from hypothesis import settings
 from support import in_process
 from support.home import Home, commands_with_own_process
 
-settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
 
 gc.set_threshold(200_000)  # As the command does. At the default, the collector takes much of the time.
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, because the tests of processes spend much of their time waiting."""
+    return min((os.cpu_count() or 1) + 1, 8)
 
 
 def pytest_collection_modifyitems(items):

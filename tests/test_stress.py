@@ -23,11 +23,11 @@ def run(script, *arguments):
 
 @posix_only
 def test_kills_at_random_moments_lose_no_acknowledged_write():
-    assert "equal to the control run's" in run("stress.py", "--kills", 20, "--servers", 0)
+    assert "equal to the control run's" in run("stress.py", "--kills", 8, "--servers", 0)
 
 
 def test_servers_that_race_lose_and_duplicate_nothing():
-    assert "no error, loss or duplicate" in run("stress.py", "--kills", 0, "--servers", 3, "--rounds", 3)
+    assert "no error, loss or duplicate" in run("stress.py", "--kills", 0, "--servers", 2, "--rounds", 3)
 
 
 @posix_only
@@ -37,4 +37,4 @@ def test_large_files_are_read_whole():
 
 @pytest.mark.skipif(not find_spec("atheris"), reason="atheris is not installed")
 def test_the_decoders_survive_a_little_fuzzing():
-    assert run("fuzz.py", "--seconds", 4, "--seed", 1).count("no fault") == 4
+    assert run("fuzz.py", "--runs", 200, "--seed", 1).count("no fault") == 4

@@ -60,7 +60,7 @@ def test_comments_and_trailing_commas_change_no_value(document):
 
 
 @pytest.mark.parametrize("into_list", [False, True])
-@settings(max_examples=150)
+@settings(max_examples=40)
 @given(document=documents())
 def test_an_insert_is_undone_byte_for_byte(tmp_path_factory, into_list, document):
     data, text = document

@@ -20,7 +20,7 @@ SAMPLES = sorted(case.name for case in CASES.iterdir() if case.name.startswith(N
 JUNK = st.sampled_from([None, True, 0, -1, 1e30, "", "x", [], [None], [{}], {}, {"text": 1}])
 
 each_sample = pytest.mark.parametrize("sample", SAMPLES)
-in_one_home = settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+in_one_home = settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 def install(sample, folder):

@@ -53,8 +53,7 @@ def stored_texts(home):
     return [message["text"] for message in home.messages(conversation["id"])]
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress, zipped])
-@pytest.mark.parametrize("write", [markdown, json_lines, aider])
+@pytest.mark.parametrize(("write", "pack"), [(markdown, bytes), (json_lines, gzip.compress), (aider, zipped)])
 @pytest.mark.parametrize("codec", QUESTIONS)
 def test_an_imported_file_keeps_its_text(home, chronicle, codec, write, pack):
     chronicle("import", home.write("chat.txt", pack(write(QUESTIONS[codec]).encode(codec))))

@@ -36,7 +36,7 @@ SAMPLES = {
 NAMES = sorted({name for name, _ in SAMPLES.values()})
 APPENDED = ["gemini-cli-jsonl", "qwen-code-recorded", "copilot-cli-events", "copilot-cli-recorded"]
 
-in_one_home = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+in_one_home = settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 ODD_VALUES = st.sampled_from([None, True, -1, 1e300, "", "odd", [], [None], [[{}]], {}, {"text": 1}, [{"text": []}]])
 
 

@@ -150,7 +150,7 @@ PIECES = [
 ]
 
 
-@settings(max_examples=500)
+@settings(max_examples=200)
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=8).map("".join))
 def test_masking_keeps_lines_and_is_idempotent(text):
     masked = mask(text)

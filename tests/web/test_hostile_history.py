@@ -7,7 +7,7 @@ from support.browser import PHONE
 from support.transcripts import Call, Compaction, Edit, Run, Thinking
 from support.web import web
 
-pytestmark = pytest.mark.process(commands=["web"])
+pytestmark = pytest.mark.process(commands=[])
 
 TAG = "\"'><img src=x onerror=alert(1)><script>alert(1)</script>{{7*7}}"
 MARKDOWN = f"""payload {TAG}

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from support.transcripts import Pause, Run
 from support.web import web
 
-pytestmark = pytest.mark.process(commands=["web"])
+pytestmark = pytest.mark.process(commands=[])
 
 
 @pytest.fixture(scope="module")

@@ -7,16 +7,20 @@ from chronicle.clients.rules import RULE_FILES, add_rules_if_asked
 RULES_ON = {"CHRONICLE_AUTO_CONFIGURE_RULES": "1"}
 
 
-@pytest.mark.process
-def test_rule_files_are_written_only_when_asked_and_never_at_home(home, chronicle):
+def start_server(home, **options):
+    with home.agent(**options):
+        pass
+
+
+def test_rule_files_are_written_only_when_asked_and_never_at_home(home):
     project = home.write("shop/x", "").parent
-    chronicle("serve", cwd=project, env={"CHRONICLE_AUTO_CONFIGURE_RULES": "true"})
-    chronicle("serve", env=RULES_ON)
+    start_server(home, cwd=project, env={"CHRONICLE_AUTO_CONFIGURE_RULES": "true"})
+    start_server(home, env=RULES_ON)
     assert not any((folder / name).exists() for name in RULE_FILES for folder in (project, home.path))
 
 
-@pytest.mark.process
-def test_the_rule_is_added_once_after_what_each_file_has(home, chronicle):
+@pytest.mark.process(commands=[])
+def test_the_rule_is_added_once_after_what_each_file_has(home):
     own = {
         ".cursorrules": b"Use tabs.",
         ".windsurfrules": "Café rules.\r\n".encode("utf-16"),
@@ -26,8 +30,10 @@ def test_the_rule_is_added_once_after_what_each_file_has(home, chronicle):
     project = home.path / "shop"
     for name, content in own.items():
         home.write(project / name, content)
-    for _ in range(2):
-        assert chronicle("serve", cwd=project, env=RULES_ON) == ""
+    start_server(home, cwd=project, env=RULES_ON)
+    assert (project / ".clinerules/chronicle.md").exists()
+    again = home.attempt_in_new_process("serve", cwd=project, env=RULES_ON)
+    assert (again.returncode, again.stdout) == (0, "")
     for name in RULE_FILES:
         path = project / {".clinerules": ".clinerules/chronicle.md"}.get(name, name)
         assert path.read_text("utf-16" if name == ".windsurfrules" else "utf-8").count("register_auto_save") == 1

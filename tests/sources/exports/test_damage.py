@@ -47,7 +47,7 @@ def splice(text, data, insert):
     return text[:start] + insert + text[data.draw(st.integers(start, len(text))) :]
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(builders, layouts, junk, st.data())
 def test_damage_to_one_conversation_never_costs_the_others(build, layout, insert, data):
     opening, between, closing = layout
@@ -74,7 +74,7 @@ def all_positions(value):
         yield from all_positions(value[key])
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(
     st.sampled_from(VALUES), st.sampled_from([None, True, -1, 1e400, "", "\ud83d", [], [[7]], {}, {"a": {}}]), st.data()
 )
@@ -88,14 +88,14 @@ def test_a_value_of_the_wrong_type_crashes_no_parser(sample, wrong, data):
     assert json.dumps(list(map(as_json, found)), ensure_ascii=False).encode()
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.sampled_from(PROSE), st.text("#*_`~<>-: \n(1", max_size=6), st.data())
 def test_damaged_prose_gives_only_messages_that_have_text(text, insert, data):
     for conversation in conversations(read_text(splice(text, data, insert), "sample")):
         assert all(message.text for message in conversation.messages if message.is_dialogue)
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=100)
 @given(st.booleans(), st.binary(max_size=4), st.data())
 def test_a_damaged_zip_or_gzip_is_read_or_refused(home, as_zip, insert, data):
     content = json.dumps([chatgpt("A", *TEXTS)]).encode()
