@@ -155,7 +155,8 @@ def test_a_folder_can_be_the_model_and_a_wrong_one_changes_nothing(home, embed, 
     assert ids(home.search(PARAPHRASE)) == [puppy.stem]
 
 
-def test_a_damaged_model_falls_back_to_search_by_words(home, embed):
+def test_a_damaged_model_falls_back_to_search_by_words(home, embed, monkeypatch):
+    monkeypatch.setattr("chronicle.search.embeddings.models._loaded", {})
     home.claude_session(*PUPPY)
     next(home.base.glob("models/*all-MiniLM*/model.onnx")).write_bytes(b"junk")
     with home.agent() as agent:

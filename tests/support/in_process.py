@@ -69,11 +69,14 @@ def clear_module_state():
 
 @lru_cache(maxsize=1)
 def _module_state(_module_count):
-    """Find bounded caches and `_lower_case` dictionaries. Unbounded caches hold constants, such as patterns."""
+    """Find bounded caches and `_lower_case` dictionaries.
+
+    Unbounded caches hold constants, such as patterns. The `_loaded` models stay too, since each takes a second to load.
+    """
     modules = [module for name, module in sys.modules.copy().items() if name.startswith("chronicle.")]
     found = [item for module in modules for item in vars(module).copy().items()]
     caches = [value for _, value in found if isinstance(value, type(_module_state)) and value.cache_info().maxsize]
-    dictionaries = [value for name, value in found if type(value) is dict and re.match("_[a-z]", name)]
+    dictionaries = [value for name, value in found if type(value) is dict and re.match("_(?!loaded)[a-z]", name)]
     return caches, dictionaries
 
 

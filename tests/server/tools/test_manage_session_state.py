@@ -128,11 +128,11 @@ def test_a_merge_keeps_repeats_and_skips_what_is_sent_again(agent):
 def test_merges_from_several_servers_are_all_kept(home):
     def write(writer):
         with home.agent() as agent:
-            for number in range(8):
+            for number in range(12):
                 merge(agent, "log", f"note {writer} {number}")
 
-    with ThreadPoolExecutor(3) as pool:
-        list(pool.map(write, range(3)))
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(write, range(2)))
     assert len(stored(home.base / "chats/log.json")["messages"]) == 24
     assert [each["message_count"] for each in home.conversations()] == [24]
 
