@@ -15,8 +15,6 @@ from support.home import COMMAND
 from support.machines import TOKEN, WITH_TOKEN, http_agent, hub, machine, push, running, wait_until
 from support.transcripts import Run
 
-pytestmark = pytest.mark.process(commands=["hub"])
-
 SHARED = "11111111-2222-4333-8444-555555555555"
 
 
@@ -25,6 +23,7 @@ def conversations_in(home):
         return archive.conversations()
 
 
+@pytest.mark.process(commands=["hub"])
 def test_three_machines_push_at_once_and_one_is_killed_midway(home, tmp_path):
     laptop, desk, server = senders = [machine(tmp_path, name) for name in ("laptop", "desk", "server")]
     for number in range(8):  # Each is large enough to fill a batch.

@@ -55,7 +55,11 @@ def test_several_processes_can_start_on_a_new_archive_at_once(home):
 @pytest.mark.process(commands=["sync"])
 def test_a_sync_in_worker_processes_stores_everything_once(home):
     for number in range(8):
-        home.claude_session(f"job {number}", Run("make", f"mark{number}x\n" + "filler line\n" * 560_000), "done")
+        path = home.claude_session(f"job {number}", Run("make", f"mark{number}x\n"), "done")
+        # Workers start only for tens of megabytes. These are of a type that the parser skips.
+        path.write_bytes(
+            path.read_bytes() + b'{"type": "file-history-snapshot", "snapshot": "%b"}\n' % (b"x" * 7_000_000)
+        )
     assert sync_counts(home) == (8, 0, 0, [])
     assert [hit["title"] for hit in home.search("mark5x")] == ["job 5"]
     assert sync_counts(home) == (0, 0, 8, [])

@@ -102,7 +102,6 @@ def test_commits_that_are_only_in_the_write_ahead_log_are_salvaged(home, before)
     assert contents().keys() == {*before, sample(61).id}
 
 
-@pytest.mark.process(commands=["serve"])
 def test_conversations_that_lost_their_row_keep_their_id_and_stay_private(home, chronicle):
     transcript = home.claude_session("the merger plan", "Noted.", folder="/work/client")
     home.claude_session("the shop's cart", "Fixed.")

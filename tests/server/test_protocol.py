@@ -70,13 +70,6 @@ def test_the_bare_command_serves_and_ends_when_told(home, ending):
         assert server.wait(60) == (0 if ending == "stdin closes" else -getattr(signal, ending))
 
 
-def test_logs_are_json_lines_on_request_and_any_level_starts(home):
-    done = home.attempt("serve", env={"CHRONICLE_LOG_FORMAT": "json", "CHRONICLE_LOG_LEVEL": "loud"})
-    assert (done.returncode, done.stdout) == (0, "")
-    assert [json.loads(line)["level"] for line in done.stderr.splitlines()] == ["WARNING"]
-    assert home.attempt("serve", env={"CHRONICLE_LOG_LEVEL": "warn"}).stderr == ""
-
-
 @pytest.mark.process
 def test_serving_syncing_and_searching_open_no_network_connection(home, chronicle):
     touched = home.write("guard/sitecustomize.py", NO_NETWORK).with_suffix(".py.touched")

@@ -93,7 +93,7 @@ def _as_new_process(args, env, cwd):
             yield
         finally:
             for thread in set(threading.enumerate()) - older_threads:
-                if not thread.daemon:
+                if not thread.daemon and not _running_servers:  # A server keeps its idle workers.
                     thread.join(60)
             sys.argv, root.handlers = argv, handlers
             root.setLevel(level)
@@ -158,3 +158,4 @@ def serving(args, env, cwd, server_class, *, run, stop):
             stop(server)
             command.result()
             sys.stderr.write(stderr.getvalue())  # The server's log, which pytest shows if the test fails.
+        assert "Traceback" not in stderr.getvalue()

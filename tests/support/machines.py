@@ -7,6 +7,7 @@ import shutil
 import socket
 import ssl
 import subprocess
+import threading
 import time
 from contextlib import asynccontextmanager, contextmanager
 
@@ -14,7 +15,7 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 
 from support.home import COMMAND, Home
-from support.web import Server
+from support.web import Server, serving_in_process
 
 TOKEN = "made-up-token-" + "0123456789" * 3
 WITH_TOKEN = {"CHRONICLE_TOKEN": TOKEN}
@@ -37,12 +38,27 @@ def running(command, home, env=None, **streams):
 
 @contextmanager
 def hub(home, env=None):
+    start = _hub_in_new_process if home.starts_process("hub") else _hub_in_this_process
+    with start(home, WITH_TOKEN | (env or {})) as server:
+        yield server
+
+
+@contextmanager
+def _hub_in_this_process(home, env):
+    with serving_in_process(["hub", "--port", "0"], home.env | env, home.path) as url:
+        server = Server(f"{url}/?token={TOKEN}")
+        # Let its first sync end before another machine's command replaces the environment.
+        assert server.ask("/").status == 200
+        wait_until(lambda: all(thread.name != "sync" for thread in threading.enumerate()))
+        yield server
+
+
+@contextmanager
+def _hub_in_new_process(home, env):
     log = home.write("hub.log", "")
     with (
         log.open("w", encoding="utf-8") as errors,
-        running(
-            [COMMAND, "hub", "--port", "0"], home, WITH_TOKEN | (env or {}), stdout=subprocess.PIPE, stderr=errors
-        ) as process,
+        running([COMMAND, "hub", "--port", "0"], home, env, stdout=subprocess.PIPE, stderr=errors) as process,
     ):
         url = process.stdout.readline().strip()
         assert url, log.read_text("utf-8")

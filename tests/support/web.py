@@ -42,12 +42,20 @@ def web(home, *flags, demo=False, env=None):
 
 
 @contextmanager
-def _in_this_process(args, env, cwd):
+def serving_in_process(args, env, cwd):
+    """Run a command that serves HTTP, and yield the link that it prints."""
+
     def stop(server):
         server.should_exit = True
 
     with in_process.serving(args, env, cwd, uvicorn.Server, run=uvicorn.Server.run, stop=stop) as (_, printed):
-        yield Server(printed.strip())
+        yield printed.strip()
+
+
+@contextmanager
+def _in_this_process(args, env, cwd):
+    with serving_in_process(args, env, cwd) as link:
+        yield Server(link)
 
 
 @contextmanager

@@ -7,20 +7,14 @@ from chronicle.clients.rules import RULE_FILES, add_rules_if_asked
 RULES_ON = {"CHRONICLE_AUTO_CONFIGURE_RULES": "1"}
 
 
-def start_server(home, **options):
-    with home.agent(**options):
-        pass
-
-
-def test_rule_files_are_written_only_when_asked_and_never_at_home(home):
+def test_rule_files_are_written_only_when_asked_and_never_at_home(home, chronicle):
     project = home.write("shop/x", "").parent
-    start_server(home, cwd=project, env={"CHRONICLE_AUTO_CONFIGURE_RULES": "true"})
-    start_server(home, env=RULES_ON)
+    chronicle("serve", cwd=project, env={"CHRONICLE_AUTO_CONFIGURE_RULES": "true"})
+    chronicle("serve", env=RULES_ON)
     assert not any((folder / name).exists() for name in RULE_FILES for folder in (project, home.path))
 
 
-@pytest.mark.process(commands=[])
-def test_the_rule_is_added_once_after_what_each_file_has(home):
+def test_the_rule_is_added_once_after_what_each_file_has(home, chronicle):
     own = {
         ".cursorrules": b"Use tabs.",
         ".windsurfrules": "Café rules.\r\n".encode("utf-16"),
@@ -30,10 +24,8 @@ def test_the_rule_is_added_once_after_what_each_file_has(home):
     project = home.path / "shop"
     for name, content in own.items():
         home.write(project / name, content)
-    start_server(home, cwd=project, env=RULES_ON)
-    assert (project / ".clinerules/chronicle.md").exists()
-    again = home.attempt_in_new_process("serve", cwd=project, env=RULES_ON)
-    assert (again.returncode, again.stdout) == (0, "")
+    for _ in range(2):
+        assert chronicle("serve", cwd=project, env=RULES_ON) == ""
     for name in RULE_FILES:
         path = project / {".clinerules": ".clinerules/chronicle.md"}.get(name, name)
         assert path.read_text("utf-16" if name == ".windsurfrules" else "utf-8").count("register_auto_save") == 1
@@ -59,7 +51,6 @@ def test_the_rule_is_written_in_the_encoding_of_the_file(home, monkeypatch, cont
     assert file.read_bytes().decode(codec).startswith(f"{content.decode(codec)}\n\n# Chronicle\n")
 
 
-@pytest.mark.process
 def test_the_log_goes_to_stderr_and_no_level_stops_the_server(home):
     quiet = home.attempt("serve", env={"CHRONICLE_LOG_LEVEL": "warn"})
     assert (quiet.returncode, quiet.stdout, quiet.stderr) == (0, "", "")
