@@ -214,6 +214,7 @@ def test_an_empty_archive_and_a_stopped_server_each_say_what_to_do(page, home):
 
 
 def test_a_browser_without_the_token_is_told_where_to_find_it(page):
+    page.wait_for_load_state("networkidle")  # The locked page would block this page's icon, if that were still to load.
     page.context.clear_cookies()
     page.reload()
     expect(page.locator("main")).to_contain_text("Open the link that chronicle web printed")
