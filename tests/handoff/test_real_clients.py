@@ -1,12 +1,12 @@
 """Each test skips if its app is not installed."""
 
 import json
-import time
 import uuid
 
 import pytest
 
 from support.home import COMMAND
+from support.machines import wait_until
 from support.real_clients import ClaudeCode, Codex, MockModel, Script
 
 pytestmark = pytest.mark.process(commands=[])
@@ -37,10 +37,7 @@ def test_current_is_the_calling_conversation(home, model, app):
 
     def read_current():
         # Claude Code buffers its transcript, and a model that answers at once would outrun the write.
-        for _ in range(200):
-            if any(b"brenmoor" in path.read_bytes() for path in home.path.rglob("*.jsonl")):
-                break
-            time.sleep(0.05)
+        wait_until(lambda: any(b"brenmoor" in path.read_bytes() for path in home.path.rglob("*.jsonl")), 10)
         return client.chronicle("get_chat_logs", chat_id="current")
 
     client.ask("The vault is called brenmoor.", read_current, "Seen.")

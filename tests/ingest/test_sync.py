@@ -56,7 +56,7 @@ def test_several_processes_can_start_on_a_new_archive_at_once(home):
 def test_a_sync_in_worker_processes_stores_everything_once(home):
     for number in range(8):
         path = home.claude_session(f"job {number}", Run("make", f"mark{number}x\n"), "done")
-        # Workers start only for tens of megabytes. These are of a type that the parser skips.
+        # Workers start only for tens of megabytes. Pad with a record that the parser skips.
         path.write_bytes(
             path.read_bytes() + b'{"type": "file-history-snapshot", "snapshot": "%b"}\n' % (b"x" * 7_000_000)
         )

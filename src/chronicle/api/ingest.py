@@ -21,6 +21,7 @@ from chronicle.model import Problem
 from chronicle.search.embeddings.config import embeddings_enabled
 from chronicle.settings import Options, Settings
 from chronicle.sources.kit.source import SourceItem
+from chronicle.sources.registry import EXPORTS
 
 if TYPE_CHECKING:
     from chronicle.maintenance.restore import RestoreReport
@@ -89,7 +90,7 @@ def import_paths(ctx: Context, paths: Sequence[Path], *, dry_run: bool = False) 
 
 def import_export(ctx: Context, export: Path, *, private: bool) -> tuple[IngestReport, list[str]]:
     """Import a chat app's export. With `private`, also hide its sources from agents, and return their names."""
-    from chronicle.api.settings import EXPORTS, PrivateTarget, set_private
+    from chronicle.api.settings import PrivateTarget, set_private
 
     first = export_source(ctx, export)
     if not private:

@@ -14,9 +14,9 @@ from chronicle.errors import ChronicleError, UsageError
 from chronicle.files import make_private_folder
 from chronicle.paths import canonical
 from chronicle.settings import load, update_home_settings
-from chronicle.sources.registry import EXPORTS, NAMES, source_name
+from chronicle.sources.registry import NAMES, source_name
 
-__all__ = ["EXPORTS", "PrivateTarget", "choose_base_folder", "list_private", "parse_private_targets", "set_private"]
+__all__ = ["PrivateTarget", "choose_base_folder", "list_private", "parse_private_targets", "set_private"]
 
 
 class PrivateTarget(Struct, frozen=True):

@@ -58,7 +58,7 @@ def _interpretations(archive: Archive, name: str, label: str) -> Iterator[Condit
     )
     has_title = condition("? IN (c.title, c.given_title)", name) & one_of("c.source", EDITABLE_SOURCES)
     saved_here = has_title & in_folders(each for each in archive.folders.values() if each.path == archive.viewer.folder)
-    meanings = (saved_here & has_file_name, saved_here, has_file_name, has_title & condition("c.label != ''"))
+    by_name = (saved_here & has_file_name, saved_here, has_file_name, has_title & condition("c.label != ''"))
     yield condition("? IN (c.id, c.external_id)", name)
     for scope in (condition("c.label = ? COLLATE NOCASE", label), *([ALWAYS] if label == DEFAULT else [])):
-        yield from (scope & interpretation for interpretation in meanings)
+        yield from (scope & each for each in by_name)

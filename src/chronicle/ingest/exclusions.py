@@ -10,10 +10,13 @@ from chronicle.settings import Settings
 from chronicle.sources import registry
 
 
-def is_excluded(conversation: Conversation, settings: Settings) -> bool:
-    """Whether the settings exclude the conversation. If they can't be read and might, the answer is yes."""
+def is_excluded(conversation: Conversation, settings: Settings, found_in: str = "") -> bool:
+    """Whether the settings exclude the conversation. If they can't be read and might, the answer is yes.
+
+    `found_in` is the source whose file held it, which may be another: a saved chat can be a ChatGPT conversation.
+    """
     options = settings.options
-    if exclusions_are_unreadable(settings) or conversation.source in source_names(options.exclude_sources):
+    if exclusions_are_unreadable(settings) or {conversation.source, found_in} & source_names(options.exclude_sources):
         return True
     if not options.exclude_projects or not conversation.folder:
         return False

@@ -22,7 +22,7 @@ from chronicle.archive.database import Database, transaction
 from chronicle.archive.sync_state import ItemState
 from chronicle.archive.write import Origin, PreparedWrite, apply, prepare
 from chronicle.ingest.discover import item_key
-from chronicle.ingest.exclusions import is_excluded, source_names
+from chronicle.ingest.exclusions import is_excluded
 from chronicle.ingest.parse import Input, ParsedInput, SourceInput, TemporaryProblem, cap_problems, catch_errors
 from chronicle.ingest.report import IngestReport
 from chronicle.model import Conversation, Problem
@@ -190,10 +190,11 @@ def prepare_input(
 ) -> PreparedInput:
     """Run steps 1 to 4. With `apply_at_once`, write each conversation before the next is prepared."""
     origin, conversations, problems = given.origin, [], []
+    found_in = given.source if isinstance(given, SourceInput) else ""
     for result in catch_errors(given.parse(), origin.path):
         if isinstance(result, Problem):
             problems.append(result)
-        elif not (policy.applies_exclusions and _is_excluded(given, result, settings)):
+        elif not (policy.applies_exclusions and is_excluded(result, settings, found_in)):
             write = _prepare_write(db, _with_local_host(result, settings), origin, policy, dry_run)
             if apply_at_once:
                 apply(db, [write], settings.options.renamed_folders)
@@ -201,12 +202,6 @@ def prepare_input(
             conversations.append(PreparedConversation(write, result.source, message_count))
     needs_retry = any(isinstance(problem, TemporaryProblem) for problem in problems)
     return PreparedInput(given, conversations, cap_problems(problems), needs_retry)
-
-
-def _is_excluded(given: Input, conversation: Conversation, settings: Settings) -> bool:
-    # A file among the saved chats may hold another source's conversation. Excluding either keeps it out.
-    from_excluded = isinstance(given, SourceInput) and given.source in source_names(settings.options.exclude_sources)
-    return from_excluded or is_excluded(conversation, settings)
 
 
 def _with_local_host(conversation: Conversation, settings: Settings) -> Conversation:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from chronicle.render.json import problems_json
 from chronicle.render.text import escape_history, pluralize
 from chronicle.text.masking import mask
 
@@ -22,12 +23,11 @@ def report_text(report: "IngestReport") -> str:
 
 
 def report_json(report: "IngestReport") -> dict[str, object]:
-    problems = [{"path": problem.path, "reason": problem.reason} for problem in (*report.problems, *report.refused)]
     return {
         "added": len(report.added),
         "updated": len(report.updated),
         "unchanged": report.unchanged_count,
-        "problems": problems,
+        "problems": problems_json([*report.problems, *report.refused]),
     }
 
 
