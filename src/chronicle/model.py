@@ -11,9 +11,12 @@ from chronicle.paths import basename, canonical, is_under
 Role = Literal["user", "assistant", "tool"]
 Kind = Literal["text", "tool_call", "tool_result", "thinking", "summary"]
 Aside = Literal["subagent", "branch", "superseded"]
-Outcome = Literal["ok", "failed", "unknown"]
+Outcome = Literal["ok", "failed", "declined", "unknown"]
+"""How a tool call ended. It was `declined` if the user, a rule or a hook refused it, so that it never ran."""
 
 RECEIPT_PREFIX = "receipt:"  # Starts the external id of a handoff receipt.
+DERIVED_KEY_PREFIX = "~"  # Starts a message key that we made up, because the app gave none.
+EXTRACT_SEPARATOR = ">"  # A message that was extracted from another has that one's key, then this, then a name.
 
 
 # ToolCall and Message are stored by position, so add new fields at the end, with a default.
@@ -27,6 +30,12 @@ class ToolCall(Struct, array_like=True, gc=False):
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     folder: str = ""  # Where it ran, if that is not the conversation's folder.
+    reported: Outcome | None = None  # The outcome that the app gave, if the archive found that the output disagrees.
+
+    @property
+    def had_no_effect(self) -> bool:
+        """Whether a read or an edit did not happen."""
+        return self.outcome in ("failed", "declined")
 
 
 class Message(Struct, array_like=True, gc=False):
@@ -41,6 +50,10 @@ class Message(Struct, array_like=True, gc=False):
     @property
     def is_dialogue(self) -> bool:
         return self.kind == "text" and self.aside is None and self.role != "tool"
+
+    def derive_key(self) -> str:
+        content = f"{self.role} {self.kind} {self.aside == 'subagent'} {self.text}"
+        return DERIVED_KEY_PREFIX + hashlib.sha256(content.encode(errors="replace")).hexdigest()[:12]
 
 
 class NumberedMessage(Message):
@@ -81,7 +94,7 @@ class Conversation(Struct, kw_only=True):
     source: str
     external_id: str
     messages: list[Message]
-    title: str = ""  # If empty, the archive uses the first prompt.
+    title: str = ""  # The app's own. If it has none, the archive derives one.
     folder: str = ""
     remote: str = ""  # The repository's URL, where the app records it.
     branch: str = ""
@@ -98,6 +111,7 @@ class Conversation(Struct, kw_only=True):
     names: tuple[str, ...] = ()  # Other names that select it, such as a saved chat's file name.
     summary: str = ""
     annotations: Annotations = Annotations()
+    continues: str = ""  # The external id of the conversation that the app says this one forks, resumes or follows.
 
     @property
     def id(self) -> str:

@@ -23,7 +23,7 @@ class FileEdit(Struct):
 
     message: NumberedMessage  # The tool call.
     path: str
-    outcome: Outcome  # Never "failed".
+    outcome: Outcome  # "ok" or "unknown".
     old: list[str] = []  # Both sides include the unchanged lines that the edit quotes for context.
     new: list[str] = []
 
@@ -39,9 +39,9 @@ class FileEdit(Struct):
 
 
 def is_edit(message: Message) -> bool:
-    """Whether the message is a tool call that changed a file. A call that failed changed nothing."""
+    """Whether the message is a tool call that changed a file. One that failed or was declined changed nothing."""
     tool = message.tool
-    return message.kind == "tool_call" and tool is not None and bool(tool.writes) and tool.outcome != "failed"
+    return message.kind == "tool_call" and tool is not None and bool(tool.writes) and not tool.had_no_effect
 
 
 def edits(messages: Iterable[NumberedMessage], folder: str) -> Iterator[FileEdit]:
@@ -58,9 +58,9 @@ def edited_paths(message: Message, folder: str) -> list[str]:
 
 
 def read_paths(message: Message, folder: str) -> list[str]:
-    """The files that the message read, if it is a tool call that did not fail."""
+    """The files that the message read, if it is a tool call that went through."""
     tool = message.tool
-    if message.kind != "tool_call" or tool is None or tool.outcome == "failed":
+    if message.kind != "tool_call" or tool is None or tool.had_no_effect:
         return []
     return [_full_path(path, tool.folder, folder) for path in tool.reads]
 
@@ -71,7 +71,7 @@ def touched_paths(messages: Iterable[Message], folder: str, *, expand_home: bool
     The archive stores this result. Pass `expand_home` only for this machine's conversations, where `~` is ours.
     """
     tools = (message.tool for message in messages if message.kind == "tool_call" and message.tool)
-    uses = {(tool.folder, tool.reads, tool.writes, tool.outcome != "failed") for tool in tools}
+    uses = {(tool.folder, tool.reads, tool.writes, not tool.had_no_effect) for tool in tools}
     touched: dict[str, bool] = {}
     for tool_folder, reads, writes, succeeded in uses:
         for path in (*reads, *writes):

@@ -46,7 +46,7 @@ class AgentPlan(Struct, frozen=True):
 def may_update_plan(message: Message) -> bool:
     """Whether `plan` needs this tool call. A call that was rejected, or is an aside, never changes the plan."""
     tool = message.tool
-    if message.kind != "tool_call" or message.aside or tool is None or tool.outcome == "failed":
+    if message.kind != "tool_call" or message.aside or tool is None or tool.had_no_effect:
         return False
     return bool(_PLANNING_TOOL.search(tool.name)) or _PROGRESS_ARGUMENT in message.text
 

@@ -4,7 +4,6 @@ Only a deletion loses a message. One copy leads, and decides the order of the di
 is kept beside it, usually as an aside. These functions don't touch the database.
 """
 
-import hashlib
 from bisect import bisect_right
 from collections.abc import Collection, Sequence
 from itertools import accumulate
@@ -12,10 +11,9 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from chronicle.archive.unmasking import unmask
-from chronicle.model import Annotations, Aside, Conversation, Message
+from chronicle.model import EXTRACT_SEPARATOR, Annotations, Aside, Conversation, Message
 from chronicle.text.encoding import fingerprint, replace_surrogates
 
-DERIVED = "~"  # Starts a message key that the archive made up, because the app gave none.
 # The fields of a conversation that can be deleted, and the key of each one's tombstone.
 DETAILS = {name: f"~detail:{name}" for name in ("title", "summary", "branch")}
 
@@ -36,7 +34,7 @@ def normalize(conversation: Conversation) -> Conversation:
             continue
         if message.time is not None and not 0 < message.time < _MAX_TIME:
             message.time = None
-        key = replace_surrogates(message.key) or _derive_key(message)
+        key = replace_surrogates(message.key) or message.derive_key()
         count = key_counts[key] = key_counts.get(key, 0) + 1
         message.key = key if count == 1 else f"{key}#{count}"
         messages.append(message)
@@ -57,8 +55,9 @@ def content_key(message: Message) -> str:
 
 
 def without(conversation: Conversation, keys: Collection[str]) -> Conversation:
-    """Remove the messages and fields that these tombstone keys name."""
-    kept = [each for each in conversation.messages if each.key not in keys and content_key(each) not in keys]
+    """Remove the messages and fields that these tombstone keys name, and what was extracted from those messages."""
+    removed = {*keys, *(each.key for each in conversation.messages if content_key(each) in keys)}
+    kept = [each for each in conversation.messages if removed.isdisjoint((each.key, _origin_key(each)))]
     return replace(conversation, messages=kept, **{name: "" for name, key in DETAILS.items() if key in keys})
 
 
@@ -90,9 +89,8 @@ def merged(stored: Conversation, fresh: Conversation, same_origin: bool, reparse
     return result, fresh_leads or is_first_local_copy
 
 
-def _derive_key(message: Message) -> str:
-    content = f"{message.role} {message.kind} {message.aside == 'subagent'} {message.text}"
-    return DERIVED + hashlib.sha256(content.encode()).hexdigest()[:12]
+def _origin_key(message: Message) -> str:
+    return message.key.partition(EXTRACT_SEPARATOR)[0]
 
 
 def _main_line(conversation: Conversation) -> list[Message]:
@@ -186,7 +184,7 @@ def _merge_changed(stored: Conversation, fresh: Conversation) -> list[Message]:
         if new.kind == "tool_result" and len(new.text) < len(old.text):
             current[old.key] = replace(new, text=old.text)  # Apps trim old output, or delete the file that it is in.
         elif not new.text.startswith(old.text):
-            earlier.append(replace(old, key=f"{_derive_key(old)}'", aside="superseded"))
+            earlier.append(replace(old, key=f"{old.derive_key()}'", aside="superseded"))
     return _insert_missing(list(current.values()), earlier)
 
 

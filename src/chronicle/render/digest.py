@@ -32,7 +32,7 @@ _ENDINGS = {
     "request": "\nIts last prompt has no answer.",
     "tool_call": "\nIt stopped in the middle of its work.",
 }
-_OUTCOMES = {"ok": "ok", "failed": "FAILED", "unknown": "outcome unknown"}
+_OUTCOMES = {"ok": "ok", "failed": "FAILED", "declined": "declined", "unknown": "outcome unknown"}
 # Claude Code wraps a compaction summary in instructions, which were meant for the agent in that conversation.
 _SUMMARY_WRAPPER = re.compile(
     r"\AThis session is being continued from[^\n]*?(?:\n|below:|conversation\.(?= ))"

@@ -11,12 +11,11 @@ from chronicle.archive import bm25
 from chronicle.archive.bm25 import Passage, TermStats, match_all, match_phrase
 from chronicle.archive.conditions import other_than, with_rows
 from chronicle.archive.filters import NO_FILTERS, Filters
-from chronicle.archive.merge import DERIVED
 from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
 from chronicle.errors import ChronicleError
-from chronicle.model import ConversationInfo, NumberedMessage
+from chronicle.model import DERIVED_KEY_PREFIX, ConversationInfo, NumberedMessage
 from chronicle.search import ranking, scoring, snippets, spelling
 from chronicle.search.embeddings.config import embeddings_enabled
 from chronicle.search.query import Phrase, Query, parse_query
@@ -72,7 +71,7 @@ def related(
 
 def message_identity(conversation: ConversationInfo, message: NumberedMessage) -> object:
     """A value that is equal for a message and a fork's copy of it. A short key, such as a line number, isn't enough."""
-    is_unique = len(message.key) >= _MIN_UNIQUE_KEY_CHARS and not message.key.startswith(DERIVED)
+    is_unique = len(message.key) >= _MIN_UNIQUE_KEY_CHARS and not message.key.startswith(DERIVED_KEY_PREFIX)
     return (conversation.source, message.key, message.text) if is_unique else conversation.id
 
 

@@ -1,11 +1,11 @@
 """Parses one conversation of a ChatGPT export."""
 
-import re
 from collections.abc import Iterator
 
 from chronicle.model import Conversation, Message, Outcome, ToolCall
 from chronicle.sources.exports.branches import in_reading_order
 from chronicle.sources.exports.dates import DateReader
+from chronicle.sources.kit.dialogue import strip_citations
 from chronicle.sources.kit.fields import (
     Record,
     as_keyword,
@@ -16,11 +16,7 @@ from chronicle.sources.kit.fields import (
     is_true,
     listed,
 )
-from chronicle.sources.kit.jsonl import try_parse
 from chronicle.sources.kit.tools import ToolCalls
-
-# ChatGPT marks citations and entities with private-use characters, and formerly with 【...†...】.
-_MARKER = re.compile("\ue200([^\ue200\ue201]*)\ue201|【[^【】†]*†[^【】]*】|[\ue200-\ue206]")
 
 
 def parse(entry: Record, dates: DateReader) -> Conversation:
@@ -62,7 +58,7 @@ def _record_messages(record: Record, tool_calls: ToolCalls) -> Iterator[Message]
         return
     if role == "tool":
         outcome: Outcome = "failed" if kind == "system_error" else "unknown"
-        yield tool_calls.result(_strip_markers(text), outcome=outcome)
+        yield tool_calls.result(strip_citations(text), outcome=outcome)
     elif role == "user":
         yield Message("user", text)
         names = (as_string(fields(file).get("name")) for file in listed(metadata.get("attachments")))
@@ -78,19 +74,8 @@ def _record_messages(record: Record, tool_calls: ToolCalls) -> Iterator[Message]
     elif kind == "code":  # Slim exports leave the recipient out.
         yield tool_calls.call("code", text)
     else:
-        yield Message("assistant", _strip_markers(text))
+        yield Message("assistant", strip_citations(text))
         yield Message("tool", _cited_pages(metadata), kind="tool_result", tool=ToolCall("citations"))
-
-
-def _strip_markers(text: str) -> str:
-    return text if text.isascii() else _MARKER.sub(_entity_name, text)
-
-
-def _entity_name(marker: re.Match[str]) -> str:
-    """Return the replacement for a marker. Only an entity has one: its name is a word of the sentence."""
-    kind, _, argument = (marker[1] or "").partition("\ue202")
-    entity = listed(try_parse(argument)) if kind == "entity" else []
-    return as_string(entity[1]) if len(entity) > 1 else ""
 
 
 def _cited_pages(metadata: Record) -> str:

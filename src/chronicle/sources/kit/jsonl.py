@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 from itertools import islice
@@ -21,6 +22,9 @@ T = TypeVar("T")
 
 OBJECTS = msgspec.json.Decoder(Record)
 ANYTHING: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
+
+_LENIENT = json.JSONDecoder(strict=False)
+_NOT_SPACE = re.compile(r"\S")
 
 _BUFFER_BYTES = limits.MB
 _HEAD_BYTES = 1 << 16
@@ -89,13 +93,13 @@ def read_log(path: Path | str) -> str:
 def read_records(
     path: Path | str, decoder: msgspec.json.Decoder[T], lines: Iterable[bytes] | None = None
 ) -> Iterator[T | Problem]:
-    """Yield each line's record, or the problem with that line. Pass `lines` if the file must be decompressed first."""
+    """Yield each line's records, or the problem with it. Pass `lines` if the file must be decompressed first."""
     for number, line in enumerate(read_lines(path) if lines is None else lines, start=1):
         if len(line) > limits.RECORD_BYTES:
             yield Problem(str(path), f"line {number}: {limits.RECORD_TOO_LARGE}")
             continue
         try:
-            yield parse(line, decoder)
+            yield from _parse_line(line, decoder)
         except ValueError as error:
             # A last line without a line feed is still being written. The next sync will read it.
             if line.endswith(b"\n") and line.strip():
@@ -152,6 +156,27 @@ def peek_lines(path: Path | str, count: int) -> list[Record]:
     chunks = islice(_read_line_chunks(path, _MAX_PEEKED_LINE_BYTES), count)
     lines = (line for line in chunks if len(line) < _MAX_PEEKED_LINE_BYTES)
     return get_dicts(list(read_records(path, OBJECTS, lines)))
+
+
+def _parse_line(line: bytes, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
+    """Yield a line's record. It has several if two writers appended at once, or one left out a line feed."""
+    try:
+        yield parse(line, decoder)
+        return
+    except ValueError:
+        if not line.lstrip().startswith(b"{"):
+            raise
+        text, start = decode(line).strip(), 0
+        while text.startswith("{", start):
+            try:
+                end = _LENIENT.raw_decode(text, start)[1]
+            except (ValueError, RecursionError):
+                break
+            yield parse(text[start:end], decoder)
+            if not (following := _NOT_SPACE.search(text, end)):
+                return
+            start = following.start()
+        raise
 
 
 def _read_line_chunks(path: Path | str, max_length: int) -> Iterator[bytes]:

@@ -27,7 +27,7 @@ class SourceItem(Struct, frozen=True):
 
 
 class ParserModule(Protocol):
-    """The functions that an app's `parser.py` defines. `Source` documents them."""
+    """The functions that an app's `parser.py` defines. `Source` documents them, and the optional `upgrade`."""
 
     def parse(self, item: SourceItem) -> ParseResults: ...
 
@@ -63,6 +63,14 @@ class Source(Struct, frozen=True, kw_only=True):
         own, such as an index.
         """
         return self._load_parser().detect(path)
+
+    def upgrade(self, conversation: Conversation) -> None:
+        """Correct, in place, a conversation that an earlier parser read, as far as its messages allow.
+
+        The app may have deleted the file since. It must be harmless on a conversation that is already up to date.
+        """
+        if upgrade := getattr(self._load_parser(), "upgrade", None):
+            upgrade(conversation)
 
     def _load_parser(self) -> ParserModule:
         return cast(ParserModule, import_module(self.parser))

@@ -73,6 +73,13 @@ class ToolCalls:
         return Message("tool", text, time, call_id and f"result:{call_id}", "tool_result", aside, tool)
 
 
+def attribute_to(command: ToolCall, result: Message, outcome: Outcome) -> None:
+    """Make a poll's result, or a notice, a further result of the command that was left running."""
+    result.tool = command
+    if outcome != "unknown":
+        command.outcome, command.reported = outcome, None
+
+
 def stated_outcome(output: str) -> Outcome:
     """Return the outcome of a command, for apps that state its exit code only at the start or end of its output."""
     match = _EXIT_CODE.search(output, 0, 300) or _EXIT_CODE.search(output, max(0, len(output) - 300))

@@ -1,0 +1,78 @@
+"""Telling the user's words from the app's: finding them inside tool traffic, and trimming what the app added.
+
+Tombstones and notes refer to messages by key. So a changed message keeps its key, and an extracted one has a key made
+from that of its origin, which lets one tombstone cover both.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+
+from chronicle.model import EXTRACT_SEPARATOR, Message, Role, ToolCall
+from chronicle.sources.kit.fields import as_string, listed
+from chronicle.sources.kit.jsonl import try_parse
+
+# OpenAI's models cite between private-use characters, or in brackets with a dagger.
+_CITATION = re.compile("\ue200([^\ue200\ue201]*)\ue201|【[^【】†]*†[^【】]*】|[\ue200-\ue206]")
+
+
+def remark(result: Message, text: str) -> list[Message]:
+    """Return what the user typed when refusing a call, as dialogue. It belongs after the call's result."""
+    return _extract(result, "said", "user", text)
+
+
+def answers(result: Message, pairs: Iterable[tuple[str, str]]) -> list[Message]:
+    """Return each question that the user answered, and its answer, as dialogue. They belong after the call's result."""
+    return [
+        message
+        for number, (question, answer) in enumerate(pairs)
+        if answer.strip()
+        for message in (
+            *_extract(result, f"question{number}", "assistant", question),
+            *_extract(result, f"answer{number}", "user", answer),
+        )
+    ]
+
+
+def shell_escape(call: Message) -> list[Message]:
+    """Return a command that the user ran, as dialogue. It belongs before the call."""
+    return _extract(call, "typed", "user", f"!{call.tool.command}" if call.tool and call.tool.command else "")
+
+
+def with_extracts(messages: list[Message], expand: Callable[[Message], Iterable[Message]]) -> list[Message]:
+    """Replace each message with those that `expand` returns for it, without repeating an earlier extract."""
+    extracted = {message.key for message in messages if EXTRACT_SEPARATOR in message.key}
+    return [each for message in messages for each in expand(message) if each is message or each.key not in extracted]
+
+
+def rewrite(message: Message, text: str) -> None:
+    """Change a message's text, but not its key. The archive drops a message that is left empty."""
+    if text != message.text:
+        message.key, message.text = message.key or message.derive_key(), text
+
+
+def demote_to_notice(message: Message, sender: str) -> None:
+    """Take a message that has the user's role, but that a hook or the app wrote, out of the dialogue."""
+    message.key = message.key or message.derive_key()
+    message.role, message.kind, message.tool = "tool", "tool_result", ToolCall(sender)
+
+
+def demote_to_subagent(message: Message) -> None:
+    """Take a message that has the user's role, but that another agent wrote, out of the dialogue."""
+    message.key = message.key or message.derive_key()
+    message.role, message.aside = "assistant", message.aside or "subagent"
+
+
+def strip_citations(text: str) -> str:
+    return text if text.isascii() else _CITATION.sub(_entity_name, text)
+
+
+def _entity_name(marker: re.Match[str]) -> str:
+    """Return the replacement for a marker. Only an entity has one: its name is a word of the sentence."""
+    kind, _, argument = (marker[1] or "").partition("\ue202")
+    entity = listed(try_parse(argument)) if kind == "entity" else []
+    return as_string(entity[1]) if len(entity) > 1 else ""
+
+
+def _extract(origin: Message, name: str, role: Role, text: str) -> list[Message]:
+    key = f"{origin.key or origin.derive_key()}{EXTRACT_SEPARATOR}{name}"
+    return [Message(role, text.strip(), origin.time, key, "text", origin.aside)] if text.strip() else []
