@@ -170,6 +170,14 @@ class ConversationInfo(Struct, frozen=True):
     content_hash: str  # Changes whenever anything in it does.
     summary: str
     annotations: Annotations
+    thread: str  # The id of the first of the conversations that continue one another. Its own, if it is alone.
+
+
+class ThreadNeighbours(Struct, frozen=True):
+    """The conversations just before and after one in its thread."""
+
+    previous: ConversationInfo | None = None
+    next: ConversationInfo | None = None
 
 
 def chat_file_names(names: Iterable[str]) -> list[str]:

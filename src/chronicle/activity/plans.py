@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ StepState = Literal["open", "active", "done", "dropped"]
 _PLANNING_TOOL = re.compile(r"todo|plan(?:_?mode)?$|^task_?(?:create|update)$", re.IGNORECASE)
 _CHECKBOX_LINE = re.compile(r"^[ \t]*(?:\w+: )?(?:[-*] |\d+\. )?\[([ xX-])\] +(\S.*)$", re.MULTILINE)
 _ARGUMENT = re.compile(r"^(\w+): (.*)$", re.MULTILINE)
+_PLAN_ARGUMENT = re.compile(r"^plan: (.*?)(?:\n(?:planFilePath|tool: \w+\nprompt): .*)?\Z", re.MULTILINE | re.DOTALL)
 _PROGRESS_ARGUMENT = "task_progress: "  # Cline attaches its checklist to any tool call, under this name.
 _IN_PROGRESS = " (in progress)"
 _CHECKED_STATES: dict[str, StepState] = {"x": "done", "X": "done", "-": "dropped"}
@@ -49,6 +51,14 @@ def may_update_plan(message: Message) -> bool:
     if message.kind != "tool_call" or message.aside or tool is None or tool.had_no_effect:
         return False
     return bool(_PLANNING_TOOL.search(tool.name)) or _PROGRESS_ARGUMENT in message.text
+
+
+def proposed_plan(message: Message) -> str:
+    """Return the plan, in prose, that a message puts to the user for approval, or an empty string."""
+    if message.kind == "tool_call" and message.tool and _is_proposing_tool(message.tool.name):
+        found = _PLAN_ARGUMENT.search(message.text)
+        return found[1].strip() if found else ""
+    return ""
 
 
 def plan(messages: Iterable[NumberedMessage]) -> AgentPlan:
@@ -111,6 +121,11 @@ class _PlanTracker:
             task = self.tasks[int(number) - 1]
             state = _TASK_STATES.get(arguments["status"], "open") if "status" in arguments else task.state
             self.tasks[int(number) - 1] = PlanStep(arguments.get("subject", task.text), state, task.first_seen)
+
+
+@lru_cache(maxsize=512)
+def _is_proposing_tool(name: str) -> bool:
+    return name.replace("_", "").lower() in ("exitplanmode", "createplan")
 
 
 def _checklist(text: str, message: NumberedMessage) -> dict[str, PlanStep]:

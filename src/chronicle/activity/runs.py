@@ -1,26 +1,15 @@
-"""The shell commands that an agent ran: how each really ended, and whether a later one is a retry of it."""
+"""The shell commands that an agent ran: each with its output, and whether a later one is a retry of it."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from msgspec import Struct
 
-from chronicle.activity.errors import error_lines
-from chronicle.activity.shell import ShellStep, hides_exit_status, split_command, working_steps
-from chronicle.model import Message, NumberedMessage, Outcome, ToolCall
+from chronicle.activity.shell import ShellStep, split_command, working_steps
+from chronicle.model import Message, NumberedMessage, Outcome
 from chronicle.paths import absolute
-from chronicle.text.encoding import strip_control_chars
 
-_SUMMARY_CHARS = 600  # Test runners and build tools state their result within this many characters of the end.
-_SUCCESS = re.compile(
-    r"\b[1-9]\d* pass(?:ed|ing)\b|^(?:ok|OK|PASS)\b|test result: ok|^ *Finished |built in \d|\b0 failures"
-    r"|BUILD SUCCESS|Build succeeded|[Ss]uccessfully|^Success|All checks passed|\b0 errors",
-    re.MULTILINE,
-)
-_COUNTED_FAILURES = re.compile(r"\b[1-9]\d* (?:fail(?:ed|ing|ures?)|errors?)\b")
-_STILL_RUNNING = re.compile(r"Command running in background|Command was .{0,20}backgrounded|Process running with")
 _WRONG_FOLDER = re.compile(
     r"no such file|not found|ENOENT|(?:could not|cannot|can't) find|not a git repo", re.IGNORECASE
 )
@@ -38,7 +27,7 @@ class CommandRun(Struct, frozen=True):
     command: str
     folder: str  # Where it ran, after any leading `cd`. Unlike the command and output, this is not masked.
     output: str
-    outcome: Outcome  # Allows for pipes that hide the exit status: see `run_outcome`.
+    outcome: Outcome
 
 
 def is_command(message: Message) -> bool:
@@ -49,20 +38,31 @@ def is_command(message: Message) -> bool:
 
 def runs(messages: Iterable[NumberedMessage], folder: str) -> list[CommandRun]:
     """Pair each command among the messages with its result. One whose result is not among them has no output."""
-    calls: list[NumberedMessage] = []
-    outputs: dict[int, str] = {}  # By the call's position.
-    # Some apps give their calls no id, so the command is part of the key.
-    unanswered: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for message in messages:
-        if message.tool is None:
-            continue
-        key = message.tool.call_id, message.tool.command
-        if is_command(message):
-            calls.append(message)
-            unanswered[key].append(message.position)
-        elif message.kind == "tool_result":
-            outputs |= dict.fromkeys(unanswered.pop(key, ()), message.text)
-    return [command_run(call, outputs.get(call.position, ""), folder) for call in calls]
+    listed = list(messages)
+    return [
+        command_run(listed[positions[0]], output_of(listed, positions), folder)
+        for positions in command_positions(listed)
+        if is_command(listed[positions[0]])
+    ]
+
+
+def command_positions(messages: Sequence[Message]) -> list[list[int]]:
+    """Return the positions of each command's call and results. A command that was polled has several results."""
+    groups: list[list[int]] = []
+    latest: dict[tuple[str, str], list[int]] = {}  # Some apps give their calls no id, so the command is in the key.
+    for position, message in enumerate(messages):
+        tool = message.tool
+        if tool and tool.command and not tool.writes:
+            key = tool.call_id, tool.command
+            if message.kind == "tool_call" or key not in latest:
+                latest[key] = []
+                groups.append(latest[key])
+            latest[key].append(position)
+    return groups
+
+
+def output_of(messages: Sequence[Message], positions: Iterable[int]) -> str:
+    return "\n".join(messages[position].text for position in positions if messages[position].kind == "tool_result")
 
 
 def command_run(message: NumberedMessage, output: str, folder: str) -> CommandRun:
@@ -70,26 +70,7 @@ def command_run(message: NumberedMessage, output: str, folder: str) -> CommandRu
     tool = message.tool
     assert tool, "only tool messages belong to a run"
     run_folder = absolute(split_command(tool.command).folder, absolute(tool.folder, folder))
-    return CommandRun(message, tool.command, run_folder, output, run_outcome(tool, output))
-
-
-def needs_output(call: Message) -> bool:
-    """Whether the call's outcome can depend on its output. If it can't, callers need not load the result."""
-    return call.tool is not None and (_is_status_unreliable(call.tool) or "background" in call.text)
-
-
-def run_outcome(tool: ToolCall, output: str) -> Outcome:
-    """Only an exit status of 0 counts as success. Where a pipe hid the status, the output must report success too."""
-    if _STILL_RUNNING.match(output):
-        return "unknown"
-    if not _is_status_unreliable(tool):
-        return tool.outcome
-    summary = strip_control_chars(output[-_SUMMARY_CHARS:])
-    if _COUNTED_FAILURES.search(summary):
-        return "failed"
-    if _SUCCESS.search(summary):
-        return "unknown" if error_lines(summary) else tool.outcome
-    return "failed" if error_lines(output) else "unknown"
+    return CommandRun(message, tool.command, run_folder, output, tool.outcome)
 
 
 def is_retry(failed: CommandRun, errors: str, later: CommandRun) -> bool:
@@ -103,10 +84,6 @@ def is_retry(failed: CommandRun, errors: str, later: CommandRun) -> bool:
     if not before or "<<" in failed.command:
         return False
     return all(any(_repeats(step, errors, again) for again in after) for step in before)
-
-
-def _is_status_unreliable(tool: ToolCall) -> bool:
-    return tool.outcome == "unknown" or (tool.outcome == "ok" and hides_exit_status(tool.command))
 
 
 def _repeats(step: ShellStep, errors: str, again: ShellStep) -> bool:

@@ -19,13 +19,23 @@ _TOKEN = re.compile(
 )
 _LAUNCHERS = re.compile(
     r"(?:(?:\w+=\S*|sudo|time|env|nice|nohup|exec|timeout \d\S*|npx(?: -y| --yes)?|bunx|uvx|\S*python[\d.]* -m|py -m"
+    r"|do|then|else|elif|if|while|until|[{!]|xargs(?: -\S+)*"
     r"|(?:uv|poetry|pipenv|pdm|hatch) run|(?:pnpm|npm|yarn|bundle) exec)(?: |$))*"
 )
 _PASSIVE_STEP = re.compile(
     r"(?:ls|dir|cat|head|tail|less|nl|wc|pwd|tree|find|fd|rg|[ef]?grep|ag|which|type|file|stat|echo|printf|true|sleep"
+    r"|for|done|fi|read|test|\[\[?|\}"
     r"|cd|pushd|popd|export|source|\.|set|sort|uniq|cut|tr|awk|jq|tee|diff|sed(?!.* -i)|get-content|get-childitem"
     r"|select-string|select-object|git (?:--no-pager )?(?:status|diff|log|show|blame|grep|ls-files|rev-parse))(?: |$)"
 )
+# These print something that exists, as the passive steps do, but are worth remembering as commands.
+_PRINTING_STEP = re.compile(
+    r"(?:gh (?:\w+ (?:view|list|diff)|api(?!.* (?:-X|--method|-[fF] )))|(?:docker|kubectl)(?: compose)? logs|journalctl"
+    r"|git (?:(?:-C \S+|--no-pager) )*(?:status|diff|log|show|show-ref|ls-tree|ls-files|cat-file|for-each-ref|reflog"
+    r"|rev-parse|rev-list|(?:stash|worktree) list|branch(?: (?:-[arv]+|--list.*|--show-current))*$)"
+    r"|xxd|base64|pgrep|ps)(?: |$)"
+)
+_TEST_RUNNER = re.compile(r"test|\b(?:r?spec|jest|mocha|tox|nox|phpunit)\b")
 _LEADING_CD = re.compile(r"""cd +("[^"$]+"|'[^']+'|[^\s;&|$~-][^\s;&|$]*) *(?:&&|;|\n)\s*""")
 _OUTPUT_TRIMMING = re.compile(r"(?: +2>&1| *\| *(?:tail|head)(?: +(?:-[nc]? ?)?\d+)?)$")
 _SIDE_EFFECT = re.compile(r"(?<![\d&])>>? *(?!/dev/null|&)\S|^export ")
@@ -42,6 +52,16 @@ class ShellStep(Struct, frozen=True):
     def is_passive(self) -> bool:
         """Whether the program only inspects something or prepares the shell, as `cat`, `git diff` and `cd` do."""
         return _PASSIVE_STEP.match(" ".join((self.program, *self.arguments))) is not None
+
+    @property
+    def only_prints(self) -> bool:
+        """Whether its output is the content of a file, a diff or a log, rather than a report on its own work."""
+        return self.is_passive or _PRINTING_STEP.match(" ".join((self.program, *self.arguments))) is not None
+
+    @property
+    def runs_tests(self) -> bool:
+        words = (self.program, *self.arguments[:3])
+        return self.program not in ("git", "gh") and any(_TEST_RUNNER.search(word) for word in words if " " not in word)
 
 
 class SplitCommand(NamedTuple):

@@ -11,7 +11,7 @@ from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.naming import part_dialogue, resolve_part
 from chronicle.archive.reading import Archive
 from chronicle.archive.statistics import FilterChoices, Statistics, Total
-from chronicle.model import ConversationInfo, Message, NumberedMessage
+from chronicle.model import ConversationInfo, Message, NumberedMessage, ThreadNeighbours
 from chronicle.sources import registry
 from chronicle.text.splitter import split_into_parts
 
@@ -66,6 +66,7 @@ class ConversationList(Struct, frozen=True):
 
 class ConversationView(Struct, frozen=True):
     conversation: ConversationInfo
+    neighbours: ThreadNeighbours
     messages: list[NumberedMessage]
     # With a query: the matching messages, best first, each with the offset of its best sentence.
     matches: list[tuple[NumberedMessage, int]] = []
@@ -124,8 +125,9 @@ def read(
         target = locate(ctx, target, filters) if isinstance(target, str) else target
         conversation, turns = target.conversation, target.turns if turns is None else turns
         messages = _messages(archive, conversation, turns, include, filters, full_text)
+        neighbours = archive.thread_neighbours(conversation)
         if not query:
-            return ConversationView(conversation, messages)
+            return ConversationView(conversation, neighbours, messages)
 
         from chronicle.search.within import best_messages
 
@@ -134,7 +136,7 @@ def read(
             # The search that led here may have matched in tool output or an aside.
             messages = _messages(archive, conversation, turns, ALL_EXTRAS, filters, full_text)
             matches = best_messages(messages, query)
-        return ConversationView(conversation, messages, matches)
+        return ConversationView(conversation, neighbours, messages, matches)
 
 
 def with_full_text(

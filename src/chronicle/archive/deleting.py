@@ -7,7 +7,7 @@ import time
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from chronicle.archive import index, sync_state
+from chronicle.archive import index, sync_state, threads
 from chronicle.archive.database import Database, transaction
 from chronicle.archive.merge import without
 from chronicle.archive.write import load, overwrite
@@ -43,7 +43,9 @@ def delete_conversations(db: Database, ids: Iterable[str]) -> None:
                     _mark_deleted(db, duplicate_id, [WHOLE_CONVERSATION])
                 db.execute("DELETE FROM names WHERE conversation = ?", (row,))
                 db.execute("DELETE FROM touched WHERE conversation = ?", (row,))
+                db.execute("DELETE FROM links WHERE conversation = ?", (row,))
                 db.execute("DELETE FROM conversations WHERE row = ?", (row,))
+        threads.rebuild(db)
         index.remove_blocks(db, blocks)
 
 

@@ -18,7 +18,19 @@ from chronicle.text.encoding import fingerprint, replace_surrogates
 DETAILS = {name: f"~detail:{name}" for name in ("title", "summary", "branch")}
 
 _MAX_TIME = 3e10  # Windows can't format later times.
-_METADATA = ("title", "folder", "remote", "branch", "model", "label", "summary", "started", "ended", "snapshot_time")
+_METADATA = (
+    "title",
+    "folder",
+    "remote",
+    "branch",
+    "model",
+    "label",
+    "summary",
+    "started",
+    "ended",
+    "snapshot_time",
+    "continues",
+)
 
 
 def normalize(conversation: Conversation) -> Conversation:

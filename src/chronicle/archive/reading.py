@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from chronicle.archive import conditions, deleting, index, projects
+from chronicle.archive import conditions, deleting, index, projects, threads
 from chronicle.archive.blocks import Block
 from chronicle.archive.conditions import Condition
 from chronicle.archive.database import Database, connect, snapshot
@@ -22,6 +22,7 @@ from chronicle.model import (
     Folder,
     Message,
     NumberedMessage,
+    ThreadNeighbours,
     chat_file_names,
 )
 from chronicle.settings import Settings
@@ -30,7 +31,8 @@ from chronicle.text.masking import mask
 _CACHED_BLOCKS = 16
 _ALL_POSITIONS = range(1 << 62)
 _INFO_FIELDS = [name for name in ConversationInfo.__struct_fields__ if name != "host"]
-_INFO_COLUMNS = ", ".join("digest" if name == "content_hash" else name for name in _INFO_FIELDS)
+_INFO_SQL = {"content_hash": "digest", "thread": threads.THREAD_OF_CONVERSATION}
+_INFO_COLUMNS = ", ".join(_INFO_SQL.get(name, name) for name in _INFO_FIELDS)
 
 
 @contextmanager
@@ -102,6 +104,15 @@ class Archive:
     def by_row(self, rows: Iterable[int]) -> dict[int, ConversationInfo]:
         """The visible conversations with these row numbers, newest first."""
         return {each.row: each for each in self.conversations(also=conditions.with_rows(set(rows)))}
+
+    def thread_neighbours(self, conversation: ConversationInfo) -> ThreadNeighbours:
+        """The nearest visible conversations before and after it in its thread."""
+        rows = threads.rows_in_order(self._db, conversation.thread)
+        if conversation.row not in rows:
+            return ThreadNeighbours()
+        visible, at = self.by_row(rows), rows.index(conversation.row)
+        sides = (reversed(rows[:at]), rows[at + 1 :])
+        return ThreadNeighbours(*(next((visible[row] for row in side if row in visible), None) for side in sides))
 
     def is_deleted(self, conversation_id: str) -> bool:
         return deleting.is_deleted(self._db, conversation_id)

@@ -21,7 +21,7 @@ from chronicle.text.encoding import fingerprint
 _Row = dict[str, Any]
 
 _LOST_ID_PREFIX = "recovered-"  # Starts the external id that we make up for a conversation that has lost its own.
-_TABLES = ("conversations", "blocks", "folders", "names", "tombstones")
+_TABLES = ("conversations", "blocks", "folders", "names", "tombstones", "links")
 _PYTHON_TYPES = {"TEXT": (str,), "INTEGER": (int,), "REAL": (int, float), "BLOB": (bytes,)}
 _COPIED_COLUMNS = ("source", "external_id", "branch", "model", "started", "ended", "snapshot_time", "label", "summary")
 # Other records have the same column types as a tombstone, so its id and time must look right too.
@@ -48,6 +48,7 @@ class SurvivingRecords:
         self._rows: dict[int, _Row] = {}
         self._blocks: dict[int, list[tuple[int, int, CellAddress]]] = defaultdict(list)
         self._names: dict[int, set[str]] = defaultdict(set)
+        self._continues: dict[int, str] = {}
         self._index_keys: dict[int, set[str]] = defaultdict(set)  # SQL indexes repeat each id and external id.
         with closing(sqlite3.connect(":memory:")) as db:
             db.executescript("".join(schema.MIGRATIONS))
@@ -85,6 +86,7 @@ class SurvivingRecords:
             else:
                 conversation, origin = self._conversation_without_row(number, title, messages), Origin()
             conversation.names = tuple(sorted(self._names[number]))
+            conversation.continues = self._continues.get(number, "")
             if messages:
                 yield SalvagedConversation(conversation, origin, is_complete, has_folder=folder is not None)
 
@@ -100,12 +102,14 @@ class SurvivingRecords:
             self.folders[rowid] = Folder(**{name: row[name] for name in row.keys() - {"id"}})
 
     def _collect_index_record(self, record: PageRecord) -> None:
-        """SQLite stores a table without rowids as an index, so tombstones and names arrive here too."""
+        """SQLite stores a table without rowids as an index, so tombstones, names and links arrive here too."""
         if row := self._shapes["tombstones"].match(record):
             if _ID.fullmatch(row["conversation"]) and row["time"] > _MIN_TOMBSTONE_TIME:
                 self._tombstones.append(Tombstone(row["conversation"], row["key"], row["time"]))
         elif row := self._shapes["names"].match(record):
             self._names[row["conversation"]].add(row["name"])
+        elif (row := self._shapes["links"].match(record)) and row["kind"] == "continues":
+            self._continues[row["conversation"]] = row["token"]
         else:
             match record.values:
                 case [str(key), int(number)]:

@@ -84,5 +84,17 @@ CREATE TABLE machines (id TEXT PRIMARY KEY, name TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE vectors (block INTEGER PRIMARY KEY REFERENCES blocks, model TEXT NOT NULL, data BLOB NOT NULL);
 """
 
-MIGRATIONS = (_FIRST,)
+_THREADS = """
+-- The signs that a conversation continues another, or is continued by one.
+CREATE TABLE links (
+    conversation INTEGER NOT NULL REFERENCES conversations, kind TEXT NOT NULL, token TEXT NOT NULL,
+    PRIMARY KEY (conversation, kind, token)
+) WITHOUT ROWID;
+CREATE INDEX links_by_token ON links (token);
+
+-- Worked out from the links. `thread` is the id of the thread's first conversation.
+CREATE TABLE threads (conversation INTEGER PRIMARY KEY, thread TEXT NOT NULL, position INTEGER NOT NULL);
+"""
+
+MIGRATIONS = (_FIRST, _THREADS)
 VERSION = len(MIGRATIONS)

@@ -15,15 +15,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chronicle.activity.edits import touched_paths
-from chronicle.archive import blocks, index, projects
+from chronicle.activity.links import ThreadLink, thread_links
+from chronicle.activity.outcomes import with_real_outcomes
+from chronicle.activity.plans import proposed_plan
+from chronicle.archive import blocks, index, projects, threads
 from chronicle.archive.blocks import Block, PackedBlock
 from chronicle.archive.database import DamagedError, Database, snapshot, transaction
 from chronicle.archive.index import block_hashes_by_id, read_block
 from chronicle.archive.merge import merged, normalize, without
 from chronicle.archive.passages import BlockTerms, terms_of
+from chronicle.archive.upgrade import current_version, upgraded
 from chronicle.model import Annotations, Conversation, Message
 from chronicle.text.masking import mask
-from chronicle.text.splitter import shorten
+from chronicle.text.titles import derive_title, is_boilerplate
 
 WriteEffect = Literal["added", "updated", "unchanged", "deleted"]
 """What a write does to the list of conversations. `deleted` means that a tombstone stops it."""
@@ -35,7 +39,8 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SLASH_COMMAND = re.compile(r"/[\w:-]+ ?\S*")
 _LOAD = """
 SELECT c.row, digest, origin, origin_stamp, reader_version, scripted, masked, annotations, source, external_id,
-       given_title AS title, path AS folder, remote, branch, model, host, started, ended, snapshot_time, label, summary
+       given_title AS title, path AS folder, remote, branch, model, host, started, ended, snapshot_time, label, summary,
+       ifnull((SELECT token FROM links WHERE conversation = c.row AND kind = 'continues'), '') AS continues
 FROM conversations c JOIN folders f ON f.id = c.folder WHERE c.id = ?
 """
 
@@ -70,6 +75,7 @@ class PreparedWrite(Struct):
     folder: tuple[str, str, str] = ("", "", "")  # Path, host and remote.
     names: tuple[str, ...] = ()
     touched: dict[str, bool] = {}
+    links: list[ThreadLink] = []
     added_blocks: list[tuple[PackedBlock, BlockTerms]] = []
     removed_blocks: list[int] = []
 
@@ -124,14 +130,18 @@ def prepare(db: Database, conversation: Conversation, origin: Origin) -> Prepare
     if deleted_keys:
         fresh = without(fresh, deleted_keys)
     if stored is None:
-        return _plan_write(fresh, None, origin, revision)
+        return _plan_write(fresh, None, _up_to_date(origin, fresh), revision)
     same_path = origin.path == stored.origin.path
     reparsed = same_path and origin.etag == stored.origin.etag and origin.parser_version > stored.origin.parser_version
-    result, is_new_origin = merged(stored.conversation, fresh, same_path, reparsed)
+    earlier = stored.conversation
+    if stored.origin.parser_version < current_version(earlier.source):
+        # Otherwise the merge would take the parser's corrections for edits that the app made.
+        earlier = normalize(upgraded(earlier))
+    result, is_new_origin = merged(earlier, fresh, same_path, reparsed)
     if fresh.source != stored.conversation.source:
         # Two ids have become one conversation. The other id is kept as a name, so that it still selects it.
         result = replace(result, names=tuple(sorted({*result.names, fresh.id, stored.conversation.id} - {result.id})))
-    return _plan_write(result, stored, origin if is_new_origin else stored.origin, revision)
+    return _plan_write(result, stored, _up_to_date(origin, result) if is_new_origin else stored.origin, revision)
 
 
 def apply(db: Database, writes: Sequence[PreparedWrite], renamed: Mapping[str, str]) -> list[PreparedWrite]:
@@ -140,7 +150,7 @@ def apply(db: Database, writes: Sequence[PreparedWrite], renamed: Mapping[str, s
     `renamed` is the `renamed_folders` setting, which decides the project of a new folder.
     """
     added: list[tuple[int, PackedBlock, BlockTerms]] = []
-    conflicted, removed, folders_changed = [], [], False
+    conflicted, removed, folders_changed, threads_changed = [], [], False, False
     with transaction(db):
         for write in writes:
             if write.revision != _read_revision(db, write.id, write.external_id):
@@ -151,11 +161,14 @@ def apply(db: Database, writes: Sequence[PreparedWrite], renamed: Mapping[str, s
                 added += [(row, packed, terms) for packed, terms in write.added_blocks]
                 removed += write.removed_blocks
                 folders_changed |= folder_changed
+                threads_changed |= threads.store_links(db, row, write.links) or write.effect == "added"
             elif write.row:
                 update = "UPDATE conversations SET origin = ?, origin_stamp = ?, reader_version = ? WHERE row = ?"
                 db.execute(update, (*msgspec.structs.astuple(write.origin), write.row))
         if folders_changed:
             projects.regroup(db, renamed)
+        if threads_changed:
+            threads.rebuild(db)
         index.remove_blocks(db, removed)
         index.add_blocks(db, added)
     return conflicted
@@ -166,6 +179,22 @@ def overwrite(db: Database, stored: StoredConversation, edited: Conversation, re
     stored = replace(stored, blocks=[])  # The edit may have changed their messages in place, so don't compare them.
     revision = _read_revision(db, edited.id, edited.external_id)
     apply(db, [_plan_write(normalize(edited), stored, stored.origin, revision)], renamed)
+
+
+def upgrade(db: Database, conversation_id: str, renamed: Mapping[str, str]) -> WriteEffect:
+    """Store a conversation again as this release would, from its stored messages."""
+    with transaction(db):
+        if (stored := load(db, conversation_id)) is None:
+            return "deleted"
+        conversation = normalize(upgraded(stored.conversation))
+        revision = _read_revision(db, conversation.id, conversation.external_id)
+        write = _plan_write(conversation, stored, _up_to_date(stored.origin, conversation), revision)
+        apply(db, [write], renamed)
+        return write.effect
+
+
+def _up_to_date(origin: Origin, conversation: Conversation) -> Origin:
+    return replace(origin, parser_version=current_version(conversation.source))
 
 
 def _read_revision(db: Database, conversation_id: str, external_id: str) -> _Revision:
@@ -202,10 +231,11 @@ def _plan_write(
     unchanged = PreparedWrite(conversation.id, conversation.external_id, "unchanged", revision, origin, row)
     if not conversation.messages and not stored:
         return unchanged
+    conversation = replace(conversation, messages=with_real_outcomes(conversation.messages))
     block_hashes, added_blocks, removed_blocks = _diff_blocks(conversation, stored)
-    columns = _columns(conversation)
-    state = msgspec.msgpack.encode((columns, block_hashes, conversation.folder, conversation.host, conversation.names))
-    content_hash = hashlib.sha256(state).hexdigest()[:24]
+    columns, links = _columns(conversation), thread_links(conversation)
+    state = (columns, block_hashes, conversation.folder, conversation.host, conversation.names, *links)
+    content_hash = hashlib.sha256(msgspec.msgpack.encode(state)).hexdigest()[:24]
     if stored and stored.content_hash == content_hash and not added_blocks:
         return unchanged
     # A conversation is listed only once it has dialogue. Until then it may be no more than a subagent's work.
@@ -217,6 +247,7 @@ def _plan_write(
         folder=(conversation.folder, conversation.host, conversation.remote),
         names=conversation.names,
         touched=touched_paths(conversation.messages, conversation.folder, expand_home=not conversation.host),
+        links=links,
         added_blocks=added_blocks,
         removed_blocks=removed_blocks,
     )
@@ -248,7 +279,7 @@ def _columns(conversation: Conversation) -> dict[str, Any]:
     dialogue = [message for message in messages if message.is_dialogue]
     times = [message.time for message in dialogue if message.time is not None]
     summaries = (position for position, each in enumerate(messages) if each.kind == "summary" and not each.aside)
-    title = conversation.annotations.title or conversation.title
+    title = conversation.annotations.title or ("" if is_boilerplate(conversation.title) else conversation.title)
     return {
         "id": conversation.id,
         "source": conversation.source,
@@ -260,8 +291,7 @@ def _columns(conversation: Conversation) -> dict[str, Any]:
         "label": conversation.label,
         "snapshot_time": conversation.snapshot_time,
         "summary": conversation.summary,
-        # Mask before shortening, because half of a secret would not be recognised later.
-        "title": title or shorten(mask(_first_prompt(dialogue)), _MAX_TITLE_CHARS),
+        "title": title or derive_title(messages, _MAX_TITLE_CHARS, proposed_plan, mask),
         "given_title": conversation.title,
         "started": min(times) if times else conversation.started or conversation.ended,
         "ended": max(times) if times else conversation.ended or conversation.started,

@@ -14,18 +14,14 @@ from chronicle.activity.runs import is_command, runs
 from chronicle.activity.shell import is_read_only
 from chronicle.archive.passages import is_chronicle_call
 from chronicle.archive.reading import Archive
-from chronicle.model import ConversationInfo, Message, NumberedMessage, Outcome
+from chronicle.model import ConversationInfo, Message, NumberedMessage, Outcome, ThreadNeighbours
 from chronicle.paths import absolute, canonical
+from chronicle.text.titles import is_real_request
 
 _MAX_COMMANDS = 5
 _MAX_FINAL_TURNS = 4
 _MAX_REQUESTS = 4
 _MIN_REQUEST_CHARS = 12
-_SMALL_TALK = re.compile(
-    r"\W*(?:(?:hi|hello|hey|there|thanks|thank you|ok|okay|yes|yeah|sure|please|go on|go ahead|carry on|continue"
-    r"|keep going|do it|sounds good|looks good|good morning|/clear|/compact|/model\b.*)\b\W*)*",
-    re.IGNORECASE,
-)
 # Lines that apps add around a command's own output.
 _APP_WRAPPER = re.compile(
     r"^(?:Output:|<shellId: .*>|Exit [Cc]ode:? \d+|The command \w+ with exit code: \d+)$", re.MULTILINE
@@ -44,6 +40,7 @@ class DigestCommand(Struct, frozen=True):
 
 class Digest(Struct, frozen=True, kw_only=True):
     conversation: ConversationInfo
+    neighbours: ThreadNeighbours
     goal: NumberedMessage | None  # The first prompt that is not small talk.
     requests: list[NumberedMessage]  # The last few prompts between the goal and the final turns.
     summary: NumberedMessage | None  # From the last compaction.
@@ -60,7 +57,7 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
     messages = list(archive.messages(conversation, wanted=_is_needed))
     dialogue = [message for message in messages if message.is_dialogue]
     prompts = [message for message in dialogue if message.role == "user"]
-    requests = [prompt for prompt in prompts if not _SMALL_TALK.fullmatch(prompt.text[:80])]
+    requests = [prompt for prompt in prompts if is_real_request(prompt.text)]
     goal = next(iter(requests or prompts), None)
     final_turns = _final_turns(dialogue, requests, goal)
     later_requests = [each for each in requests[1:] if each not in final_turns and len(each.text) >= _MIN_REQUEST_CHARS]
@@ -68,6 +65,7 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
     last_edits = _last_edits(messages, canonical(conversation.folder.path))
     return Digest(
         conversation=conversation,
+        neighbours=archive.thread_neighbours(conversation),
         goal=goal,
         requests=later_requests[-_MAX_REQUESTS:],
         summary=next((each for each in reversed(messages) if each.kind == "summary" and not each.aside), None),

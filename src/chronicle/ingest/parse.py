@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from chronicle.archive.upgrade import current_version
 from chronicle.archive.write import Origin
 from chronicle.ingest.discover import describe_failure
 from chronicle.model import Conversation, Problem
@@ -25,7 +26,7 @@ class SourceInput(Struct, frozen=True):
     @property
     def origin(self) -> Origin:
         path, etag = replace_surrogates(self.item.path), replace_surrogates(self.item.etag)
-        return Origin(path, etag, registry.source(self.source).version)
+        return Origin(path, etag, current_version(self.source))
 
     def parse(self) -> ParseResults:
         yield from registry.source(self.source).parse(self.item)

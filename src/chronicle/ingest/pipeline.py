@@ -20,6 +20,7 @@ from msgspec.structs import replace
 from chronicle.archive import deleting, sync_state
 from chronicle.archive.database import Database, transaction
 from chronicle.archive.sync_state import ItemState
+from chronicle.archive.upgrade import upgraded
 from chronicle.archive.write import Origin, PreparedWrite, apply, prepare
 from chronicle.ingest.discover import item_key
 from chronicle.ingest.exclusions import is_excluded
@@ -195,6 +196,8 @@ def prepare_input(
         if isinstance(result, Problem):
             problems.append(result)
         elif not (policy.applies_exclusions and is_excluded(result, settings, found_in)):
+            if result.source != found_in:  # It is a copy, which an earlier release may have made.
+                result = upgraded(result)
             write = _prepare_write(db, _with_local_host(result, settings), origin, policy, dry_run)
             if apply_at_once:
                 apply(db, [write], settings.options.renamed_folders)

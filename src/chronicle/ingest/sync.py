@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from chronicle.archive import projects, sync_state
+from chronicle.archive import projects, sync_state, upgrade
 from chronicle.archive.database import Database, connect, get_meta, set_meta, transaction
 from chronicle.archive.sync_state import ItemKey, ItemState
 from chronicle.files import file_lock
@@ -48,6 +48,7 @@ def sync(settings: Settings, progress: Progress | None = None, wait: float = MAX
         if unvisited:
             with transaction(db):
                 sync_state.forget(db, unvisited)
+        _upgrade_the_rest(db, settings, report, progress)
     return report
 
 
@@ -77,6 +78,19 @@ def _apply_renamed_folders(db: Database, settings: Settings) -> None:
         with transaction(db):
             projects.regroup(db, renamed)
             set_meta(db, "renamed_folders", repr(renamed))
+
+
+def _upgrade_the_rest(db: Database, settings: Settings, report: IngestReport, progress: Progress | None) -> None:
+    """Bring up to date what an earlier release stored and no parser has read again, as when the file is gone."""
+    if ids := upgrade.outdated_ids(db):
+        from chronicle.archive import write
+
+        for done, conversation_id in enumerate(ids, start=1):
+            if write.upgrade(db, conversation_id, settings.options.renamed_folders) == "updated":
+                report.updated.add(conversation_id)
+            if progress:
+                progress(done, len(ids))
+    upgrade.mark_up_to_date(db)
 
 
 def _etag_prefix(source: Source, settings: Settings) -> str:

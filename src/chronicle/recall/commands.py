@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from chronicle.activity.edits import relative_path
-from chronicle.activity.runs import CommandRun, is_command, needs_output, runs
+from chronicle.activity.runs import CommandRun, command_run, is_command
 from chronicle.activity.shell import split_command, steps, working_steps
 from chronicle.archive import bm25
 from chronicle.archive.bm25 import BlockRef
@@ -133,25 +133,14 @@ def _runs_in(
     conversations = archive.by_row(row for row, _ in blocks)
     for row, block in blocks:
         if conversation := conversations.get(row):
-            relevant = [(call, relevance) for call, relevance in find_calls(block) if scope.filters.includes(call)]
-            messages = _with_results(archive, block, [call for call, _ in relevant])
-            for run, (_, relevance) in zip(runs(messages, conversation.folder.path), relevant, strict=True):
-                yield _FoundRun(conversation, run, relevance)
-
-
-def _with_results(archive: Archive, block: int, calls: list[NumberedMessage]) -> list[NumberedMessage]:
-    """Add the results that the calls' outcomes depend on. The others are skipped, since tool output is slow to load."""
-    call_ids = {call.tool.call_id for call in calls if call.tool and needs_output(call)}
-
-    def is_needed(message: Message) -> bool:
-        return message.kind == "tool_result" and message.tool is not None and message.tool.call_id in call_ids
-
-    results = archive.block_messages(block, tool_output=True, wanted=is_needed) if call_ids else ()
-    return sorted([*calls, *results], key=lambda message: message.position)
+            for call, relevance in find_calls(block):
+                if scope.filters.includes(call):
+                    yield _FoundRun(conversation, command_run(call, "", conversation.folder.path), relevance)
 
 
 def _is_candidate(message: Message) -> bool:
-    return is_command(message) and not is_chronicle_call(message)
+    was_declined = message.tool is not None and message.tool.outcome == "declined"
+    return is_command(message) and not was_declined and not is_chronicle_call(message)
 
 
 def _calls_naming(archive: Archive, block: int, wanted: list[str]) -> _RelevantCalls:

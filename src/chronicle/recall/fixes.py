@@ -10,7 +10,7 @@ from msgspec import Struct
 from chronicle.activity import shell
 from chronicle.activity.edits import FileEdit, edits, is_edit
 from chronicle.activity.errors import error_lines
-from chronicle.activity.runs import CommandRun, command_run, is_retry, run_outcome
+from chronicle.activity.runs import CommandRun, command_run, is_retry
 from chronicle.activity.signatures import Signature, basenames_in, signatures
 from chronicle.archive import bm25
 from chronicle.archive.filters import NO_FILTERS, Filters
@@ -138,14 +138,14 @@ def _can_report_errors(message: Message) -> bool:
     tool = message.tool
     if message.kind != "tool_result" or tool is None:
         return is_prompt(message)
-    if is_chronicle_call(message):
+    if tool.outcome == "declined" or is_chronicle_call(message):
         return False
     shows_log = any(_LOG_FILE.search(word) for step in shell.steps(tool.command) for word in step.arguments)
     return bool(shell.working_steps(tool.command)) or shows_log or (tool.outcome == "failed" and not tool.command)
 
 
 def _matching_lines(message: NumberedMessage, wanted: Sequence[Signature]) -> list[str]:
-    failed = message.tool is None or run_outcome(message.tool, message.text) == "failed"
+    failed = message.tool is None or message.tool.outcome == "failed"
     return [line for signature in wanted if (line := signature.find_in(message.text, failed))]
 
 
@@ -187,7 +187,7 @@ class _FixTracer:
                 return False
             if message.kind == "tool_call":
                 return is_edit(message)
-            return not tool.writes and not shell.is_read_only(tool.command)
+            return tool.outcome != "declined" and not tool.writes and not shell.is_read_only(tool.command)
 
         for message in self._archive.messages(self._match.conversation, start.turn, tool_output=True, wanted=is_step):
             if message.position <= start.position:

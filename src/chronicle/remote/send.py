@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from chronicle.archive.filters import Filters
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
-from chronicle.model import Annotations, ConversationInfo, Folder, Problem
+from chronicle.model import Annotations, ConversationInfo, Folder, Message, Problem
 from chronicle.paths import is_absolute
 from chronicle.remote import protocol
 from chronicle.remote.machines import describe_this_machine
@@ -109,7 +109,18 @@ def _make_offer(info: ConversationInfo) -> Offer:
 
 
 def _make_copy(archive: Archive, info: ConversationInfo) -> ConversationCopy:
-    return ConversationCopy(info.content_hash, replace(archive.conversation(info), remote=_repository(info.folder)))
+    conversation = archive.conversation(info)
+    messages = [_for_any_release(message) for message in conversation.messages]
+    return ConversationCopy(
+        info.content_hash, replace(conversation, messages=messages, remote=_repository(info.folder))
+    )
+
+
+def _for_any_release(message: Message) -> Message:
+    """The first release refuses the outcome "declined", and ignores `reported`, from which later ones restore it."""
+    if message.tool and message.tool.outcome == "declined":
+        return replace(message, tool=replace(message.tool, outcome="failed", reported="declined"))
+    return message
 
 
 def _repository(folder: Folder) -> str:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from chronicle.model import AnnotationChange, ConversationInfo, NumberedMessage
+from chronicle.model import AnnotationChange, ConversationInfo, NumberedMessage, ThreadNeighbours
 from chronicle.render.text import (
     DEFAULT_BYTES,
     HISTORY_CLOSE,
@@ -18,10 +18,12 @@ from chronicle.render.text import (
     paginate,
     pluralize,
     quote_history,
+    thread_lines,
 )
 from chronicle.text.dates import iso, local_minute
 from chronicle.text.encoding import strip_control_chars
 from chronicle.text.splitter import shorten, split_into_parts
+from chronicle.text.titles import derive_title
 
 Match = tuple[NumberedMessage, int]
 """A message that matches a query, and the offset of its best sentence."""
@@ -46,6 +48,7 @@ class MessageStyle(Struct, frozen=True):
 
 def range_text(
     conversation: ConversationInfo,
+    neighbours: ThreadNeighbours,
     messages: Iterable[NumberedMessage],
     style: MessageStyle,
     available: range,
@@ -58,7 +61,8 @@ def range_text(
     `available` is the turns of the whole conversation, or of the part that is being read.
     """
     turns: dict[int, list[tuple[str, bool]]] = {}  # Each turn's lines, and whether each was shortened.
-    budget = max_bytes - _MARGIN_BYTES
+    heading = [conversation_line(conversation), *thread_lines(neighbours)]
+    budget = max_bytes - _MARGIN_BYTES - byte_size("\n".join(heading[1:]))
     for message in messages:
         text = _styled_text(message, style)
         line, turn = _line(message, text), max(message.turn, 1)
@@ -71,7 +75,7 @@ def range_text(
         return "No message in this range passes the filters."
     first, last = min(turns), max(turns)
     lines = [line for turn in turns.values() for line in turn]
-    body = paginate("\n".join([conversation_line(conversation), *(line for line, _ in lines)]), page, max_bytes - 250)
+    body = paginate("\n".join([*heading, *(line for line, _ in lines)]), page, max_bytes - 250)
     reply = [f"Messages {first}-{last} of {conversation.message_count}", body]
     if any(shortened for _, shortened in lines):
         # In a part, start_msg counts from the part's start, but the numbers shown are the whole conversation's.
@@ -142,11 +146,13 @@ def with_neighbours(messages: Sequence[NumberedMessage], matches: Sequence[Match
     return [chosen[position] for position in sorted(chosen)]
 
 
-def summary_text(conversation: ConversationInfo, dialogue: Sequence[NumberedMessage], page: int = 1) -> str:
+def summary_text(
+    conversation: ConversationInfo, neighbours: ThreadNeighbours, dialogue: Sequence[NumberedMessage], page: int = 1
+) -> str:
     """The first prompt, the last reply and a line for each part."""
     prompts = [message for message in dialogue if message.role == "user"]
     replies = [message for message in dialogue if message.role == "assistant"]
-    lines = [conversation_line(conversation, 200)]
+    lines = [conversation_line(conversation, 200), *thread_lines(neighbours)]
     lines += [f"Summary: {conversation.summary}"] if conversation.summary else []
     lines += [f"First asked [{each.turn}]: {shorten(each.text, _SUMMARY_CHARS)}" for each in prompts[:1]]
     lines += [f"Last answer [{each.turn}]: {shorten(fold_code(each.text), _SUMMARY_CHARS)}" for each in replies[-1:]]
@@ -154,7 +160,8 @@ def summary_text(conversation: ConversationInfo, dialogue: Sequence[NumberedMess
     for number, part in enumerate(parts if len(parts) > 1 else [], start=1):
         first, last = dialogue[part[0]], dialogue[part[-1]]
         span = f"{first.turn}-{last.turn}, {local_minute(first.time)}"
-        lines.append(f"{conversation.id}__part_{number} ({span}): {shorten(first.text, 80)}")
+        title = derive_title(dialogue[part.start : part.stop], 80)
+        lines.append(f"{conversation.id}__part_{number} ({span}): {title}")
     header = f"{pluralize(conversation.message_count, 'message')} in {pluralize(len(parts), 'part')}\n"
     return header + paginate("\n".join(lines), page, DEFAULT_BYTES - byte_size(header))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from chronicle.handoff.digest import Digest, DigestCommand
 from chronicle.model import ConversationInfo, NumberedMessage
-from chronicle.render.json import Json, info_json, message_json
+from chronicle.render.json import Json, info_json, message_json, neighbours_json
 from chronicle.render.text import (
     allocate,
     byte_size,
@@ -20,6 +20,7 @@ from chronicle.render.text import (
     one_line,
     pluralize,
     quote_history,
+    thread_lines,
 )
 from chronicle.text.dates import local_minute
 
@@ -54,7 +55,8 @@ def digest_text(digest: Digest, budget: int = DIGEST_BYTES, for_person: bool = F
         if for_person
         else f'get_chat_logs(chat_id="{conversation.id}", query=… or start_msg=N)'
     )
-    header = _header(conversation) + _ENDINGS[digest.ends_with]
+    thread = "".join(f"\n{one_line(line, 200)}" for line in thread_lines(digest.neighbours))
+    header = _header(conversation) + thread + _ENDINGS[digest.ends_with]
     footer = f"Files may have changed since. For more: {read_more}"
     sizes = {section: size for section in _sections(digest) if (size := byte_size(section.render(_UNLIMITED)))}
     budget -= byte_size(f"{header}\n{quote_history('')}\n{footer}")
@@ -66,6 +68,7 @@ def digest_text(digest: Digest, budget: int = DIGEST_BYTES, for_person: bool = F
 
 def digest_json(digest: Digest) -> Json:
     return info_json(digest.conversation) | {
+        **neighbours_json(digest.neighbours),
         "goal": digest.goal and message_json(digest.goal),
         "summary": digest.summary and message_json(digest.summary),
         "requests": [message_json(message) for message in digest.requests],

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from chronicle.model import ConversationInfo, NumberedMessage, Problem
+from chronicle.model import ConversationInfo, NumberedMessage, Problem, ThreadNeighbours
 from chronicle.text.dates import iso
 from chronicle.text.splitter import shorten
 
 if TYPE_CHECKING:
-    from chronicle.api.conversations import ConversationMetadata, Statistics, Total
+    from chronicle.api.conversations import ConversationMetadata, ConversationView, Statistics, Total
     from chronicle.api.search import Hit, Quote, SearchResults
 
 Json = dict[str, Any]
@@ -30,6 +30,7 @@ def info_json(conversation: ConversationInfo) -> Json:
         "scripted": conversation.scripted,
         "tags": list(conversation.annotations.tags),
         "type": conversation.annotations.type or None,
+        "thread": conversation.thread,
     }
 
 
@@ -60,8 +61,14 @@ def message_json(message: NumberedMessage) -> Json:
     }
 
 
-def conversation_json(conversation: ConversationInfo, messages: Iterable[NumberedMessage]) -> Json:
-    return info_json(conversation) | {"messages": [message_json(message) for message in messages]}
+def neighbours_json(neighbours: ThreadNeighbours) -> Json:
+    sides = {"previous": neighbours.previous, "next": neighbours.next}
+    return {side: each and {"id": each.id, "title": each.title} for side, each in sides.items()}
+
+
+def conversation_json(view: "ConversationView", messages: Iterable[NumberedMessage]) -> Json:
+    details = info_json(view.conversation) | neighbours_json(view.neighbours)
+    return details | {"messages": [message_json(message) for message in messages]}
 
 
 def metadata_json(metadata: "ConversationMetadata") -> Json:

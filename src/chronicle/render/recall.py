@@ -23,7 +23,7 @@ _VERDICTS = {
     "not_retried": "Never seen to pass: the failed command was not run again.",
     "no_command": "No command showed this error, so none is known to have passed.",
 }
-_OUTCOME_VERBS: dict[Outcome, str] = {"ok": "worked", "failed": "failed", "unknown": "ran", "declined": "declined"}
+_OUTCOME_VERBS: dict[Outcome, str] = {"ok": "worked", "failed": "failed", "unknown": "ran"}
 _OUTCOME_HEADINGS = {"ok": "Worked:", "unknown": "Outcome unknown:", "failed": "Failed, and never seen to work:"}
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from chronicle.errors import UsageError
-from chronicle.model import ConversationInfo, NumberedMessage
+from chronicle.model import ConversationInfo, NumberedMessage, ThreadNeighbours
 from chronicle.text.dates import local_day
 from chronicle.text.encoding import strip_control_chars
 from chronicle.text.splitter import shorten
@@ -131,12 +131,21 @@ def conversation_line(conversation: ConversationInfo, title_chars: int = 70) -> 
     )
 
 
+def thread_lines(neighbours: ThreadNeighbours) -> list[str]:
+    sides = {"Before": neighbours.previous, "After": neighbours.next}
+    return [
+        f"{side} it in this thread: {each.id} · {local_day(each.ended)} · {shorten(each.title, 70)}"
+        for side, each in sides.items()
+        if each
+    ]
+
+
 def speaker(message: NumberedMessage) -> str:
     """`U` for the user and `A` for the assistant. Other messages are named by their kind, such as `call Bash`."""
     words = [message.aside or "", _KIND_LABELS.get(message.kind) or _ROLE_LABELS[message.role]]
     if message.tool:
-        failed = message.kind == "tool_result" and message.tool.outcome == "failed"
-        words += [shorten(message.tool.name, 40), "(failed)" if failed else ""]
+        is_marked = message.kind == "tool_result" and message.tool.had_no_effect
+        words += [shorten(message.tool.name, 40), f"({message.tool.outcome})" if is_marked else ""]
     return " ".join(filter(None, words))
 
 

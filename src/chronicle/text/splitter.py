@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from chronicle.model import Message
 from chronicle.text.words import subject_terms
@@ -41,7 +42,13 @@ def split_into_parts(dialogue: Sequence[Message]) -> list[range]:
         )
         if is_pause(dialogue[index - 1].time, dialogue[index].time) or (is_dip and index - starts[-1] >= _TOPIC_WINDOW):
             starts.append(index)
-    return [range(start, end) for start, end in zip(starts, [*starts[1:], len(dialogue)], strict=True) if end > start]
+    parts: list[range] = []
+    for start, end in pairwise([*starts, len(dialogue)]):
+        # A command such as `/exit`, which got no reply, is not a part by itself.
+        if parts and (_is_only_commands(dialogue[start:end]) or _is_only_commands(dialogue[parts[-1].start : start])):
+            start = parts.pop().start
+        parts.append(range(start, end))
+    return [part for part in parts if part]
 
 
 def split_into_passages(texts: Iterable[tuple[int, str, float | None]]) -> Iterator[list[Piece]]:
@@ -79,6 +86,10 @@ def shorten(text: str, length: int) -> str:
         return line + ("…" if text[enough:].strip() else "")
     space = line.rfind(" ", length * 2 // 3, length)
     return line[: space if space > 0 else length - 1].rstrip(" ,;:") + "…"
+
+
+def _is_only_commands(dialogue: Sequence[Message]) -> bool:
+    return all(message.role == "user" and message.text.startswith(("/", "!")) for message in dialogue)
 
 
 def _find_break(text: str, start: int, limit: int) -> int:

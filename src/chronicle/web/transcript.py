@@ -6,9 +6,10 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from chronicle.model import NumberedMessage, ToolCall
+from chronicle.model import NumberedMessage, Outcome, ToolCall
 from chronicle.render.text import pluralize
 from chronicle.text.splitter import shorten, split_into_parts
+from chronicle.text.titles import derive_title
 
 MAX_MESSAGE_CHARS = 30_000  # A longer message is cut, with a link to the whole text.
 WINDOW_TURNS = 30
@@ -39,8 +40,8 @@ class ToolStep(Struct):
         return shorten(tool.command or ", ".join(paths) or self.first.text, 160)
 
     @property
-    def failed(self) -> bool:
-        return any(message.tool and message.tool.outcome == "failed" for message in self.messages)
+    def outcome(self) -> Outcome:
+        return self.first.tool.outcome if self.first.tool else "unknown"
 
     def has_message(self, number: str) -> bool:
         return any(message.number == number for message in self.messages)
@@ -66,7 +67,8 @@ class StepGroup(Struct):
 
     @property
     def failures(self) -> int:
-        return sum(step.failed for step in self.steps)
+        tools = (step.first.tool for step in self.steps if step.first.tool and step.outcome == "failed")
+        return len({tool.call_id or id(tool) for tool in tools})  # A polled command has several steps.
 
     def index_of(self, number: str) -> int | None:
         return next((index for index, step in enumerate(self.steps) if step.has_message(number)), None)
@@ -100,11 +102,10 @@ def trim_window(turns: Sequence[Turn], at: int) -> list[Turn]:
 
 
 def outline(dialogue: Sequence[NumberedMessage]) -> list[OutlinePart]:
-    def title(part: range) -> str:
-        prompt = next((dialogue[index] for index in part if dialogue[index].role == "user"), dialogue[part[0]])
-        return shorten(prompt.text, 90)
-
-    return [OutlinePart(dialogue[part[0]], title(part), len(part)) for part in split_into_parts(dialogue)]
+    return [
+        OutlinePart(dialogue[part.start], derive_title(dialogue[part.start : part.stop], 90), len(part))
+        for part in split_into_parts(dialogue)
+    ]
 
 
 def _within_budget(candidates: Iterable[Turn]) -> Iterator[Turn]:

@@ -62,9 +62,9 @@ def show_command(ctx: Context, name: str, everything: bool, as_json: bool) -> No
     """
     view = api.read(ctx, name, include=ALL_EXTRAS if everything else ())
     if as_json:
-        print_json(conversation_json(view.conversation, view.messages))
+        print_json(conversation_json(view, view.messages))
     else:
-        show_conversation(view.conversation, view.messages)
+        show_conversation(view.conversation, view.neighbours, view.messages)
 
 
 @click.command("export")

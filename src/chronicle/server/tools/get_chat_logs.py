@@ -57,7 +57,7 @@ def run(call: Call, args: Arguments) -> str:
             return dumps(metadata_json(conversations.metadata(call, target.conversation)))
         if args.view_type == "summary":
             whole = conversations.read(call, target.conversation.id)
-            return render.summary_text(whole.conversation, whole.messages, args.page)
+            return render.summary_text(whole.conversation, whole.neighbours, whole.messages, args.page)
         return (_best_messages if args.query else _message_range)(call, args, target, filters)
 
 
@@ -93,7 +93,7 @@ def _best_messages(call: Call, args: Arguments, target: Target, filters: Filters
     turns = _requested_turns(call, args, target.turns, default_count=len(target.turns))
     view = conversations.read(call, target, turns=turns, include=args.include, filters=filters, query=args.query)
     if args.format == "json":
-        return dumps(conversation_json(view.conversation, render.with_neighbours(view.messages, view.matches)))
+        return dumps(conversation_json(view, render.with_neighbours(view.messages, view.matches)))
     max_bytes = MAX_BYTES - _NOTES_BYTES if _wants_whole_messages(args) else None
     return render.query_text(view.conversation, view.messages, view.matches, _style(args), max_bytes)
 
@@ -104,11 +104,18 @@ def _message_range(call: Call, args: Arguments, target: Target, filters: Filters
         turns = target.turns
     view = conversations.read(call, target, turns=turns, include=args.include, filters=filters)
     if args.format == "json":
-        return dumps(conversation_json(view.conversation, view.messages))
+        return dumps(conversation_json(view, view.messages))
     wants_all = _wants_whole_messages(args) or args.end_msg != _DEFAULT_TURNS
     max_bytes = (MAX_BYTES if wants_all else DEFAULT_BYTES) - _NOTES_BYTES
     return render.range_text(
-        view.conversation, view.messages, _style(args), target.turns, max_bytes, args.page, paging=wants_all
+        view.conversation,
+        view.neighbours,
+        view.messages,
+        _style(args),
+        target.turns,
+        max_bytes,
+        args.page,
+        paging=wants_all,
     )
 
 

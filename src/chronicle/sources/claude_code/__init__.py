@@ -64,7 +64,7 @@ def _scan(folder: str) -> Sequence[os.DirEntry[str] | Problem]:
 SOURCE = Source(
     name="claude-code",
     label="Claude Code",
-    version=1,
+    version=2,
     folders=_folders,
     find=_find,
     parser="chronicle.sources.claude_code.parser",

@@ -1,19 +1,28 @@
 """Parses a Claude Code session: its transcript, with each subagent's messages inserted where it started."""
 
 import os
+import re
 from pathlib import Path
 
-from chronicle.model import Conversation, Message, Problem
+from chronicle.model import EXTRACT_SEPARATOR, Conversation, Message, Problem
+from chronicle.paths import canonical
 from chronicle.sources.claude_code import find_subagent_transcripts
-from chronicle.sources.claude_code.records import BOOKKEEPING_TYPES, MESSAGE_TYPES, TranscriptRecord
+from chronicle.sources.claude_code.outcomes import correct_outcomes
+from chronicle.sources.claude_code.records import BOOKKEEPING_TYPES, DECODER, MESSAGE_TYPES, TranscriptRecord
 from chronicle.sources.claude_code.transcript import SessionTranscript
+from chronicle.sources.claude_code.user_words import demote_if_not_typed, with_user_words
 from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.builder import NO_READABLE_MESSAGE
 from chronicle.sources.kit.fields import UUID, dig, get_str
 from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
 
 _MAX_PEEKED_LINES = 200
-_MAX_TITLE_CHARS = 80
+_OLD_TITLE_CHARS = 80  # The first release stored this much of a prompt as the title, if a command came before it.
+# An accepted plan starts a new session, whose first prompt ends by naming the transcript that it was made in.
+_PLANNING_SESSION = re.compile(rf"before exiting plan mode [^\n]*[/\\]({UUID.pattern})\.jsonl")
+# The claude-mem plugin runs a session of its own beside each of the user's.
+_OBSERVER_FOLDER = "/.claude-mem/observer-sessions"
+_OBSERVER_PROMPT = re.compile(r"^<observed_from_primary_session>\s*<\w", re.MULTILINE)
 
 
 def detect(path: Path) -> list[SourceItem] | None:
@@ -24,15 +33,14 @@ def detect(path: Path) -> list[SourceItem] | None:
 
 def parse(item: SourceItem) -> ParseResults:
     project = _project_folder(item.path)
-    seen_ids: set[str] = set()
-    main = SessionTranscript(item.path, project, seen_ids)
+    main = SessionTranscript(jsonl.read_records(item.path, DECODER), project)
     yield from main.problems
     if main.has_unknown_format:
         yield Problem(item.path, f"it {NO_READABLE_MESSAGE}")
     subagent_runs: list[list[Message]] = []
     for path in item.related:
         try:
-            subagent = SessionTranscript(path, project, seen_ids, parent=main)
+            subagent = SessionTranscript(jsonl.read_records(path, DECODER), project, main)
         except OSError as error:
             yield Problem(path, f"can't be read ({error.strerror})")
             continue
@@ -40,6 +48,7 @@ def parse(item: SourceItem) -> ParseResults:
         if subagent.has_unknown_format:
             yield Problem(path, f"it {NO_READABLE_MESSAGE}")
         subagent_runs.append(subagent.messages)
+    subagent_runs += _runs_from_progress(main, project, subagent_runs)
     messages = _insert_subagents(main.messages, [run for run in subagent_runs if run and not _is_warm_up(run)])
     if (
         not main.first_record
@@ -48,16 +57,63 @@ def parse(item: SourceItem) -> ParseResults:
         or _is_warm_up(messages)
     ):
         return
-    yield Conversation(
+    for message in messages:
+        if message.tool and message.tool.folder == main.folder:
+            message.tool.folder = ""
+    session_id = _session_id(item.path, main.last_record)
+    conversation = Conversation(
         source="claude-code",
-        external_id=_session_id(item.path, main.last_record),
+        external_id=session_id,
         messages=messages,
-        title=_title(main, seen_ids),
+        title=_title(main),
         folder=main.folder,
         branch=_branch(main.last_record) or _branch(main.first_record),
         model=main.model,
         scripted=(main.first_record.entrypoint or "").startswith("sdk"),
+        continues=_copied_from(main.session_ids, session_id),
     )
+    _interpret(conversation)
+    yield conversation
+
+
+def upgrade(conversation: Conversation) -> None:
+    prompts = [message for message in conversation.messages if message.role == "user" and message.kind == "text"]
+    if any(" ".join(prompt.text.split())[:_OLD_TITLE_CHARS] == conversation.title for prompt in prompts):
+        conversation.title = ""  # It is not the app's own.
+    for prompt in prompts:
+        if EXTRACT_SEPARATOR not in prompt.key:
+            demote_if_not_typed(prompt)
+    _interpret(conversation)
+
+
+def _interpret(conversation: Conversation) -> None:
+    """Apply the rules that need only the messages."""
+    conversation.messages = with_user_words(correct_outcomes(conversation.messages))
+    prompts = (each.text for each in conversation.messages if each.role == "user" and each.is_dialogue)
+    opening = next((prompt for prompt in prompts if not prompt.startswith("/")), "")
+    if not conversation.continues and (planned_in := _PLANNING_SESSION.search(opening)):
+        conversation.continues = planned_in[1]
+    if canonical(conversation.folder).endswith(_OBSERVER_FOLDER) or _OBSERVER_PROMPT.search(opening):
+        conversation.scripted = True
+
+
+def _runs_from_progress(main: SessionTranscript, project: str, runs: list[list[Message]]) -> list[list[Message]]:
+    """Return the subagents' work that only progress records have, because the subagent's file is missing or short."""
+    if not main.progress_records:
+        return []
+    known = {identity for run in (main.messages, *runs) for each in run for identity in (each.key, each.text)}
+    copies = (SessionTranscript(records, project, main).messages for records in main.progress_records.values())
+    # A subagent's task is left out, since the call that started it has that.
+    return [
+        [each for each in copy if each.role != "user" and (each.key if each.tool else each.text) not in known]
+        for copy in copies
+    ]
+
+
+def _copied_from(session_ids: list[str], own_id: str) -> str:
+    """Return the session that a fork, or a session resumed in 2025, took its first records from."""
+    earlier = [each for each in session_ids if each != own_id]
+    return earlier[-1] if earlier else ""
 
 
 def _is_transcript(path: Path) -> bool:
@@ -120,19 +176,12 @@ def _insert_subagents(messages: list[Message], runs: list[list[Message]]) -> lis
     return merged + [message for run in reversed(pending) for message in run]
 
 
-def _title(main: SessionTranscript, seen_ids: set[str]) -> str:
+def _title(main: SessionTranscript) -> str:
     newest_first = main.title_records[::-1]
     titles = (
         *(record.custom_title for record in newest_first),
         *(record.ai_title for record in newest_first),
         # A transcript may also have the summaries of other sessions.
-        *(record.summary for record in newest_first if record.leaf_uuid in seen_ids),
+        *(record.summary for record in newest_first if record.leaf_uuid in main.seen_ids),
     )
-    return next((title for title in titles if title and isinstance(title, str)), "") or _first_real_prompt(main)
-
-
-def _first_real_prompt(main: SessionTranscript) -> str:
-    """Return a title if the session starts with a command such as `/model`. Otherwise the archive derives one."""
-    prompts = [message for message in main.messages if message.role == "user" and message.is_dialogue]
-    real = next((prompt for prompt in prompts if prompt not in main.built_in_commands), None)
-    return " ".join(real.text.split())[:_MAX_TITLE_CHARS] if real and real is not prompts[0] else ""
+    return next((title for title in titles if title and isinstance(title, str)), "")

@@ -11,6 +11,7 @@ BOOKKEEPING_TYPES = frozenset(
         *("attachment", "system", "progress", "summary", "custom-title", "ai-title", "last-prompt", "queue-operation"),
         *("api-request", "api-request-blob", "api-request-route", "api-request-shape", "file-history-snapshot"),
         *("permission-mode", "mode", "cost-state", "agent-name", "agent-setting", "bridge-session", "tag", "pr-link"),
+        "relocated",
     }
 )
 
@@ -40,6 +41,12 @@ class Attachment(Struct, gc=False, rename="camel"):
     origin: Any = None
 
 
+class ProgressData(Struct, gc=False, rename="camel"):
+    type: Any = None
+    agent_id: Any = None
+    message: msgspec.Raw = msgspec.Raw()  # For `agent_progress`, one record of the subagent.
+
+
 class TranscriptRecord(Struct, gc=False, rename="camel"):
     """One line. Unknown record types reuse some of these names for other shapes, so those fields are loosely typed."""
 
@@ -64,6 +71,12 @@ class TranscriptRecord(Struct, gc=False, rename="camel"):
     ai_title: Any = None
     summary: Any = None
     leaf_uuid: str | None = None
+    operation: Any = None
+    content: Any = None
+    data: ProgressData | list[msgspec.Raw] | str | float | bool | None = None
+    relocated_cwd: Any = None
+    request_session_id: Any = None
+    forked_from: Any = None
 
 
 DECODER = msgspec.json.Decoder(TranscriptRecord)

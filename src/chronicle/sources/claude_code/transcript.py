@@ -5,31 +5,40 @@ missing. It is used only to detect rewinds.
 """
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
-from chronicle.model import Aside, Message, Outcome, Problem
+from chronicle.model import Aside, Message, Outcome, Problem, ToolCall
+from chronicle.sources.claude_code.outcomes import TASK_NOTIFICATION
+from chronicle.sources.claude_code.queue import PromptQueue
 from chronicle.sources.claude_code.records import (
     BOOKKEEPING_TYPES,
     DECODER,
     MESSAGE_TYPES,
     ContentBlock,
     MessageBody,
+    ProgressData,
     TranscriptRecord,
     content_text,
 )
-from chronicle.sources.kit import jsonl
+from chronicle.sources.claude_code.user_words import APP_NOTICES, demote_if_not_typed, is_from_another_agent
+from chronicle.sources.kit import dialogue, jsonl
+from chronicle.sources.kit.fields import extract_text, get_str
 from chronicle.sources.kit.tools import ToolCalls
 from chronicle.text.dates import parse_timestamp
+from chronicle.text.encoding import fingerprint
 
 _SUMMARY_START = "This session is being continued from a previous conversation"
-_NOTICES = ("<task-notification>", "<local-command-", "[Request interrupted by user")
 _KNOWN_BLOCK_TYPES = frozenset(
     {"text", "thinking", "redacted_thinking", "tool_use", "tool_result", "image", "document"}
 )
 # These match only at the start of a line, because users also write about them.
 _INJECTED = re.compile(
-    r"^(?:[ \t]*<(system-reminder|ide_opened_file|ide_selection)>.*?</\1>)+", re.DOTALL | re.MULTILINE
+    r"^(?:[ \t]*<(system-reminder|ide_opened_file|ide_selection|ide_diagnostics|user-prompt-submit-hook)>.*?</\1>)+",
+    re.DOTALL | re.MULTILINE,
 )
+# The app's record of a task that it has started, and slash commands, which run only when they get their own record.
+_UNSPOKEN_ENTRY = re.compile(r'\{\s*"task_id".*|/[\w:-]+', re.DOTALL)
 _PASTE_TAG = re.compile(r"</?pasted_content(?: id=\"[^\"]*\")?>")
 _SAVED_OUTPUT = re.compile(r"([\w-]+)[/\\]tool-results[/\\](\w[\w.-]*\w)")
 _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
@@ -39,28 +48,34 @@ class SessionTranscript:
     """The messages and details of one file: a session's own transcript, or that of a subagent of `parent`."""
 
     def __init__(
-        self, path: str, project: str, seen_ids: set[str], *, parent: "SessionTranscript | None" = None
+        self, records: Iterable[TranscriptRecord | Problem], project: str, parent: "SessionTranscript | None" = None
     ) -> None:
-        """A session's transcripts share `seen_ids`, because Claude Code repeats records in and across them."""
+        # A session's transcripts share these, because Claude Code repeats records in and across them.
+        self.seen_ids: set[str] = parent.seen_ids if parent else set()
         self.messages: list[Message] = []
         self.problems: list[Problem] = []
         self.built_in_commands: list[Message] = []
         self.first_record: TranscriptRecord | None = None
         self.last_record: TranscriptRecord | None = None
         self.title_records: list[TranscriptRecord] = []
+        self.progress_records: dict[str, list[TranscriptRecord]] = {}  # Copies of subagents' records, by agent.
+        self.session_ids: list[str] = []  # The sessions that its messages were written in, in order.
         self.model = ""
         self.folder: str = parent.folder if parent else ""
         self._unknown_count = 0
-        self._project, self._seen_ids, self._is_subagent = project, seen_ids, parent is not None
+        self._project, self._is_subagent = project, parent is not None
+        self._queue = PromptQueue()
         self._tool_calls = ToolCalls()
         # For each record on the current branch since the last compaction, the number of messages up to it.
         self._rewind_points: dict[str, int] = {}
         self._last_prompt = -1  # Its position in `messages`.
-        for record in jsonl.read_records(path, DECODER):
+        for record in records:
             if isinstance(record, Problem):
                 self.problems.append(record)
             else:
                 self._add_record(record)
+        self._place_queued_prompts()
+        self.messages = [message for message in self.messages if message.text or message.tool]
 
     @property
     def has_unknown_format(self) -> bool:
@@ -70,9 +85,9 @@ class SessionTranscript:
     def _add_record(self, record: TranscriptRecord) -> None:
         uuid, kind = record.uuid, record.type
         if uuid:
-            if uuid in self._seen_ids:
+            if uuid in self.seen_ids:
                 return
-            self._seen_ids.add(uuid)
+            self.seen_ids.add(uuid)
         aside: Aside | None = "subagent" if self._is_subagent or record.is_sidechain else None
         if kind in MESSAGE_TYPES:
             self._add_message_record(record, aside)
@@ -83,10 +98,19 @@ class SessionTranscript:
 
     def _add_other_record(self, record: TranscriptRecord, aside: Aside | None) -> None:
         kind, attachment = record.type, record.attachment
-        if attachment and attachment.type == "queued_command":
-            is_typed = attachment.command_mode in ("prompt", None) and _is_human(attachment.origin)
+        if kind == "progress":
+            self._note_progress(record)
+        elif attachment and attachment.type == "queued_command":
             text = _strip_injected(content_text(attachment.prompt))
-            self._add_user_text(record, text, is_typed and not attachment.is_meta, aside)
+            self._queue.note_record(text, starts_turn=False)
+            is_prompt = attachment.command_mode in ("prompt", None) and not attachment.is_meta
+            self._add_user_text(record, text, get_str(attachment.origin, "kind"), is_prompt, aside)
+        elif kind == "queue-operation":
+            self._add_queue_operation(record)
+        elif kind == "relocated" and isinstance(record.relocated_cwd, str):
+            self.folder = record.relocated_cwd or self.folder
+        elif record.subtype == "local_command" and " " in _slash_command(text := extract_text(record.content)):
+            self._add_user_text(record, text, "", True, aside)  # Without arguments, it only opened a dialog.
         elif record.subtype == "compact_boundary" and not aside:
             self._rewind_points.clear()
         elif kind in ("custom-title", "ai-title", "summary"):
@@ -94,10 +118,43 @@ class SessionTranscript:
         elif kind not in BOOKKEEPING_TYPES and (record.uuid or record.message or not record.session_id):
             self._unknown_count += 1
 
+    def _note_progress(self, record: TranscriptRecord) -> None:
+        data = record.data
+        if isinstance(data, ProgressData) and data.type == "agent_progress" and data.message:
+            try:
+                copy = jsonl.parse(bytes(data.message), DECODER)
+            except ValueError:
+                self._unknown_count += 1
+                return
+            copy.cwd, copy.timestamp = copy.cwd or record.cwd, copy.timestamp or record.timestamp
+            self.progress_records.setdefault(str(data.agent_id), []).append(copy)
+
+    def _add_queue_operation(self, record: TranscriptRecord) -> None:
+        time = parse_timestamp(record.timestamp)
+        if record.operation != "enqueue":
+            self._queue.leave(record.operation, time)
+            return
+        text = _strip_injected(extract_text(record.content))
+        if text.startswith(APP_NOTICES):
+            self._add_notice(text, time, "")
+        elif not _UNSPOKEN_ENTRY.fullmatch(text):
+            self._queue.enqueue(Message("user", text, time, f"queued:{fingerprint(str(record.timestamp), text)[:12]}"))
+
+    def _place_queued_prompts(self) -> None:
+        """Add the prompts that only the queue has. They wait until here, so that a call stays beside its result."""
+        for prompt in self._queue.take_removed():
+            if prompt.text and prompt.key not in self.seen_ids:
+                self.seen_ids.add(prompt.key)
+                demote_if_not_typed(prompt)
+                self.messages.append(prompt)
+
     def _add_message_record(self, record: TranscriptRecord, aside: Aside | None) -> None:
         self.first_record = self.first_record or record
         self.last_record = record
         self.folder = self.folder or record.cwd or ""
+        for session_id in (get_str(record.forked_from, "sessionId"), record.request_session_id or record.session_id):
+            if session_id and isinstance(session_id, str) and session_id not in self.session_ids:
+                self.session_ids.append(session_id)
         body = record.message
         if not isinstance(body, MessageBody) or body.content is None or isinstance(body.content, dict):
             self._unknown_count += 1
@@ -106,8 +163,9 @@ class SessionTranscript:
         if record.type == "user":
             self._add_user_blocks(record, blocks, aside)
         elif not record.is_api_error_message and body.model != "<synthetic>":
-            if body.model and not aside:
-                self.model = body.model
+            if not aside:
+                self.model = body.model or self.model
+                self._place_queued_prompts()
             self._add_assistant_blocks(record, blocks, aside)
 
     def _add_assistant_blocks(
@@ -120,7 +178,7 @@ class SessionTranscript:
                 block = ContentBlock("text", block)
             if block.type.endswith("tool_use"):
                 call = self._tool_calls.call(block.name or "", block.input, block.id or "", time, aside)
-                if record.cwd and record.cwd != self.folder and call.tool:
+                if record.cwd and call.tool:
                     call.tool.folder = record.cwd
                 self.messages.append(call)
             elif block.text and not block.text.isspace():
@@ -144,38 +202,59 @@ class SessionTranscript:
             elif block.type not in _KNOWN_BLOCK_TYPES:
                 self._unknown_count += 1
         if texts:
-            is_typed = not record.is_meta and record.prompt_source != "system" and _is_human(record.origin)
-            self._add_user_text(record, "\n".join(filter(None, map(_strip_injected, texts))), is_typed, aside)
+            text = "\n".join(filter(None, map(_strip_injected, texts)))
+            if not aside and not text.startswith(("[Request interrupted", "<local-command-")):
+                self._queue.note_record(text, starts_turn=not record.is_meta)
+                self._place_queued_prompts()
+            is_prompt = not record.is_meta and record.prompt_source != "system"
+            self._add_user_text(record, text, get_str(record.origin, "kind"), is_prompt, aside)
 
     def _add_result(self, block: ContentBlock, time: float | None, aside: Aside | None) -> None:
         text = _full_output(content_text(block.content), self._project)
         outcome: Outcome = "failed" if block.is_error else "ok"
         self.messages.append(self._tool_calls.result(text, block.tool_use_id or "", time, outcome, aside))
 
-    def _add_user_text(self, record: TranscriptRecord, text: str, is_typed: bool, aside: Aside | None) -> None:
-        """Add text that has the user's role. Claude Code also gives that role to summaries, notices and output."""
+    def _add_user_text(
+        self, record: TranscriptRecord, text: str, sender: str, is_prompt: bool, aside: Aside | None
+    ) -> None:
+        """Add text that has the user's role. `sender` is the kind of its origin, which older versions don't record."""
         time, key = parse_timestamp(record.timestamp), record.uuid or ""
+        message = Message("user", _slash_command(text) or text, time, key, "text", aside)
         if record.is_compact_summary or text.startswith(_SUMMARY_START):
             self.messages.append(Message("assistant", text, time, key, "summary", aside))
-        elif text.startswith(_NOTICES):
+        elif text.startswith(APP_NOTICES):
             self._add_notice(text, time, key)
         elif text.startswith(("<bash-stdout>", "<bash-stderr>")):
             output = f"{_element_text('bash-stdout', text)}\n{_element_text('bash-stderr', text)}".strip()
             self.messages.append(self._tool_calls.result(output, record.parent_uuid or "", time, aside=aside))
-        elif is_typed:
-            if not aside:
+        elif sender in ("peer", "coordinator") or (not sender and is_from_another_agent(text)):
+            dialogue.demote_to_subagent(message)
+            self.messages.append(message)
+        elif is_prompt and sender not in ("task-notification", "auto-continuation"):
+            if sender != "human":
+                demote_if_not_typed(message)
+            if message.is_dialogue:
                 self._start_turn(record, is_prompt=bool(text))
             if text.startswith("<bash-input>"):
                 command = {"command": _element_text("bash-input", text)}
-                self.messages.append(self._tool_calls.call("Bash", command, key, time, aside))
-            elif text:
-                self.messages.append(Message("user", _slash_command(text) or text, time, key, "text", aside))
+                message = self._tool_calls.call("Bash", command, key, time, aside)
+            self.messages.append(message)
 
     def _add_notice(self, text: str, time: float | None, key: str) -> None:
-        if text.startswith("<task-notification>") and (answer := _element_text("result", text)):
-            self.messages.append(Message("assistant", answer, time, key, "text", "subagent"))
-        elif text.startswith("<local-command-std") and self.messages and self.messages[-1].text.startswith("/"):
+        if text.startswith("<local-command-std") and self.messages and self.messages[-1].text.startswith("/"):
             self.built_in_commands.append(self.messages[-1])
+        elif text.startswith("<task-notification>"):
+            # The queue has a copy of each notice, and may have the only one.
+            notice_id = f"notice:{fingerprint(text)[:12]}"
+            if notice_id in self.seen_ids:
+                return
+            self.seen_ids.add(notice_id)
+            if answer := _element_text("result", text):
+                self.messages.append(Message("assistant", answer, time, key or notice_id, "text", "subagent"))
+            else:
+                tool = ToolCall(TASK_NOTIFICATION, notice_id)
+                aside: Aside | None = "subagent" if self._is_subagent else None
+                self.messages.append(Message("tool", text, time, notice_id, "tool_result", aside, tool))
 
     def _start_turn(self, record: TranscriptRecord, *, is_prompt: bool) -> None:
         """Mark rewound messages. The only sign of a rewind is a prompt whose parent precedes an earlier prompt."""
@@ -188,10 +267,6 @@ class SessionTranscript:
             self._last_prompt = -1
         if is_prompt:
             self._last_prompt = len(self.messages)
-
-
-def _is_human(origin: object) -> bool:
-    return not isinstance(origin, dict) or origin.get("kind") != "task-notification"
 
 
 def _element_text(name: str, text: str) -> str:

@@ -1,0 +1,110 @@
+"""The signs that one conversation continues another. Conversations that share a link form a thread.
+
+The archive stores these links, so raise `RULES_VERSION` in `archive/upgrade.py` with any change to them.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from chronicle.activity.plans import proposed_plan
+from chronicle.model import Conversation, Message
+from chronicle.text.encoding import fingerprint
+from chronicle.text.titles import carried_plan, is_real_request
+
+LinkKind = Literal[
+    "continues",  # The token is the external id that the app names.
+    "handoff",  # The token is the id, or external id, of the conversation whose digest it started from.
+    "shares",  # The token is a hash of a plan, a receipt's id or an opening, which another conversation may have too.
+]
+
+_OPENING_PROMPTS = 2  # A digest or receipt that is read later than this is being consulted, not continued.
+_PLAN_CHARS = 300  # Only its start is compared, because the user may edit a plan before accepting it.
+_MIN_PLAN_CHARS = 40
+# Names such as `plan.md` are used again for other plans, so the name must have several words.
+_PLAN_FILE = re.compile(r"plans[/\\](\w+(?:[-_.][^\W_]+){2,}\.md)\b")
+_CREATING_TOOL = re.compile(r"write|create", re.IGNORECASE)
+_ID = r"[0-9a-f]{12}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_DIGEST_REQUEST = re.compile(r"^view_type: handoff$|\bchronicle(?:\.exe)? handoff\b", re.MULTILINE)
+_REQUESTED_ID = re.compile(rf"(?:^chat_id: | handoff )({_ID})\b", re.MULTILINE)
+_DIGEST_ID = re.compile(
+    r'(?:Files may have changed since\. For more: (?:chronicle show |get_chat_logs\(chat_id=\\?")'
+    r'|\A\{\s*"id": ?")(\w{12})'
+)
+_SAVED_RECEIPT = re.compile(r"(?:\(receipt_id: |^supersedes: )([^)\n]+)", re.MULTILINE)
+_OPEN_RECEIPT = re.compile(r'"blocked_by_receipt\\?": ?\\?"([^"\\]+)')
+_CARRY_ON = re.compile(r"hand-?off|\b(?:continue|carry on|pick up|resume|left off)\b", re.IGNORECASE)
+
+
+class ThreadLink(NamedTuple):
+    kind: LinkKind
+    token: str
+
+
+def thread_links(conversation: Conversation) -> list[ThreadLink]:
+    messages = [message for message in conversation.messages if not message.aside]
+    prompts = [at for at, message in enumerate(messages) if message.role == "user" and message.kind == "text"]
+    opening = messages[: prompts[_OPENING_PROMPTS]] if len(prompts) > _OPENING_PROMPTS else messages
+    shared = (
+        *_copied_opening(messages),
+        *_plans(messages, [messages[at].text for at in prompts]),
+        # An agent may choose a receipt's id, so it is unique only within a project.
+        *(f"receipt {name} {conversation.folder}" for name in _receipts(messages, opening)),
+    )
+    links = {ThreadLink("shares", fingerprint(text)[:16]) for text in shared}
+    if conversation.continues:
+        links.add(ThreadLink("continues", conversation.continues))
+    if len(digests := set(_digests_read(opening))) == 1:  # An agent that reads several is only looking around.
+        links.add(ThreadLink("handoff", digests.pop()))
+    return sorted(links)
+
+
+def _copied_opening(messages: Sequence[Message]) -> Iterator[str]:
+    """A fork starts with its parent's messages, at the very same times."""
+    reply = next((at for at, message in enumerate(messages) if message.role == "assistant"), 0)
+    first = messages[: reply + 1]
+    if reply and len({message.time for message in first} - {None}) > 1:
+        yield "opening " + " ".join(f"{message.time} {message.text[:500]}" for message in first)
+
+
+def _plans(messages: Sequence[Message], prompts: Sequence[str]) -> Iterator[str]:
+    """Yield the plans that it proposed or was given, and the plan files that it created or was pointed to."""
+    calls = [message for message in messages if message.kind == "tool_call"]
+    for plan in (*map(proposed_plan, messages), *map(carried_plan, prompts)):
+        if len(plan) >= _MIN_PLAN_CHARS:
+            yield "plan " + "".join(plan[: 4 * _PLAN_CHARS].split())[: _PLAN_CHARS // 2]
+    request = next(filter(is_real_request, prompts), "")
+    paths = [] if carried_plan(request) else [request[:2000]]
+    for call in calls:
+        if call.tool and call.tool.writes and not call.tool.had_no_effect:
+            is_new = _CREATING_TOOL.search(call.tool.name)
+            paths += (
+                path for path in call.tool.writes if "plans" in path and (is_new or f"Add File: {path}" in call.text)
+            )
+    yield from (f"file {name}" for path in paths for name in _PLAN_FILE.findall(path))
+
+
+def _receipts(messages: Sequence[Message], opening: Sequence[Message]) -> Iterator[str]:
+    """Yield the receipts that it saved or superseded, and the open one if the user asked it to carry on."""
+    for message in messages:
+        if message.tool and message.tool.name.endswith("save_handoff_receipt") and not message.tool.had_no_effect:
+            yield from _SAVED_RECEIPT.findall(message.text)
+    if any(message.role == "user" and _CARRY_ON.search(message.text, 0, 200) for message in opening):
+        for message in opening:
+            if message.tool and message.tool.name.endswith("get_handoff_status"):
+                yield from _OPEN_RECEIPT.findall(message.text)
+
+
+def _digests_read(opening: Sequence[Message]) -> Iterator[str]:
+    """Yield the id of each conversation whose digest the user pasted or the agent fetched."""
+    requested: dict[str, str] = {}  # By call id, the conversation that the call named, if any.
+    for message in opening:
+        tool = message.tool
+        if tool is None:
+            if message.role == "user" and "For more: " in message.text:
+                yield from _DIGEST_ID.findall(message.text)
+        elif message.kind == "tool_call":
+            if "handoff" in message.text and not tool.writes and _DIGEST_REQUEST.search(message.text):
+                requested[tool.call_id] = "".join(_REQUESTED_ID.findall(message.text)[:1])
+        elif tool.call_id in requested and not tool.had_no_effect:
+            yield from filter(None, _DIGEST_ID.findall(message.text) or [requested[tool.call_id]])

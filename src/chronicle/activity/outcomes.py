@@ -1,0 +1,138 @@
+"""How each command really ended. An app reports the shell's exit status, which `pytest | tail` makes 0 either way.
+
+The archive stores the result, so all views agree. A change must raise `RULES_VERSION` in `archive/upgrade.py`.
+"""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from chronicle.activity.errors import failure_lines
+from chronicle.activity.runs import command_positions, output_of
+from chronicle.activity.shell import hides_exit_status, steps
+from chronicle.model import Message, Outcome
+from chronicle.text.encoding import strip_ansi_colors
+
+_SUMMARY_CHARS = 600  # Test runners and build tools state their result within this many characters of the end.
+_SCANNED_CHARS = 20_000
+_APP_REMARKS = ("(Bash completed with no output)", "Shell cwd was reset to ")  # Claude Code adds these as a last line.
+_COMPOUND = re.compile(r"[|;&\n]")
+# What a test runner prints only for a test that failed. A task runner may put `[name]` before it.
+_FAILED_TEST = re.compile(
+    r"\n(?:\[[\w:.-]+\] )? *(?:--- FAIL: |FAIL(?:\t|\r?\n| +\S+[./]\S)|FAILED (?:\S+::|\()|test result: FAILED)"
+)
+_TEST_PROGRESS = re.compile(r"^(?:=== RUN|--- PASS)", re.MULTILINE)
+_FAILURE_SUMMARY = re.compile(
+    r"(?<![\w.:])[1-9]\d* (?:fail(?:ed|ing|ures?)?|errors?|issues?:)(?![\w-])|\b(?:Fail(?:ed|ures)|Errors): +[1-9]"
+    r"|^. fail [1-9]|BUILD FAIL|ERROR task failed",
+    re.MULTILINE,
+)
+_TESTS_PASSED = re.compile(
+    r"\b[1-9]\d* pass(?:ed|ing)?\b|^(?:\[[\w:.-]+\] )?(?:ok\s|OK\b|PASS\b)|test result: ok|\b0 failures|^. fail 0"
+    r"|\bFail(?:ed|ures): +0\b",
+    re.MULTILINE,
+)
+_SUCCESS_SUMMARY = re.compile(
+    r"^ *Finished |built in \d|BUILD SUCCESS|Build succeeded|[Ss]uccessfully|^Success|All checks passed"
+    r"|\b0 (?:errors|issues)\b",
+    re.MULTILINE,
+)
+# Compilers' and linters' diagnostics, and Git's refusals, none of which need say "error".
+_OTHER_ERROR = re.compile(
+    r"^(?:\[[\w:.-]+\] )?(?:\S+\.\w+:\d+:\d+: (?!warning|note)\S|CONFLICT \(|Traceback \(most recent)", re.MULTILINE
+)
+_COMPLAINT = re.compile(r"(?:fatal: .*|gh: .*\(HTTP \d+\)|[\w.-]+: .*No such file or directory)")
+_ECHOED_STATUS = re.compile(r"""[;\n]\s*echo ["']?([^"'$\n]*)\$\?([^"'$\n]*)["']?\s*\Z""")
+
+
+def with_real_outcomes(messages: Sequence[Message]) -> list[Message]:
+    """Correct each command's outcome from its output. A message that changes is copied, not modified."""
+    corrected = list(messages)
+    for positions in command_positions(messages):
+        tool = messages[positions[0]].tool
+        assert tool, "only tool messages belong to a command"
+        reported = tool.reported or tool.outcome
+        outcome = real_outcome(tool.command, reported, output_of(messages, positions))
+        if outcome != tool.outcome or tool.reported == outcome:
+            tool = replace(tool, outcome=outcome, reported=None if outcome == reported else reported)
+            for position in positions:
+                corrected[position] = replace(messages[position], tool=tool)
+    return corrected
+
+
+def real_outcome(command: str, reported: Outcome, output: str) -> Outcome:
+    """Only an exit status of 0 counts as success. Where the shell hid the status, the output must show success too."""
+    is_plain = _COMPOUND.search(command) is None
+    if reported == "declined" or (is_plain and (reported == "failed" or (reported == "ok" and "FAIL" not in output))):
+        return reported
+    output = strip_ansi_colors(output)
+    if (last_line := output.rpartition("\n")[2]).startswith(_APP_REMARKS):
+        output = output.removesuffix(last_line)
+    working = [step for step in steps(command) if not step.only_prints]
+    if not working:
+        # An error in what it printed is that of a file or a log, unless a complaint is all that it printed.
+        return "failed" if not is_plain and _COMPLAINT.fullmatch(output.strip()) else reported
+    runs_tests = any(step.runs_tests for step in working)
+    if runs_tests and _FAILED_TEST.search(f"\n{output}\n"):
+        return "failed"
+    if reported == "failed":
+        return "unknown" if _is_empty_search(command, output) else reported
+    if reported == "ok" and not hides_exit_status(command):
+        return reported
+    if (status := _echoed_status(command, output)) is not None:
+        return "failed" if status else real_outcome(_ECHOED_STATUS.sub("", command), "ok", output)
+    # Without an exit status the command may not have finished, so its output can show failure but not success.
+    if not output.strip():
+        return reported if _shows_all_errors(command) else "unknown"
+    verdict = _verdict_of_output(output, runs_tests)
+    return reported if verdict == "ok" else verdict
+
+
+def _verdict_of_output(output: str, runs_tests: bool) -> Outcome:
+    if _FAILURE_SUMMARY.search(output, max(0, len(output) - _SUMMARY_CHARS)):
+        return "failed"
+    output = output[-_SCANNED_CHARS:]
+    summary_start = max(0, len(output) - _SUMMARY_CHARS)
+    signs = (
+        *_TESTS_PASSED.finditer(output, 0 if runs_tests else summary_start),
+        *_SUCCESS_SUMMARY.finditer(output, summary_start),
+    )
+    if not signs:
+        return "failed" if _has_error(output) and not _TEST_PROGRESS.search(output) else "unknown"
+    end = max(sign.end() for sign in signs)
+    if _has_error(output[end:].partition("\n")[2]):
+        return "failed"
+    # Passing tests often log errors. Elsewhere, an earlier error may be another step's.
+    return "unknown" if not runs_tests and _has_error(output[:end]) else "ok"
+
+
+def _has_error(output: str) -> bool:
+    """Indented lines are left out, because they quote source code or a test's log."""
+    unindented = "\n".join(line for line in output.split("\n") if not line.startswith((" ", "\t", "+", "-")))
+    return bool(_OTHER_ERROR.search(unindented) or failure_lines(unindented))
+
+
+def _shows_all_errors(command: str) -> bool:
+    """Whether the status is hidden only by pipes that pass an error on, as in `make 2>&1 | head`."""
+    return all(
+        step.operator == "&&" or (step.operator == "|" and following.program in ("head", "tail", "tee", "cat"))
+        for step, following in pairwise(steps(command))
+    ) and not re.search(r"/dev/null|&\s*$", command)
+
+
+def _is_empty_search(command: str, output: str) -> bool:
+    """The status of `make | grep error` is that of grep, which fails when there is no error."""
+    last = steps(command)[-2:]
+    is_filtered = len(last) == 2 and last[0].operator == "|" and last[1].program in ("grep", "egrep", "rg")
+    return is_filtered and output.strip() in ("", "Exit code 1")
+
+
+def _echoed_status(command: str, output: str) -> int | None:
+    """Return the exit status that a final `echo "exit: $?"` printed."""
+    echo = _ECHOED_STATUS.search(command) if "$?" in command else None
+    status = echo and re.search(
+        rf"^{re.escape(echo[1])}(\d{{1,3}}){re.escape(echo[2])}\s*\Z", output[-200:], re.MULTILINE
+    )
+    return int(status[1]) if status else None

@@ -1,0 +1,83 @@
+"""Which words of a session are the user's. Claude Code gives the user's role to much else, and hides some in results.
+
+These rules need only the messages, so they also apply to a stored conversation whose transcript is gone.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from chronicle.model import Message
+from chronicle.sources.kit import dialogue
+from chronicle.sources.kit.fields import UUID
+
+# Openings of the text that others write in the user's role.
+APP_NOTICES = (
+    "<task-notification>",
+    "<agent-notification>",
+    "<local-command-",
+    "[Request interrupted by user",
+    "<tick>",
+)
+_HOOK_FEEDBACK = re.compile(r"Operation stopped by hook\b|[A-Z]\w+(?::\w+)? hook feedback:")
+_AGENT_MESSAGE = re.compile(
+    r"<(?:teammate|cross-session|agent)-message\b|(?:Another Claude|A peer) session sent a message[\w ]*:\n"
+)
+
+_REMARK = re.compile(r"the user said:\n(.*?)(?:\n\nNote: The user's next message may contain.*)?\Z", re.DOTALL)
+_CLARIFY = "The user wants to clarify these questions."
+_PARTIAL_ANSWER = re.compile(r'^- "(.*)"\n  Answer: ((?:(?!\n- ").|\n(?!- "))*)', re.MULTILINE)
+_QUESTION = re.compile(r"^question: (.*)", re.MULTILINE)
+_ANSWER = re.compile(
+    r'(?P<question>.*?)"=(?:"(?P<answer>.*?)"|\([\w ]+\))'
+    r"(?: selected preview:.*?)?(?: (?:user )?notes: (?P<notes>.*?))?"
+    r'(?:, "|\.?|\. (?:You can now continue|Read the answers).*)\Z',
+    re.DOTALL,
+)
+
+
+def is_from_another_agent(text: str) -> bool:
+    return _AGENT_MESSAGE.match(text) is not None
+
+
+def demote_if_not_typed(prompt: Message) -> None:
+    """Take a prompt out of the dialogue if its opening shows that a hook, another agent or the app wrote it."""
+    if is_from_another_agent(prompt.text):
+        dialogue.demote_to_subagent(prompt)
+    elif _HOOK_FEEDBACK.match(prompt.text):
+        dialogue.demote_to_notice(prompt, "hook")
+    elif prompt.text.startswith(APP_NOTICES):
+        dialogue.demote_to_notice(prompt, "notice")
+
+
+def with_user_words(messages: list[Message]) -> list[Message]:
+    """Add to the dialogue the user's shell escapes, remarks on refused calls, and answers to the agent's questions."""
+    questions: dict[str, list[str]] = {}
+
+    def expand(message: Message) -> list[Message]:
+        tool = message.tool
+        if tool is None:
+            return [message]
+        if message.kind == "tool_call":
+            if tool.name == "AskUserQuestion":
+                questions[tool.call_id] = _QUESTION.findall(message.text)
+            # The model's calls have ids from the API. A shell escape has that of its own record.
+            is_typed = tool.name == "Bash" and UUID.fullmatch(tool.call_id)
+            return [*dialogue.shell_escape(message), message] if is_typed else [message]
+        if tool.outcome == "declined" and (remark := _REMARK.search(message.text)):
+            if remark[1].startswith(_CLARIFY):
+                return [message, *dialogue.answers(message, _PARTIAL_ANSWER.findall(remark[1]))]
+            return [message, *dialogue.remark(message, remark[1])]
+        if tool.call_id in questions:
+            return [message, *dialogue.answers(message, _parse_answers(message.text, questions[tool.call_id]))]
+        return [message]
+
+    return dialogue.with_extracts(messages, expand)
+
+
+def _parse_answers(result: str, questions: list[str]) -> Iterator[tuple[str, str]]:
+    """Yield the pairs of `"question"="answer"`. Quotes in them are not escaped, so the questions mark the bounds."""
+    starts = sorted({start + 1 for question in questions if (start := result.find(f'"{question}')) >= 0})
+    for start, end in pairwise([*starts, len(result)]):
+        if pair := _ANSWER.match(result[start:end]):
+            yield pair["question"], "\n".join(filter(None, (pair["answer"], pair["notes"])))
