@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronicle.activity.runs import command_run, is_retry, run_outcome, runs
+from chronicle.activity.runs import command_run, is_retry, runs
 from chronicle.activity.shell import is_read_only
 from chronicle.model import NumberedMessage, ToolCall
 
@@ -58,25 +58,6 @@ def test_a_command_that_ran_in_the_wrong_folder_is_retried_in_the_right_one():
     assert retries("npm test", "cd web && npm test", "ENOENT: no such file package.json")
 
 
-@pytest.mark.parametrize(
-    ("command", "output", "outcome"),
-    [
-        ("make", "", "ok"),
-        ("cd web; source env; cat a | make", "", "ok"),
-        ("git commit -m 'a | b; c'", "", "ok"),
-        ("set -o pipefail; make | tail", "", "ok"),
-        ("make | tail", "", "unknown"),
-        ("make || true", "make: *** [all] Error 2", "failed"),
-        ("make; echo done", "a.c:1:1: error: no\ndone", "failed"),
-        ("npm start &", "", "unknown"),
-        ("cargo test 2>&1 | tail", "test result: ok. 3 passed; 0 failed", "ok"),
-        ("mocha | tail", "3 passing\n1 failing", "failed"),
-    ],
-)
-def test_an_exit_status_of_0_counts_only_where_nothing_hides_it(command, output, outcome):
-    assert run_outcome(ToolCall("Bash", outcome="ok", command=command), output) == outcome
-
-
 def test_calls_without_ids_are_paired_with_their_own_results():
     tests, build, lint = (ToolCall("Bash", command=command) for command in ("cd api && pytest", "make", "ruff"))
     steps = [
@@ -88,10 +69,10 @@ def test_calls_without_ids_are_paired_with_their_own_results():
         NumberedMessage("tool", text, kind=kind, tool=tool, position=position)
         for position, (kind, tool, text) in enumerate(steps)
     ]
-    assert [(each.folder, each.output, each.outcome) for each in runs(messages, "/shop")] == [
-        ("/shop/api", "2 failed", "failed"),
-        ("/shop", "built", "unknown"),
-        ("/shop", "", "unknown"),
+    assert [(each.folder, each.output) for each in runs(messages, "/shop")] == [
+        ("/shop/api", "2 failed"),
+        ("/shop", "built"),
+        ("/shop", ""),
     ]
 
 
@@ -113,4 +94,3 @@ def test_a_command_is_read_only_if_none_of_its_steps_changes_anything(command, r
 def test_any_command_is_a_retry_of_itself(command):
     assert retries(command, command)
     assert not retries(f"make {command}", "ls")
-    assert run_outcome(ToolCall("Bash", command=command), "") == "unknown"

@@ -67,7 +67,7 @@ def test_a_restore_brings_everything_except_the_old_host_name(home, laptop, chro
 
 def test_a_restore_applies_the_backups_deletions(home, laptop, chronicle):
     whole = home.claude_session(f"all about {WORD}", "Yes.")
-    home.claude_session("hello", "Hi.", f"my key is {WORD}")
+    home.claude_session("Log me in", "Hi.", f"my key is {WORD}")
     shutil.copytree(home.path / ".claude", laptop.path / ".claude")
     laptop.run("sync")
     chronicle("prune", whole.stem, "--yes")
@@ -76,7 +76,7 @@ def test_a_restore_applies_the_backups_deletions(home, laptop, chronicle):
     assert laptop.json("import", home.path / "copy.zip", "--dry-run")["deleted"] == 2
     assert files_with(laptop.base, WORD)
     laptop.run("import", home.path / "copy.zip")
-    assert [(info["title"], info["message_count"]) for info in laptop.conversations()] == [("hello", 2)]
+    assert [(info["title"], info["message_count"]) for info in laptop.conversations()] == [("Log me in", 2)]
     assert files_with(laptop.base, WORD) == []
 
 

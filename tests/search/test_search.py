@@ -129,10 +129,10 @@ def test_filters_apply_before_the_best_passages_are_cut(home):
 
 
 def test_keyword_requires_every_exact_string(home):
-    home.claude_session("both", "user_id is null", Run("psql", "a Webhook row"))
+    home.claude_session("payments", "user_id is null", Run("psql", "a Webhook row"))
     home.claude_session("one", "user_id is fine")
     home.claude_session("near", "the user id of the webhook")
-    assert titles(home.search("user_id hook", "--method", "keyword")) == ["both"]
+    assert titles(home.search("user_id hook", "--method", "keyword")) == ["payments"]
 
 
 def test_dates_are_those_of_the_dialogue_with_both_ends_included(home):
@@ -150,20 +150,20 @@ def test_related_leaves_out_the_conversation_itself(home):
 
 
 def test_grep_takes_all_of_any_of_and_context(home):
-    home.claude_session("first", Run("make", "before\nE1042: disk full\nafter\nfar"), "on staging")
-    home.claude_session("second", "E2000: disk slow")
+    home.claude_session("build", Run("make", "before\nE1042: disk full\nafter\nfar"), "on staging")
+    home.claude_session("deploy", "E2000: disk slow")
 
     def grep(*args):
         return home.json("grep", *args)["hits"]
 
-    assert sorted(titles(grep(r"e\d{4}"))) == ["first", "second"]
+    assert sorted(titles(grep(r"e\d{4}"))) == ["build", "deploy"]
     assert grep(r"e\d{4}", "-s") == []
-    assert titles(grep(r"^E\d+", "staging")) == titles(grep("disk", "--any", "full", "--any", "empty")) == ["first"]
+    assert titles(grep(r"^E\d+", "staging")) == titles(grep("disk", "--any", "full", "--any", "empty")) == ["build"]
     assert grep("disk full", "-C", 1)[0]["snippet"] == "before\nE1042: disk full\nafter"
     home.claude_session("third", "ends here\r\nnext")
     assert titles(grep("here$")) == ["third"]
     assert grep("(?R)") == []
-    assert titles(grep("disk", "--id", "second")) == ["second"]
+    assert titles(grep("disk", "--id", "deploy")) == ["second"]
 
 
 def test_a_runaway_pattern_stops_and_says_how_much_it_scanned(home):

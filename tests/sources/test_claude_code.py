@@ -95,19 +95,24 @@ def test_notices_from_the_app_are_not_dialogue(home):
     assert dialogue(only_conversation(SOURCE)) == ["Go"]
 
 
-def test_a_command_that_the_user_ran_is_a_tool_call(home):
+def test_a_command_that_the_user_ran_is_dialogue_and_a_tool_call(home):
     output = "<bash-stdout>main</bash-stdout><bash-stderr></bash-stderr>"
-    home.claude_session("<bash-input>git branch</bash-input>", User(output), User("Which?"))
+    write(
+        home,
+        said(SESSION, None, "<bash-input>git branch</bash-input>"),
+        said("b", SESSION, output),
+        said("c", "b", "Which?"),
+    )
     chat = only_conversation(SOURCE)
     assert [(m.tool.command, m.text) for m in chat.messages if m.kind == "tool_result"] == [("git branch", "main")]
-    assert dialogue(chat) == ["Which?"]
+    assert dialogue(chat) == ["!git branch", "Which?"]
 
 
 def test_a_built_in_command_makes_no_title_and_no_conversation(home):
     command = "<command-name>/model</command-name>", User("<local-command-stdout>Set</local-command-stdout>")
     home.claude_session(*command)
     home.claude_session(*command, User("Why is it slow?"))
-    assert only_conversation(SOURCE).title == "Why is it slow?"
+    assert [chat["title"] for chat in home.conversations()] == ["Why is it slow?"]
 
 
 def test_saved_output_is_read_whole_but_only_from_beside_the_transcript(home):

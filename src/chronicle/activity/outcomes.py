@@ -116,10 +116,14 @@ def _has_error(output: str) -> bool:
 
 def _shows_all_errors(command: str) -> bool:
     """Whether the status is hidden only by pipes that pass an error on, as in `make 2>&1 | head`."""
-    return all(
-        step.operator == "&&" or (step.operator == "|" and following.program in ("head", "tail", "tee", "cat"))
-        for step, following in pairwise(steps(command))
-    ) and not re.search(r"/dev/null|&\s*$", command)
+    return (
+        all(
+            step.operator == "&&" or (step.operator == "|" and following.program in ("head", "tail", "tee", "cat"))
+            for step, following in pairwise(steps(command))
+        )
+        and "2>&1" in command
+        and not re.search(r"/dev/null|&\s*$", command)
+    )
 
 
 def _is_empty_search(command: str, output: str) -> bool:

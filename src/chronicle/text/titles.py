@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from chronicle.model import Message
+from chronicle.model import EXTRACT_SEPARATOR, Message
 from chronicle.text.splitter import shorten, split_into_sentences
 from chronicle.text.words import STOP_WORDS, words
 
@@ -27,7 +27,7 @@ _SMALL_TALK = STOP_WORDS | frozenset(
             "yes yeah yep yup yea nope nah ok okay sure fine good great nice cool perfect awesome lovely right alright",
             "please pls thanks thank thx cheers sorry oh ah hmm well lgtm agreed approved sounds looks works done",
             "let lets go going ahead carry continue proceed resume keep try retry next start stop wait exit quit",
-            "option one first second last pick left work help need got quick question today ready still also",
+            "option one first second last pick left work help need got discuss quick question today ready still also",
             "commit push changes implement plan claude codex gemini copilot",
         )
     ).split()
@@ -63,7 +63,7 @@ def derive_title(
         if message.is_dialogue and message.role == "user":
             if not requests and (heading := plan_heading(mask(carried_plan(message.text)))):
                 return shorten(heading, length)
-            if is_real_request(message.text) and not _is_built_in_command(messages, position):
+            if _is_prompt(message) and is_real_request(message.text) and not _is_built_in_command(messages, position):
                 requests.append(message.text)
             if len(requests) > _REQUESTS_BEFORE_A_PLAN:
                 break
@@ -121,6 +121,11 @@ def _subject_words(text: str) -> list[str]:
         and not _GREETING_WORD.fullmatch(word)
         and not (word.isascii() and (len(word) == 1 or word.isdigit()))
     ]
+
+
+def _is_prompt(message: Message) -> bool:
+    """A remark on a tool call, or an answer to a question, is about a detail of the work."""
+    return EXTRACT_SEPARATOR not in message.key
 
 
 def _is_built_in_command(messages: Sequence[Message], position: int) -> bool:

@@ -10,7 +10,7 @@ from chronicle.sources.claude_code import find_subagent_transcripts
 from chronicle.sources.claude_code.outcomes import correct_outcomes
 from chronicle.sources.claude_code.records import BOOKKEEPING_TYPES, DECODER, MESSAGE_TYPES, TranscriptRecord
 from chronicle.sources.claude_code.transcript import SessionTranscript
-from chronicle.sources.claude_code.user_words import demote_if_not_typed, with_user_words
+from chronicle.sources.claude_code.user_words import demote_if_not_typed, with_shell_escapes, with_user_words
 from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.builder import NO_READABLE_MESSAGE
 from chronicle.sources.kit.fields import UUID, dig, get_str
@@ -83,6 +83,7 @@ def upgrade(conversation: Conversation) -> None:
     for prompt in prompts:
         if EXTRACT_SEPARATOR not in prompt.key:
             demote_if_not_typed(prompt)
+    conversation.messages = with_shell_escapes(conversation.messages)
     _interpret(conversation)
 
 
@@ -99,10 +100,10 @@ def _interpret(conversation: Conversation) -> None:
 
 def _runs_from_progress(main: SessionTranscript, project: str, runs: list[list[Message]]) -> list[list[Message]]:
     """Return the subagents' work that only progress records have, because the subagent's file is missing or short."""
-    if not main.progress_records:
+    copies = [SessionTranscript(records, project, main).messages for records in main.progress.records_by_agent()]
+    if not copies:
         return []
     known = {identity for run in (main.messages, *runs) for each in run for identity in (each.key, each.text)}
-    copies = (SessionTranscript(records, project, main).messages for records in main.progress_records.values())
     # A subagent's task is left out, since the call that started it has that.
     return [
         [each for each in copy if each.role != "user" and (each.key if each.tool else each.text) not in known]

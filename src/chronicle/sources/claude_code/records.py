@@ -45,6 +45,7 @@ class ProgressData(Struct, gc=False, rename="camel"):
     type: Any = None
     agent_id: Any = None
     message: msgspec.Raw = msgspec.Raw()  # For `agent_progress`, one record of the subagent.
+    normalized_messages: msgspec.Raw = msgspec.Raw()  # Its records so far. Only these have its replies.
 
 
 class TranscriptRecord(Struct, gc=False, rename="camel"):

@@ -10,19 +10,18 @@ from pathlib import Path
 
 from chronicle.model import Aside, Message, Outcome, Problem, ToolCall
 from chronicle.sources.claude_code.outcomes import TASK_NOTIFICATION
+from chronicle.sources.claude_code.progress import SubagentProgress
 from chronicle.sources.claude_code.queue import PromptQueue
 from chronicle.sources.claude_code.records import (
     BOOKKEEPING_TYPES,
-    DECODER,
     MESSAGE_TYPES,
     ContentBlock,
     MessageBody,
-    ProgressData,
     TranscriptRecord,
     content_text,
 )
 from chronicle.sources.claude_code.user_words import APP_NOTICES, demote_if_not_typed, is_from_another_agent
-from chronicle.sources.kit import dialogue, jsonl
+from chronicle.sources.kit import dialogue
 from chronicle.sources.kit.fields import extract_text, get_str
 from chronicle.sources.kit.tools import ToolCalls
 from chronicle.text.dates import parse_timestamp
@@ -58,7 +57,7 @@ class SessionTranscript:
         self.first_record: TranscriptRecord | None = None
         self.last_record: TranscriptRecord | None = None
         self.title_records: list[TranscriptRecord] = []
-        self.progress_records: dict[str, list[TranscriptRecord]] = {}  # Copies of subagents' records, by agent.
+        self.progress = SubagentProgress()
         self.session_ids: list[str] = []  # The sessions that its messages were written in, in order.
         self.model = ""
         self.folder: str = parent.folder if parent else ""
@@ -99,7 +98,7 @@ class SessionTranscript:
     def _add_other_record(self, record: TranscriptRecord, aside: Aside | None) -> None:
         kind, attachment = record.type, record.attachment
         if kind == "progress":
-            self._note_progress(record)
+            self.progress.add(record)
         elif attachment and attachment.type == "queued_command":
             text = _strip_injected(content_text(attachment.prompt))
             self._queue.note_record(text, starts_turn=False)
@@ -117,17 +116,6 @@ class SessionTranscript:
             self.title_records.append(record)
         elif kind not in BOOKKEEPING_TYPES and (record.uuid or record.message or not record.session_id):
             self._unknown_count += 1
-
-    def _note_progress(self, record: TranscriptRecord) -> None:
-        data = record.data
-        if isinstance(data, ProgressData) and data.type == "agent_progress" and data.message:
-            try:
-                copy = jsonl.parse(bytes(data.message), DECODER)
-            except ValueError:
-                self._unknown_count += 1
-                return
-            copy.cwd, copy.timestamp = copy.cwd or record.cwd, copy.timestamp or record.timestamp
-            self.progress_records.setdefault(str(data.agent_id), []).append(copy)
 
     def _add_queue_operation(self, record: TranscriptRecord) -> None:
         time = parse_timestamp(record.timestamp)
@@ -238,6 +226,7 @@ class SessionTranscript:
             if text.startswith("<bash-input>"):
                 command = {"command": _element_text("bash-input", text)}
                 message = self._tool_calls.call("Bash", command, key, time, aside)
+                self.messages += dialogue.shell_escape(message)
             self.messages.append(message)
 
     def _add_notice(self, text: str, time: float | None, key: str) -> None:

@@ -51,7 +51,7 @@ def demote_if_not_typed(prompt: Message) -> None:
 
 
 def with_user_words(messages: list[Message]) -> list[Message]:
-    """Add to the dialogue the user's shell escapes, remarks on refused calls, and answers to the agent's questions."""
+    """Add to the dialogue the user's remarks on refused calls, and answers to the agent's questions."""
     questions: dict[str, list[str]] = {}
 
     def expand(message: Message) -> list[Message]:
@@ -61,9 +61,7 @@ def with_user_words(messages: list[Message]) -> list[Message]:
         if message.kind == "tool_call":
             if tool.name == "AskUserQuestion":
                 questions[tool.call_id] = _QUESTION.findall(message.text)
-            # The model's calls have ids from the API. A shell escape has that of its own record.
-            is_typed = tool.name == "Bash" and UUID.fullmatch(tool.call_id)
-            return [*dialogue.shell_escape(message), message] if is_typed else [message]
+            return [message]
         if tool.outcome == "declined" and (remark := _REMARK.search(message.text)):
             if remark[1].startswith(_CLARIFY):
                 return [message, *dialogue.answers(message, _PARTIAL_ANSWER.findall(remark[1]))]
@@ -71,6 +69,17 @@ def with_user_words(messages: list[Message]) -> list[Message]:
         if tool.call_id in questions:
             return [message, *dialogue.answers(message, _parse_answers(message.text, questions[tool.call_id]))]
         return [message]
+
+    return dialogue.with_extracts(messages, expand)
+
+
+def with_shell_escapes(messages: list[Message]) -> list[Message]:
+    """Add the shell escapes that were stored only as calls. Such a call has its record's id, not one from the API."""
+
+    def expand(message: Message) -> list[Message]:
+        tool = message.tool if message.kind == "tool_call" else None
+        is_typed = tool and tool.name == "Bash" and UUID.fullmatch(tool.call_id)
+        return [*dialogue.shell_escape(message), message] if is_typed else [message]
 
     return dialogue.with_extracts(messages, expand)
 
