@@ -132,6 +132,7 @@ class Folder(Struct, frozen=True):
     project: str = ""  # The remote, else the main worktree, else the folder. The same throughout a repository.
     host: str = ""
     id: int = 0
+    long_name: str = ""  # Such as `work/shop`, if the viewer can see another project called `shop`. It is not stored.
 
     @property
     def root(self) -> str:
@@ -139,7 +140,7 @@ class Folder(Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        return basename(self.project)
+        return self.long_name or basename(self.project) or self.project
 
     def is_under(self, folder: str) -> bool:
         """Whether it, or the repository that it is a worktree of, is inside that canonical folder."""

@@ -3,8 +3,12 @@
 import posixpath
 import re
 import sys
+from collections.abc import Iterator
 
 IGNORES_CASE = sys.platform in ("darwin", "win32")  # The default file systems there are case-insensitive.
+
+# A drive, a drive as WSL mounts it, or a network share. `//wsl$` and `//wsl.localhost` lead to Linux's own files.
+_WINDOWS = re.compile(r"(?:([A-Za-z]):|/mnt/([a-z]))(?=/|$)|//(?!(?i:wsl)[$.])")
 
 
 def canonical(path: str) -> str:
@@ -24,11 +28,56 @@ def absolute(path: str, folder: str) -> str:
     return canonical(path if is_absolute(path) or not folder else f"{folder}/{path}")
 
 
+def is_windows(path: str) -> bool:
+    """Whether a canonical path is on a Windows file system, where letter case makes no difference."""
+    return _WINDOWS.match(path) is not None
+
+
+def comparable(path: str) -> str:
+    """One form for all spellings of a canonical path: `C:/Shop` and `/mnt/c/shop` both give `c:/shop`."""
+    if not (match := _WINDOWS.match(path)):
+        return path
+    return (f"{match[2]}:{path[match.end() :]}" if match[2] else path).lower()
+
+
+def spellings(path: str) -> list[str]:
+    """A canonical path as Windows and as WSL write it, apart from letter case."""
+    match = _WINDOWS.match(path)
+    if not match or not (drive := match[1] or match[2]):
+        return [path]
+    return [f"{drive.upper()}:{path[match.end() :]}", f"/mnt/{drive.lower()}{path[match.end() :]}"]
+
+
 def is_under(path: str, folder: str) -> bool:
     """Whether `path` is `folder` or is inside it. Both must be canonical."""
-    if IGNORES_CASE:
+    if is_windows(folder):
+        path, folder = comparable(path), comparable(folder)
+    elif IGNORES_CASE:
         path, folder = path.lower(), folder.lower()
     return bool(path and folder) and (path == folder or path.startswith(folder.rstrip("/") + "/"))
+
+
+def below(path: str, folder: str) -> str | None:
+    """The rest of `path` after `folder`: "" for the folder itself, and None if it is outside. Both are canonical."""
+    if not is_under(path, folder):
+        return None
+    depth = folder.rstrip("/").count("/") + 1
+    if is_windows(folder):  # `/mnt/c` has two more slashes than `C:`.
+        depth += 2 * (path.startswith("/") - folder.startswith("/"))
+    return "/".join(path.split("/")[depth:])
+
+
+def moved(path: str, old: str, new: str) -> str:
+    """Where a path is after the folder `old` has become `new`. All are canonical."""
+    rest = below(path, old)
+    return path if rest is None else posixpath.join(new, rest) if rest else new
+
+
+def lineage(path: str) -> Iterator[str]:
+    """A canonical path, and then each folder that it is in, up to but without `/`."""
+    while path.strip("/"):
+        yield path
+        path = path.rpartition("/")[0]
 
 
 def basename(path: str) -> str:

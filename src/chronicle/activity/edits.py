@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from chronicle.model import Message, NumberedMessage, Outcome, ToolCall
-from chronicle.paths import absolute, is_under
+from chronicle.paths import absolute, below
 
 _PATCH_HEADING = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$")
 _SEARCH_MARKER = re.compile(r"(?:\w+: )?\+?(?:<{5,}|-{5,}) SEARCH")
@@ -83,7 +83,8 @@ def touched_paths(messages: Iterable[Message], folder: str, *, expand_home: bool
 
 def relative_path(path: str, root: str) -> str:
     """The path from `root`, or "." for `root` itself. A path outside it is returned unchanged. Both are canonical."""
-    return (path[len(root) :].lstrip("/") or ".") if is_under(path, root) else path
+    rest = below(path, root)
+    return path if rest is None else rest or "."
 
 
 def _full_path(path: str, tool_folder: str, folder: str) -> str:

@@ -2,19 +2,17 @@
 
 import glob
 import json
-import os
 import re
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from chronicle.archive import projects
 from chronicle.archive.filters import Filters
 from chronicle.archive.passages import PassageKind
 from chronicle.archive.privacy import Hidden
 from chronicle.errors import UsageError
 from chronicle.model import RECEIPT_PREFIX, Folder
-from chronicle.paths import IGNORES_CASE, canonical, is_absolute, is_under
+from chronicle.paths import IGNORES_CASE, is_windows, spellings
 from chronicle.sources.registry import source_name
 from chronicle.text.encoding import replace_surrogates
 from chronicle.text.words import terms
@@ -71,11 +69,14 @@ def visible(hidden: Hidden, folders: Sequence[Folder], own_project: str) -> Cond
         # The same repository on another machine, or in another clone, is private too.
         private = {each.project for each in folders if each.main and hidden.covers(each)} - {own_project}
         shown &= one_of("c.folder NOT", (each.id for each in folders if hidden.covers(each) or each.project in private))
-    for folder in hidden.folders:
-        start, collation = folder.rstrip("/") + "/", "COLLATE NOCASE" if IGNORES_CASE else ""
+    for folder in (spelling for each in hidden.folders for spelling in spellings(each)):
+        start = folder.rstrip("/") + "/"
         # A conversation that touched the folder's files is private, wherever its agent was started.
-        inside = f"SELECT 1 FROM touched t WHERE t.conversation = c.row AND substr(t.path || '/', 1, ?) = ? {collation}"
-        shown &= condition(f"NOT EXISTS ({inside})", len(start), start)
+        inside = "SELECT 1 FROM touched t WHERE t.conversation = c.row AND substr(t.path || '/', 1, ?)"
+        if IGNORES_CASE or is_windows(folder):
+            shown &= condition(f"NOT EXISTS ({inside} GLOB ?)", len(start), _glob_in_any_case(start))
+        else:
+            shown &= condition(f"NOT EXISTS ({inside} = ?)", len(start), start)
     if shown:
         # A model's notes are as private as the conversation that they were written from.
         withheld = f"SELECT c.id FROM conversations c WHERE NOT ({shown.sql})"
@@ -85,17 +86,17 @@ def visible(hidden: Hidden, folders: Sequence[Folder], own_project: str) -> Cond
     return shown
 
 
-def selected(filters: Filters, folders: Sequence[Folder], here: str, own_host: str) -> Condition:
-    """The conversations that pass the filters. `here` is the folder that relative paths start from."""
+def _glob_in_any_case(text: str) -> str:
+    """SQLite's NOCASE would do for ASCII letters only."""
+    return "".join(f"[{each}{each.lower()}{each.upper()}]" if each.isalpha() else glob.escape(each) for each in text)
+
+
+def selected(filters: Filters, folders: Sequence[Folder], own_host: str) -> Condition:
+    """The conversations that pass the filters, apart from `project` and `file`, which `Archive.where` adds."""
     found = _by_own_columns(filters)
     if filters.hosts:
         hosts = {each.casefold() for each in filters.hosts}
         found &= in_folders(each for each in folders if (each.host or own_host).casefold() in hosts)
-    if filters.project:
-        found &= in_folders(projects.matching_folders(folders, filters.project, here))
-    if filters.file:
-        paths = touching(filters.file, folders, here)
-        found &= Condition(f"c.row IN (SELECT t.conversation FROM touched t WHERE {paths.sql})", paths.values)
     if filters.since is not None:
         found &= condition("c.ended >= ?", filters.since)
     if filters.until is not None:
@@ -136,25 +137,3 @@ def _source_or_none(client: str) -> str | None:
         return source_name({"claude": "claude-code"}.get(client, client))
     except UsageError:
         return None
-
-
-def touching(file: str, folders: Sequence[Folder], here: str) -> Condition:
-    """On `touched t`: that file in any checkout of its project or, for a bare name, any path that ends in it."""
-    path = os.path.expanduser(file)
-    if here and not is_absolute(path) and (path.startswith(("./", "../")) or os.path.exists(os.path.join(here, path))):
-        path = os.path.abspath(os.path.join(here, path))
-    path = canonical(path)
-    if not is_absolute(path):
-        return condition("substr('/' || t.path, ?) = ?", -len(path) - 1, f"/{path}")
-    on_disk = projects.describe_folder(os.path.dirname(path), on_disk=bool(here))
-    owners = [each for each in (*folders, *([on_disk] if on_disk.main else [])) if is_under(path, each.root)]
-    if not owners:
-        return condition("t.path = ?", path)
-    owner = max(owners, key=lambda each: len(each.root))
-    roots = {each.root for each in folders if each.project == owner.project} | {owner.root}
-    inside = path.removeprefix(owner.root)
-    same = one_of("t.path", (root + inside for root in roots))
-    # A subagent's worktree inside the repository is not a known folder, so match it by pattern.
-    worktrees = f"{glob.escape(owner.main or owner.root)}/.*worktrees/*"
-    nested, deeper = worktrees + glob.escape(inside), worktrees + "/*" * (inside.count("/") + 1)
-    return condition(f"{same.sql} OR (t.path GLOB ? AND t.path NOT GLOB ?)", *same.values, nested, deeper)

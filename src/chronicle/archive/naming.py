@@ -103,7 +103,7 @@ def _places_to_look(archive: Archive, filters: Filters) -> tuple[list[Condition]
     here, folders = archive.here, archive.folders.values()
     worktree = in_folders(each for each in folders if each.root == here.root and not each.host)
     if filters.project:
-        named = projects.matching_folders(folders, filters.project, archive.viewer.folder)
+        named = archive.project_folders(filters.project)
         path = os.path.abspath(os.path.join(here.path, os.path.expanduser(filters.project)))
         root = projects.describe_folder(path).root if archive.viewer.folder and os.path.isdir(path) else here.root
         return [in_folders(each for each in named if each.root == root and each.main), ALWAYS], []

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -12,6 +12,7 @@ from chronicle.archive.blocks import Block
 from chronicle.archive.conditions import Condition
 from chronicle.archive.database import Database, connect, snapshot
 from chronicle.archive.filters import NO_FILTERS, Filters
+from chronicle.archive.places.names import with_distinct_names
 from chronicle.archive.privacy import Viewer, hidden_from
 from chronicle.archive.write import load, parse_annotations
 from chronicle.model import (
@@ -27,6 +28,9 @@ from chronicle.model import (
 )
 from chronicle.settings import Settings
 from chronicle.text.masking import mask
+
+if TYPE_CHECKING:
+    from chronicle.archive.places.checkouts import Checkouts
 
 _CACHED_BLOCKS = 16
 _ALL_POSITIONS = range(1 << 62)
@@ -58,19 +62,37 @@ class Archive:
     @cached_property
     def folders(self) -> dict[int, Folder]:
         """Every known folder, by id. It includes private ones, so use it to select but never show it."""
-        return {each.id: each for each in projects.known_folders(self._db)}
+        return {each.id: each for each in with_distinct_names(self._stored_folders, self._visible_projects)}
+
+    @cached_property
+    def _stored_folders(self) -> list[Folder]:
+        return projects.known_folders(self._db)
 
     @cached_property
     def here(self) -> Folder:
         """The viewer's working folder."""
-        return projects.assign_project(
-            list(self.folders.values()), self.viewer.folder, self.settings.options.renamed_folders
-        )
+        return projects.assign_project(self._stored_folders, self.viewer.folder, self.settings.options.renamed_folders)
 
     @cached_property
     def visible(self) -> Condition:
         hidden = hidden_from(self.viewer, self.settings)
-        return conditions.visible(hidden, list(self.folders.values()), self.here.project if hidden.folders else "")
+        return conditions.visible(hidden, self._stored_folders, self.here.project if hidden.folders else "")
+
+    @cached_property
+    def checkouts(self) -> "Checkouts":
+        from chronicle.archive.places.checkouts import Checkouts
+
+        return Checkouts(self._db, self._stored_folders, self.here)
+
+    def project_folders(self, project: str) -> list[Folder]:
+        """The folders that a project filter selects. Like `folders`, it includes private ones."""
+        return projects.matching_folders(self.folders.values(), project, self.viewer.folder, self._visible_projects)
+
+    def _visible_projects(self, folders: Iterable[Folder]) -> set[str]:
+        by_id = {each.id: each for each in folders}
+        where = conditions.in_folders(by_id.values()) & self.visible
+        query = f"SELECT DISTINCT folder FROM conversations c WHERE message_count AND {where.sql}"
+        return {by_id[folder].project for (folder,) in self._db.execute(query, where.values)}
 
     @cached_property
     def passage_count(self) -> int:
@@ -81,9 +103,12 @@ class Archive:
         """A condition for the conversations that pass the filters and that the viewer may see. Every query needs it."""
         if filters == NO_FILTERS:
             return self.visible
-        return self.visible & conditions.selected(
-            filters, list(self.folders.values()), self.viewer.folder, self.settings.host
-        )
+        found = self.visible & conditions.selected(filters, self._stored_folders, self.settings.host)
+        if filters.project:
+            found &= conditions.in_folders(self.project_folders(filters.project))
+        if filters.file:
+            found &= conditions.with_rows({use.row for use in self.checkouts.uses(filters.file, self.viewer.folder)})
+        return found
 
     def conversations(
         self,

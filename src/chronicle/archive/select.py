@@ -13,7 +13,6 @@ from chronicle.archive.conditions import (
     in_folders,
     mentioning,
     other_than,
-    touching,
     with_rows,
 )
 from chronicle.archive.filters import Filters
@@ -111,15 +110,11 @@ def annotated(archive: Archive) -> list[ConversationInfo]:
 
 def file_uses(archive: Archive, path: str, filters: Filters, here: str) -> list[tuple[int, str, bool]]:
     """For each conversation that read or changed the file: its row, the full path, and whether it changed the file."""
-    where = archive.where(filters) & touching(path, list(archive.folders.values()), here)
-    query = f"""SELECT c.row, t.path, t.changed FROM conversations c CROSS JOIN touched t ON t.conversation = c.row
-                WHERE {where.sql}"""
+    uses = archive.checkouts.uses(path, here)
+    where = with_rows({use.row for use in uses}) & archive.where(filters)
+    rows = {row for (row,) in archive._db.execute(f"SELECT row FROM conversations c WHERE {where.sql}", where.values)}
     # A hit on a path with a secret in it would confirm a guess at the secret.
-    return [
-        (row, full_path, bool(changed))
-        for row, full_path, changed in archive._db.execute(query, where.values)
-        if archive.mask(full_path) == full_path
-    ]
+    return [use for use in uses if use.row in rows and archive.mask(use.path) == use.path]
 
 
 def newest_blocks(scope: SearchScope, limit: int) -> list[tuple[int, int]]:

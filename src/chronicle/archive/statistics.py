@@ -1,6 +1,6 @@
 """Totals of the history that a viewer may see."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import date, timedelta
 
@@ -10,7 +10,7 @@ from chronicle.archive import sync_state
 from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.reading import Archive
 from chronicle.archive.select import annotated, folders_and_sources
-from chronicle.model import ConversationInfo, Folder, Problem
+from chronicle.model import ConversationInfo, Problem
 
 
 class Total(Struct, frozen=True):
@@ -49,7 +49,7 @@ def filter_choices(archive: Archive) -> FilterChoices:
     folders = [folder for folder, _ in pairs]
     annotations = [conversation.annotations for conversation in annotated(archive)]
     return FilterChoices(
-        projects={project: name for project, name in _project_names(folders).items() if project},
+        projects={folder.project: folder.name for folder in folders if folder.project},
         sources=list(dict.fromkeys(source for _, source in pairs)),
         hosts=_distinct(folder.host or archive.settings.host for folder in folders),
         tags=_distinct(tag for each in annotations for tag in each.tags),
@@ -68,7 +68,6 @@ def statistics(archive: Archive, filters: Filters = NO_FILTERS) -> Statistics:
     first = min((conversation.started or 0 for conversation in dated), default=None)
     last = max((conversation.ended or 0 for conversation in dated), default=None)
     period, activity = _activity(dated)
-    names = _project_names(conversation.folder for conversation in conversations)
     return Statistics(
         conversations=len(conversations),
         messages=sum(conversation.message_count for conversation in conversations),
@@ -76,7 +75,7 @@ def statistics(archive: Archive, filters: Filters = NO_FILTERS) -> Statistics:
         last=last,
         archive_bytes=archive.settings.archive_file.stat().st_size,
         sources=_totals(conversations, lambda conversation: conversation.source),
-        projects=_totals(conversations, lambda conversation: names[conversation.folder.project] or "(no project)"),
+        projects=_totals(conversations, lambda conversation: conversation.folder.name or "(no project)"),
         hosts=_totals(conversations, lambda conversation: conversation.host),
         period=period,
         activity=activity,
@@ -91,13 +90,6 @@ def _problems(archive: Archive) -> list[Problem]:
         sources = sorted({source for source, _ in found})
         return [Problem(source, "Some files can't be read; `chronicle doctor` names them.") for source in sources]
     return [*archive.settings.problems, *(Problem(each.path, archive.mask(each.reason)) for _, each in found)]
-
-
-def _project_names(folders: Iterable[Folder]) -> dict[str, str]:
-    """Each project's short name, or its full name where two projects have the same short one."""
-    short = {folder.project: folder.name for folder in folders}
-    uses = Counter(short.values())
-    return {project: name if name and uses[name] == 1 else project for project, name in short.items()}
 
 
 def _totals(conversations: Iterable[ConversationInfo], name_of: Callable[[ConversationInfo], str]) -> list[Total]:

@@ -41,7 +41,7 @@ def show_list(conversations: Sequence[ConversationInfo]) -> None:
             conversation.id,
             local_minute(conversation.ended),
             conversation.source,
-            shorten(conversation.folder.name, 24),
+            shorten(conversation.folder.name, 60 if conversation.folder.long_name else 24),
             str(conversation.message_count),
             shorten(" ".join([conversation.title, *(f"#{tag}" for tag in conversation.annotations.tags)]), 200),
         ]

@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 
 from chronicle.handoff.store import Receipt, Watch
-from chronicle.paths import absolute, canonical, is_under
+from chronicle.paths import absolute, below, canonical
 
 MAX_FILES = 2000  # For each pattern. Every search checks the active receipt, so the work must be bounded.
 
@@ -72,8 +72,8 @@ def legacy_changes(receipt: Receipt, base: str, root: str) -> list[str]:
 def _from_root(root: str, pattern: str) -> str:
     """An absolute pattern made relative to the root, or "" if it is outside the root even with symlinks resolved."""
     for spelling in (pattern, canonical(os.path.realpath(pattern))):
-        if is_under(spelling, root):
-            return spelling.removeprefix(root).lstrip("/") or "**"
+        if (rest := below(spelling, root)) is not None:
+            return rest or "**"
     return ""
 
 

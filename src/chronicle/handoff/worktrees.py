@@ -8,7 +8,7 @@ from chronicle.archive.privacy import hidden_from
 from chronicle.archive.reading import Archive
 from chronicle.errors import NotFoundError, UsageError
 from chronicle.model import Folder
-from chronicle.paths import canonical, is_under
+from chronicle.paths import canonical, is_under, moved
 from chronicle.text.splitter import shorten
 
 _MAX_SUGGESTIONS = 8
@@ -33,7 +33,7 @@ class Worktrees:
             renamed, current = self._archive.settings.options.renamed_folders, canonical(path)
             for old, new in renamed.items():
                 if is_under(current, projects.expand_folder(old)):
-                    current = projects.expand_folder(new) + current.removeprefix(projects.expand_folder(old))
+                    current = moved(current, projects.expand_folder(old), projects.expand_folder(new))
                     break
             self._located[path] = projects.assign_project(self._known, current, renamed)
         return self._located[path]

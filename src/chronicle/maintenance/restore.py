@@ -27,7 +27,7 @@ from chronicle.maintenance.backup import history_files, unpack
 from chronicle.maintenance.locks import maintenance_lock, require_writable, scratch_folder, sync_lock
 from chronicle.maintenance.repair import remove_salvaged_duplicates
 from chronicle.model import Conversation, Problem
-from chronicle.paths import canonical, is_under
+from chronicle.paths import canonical, is_under, moved
 from chronicle.saved.files import ChatFile, chats_lock, label_of, own_files, write_json
 from chronicle.settings import Settings, update_options
 from chronicle.sources.saved import config
@@ -120,7 +120,7 @@ def _in_both_homes(private_folders: Iterable[str], their_home: str) -> tuple[str
         starts_at_home = folder == "~" or folder.startswith(("~/", "~\\"))
         path = canonical(old_home + folder[1:] if starts_at_home else folder)
         if old_home != new_home and is_under(path, old_home):
-            folders += [path, new_home + path.removeprefix(old_home)]
+            folders += [path, moved(path, old_home, new_home)]
         else:
             folders.append(folder)
     return tuple(folders)

@@ -8,12 +8,13 @@ from msgspec import Struct
 
 from chronicle.activity.edits import FileEdit, edits, read_paths
 from chronicle.archive.filters import Filters
+from chronicle.archive.places.checkouts import FileUse
 from chronicle.archive.reading import Archive
 from chronicle.errors import UsageError
 from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.paths import basename, is_absolute
 from chronicle.recall.context import conclusion_after, requests_before
-from chronicle.recall.files import FileUse, find_uses, is_outside_every_project, project_path, read_current_lines
+from chronicle.recall.files import find_uses, is_outside_every_project, read_current_lines
 from chronicle.search.ranked import message_identity
 
 _MAX_PATH_CHARS = 4096
@@ -64,8 +65,8 @@ def blame_file(archive: Archive, target: str, filters: Filters, limit: int) -> B
     blame = Blame(path=archive.mask(path), finding="file", line=line)
     # Of a file's copies in several checkouts, the one with the shortest path is listed.
     copies = sorted({use.path for use in uses}, key=lambda copy: (len(copy), copy), reverse=True)
-    files = {project_path(archive, copy): copy for copy in copies}
-    if len(files) > 1 and not is_absolute(path):
+    if copies and not is_absolute(path) and not archive.checkouts.are_one_file(copies):
+        files = {archive.checkouts.identity(copy): copy for copy in copies}
         blame.finding, blame.candidates = "ambiguous", sorted(files.values())
         return blame
     if not uses and is_outside_every_project(archive, path):
@@ -171,7 +172,7 @@ class _FileTracer:
             tool = message.tool
             if message.kind != "tool_call" or tool is None or not self._filters.covers(message.time):
                 return False
-            return any(self._name in path for path in (tool.writes if writing else tool.reads))
+            return any(self._name.lower() in path.lower() for path in (tool.writes if writing else tool.reads))
 
         return self._archive.messages(conversation, wanted=may_use_file)
 

@@ -2,30 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
 
 from chronicle import limits
-from chronicle.activity.edits import relative_path
 from chronicle.archive.filters import Filters
+from chronicle.archive.places.checkouts import FileUse, ProjectPath
 from chronicle.archive.reading import Archive
 from chronicle.archive.select import across_projects, file_uses, in_project
-from chronicle.paths import absolute, canonical, is_absolute, is_under
+from chronicle.paths import absolute, canonical, is_absolute, moved
 from chronicle.text.encoding import decode
-
-
-class FileUse(NamedTuple):
-    """One conversation's use of a file."""
-
-    row: int
-    path: str
-    changed: bool
-
-
-class ProjectPath(NamedTuple):
-    """A file's identity, which is the same in every checkout of its project."""
-
-    project: str  # Empty for a file outside every project.
-    path: str  # From the project's root, or absolute if there is no project.
 
 
 def find_uses(archive: Archive, path: str, filters: Filters) -> list[FileUse]:
@@ -47,9 +31,7 @@ def find_uses(archive: Archive, path: str, filters: Filters) -> list[FileUse]:
 
 
 def project_path(archive: Archive, path: str) -> ProjectPath:
-    folders = (*archive.folders.values(), *([archive.here] if archive.here.main else []))
-    owner = max((each for each in folders if is_under(path, each.root)), key=lambda each: len(each.root), default=None)
-    return ProjectPath(owner.project, relative_path(path, owner.root)) if owner else ProjectPath("", path)
+    return archive.checkouts.locate(path)
 
 
 def is_outside_every_project(archive: Archive, path: str) -> bool:
@@ -80,7 +62,8 @@ def _find_on_disk(archive: Archive, path: str, uses: list[FileUse]) -> Path | No
         return None
     path = os.path.expanduser(path)
     if not uses or is_absolute(path):
-        copies = [absolute(path, archive.viewer.folder)]
+        full_path, root = absolute(path, archive.viewer.folder), archive.here.root
+        copies = [full_path, moved(full_path, root, root)]  # In WSL, a Windows path must be spelled as the viewer's is.
     elif (file := project_path(archive, uses[0].path)).project == archive.here.project:
         copies = [absolute(file.path, archive.here.root)]
     else:
