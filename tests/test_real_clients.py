@@ -31,6 +31,7 @@ def assert_parsed_correctly(source, session, changed):
         ("ls missing", "failed", ()),
         ("", "ok", (str(changed),)),
     ]
+    assert (original.continues, fork.continues) == ("", session)
     assert original.folder == str(changed.parent)
     assert {message.key for message in original.messages} < {message.key for message in fork.messages}
 

@@ -87,6 +87,7 @@ def test_a_queued_prompt_follows_the_result_that_it_arrived_with(home):
         ([queue("enqueue", "A"), queue("enqueue", "B"), queue("dequeue"), user("A\nB"), queue("remove")], ["A\nB"]),
         ([queue("enqueue", "A"), queue("remove"), assistant("."), queue("dequeue"), user("A")], ["A"]),
         ([queue("enqueue", "A"), queue("remove"), assistant("."), user("A")], ["A", "A"]),
+        ([queue("enqueue", "Waiting"), queue("remove", notification("completed")), assistant(".")], []),
         ([queue("enqueue", "Unsent"), user("B"), queue("enqueue", "C"), queue("remove")], ["B", "C"]),
         ([queue("enqueue", [{"type": "text", "text": "<div> is empty"}]), queue("remove")], ["<div> is empty"]),
         ([queue("enqueue", "Stop hook feedback:\nRun the tests"), queue("remove")], []),
@@ -167,6 +168,12 @@ def test_a_record_that_names_its_sender_is_trusted(home):
 def test_an_error_is_a_failure_only_if_the_command_ran_to_its_end(home, output, outcome):
     home.claude_session("Go", Run("make", output, failed=True))
     assert tools(only_conversation(SOURCE))[0].outcome == outcome
+
+
+def test_a_command_that_outlasts_its_timeout_has_no_verdict_yet(home):
+    moved = "compiling\nCommand did not complete within its 5s timeout and was moved to the background (ID: b7)."
+    home.claude_session("Go", Run("make", moved))
+    assert tools(only_conversation(SOURCE))[0].outcome == "unknown"
 
 
 def test_a_notification_that_only_the_queue_has_gives_the_verdict(home):

@@ -45,11 +45,11 @@ def sync(settings: Settings, progress: Progress | None = None, wait: float = MAX
             if changed:
                 changed.sort(key=lambda found: -found[1].modified)
                 report.include(_store(db, settings, changed, progress))
-        projects.regroup_if_stale(db, settings.options.renamed_folders)
         if unvisited:
             with transaction(db):
                 sync_state.forget(db, unvisited)
         _upgrade_the_rest(db, settings, report, progress)
+        projects.regroup_if_stale(db, settings.options.renamed_folders)
     return report
 
 

@@ -17,9 +17,11 @@ _NEVER_RAN = re.compile(
     r"|Sibling tool call errored|Cancelled: parallel tool call|\[Tool call (?:not made|not run|refused))"
 )
 _INTERRUPTED = re.compile(r"(?:Exit code \d+\n)?\[(?:Request interrupted by user|Tool call (?:interrupted|did not))")
+_RECEIPT_CHARS = 2000
 _RECEIPT = re.compile(
-    r"Command (?:running in background|was manually backgrounded by user|[^\n]*moved to the background)"
-    r"[^\n]{0,20}ID: (\w+)"
+    r"^Command (?:running in background|was manually backgrounded by user|[^\n]*moved to the background)"
+    r"[^\n]{0,20}ID: (\w+)",
+    re.MULTILINE,
 )
 _POLLED_TASK = re.compile(r"(?:^task_id: |^bash_id: |<task-id>)(\w+)", re.MULTILINE)
 _STATUS = re.compile(r"<status>(\w+)</status>")
@@ -43,13 +45,18 @@ def correct_outcomes(messages: list[Message]) -> list[Message]:
             tool.outcome = "declined"
         elif tool.outcome == "failed" and _INTERRUPTED.match(message.text):
             tool.outcome = "declined" if tool.writes else "unknown"  # An edit is never left half done.
-        elif tool.command and (receipt := _RECEIPT.match(message.text)):
+        elif tool.command and (receipt := _find_receipt(message.text)):
             tool.outcome, tool.reported, background[receipt[1]] = "unknown", None, tool
             started[tool.call_id] = tool
         elif (command := started.get(tool.call_id)) and (status := _STATUS.search(message.text, 0, 1000)):
             attribute_to(command, message, _verdict(status[1], message.text))
     # The remaining notices say only that a subagent has finished.
     return [message for message in messages if not message.tool or message.tool.name != TASK_NOTIFICATION]
+
+
+def _find_receipt(output: str) -> re.Match[str] | None:
+    """A command that was moved to the background may have printed something first."""
+    return _RECEIPT.search(output, max(0, len(output) - _RECEIPT_CHARS)) if "background" in output else None
 
 
 def _verdict(status: str, text: str) -> Outcome:

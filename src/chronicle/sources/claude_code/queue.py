@@ -18,16 +18,17 @@ class PromptQueue:
     def enqueue(self, prompt: Message) -> None:
         self._waiting.append(prompt)
 
-    def leave(self, operation: object, time: float | None) -> None:
+    def leave(self, operation: object, text: str, time: float | None) -> None:
+        """Only later versions give the text of the entry that leaves."""
         if operation == "dequeue":
             self._has_dequeued = True
         elif operation == "popAll":
             self._waiting = []
         elif operation == "remove":
-            for prompt in self._waiting:
+            for prompt in [each for each in self._waiting if not text or each.text == text]:
+                self._waiting.remove(prompt)
                 prompt.time = time or prompt.time
-            self._removed += self._waiting
-            self._waiting = []
+                self._removed.append(prompt)
 
     def take_removed(self) -> list[Message]:
         """Return the prompts that the model has received, and that no other record has."""

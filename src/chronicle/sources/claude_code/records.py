@@ -11,7 +11,7 @@ BOOKKEEPING_TYPES = frozenset(
         *("attachment", "system", "progress", "summary", "custom-title", "ai-title", "last-prompt", "queue-operation"),
         *("api-request", "api-request-blob", "api-request-route", "api-request-shape", "file-history-snapshot"),
         *("permission-mode", "mode", "cost-state", "agent-name", "agent-setting", "bridge-session", "tag", "pr-link"),
-        "relocated",
+        *("relocated", "atis-latch", "tools-used", "call-started"),
     }
 )
 

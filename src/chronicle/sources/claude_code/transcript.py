@@ -118,12 +118,10 @@ class SessionTranscript:
             self._unknown_count += 1
 
     def _add_queue_operation(self, record: TranscriptRecord) -> None:
-        time = parse_timestamp(record.timestamp)
+        time, text = parse_timestamp(record.timestamp), _strip_injected(extract_text(record.content))
         if record.operation != "enqueue":
-            self._queue.leave(record.operation, time)
-            return
-        text = _strip_injected(extract_text(record.content))
-        if text.startswith(APP_NOTICES):
+            self._queue.leave(record.operation, text, time)
+        elif text.startswith(APP_NOTICES):
             self._add_notice(text, time, "")
         elif not _UNSPOKEN_ENTRY.fullmatch(text):
             self._queue.enqueue(Message("user", text, time, f"queued:{fingerprint(str(record.timestamp), text)[:12]}"))
