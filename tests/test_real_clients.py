@@ -55,6 +55,7 @@ def test_what_codex_writes_is_parsed_correctly(home, model):
     app.ask("Sure?", "Yes.", flags=["resume", session])
     app.ask("Undo it.", "Undone.", flags=["fork", session])
     assert_parsed_correctly(codex.SOURCE, session, app.folder / "fee.py")
+    assert {chat.continues for chat in parse_installed(codex.SOURCE)[0]} == {"", session}
 
 
 def test_each_app_recalls_what_the_other_was_told(home, model):

@@ -17,6 +17,7 @@ Outcome = Literal["ok", "failed", "declined", "unknown"]
 RECEIPT_PREFIX = "receipt:"  # Starts the external id of a handoff receipt.
 DERIVED_KEY_PREFIX = "~"  # Starts a message key that we made up, because the app gave none.
 EXTRACT_SEPARATOR = ">"  # A message that was extracted from another has that one's key, then this, then a name.
+ORPHAN_KEY = "~orphan"  # The key of a notice that a conversation is a subagent's work, whose parent is missing.
 
 
 # ToolCall and Message are stored by position, so add new fields at the end, with a default.

@@ -10,59 +10,11 @@ from hypothesis import strategies as st
 
 from chronicle.sources.codex import SOURCE
 from support.cases import CASES
+from support.codex_rollouts import DAY, answered, asked, by_id, event, item, ran, response, script, write
 from support.parsing import asides, dialogue, only_conversation, parse_installed, parse_items, tools
 from support.transcripts import Compaction, Edit, Run
 
 RECORDED = next((CASES / "codex-recorded").rglob("*.jsonl"))
-DAY = ".codex/sessions/2026/03/20"
-
-
-def event(kind, **payload):
-    return "event_msg", {"type": kind, **payload}
-
-
-def item(kind, **fields):
-    return event("item_completed", item={"type": kind, **fields})
-
-
-def response(kind, **payload):
-    return "response_item", {"type": kind, **payload}
-
-
-def asked(text):
-    return item("UserMessage", id=f"u-{text}", content=[{"type": "text", "text": text}])
-
-
-def answered(text):
-    return item("AgentMessage", id=f"a-{text}", content=[{"type": "Text", "text": text}])
-
-
-def script(code, *actions, printed="", ending="completed"):
-    output = [{"text": f"Script {ending}\nWall time 0.3 seconds\nOutput:\n"}, {"text": printed}]
-    call = response("custom_tool_call", name="exec", call_id="c", input=code)
-    return call, *actions, response("custom_tool_call_output", call_id="c", output=output)
-
-
-def ran(command, output, exit_code=0, **more):
-    fields = {"id": command, "command": ["/bin/bash", "-lc", command], "cwd": "file:///home/dev/shop"} | more
-    return item("CommandExecution", aggregated_output=output, exit_code=exit_code, **fields)
-
-
-def write(home, name, *lines, minute=0, base=None, **header):
-    """`name` is `thread` or `thread_rollout`; `base` is a rollout and the ordinal at which this one branches off."""
-    time = f"2026-03-20T10:{minute:02}:00Z"
-    header |= {"id": name.partition("_")[0], "timestamp": time, "cwd": "/home/dev/shop"}
-    if base:
-        header["history_base"] = {"thread_id": base[0], "end_ordinal_exclusive": base[1]}
-    numbered = enumerate([("session_meta", header), *lines], start=base[1] if base else 0)
-    records = ({"timestamp": time, "ordinal": n, "type": kind, "payload": body} for n, (kind, body) in numbered)
-    return home.write(f"{DAY}/rollout-2026-03-20T10-00-00-{name}.jsonl", "".join(json.dumps(r) + "\n" for r in records))
-
-
-def by_id():
-    chats, problems = parse_installed(SOURCE)
-    assert problems == []
-    return {chat.external_id: chat for chat in chats}
 
 
 def tool_texts(chat):
@@ -165,6 +117,7 @@ def test_a_fork_has_its_parents_history_up_to_the_fork_under_the_same_keys(home)
     chats = by_id()
     assert [m.text for m in chats["f"].messages] == ["Start", "Instead"]
     assert chats["f"].messages[0].key == chats["t"].messages[0].key
+    assert (chats["f"].continues, chats["t"].continues) == ("t", "")
 
 
 def test_a_missing_base_is_reported_and_the_rest_is_read(home):
@@ -177,8 +130,10 @@ def test_a_missing_base_is_reported_and_the_rest_is_read(home):
 def test_a_subagent_is_an_aside_of_the_root_without_its_copy_of_the_parent(home):
     header = {"source": {"subagent": {}}, "session_id": "root", "forked_from_id": "middle"}
     write(home, "s", asked("Copied"), answered("Found"), subagent_history_start_ordinal=2, **header)
-    chat = only_conversation(SOURCE)
-    assert (chat.external_id, [(m.text, m.aside) for m in chat.messages]) == ("root", [("Found", "subagent")])
+    write(home, "root", asked("Copied"))
+    chats, _ = parse_installed(SOURCE)
+    read = sorted((chat.external_id, m.text, m.aside) for chat in chats for m in chat.messages)
+    assert read == [("root", "Copied", None), ("root", "Found", "subagent")]
 
 
 def test_a_legacy_subagent_finds_its_root_and_its_own_turns(home):

@@ -11,7 +11,7 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from chronicle.archive.unmasking import unmask
-from chronicle.model import EXTRACT_SEPARATOR, Annotations, Aside, Conversation, Message
+from chronicle.model import EXTRACT_SEPARATOR, ORPHAN_KEY, Annotations, Aside, Conversation, Message
 from chronicle.text.encoding import fingerprint, replace_surrogates
 
 # The fields of a conversation that can be deleted, and the key of each one's tombstone.
@@ -80,6 +80,7 @@ def merged(stored: Conversation, fresh: Conversation, same_origin: bool, reparse
     and a newer version of its parser has parsed it again.
     """
     stored, fresh = unmask(stored, fresh), unmask(fresh, stored)
+    stored, fresh = _place_orphan(stored, fresh)
     fresh_leads = bool(_main_line(fresh)) and (reparsed or not _is_behind(stored, fresh, same_origin))
     if not fresh_leads:
         # A subagent's work may be in a file of its own, which arrives and grows independently of its parent's.
@@ -108,6 +109,23 @@ def _origin_key(message: Message) -> str:
 def _main_line(conversation: Conversation) -> list[Message]:
     """Return the messages without subagents' work and superseded versions."""
     return [message for message in conversation.messages if message.aside is None or message.aside == "branch"]
+
+
+def _place_orphan(stored: Conversation, fresh: Conversation) -> tuple[Conversation, Conversation]:
+    """A subagent's work stands in for a missing parent. If the other copy has the parent, it is an aside again."""
+    if any(message.key == ORPHAN_KEY for message in fresh.messages[:1]):
+        keys = {message.key for message in fresh.messages}
+        if any(message.is_dialogue and message.key not in keys for message in stored.messages):
+            return stored, _as_subagent(fresh)
+        if not _main_line(stored):
+            return replace(stored, messages=[each for each in stored.messages if each.key not in keys]), fresh
+    elif any(message.key == ORPHAN_KEY for message in stored.messages[:1]) and _main_line(fresh):
+        return _as_subagent(stored), fresh
+    return stored, fresh
+
+
+def _as_subagent(orphan: Conversation) -> Conversation:
+    return replace(orphan, messages=[replace(message, aside="subagent") for message in orphan.messages[1:]])
 
 
 def _is_behind(stored: Conversation, fresh: Conversation, same_origin: bool) -> bool:

@@ -1,7 +1,7 @@
 """Codex: JSON Lines files that it calls rollouts. A thread has one rollout, and one more for each revert.
 
 Discovery groups rollouts by their file names alone. A name doesn't show that a rollout is a subagent's, so that becomes
-an item of its own, which the parser turns into asides of the parent thread.
+an item of its own, which the parser turns into asides of the parent thread, or lists if that has no file.
 """
 
 import os
@@ -146,7 +146,7 @@ def _query_titles(database: sqlite3.Connection) -> dict[str, str]:
 SOURCE = Source(
     name="codex",
     label="Codex",
-    version=1,
+    version=2,
     folders=_folders,
     find=_find,
     parser="chronicle.sources.codex.parser",

@@ -39,6 +39,9 @@ class EventItem(Struct, gc=False):
     result: Any = None
     error: Any = None
     changes: Any = None
+    source: Any = None
+    process_id: Any = None
+    review_output: Any = None
 
 
 class Payload(Struct, gc=False):
@@ -69,6 +72,13 @@ class Payload(Struct, gc=False):
     changes: Any = None
     invocation: Any = None
     result: Any = None
+    status: Any = None
+    source: Any = None
+    process_id: Any = None
+    stdout: Raw = Raw()
+    stderr: Raw = Raw()
+    goal: Any = None
+    review_output: Any = None
 
 
 class RolloutLine(Payload, gc=False):
@@ -99,6 +109,7 @@ class RolloutHeader(Struct):
     cwd: str | None = None
     git: GitInfo | None = None
     source: Any = None
+    originator: Any = None
     history_base: HistoryBase | None = None
     forked_from_id: str | None = None
     parent_thread_id: str | None = None
@@ -107,6 +118,15 @@ class RolloutHeader(Struct):
     @property
     def is_subagent(self) -> bool:
         return isinstance(self.source, dict) and "subagent" in self.source
+
+    @property
+    def is_scripted(self) -> bool:
+        """Whether a script, another agent or Codex itself wrote the prompts."""
+        if not isinstance(self.source, dict):
+            return self.source in ("exec", "mcp")
+        if self.source.get("subagent") == "review":
+            return bool(self.originator == "codex_exec")
+        return self.is_subagent or "internal" in self.source
 
     @property
     def parent(self) -> str | None:

@@ -1,0 +1,194 @@
+"""What the user typed, told from everything else that Codex sends to the model in the user's name."""
+
+import html
+import re
+
+from chronicle.model import Conversation, Message
+from chronicle.sources.codex.javascript import find_calls
+from chronicle.sources.kit import jsonl
+from chronicle.sources.kit.dialogue import answers, demote_to_notice, demote_to_subagent, remark, rewrite
+from chronicle.sources.kit.fields import get_dict, get_dicts, get_str, listed
+
+GOAL_KEY_PREFIX = "goal:"
+HOOK_OPENING = "<hook_prompt "
+
+_INJECTED_TAGS = (
+    "user_instructions|environment_context|INSTRUCTIONS|skill|turn_aborted|subagent_notification|user_shell_command"
+    "|recommended_plugins|goal_context|codex_internal_context|image"
+)
+_INJECTED = re.compile(rf"\s*(?:# AGENTS\.md instructions|</image\b|<(?:{_INJECTED_TAGS})\b)")
+_INJECTED_BLOCK = re.compile(
+    rf"\s*(?:# AGENTS\.md instructions[^\n]*\s*)?<({_INJECTED_TAGS})(?: [^<>\n]*)?>(?:.*?</\1>|\n.*)\s*", re.DOTALL
+)
+_CONTEXT_BLOCK = re.compile(
+    r"\s*<(in-app-browser-context|external_codex_apps_open_page|user_action)(?: [^<>\n]*)?>.*?</\1>\s*", re.DOTALL
+)
+_NOTICE = re.compile(
+    r"\s*<(?:(heartbeat)>\s*<automation_id>.*</heartbeat>|(hook)_prompt .*</hook_prompt>)\s*\Z", re.DOTALL
+)
+_DELEGATION = re.compile(r"\s*<codex_delegation>\s*<source_thread_id>.*</codex_delegation>\s*\Z", re.DOTALL)
+_SPOKEN = re.compile(r"\s*<realtime_delegation>\s*(?:<input>(.*?)</input>|<source>)", re.DOTALL)
+_REPLY = re.compile(r"\s*<(send_user_message_question_reply)>(.*)</\1>\s*", re.DOTALL)
+_AUTOMATION = re.compile(r"Automation: (.*)\nAutomation ID: .*\n(?:(?:Automation memory|Last run): .*\n)+\s*")
+
+_OLD_HEADING = "## My request for Codex:"
+_HEADING = re.compile(r"^## My request( for Codex)?:", re.MULTILINE)
+_CONTEXT_OPENING = re.compile(
+    r"\s*(?:<[\w-]+[-_]context\b|<external_codex_apps_open_page>|## (?:My request|Referenced ChatGPT conversation):"
+    r"|# (?:Context from my IDE setup|\w+ (?:mentioned|pasted) by the user|In app browser|Selected text"
+    r"|Response annotations|(?:Diff|Browser) comments|Failing PR checks):)"
+)
+_COMMENT = re.compile(
+    r"^Comment:\r?\n(.*?)(?=^## (?:User Comment|Comment|Requested annotation) \d|^# [\w ]+:$|^<in-app-browser|\Z)",
+    re.MULTILINE | re.DOTALL,
+)
+_ANNOTATIONS = re.compile(r"^<response-annotations>(.*?)</response-annotations>", re.MULTILINE | re.DOTALL)
+_IMAGE_CAPTION = re.compile(r"^The next image (?:is untrusted page evidence|shows) .*Comment \d.*", re.MULTILINE)
+
+_IMPLEMENT = "Implement the plan."
+_IMPLEMENT_FILE = re.compile(r"Read the approved plan at .* and implement it\.")
+_QUESTION_FIELD = re.compile(r"^(id|header|question|label|description|is_?[oO]ther|is_?[sS]ecret): ", re.MULTILINE)
+_NOTE_PREFIX = "user_note: "
+_OTHER_OPTION = "None of the above"
+
+
+def is_injected(text: str) -> bool:
+    return _INJECTED.match(text) is not None
+
+
+def without_injected(text: str) -> str:
+    """Remove the blocks that Codex put first. Text that only starts like one is the user's."""
+    return _without_leading(_INJECTED_BLOCK, text)
+
+
+def after_old_heading(text: str) -> str:
+    """Return a prompt as the first parser trimmed it. Message keys are derived from that text."""
+    return text.partition(_OLD_HEADING)[2].strip() if _OLD_HEADING in text else text
+
+
+def clean_prompt(message: Message) -> list[Message]:
+    """Trim a message that has the user's role, or take it out of the dialogue. Return it and what was extracted."""
+    text = _typed_text(message.text)
+    if notice := _NOTICE.match(text):
+        demote_to_notice(message, notice[1] or notice[2])
+    elif _DELEGATION.match(text):
+        demote_to_subagent(message)
+    elif spoken := _SPOKEN.match(text):
+        demote_to_notice(message, "voice")
+        return [message, *remark(message, html.unescape(spoken[1] or ""))]
+    elif text or _OLD_HEADING in message.text:
+        message.text = after_old_heading(message.text)
+        rewrite(message, text)
+    else:
+        demote_to_notice(message, "context")
+    return [message]
+
+
+def extract_answers(call: Message, result: Message) -> list[Message]:
+    """Return the questions of a `request_user_input` call that the user answered, and the answers."""
+    given = get_dict(jsonl.try_parse(result.text), "answers")
+    if given and result.tool:
+        result.tool.outcome = "ok"
+    _, *parts = _QUESTION_FIELD.split(call.text)
+    fields = list(zip(parts[::2], map(str.strip, parts[1::2]), strict=True))
+    ids, texts = ([value for name, value in fields if name == wanted] for wanted in ("id", "question"))
+    questions = dict(zip(ids, texts, strict=True)) if len(ids) == len(texts) else {}
+    names = [name for name in dict.fromkeys([*ids, *given]) if name in given]
+    return answers(result, [(questions.get(name, ""), _answer_text(given[name])) for name in names])
+
+
+def without_repeated_goals(messages: list[Message]) -> list[Message]:
+    """Codex repeats a goal whenever its state changes. Keep each once, unless the agent set it or a prompt has it."""
+    if not any(message.key.startswith(GOAL_KEY_PREFIX) for message in messages):
+        return messages
+    kept: list[Message] = []
+    current: dict[str | None, str] = {}  # An undone goal doesn't hide the same one in the dialogue.
+    set_by_agent: list[str] = []
+    for message, following in zip(messages, [*messages[1:], None], strict=True):
+        if message.tool and message.kind == "tool_call":
+            set_by_agent += _goals_created_by(message.tool.name, message.text)
+        elif message.key.startswith(GOAL_KEY_PREFIX):
+            objective, previous = message.text, current.get(message.aside)
+            current[message.aside] = objective
+            neighbours = (each for each in (*kept[-1:], following) if each and each.role == "user")
+            prompts = (each.text for each in neighbours if not each.key.startswith(GOAL_KEY_PREFIX))
+            is_prompt = any(_typed_text(text).removeprefix("/goal").strip() == objective for text in prompts)
+            if objective == previous or objective in set_by_agent or is_prompt:
+                continue
+        kept.append(message)
+    return kept
+
+
+def carry_plan(messages: list[Message]) -> None:
+    """Make a plan that was approved in another thread this one's first prompt. Codex passes it as a tool's output."""
+    plan, prompt = messages[:2] if len(messages) > 1 else (None, None)
+    if not plan or not prompt or not plan.tool or plan.tool.name not in ("proposed_plan", "") or plan.tool.call_id:
+        return
+    if prompt.role == "user" and (prompt.text == _IMPLEMENT or _IMPLEMENT_FILE.fullmatch(prompt.text)):
+        rewrite(plan, f"{_IMPLEMENT}\n\n{plan.text}")
+        plan.role, plan.kind, plan.tool = "user", "text", None
+        demote_to_notice(prompt, "plan")
+
+
+def mark_automation(conversation: Conversation) -> None:
+    """Trim the prompts that a schedule sent. If there are no others, the conversation is scripted."""
+    prompts = [message for message in conversation.messages if message.role == "user"]
+    scheduled = [(message, match) for message in prompts if (match := _AUTOMATION.match(message.text))]
+    for message, match in scheduled:
+        rewrite(message, message.text[match.end() :] or match[1])
+        conversation.title = conversation.title or match[1].strip()
+    conversation.scripted |= 0 < len(scheduled) == len(prompts)
+
+
+def is_mere_prompt(title: str, messages: list[Message]) -> bool:
+    """Whether a title is only the first prompt, its start, or the context around it."""
+    if _CONTEXT_OPENING.match(title) or is_injected(title) or _AUTOMATION.match(title) or _NOTICE.match(title):
+        return True
+    first = next((message.text for message in messages if message.role == "user"), "")
+    title, first = " ".join(title.split()), " ".join(first.split())
+    return title in (first, _IMPLEMENT) or (title.endswith(("…", "...")) and first.startswith(title.rstrip("….")))
+
+
+def _typed_text(text: str) -> str:
+    """Return a prompt without the context that the editor or the desktop app put before it."""
+    comments: list[str] = []
+    while (heading := _HEADING.search(text)) and (_CONTEXT_OPENING.match(text) or (heading[1] and not comments)):
+        comments += _comments_in(text[: heading.start()])
+        text = text[heading.end() :].strip()
+        if not _CONTEXT_OPENING.match(text):
+            break
+    text = _without_leading(_CONTEXT_BLOCK, text)
+    if reply := _REPLY.fullmatch(text):
+        replies = jsonl.try_parse(reply[2])
+        given = [get_str(each, "answer") for each in get_dicts(replies if isinstance(replies, list) else [replies])]
+        text = "\n".join(given) if given and all(given) else text
+    return "\n\n".join([*comments, _IMAGE_CAPTION.sub("", text)]).strip() if comments else text
+
+
+def _comments_in(context: str) -> list[str]:
+    """Return what the user wrote on a diff, a page or an earlier reply, which is sent among the context."""
+    found = _ANNOTATIONS.search(context)
+    comments = [get_str(each, "annotation") for each in get_dicts(jsonl.try_parse(found[1]))] if found else []
+    if "# Diff comments:" in context or "# Browser comments:" in context:
+        comments += _COMMENT.findall(context)
+    return [comment.strip() for comment in comments if comment.strip()]
+
+
+def _without_leading(block: re.Pattern[str], text: str) -> str:
+    at = 0
+    while match := block.match(text, at):
+        at = match.end()
+    return text[at:]
+
+
+def _answer_text(answer: object) -> str:
+    chosen = [each for each in listed(get_dict(answer).get("answers")) if isinstance(each, str)]
+    has_note = any(each.startswith(_NOTE_PREFIX) for each in chosen)
+    return "\n".join(each.removeprefix(_NOTE_PREFIX) for each in chosen if not (has_note and each == _OTHER_OPTION))
+
+
+def _goals_created_by(tool: str, text: str) -> list[str]:
+    if tool == "create_goal":
+        return [re.sub(r"(?m)^token_budget: \d+$", "", text).strip().removeprefix("objective: ")]
+    calls = find_calls(text) if "tools.create_goal" in text else []
+    return [get_str(call.argument, "objective").strip() for call in calls if call.name == "create_goal"]
