@@ -219,14 +219,16 @@ def test_a_stored_conversation_gains_the_outcomes_that_its_messages_show():
             ("exec_command", {"cmd": "vet"}, "Command: vet\n" + header("Process exited with code 1"), "unknown"),
             ("exec_command", {"cmd": "make"}, "a", "unknown"),
             ("write_stdin", {"session_id": 7}, "b", "failed"),
+            ("exec", run("slow"), "", "unknown"),
+            ("wait", {"cell_id": "4"}, f"Script completed\nOutput:\n{result('', exit_code=0)}", "unknown"),
             ("exec", run("one") + run("two"), f"{result('', exit_code=0)}\n{result('', exit_code=2)}", "ok"),
         ]
     ):
         messages += calls.call(name, arguments, str(number)), calls.result(output, str(number), None, outcome)
     chat = Conversation(source="codex", external_id="t", messages=list(messages))
     SOURCE.upgrade(chat)
-    expected = [("rm x", "declined"), ("vet", "failed"), ("make", "failed"), ("one", "ok"), ("two", "failed")]
-    assert verdicts(chat) == expected
+    expected = [("rm x", "declined"), ("vet", "failed"), ("make", "failed"), ("slow", "ok")]
+    assert verdicts(chat) == [*expected, ("one", "ok"), ("two", "failed")]
     assert all(message in chat.messages for message in messages)
 
 

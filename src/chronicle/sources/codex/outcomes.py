@@ -80,8 +80,8 @@ def _find_scripts(messages: list[Message]) -> dict[int, Script]:
         elif tool.name == "wait" and (cell := _AWAITED_CELL.search(message.text)):
             # The first parser didn't store the cell's id. The first wait usually follows its script directly.
             if script := cells.get(cell[1]) or (latest if latest and latest.tool.outcome == "unknown" else None):
-                cells[cell[1]] = awaited[tool.call_id] = script
-        elif latest and latest.is_unfinished:
+                latest = cells[cell[1]] = awaited[tool.call_id] = script
+        elif latest and (latest.is_unfinished or latest in awaited.values()):
             latest.actions.append(tool)
     for script in scripts.values():
         script.claim_actions()

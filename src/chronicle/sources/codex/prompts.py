@@ -42,7 +42,6 @@ _COMMENT = re.compile(
     r"^Comment:\r?\n(.*?)(?=^## (?:User Comment|Comment|Requested annotation) \d|^# [\w ]+:$|^<in-app-browser|\Z)",
     re.MULTILINE | re.DOTALL,
 )
-_ANNOTATIONS = re.compile(r"^<response-annotations>(.*?)</response-annotations>", re.MULTILINE | re.DOTALL)
 _IMAGE_CAPTION = re.compile(r"^The next image (?:is untrusted page evidence|shows) .*Comment \d.*", re.MULTILINE)
 
 _IMPLEMENT = "Implement the plan."
@@ -167,8 +166,8 @@ def _typed_text(text: str) -> str:
 
 def _comments_in(context: str) -> list[str]:
     """Return what the user wrote on a diff, a page or an earlier reply, which is sent among the context."""
-    found = _ANNOTATIONS.search(context)
-    comments = [get_str(each, "annotation") for each in get_dicts(jsonl.try_parse(found[1]))] if found else []
+    annotations = context.partition("\n<response-annotations>")[2].partition("</response-annotations>")[0]
+    comments = [get_str(each, "annotation") for each in get_dicts(jsonl.try_parse(annotations))]
     if "# Diff comments:" in context or "# Browser comments:" in context:
         comments += _COMMENT.findall(context)
     return [comment.strip() for comment in comments if comment.strip()]

@@ -9,7 +9,8 @@ from chronicle.sources.kit.fields import as_string, dig, get_dicts, get_str
 
 # Code comes first, so that a reply can still show what a marker looks like.
 _MARKER = re.compile(
-    r"(?P<code>```.*?```|`[^`\n]*`)|<oai-mem-citation>(?:.*?</oai-mem-citation>|\s*<citation_entries>.*)"
+    r"(?P<code>```.*?```|`[^`\n]*`)"
+    r"|<oai-mem-citation>(?:(?:(?!<oai-mem-citation>).)*?</oai-mem-citation>|\s*<citation_entries>.*)"
     r"|::?codex-(?:(?:file|terminal|image)-citation|annotation)(?P<label>\[[^\[\]\n]*\])?"
     r'\{(?P<attributes>(?:[^{}"\n]|"[^"\n]*")*+)\}',
     re.DOTALL,
