@@ -33,6 +33,14 @@ def test_a_plan_and_its_carrying_out_join_whichever_arrives_first(home):
     assert threads(home) == [["Day 1", "Day 2"], ["Day 3"]]
 
 
+def test_a_plan_in_a_reply_joins_only_a_conversation_that_carries_it_out(home):
+    home.codex_session("Shipping is too cheap.", PLAN)
+    home.codex_session("Say that again.", PLAN, start="2026-03-21T10:00:00Z")
+    assert len(threads(home)) == 2
+    home.codex_session(f"Implement the plan.\n\n{PLAN}", "Done.", start="2026-03-22T10:00:00Z")
+    assert threads(home) == [["Say that again.", "Shipping is too cheap.", "Split rates by postcode"]]
+
+
 def test_an_edited_plan_is_joined_by_the_transcript_that_it_names(home):
     first = on_day(home, 1, "Shipping is too cheap.", PROPOSAL)
     pointer = f"If you need specific details from before exiting plan mode (like code), read it at: {first}"

@@ -16,10 +16,12 @@ LinkKind = Literal[
     "continues",  # The token is the external id that the app names.
     "handoff",  # The token is the id, or external id, of the conversation whose digest it started from.
     "shares",  # The token is a hash of a plan, a receipt's id or an opening, which another conversation may have too.
+    "offers",  # The token is the hash of a reply that may be a plan. It counts only if another shares it.
 ]
 
 _OPENING_PROMPTS = 2  # A digest or receipt that is read later than this is being consulted, not continued.
-_PLAN_CHARS = 300  # Only its start is compared, because the user may edit a plan before accepting it.
+_PLAN_TAG = "<proposed_plan>"
+_PLAN_CHARS = 200  # Only its start is compared, because the user may edit a plan before accepting it.
 _MIN_PLAN_CHARS = 40
 # Names such as `plan.md` are used again for other plans, so the name must have several words.
 _PLAN_FILE = re.compile(r"plans[/\\](\w+(?:[-_.][^\W_]+){2,}\.md)\b")
@@ -51,12 +53,17 @@ def thread_links(conversation: Conversation) -> list[ThreadLink]:
         # An agent may choose a receipt's id, so it is unique only within a project.
         *(f"receipt {name} {conversation.folder}" for name in _receipts(messages, opening)),
     )
-    links = {ThreadLink("shares", fingerprint(text)[:16]) for text in shared}
+    links = {ThreadLink("shares", _token(text)) for text in shared}
+    links |= {ThreadLink("offers", _token(text)) for text in _possible_plans(messages)}
     if conversation.continues:
         links.add(ThreadLink("continues", conversation.continues))
     if len(digests := set(_digests_read(opening))) == 1:  # An agent that reads several is only looking around.
         links.add(ThreadLink("handoff", digests.pop()))
     return sorted(links)
+
+
+def _token(text: str) -> str:
+    return fingerprint(text)[:16]
 
 
 def _copied_opening(messages: Sequence[Message]) -> Iterator[str]:
@@ -72,7 +79,7 @@ def _plans(messages: Sequence[Message], prompts: Sequence[str]) -> Iterator[str]
     calls = [message for message in messages if message.kind == "tool_call"]
     for plan in (*map(proposed_plan, messages), *map(carried_plan, prompts)):
         if len(plan) >= _MIN_PLAN_CHARS:
-            yield "plan " + "".join(plan[: 4 * _PLAN_CHARS].split())[: _PLAN_CHARS // 2]
+            yield _plan_identity(plan)
     request = next(filter(is_real_request, prompts), "")
     paths = [] if carried_plan(request) else [request[:2000]]
     for call in calls:
@@ -82,6 +89,17 @@ def _plans(messages: Sequence[Message], prompts: Sequence[str]) -> Iterator[str]
                 path for path in call.tool.writes if "plans" in path and (is_new or f"Add File: {path}" in call.text)
             )
     yield from (f"file {name}" for path in paths for name in _PLAN_FILE.findall(path))
+
+
+def _possible_plans(messages: Sequence[Message]) -> Iterator[str]:
+    """Codex proposes a plan in an ordinary reply."""
+    for message in messages:
+        if message.kind == "text" and message.role == "assistant" and message.text.startswith(("#", _PLAN_TAG)):
+            yield _plan_identity(message.text.removeprefix(_PLAN_TAG).partition("</proposed_plan>")[0])
+
+
+def _plan_identity(plan: str) -> str:
+    return "plan " + "".join(plan[: 4 * _PLAN_CHARS].split())[:_PLAN_CHARS]
 
 
 def _receipts(messages: Sequence[Message], opening: Sequence[Message]) -> Iterator[str]:

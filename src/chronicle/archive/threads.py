@@ -15,7 +15,8 @@ THREAD_OF_CONVERSATION = "ifnull((SELECT thread FROM threads WHERE conversation 
 
 _LINKS_IN_USE = """
 SELECT c.id, c.source, kind, token FROM links JOIN conversations c ON c.row = conversation
-WHERE kind != 'shares' OR token IN (SELECT token FROM links GROUP BY token HAVING count(*) > 1)
+WHERE kind IN ('continues', 'handoff')
+OR token IN (SELECT token FROM links GROUP BY token HAVING count(*) > 1 AND max(kind = 'shares'))
 """
 
 
