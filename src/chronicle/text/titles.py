@@ -35,7 +35,8 @@ _SMALL_TALK = STOP_WORDS | frozenset(
 _SLASH_COMMAND = re.compile(r"/([\w:-]+)(?:\s+(.*))?", re.DOTALL)
 # The stock openings of a prompt that hands the agent an accepted plan, and what Claude Code adds after the plan.
 _PLAN_OPENING = re.compile(
-    r"(?:please )?implement (?:the following|this|the) plan(?::|\.?(?=\n|$))\s*|A previous agent produced the plan below[^\n]*\s*",
+    r"(?:please )?implement (?:the following|this|the) plan(?::|\.?(?=\n|$))\s*"
+    r"|A previous agent produced the plan below[^\n]*\s*",
     re.IGNORECASE,
 )
 _PLAN_CLOSING = "\nIf you need specific details from before exiting plan mode"
