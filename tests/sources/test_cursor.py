@@ -43,7 +43,7 @@ def test_tools_have_their_command_paths_and_outcome(home):
         tool_bubble("edit_file_v2", {"relativeWorkspacePath": "b.py"}, status="error"),
     )
     failed, refused, read, edit = tools(only_conversation(SOURCE))
-    assert (failed.command, failed.folder, failed.outcome, refused.outcome) == ("make", "/srv", "failed", "unknown")
+    assert (failed.command, failed.folder, failed.outcome, refused.outcome) == ("make", "/srv", "failed", "declined")
     assert (read.reads, read.outcome, edit.writes, edit.outcome) == (("a.py",), "ok", ("b.py",), "failed")
 
 

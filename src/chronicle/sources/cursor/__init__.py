@@ -186,7 +186,7 @@ def _size_and_etag(database: sqlite3.Connection, chat_id: str, rowid: int, is_wa
 SOURCE = Source(
     name="cursor",
     label="Cursor",
-    version=1,
+    version=2,
     folders=lambda: [*user_folders("Cursor"), *agent_folders()],
     find=_find,
     parser="chronicle.sources.cursor.parser",

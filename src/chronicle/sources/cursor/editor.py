@@ -15,8 +15,9 @@ import msgspec
 
 from chronicle.errors import UnreadableError
 from chronicle.model import Aside, Message, Outcome, Role
-from chronicle.sources.cursor import DATABASE_FILE, KEY_HAS_PREFIX
+from chronicle.sources.cursor import DATABASE_FILE, KEY_HAS_PREFIX, prompts, questions
 from chronicle.sources.kit.builder import ConversationBuilder, drop_blank
+from chronicle.sources.kit.dialogue import demote_to_notice
 from chronicle.sources.kit.discovery import find_family, list_paths, path_from_uri
 from chronicle.sources.kit.fields import Record, dig, format_value, get_dict, get_dicts, get_str
 from chronicle.sources.kit.jsonl import parse, parse_embedded_dict, parse_if_json, read_side_file
@@ -29,6 +30,7 @@ _TABS_KEY = "workbench.panel.aichat.view.aichat.chatdata"
 _COMPOSERS_KEY = "composer.composerData"
 _ROLES: dict[str, Role] = {"1": "user", "user": "user", "2": "assistant", "ai": "assistant"}
 _OUTPUT_KEYS = ("output", "contents", "result")
+_BUILD_PLAN = "Implement the plan as specified"  # The button's prompt stays, as the request that starts the work.
 _VALUE_QUERY = "SELECT CAST(value AS BLOB) FROM cursorDiskKV WHERE key = ?"
 
 
@@ -42,6 +44,7 @@ class _Bubble(TypedDict, total=False):
     modelInfo: Any
     thinking: Any
     toolFormerData: Any
+    isSimulatedMsg: Any
 
 
 class _SubagentLinks(TypedDict, total=False):
@@ -187,12 +190,17 @@ def _bubble_messages(bubble: Record, key: str, tool_calls: ToolCalls) -> Iterato
     thought = get_str(bubble, "thinking", "text") or get_str(bubble, "thinking")
     yield Message("assistant", thought, time, key and f"{key}:thinking", "thinking")
     if role := _ROLES.get(str(bubble.get("type"))):
-        yield Message(role, get_str(bubble, "text") or get_str(bubble, "rawText"), time, key)
+        said = Message(role, get_str(bubble, "text") or get_str(bubble, "rawText"), time, key)
+        if role == "user" and bubble.get("isSimulatedMsg") is True and _BUILD_PLAN not in said.text:
+            demote_to_notice(said, prompts.NOTICE)
+        yield said
     if name := get_str(bubble, "toolFormerData", "name"):
         tool = get_dict(bubble, "toolFormerData")
         result = parse_if_json(tool.get("result"))
         # `rawArgs` is what the model sent. Newer tools leave it empty, and have only the editor's `params`.
         arguments = parse_if_json(tool.get("rawArgs")) or _drop_internal_parameters(parse_if_json(tool.get("params")))
+        if questions.is_question_tool(name):
+            arguments = questions.in_reading_order(arguments)
         call = tool_calls.call(name, arguments, key, time)
         yield call
         is_command = bool(call.tool and call.tool.command)
@@ -217,9 +225,11 @@ def _tool_output(tool: Record, result: object) -> str:
 
 
 def _tool_outcome(tool: Record, result: object, is_command: bool) -> Outcome:
+    if dig(result, "rejected") not in (None, False) or tool.get("userDecision") == "rejected":
+        return "declined"
     if "error" in (tool.get("status"), dig(tool, "additionalData", "status")):
         return "failed"
-    if tool.get("status") != "completed" or dig(result, "rejected") or tool.get("userDecision") == "rejected":
+    if tool.get("status") != "completed" or dig(tool, "additionalData", "status") == "cancelled":
         return "unknown"
     for key in ("exitCodeV2", "exitCode"):
         if isinstance(code := dig(result, key), int):

@@ -8,10 +8,12 @@ from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Problem, conversation_id
 from chronicle.sources import cursor
 from chronicle.sources.cursor import editor, transcript
+from chronicle.sources.cursor.revision import upgrade as upgrade
+from chronicle.sources.cursor.revision import upgraded
 from chronicle.sources.kit import sqlite
 from chronicle.sources.kit.builder import ConversationBuilder, try_read
 from chronicle.sources.kit.fields import UUID
-from chronicle.sources.kit.source import SourceItem
+from chronicle.sources.kit.source import ParseResults, SourceItem
 
 
 def detect(path: Path) -> list[SourceItem] | None:
@@ -28,7 +30,11 @@ def detect(path: Path) -> list[SourceItem] | None:
     return [cursor.transcript_item([str(path), *cursor.find_subagent_transcripts(str(path))], path.stem)]
 
 
-def parse(item: SourceItem) -> Iterator[Conversation | Problem]:
+def parse(item: SourceItem) -> ParseResults:
+    return upgraded(_parse_item(item))
+
+
+def _parse_item(item: SourceItem) -> Iterator[Conversation | Problem]:
     empty = ConversationBuilder(item.path, "cursor", item.part)
     if item.part == sqlite.WHOLE_DATABASE:
         yield from _parse_whole_database(item.path)
@@ -37,12 +43,14 @@ def parse(item: SourceItem) -> Iterator[Conversation | Problem]:
         # A subagent's item yields its parent, which must not be merged with the subagent's own transcript.
         is_own = stored.conversation.external_id == item.part
         transcripts = cursor.only_transcripts(item.related) if is_own else []
-        yield from transcript.merge_transcripts(stored, transcripts).finish()
+        for builder in transcript.merge_transcripts(stored, transcripts):
+            yield from builder.finish()
     else:
-        builder = transcript.merge_transcripts(empty, [item.path, *item.related])
+        chat, *orphans = transcript.merge_transcripts(empty, [item.path, *item.related])
         if "agent-transcripts" not in Path(item.path).parts:
-            builder.conversation.external_id = _derive_id(item.path, builder)
-        yield from builder.finish()
+            chat.conversation.external_id = _derive_id(item.path, chat)
+        for builder in (chat, *orphans):
+            yield from builder.finish()
 
 
 def _database_items(path: Path) -> list[SourceItem | Problem]:

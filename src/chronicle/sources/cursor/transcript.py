@@ -7,10 +7,12 @@ from itertools import groupby
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from textwrap import dedent
 
-from chronicle.model import Message, Outcome
+from chronicle.model import Message, Outcome, ToolCall
 from chronicle.sources import cursor
+from chronicle.sources.cursor import prompts, questions
 from chronicle.sources.cursor.editor import list_opened_folders
 from chronicle.sources.kit.builder import ConversationBuilder, drop_blank, pick_fullest
+from chronicle.sources.kit.dialogue import demote_to_notice
 from chronicle.sources.kit.discovery import user_folders
 from chronicle.sources.kit.fields import Record, dig, format_value, get_dict, get_dicts, get_str
 from chronicle.sources.kit.jsonl import peek_objects, read_head, read_log, read_side_file
@@ -44,8 +46,11 @@ def is_transcript(path: Path) -> bool:
     )
 
 
-def merge_transcripts(stored: ConversationBuilder, paths: Sequence[str]) -> ConversationBuilder:
-    """Return the fullest of a chat's stored copy, which may be empty, and its transcripts. Subagents are added."""
+def merge_transcripts(stored: ConversationBuilder, paths: Sequence[str]) -> list[ConversationBuilder]:
+    """Return the fullest of a chat's stored copy, which may be empty, and its transcripts, with its subagents added.
+
+    If the chat itself is gone, its subagents follow it as chats of their own.
+    """
     chat_id, source = stored.conversation.external_id, stored.conversation.source
     own_paths = [path for path in paths if not cursor.is_subagent(path) or cursor.chat_id_from_path(path) == chat_id]
     stored_subagents = [message for message in stored.conversation.messages if message.aside == "subagent"]
@@ -56,12 +61,20 @@ def merge_transcripts(stored: ConversationBuilder, paths: Sequence[str]) -> Conv
         best.conversation.source = source if stored.turn_count else "cursor"
     stored_ids = {message.key.partition("/")[0] for message in stored_subagents}
     subagent_paths = sorted((path for path in paths if path not in own_paths), key=cursor.chat_id_from_path)
-    for subagent_id, copies in groupby(subagent_paths, cursor.chat_id_from_path):
-        if subagent_id not in stored_ids:
-            best.add_subagent(pick_fullest(*(_read_transcript(path, subagent_id) for path in copies)))
+    subagents = [
+        pick_fullest(*(_read_transcript(path, subagent_id) for path in copies))
+        for subagent_id, copies in groupby(subagent_paths, cursor.chat_id_from_path)
+        if subagent_id not in stored_ids
+    ]
+    if not best.conversation.messages and not best.problems:
+        for orphan in subagents:
+            orphan.conversation.folder = best.conversation.folder or _find_project_folder(orphan.path, orphan)
+        return [best, *subagents]
+    for subagent in subagents:
+        best.add_subagent(subagent)
     if own_paths and not best.conversation.folder:
         best.conversation.folder = _find_project_folder(own_paths[0], best)
-    return best
+    return [best]
 
 
 class AgentMessages:
@@ -84,7 +97,7 @@ class AgentMessages:
         if dig(record, "providerOptions", "cursor", "isSummary"):
             messages = [Message("assistant", "\n".join(texts), self._time, kind="summary")]
         elif role in ("user", "assistant", "tool"):
-            messages = [Message("user", self._parse_prompt(texts), self._time)] if role == "user" else []
+            messages = self._user_messages(texts) if role == "user" else []
             messages += (message for block in blocks for message in self._block_messages(block, role, record))
         else:
             messages = []
@@ -92,15 +105,23 @@ class AgentMessages:
         self.recognized_count += bool(messages or (texts and role in ("system", "user", "assistant")))
         return messages
 
-    def _parse_prompt(self, texts: list[str]) -> str:
+    def _user_messages(self, texts: list[str]) -> list[Message]:
         whole = "\n".join(texts)
         query = _QUERY.search(whole)
         if written := _TIMESTAMP.search(whole, 0, query.start(1) if query else len(whole)):
             self._time = _parse_written_time(written[1]) or self._time
-        if query:
-            return query[1].strip()
-        bare = (_TIMESTAMP.sub("", text).strip() for text in texts)
-        return "\n".join(text for text in bare if not text.startswith(_INJECTED)).strip()
+        if not query:
+            bare = (_TIMESTAMP.sub("", text).strip() for text in texts)
+            return [
+                Message("user", "\n".join(text for text in bare if not text.startswith(_INJECTED)).strip(), self._time)
+            ]
+        prompt = Message("user", query[1].strip(), self._time)
+        if not (notification := prompts.NOTIFICATION.search(whole, 0, query.start(1))):
+            return [prompt]
+        # The last pass knows the usual queries by their text, and by then a subagent's have the right keys.
+        if prompts.is_stock_query(query[1], True) and not prompts.is_stock_query(query[1], False):
+            demote_to_notice(prompt, prompts.NOTICE)
+        return [Message("tool", notification[0], self._time, kind="tool_result", tool=ToolCall(prompts.NOTICE)), prompt]
 
     def _block_messages(self, block: Record, role: str, record: Record) -> Iterator[Message]:
         call_id = get_str(block, "toolCallId") or get_str(block, "tool_use_id") or get_str(block, "id")
@@ -112,7 +133,10 @@ class AgentMessages:
                 yield Message("assistant", thought, self._time, kind="thinking")
             case "tool-call" | "tool_use":
                 name = get_str(block, "toolName") or get_str(block, "name")
-                call = self._tool_calls.call(name, block.get("args", block.get("input")), call_id, self._time)
+                arguments = block.get("args", block.get("input"))
+                if call_id and questions.is_question_tool(name):
+                    arguments = questions.in_reading_order(arguments)
+                call = self._tool_calls.call(name, arguments, call_id, self._time)
                 self._is_command[call_id] = bool(call.tool and call.tool.command)
                 yield call
             case "tool-result" | "tool_result":

@@ -25,7 +25,7 @@ def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
 SOURCE = Source(
     name="cursor-cli",
     label="Cursor CLI",
-    version=1,
+    version=2,
     folders=cursor.agent_folders,
     find=_find,
     parser="chronicle.sources.cursor_cli.parser",

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from chronicle.model import Message
 from chronicle.sources.cursor import only_transcripts
+from chronicle.sources.cursor.revision import upgrade as upgrade
+from chronicle.sources.cursor.revision import upgraded
 from chronicle.sources.cursor.transcript import AgentMessages, merge_transcripts
 from chronicle.sources.kit import sqlite
 from chronicle.sources.kit.builder import ConversationBuilder, drop_blank, try_read
@@ -18,6 +20,7 @@ from chronicle.sources.kit.discovery import path_from_uri
 from chronicle.sources.kit.fields import Record, get_dict, get_str
 from chronicle.sources.kit.jsonl import parse_embedded_dict, read_head, read_side_file
 from chronicle.sources.kit.protobuf import Fields
+from chronicle.sources.kit.revision import is_placeholder
 from chronicle.sources.kit.source import ParseResults, SourceItem
 from chronicle.text.dates import parse_timestamp
 
@@ -39,12 +42,14 @@ def parse(item: SourceItem) -> ParseResults:
 
     builder = try_read(load, ConversationBuilder(item.path, _SOURCE, item.part))
     conversation, meta = builder.conversation, get_dict(read_side_file(Path(item.path).with_name("meta.json")))
-    conversation.title = get_str(meta, "title") or conversation.title
+    titles = (get_str(meta, "title"), conversation.title)
+    conversation.title = next((title for title in titles if title and not is_placeholder(title)), "")
     conversation.folder = get_str(meta, "cwd") or conversation.folder
     conversation.started = conversation.started or parse_timestamp(meta.get("createdAtMs"))
     conversation.snapshot_time = parse_timestamp(meta.get("updatedAtMs"))
     conversation.ended = conversation.snapshot_time or item.modified
-    return merge_transcripts(builder, only_transcripts(item.related)).finish()
+    chats = merge_transcripts(builder, only_transcripts(item.related))
+    return upgraded(result for chat in chats for result in chat.finish())
 
 
 def _is_chat_database(database: sqlite3.Connection) -> bool:
@@ -78,7 +83,7 @@ class _ChatDatabase:
             conversation.messages = [message for record in records for message in self._agent_messages.parse(record)]
         if not self._agent_messages.recognized_count and self._has_blobs():
             builder.expect_messages()
-        conversation.title = "" if details.get("name") == "New Agent" else get_str(details, "name")
+        conversation.title = get_str(details, "name")
         conversation.folder = path_from_uri(root.text(_WORKSPACE))
         conversation.model = self._agent_messages.model or get_str(details, "lastUsedModel")
         conversation.started = parse_timestamp(details.get("createdAt")) or parse_timestamp(root.number(_STARTED))
