@@ -68,7 +68,7 @@ def _find_conversations(root: str) -> Iterator[SourceItem | Problem]:
 SOURCE = Source(
     name="antigravity",
     label="Antigravity",
-    version=1,
+    version=2,
     folders=_folders,
     find=_find,
     parser="chronicle.sources.antigravity.parser",

@@ -13,30 +13,34 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from chronicle.errors import UnreadableError
-from chronicle.model import Message, Outcome, conversation_id
+from chronicle.model import Message, Outcome, ToolCall, conversation_id
 from chronicle.sources.antigravity import database_path, list_stored_ids, transcript_paths
+from chronicle.sources.antigravity.revision import FINISHED_TASK, NOTICE, command_outcome
+from chronicle.sources.antigravity.revision import upgrade as upgrade
 from chronicle.sources.kit import jsonl, sqlite
 from chronicle.sources.kit.builder import ConversationBuilder, drop_blank, pick_fullest, try_read
+from chronicle.sources.kit.dialogue import remark
 from chronicle.sources.kit.discovery import find_family, path_from_uri
 from chronicle.sources.kit.fields import UUID, Record, get_dict, get_dicts, get_str
 from chronicle.sources.kit.jsonl import parse_if_json, read_head, read_side_file
 from chronicle.sources.kit.protobuf import Fields
 from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
 from chronicle.sources.kit.sqlite import list_columns, list_tables, rows_before_damage
-from chronicle.sources.kit.tools import ToolCalls, stated_outcome
+from chronicle.sources.kit.tools import ToolCalls
 from chronicle.text.dates import parse_timestamp
 
 _SOURCE = "antigravity"
 _IMPORTED = "imported"  # An item's second hint, after the root folder.
-_PROMPT, _REPLY, _CHECKPOINT = 14, 15, 23  # Types of step.
-_IGNORED_STEPS = (90, 98, 101)
-_DONE, _FAILED = 3, 7  # Statuses of a step.
+_PROMPT, _REPLY, _CHECKPOINT, _SYSTEM_MESSAGE = 14, 15, 23, 101  # Types of step.
+_IGNORED_STEPS = (90, 98)
+_DONE, _CANCELLED, _FAILED = 3, 6, 7  # Statuses of a step.
 # The output of any tool since version 1.2; before that, of a command (two ways), a file view, a search and an MCP call.
 _OUTPUT_PATHS = ((140, 2, 1), (28, 21, 1), (28, 4), (14, 4), (13, 3), (47, 3))
 _ERROR_PATHS = ((31, 3), (31, 2), (31, 1))
 _METADATA_QUERY = "SELECT data FROM trajectory_metadata_blob WHERE id = 'main'"
 _REQUEST = re.compile(r"<USER_REQUEST>(.*)</USER_REQUEST>|<USER_REQUEST>(.*)", re.DOTALL)
 _INJECTED = re.compile(r"<(ADDITIONAL_METADATA|USER_SETTINGS_CHANGE)>.*", re.DOTALL)
+_PLAN_COMMENT = re.compile(r'^Comment: "(.*?)"$', re.DOTALL | re.MULTILINE)
 _OBJECTIVE = re.compile(r"# USER Objective:\s*(.+)")
 _MODEL_CHOICE = re.compile(r"<USER_SETTINGS_CHANGE>.*?`Model Selection` from .+? to (.+?)\.(?:\s|<)", re.DOTALL)
 # Most types of result are named after their tool. These are the exceptions.
@@ -60,16 +64,29 @@ def detect(path: Path) -> list[SourceItem] | None:
 def parse(item: SourceItem) -> ParseResults:
     if not item.hints:  # The file was imported without the folder around it.
         read = _read_database_copy if sqlite.is_database(Path(item.path)) else _read_transcript
-        return read(item.path, "").finish()
-    root = item.hints[0]
-    # A change to a subagent is a change to its parent, so parse the parent.
-    parent_id, subagent_ids = find_family(item.part, _find_parents(root))
-    builder = _read_best_copy(root, parent_id)
-    for subagent_id in subagent_ids:
-        builder.add_subagent(_read_best_copy(root, subagent_id))
+        builder = read(item.path, "")
+    else:
+        builder = _read_family(item.hints[0], item.part)
     if _IMPORTED in item.hints:  # An imported copy with fewer steps may just be old.
         builder.mark_incomplete()
+    upgrade(builder.conversation)
     return builder.finish()
+
+
+def _read_family(root: str, member: str) -> ConversationBuilder:
+    """A change to a subagent is a change to its parent, so return the parent, unless that has been deleted."""
+    parents = _find_parents(root)
+    while True:
+        parent_id, subagent_ids = find_family(member, parents)
+        builder = _read_best_copy(root, parent_id)
+        if builder.conversation.messages or builder.problems:
+            break
+        if parent_id == member:
+            return builder
+        del parents[parent_id]
+    for subagent_id in subagent_ids:
+        builder.add_subagent(_read_best_copy(root, subagent_id))
+    return builder
 
 
 def _imported_database_item(path: Path) -> SourceItem:
@@ -88,7 +105,9 @@ def _read_best_copy(root: str, external_id: str) -> ConversationBuilder:
         builder.conversation.rewound = True
         builder.conversation.snapshot_time = sqlite.database_item(path).modified
     else:
+        continues = builder.conversation.continues
         builder = pick_fullest(builder, *_read_transcripts(root, external_id))
+        builder.conversation.continues = continues
     if not builder.conversation.folder:
         meta = read_side_file(os.path.join(root, "conversations", f"{external_id}.meta"))
         history = file_item(os.path.join(root, "history.jsonl"))
@@ -154,7 +173,10 @@ def _read_steps(database: sqlite3.Connection, path: str, external_id: str) -> Co
         if kind == _CHECKPOINT:
             title = step.text(30, 10) or step.text(30, 4)
             builder.conversation.title = title.strip().partition("\n")[0] or builder.conversation.title
-        if kind not in _IGNORED_STEPS:
+        if kind == _SYSTEM_MESSAGE:
+            time = parse_timestamp(step.number(5, 1, 1))
+            builder.conversation.messages += _finished_task(step.text(114, 1), time, _step_key(index, time))
+        elif kind not in _IGNORED_STEPS:
             has_content = True
             messages = _step_messages(step, index, kind or step.number(1), tool_calls, called_ids)
             builder.conversation.messages += drop_blank(messages)
@@ -182,6 +204,19 @@ def _set_details(builder: ConversationBuilder, database: sqlite3.Connection, tab
         conversation.model = conversation.model or generation.text(1, 19) or generation.text(1, 21)
     for own_id in [] if has_id else first_column("trajectory_meta", "SELECT cascade_id FROM trajectory_meta LIMIT 1"):
         conversation.external_id = str(own_id or conversation.external_id)
+    # A fork inherits its parent's references, and a rewind adds one to the conversation itself.
+    for reference in map(
+        Fields, first_column("parent_references", "SELECT data FROM parent_references ORDER BY rowid")
+    ):
+        if reference.text(6) not in ("", conversation.external_id):
+            conversation.continues = reference.text(6)
+
+
+def _finished_task(notice: str, time: float | None, key: str) -> list[Message]:
+    """Of the system's messages, keep only those with the result of a command that was left running."""
+    finished = FINISHED_TASK.search(notice, 0, 600)
+    text = notice[finished.start() :].strip().removesuffix("</SYSTEM_MESSAGE>").rstrip() if finished else ""
+    return [Message("tool", text, time, key, "tool_result", tool=ToolCall(NOTICE))] if text else []
 
 
 def _step_messages(
@@ -211,18 +246,15 @@ def _first_text(step: Fields, paths: tuple[tuple[int, ...], ...]) -> str:
 
 
 def _step_outcome(step: Fields, name: str, output: str) -> Outcome:
+    if step.number(4) == _CANCELLED:
+        return "unknown"
     if step.number(4) == _FAILED or 31 in step:
         return "failed"
     if (exit_code := step.number(28, 6)) is not None:
         return "failed" if exit_code else "ok"
     if step.number(4) != _DONE:
         return "unknown"
-    return _command_outcome(output) if name == "run_command" or 28 in step else "ok"
-
-
-def _command_outcome(output: str) -> Outcome:
-    """A failed command is still a step that is done, so only its output shows the outcome."""
-    return "ok" if "The command completed successfully" in output[:300] else stated_outcome(output)
+    return command_outcome(output) if name == "run_command" or 28 in step else "ok"
 
 
 def _is_transcript(head: str) -> bool:
@@ -263,11 +295,13 @@ def _transcript_messages(
     time, content, kind = parse_timestamp(step.get("created_at")), get_str(step, "content"), get_str(step, "type")
     key = _step_key(index, time)
     if step.get("source") == "SYSTEM":
-        return
-    if kind == "USER_INPUT":
+        yield from _finished_task(content if kind == "SYSTEM_MESSAGE" else "", time, key)
+    elif kind == "USER_INPUT":
         request = _REQUEST.search(content)
         prompt = request[1] if request and request[1] else _INJECTED.sub("", (request[2] or "") if request else content)
-        yield Message("user", prompt.strip(), time, key)
+        said = Message("user", prompt.strip(), time, key)
+        yield from remark(said, "\n\n".join(_PLAN_COMMENT.findall(content, 0, request.start() if request else 0)))
+        yield said
     elif kind == "PLANNER_RESPONSE":
         yield Message("assistant", get_str(step, "thinking"), time, f"{key}:thinking", "thinking")
         yield Message("assistant", content, time, key)
@@ -296,4 +330,4 @@ def _transcript_arguments(call: Record) -> Record:
 def _transcript_outcome(step: Record, name: str, content: str) -> Outcome:
     if step.get("status") != "DONE":
         return "failed" if step.get("status") == "ERROR" else "unknown"
-    return _command_outcome(content) if name == "run_command" else "ok"
+    return command_outcome(content) if name == "run_command" else "ok"
