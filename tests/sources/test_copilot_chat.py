@@ -1,7 +1,11 @@
 import json
 import os
 
+import pytest
+
+from chronicle.model import Message
 from support.parsing import as_lines, dialogue, parse_found, parse_imported, texts, tools
+from support.revising import outcomes, outputs_of, settled, stored_call, upgraded
 
 STORE = ".config/Code/User/workspaceStorage"
 
@@ -125,3 +129,66 @@ def test_an_export_keeps_its_id_as_the_chat_grows(home):
     first = parse_imported("copilot-chat", home.write("chat.json", export)).only
     export["requests"].append(request("And?"))
     assert parse_imported("copilot-chat", home.write("chat (1).json", export)).only.id == first.id
+
+
+TERMINAL = "0b1c2d3e-0000-4000-8000-000000000001"
+FINISHED = f"[Terminal {TERMINAL} notification: command completed with exit code 2.]\nNo rule"
+
+
+def with_results(*calls):
+    sent = [{"id": name, "name": name, "arguments": json.dumps(arguments)} for name, arguments, _ in calls]
+    results = {name: {"content": [{"value": output}]} for name, _, output in calls}
+    return {"metadata": {"toolCallRounds": [{"toolCalls": sent}], "toolCallResults": results}}
+
+
+@pytest.mark.parametrize("confirmed", [False, {"type": 0}, {"type": 5}])
+def test_a_refused_call_was_declined(home, confirmed):
+    assert outcomes(session(home, request("Go", invocation("create_file", isConfirmed=confirmed)))) == ["declined"]
+
+
+@pytest.mark.parametrize("is_flagged", [True, False])
+def test_polls_and_the_notice_belong_to_the_command_that_was_left_running(home, is_flagged):
+    started = with_results(
+        ("run_in_terminal", {"command": "make"}, f"Command is running in terminal with ID={TERMINAL}"),
+        ("get_terminal_output", {"id": TERMINAL}, f"Output of terminal {TERMINAL}:\n1 built"),
+    )
+    button = request('Accept: "Go on?"', confirmation="Accept")
+    session(home, request("Go", result=started), request(FINISHED, isSystemInitiated=is_flagged), button)
+    chat = settled("copilot-chat")
+    assert (dialogue(chat), outcomes(chat)[0], len(outputs_of(chat, "make"))) == (["Go"], "failed", 3)
+
+
+@pytest.mark.parametrize("has_result", [True, False])
+def test_an_answer_is_dialogue_once_and_moves_no_key(home, has_result):
+    question = {"id": "q", "title": "Route", "message": "Which?", "options": [{"label": "Sea", "value": "s"}]}
+    given = {"q": {"selectedValue": "s", "freeformValue": "Insured."}}
+    form = {"kind": "questionCarousel", "questions": [question], "data": given}
+    output = json.dumps({"answers": {"Route": {"selected": ["Sea"], "freeText": "Insured."}}})
+    result = with_results(("vscode_askQuestions", {"questions": [{"header": "Route", "question": "Which?"}]}, output))
+    asked, reply, result = invocation("vscode_askQuestions"), {"value": "Booked."}, result if has_result else {}
+    key = session(home, request("Go", asked, reply, result=result)).messages[-1].key
+    session(home, request("Go", asked, form, reply, result=result))
+    chat = settled("copilot-chat")
+    assert dialogue(chat) == ["Go", "Which?", "Sea\nInsured.", "Booked."]
+    assert chat.messages[-1].key == key
+
+
+def test_feedback_on_a_rejected_plan_is_dialogue_in_its_place(home):
+    review = {"kind": "planReview", "content": "# Fares", "data": {"rejected": True, "feedback": "Tests first."}}
+    session(home, request("Go", {"value": "A plan."}, review, invocation("read_file"), {"value": "Redone."}))
+    chat = settled("copilot-chat")
+    assert (dialogue(chat), outcomes(chat)[0]) == (["Go", "A plan.", "Tests first.", "Redone."], "declined")
+
+
+def test_a_stored_session_is_upgraded():
+    automatic = {
+        "answers": {"Route": {"freeText": "The user is not available to respond and will review your work later."}}
+    }
+    chat = upgraded(
+        "copilot-chat",
+        Message("user", "Go"),
+        *stored_call("create_file", "a.py", "The user chose to skip the tool call", "failed"),
+        *stored_call("ask_questions", "header: Route\nquestion: Which?", json.dumps(automatic)),
+        Message("user", '@agent Continue: "Continue to iterate?"'),
+    )
+    assert (dialogue(chat), outcomes(chat)) == (["Go"], ["declined", "ok"])

@@ -32,7 +32,7 @@ def _find(folders: Sequence[Path]) -> list[SourceItem]:
 SOURCE = Source(
     name="copilot-chat",
     label="Copilot Chat",
-    version=1,
+    version=2,
     folders=_folders,
     find=_find,
     parser="chronicle.sources.copilot_chat.parser",
