@@ -80,7 +80,7 @@ def test_tags_in_a_file_that_was_read_are_not_the_users_words(home):
     denied = exchange("2", "write_to_file", {"path": "quiz.xml"}, denial)
     home.write(f"{CLINE}/api_conversation_history.json", quiz + denied)
     chat = parse_found("cline").only
-    assert (dialogue(chat), [tool.outcome for tool in tools(chat)]) == (["No."], ["ok", "failed"])
+    assert (dialogue(chat), [tool.outcome for tool in tools(chat)]) == (["No."], ["ok", "declined"])
 
 
 def test_a_restored_checkpoint_is_a_rewind(home):
@@ -92,8 +92,10 @@ def test_a_subtask_belongs_to_its_parent_and_is_a_conversation_without_one(home)
     home.write(f"{ROO}/child/ui_messages.json", rows(("text", "Look."), ("completion_result", "Found it.")))
     home.write(f"{ROO}/child/history_item.json", {"id": "child", "parentTaskId": "parent"})
     assert dialogue(parse_found("roo-code").only) == ["Look.", "Found it."]
-    (home.path / ROO / "parent").mkdir()
-    chat = parse_found("roo-code").only
+    home.write(f"{ROO}/parent/ui_messages.json", [])
+    assert dialogue(parse_found("roo-code").only) == ["Look.", "Found it."]
+    home.write(f"{ROO}/parent/ui_messages.json", rows(("text", "Delegate.")))
+    chat = parse_found("roo-code").conversations[0]
     assert (chat.external_id, texts(chat, aside="subagent")) == ("parent", ["Look.", "Found it."])
 
 

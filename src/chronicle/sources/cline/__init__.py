@@ -49,7 +49,7 @@ def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
 SOURCE = Source(
     name="cline",
     label="Cline",
-    version=1,
+    version=2,
     folders=_folders,
     find=_find,
     parser="chronicle.sources.cline.parser",

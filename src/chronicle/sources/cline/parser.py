@@ -3,6 +3,7 @@
 The task folders of earlier versions go to the parser that Cline's forks share.
 """
 
+import os
 from pathlib import Path
 
 from chronicle.model import Conversation, Message, Problem
@@ -13,6 +14,7 @@ from chronicle.sources.kit.jsonl import load_objects, peek_objects, read_side_fi
 from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
 from chronicle.sources.task_folders import parser as tasks
 from chronicle.sources.task_folders.api_history import parse_messages
+from chronicle.sources.task_folders.revision import upgrade as upgrade
 from chronicle.text.dates import parse_timestamp
 
 _SUBAGENT_ROLES = ("subagent", "teammate")
@@ -38,10 +40,11 @@ def parse(item: SourceItem) -> ParseResults:
     messages = parse_messages(turns, has_xml=False)
     manifest = read_side_file(item.related[0])
     own_id = get_str(session, "sessionId") or get_str(manifest, "session_id") or Path(item.path).parent.name
-    if session.get("agent") in _SUBAGENT_ROLES:
-        parent = own_id.partition("__")[0] if "__" in own_id else Path(item.path).parent.name
+    folder, is_subagent = Path(item.path).parent, session.get("agent") in _SUBAGENT_ROLES
+    parent = own_id.partition("__")[0] if "__" in own_id else folder.name
+    if is_subagent and os.path.isfile(folder / f"{parent}{MESSAGES_SUFFIX}"):
         conversation = Conversation(source="cline", external_id=parent, messages=as_subagent(messages, own_id))
-    else:
+    else:  # A subagent whose parent is gone becomes a conversation.
         conversation = Conversation(
             source="cline",
             external_id=own_id,
@@ -54,9 +57,12 @@ def parse(item: SourceItem) -> ParseResults:
             scripted=dig(manifest, "interactive") is False,
             started=parse_timestamp(dig(manifest, "started_at")),
             ended=parse_timestamp(session.get("updated_at")),
+            continues=get_str(manifest, "metadata", "fork", "forkedFromSessionId"),
         )
+        conversation.folder = conversation.folder or get_str(read_side_file(folder / f"{parent}.json"), "cwd")
     if task_files := item.related[1:]:
         problems += _restore_start(conversation, file_item(task_files[0], task_files[1:]))
+    upgrade(conversation)
     return finish(item.path, conversation, problems, expect_messages=bool(records) and session.get("messages") != [])
 
 

@@ -6,3 +6,4 @@ from chronicle.sources.task_folders import parser as tasks
 
 detect = partial(tasks.detect, source="roo-code")
 parse = partial(tasks.parse, source="roo-code")
+upgrade = tasks.upgrade

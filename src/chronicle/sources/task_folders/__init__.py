@@ -16,6 +16,9 @@ EARLY_UI_FILE = "claude_messages.json"
 API_FILE = "api_conversation_history.json"
 ITEM_FILE = "history_item.json"
 
+_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+_STRING_OR_COMMENT = rf"({_STRING})|//[^\n]*|/\*.*?\*/"
+
 
 class TaskFolders(Struct, frozen=True):
     """Finds one editor extension's tasks. Its methods are the `folders` and `find` of a `Source`."""
@@ -27,11 +30,11 @@ class TaskFolders(Struct, frozen=True):
     def folders(self) -> list[Path]:
         folders = []
         for user in user_folders():
-            storage = Path(user, "globalStorage", self.extension)
-            folders.append(storage / "tasks")
-            if self.storage_setting and os.path.isdir(storage) and (moved := _read_setting(user, self.storage_setting)):
-                folders.append(Path(moved, "tasks"))
-        return folders + [Path.home() / route for route in self.extra_routes]
+            folders.append(Path(user, "globalStorage", self.extension, "tasks"))
+            for settings in _settings_files(user) if self.storage_setting and os.path.isdir(user) else ():
+                if moved := _read_setting(settings, self.storage_setting):
+                    folders.append(Path.home() / os.path.expanduser(moved) / "tasks")
+        return list(dict.fromkeys([*folders, *(Path.home() / route for route in self.extra_routes)]))
 
     def find(self, folders: Sequence[Path]) -> Iterator[SourceItem]:
         for store in find_stores(folders, *self.extra_routes, *editor_routes(f"globalStorage/{self.extension}/tasks")):
@@ -45,11 +48,20 @@ def task_item(folder: str) -> SourceItem:
     return file_item(ui_file, [os.path.join(folder, API_FILE), os.path.join(folder, ITEM_FILE)])
 
 
-def _read_setting(user_folder: Path, name: str) -> str:
-    """Return one string from an editor's settings, which are JSON with comments."""
+def _settings_files(user_folder: Path) -> list[Path]:
+    """Return the settings of each of an editor's profiles, and those that its server has for a remote machine."""
+    profiles = map(Path, list_paths(os.path.join(user_folder, "profiles")))
+    return [folder / "settings.json" for folder in (user_folder, *profiles, user_folder.with_name("Machine"))]
+
+
+def _read_setting(path: Path, name: str) -> str:
+    """Return one string from an editor's settings, which are JSON with comments. Like the editor, ignore errors."""
     try:
-        settings = (user_folder / "settings.json").read_text("utf-8", "replace")
-        match = re.search(rf'^(?!\s*//).*?"{re.escape(name)}"\s*:\s*("(?:[^"\\]|\\.)*")', settings, re.MULTILINE)
-        return str(json.loads(match[1])) if match else ""
+        settings = path.read_text("utf-8", "replace")
+        if name not in settings:
+            return ""
+        plain = re.sub(_STRING_OR_COMMENT, lambda match: match[1] or " ", settings, flags=re.DOTALL)
+        values = re.findall(rf'"{re.escape(name)}"\s*:\s*({_STRING})', plain)
+        return str(json.loads(values[-1])).replace("\0", "") if values else ""
     except (OSError, ValueError):
         return ""

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from chronicle.model import Kind, Message, Outcome, Role
+from chronicle.model import Kind, Message, Outcome, Role, ToolCall
+from chronicle.sources.kit.dialogue import demote_to_notice
 from chronicle.sources.kit.fields import Record, dig, get_dicts, get_str
 from chronicle.sources.kit.tools import ToolCalls, stated_outcome
+from chronicle.sources.task_folders.revision import NOTICE, STILL_RUNNING
 from chronicle.text.dates import parse_timestamp
 
 # The tools that only address the user, each with the argument that has the text.
@@ -24,6 +26,7 @@ _AUTOMATIC_PROMPTS = (
     "# TODO LIST",
     "# task_progress",
 )
+_NOTICE_KINDS = ("completion_reminder", "loop_detection_notice", "mistake_stop_notice", "recovery_notice")
 _FAILURE_PREFIXES = (
     "The user denied",
     "The tool execution failed",
@@ -38,7 +41,15 @@ _INJECTED = re.compile(r"<(environment_details|mode_notice)>.*?(?:</\1>|\Z)", re
 _INPUT_WRAPPER = re.compile(r"</?user_(?:input|command)\b[^<>]*>")
 # The tag must be at the start or follow the sentence that introduces it: a file that a tool read may have one too.
 _TYPED_TEXT = re.compile(
-    r"(?:\A|(?:feedback|again|continuation|message)[.:]\n)\s*<(task|user_message|feedback|answer)>(.*?)</\1>", re.DOTALL
+    r"(?:\A|(?:feedback|again|continuation|message|to ACT MODE|a new task|guide you|conversation summary)[.:]\n)"
+    r"\s*<(task|user_message|feedback|answer)>(.*?)</\1>",
+    re.DOTALL,
+)
+# The output that a terminal has had since the last request. Cline and Roo Code name its command in different ways.
+_TERMINAL_OUTPUT = re.compile(
+    r"^(?:###? Original command: `(?P<running>.+)`\n|## (?P<ended>.+)\n)?### New Output\n"
+    r"(?:Command: `(?P<named>.+)`\n)?(?P<output>[\s\S]*?)(?=\n## |\n### New Output|\n\n# |\Z)",
+    re.MULTILINE,
 )
 _RESULT_HEADER = re.compile(r"\[\w+(?: .*?)?\] Result:", re.DOTALL)
 _XML_ELEMENT = re.compile(r"<(thinking(?=>)|[a-z]+(?:_[a-z]+)+(?=>\s*<))>(.*?)(?:</\1>|\Z)", re.DOTALL)
@@ -54,9 +65,17 @@ def parse_messages(records: list[Record], *, has_xml: bool) -> list[Message]:
         time, key = parse_timestamp(record.get("ts")), get_str(record, "id")
         for number, message in enumerate(history.parse_record(record)):
             message.time, message.key = time, message.key or (key and f"{key}:{number}")
+            if message.role == "user" and message.text and _is_notice(record):
+                demote_to_notice(message, NOTICE)
             if message.tool or message.text:
                 messages.append(message)
     return messages
+
+
+def _is_notice(record: Record) -> bool:
+    kind, shown_as = get_str(record, "metadata", "kind"), get_str(record, "metadata", "displayRole")
+    # A compacted message may have the user's earlier prompts.
+    return kind in _NOTICE_KINDS or (shown_as in ("system", "status", "error") and kind != "compaction")
 
 
 def content_blocks(record: Record) -> list[Record]:
@@ -72,6 +91,7 @@ class _ApiHistory:
         # Calls written as XML have no ids, so results are paired with them in order.
         self._unanswered_ids: list[str] = []
         self._xml_call_count = 0
+        self._running: dict[str, ToolCall] = {}  # By command.
 
     def parse_record(self, record: Record) -> Iterator[Message]:
         role, blocks = get_str(record, "role").lower(), content_blocks(record)
@@ -85,6 +105,14 @@ class _ApiHistory:
                 yield from self._reply_messages(block)
         elif role in ("user", "tool"):
             yield from self._user_messages(blocks)
+            if self._running:
+                yield from self._later_output(_join_text(blocks))
+
+    def _later_output(self, request: str) -> Iterator[Message]:
+        details = request.partition("<environment_details>")[2].partition("</environment_details>")[0]
+        for match in _TERMINAL_OUTPUT.finditer(details):
+            if command := self._running.get(match["running"] or match["named"] or match["ended"]):
+                yield Message("tool", match["output"].strip(), kind="tool_result", tool=command)
 
     def _reply_messages(self, block: Record) -> Iterator[Message]:
         kind = block.get("type")
@@ -159,6 +187,8 @@ class _ApiHistory:
             assert result.tool
             refused = bool(block.get("is_error")) or any(part.get("success") is False for part in parts)
             result.tool.outcome = "failed" if refused else _outcome(text, parts, is_command=bool(result.tool.command))
+            if result.tool.command and text.startswith(STILL_RUNNING):
+                self._running[result.tool.command] = result.tool
             yield result
         for match in _TYPED_TEXT.finditer(text):
             if call_id in self._dialogue_call_ids or match[1] in ("feedback", "user_message"):

@@ -22,9 +22,11 @@ from chronicle.sources.task_folders import (
     ITEM_FILE,
     UI_FILE,
     api_history,
+    family,
     task_item,
     ui_messages,
 )
+from chronicle.sources.task_folders.revision import upgrade as upgrade
 from chronicle.text.dates import parse_timestamp
 
 _TASK_ID = re.compile(rf"\d{{13}}|{UUID.pattern}")
@@ -35,6 +37,7 @@ _SOURCES_BY_FOLDER = {
     "saoudrizwan.claude-dev": "cline",
     ".cline": "cline",
     "rooveterinaryinc.roo-cline": "roo-code",
+    "rooveterinaryinc.roo-code-nightly": "roo-code",
     ".vscode-mock": "roo-code",
     "kilocode.kilo-code": "kilo-code",
 }
@@ -65,18 +68,19 @@ def parse(item: SourceItem, source: str) -> ParseResults:
     folder = Path(item.path).parent
     task_id = _task_id(folder, item, messages)
     index_entry = read_side_file(folder / ITEM_FILE) or _find_index_entry(folder, task_id)
-    parent_id = get_str(index_entry, "rootTaskId") or get_str(index_entry, "parentTaskId")
-    if parent_id and os.path.isdir(folder.parent / parent_id):  # A subtask whose parent is gone becomes a conversation.
+    if parent_id := family.find_root(folder, index_entry):  # A subtask whose parent is gone becomes a conversation.
         conversation = Conversation(source=source, external_id=parent_id, messages=as_subagent(messages, task_id))
     else:
         conversation = Conversation(source=source, external_id=task_id, messages=messages)
         conversation.model = _model(rows, api_records, index_entry, folder)
         conversation.started = parse_timestamp(task_id) if task_id.isdigit() else None
         conversation.ended = item.modified
+        conversation.continues = family.find_predecessor(folder, messages[0].text.strip() if messages else "")
         conversation.snapshot_time = _snapshot_time(rows, api_records)
         conversation.rewound = any(ui_messages.row_kind(row) == "deleted_api_reqs" for row in rows)
     conversation.folder = get_str(index_entry, "cwdOnTaskInitialization") or get_str(index_entry, "workspace")
     conversation.folder = conversation.folder or _search_environment(_FOLDER, api_records or _first_request(rows))
+    upgrade(conversation)
     return finish(item.path, conversation, problems, expect_messages=bool(rows or api_records))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from chronicle.model import Message
+from chronicle.sources.kit.dialogue import remark
 from chronicle.sources.kit.fields import Record, get_str
 from chronicle.sources.kit.jsonl import parse_embedded_dict
 from chronicle.sources.kit.tools import ToolCalls
@@ -32,7 +33,17 @@ def parse_rows(rows: list[Record]) -> list[Message]:
             message.time, message.key = time, f"{message.kind}:{time}" if time else ""
             if message.text.strip():
                 messages.append(message)
+                if kind in _JSON_REPLY_KEYS:
+                    messages += remark(message, _selected_option(text, rows[number + 1 : number + 2]))
     return messages
+
+
+def _selected_option(question: str, following: list[Record]) -> str:
+    """Cline notes a chosen option in the question's own row, and gives only a typed answer a row."""
+    selected = get_str(parse_embedded_dict(question), "selected")
+    return (
+        "" if any(row_kind(row) == "user_feedback" and row.get("text") == selected for row in following) else selected
+    )
 
 
 def _row_messages(kind: str, text: str, row: Record, tool_calls: ToolCalls) -> Iterator[Message]:
