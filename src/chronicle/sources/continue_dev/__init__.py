@@ -1,4 +1,4 @@
-"""Continue: its editor extensions and the `cn` CLI share one store."""
+"""Continue: its editor extensions and the `cn` CLI share one store. Until August 2025 the CLI had its own."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -10,20 +10,23 @@ from chronicle.sources.kit.source import Source, SourceItem, file_item, folder_f
 
 INDEX_FILE = "sessions.json"
 
+_EARLY_CLI_ROUTES = (".continue/cli-sessions", ".continue-cli/sessions")
+
 
 def _folders() -> list[Path]:
-    return [folder_from_env("CONTINUE_GLOBAL_DIR", Path.home() / ".continue") / "sessions"]
+    shared = folder_from_env("CONTINUE_GLOBAL_DIR", Path.home() / ".continue") / "sessions"
+    return [shared, *(Path.home() / route for route in _EARLY_CLI_ROUTES)]
 
 
 def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
-    for store in find_stores(folders, ".continue/sessions"):
+    for store in find_stores(folders, ".continue/sessions", *_EARLY_CLI_ROUTES):
         yield from (file_item(path) for path in list_paths(store, ".json") if os.path.basename(path) != INDEX_FILE)
 
 
 SOURCE = Source(
     name="continue",
     label="Continue",
-    version=1,
+    version=2,
     folders=_folders,
     find=_find,
     parser="chronicle.sources.continue_dev.parser",

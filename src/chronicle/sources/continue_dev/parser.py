@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from chronicle.model import Conversation, Message, Outcome, ToolCall
-from chronicle.sources.continue_dev import INDEX_FILE
+from chronicle.sources.continue_dev import INDEX_FILE, early_cli
+from chronicle.sources.continue_dev.revision import upgrade as upgrade
 from chronicle.sources.kit.builder import finish
 from chronicle.sources.kit.discovery import path_from_uri
 from chronicle.sources.kit.fields import Record, dig, get_dicts, get_str, last_str
@@ -13,11 +14,11 @@ from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
 from chronicle.sources.kit.tools import ToolCalls, stated_outcome
 from chronicle.text.dates import parse_timestamp
 
-_PLACEHOLDER_TITLES = ("New Session", "Untitled Session")
-
 
 def detect(path: Path) -> list[SourceItem] | None:
-    first = next(iter(peek_objects(path, '"workspaceDirectory"', '"contextItems"')), {})
+    first = next(iter(peek_objects(path, '"workspaceDirectory"', '"contextItems"', '"chatHistory"')), {})
+    if early_cli.is_session(first):
+        return [file_item(path)]
     if first.keys() >= {"sessionId", "history", "workspaceDirectory"} or any(
         map(_is_history_entry, get_dicts(first, "history"))
     ):
@@ -28,8 +29,10 @@ def detect(path: Path) -> list[SourceItem] | None:
 def parse(item: SourceItem) -> ParseResults:
     records, problems = load_objects(item.path)
     session = records[0] if len(records) == 1 else {}
-    path, history = Path(item.path), get_dicts(session, "history")
-    session_id, title = get_str(session, "sessionId") or path.stem, get_str(session, "title")
+    path, saved = Path(item.path), None
+    if "chatHistory" in session and "history" not in session:
+        session, saved = early_cli.as_current_session(session, path), parse_timestamp(session.get("timestamp"))
+    session_id, history = get_str(session, "sessionId") or path.stem, get_dicts(session, "history")
     index = get_dicts(read_side_file(path.with_name(INDEX_FILE)))
     index_entry = next((entry for entry in index if entry.get("sessionId") == session_id), {})
     created = parse_timestamp(index_entry.get("dateCreated"))
@@ -38,12 +41,13 @@ def parse(item: SourceItem) -> ParseResults:
         source="continue",
         external_id=session_id,
         messages=list(_history_messages(history)),
-        title="" if title in _PLACEHOLDER_TITLES else title,
+        title=get_str(session, "title"),
         folder=path_from_uri(get_str(session, "workspaceDirectory")),
         model=get_str(session, "chatModelTitle") or last_str(prompt_logs, "modelTitle"),
-        started=created or item.modified,
-        ended=max(item.modified, created or 0),
+        started=created or saved or item.modified,
+        ended=saved or max(item.modified, created or 0),
     )
+    upgrade(conversation)
     is_unused = isinstance(session.get("history"), list) and all(_role(entry) == "system" for entry in history)
     return finish(item.path, conversation, problems, expect_messages=bool(records) and not is_unused)
 
@@ -107,8 +111,10 @@ def _tool_messages(entry: Record, tool_calls: ToolCalls, answered_ids: set[str])
 
 
 def _outcome(state: Record, *, is_command: bool) -> Outcome:
+    if state.get("status") == "canceled":  # The status of a call that was rejected, or dropped before it ran.
+        return "declined"
     if state.get("status") != "done":
-        return "failed" if state.get("status") in ("errored", "canceled") else "unknown"
+        return "failed" if state.get("status") == "errored" else "unknown"
     # A failed command is `done` too. Only the status line beside its output shows that it failed.
     status = " ".join(get_str(block, "status") for block in get_dicts(state, "output"))
     if not is_command or status.startswith("Command completed"):
