@@ -1,5 +1,8 @@
+from chronicle.model import Message, ToolCall
 from chronicle.sources.aider import SOURCE
 from support.exports import START, said
+from support.parsing import tools
+from support.revising import outcomes, settled, upgraded
 
 HEADER = "\n# aider chat started at 2026-03-20 10:00:00\n\n> Main model: sonnet with diff edit format  \n\n"
 NAME = ".aider.chat.history.md"
@@ -41,8 +44,9 @@ def test_a_file_whose_trailing_spaces_were_stripped_reads_the_same(home):
     assert kept.messages == stripped.messages
 
 
-def test_commands_and_reasoning_are_not_dialogue(home):
+def test_a_shell_escape_is_dialogue_but_other_commands_and_reasoning_are_not(home):
     steps = [
+        "#### /add a.py  ",
         "#### /run make  ",
         "#### /ask Why?  ",
         "#### Why?  ",
@@ -50,8 +54,8 @@ def test_commands_and_reasoning_are_not_dialogue(home):
     ]
     home.write(NAME, HEADER + "\n\n".join(steps))
     [run] = parse_folders(home.path)
-    assert said(run) == ["Why?", "So."]
-    assert [message.tool.command for message in run.messages if message.kind == "tool_call"] == ["make"]
+    assert said(run) == ["!make", "Why?", "So."]
+    assert [message.tool.command for message in run.messages if message.kind == "tool_call"] == ["", "make"]
 
 
 def test_a_moved_history_file_is_found_once(home, monkeypatch):
@@ -69,3 +73,29 @@ def test_a_file_without_runs_is_a_problem(home):
     home.write(NAME, "# aider session 2027\n\n#### Hi\n")
     [problem] = parse_folders(home.path)
     assert "format may have changed" in problem.reason
+
+
+def test_each_shell_escape_is_dialogue_once_and_does_not_change_the_id(home):
+    home.write(NAME, HEADER + "#### Why?  \n")
+    [before] = parse_folders(home.path)
+    steps = ["!make", "!make", "/git status", "/test pytest  \n> Added 9 lines of output to the chat.", "Why?"]
+    home.write(NAME, HEADER + "".join(f"#### {step}  \n\n" for step in steps))
+    run = settled("aider")
+    assert (run.id, said(run)) == (before.id, ["!make", "!make", "!git status", "!pytest", "Why?"])
+    assert outcomes(run) == ["unknown", "unknown", "unknown", "failed"]
+
+
+def test_suggested_commands_and_refused_edits_are_calls(home):
+    asked = "Run shell command? (Y)es/(N)o [Yes]:"
+    lines = ["Skipping edits to a.py", "make", f"{asked} y", "Running make", "make clean", f"{asked} n"]
+    home.write(NAME, HEADER + "#### Go  \n\nSo.\n\n" + "".join(f"> {line}  \n" for line in lines))
+    assert [(tool.command or tool.writes, tool.outcome) for tool in tools(settled("aider"))] == [
+        (("a.py",), "declined"),
+        ("make", "unknown"),
+        ("make clean", "declined"),
+    ]
+
+
+def test_a_stored_run_gains_its_shell_escapes():
+    runs = (Message("user", "/run make", kind="tool_call", tool=ToolCall("/run", command="make")) for _ in range(2))
+    assert said(upgraded("aider", *runs)) == ["!make", "!make"]

@@ -20,7 +20,7 @@ def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
 SOURCE = Source(
     name="aider",
     label="Aider",
-    version=1,
+    version=2,
     folders=lambda: [Path.home()],
     find=_find,
     parser="chronicle.sources.aider.parser",

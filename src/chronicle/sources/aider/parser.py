@@ -11,6 +11,7 @@ from chronicle import limits
 from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Message, Problem, ToolCall
 from chronicle.sources.aider import HISTORY_FILE
+from chronicle.sources.aider.revision import upgrade as upgrade
 from chronicle.sources.kit.jsonl import read_head, read_log
 from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
 from chronicle.text.dates import parse_timestamp
@@ -65,7 +66,7 @@ def parse_runs(text: str, folder: str = "") -> Iterator[Conversation]:
             # The prompt distinguishes runs that started in the same second in two projects.
             prompt_hash = fingerprint(prompt)[:8]
             models = _MODEL.findall("\n".join(message.text for message in messages if message.role == "tool"))
-            yield Conversation(
+            conversation = Conversation(
                 source="aider",
                 external_id=f"{header.replace(' ', 'T')}-{seen[header]}-{prompt_hash}",
                 messages=messages,
@@ -74,6 +75,8 @@ def parse_runs(text: str, folder: str = "") -> Iterator[Conversation]:
                 started=parse_timestamp(header),
                 ended=parse_timestamp(header),
             )
+            upgrade(conversation)
+            yield conversation
 
 
 def _run_messages(lines: list[str], has_marks: bool) -> Iterator[Message]:
