@@ -34,7 +34,7 @@ def read_text(text: str, origin: str, title: str = "") -> Iterator[Conversation 
 
 
 def read_value(value: object, origin: str, title: str = "") -> Iterator[Conversation | Problem]:
-    """Like `read_text`, for JSON that is already parsed."""
+    """Like `read_text`, for parsed JSON, but without `upgrade`: a saved chat's id may depend on its original text."""
     from chronicle.sources.exports import documents
 
     return documents.read_value(value, origin, title)
@@ -45,6 +45,13 @@ def read_messages(items: list[Any]) -> list[Message]:
     from chronicle.sources.exports import shapes
 
     return shapes.read_messages(items)
+
+
+def upgrade(conversation: Conversation) -> None:
+    """Like `Source.upgrade`, for a conversation in one of the imported formats."""
+    from chronicle.sources.exports import revision
+
+    revision.upgrade(conversation)
 
 
 def is_companion(path: PurePath) -> bool:

@@ -29,12 +29,15 @@ def parse(entry: Record, dates: DateReader) -> Conversation:
 
     tool_calls, model = ToolCalls(), as_string(entry.get("default_model_slug"))
     messages: list[Message] = []
+    branched_from = ""
     for key, aside in in_reading_order(parents, times, as_keyword(entry.get("current_node"))):
         for index, message in enumerate(_record_messages(records[key], tool_calls)):
             message.key, message.time, message.aside = f"{key}:{index}" if index else key, times[key], aside
             messages.append(message)
         if not aside:
-            model = as_string(fields(records[key].get("metadata")).get("model_slug")) or model
+            metadata = fields(records[key].get("metadata"))
+            model = as_string(metadata.get("model_slug")) or model
+            branched_from = as_string(metadata.get("branching_from_conversation_id")) or branched_from
     updated = dates.parse(entry.get("update_time"))
     return Conversation(
         source="chatgpt",
@@ -45,6 +48,7 @@ def parse(entry: Record, dates: DateReader) -> Conversation:
         started=dates.parse(entry.get("create_time")),
         ended=updated,
         snapshot_time=updated,
+        continues=branched_from,
     )
 
 
