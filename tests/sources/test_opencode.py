@@ -7,6 +7,7 @@ from chronicle.sources.opencode import SOURCE
 from support.cases import CASES, lay_out
 from support.databases import START, OpenCode
 from support.parsing import asides, dialogue, only_conversation, parse_installed, parse_items, tools
+from support.upgrading import outputs, settled, stored_call, upgraded
 
 LATER = START * 1000 + 5000
 
@@ -111,3 +112,85 @@ def test_a_renamed_database_of_kilo_code_is_recognised_by_its_version(home):
     shutil.copy(store.path, copy)
     (chat,), _ = parse_items(kilo_code.SOURCE, kilo_code.SOURCE.detect(copy))
     assert (chat.source, SOURCE.detect(copy)) == ("kilo-code", None)
+
+
+def tool_part(name, arguments, **state):
+    return {"type": "tool", "tool": name, "callID": "c1", "state": {"status": "completed", "input": arguments, **state}}
+
+
+def synthetic(text, **more):
+    return {"type": "text", "text": text, "synthetic": True, **more}
+
+
+def one_session(home, *parts, **details):
+    OpenCode(home).session("a", *parts, **details)
+    return settled(only_conversation(SOURCE))
+
+
+@pytest.mark.parametrize(
+    ("state", "outcome"),
+    [
+        ({"status": "error", "error": "The user rejected permission to use this specific tool call."}, "declined"),
+        ({"status": "error", "error": "The user has specified a rule which prevents you from this."}, "declined"),
+        ({"status": "error", "error": "Tool execution aborted", "metadata": {"output": "half"}}, "unknown"),
+        (
+            {"output": "\n<shell_metadata>\nUser aborted the command\n</shell_metadata>", "metadata": {"exit": None}},
+            "unknown",
+        ),
+        ({"output": "\n<shell_metadata>\nIt timed out\n</shell_metadata>", "metadata": {"exit": None}}, "failed"),
+        ({"output": "The user dismissed this question", "metadata": {"exit": 0}}, "ok"),
+    ],
+)
+def test_refusals_and_interruptions_are_not_failures(home, state, outcome):
+    assert tools(one_session(home, "Go", tool_part("bash", {"command": "make"}, **state)))[0].outcome == outcome
+
+
+def test_a_shell_escape_and_a_comment_on_a_line_are_dialogue(home):
+    chat = one_session(
+        home,
+        synthetic("The following tool was executed by the user"),
+        tool_part("bash", {"command": "make"}, output="done"),
+        synthetic("The user made a comment", metadata={"opencodeComment": {"comment": "Why 7?"}}),
+        tool_part("bash", {"command": "ls"}, output="a") | {"callID": "c2"},
+    )
+    assert dialogue(chat) == ["!make", "Why 7?"]
+
+
+def test_a_background_subagents_notice_ends_its_call(home):
+    started, ended = '<task id="ses_1" state="running">', '<task id="ses_1" state="error">'
+    chat = one_session(home, "Go", tool_part("task", {"prompt": "Look"}, output=started), synthetic(ended))
+    [task] = tools(chat)
+    assert (dialogue(chat), task.outcome, outputs(chat, task)) == (["Go"], "failed", [started, ended])
+
+
+def test_a_fork_continues_the_session_that_wrote_its_last_copied_message(home):
+    store, now = OpenCode(home), START * 1000
+    sessions = {"a": (0, [1, 2]), "b": (10, [1, 2, 11]), "c": (20, [1, 2, 21]), "d": (30, [1, 2, 11]), "e": (40, [41])}
+    for name, (created, times) in sessions.items():
+        title = "New session - 2026-03-20T10:00:00.000Z (fork #1)"
+        store.put("session", name, "global", None, "/shop", title, "1.19.5", None, now + created, now + 50)
+        for time in times:
+            store.put("message", f"{name}{time}", name, now + time, now, {"role": "user"})
+            store.put("part", f"p{name}{time}", f"{name}{time}", name, now, {"type": "text", "text": "Go"})
+    chats, _ = parse_installed(SOURCE)
+    assert {chat.external_id: chat.continues for chat in chats} == {"a": "", "b": "a", "c": "a", "d": "b", "e": ""}
+    assert {chat.title for chat in chats} == {""}
+
+
+@pytest.mark.parametrize("name", ["opencode", "kilo-code"])
+def test_a_stored_conversation_gains_what_its_messages_allow(name):
+    refused = "The user rejected permission to use this specific tool call with the following feedback: Call it b."
+    answered = (
+        'User has answered your questions: "Store?"="Disk, "fast"", "Skipped?"="Unanswered", "Port?"="99". '
+        "You can now continue with the user's answers in mind."
+    )
+    messages = [
+        *stored_call("c1", "write", "/a", refused, "failed"),
+        *stored_call(
+            "c2", "question", "question: Store?\nlabel: X\nquestion: Skipped?\nquestion: Port?", answered, "ok"
+        ),
+        *stored_call("01" + "K" * 24, "bash", "make", "done", "unknown", command="make"),
+    ]
+    chat = upgraded(name, messages, "ses_1")
+    assert dialogue(chat) == ["Call it b.", "Store?", 'Disk, "fast"', "Port?", "99", "!make"]
+    assert tools(chat)[0].outcome == "declined"

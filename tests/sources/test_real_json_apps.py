@@ -40,4 +40,5 @@ def test_a_fresh_conversation_reads_right_and_resumes_by_our_command(home, name)
     ]
     assert chat.folder == str(app.folder)
     assert chat.model
+    assert chat.scripted == (name == "copilot-cli")  # The others don't record how they were started.
     assert all(message.time for message in chat.messages)

@@ -41,6 +41,7 @@ class OpenCode(_Client):
         options = {"baseURL": f"{self.model.url}/v1", "apiKey": "made-up"}
         provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"scripted": {}}}
         settings = {"model": "local/scripted", "provider": {"local": provider}, "share": "disabled"}
+        settings["permission"] = {"bash": {"*": "allow", "touch *": "deny"}}
         self.home.write(".config/opencode/opencode.json", settings)
         quiet = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
         return {f"OPENCODE_DISABLE_{feature}": "1" for feature in quiet} | {"npm_config_offline": "true"}
@@ -62,6 +63,7 @@ def test_what_opencode_writes_and_exports_is_read_as_it_happened(home):
             ToolCall("edit", {"filePath": file, "oldString": "absent", "newString": "3"}),
             ToolCall("task", {"description": "Look", "prompt": "Look around", "subagent_type": "general"}),
             "Nothing else.",
+            ToolCall("bash", {"command": "touch refused", "description": "Refused"}),
             "Fixed.",
         )
         chat = only_conversation(SOURCE)
@@ -77,6 +79,7 @@ def test_what_opencode_writes_and_exports_is_read_as_it_happened(home):
         ("", (), (file,), "ok"),
         ("", (), (file,), "failed"),
         ("", (), (), "ok"),
+        ("touch refused", (), (), "declined"),
     ]
     (exported,), _ = parse_items(SOURCE, SOURCE.detect(export))
     assert (exported.id, dialogue(exported), tools(exported)) == (chat.id, dialogue(chat), tools(chat))

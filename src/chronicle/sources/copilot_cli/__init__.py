@@ -28,7 +28,7 @@ def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
 SOURCE = Source(
     name="copilot-cli",
     label="Copilot CLI",
-    version=1,
+    version=2,
     folders=_folders,
     find=_find,
     parser="chronicle.sources.copilot_cli.parser",

@@ -6,21 +6,30 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from chronicle.model import Aside, Conversation, Message, Outcome, Problem
+from chronicle.model import Conversation, Problem
 from chronicle.sources.copilot_cli import EVENTS_FILE, WORKSPACE_FILE
+from chronicle.sources.copilot_cli.events import is_delegated, log_messages
+from chronicle.sources.copilot_cli.revision import upgrade as upgrade
 from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.builder import finish
-from chronicle.sources.kit.fields import Record, dig, get_dict, get_dicts, get_str, last_str, newest_time
+from chronicle.sources.kit.fields import (
+    UUID,
+    Record,
+    dig,
+    get_dict,
+    get_dicts,
+    get_str,
+    last_str,
+    newest_time,
+)
 from chronicle.sources.kit.jsonl import parse_embedded_dict, peek_objects
 from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
-from chronicle.sources.kit.tools import ToolCalls
-from chronicle.text.dates import parse_timestamp
 from chronicle.text.encoding import decode_unicode
 
 _IDENTIFYING_EVENTS = ("session.start", "session.resume", "user.message", "assistant.message")
 _BOOKKEEPING_EVENTS = ("session.", "system.", "hook.", "skill.", "model.", "abort")
 _SIDE_FILES = {WORKSPACE_FILE, "session.db", ".workspace-fork.lock", "checkpoints", "rewind-file-snapshots"}
-_EXIT_NOTE = re.compile(r"\n?<[^<>\n]*exit code (-?\d+)>\s*\Z")
+_UNATTENDED = "You are running in non-interactive mode"
 _RECORD_START = re.compile(r'\{\s*"type"\s*:\s*"\w+\.')
 _LENIENT_DECODER = json.JSONDecoder(strict=False)
 
@@ -39,15 +48,13 @@ def detect(path: Path) -> list[SourceItem] | None:
 def parse(item: SourceItem) -> ParseResults:
     results = list(_read_events(item.path))
     log = get_dicts(results)
-    main = [event for event in log if not _is_delegated(event)]
+    main = [event for event in log if not is_delegated(event)]
     start = next((event.get("data") for event in log if event.get("type") == "session.start"), None)
     workspace = _read_workspace(item.related[0]) if item.related else {}
     session_id = get_str(start, "sessionId")
     if session_id and workspace.get("id", session_id) != session_id:
         workspace = {}  # The log was copied next to another session's workspace file.
-    path, messages = Path(item.path), list(_log_messages(log))
-    title = workspace.get("name") or workspace.get("summary", "")
-    prompt = next((message.text for message in messages if message.role == "user"), "")
+    path, messages = Path(item.path), list(log_messages(log))
     repository = get_str(start, "context", "repository") or workspace.get("repository", "")
     host = get_str(start, "context", "repositoryHost") or "github.com"
     on_github = (get_str(start, "context", "hostType") or workspace.get("host_type", "github")) == "github"
@@ -55,96 +62,35 @@ def parse(item: SourceItem) -> ParseResults:
         source="copilot-cli",
         external_id=session_id or workspace.get("id") or (path.parent.name if path.stem == "events" else path.stem),
         messages=messages,
-        title="" if title.split() == prompt.split() else title,
+        title=workspace.get("name") or workspace.get("summary", ""),
         folder=get_str(start, "context", "cwd") or workspace.get("cwd") or last_str(main, "data", "context", "cwd"),
         remote=f"https://{host}/{repository}" if repository and on_github else "",
         branch=workspace.get("branch") or last_str(main, "data", "context", "branch"),
         model=last_str(main, "data", "model") or last_str(main, "data", "newModel") or get_str(start, "selectedModel"),
         snapshot_time=newest_time(log, "timestamp"),
         rewound=any(event.get("type") == "session.snapshot_rewind" for event in log),
+        scripted=_is_scripted(main),
+        continues=_find_forked_session(main),
     )
+    upgrade(conversation)
     has_content = any(not get_str(event, "type").startswith(_BOOKKEEPING_EVENTS) for event in log)
     problems = [result for result in results if isinstance(result, Problem)]
     return finish(item.path, conversation, problems, expect_messages=has_content)
 
 
-def _is_delegated(event: Record) -> bool:
-    return bool(event.get("agentId") or dig(event, "data", "parentToolCallId"))
+def _is_scripted(log: list[Record]) -> bool:
+    """Whether every run was started with `-p`. Only the first lines of the system prompt say so."""
+    prompts = [get_str(event, "data", "content") for event in log if event.get("type") == "system.message"]
+    openings = [prompt[:300] for prompt in prompts if prompt.startswith("You are the GitHub Copilot CLI")]
+    return bool(openings) and all(_UNATTENDED in opening for opening in openings)
 
 
-def _log_messages(log: list[Record]) -> Iterator[Message]:
-    tool_calls = ToolCalls()
-    called_ids: set[str] = set()
-    rewound = _rewound_positions(log)
-    for position, event in enumerate(log):
-        aside: Aside | None = "subagent" if _is_delegated(event) else "branch" if position in rewound else None
-        event_id = get_str(event, "id")
-        for message in (*_text_messages(event), *_tool_messages(event, tool_calls, called_ids)):
-            message.time, message.aside = parse_timestamp(event.get("timestamp")), aside
-            message.key = message.key or (event_id and f"{message.kind}:{event_id}")
-            yield message
-
-
-def _rewound_positions(log: list[Record]) -> set[int]:
-    """Return the positions of the events that a rewind undid, if the log still has them."""
-    positions = {get_str(event, "id"): position for position, event in enumerate(log)}
-    return {
-        position
-        for end, event in enumerate(log)
-        if event.get("type") == "session.snapshot_rewind"
-        for position in range(positions.get(get_str(event, "data", "upToEventId") or "none", end), end)
-    }
-
-
-def _text_messages(event: Record) -> Iterator[Message]:
-    kind, data = get_str(event, "type").lower(), event.get("data")
-    text = get_str(data, "content")
-    if kind == "user.message":
-        sent_by_app = get_str(data, "source").startswith(("skill-", "agent-", "system")) and not _is_delegated(event)
-        if not (
-            sent_by_app
-            or text.startswith(("<skill-context", "<system_notification>"))
-            or dig(data, "isAutopilotContinuation")
-        ):
-            yield Message("user", text)
-    elif kind == "assistant.message":
-        yield Message("assistant", get_str(data, "reasoningText"), kind="thinking")
-        yield Message("assistant", text)
-    elif kind == "assistant.reasoning":
-        yield Message("assistant", text, kind="thinking")
-    elif kind == "session.compaction_complete":
-        yield Message("assistant", get_str(data, "summaryContent"), kind="summary")
-
-
-def _tool_messages(event: Record, tool_calls: ToolCalls, called_ids: set[str]) -> Iterator[Message]:
-    kind, data = event.get("type"), event.get("data")
-    # A call is logged when the model requests it and again when it starts, but either event may be missing.
-    is_start = kind in ("tool.execution_start", "tool.user_requested")
-    for call in get_dicts([data]) if is_start else get_dicts(data, "toolRequests"):
-        call_id = get_str(call, "toolCallId")
-        if call_id not in called_ids or not is_start:
-            called_ids.add(call_id)
-            yield tool_calls.call(get_str(call, "toolName") or get_str(call, "name"), call.get("arguments"), call_id)
-    if kind == "tool.execution_complete":
-        text = get_str(data, "result", "content") or get_str(data, "error", "message") or get_str(data, "error")
-        result = tool_calls.result(text or get_str(data, "result"), get_str(data, "toolCallId"))
-        assert result.tool
-        result.tool.outcome = _outcome(data, text, is_command=bool(result.tool.command))
-        edited = (get_str(edit, "path") for edit in get_dicts(data, "fileEdits"))
-        result.tool.writes = tuple(filter(None, edited)) or result.tool.writes
-        yield result
-
-
-def _outcome(data: object, text: str, *, is_command: bool) -> Outcome:
-    """The event's `success` means only that the tool ran, whatever a command's exit code was."""
-    if dig(data, "success") is False or dig(data, "error"):
-        return "failed"
-    exit_code = dig(data, "shellExecution", "exitCode")
-    if exit_code is None and is_command and (match := _EXIT_NOTE.search(text[-200:])):
-        exit_code = int(match[1])
-    if exit_code is None:
-        return "unknown" if is_command else "ok"
-    return "failed" if exit_code else "ok"
+def _find_forked_session(log: list[Record]) -> str:
+    """A fork has a copy of the original's events, and then a note that ends with the two sessions' names and ids."""
+    notes = [get_str(event, "data", "message") for event in log if dig(event, "data", "infoType") == "fork"]
+    note = next((note for note in reversed(notes) if note.startswith("Forked from ")), "")
+    ids = UUID.findall(note.rpartition(" as ")[0] or note)
+    return ids[-1] if ids else ""
 
 
 def _read_events(path: str) -> Iterator[Record | Problem]:

@@ -8,11 +8,13 @@ from chronicle.sources.kit.discovery import find_stores, latest_copies, list_ent
 from chronicle.sources.kit.source import ParseResults as ParseResults
 from chronicle.sources.kit.source import Source, SourceItem, file_item, folder_from_env
 
+_ROUTES = (".gemini/tmp", ".cache/.gemini/tmp")  # The second is used inside the macOS sandbox.
 _IGNORED_NAME_PARTS = (".tmp-", ".unreadable-")
 
 
 def _folders() -> list[Path]:
-    return [folder_from_env("GEMINI_CLI_HOME", Path.home()) / ".gemini/tmp"]
+    home = folder_from_env("GEMINI_CLI_HOME", Path.home())
+    return [home / route for route in _ROUTES]
 
 
 def chat_folders(store: str) -> list[str]:
@@ -23,7 +25,7 @@ def chat_folders(store: str) -> list[str]:
 
 
 def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
-    chats = [folder for store in find_stores(folders, ".gemini/tmp") for folder in chat_folders(store)]
+    chats = [folder for store in find_stores(folders, *_ROUTES) for folder in chat_folders(store)]
     entries = [entry for folder in chats for entry in list_entries(folder)]
     entries = [entry for entry in entries if not any(part in entry.name for part in _IGNORED_NAME_PARTS)]
     yield from latest_copies(entry.path for entry in entries if entry.name.endswith((".json", ".jsonl")))
@@ -34,7 +36,7 @@ def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
 SOURCE = Source(
     name="gemini-cli",
     label="Gemini CLI",
-    version=1,
+    version=2,
     folders=_folders,
     find=_find,
     parser="chronicle.sources.gemini_cli.parser",

@@ -1,43 +1,40 @@
 """Parses a Gemini CLI session: one JSON document in older versions, and a log of changes in newer ones.
 
-Early Qwen Code wrote the same files. Its later versions still store messages as parts of the Gemini API, so they share
-the public helpers here.
+Early Qwen Code wrote the same files.
 """
 
 import hashlib
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import dropwhile, pairwise
 from pathlib import Path
 
-from chronicle.model import Conversation, Message, Outcome
+from chronicle.model import EXTRACT_SEPARATOR, Conversation, Message
+from chronicle.sources.gemini_cli.parts import (
+    PLACEHOLDER_REPLIES,
+    STEERING,
+    FunctionCalls,
+    as_parts,
+    thought_text,
+    typed_text,
+    visible_text,
+)
+from chronicle.sources.gemini_cli.revision import NOTICE, revise_session
 from chronicle.sources.kit.builder import as_subagent, finish
+from chronicle.sources.kit.dialogue import demote_to_notice
+from chronicle.sources.kit.discovery import list_paths
 from chronicle.sources.kit.fields import UUID, Record, dig, get_dicts, get_str, last_str
 from chronicle.sources.kit.jsonl import load_objects, peek_objects, read_head, read_side_file
+from chronicle.sources.kit.orphans import list_if_orphan
 from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
-from chronicle.sources.kit.tools import ToolCalls
 from chronicle.text.dates import parse_timestamp
 
 _REPLY_TYPES = ("gemini", "qwen")
 _NOTICE_TYPES = ("info", "warning", "error")
 _LISTED_FOLDER = re.compile(r"(?:^\s*- |working in the directory: )((?:/|[A-Za-z]:\\).*)", re.MULTILINE)
+_BLOCKED = "Agent execution blocked: "
 _CANNED_REPLY = "Got it. Thanks for the additional context!"
-_ATTACHED_FILES = "--- Content from referenced files ---"
-_INJECTED = re.compile(
-    r"^\s*<(session_context|hook_context|system-reminder|qwen:user-prompt-submit-context)>.*?(?:</\1>|\Z)",
-    re.DOTALL | re.MULTILINE,
-)
-_AUTOMATIC_PROMPTS = (
-    "System: Please continue.",
-    "This is the Gemini CLI. We are setting up the context",
-    "Here is the user's editor context",
-    "Here is a summary of changes in the user's editor context",
-)
-_SHELL_HEADER = re.compile(r"\A(?:Command: .*?\nDirectory: [^\n]*\n)?(?:Output|Stdout): ", re.DOTALL)
-# The lines that may follow a command's output, from the last upwards.
-_SHELL_FOOTER_LABELS = ("Process Group PGID", "Background PIDs", "Signal", "Exit Code", "Error", "Stderr")
 
 
 def detect(path: Path, source: str = "gemini-cli") -> list[SourceItem] | None:
@@ -72,58 +69,20 @@ def parse(item: SourceItem, source: str = "gemini-cli") -> ParseResults:
     conversation.folder = _find_project_folder(
         path.parent.parent.parent if is_nested else path.parent.parent, log, messages
     )
+    revise_session(conversation)
+    if conversation.external_id == session_id or not _has_session(path.parent.parent, conversation.external_id):
+        list_if_orphan(conversation)
     return finish(item.path, conversation, problems, expect_messages=not _is_unused(records, log))
 
 
-def as_parts(content: object) -> list[Record]:
-    """Normalise content, which is a string, a part, or a list of either, to a list of parts."""
-    elements = content if isinstance(content, list) else [content]
-    return get_dicts([{"text": element} if isinstance(element, str) else element for element in elements])
+def upgrade(conversation: Conversation) -> None:
+    revise_session(conversation)
+    list_if_orphan(conversation)
 
 
-def visible_text(parts: list[Record]) -> str:
-    return "".join(get_str(part, "text") for part in parts if not part.get("thought")).strip()
-
-
-def thought_text(parts: list[Record]) -> str:
-    return "".join(get_str(part, "text") for part in parts if part.get("thought")).strip()
-
-
-def typed_text(parts: list[Record]) -> str:
-    """Return a prompt without the files and context that the app added to it."""
-    if any("functionResponse" in part for part in parts):
-        return ""
-    texts = (_INJECTED.sub("", get_str(part, "text")) for part in parts)
-    text = "".join(texts).partition(_ATTACHED_FILES)[0].strip()
-    return "" if text.startswith(_AUTOMATIC_PROMPTS) else text
-
-
-class FunctionCalls:
-    """Builds a conversation's tool messages. The apps repeat results, so this yields each only once."""
-
-    def __init__(self) -> None:
-        self._tool_calls = ToolCalls()
-        self._answered_ids: set[str] = set()
-
-    def call(self, call: Record) -> Message:
-        call_id = get_str(call, "id")
-        self._answered_ids.discard(call_id)
-        return self._tool_calls.call(get_str(call, "name"), call.get("args"), call_id)
-
-    def results(self, parts: list[Record], status: str = "") -> Iterator[Message]:
-        for response in get_dicts([part.get("functionResponse") for part in parts]):
-            if (call_id := get_str(response, "id")) not in self._answered_ids:
-                yield self.result(call_id, response.get("response"), status)
-
-    def result(self, call_id: str, response: object, status: str) -> Message:
-        self._answered_ids.add(call_id)
-        message = self._tool_calls.result(_response_text(response), call_id)
-        assert message.tool
-        outcome: Outcome = "ok"
-        if message.tool.command:
-            message.text, outcome = _unwrap_shell_output(message.text)
-        message.tool.outcome = "failed" if status in ("error", "cancelled") or dig(response, "error") else outcome
-        return message
+def _has_session(chats: Path, session_id: str) -> bool:
+    """A session's file name ends with the start of its id."""
+    return bool(list_paths(str(chats), f"-{session_id[:8]}.json", f"-{session_id[:8]}.jsonl"))
 
 
 class _SessionLog:
@@ -213,31 +172,72 @@ def _is_bare_header(record: Record) -> bool:
 
 
 def _log_messages(log: _SessionLog) -> Iterator[Message]:
-    calls = FunctionCalls()
+    calls, prompts = FunctionCalls(), _Prompts()
     for turn_id, turn in log.turns.items():
         if turn_id in log.summary_ids:
             summary = visible_text(as_parts(turn.get("content")))
             yield Message("assistant", summary, parse_timestamp(turn.get("timestamp")), turn_id, "summary")
             continue
-        for message in _turn_messages(turn, calls):
+        for message in (*_turn_messages(turn, calls), *prompts.read(turn, f"text:{turn_id}")):
             message.time = message.time or parse_timestamp(turn.get("timestamp"))
             message.key = message.key or f"{message.kind}:{turn_id}"
             message.aside = "branch" if turn_id in log.rewound_ids else None
             yield message
 
 
+class _Prompts:
+    """Tells typed prompts from those with which a hook or the app makes the model go on, which have no mark."""
+
+    def __init__(self) -> None:
+        self._last_shown = self._last_sent = self._block_reason = ""
+
+    def read(self, turn: Record, key: str) -> list[Message]:
+        kind, parts = get_str(turn, "type").lower(), as_parts(turn.get("content"))
+        if kind == "warning" and (warning := visible_text(parts)).startswith(_BLOCKED):
+            self._block_reason = warning.removeprefix(_BLOCKED)
+        if kind != "user":
+            return []
+        if _has_results(parts):
+            # What the user types while tools run is sent with their results.
+            steering = [text for part in parts if (text := get_str(part, "text")).startswith(STEERING)]
+            return [Message("user", text, key=f"{key}{EXTRACT_SEPARATOR}steered") for text in steering]
+        display = as_parts(turn.get("displayContent"))
+        shown, sent = typed_text(display), typed_text(parts)
+        prompt = Message("user", shown or sent, key=key)
+        if _has_results(display) or (sent and sent == self._block_reason) or self._is_continuation(shown, sent):
+            prompt.text = sent
+            if sent:
+                demote_to_notice(prompt, NOTICE)
+        elif prompt.text:
+            self._last_shown, self._last_sent = prompt.text, sent
+        self._block_reason = ""
+        return [prompt]
+
+    def _is_continuation(self, shown: str, sent: str) -> bool:
+        """A continuation is logged with the last prompt as its text for display."""
+        if not shown or shown != self._last_shown or sent == self._last_sent:
+            return False
+        # A command or a file's name that is typed twice may expand differently.
+        may_vary = shown.startswith("/") or "@" in shown
+        return not may_vary or bool(self._block_reason) or sent in ("", "Please continue.")
+
+
+def _has_results(parts: list[Record]) -> bool:
+    return any("functionResponse" in part for part in parts)
+
+
 def _turn_messages(turn: Record, calls: FunctionCalls) -> Iterator[Message]:
     kind, parts = get_str(turn, "type").lower(), as_parts(turn.get("content"))
     if kind == "user":
         yield from calls.results(parts)
-        yield Message("user", typed_text(as_parts(turn.get("displayContent"))) or typed_text(parts))
     elif kind in _REPLY_TYPES:
         thoughts = [
             f"{get_str(thought, 'subject')}\n{get_str(thought, 'description')}"
             for thought in get_dicts(turn, "thoughts")
         ]
         yield Message("assistant", "\n\n".join(thoughts).strip() or thought_text(parts), kind="thinking")
-        yield Message("assistant", visible_text(parts))
+        if (text := visible_text(parts)) not in PLACEHOLDER_REPLIES:
+            yield Message("assistant", text)
         for call in get_dicts(turn, "toolCalls") or get_dicts([part.get("functionCall") for part in parts]):
             yield calls.call(call)
             if response := _find_response(call):
@@ -281,30 +281,3 @@ def _mentioned_folders(log: _SessionLog, messages: list[Message]) -> set[str]:
     paths = {path for tool in tools for path in (*tool.reads, *tool.writes, tool.folder)}
     ancestors = {path[: separator.start()] for path in paths for separator in re.finditer(r"[/\\]|\Z", path[:1000])}
     return ancestors | {folder.strip() for folder in _LISTED_FOLDER.findall(context)}
-
-
-def _response_text(response: object) -> str:
-    text = get_str(response) or get_str(response, "output") or get_str(response, "error")
-    text = text or visible_text(as_parts(dig(response, "content")))
-    if not text and isinstance(response, dict) and response.keys() - {"output"}:
-        return json.dumps(response, ensure_ascii=False)
-    return text.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
-
-
-def _unwrap_shell_output(text: str) -> tuple[str, Outcome]:
-    """Return a command's output and outcome. The app's template is removed: its `Error: (none)` looks like an error.
-
-    The call's status is `success` even when the command fails, and newer versions leave out an exit code of 0.
-    """
-    output, footer = text, {}
-    for label in _SHELL_FOOTER_LABELS:
-        rest, _, last = output.rpartition("\n")
-        if last.startswith(f"{label}: "):
-            output, footer[label] = rest, last.removeprefix(f"{label}: ").strip()
-    if not footer.keys() & {"Process Group PGID", "Exit Code"}:
-        return text, "failed" if text.startswith("Command was") and "cancelled" in text[:50] else "unknown"
-    stated = {label: value for label, value in footer.items() if value not in ("(none)", "(empty)", "0")}
-    failed = stated.keys() & {"Exit Code", "Signal"}
-    kept = [f"{label}: {stated[label]}" for label in reversed(_SHELL_FOOTER_LABELS[2:]) if label in stated]
-    outcome: Outcome = "failed" if failed else "unknown" if footer.get("Exit Code") == "(none)" else "ok"
-    return "\n".join([_SHELL_HEADER.sub("", output), *kept]), outcome

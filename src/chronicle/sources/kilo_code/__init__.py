@@ -19,7 +19,7 @@ def _find(folders: Sequence[Path]) -> Iterator[SourceItem | Problem]:
 SOURCE = Source(
     name="kilo-code",
     label="Kilo Code",
-    version=1,
+    version=2,
     folders=lambda: [*_TASKS.folders(), opencode.data_folder("kilo")],
     find=_find,
     parser="chronicle.sources.kilo_code.parser",

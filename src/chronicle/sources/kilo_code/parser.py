@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from chronicle.model import Conversation
+from chronicle.sources import roo_code
 from chronicle.sources.kit.source import ParseResults, SourceItem
 from chronicle.sources.opencode import parser as sessions
 from chronicle.sources.task_folders import parser as tasks
@@ -15,3 +17,10 @@ def detect(path: Path) -> list[SourceItem] | None:
 def parse(item: SourceItem) -> ParseResults:
     is_task = not item.part
     return tasks.parse(item, "kilo-code") if is_task else sessions.parse(item, "kilo-code")
+
+
+def upgrade(conversation: Conversation) -> None:
+    if conversation.external_id.startswith("ses_"):
+        sessions.upgrade(conversation)
+    else:
+        roo_code.SOURCE.upgrade(conversation)

@@ -156,7 +156,7 @@ def _hash(values: object) -> str:
 SOURCE = Source(
     name="opencode",
     label="OpenCode",
-    version=1,
+    version=2,
     folders=_folders,
     find=find_sessions,
     parser="chronicle.sources.opencode.parser",

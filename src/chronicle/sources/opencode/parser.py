@@ -27,11 +27,12 @@ from chronicle.sources.opencode import (
     json_stem,
     list_sessions,
 )
+from chronicle.sources.opencode.revision import upgrade as upgrade
 from chronicle.sources.opencode.session import fill_session
 from chronicle.text.dates import parse_timestamp
 
 _FIRST_KILO_VERSION = 7
-_SESSION_COLUMNS = ("title", "directory", "revert", "permission", "time_created", "time_updated")
+_SESSION_COLUMNS = ("title", "directory", "revert", "permission", "time_created", "time_updated", "fork_session_id")
 
 
 def detect(path: Path, app: str = "opencode") -> list[SourceItem] | None:
@@ -95,9 +96,31 @@ def _read_session(database: sqlite3.Connection, path: str, source: str, session_
         return newer
     # An upgrade leaves the old tables frozen, so they matter only if it didn't migrate everything.
     fill_session(older, details, _read_older_messages(database, older))
+    if "session" in tables and not newer.conversation.continues:
+        newer.conversation.continues = older.conversation.continues = _find_forked_session(database, older)
     if newer.conversation.rewound or (newer.turn_count and _last_time(newer) > _last_time(older)):
         return newer
     return pick_fullest(newer, older) if newer.conversation.messages else pick_fullest(older, newer)
+
+
+def _find_forked_session(database: sqlite3.Connection, builder: ConversationBuilder) -> str:
+    """Return the session that this one is a fork of. Version 1 doesn't record that, but its copies keep their times.
+
+    Of the sessions that have both the first and the last copied message, the oldest is the one that wrote the last.
+    """
+    started = builder.conversation.started or 0
+    if not any(message.time and message.time < started for message in builder.conversation.messages[:1]):
+        return ""
+    query = """
+        WITH copied AS (
+            SELECT min(m.time_created) AS earliest, max(m.time_created) AS latest, s.time_created AS forked
+            FROM session s JOIN message m ON m.session_id = s.id WHERE s.id = ? AND m.time_created < s.time_created)
+        SELECT s.id FROM copied, session s WHERE s.time_created < forked
+            AND EXISTS (SELECT 1 FROM message m WHERE m.session_id = s.id AND m.time_created = earliest)
+            AND EXISTS (SELECT 1 FROM message m WHERE m.session_id = s.id AND m.time_created = latest)
+        ORDER BY s.time_created LIMIT 1"""
+    rows = list(rows_before_damage(database, query, (builder.conversation.external_id,), builder.report))
+    return str(rows[0][0]) if rows else ""
 
 
 def _last_time(builder: ConversationBuilder) -> float:

@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from chronicle.model import Kind, Message, Outcome, Role
+from chronicle.model import Kind, Message, Outcome, Role, ToolCall
 from chronicle.sources.kit.builder import ConversationBuilder, drop_blank
+from chronicle.sources.kit.dialogue import shell_escape
 from chronicle.sources.kit.discovery import path_from_uri
 from chronicle.sources.kit.fields import Record, dig, get_dict, get_dicts, get_str
 from chronicle.sources.kit.jsonl import parse_if_json
 from chronicle.sources.kit.tools import ToolCalls
+from chronicle.sources.opencode.revision import TASK_STATE, upgrade
 from chronicle.text.dates import parse_timestamp
 
-_PLACEHOLDER_TITLE = re.compile(r"(New|Child) session - \d{4}-\d\d-\d\dT[\d:.]+Z")
+_SHELL_ESCAPE = "The following tool was executed by the user"
 _QUOTED_ARGUMENT = re.compile(r'"((?:[^"\\]|\\"|\\(?!"))*)"\s*')
 _BOOKKEEPING_TYPES = {"step-start", "step-finish", "snapshot", "patch", "agent", "retry", "compaction", "subtask"}
 
@@ -22,7 +24,7 @@ def fill_session(builder: ConversationBuilder, session: Record, messages: Iterab
     # An undo only marks the position. The rows are deleted when the next prompt is sent.
     undo = parse_if_json(session.get("revert"))
     undone_from = get_str(undo, "partID") or get_str(undo, "messageID") or None
-    has_content = False
+    has_content = follows_escape = False
     for message in messages:
         parts = _message_parts(message)
         has_content |= any(_has_content(part) for part in parts)
@@ -32,11 +34,14 @@ def fill_session(builder: ConversationBuilder, session: Record, messages: Iterab
             conversation.rewound |= get_str(part, "id") == undone_from
             for parsed in drop_blank(_part_messages(part, message, tool_calls)):
                 parsed.aside = "branch" if conversation.rewound else None
+                if follows_escape and parsed.kind == "tool_call":
+                    conversation.messages += shell_escape(parsed)
                 conversation.messages.append(parsed)
+        follows_escape = any(part.get("synthetic") and part.get("text") == _SHELL_ESCAPE for part in parts)
     if has_content:
         builder.expect_messages()
-    title = get_str(session, "title")
-    conversation.title = "" if _PLACEHOLDER_TITLE.fullmatch(title) else title
+    conversation.title = get_str(session, "title")
+    conversation.continues = get_str(session, "fork_session_id")
     conversation.folder = get_str(session, "directory")
     conversation.started = parse_timestamp(session.get("time_created") or dig(session, "time", "created"))
     conversation.ended = parse_timestamp(session.get("time_updated") or dig(session, "time", "updated"))
@@ -44,6 +49,7 @@ def fill_session(builder: ConversationBuilder, session: Record, messages: Iterab
     # `opencode run` has no user to ask, so its session denies the permission to ask questions.
     rules = get_dicts(parse_if_json(session.get("permission")))
     conversation.scripted = any((rule.get("permission"), rule.get("action")) == ("question", "deny") for rule in rules)
+    upgrade(conversation)
     return builder
 
 
@@ -88,6 +94,10 @@ def _part_messages(part: Record, message: Record, tool_calls: ToolCalls) -> Iter
         case "text" if not _is_injected(part) and (role_and_kind := _role_and_kind(message)):
             role, kind = role_and_kind
             yield Message(role, _unquote_prompt(text) if role == "user" else text, time, key, kind)
+        case "text" if comment := get_str(part, "metadata", "opencodeComment", "comment"):
+            yield Message("user", comment, time, key)  # Typed on a line of a file or a diff, but marked as synthetic.
+        case "text" if part.get("synthetic") and TASK_STATE.match(text):
+            yield Message("tool", text, time, key, "tool_result", tool=ToolCall("notification"))
         case "reasoning":
             yield Message("assistant", text, time, key, "thinking")
         case "tool":

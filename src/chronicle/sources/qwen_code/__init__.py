@@ -32,7 +32,7 @@ def _is_session(path: str) -> bool:
 SOURCE = Source(
     name="qwen-code",
     label="Qwen Code",
-    version=1,
+    version=2,
     folders=_folders,
     find=_find,
     parser="chronicle.sources.qwen_code.parser",
