@@ -32,7 +32,7 @@ def upgrade(conversation: Conversation) -> None:
     # Until the model or the user names a session, it is called after its first prompt.
     if not own_title(_FORK_SUFFIX.sub("", conversation.title), conversation.messages):
         conversation.title = ""
-    revise(conversation, _Revision().expand)
+    revise(conversation, _CopilotCliRevision().expand)
 
 
 def noted_outcome(output: str) -> Outcome:
@@ -41,7 +41,7 @@ def noted_outcome(output: str) -> Outcome:
     return "unknown" if not note else "ok" if note[1] == "0" else "failed"
 
 
-class _Revision:
+class _CopilotCliRevision:
     def __init__(self) -> None:
         self._running: dict[str, ToolCall] = {}  # By shell id.
 

@@ -37,7 +37,7 @@ _QUESTION_ARGUMENTS = "question|header|type|label|description|multiSelect|placeh
 
 
 def revise_session(conversation: Conversation) -> None:
-    revise(conversation, _Revision().expand)
+    revise(conversation, _GeminiRevision().expand)
     _restore_cancelled_turns(conversation.messages)
 
 
@@ -58,7 +58,7 @@ def question_values(call: Message, name: str) -> list[str]:
     return [value for label, value in named_values(call.text, _QUESTION_ARGUMENTS) if label == name]
 
 
-class _Revision:
+class _GeminiRevision:
     def __init__(self) -> None:
         self._running: dict[str, ToolCall] = {}  # By process id.
 

@@ -25,12 +25,12 @@ _ANSWERED = re.compile(
 
 
 def upgrade(conversation: Conversation) -> None:
-    revise(conversation, _Revision().expand)
+    revise(conversation, _OpenCodeRevision().expand)
     if _PLACEHOLDER_TITLE.fullmatch(conversation.title):
         conversation.title = ""
 
 
-class _Revision:
+class _OpenCodeRevision:
     def __init__(self) -> None:
         self._running: dict[str, ToolCall] = {}  # By the subagent's session id.
 

@@ -23,14 +23,14 @@ _FORK_SUFFIX = re.compile(r" \(Branch(?: \d+)?\)$|(?<=\S)\(\d+\)$")
 
 
 def revise_session(conversation: Conversation) -> None:
-    revise(conversation, _Revision().expand)
+    revise(conversation, _QwenRevision().expand)
     # A fork that was given no name is called after its first prompt.
     name = _FORK_SUFFIX.sub("", conversation.title)
     if name == "Branched conversation" or not own_title(name, conversation.messages):
         conversation.title = ""
 
 
-class _Revision:
+class _QwenRevision:
     def __init__(self) -> None:
         self._running: dict[str, ToolCall] = {}  # By the app's id for each, and by the file that has its output.
 
