@@ -163,7 +163,7 @@ def test_grep_takes_all_of_any_of_and_context(home):
     home.claude_session("third", "ends here\r\nnext")
     assert titles(grep("here$")) == ["third"]
     assert grep("(?R)") == []
-    assert titles(grep("disk", "--id", "deploy")) == ["second"]
+    assert titles(grep("disk", "--id", "deploy")) == ["deploy"]
 
 
 def test_a_runaway_pattern_stops_and_says_how_much_it_scanned(home):

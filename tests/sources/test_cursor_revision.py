@@ -111,7 +111,7 @@ def test_a_call_that_a_hook_blocked_was_declined(home, arguments):
 def test_a_subagent_whose_parent_is_gone_is_a_conversation(home):
     cursor_transcript(home, "Look.", "Found.", name=f"{CHAT}/subagents/{OTHER}.jsonl")
     chat = parse_found("cursor").only
-    assert (chat.external_id, dialogue(chat)) == (OTHER, ["Look.", "Found."])
+    assert (chat.external_id, dialogue(chat)) == (CHAT, ["Look.", "Found."])
 
 
 def test_a_stored_chat_is_upgraded():

@@ -48,7 +48,7 @@ def session(home, *turns, **manifest):
         ("Changes were rejected by the user.", "declined"),
         ("Skipping tool [apply_diff for 'a.py'] due to user rejecting a previous tool.", "declined"),
         ("Unable to apply diff to file: a.py\n\n<error_details>\nNo match\n</error_details>", "failed"),
-        ("Task was interrupted before this tool call could be completed.", "unknown"),
+        ("Task was interrupted before this tool call could be completed.", "declined"),
         ("Saved a.py", "ok"),
     ],
 )

@@ -14,7 +14,9 @@ StepState = Literal["open", "active", "done", "dropped"]
 _PLANNING_TOOL = re.compile(r"todo|plan(?:_?mode)?$|^task_?(?:create|update)$", re.IGNORECASE)
 _CHECKBOX_LINE = re.compile(r"^[ \t]*(?:\w+: )?(?:[-*] |\d+\. )?\[([ xX-])\] +(\S.*)$", re.MULTILINE)
 _ARGUMENT = re.compile(r"^(\w+): (.*)$", re.MULTILINE)
-_PLAN_ARGUMENT = re.compile(r"^plan: (.*?)(?:\n(?:planFilePath|tool: \w+\nprompt): .*)?\Z", re.MULTILINE | re.DOTALL)
+_PLAN_ARGUMENT = re.compile(
+    r"^(?:plan|summary): (.*?)(?:\n(?:planFilePath|tool: \w+\nprompt): .*)?\Z", re.MULTILINE | re.DOTALL
+)
 _PROGRESS_ARGUMENT = "task_progress: "  # Cline attaches its checklist to any tool call, under this name.
 _IN_PROGRESS = " (in progress)"
 _CHECKED_STATES: dict[str, StepState] = {"x": "done", "X": "done", "-": "dropped"}

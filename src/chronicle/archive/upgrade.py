@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from chronicle.archive.database import Database, get_meta, set_meta
 from chronicle.model import Conversation, ToolCall
-from chronicle.sources import registry
+from chronicle.sources import exports, registry
 
 # Raise it with any change to the rules for what the archive derives and stores: outcomes, titles and thread links.
 RULES_VERSION = 1
@@ -32,6 +32,8 @@ def upgraded(conversation: Conversation) -> Conversation:
     copy = replace(conversation, messages=messages)
     if copy.source in registry.APPS:
         registry.source(copy.source).upgrade(copy)
+    else:
+        exports.upgrade(copy)
     return copy
 
 

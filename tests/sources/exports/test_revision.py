@@ -25,12 +25,13 @@ REPLY = (
     ids=["generic", "claude-ai", "chatgpt", "markdown"],
 )
 def test_citations_and_placeholder_titles_go_but_the_id_and_keys_stay(home, content):
-    unrevised = markdown.parse(content, DateReader()) or next(read_value(json.loads(content), "chat"))
-    stored, chat = normalize(unrevised), normalize(only(home.write("chat.txt", content)))
-    assert (said(chat), chat.title) == ([PROMPT, "High tide is at six.\nRemove `citeturn0search1`."], "")
-    assert (chat.id, [each.key for each in chat.messages]) == (stored.id, [each.key for each in stored.messages])
-    upgrade(stored)
-    assert stored == chat
+    unrevised = normalize(only(home.write("chat.txt", content)))
+    home.run("import", "chat.txt")
+    chat = home.json("export", unrevised.id, "--raw")
+    texts = [PROMPT, "High tide is at six.
+Remove `citeturn0search1`."]
+    assert ([each["text"] for each in chat["messages"]], chat["title"]) == (texts, "")
+    assert [each["key"] for each in chat["messages"]] == [each.key for each in unrevised.messages]
 
 
 @pytest.mark.parametrize(
@@ -42,7 +43,8 @@ def test_citations_and_placeholder_titles_go_but_the_id_and_keys_stay(home, cont
 )
 def test_a_notice_in_a_log_is_not_a_prompt(home, notice):
     path = home.write("chat.md", f"## User\nGo\n## Assistant\nRunning.\n## User\n{notice}\n## Assistant\nOver.\n")
-    assert said(only(path)) == ["Go", "Running.", "Over."]
+    home.run("import", path)
+    assert [each["text"] for each in home.messages(only(path).id)] == ["Go", "Running.", "Over."]
 
 
 def test_a_branched_chatgpt_conversation_continues_its_origin(home):

@@ -26,7 +26,7 @@ from chronicle.sources.kit.jsonl import parse_if_json, read_head, read_side_file
 from chronicle.sources.kit.protobuf import Fields
 from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
 from chronicle.sources.kit.sqlite import list_columns, list_tables, rows_before_damage
-from chronicle.sources.kit.tools import ToolCalls
+from chronicle.sources.kit.tools import ToolCalls, interrupted_outcome
 from chronicle.text.dates import parse_timestamp
 
 _SOURCE = "antigravity"
@@ -74,16 +74,9 @@ def parse(item: SourceItem) -> ParseResults:
 
 
 def _read_family(root: str, member: str) -> ConversationBuilder:
-    """A change to a subagent is a change to its parent, so return the parent, unless that has been deleted."""
-    parents = _find_parents(root)
-    while True:
-        parent_id, subagent_ids = find_family(member, parents)
-        builder = _read_best_copy(root, parent_id)
-        if builder.conversation.messages or builder.problems:
-            break
-        if parent_id == member:
-            return builder
-        del parents[parent_id]
+    """A change to a subagent is a change to its parent, so return the parent."""
+    parent_id, subagent_ids = find_family(member, _find_parents(root))
+    builder = _read_best_copy(root, parent_id)
     for subagent_id in subagent_ids:
         builder.add_subagent(_read_best_copy(root, subagent_id))
     return builder
@@ -238,7 +231,10 @@ def _step_messages(
             yield tool_calls.call(name, step.text(5, 4, 3), call_id, time)
         texts = (_first_text(step, _OUTPUT_PATHS), step.text(28, 5), _first_text(step, _ERROR_PATHS))
         output = "\n".join(filter(None, texts))
-        yield tool_calls.result(output, call_id, time, _step_outcome(step, name, output))
+        result = tool_calls.result(output, call_id, time, _step_outcome(step, name, output))
+        if result.tool and step.number(4) == _CANCELLED:
+            result.tool.outcome = interrupted_outcome(result.tool)
+        yield result
 
 
 def _first_text(step: Fields, paths: tuple[tuple[int, ...], ...]) -> str:
@@ -246,8 +242,6 @@ def _first_text(step: Fields, paths: tuple[tuple[int, ...], ...]) -> str:
 
 
 def _step_outcome(step: Fields, name: str, output: str) -> Outcome:
-    if step.number(4) == _CANCELLED:
-        return "unknown"
     if step.number(4) == _FAILED or 31 in step:
         return "failed"
     if (exit_code := step.number(28, 6)) is not None:

@@ -4,6 +4,7 @@ import re
 
 from chronicle.model import Conversation, Message, Outcome, ToolCall
 from chronicle.sources.kit.dialogue import answers
+from chronicle.sources.kit.orphans import list_if_orphan
 from chronicle.sources.kit.revision import named_values, own_title, revise
 from chronicle.sources.kit.tools import attribute_to, stated_outcome
 
@@ -23,6 +24,7 @@ _POLLED = re.compile(r"^CommandId: (\S+)", re.MULTILINE)
 def upgrade(conversation: Conversation) -> None:
     revise(conversation, _AntigravityPass().expand)
     conversation.title = own_title(conversation.title, conversation.messages)
+    list_if_orphan(conversation)
 
 
 def command_outcome(output: str) -> Outcome:

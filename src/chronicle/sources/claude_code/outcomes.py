@@ -6,7 +6,7 @@ These rules need only the messages, so they also apply to a stored conversation 
 import re
 
 from chronicle.model import Message, Outcome, ToolCall
-from chronicle.sources.kit.tools import attribute_to
+from chronicle.sources.kit.tools import attribute_to, interrupted_outcome
 
 TASK_NOTIFICATION = "task-notification"  # Stands for a tool's name, on the notice that a background task has ended.
 
@@ -44,7 +44,7 @@ def correct_outcomes(messages: list[Message]) -> list[Message]:
         if tool.outcome == "failed" and _NEVER_RAN.match(message.text):
             tool.outcome = "declined"
         elif tool.outcome == "failed" and _INTERRUPTED.match(message.text):
-            tool.outcome = "declined" if tool.writes else "unknown"  # An edit is never left half done.
+            tool.outcome = interrupted_outcome(tool)
         elif tool.command and (receipt := _find_receipt(message.text)):
             tool.outcome, tool.reported, background[receipt[1]] = "unknown", None, tool
             started[tool.call_id] = tool

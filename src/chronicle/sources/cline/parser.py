@@ -11,6 +11,7 @@ from chronicle.sources.cline import MESSAGES_SUFFIX, SESSION_PART, session_item
 from chronicle.sources.kit.builder import as_subagent, finish
 from chronicle.sources.kit.fields import dig, get_dicts, get_str, last_str
 from chronicle.sources.kit.jsonl import load_objects, peek_objects, read_side_file
+from chronicle.sources.kit.orphans import list_if_orphan
 from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
 from chronicle.sources.task_folders import parser as tasks
 from chronicle.sources.task_folders.api_history import parse_messages
@@ -42,9 +43,9 @@ def parse(item: SourceItem) -> ParseResults:
     own_id = get_str(session, "sessionId") or get_str(manifest, "session_id") or Path(item.path).parent.name
     folder, is_subagent = Path(item.path).parent, session.get("agent") in _SUBAGENT_ROLES
     parent = own_id.partition("__")[0] if "__" in own_id else folder.name
-    if is_subagent and os.path.isfile(folder / f"{parent}{MESSAGES_SUFFIX}"):
+    if is_subagent:
         conversation = Conversation(source="cline", external_id=parent, messages=as_subagent(messages, own_id))
-    else:  # A subagent whose parent is gone becomes a conversation.
+    else:
         conversation = Conversation(
             source="cline",
             external_id=own_id,
@@ -59,10 +60,12 @@ def parse(item: SourceItem) -> ParseResults:
             ended=parse_timestamp(session.get("updated_at")),
             continues=get_str(manifest, "metadata", "fork", "forkedFromSessionId"),
         )
-        conversation.folder = conversation.folder or get_str(read_side_file(folder / f"{parent}.json"), "cwd")
     if task_files := item.related[1:]:
         problems += _restore_start(conversation, file_item(task_files[0], task_files[1:]))
     upgrade(conversation)
+    if is_subagent and not os.path.isfile(folder / f"{parent}{MESSAGES_SUFFIX}"):
+        conversation.folder = get_str(read_side_file(folder / f"{parent}.json"), "cwd")
+        list_if_orphan(conversation)
     return finish(item.path, conversation, problems, expect_messages=bool(records) and session.get("messages") != [])
 
 

@@ -7,6 +7,7 @@ from chronicle.sources.codex.outputs import SCRIPT_HEADER, Output, is_aborted, i
 from chronicle.sources.codex.scripts import Script, is_script
 from chronicle.sources.codex.sessions import Sessions
 from chronicle.sources.kit.dialogue import rewrite
+from chronicle.sources.kit.tools import interrupted_outcome
 
 _POLLED_SESSION = re.compile(r"^session_id: (\d+)$", re.MULTILINE)
 _AWAITED_CELL = re.compile(r"^cell_id: (\S+)$", re.MULTILINE)
@@ -56,7 +57,9 @@ def _read_result(call: Message, result: Message, tool: ToolCall, sessions: Sessi
             tool.outcome = "unknown"
             return
     if not output.session:
-        tool.outcome = output.outcome
+        tool.outcome = (
+            interrupted_outcome(tool) if output.outcome == "unknown" and is_aborted(output.text) else output.outcome
+        )
     if tool.command and not is_aborted(output.text):
         sessions.start(tool, output)
 

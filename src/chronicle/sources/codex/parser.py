@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from chronicle.model import EXTRACT_SEPARATOR, ORPHAN_KEY, Conversation, Message, Problem, ToolCall
+from chronicle.model import EXTRACT_SEPARATOR, Conversation, Message, Problem
 from chronicle.sources.codex import (
     find_root,
     find_sibling_rollouts,
@@ -19,12 +19,12 @@ from chronicle.sources.codex.thread import Thread
 from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.builder import NO_READABLE_MESSAGE
 from chronicle.sources.kit.dialogue import shell_escape, with_extracts
+from chronicle.sources.kit.orphans import list_if_orphan
 from chronicle.sources.kit.source import ParseResults, SourceItem
 from chronicle.text.dates import parse_timestamp
 
 # The keys in the index of titles, and in the log of prompts.
 _SIDE_FILE_KEYS = ({"id", "thread_name", "updated_at"}, {"session_id", "ts", "text"})
-_ORPHAN_NOTICE = "[A subagent's work. Codex has no file for the thread that started it.]"
 
 
 def detect(path: Path) -> list[SourceItem] | None:
@@ -83,7 +83,7 @@ def parse(item: SourceItem) -> ParseResults:
         conversation.scripted = header.is_scripted
         conversation.started = conversation.ended = parse_timestamp(header.timestamp)
     _interpret(conversation)
-    if is_orphan and messages and not _list_by_itself(conversation):
+    if is_orphan and messages and not list_if_orphan(conversation):
         yield Problem(item.path, "it has only a subagent's tool calls, and the thread that started it has no file")
     if conversation.messages:
         yield conversation
@@ -91,8 +91,7 @@ def parse(item: SourceItem) -> ParseResults:
 
 def upgrade(conversation: Conversation) -> None:
     _interpret(conversation)
-    if all(message.aside == "subagent" for message in conversation.messages):
-        _list_by_itself(conversation)
+    list_if_orphan(conversation)
 
 
 def _interpret(conversation: Conversation) -> None:
@@ -121,19 +120,6 @@ def _interpret(conversation: Conversation) -> None:
     for message in conversation.messages:
         if message.tool and message.tool.folder == conversation.folder:
             message.tool.folder = ""
-
-
-def _list_by_itself(conversation: Conversation) -> bool:
-    """Make a subagent's messages the dialogue, if it has any. It keeps its parent's id, so only one is listed."""
-    messages = conversation.messages
-    if not any(message.kind == "text" for message in messages):
-        return False
-    for message in messages:
-        message.aside = None
-    messages.insert(
-        0, Message("tool", _ORPHAN_NOTICE, messages[0].time, ORPHAN_KEY, "tool_result", tool=ToolCall("codex"))
-    )
-    return True
 
 
 def _mark_as_subagent(messages: list[Message], subagent_id: str) -> None:

@@ -229,7 +229,9 @@ def _tool_outcome(tool: Record, result: object, is_command: bool) -> Outcome:
         return "declined"
     if "error" in (tool.get("status"), dig(tool, "additionalData", "status")):
         return "failed"
-    if tool.get("status") != "completed" or dig(tool, "additionalData", "status") == "cancelled":
+    if "cancelled" in (tool.get("status"), dig(tool, "additionalData", "status")):
+        return "unknown" if is_command else "declined"
+    if tool.get("status") != "completed":
         return "unknown"
     for key in ("exitCodeV2", "exitCode"):
         if isinstance(code := dig(result, key), int):

@@ -43,14 +43,12 @@ def _parse_item(item: SourceItem) -> Iterator[Conversation | Problem]:
         # A subagent's item yields its parent, which must not be merged with the subagent's own transcript.
         is_own = stored.conversation.external_id == item.part
         transcripts = cursor.only_transcripts(item.related) if is_own else []
-        for builder in transcript.merge_transcripts(stored, transcripts):
-            yield from builder.finish()
+        yield from transcript.merge_transcripts(stored, transcripts).finish()
     else:
-        chat, *orphans = transcript.merge_transcripts(empty, [item.path, *item.related])
+        builder = transcript.merge_transcripts(empty, [item.path, *item.related])
         if "agent-transcripts" not in Path(item.path).parts:
-            chat.conversation.external_id = _derive_id(item.path, chat)
-        for builder in (chat, *orphans):
-            yield from builder.finish()
+            builder.conversation.external_id = _derive_id(item.path, builder)
+        yield from builder.finish()
 
 
 def _database_items(path: Path) -> list[SourceItem | Problem]:

@@ -7,6 +7,7 @@ from chronicle.model import Conversation, Message, Outcome, Problem, ToolCall
 from chronicle.sources.cursor import questions
 from chronicle.sources.cursor.prompts import NOTIFICATION, revise_prompt
 from chronicle.sources.kit.dialogue import answers
+from chronicle.sources.kit.orphans import list_if_orphan
 from chronicle.sources.kit.revision import is_prompt, own_title, revise
 from chronicle.sources.kit.source import ParseResults
 from chronicle.sources.kit.tools import attribute_to
@@ -26,6 +27,7 @@ _OUTCOMES: dict[str, Outcome] = {"success": "ok", "error": "failed"}
 def upgrade(conversation: Conversation) -> None:
     revise(conversation, _CursorPass().expand)
     conversation.title = own_title(conversation.title, conversation.messages)
+    list_if_orphan(conversation)
 
 
 def upgraded(results: ParseResults) -> Iterable[Conversation | Problem]:

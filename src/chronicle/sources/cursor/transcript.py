@@ -46,11 +46,8 @@ def is_transcript(path: Path) -> bool:
     )
 
 
-def merge_transcripts(stored: ConversationBuilder, paths: Sequence[str]) -> list[ConversationBuilder]:
-    """Return the fullest of a chat's stored copy, which may be empty, and its transcripts, with its subagents added.
-
-    If the chat itself is gone, its subagents follow it as chats of their own.
-    """
+def merge_transcripts(stored: ConversationBuilder, paths: Sequence[str]) -> ConversationBuilder:
+    """Return the fullest of a chat's stored copy, which may be empty, and its transcripts. Subagents are added."""
     chat_id, source = stored.conversation.external_id, stored.conversation.source
     own_paths = [path for path in paths if not cursor.is_subagent(path) or cursor.chat_id_from_path(path) == chat_id]
     stored_subagents = [message for message in stored.conversation.messages if message.aside == "subagent"]
@@ -61,20 +58,12 @@ def merge_transcripts(stored: ConversationBuilder, paths: Sequence[str]) -> list
         best.conversation.source = source if stored.turn_count else "cursor"
     stored_ids = {message.key.partition("/")[0] for message in stored_subagents}
     subagent_paths = sorted((path for path in paths if path not in own_paths), key=cursor.chat_id_from_path)
-    subagents = [
-        pick_fullest(*(_read_transcript(path, subagent_id) for path in copies))
-        for subagent_id, copies in groupby(subagent_paths, cursor.chat_id_from_path)
-        if subagent_id not in stored_ids
-    ]
-    if not best.conversation.messages and not best.problems:
-        for orphan in subagents:
-            orphan.conversation.folder = best.conversation.folder or _find_project_folder(orphan.path, orphan)
-        return [best, *subagents]
-    for subagent in subagents:
-        best.add_subagent(subagent)
-    if own_paths and not best.conversation.folder:
-        best.conversation.folder = _find_project_folder(own_paths[0], best)
-    return [best]
+    for subagent_id, copies in groupby(subagent_paths, cursor.chat_id_from_path):
+        if subagent_id not in stored_ids:
+            best.add_subagent(pick_fullest(*(_read_transcript(path, subagent_id) for path in copies)))
+    if paths and not best.conversation.folder:
+        best.conversation.folder = _find_project_folder((own_paths or paths)[0], best)
+    return best
 
 
 class AgentMessages:

@@ -48,8 +48,7 @@ def parse(item: SourceItem) -> ParseResults:
     conversation.started = conversation.started or parse_timestamp(meta.get("createdAtMs"))
     conversation.snapshot_time = parse_timestamp(meta.get("updatedAtMs"))
     conversation.ended = conversation.snapshot_time or item.modified
-    chats = merge_transcripts(builder, only_transcripts(item.related))
-    return upgraded(result for chat in chats for result in chat.finish())
+    return upgraded(merge_transcripts(builder, only_transcripts(item.related)).finish())
 
 
 def _is_chat_database(database: sqlite3.Connection) -> bool:

@@ -34,7 +34,7 @@ def read_text(text: str, origin: str, title: str = "") -> Iterator[Conversation 
 
 
 def read_value(value: object, origin: str, title: str = "") -> Iterator[Conversation | Problem]:
-    """Like `read_text`, for parsed JSON, but without `upgrade`: a saved chat's id may depend on its original text."""
+    """Like `read_text`, for JSON that is already parsed."""
     from chronicle.sources.exports import documents
 
     return documents.read_value(value, origin, title)

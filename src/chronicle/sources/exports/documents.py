@@ -14,12 +14,10 @@ from chronicle import limits
 from chronicle.errors import UnreadableError
 from chronicle.model import Conversation, Problem
 from chronicle.sources.aider import parser as aider
-from chronicle.sources.exports import containers, generic, markdown, native, revision, shapes
+from chronicle.sources.exports import containers, generic, markdown, shapes
 from chronicle.sources.exports.dates import DateReader
 from chronicle.sources.exports.identity import IdDisambiguator
 from chronicle.sources.exports.json_stream import JsonStream, StreamDamage, StreamEntry
-from chronicle.sources.kit.fields import fields
-from chronicle.sources.registry import EXPORTS
 from chronicle.text.encoding import replace_surrogates
 
 _FORMATS = (
@@ -45,7 +43,7 @@ def read_file(path: Path) -> Iterator[Conversation | Problem]:
 
 
 def read_text(text: str, origin: str, title: str = "") -> Iterator[Conversation | Problem]:
-    return _without_json(_revised(_require_conversation(_parse_text(io.StringIO(text, newline=None), origin, title))))
+    return _without_json(_require_conversation(_parse_text(io.StringIO(text, newline=None), origin, title)))
 
 
 def read_value(value: object, origin: str, title: str = "") -> Iterator[Conversation | Problem]:
@@ -56,17 +54,7 @@ def read_value(value: object, origin: str, title: str = "") -> Iterator[Conversa
 
 def found_in(path: Path) -> Iterator[ParsedEntry | Problem]:
     """Like `read_file`, but each conversation comes with its JSON."""
-    return _revised(_require_conversation(_parse_file(path), str(path)))
-
-
-def _revised(results: Iterable[ParsedEntry | Problem]) -> Iterator[ParsedEntry | Problem]:
-    """Run the last pass on each conversation, unless Chronicle itself exported it."""
-    for result in results:
-        if not isinstance(result, Problem):
-            conversation, element = result
-            if conversation.source in EXPORTS and not conversation.masked and not native.is_native(fields(element)):
-                revision.upgrade(conversation)
-        yield result
+    return _require_conversation(_parse_file(path), str(path))
 
 
 def _without_json(results: Iterable[ParsedEntry | Problem]) -> Iterator[Conversation | Problem]:

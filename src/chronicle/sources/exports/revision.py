@@ -1,4 +1,4 @@
-"""The last pass over an imported conversation. It runs once the id is known, which may be a hash of the text."""
+"""The last pass over an imported conversation. The pipeline runs it, since an id may hash the original text."""
 
 import re
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from chronicle.model import Message, Outcome
 from chronicle.sources.kit.fields import Record, dig, get_dicts, get_str
-from chronicle.sources.kit.tools import ToolCalls
+from chronicle.sources.kit.tools import ToolCalls, interrupted_outcome
 
 CANCELLED = "[Operation Cancelled]"
 STEERING = "User steering update:\n<user_input>\n"
@@ -82,7 +82,7 @@ class FunctionCalls:
         if message.tool.command:
             message.text, outcome = _unwrap_shell_output(message.text)
         if status == "cancelled" and not message.text.startswith(CANCELLED):
-            outcome = "unknown"
+            outcome = interrupted_outcome(message.tool)
         elif status in ("error", "cancelled") or dig(response, "error"):
             outcome = "failed"  # `correct_outcome` tells from the text whether it was refused or interrupted instead.
         message.tool.outcome = outcome

@@ -9,7 +9,7 @@ from chronicle.sources.kit.dialogue import answers, demote_to_notice, remark, re
 from chronicle.sources.kit.fields import get_str
 from chronicle.sources.kit.jsonl import try_parse
 from chronicle.sources.kit.revision import is_prompt, named_values, revise
-from chronicle.sources.kit.tools import attribute_to
+from chronicle.sources.kit.tools import attribute_to, interrupted_outcome
 
 NOTICE = "notification"  # The name of the tool that a notice seems to come from.
 
@@ -48,7 +48,7 @@ def correct_outcome(tool: ToolCall, text: str) -> None:
     if tool.outcome == "failed" and _REFUSED.match(text):
         tool.outcome = "declined"
     elif tool.outcome == "failed" and text.startswith(_INTERRUPTED):
-        tool.outcome = "unknown"
+        tool.outcome = interrupted_outcome(tool)
     elif tool.outcome == "unknown" and text.startswith(_TIMED_OUT):
         tool.outcome = "failed"
 

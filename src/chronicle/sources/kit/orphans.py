@@ -5,14 +5,17 @@ from chronicle.model import ORPHAN_KEY, Conversation, Message, ToolCall
 _NOTICE = "[A subagent's work. The app has no file for the conversation that started it.]"
 
 
-def list_if_orphan(conversation: Conversation) -> None:
-    """Make a subagent's messages the dialogue, if there are no others.
+def list_if_orphan(conversation: Conversation) -> bool:
+    """Make a subagent's messages the dialogue if there are no others, and return whether it did.
 
-    The conversation keeps its parent's id. If the parent turns up, the merge makes them asides again.
+    The conversation keeps its parent's id, so the parent's tombstone covers it. If the archive has the parent, or gets
+    it later, the merge makes the messages asides again.
     """
     messages = conversation.messages
-    if all(message.aside == "subagent" for message in messages) and any(each.kind == "text" for each in messages):
-        for message in messages:
-            message.aside = None
-        notice = Message("tool", _NOTICE, messages[0].time, ORPHAN_KEY, "tool_result", tool=ToolCall("notification"))
-        messages.insert(0, notice)
+    if any(message.aside != "subagent" for message in messages) or not any(each.kind == "text" for each in messages):
+        return False
+    for message in messages:
+        message.key, message.aside = message.key or message.derive_key(), None
+    notice = Message("tool", _NOTICE, messages[0].time, ORPHAN_KEY, "tool_result", tool=ToolCall("notification"))
+    messages.insert(0, notice)
+    return True

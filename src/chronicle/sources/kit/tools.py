@@ -80,6 +80,11 @@ def attribute_to(command: ToolCall, result: Message, outcome: Outcome) -> None:
         command.outcome, command.reported = outcome, None
 
 
+def interrupted_outcome(tool: ToolCall) -> Outcome:
+    """A command that was stopped may have done part of its work. An edit that was stopped was never made."""
+    return "declined" if tool.writes else "unknown"
+
+
 def stated_outcome(output: str) -> Outcome:
     """Return the outcome of a command, for apps that state its exit code only at the start or end of its output."""
     match = _EXIT_CODE.search(output, 0, 300) or _EXIT_CODE.search(output, max(0, len(output) - 300))

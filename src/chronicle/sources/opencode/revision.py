@@ -6,7 +6,7 @@ from chronicle.model import Conversation, Message, ToolCall
 from chronicle.sources.kit.dialogue import answers, remark, shell_escape
 from chronicle.sources.kit.labels import split_at_labels
 from chronicle.sources.kit.revision import named_values, revise
-from chronicle.sources.kit.tools import attribute_to
+from chronicle.sources.kit.tools import attribute_to, interrupted_outcome
 
 TASK_STATE = re.compile(r'<task id="(\w+)" state="(running|completed|error)">')
 
@@ -45,7 +45,7 @@ class _OpenCodeRevision:
             tool.outcome = "declined"
             return [message, *remark(message, refusal[1] or "")]
         if tool.outcome == "failed" and _was_interrupted(text):
-            tool.outcome = "unknown"
+            tool.outcome = interrupted_outcome(tool)
         elif call and tool.name == "question" and (answered := _ANSWERED.fullmatch(text)):
             return [message, *answers(message, _answered_questions(call, answered[1]))]
         elif (call is None or tool.name == "task") and (task := TASK_STATE.match(text)):

@@ -8,6 +8,7 @@ from chronicle.sources.kit.dialogue import answers, demote_to_notice, remark
 from chronicle.sources.kit.fields import get_str
 from chronicle.sources.kit.jsonl import parse_embedded_dict
 from chronicle.sources.kit.revision import is_prompt, named_values, own_title, revise
+from chronicle.sources.kit.tools import interrupted_outcome
 
 NOTICE = "notification"  # The name of the tool that a notice seems to come from.
 STILL_RUNNING = (
@@ -89,5 +90,5 @@ def _outcome(tool: ToolCall, text: str) -> Outcome:
         return "declined"
     is_running = tool.command and (text.startswith(STILL_RUNNING) or _DETACHED in text[-500:])
     if text.startswith(_INTERRUPTED) or (is_running and tool.outcome == "ok"):
-        return "unknown"
+        return interrupted_outcome(tool)
     return "failed" if tool.writes and _FAILED_EDIT.match(text) else tool.outcome
