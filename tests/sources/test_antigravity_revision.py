@@ -59,7 +59,7 @@ def test_a_fork_continues_the_last_other_conversation_that_it_refers_to(home):
 
 def test_a_subagent_of_a_deleted_conversation_is_a_conversation(home):
     Antigravity(home, OTHER, parent=CHAT).say("Look.").path.with_stem(CHAT).touch()
-    assert dialogue(settled("antigravity")) == ["Look."]
+    assert [(chat["external_id"], chat["title"]) for chat in home.conversations()] == [(CHAT, "Look.")]
 
 
 def test_a_stored_poll_gives_its_command_an_outcome():

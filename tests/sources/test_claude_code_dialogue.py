@@ -143,6 +143,12 @@ def test_any_typed_answer_is_kept_whole(home, answer):
     assert dialogue(only_conversation(SOURCE)) == ["Go", "For how long?", answer.strip()]
 
 
+def test_a_reply_loses_its_citation_tags_except_in_code(home):
+    code = '`<cite index="1">a</cite>`'
+    home.claude_session("Go", f'<cite index="2-1">It is free.</cite> Use {code}.')
+    assert dialogue(only_conversation(SOURCE)) == ["Go", f"It is free. Use {code}."]
+
+
 def test_a_record_that_names_its_sender_is_trusted(home):
     pasted = "Operation stopped by hook: why do I get this?"
     chat = read(

@@ -3,8 +3,6 @@ import json
 import pytest
 
 from chronicle.archive.merge import normalize
-from chronicle.sources.exports import markdown, read_value, upgrade
-from chronicle.sources.exports.dates import DateReader
 from support.exports import chatgpt, claude_ai, only, plain, read, said, titled
 
 PROMPT = "What does 【1†source】 mean?"
@@ -28,8 +26,7 @@ def test_citations_and_placeholder_titles_go_but_the_id_and_keys_stay(home, cont
     unrevised = normalize(only(home.write("chat.txt", content)))
     home.run("import", "chat.txt")
     chat = home.json("export", unrevised.id, "--raw")
-    texts = [PROMPT, "High tide is at six.
-Remove `citeturn0search1`."]
+    texts = [PROMPT, "High tide is at six.\nRemove `citeturn0search1`."]
     assert ([each["text"] for each in chat["messages"]], chat["title"]) == (texts, "")
     assert [each["key"] for each in chat["messages"]] == [each.key for each in unrevised.messages]
 

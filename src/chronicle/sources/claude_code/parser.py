@@ -13,11 +13,13 @@ from chronicle.sources.claude_code.transcript import SessionTranscript
 from chronicle.sources.claude_code.user_words import demote_if_not_typed, with_shell_escapes, with_user_words
 from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.builder import NO_READABLE_MESSAGE
+from chronicle.sources.kit.dialogue import rewrite
 from chronicle.sources.kit.fields import UUID, dig, get_str
 from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
 
 _MAX_PEEKED_LINES = 200
 _OLD_TITLE_CHARS = 80  # The first release stored this much of a prompt as the title, if a command came before it.
+_CITATION = re.compile(r'(?P<code>```.*?```|`[^`\n]+`)|<cite index="[^"]*">(?P<claim>.+?)</cite>', re.DOTALL)
 # An accepted plan starts a new session, whose first prompt ends by naming the transcript that it was made in.
 _PLANNING_SESSION = re.compile(rf"before exiting plan mode [^\n]*[/\\]({UUID.pattern})\.jsonl")
 # The claude-mem plugin runs a session of its own beside each of the user's.
@@ -90,6 +92,9 @@ def upgrade(conversation: Conversation) -> None:
 def _interpret(conversation: Conversation) -> None:
     """Apply the rules that need only the messages."""
     conversation.messages = with_user_words(correct_outcomes(conversation.messages))
+    for message in conversation.messages:
+        if message.kind == "text" and message.role == "assistant" and "cite index=" in message.text:
+            rewrite(message, _CITATION.sub(lambda match: match["code"] or match["claim"], message.text))
     prompts = (each.text for each in conversation.messages if each.role == "user" and each.is_dialogue)
     opening = next((prompt for prompt in prompts if not prompt.startswith("/")), "")
     if not conversation.continues and (planned_in := _PLANNING_SESSION.search(opening)):
