@@ -34,7 +34,7 @@ def failure_lines(output: str, failed: bool = False) -> list[str]:
     """Every distinct line that reports an error, in order. If the command `failed`, weaker evidence counts too."""
     if "\x1b" in output:
         output = _COLOR_CODE.sub("", output)
-    starts = {start for keyword in _KEYWORDS if keyword in output for start in _line_starts(keyword, output)}
+    starts = {start for keyword in _KEYWORDS if keyword in output for start in line_starts(keyword, output)}
     candidates = dict.fromkeys(logical_line(output, start) for start in sorted(starts))
     found = [line for line in candidates if is_failure_line(line)]
     if failed:
@@ -69,9 +69,9 @@ def logical_line(output: str, start: int) -> str:
     return line[:_MAX_LINE_CHARS].rstrip()
 
 
-def _line_starts(keyword: str, output: str) -> Iterator[int]:
-    """The offset of each line that contains the keyword."""
-    at = output.find(keyword)
+def line_starts(keyword: str, output: str, start: int = 0) -> Iterator[int]:
+    """The offset of each line that contains the keyword, at or after `start`."""
+    at = output.find(keyword, start)
     while at >= 0:
         yield output.rfind("\n", 0, at) + 1
         end = output.find("\n", at)

@@ -4,16 +4,25 @@ The archive stores the result, so all views agree. A change must raise `RULES_VE
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from chronicle.activity.errors import failure_lines
+from chronicle.activity.errors import failure_lines, line_starts
 from chronicle.activity.runs import command_positions, output_of
 from chronicle.activity.shell import hides_exit_status, steps
 from chronicle.model import Message, Outcome
 from chronicle.text.encoding import strip_ansi_colors
+
+
+class _Sign(NamedTuple):
+    """A line of output that shows how a command ended."""
+
+    keywords: tuple[str, ...]  # Every match has one of these.
+    pattern: re.Pattern[str]
+
 
 _SUMMARY_CHARS = 600  # Test runners and build tools state their result within this many characters of the end.
 _SCANNED_CHARS = 20_000
@@ -24,20 +33,29 @@ _FAILED_TEST = re.compile(
     r"\n(?:\[[\w:.-]+\] )? *(?:--- FAIL: |FAIL(?:\t|\r?\n| +\S+[./]\S)|FAILED (?:\S+::|\()|test result: FAILED)"
 )
 _TEST_PROGRESS = re.compile(r"^(?:=== RUN|--- PASS)", re.MULTILINE)
-_FAILURE_SUMMARY = re.compile(
-    r"(?<![\w.:])[1-9]\d* (?:fail(?:ed|ing|ures?)?|errors?|issues?:)(?![\w-])|\b(?:Fail(?:ed|ures)|Errors): +[1-9]"
-    r"|^. fail [1-9]|BUILD FAIL|ERROR task failed",
-    re.MULTILINE,
+_FAILURE_SUMMARY = _Sign(
+    ("ail", "rror", "issue", "FAIL"),
+    re.compile(
+        r"(?<![\w.:])[1-9]\d* (?:fail(?:ed|ing|ures?)?|errors?|issues?:)(?![\w-])|\b(?:Fail(?:ed|ures)|Errors): +[1-9]"
+        r"|^. fail [1-9]|BUILD FAIL|ERROR task failed",
+        re.MULTILINE,
+    ),
 )
-_TESTS_PASSED = re.compile(
-    r"\b[1-9]\d* pass(?:ed|ing)?\b|^(?:\[[\w:.-]+\] )?(?:ok\s|OK\b|PASS\b)|test result: ok|\b0 failures|^. fail 0"
-    r"|\bFail(?:ed|ures): +0\b",
-    re.MULTILINE,
+_TESTS_PASSED = _Sign(
+    (" pass", "ok ", "ok\t", ": ok", "OK", "PASS", "ail"),
+    re.compile(
+        r"\b[1-9]\d* pass(?:ed|ing)?\b|^(?:\[[\w:.-]+\] )?(?:ok\s|OK\b|PASS\b)|test result: ok|\b0 failures|^. fail 0"
+        r"|\bFail(?:ed|ures): +0\b",
+        re.MULTILINE,
+    ),
 )
-_SUCCESS_SUMMARY = re.compile(
-    r"^ *Finished |built in \d|BUILD SUCCESS|Build succeeded|[Ss]uccessfully|^Success|All checks passed"
-    r"|\b0 (?:errors|issues)\b",
-    re.MULTILINE,
+_SUCCESS_SUMMARY = _Sign(
+    ("Finished", "built in", "SUCCESS", "ucce", "passed", "0 errors", "0 issues"),
+    re.compile(
+        r"^ *Finished |built in \d|BUILD SUCCESS|Build succeeded|[Ss]uccessfully|^Success|All checks passed"
+        r"|\b0 (?:errors|issues)\b",
+        re.MULTILINE,
+    ),
 )
 # Compilers' and linters' diagnostics, and Git's refusals, none of which need say "error".
 _OTHER_ERROR = re.compile(
@@ -75,7 +93,7 @@ def real_outcome(command: str, reported: Outcome, output: str) -> Outcome:
         # An error in what it printed is that of a file or a log, unless a complaint is all that it printed.
         return "failed" if not is_plain and _COMPLAINT.fullmatch(output.strip()) else reported
     runs_tests = any(step.runs_tests for step in working)
-    if runs_tests and _FAILED_TEST.search(f"\n{output}\n"):
+    if runs_tests and "FAIL" in output and _FAILED_TEST.search(f"\n{output}\n"):
         return "failed"
     if reported == "failed":
         return "unknown" if _is_empty_search(command, output) else reported
@@ -91,13 +109,13 @@ def real_outcome(command: str, reported: Outcome, output: str) -> Outcome:
 
 
 def _verdict_of_output(output: str, runs_tests: bool) -> Outcome:
-    if _FAILURE_SUMMARY.search(output, max(0, len(output) - _SUMMARY_CHARS)):
-        return "failed"
     output = output[-_SCANNED_CHARS:]
     summary_start = max(0, len(output) - _SUMMARY_CHARS)
+    if any(_matches(_FAILURE_SUMMARY, output, summary_start)):
+        return "failed"
     signs = (
-        *_TESTS_PASSED.finditer(output, 0 if runs_tests else summary_start),
-        *_SUCCESS_SUMMARY.finditer(output, summary_start),
+        *_matches(_TESTS_PASSED, output, 0 if runs_tests else summary_start),
+        *_matches(_SUCCESS_SUMMARY, output, summary_start),
     )
     if not signs:
         return "failed" if _has_error(output) and not _TEST_PROGRESS.search(output) else "unknown"
@@ -108,10 +126,19 @@ def _verdict_of_output(output: str, runs_tests: bool) -> Outcome:
     return "unknown" if not runs_tests and _has_error(output[:end]) else "ok"
 
 
+def _matches(sign: _Sign, output: str, start: int) -> Iterator[re.Match[str]]:
+    """Search only the lines that have one of the sign's keywords, which is many times faster."""
+    for line_start in {at for keyword in sign.keywords for at in line_starts(keyword, output, start)}:
+        line_end = output.find("\n", line_start)
+        yield from sign.pattern.finditer(output, max(start, line_start), len(output) if line_end < 0 else line_end)
+
+
 def _has_error(output: str) -> bool:
     """Indented lines are left out, because they quote source code or a test's log."""
-    unindented = "\n".join(line for line in output.split("\n") if not line.startswith((" ", "\t", "+", "-")))
-    return bool(_OTHER_ERROR.search(unindented) or failure_lines(unindented))
+    lines = [line for line in output.split("\n") if not line.startswith((" ", "\t", "+", "-"))]
+    return any(_OTHER_ERROR.match(line, 0, 300) for line in lines if ":" in line) or bool(
+        failure_lines("\n".join(lines))
+    )
 
 
 def _shows_all_errors(command: str) -> bool:

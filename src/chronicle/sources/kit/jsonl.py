@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
@@ -99,10 +100,12 @@ def read_records(
             yield Problem(str(path), f"line {number}: {limits.RECORD_TOO_LARGE}")
             continue
         try:
-            yield from _parse_line(line, decoder)
+            yield parse(line, decoder)
         except ValueError as error:
+            records, is_whole = _split_records(line, decoder)
+            yield from records
             # A last line without a line feed is still being written. The next sync will read it.
-            if line.endswith(b"\n") and line.strip():
+            if not is_whole and line.endswith(b"\n") and line.strip():
                 yield Problem(str(path), f"line {number}: {error}")
 
 
@@ -158,25 +161,21 @@ def peek_lines(path: Path | str, count: int) -> list[Record]:
     return get_dicts(list(read_records(path, OBJECTS, lines)))
 
 
-def _parse_line(line: bytes, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
-    """Yield a line's record. It has several if two writers appended at once, or one left out a line feed."""
-    try:
-        yield parse(line, decoder)
-        return
-    except ValueError:
-        if not line.lstrip().startswith(b"{"):
-            raise
-        text, start = decode(line).strip(), 0
+def _split_records(line: bytes, decoder: msgspec.json.Decoder[T]) -> tuple[list[T], bool]:
+    """Return the whole records at the start of a line, and whether it has nothing else.
+
+    A line has several if two writers appended at once, or one left out a line feed.
+    """
+    records: list[T] = []
+    text, start = decode(line).strip() if line.lstrip().startswith(b"{") else "", 0
+    with suppress(ValueError, RecursionError):
         while text.startswith("{", start):
-            try:
-                end = _LENIENT.raw_decode(text, start)[1]
-            except (ValueError, RecursionError):
-                break
-            yield parse(text[start:end], decoder)
+            end = _LENIENT.raw_decode(text, start)[1]
+            records.append(parse(text[start:end], decoder))
             if not (following := _NOT_SPACE.search(text, end)):
-                return
+                return records, True
             start = following.start()
-        raise
+    return records, False
 
 
 def _read_line_chunks(path: Path | str, max_length: int) -> Iterator[bytes]:
