@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from support.transcripts import Call, Run
+from support.transcripts import Call, Run, User
 
 PLAN = "# Split rates by postcode\n\nOne flat rate loses money on island deliveries, so add zones."
 PROPOSAL = Call("ExitPlanMode", {"plan": PLAN})
@@ -39,6 +39,13 @@ def test_a_plan_in_a_reply_joins_only_a_conversation_that_carries_it_out(home):
     assert len(threads(home)) == 2
     home.codex_session(f"Implement the plan.\n\n{PLAN}", "Done.", start="2026-03-22T10:00:00Z")
     assert threads(home) == [["Say that again.", "Shipping is too cheap.", "Split rates by postcode"]]
+
+
+def test_the_same_plan_in_another_project_is_another_thread(home):
+    on_day(home, 1, "Shipping is too cheap.", PROPOSAL)
+    on_day(home, 2, CARRY_OUT, "Done.", folder="/home/dev/blog")
+    on_day(home, 3, CARRY_OUT, "Done.", folder="/home/dev/shop/.worktrees/zones")
+    assert threads(home) == [["Day 1", "Day 3"], ["Day 2"]]
 
 
 def test_an_edited_plan_is_joined_by_the_transcript_that_it_names(home):
@@ -91,6 +98,13 @@ def test_a_conversation_that_starts_from_a_digest_continues_it(home, agent, way)
     assert threads(home) == [["Day 1", "Day 2"], ["Day 3"]]
 
 
+def test_a_digest_that_was_fetched_out_of_habit_joins_nothing(home):
+    fetch = Run("chronicle handoff", home.run("handoff", on_day(home, 1, "Add zones.", "Half done.").stem))
+    on_day(home, 2, "Fix the logo.", fetch, "Fixed.")
+    on_day(home, 3, User("/clear"), User("/model opus"), User("Finish the zones."), fetch, "Finished.")
+    assert threads(home) == [["Day 1", "Day 3"], ["Day 2"]]
+
+
 def test_a_receipt_joins_only_the_conversation_that_takes_it_up(home, agent):
     saved = Call("mcp__chronicle__save_handoff_receipt", RECEIPT, agent.call("save_handoff_receipt", **RECEIPT))
     status = Call("mcp__chronicle__get_handoff_status", {}, agent.call("get_handoff_status"))
@@ -104,10 +118,16 @@ def test_a_receipt_joins_only_the_conversation_that_takes_it_up(home, agent):
 
 @pytest.fixture
 def three(home):
-    """A thread of three, each in its own folder. Returns their ids."""
+    """A thread of three, the second of which read a file outside the project. Returns their ids."""
     second_plan = "# Show the zone at checkout\n\nBuyers should see why their delivery costs more."
     on_day(home, 1, "Shipping is too cheap.", PROPOSAL)
-    on_day(home, 2, CARRY_OUT, Call("ExitPlanMode", {"plan": second_plan}), folder="/home/dev/secret")
+    on_day(
+        home,
+        2,
+        CARRY_OUT,
+        Call("Read", {"file_path": "/home/dev/secret/a"}),
+        Call("ExitPlanMode", {"plan": second_plan}),
+    )
     on_day(home, 3, f"Implement the following plan:\n\n{second_plan}", "Done.")
     return [conversation["id"] for conversation in home.conversations()][::-1]
 

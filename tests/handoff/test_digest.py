@@ -61,6 +61,12 @@ def test_the_digest_says_where_work_stopped_after_the_transcript_is_gone(home, s
         assert not any(outdated in text for outdated in ("abandoned", "older summary", "E501", "$ cat"))
 
 
+def test_a_prohibition_is_a_request_though_it_has_no_subject(home):
+    steps = "Add zones.", "Yes.", "Don't commit or push the changes.", "No.", "Add tax.", "Yes.", "Add fees.", "Yes."
+    digest = home.json("handoff", home.claude_session(*steps).stem)
+    assert [each["text"] for each in digest["requests"]] == ["Don't commit or push the changes."]
+
+
 def test_an_editors_conversation_has_a_digest_too(home, chronicle):
     def tool(name, arguments, result, status="completed"):
         data = {"name": name, "rawArgs": json.dumps(arguments), "result": json.dumps(result), "status": status}

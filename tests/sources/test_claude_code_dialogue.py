@@ -14,6 +14,7 @@ SESSION = "11111111-2222-4333-8444-555555555555"
 PROJECT = ".claude/projects/-home-dev-shop"
 REFUSAL = "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n"
 RECEIPT = "Command running in background with ID: b7. Output is being written to: /tmp/b7.output"
+SHIP = "<command-name>/ship</command-name><command-args>v2</command-args>"
 QUESTIONS = {"questions": [{"question": 'Keep "a", "b" or both?'}, {"question": "For how long?"}]}
 
 
@@ -88,6 +89,9 @@ def test_a_queued_prompt_follows_the_result_that_it_arrived_with(home):
         ([queue("enqueue", "A"), queue("remove"), assistant("."), queue("dequeue"), user("A")], ["A"]),
         ([queue("enqueue", "A"), queue("remove"), assistant("."), user("A")], ["A", "A"]),
         ([queue("enqueue", "Waiting"), queue("remove", notification("completed")), assistant(".")], []),
+        ([queue("enqueue", "A"), queue("remove"), assistant("."), queue("popAll", "A")], []),
+        ([queue("enqueue", "A"), queue("enqueue", "B"), queue("popAll", "B"), queue("remove")], ["A"]),
+        ([queue("enqueue", "/ship v2"), queue("dequeue"), user(SHIP), queue("remove")], ["/ship v2"]),
         ([queue("enqueue", "Unsent"), user("B"), queue("enqueue", "C"), queue("remove")], ["B", "C"]),
         ([queue("enqueue", [{"type": "text", "text": "<div> is empty"}]), queue("remove")], ["<div> is empty"]),
         ([queue("enqueue", "Stop hook feedback:\nRun the tests"), queue("remove")], []),
@@ -167,6 +171,7 @@ def test_a_record_that_names_its_sender_is_trusted(home):
         ("Exit code 1\nno rule", "failed"),
         ("Permission to use Bash with command make\nall has been denied.", "declined"),
         ("PreToolUse:Bash hook error: [guard]: not on main", "declined"),
+        ("Hook PreToolUse:Bash denied this tool", "declined"),
         ("<tool_use_error>Sibling tool call errored</tool_use_error>", "declined"),
         ("Exit code 137\n[Request interrupted by user for tool use]", "unknown"),
     ],
@@ -207,6 +212,27 @@ def test_a_subagents_work_counts_once_when_its_file_has_some_of_it(home):
     write(home, user("Build it."), *work[:2], name=f"{SESSION}/subagents/agent-a1.jsonl")
     chat = read(home, user("Go"), *map(progress, [user("Build it."), *work]), assistant("Done."))
     assert asides(chat, "subagent") == ["Build it.", "make", "built", "make test", "passed"]
+
+
+def test_a_remark_on_a_subagents_call_is_dialogue_and_outlives_its_file(home):
+    refusal = result("s1", "Permission for this tool use was denied. The user said:\nNot on main.")
+    refusal["message"]["content"][0]["is_error"] = True
+    path = write(home, user("Build it."), call("s1", "make"), refusal, name=f"{SESSION}/subagents/agent-a1.jsonl")
+    write(home, user("Go"), assistant("Stopped."))
+    assert [each["text"] for each in home.messages(SESSION)] == ["Go", "Not on main.", "Stopped."]
+    path.unlink()
+    write(home, user("Go"), assistant("Stopped."), user("Thanks."))
+    assert [each["text"] for each in home.messages(SESSION)] == ["Go", "Not on main.", "Stopped.", "Thanks."]
+
+
+def test_pruned_text_stays_out_of_old_messages_that_are_found_later(home):
+    write(home, user("Go"), assistant("The key is okapi."), assistant("The work is over."))
+    home.run("prune", "--match", "okapi", "--only-messages", "--yes")
+    write(
+        home, call("s1", "login okapi"), result("s1", "The door is open."), name=f"{SESSION}/subagents/agent-a1.jsonl"
+    )
+    shown = [each["text"] for each in home.messages(SESSION, "--all", "--raw")]
+    assert shown == ["Go", "The door is open.", "The work is over."]
 
 
 def test_a_subagents_replies_come_from_the_history_in_its_last_progress_record(home):

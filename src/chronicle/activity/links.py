@@ -10,12 +10,13 @@ from typing import Literal, NamedTuple
 from chronicle.activity.plans import proposed_plan
 from chronicle.model import Conversation, Message
 from chronicle.text.encoding import fingerprint
+from chronicle.text.english import key_terms, without_verbs
 from chronicle.text.titles import carried_plan, is_real_request
 
 LinkKind = Literal[
     "continues",  # The token is the external id that the app names.
     "handoff",  # The token is the id, or external id, of the conversation whose digest it started from.
-    "shares",  # The token is a hash of a plan, a receipt's id or an opening, which another conversation may have too.
+    "shares",  # The token is a hash of a plan, a receipt's id or an opening, which others in its project may have too.
     "offers",  # The token is the hash of a reply that may be a plan. It counts only if another shares it.
 ]
 
@@ -46,12 +47,12 @@ class ThreadLink(NamedTuple):
 def thread_links(conversation: Conversation) -> list[ThreadLink]:
     messages = [message for message in conversation.messages if not message.aside]
     prompts = [at for at, message in enumerate(messages) if message.role == "user" and message.kind == "text"]
-    opening = messages[: prompts[_OPENING_PROMPTS]] if len(prompts) > _OPENING_PROMPTS else messages
+    typed = [at for at in prompts if not messages[at].text.startswith(("/", "!"))]
+    opening = messages[: typed[_OPENING_PROMPTS]] if len(typed) > _OPENING_PROMPTS else messages
     shared = (
         *_copied_opening(messages),
         *_plans(messages, [messages[at].text for at in prompts]),
-        # An agent may choose a receipt's id, so it is unique only within a project.
-        *(f"receipt {name} {conversation.folder}" for name in _receipts(messages, opening)),
+        *(f"receipt {name}" for name in _receipts(messages, opening)),
     )
     links = {ThreadLink("shares", _token(text)) for text in shared}
     links |= {ThreadLink("offers", _token(text)) for text in _possible_plans(messages)}
@@ -107,10 +108,22 @@ def _receipts(messages: Sequence[Message], opening: Sequence[Message]) -> Iterat
     for message in messages:
         if message.tool and message.tool.name.endswith("save_handoff_receipt") and not message.tool.had_no_effect:
             yield from _SAVED_RECEIPT.findall(message.text)
-    if any(message.role == "user" and _CARRY_ON.search(message.text, 0, 200) for message in opening):
+    if _asks_to_carry_on(opening):
         for message in opening:
             if message.tool and message.tool.name.endswith("get_handoff_status"):
                 yield from _OPEN_RECEIPT.findall(message.text)
+
+
+def _asks_to_carry_on(opening: Sequence[Message]) -> bool:
+    return any(message.role == "user" and _CARRY_ON.search(message.text, 0, 200) for message in opening)
+
+
+def _is_about(digest: str, opening: Sequence[Message]) -> bool:
+    """Some agents fetch the latest digest at every start, whatever they are asked to do."""
+    prompts = (each.text for each in opening if each.role == "user" and not each.text.startswith("/"))
+    request = next(filter(is_real_request, prompts), "")
+    subject = without_verbs(key_terms(request[:500]))
+    return _asks_to_carry_on(opening) or 2 * len(subject & key_terms(digest)) >= len(subject)
 
 
 def _digests_read(opening: Sequence[Message]) -> Iterator[str]:
@@ -125,4 +138,6 @@ def _digests_read(opening: Sequence[Message]) -> Iterator[str]:
             if "handoff" in message.text and not tool.writes and _DIGEST_REQUEST.search(message.text):
                 requested[tool.call_id] = "".join(_REQUESTED_ID.findall(message.text)[:1])
         elif tool.call_id in requested and not tool.had_no_effect:
-            yield from filter(None, _DIGEST_ID.findall(message.text) or [requested[tool.call_id]])
+            named = requested[tool.call_id]
+            if named or _is_about(message.text, opening):
+                yield from filter(None, _DIGEST_ID.findall(message.text) or [named])

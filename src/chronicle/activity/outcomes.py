@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from chronicle.activity.errors import failure_lines, line_starts
 from chronicle.activity.runs import command_positions, output_of
-from chronicle.activity.shell import hides_exit_status, steps
+from chronicle.activity.shell import hides_exit_status, inner_command, steps
 from chronicle.model import Message, Outcome
 from chronicle.text.encoding import strip_ansi_colors
 
@@ -33,12 +33,17 @@ _FAILED_TEST = re.compile(
     r"\n(?:\[[\w:.-]+\] )? *(?:--- FAIL: |FAIL(?:\t|\r?\n| +\S+[./]\S)|FAILED (?:\S+::|\()|test result: FAILED)"
 )
 _TEST_PROGRESS = re.compile(r"^(?:=== RUN|--- PASS)", re.MULTILINE)
+# Each is matched from the start of its line, because a test's name or a commit message may say "3 errors" too.
 _FAILURE_SUMMARY = _Sign(
-    ("ail", "rror", "issue", "FAIL"),
+    ("ail", "rror", "issue", "FAIL", "not ok", "ELIFECYCLE"),
     re.compile(
-        r"(?<![\w.:])[1-9]\d* (?:fail(?:ed|ing|ures?)?|errors?|issues?:)(?![\w-])|\b(?:Fail(?:ed|ures)|Errors): +[1-9]"
-        r"|^. fail [1-9]|BUILD FAIL|ERROR task failed",
-        re.MULTILINE,
+        r"""^(?:\[[\w:.-]+\]\ )?[^\w\n]{0,80}(?:
+            (?:(?:Test\w*(?:\ Files|\ Suites)?|Found):?\ +)?(?:\d+\ \w+(?:,|\ \||\ \()\ ?)*
+            [1-9]\d*\ (?:fail(?:ed|ing|ures?)|errors?|issues?:)(?=[,.:]|\ in\ |\ \||\ \((?!.*\ 0\ remaining)|\s*$)
+            |(?:Failed!|Tests\ run:|Tests:|Passed:).*\b(?:Fail(?:ed|ures)|Errors):\ +[1-9]
+            |(?:ℹ\ )?fail\ [1-9]|not\ ok\ \d(?!.*\#\ TODO)|BUILD\ FAIL|ERROR\ task\ failed|ELIFECYCLE\b
+        )""",
+        re.MULTILINE | re.VERBOSE,
     ),
 )
 _TESTS_PASSED = _Sign(
@@ -50,10 +55,10 @@ _TESTS_PASSED = _Sign(
     ),
 )
 _SUCCESS_SUMMARY = _Sign(
-    ("Finished", "built in", "SUCCESS", "ucce", "passed", "0 errors", "0 issues"),
+    ("Finished", "built in", "SUCCESS", "ucce", "passed", "0 errors", "0 issues", "0 remaining", " changed, "),
     re.compile(
         r"^ *Finished |built in \d|BUILD SUCCESS|Build succeeded|[Ss]uccessfully|^Success|All checks passed"
-        r"|\b0 (?:errors|issues)\b",
+        r"|\b0 (?:errors|issues|remaining)\b|^ \d+ files? changed, ",
         re.MULTILINE,
     ),
 )
@@ -61,7 +66,10 @@ _SUCCESS_SUMMARY = _Sign(
 _OTHER_ERROR = re.compile(
     r"^(?:\[[\w:.-]+\] )?(?:\S+\.\w+:\d+:\d+: (?!warning|note)\S|CONFLICT \(|Traceback \(most recent)", re.MULTILINE
 )
+# Lines that quote other text: indented code or logs, a diff, an app's markup, a commit's subject, or what was fixed.
+_QUOTING_LINE = re.compile(r"[ \t+<-]|(?:\[\S+ )?[0-9a-f]{7,40}[] ]|Found .* 0 remaining")
 _COMPLAINT = re.compile(r"(?:fatal: .*|gh: .*\(HTTP \d+\)|[\w.-]+: .*No such file or directory)")
+_FINAL_HEAD = re.compile(r"\| *head(?: +-(?:n *)?(\d{1,6}))? *\Z")
 _ECHOED_STATUS = re.compile(r"""[;\n]\s*echo ["']?([^"'$\n]*)\$\?([^"'$\n]*)["']?\s*\Z""")
 
 
@@ -73,8 +81,9 @@ def with_real_outcomes(messages: Sequence[Message]) -> list[Message]:
         assert tool, "only tool messages belong to a command"
         reported = tool.reported or tool.outcome
         outcome = real_outcome(tool.command, reported, output_of(messages, positions))
-        if outcome != tool.outcome or tool.reported == outcome:
-            tool = replace(tool, outcome=outcome, reported=None if outcome == reported else reported)
+        overruled = None if outcome == reported else reported
+        if (outcome, overruled) != (tool.outcome, tool.reported):
+            tool = replace(tool, outcome=outcome, reported=overruled)
             for position in positions:
                 corrected[position] = replace(messages[position], tool=tool)
     return corrected
@@ -83,8 +92,11 @@ def with_real_outcomes(messages: Sequence[Message]) -> list[Message]:
 def real_outcome(command: str, reported: Outcome, output: str) -> Outcome:
     """Only an exit status of 0 counts as success. Where the shell hid the status, the output must show success too."""
     is_plain = _COMPOUND.search(command) is None
-    if reported == "declined" or (is_plain and (reported == "failed" or (reported == "ok" and "FAIL" not in output))):
+    # Most commands are one program whose status is beyond doubt, so spare them the parsing.
+    is_certain = reported == "failed" or (reported == "ok" and "FAIL" not in output)
+    if reported == "declined" or (is_plain and is_certain):
         return reported
+    command = inner_command(command)
     output = strip_ansi_colors(output)
     if (last_line := output.rpartition("\n")[2]).startswith(_APP_REMARKS):
         output = output.removesuffix(last_line)
@@ -105,13 +117,15 @@ def real_outcome(command: str, reported: Outcome, output: str) -> Outcome:
     if not output.strip():
         return reported if _shows_all_errors(command) else "unknown"
     verdict = _verdict_of_output(output, runs_tests)
+    if verdict == "ok" and _was_cut_short(command, output):
+        return "unknown"
     return reported if verdict == "ok" else verdict
 
 
 def _verdict_of_output(output: str, runs_tests: bool) -> Outcome:
     output = output[-_SCANNED_CHARS:]
     summary_start = max(0, len(output) - _SUMMARY_CHARS)
-    if any(_matches(_FAILURE_SUMMARY, output, summary_start)):
+    if any(_matches(_FAILURE_SUMMARY, output, 0)):
         return "failed"
     signs = (
         *_matches(_TESTS_PASSED, output, 0 if runs_tests else summary_start),
@@ -134,8 +148,7 @@ def _matches(sign: _Sign, output: str, start: int) -> Iterator[re.Match[str]]:
 
 
 def _has_error(output: str) -> bool:
-    """Indented lines are left out, because they quote source code or a test's log."""
-    lines = [line for line in output.split("\n") if not line.startswith((" ", "\t", "+", "-"))]
+    lines = [line for line in output.split("\n") if not _QUOTING_LINE.match(line)]
     return any(_OTHER_ERROR.match(line, 0, 300) for line in lines if ":" in line) or bool(
         failure_lines("\n".join(lines))
     )
@@ -149,8 +162,14 @@ def _shows_all_errors(command: str) -> bool:
             for step, following in pairwise(steps(command))
         )
         and "2>&1" in command
-        and not re.search(r"/dev/null|&\s*$", command)
+        and not re.search(r"/dev/null|\btimeout |&\s*$", command)
     )
+
+
+def _was_cut_short(command: str, output: str) -> bool:
+    """Whether a final `head` dropped the rest, where a failure may be."""
+    head = _FINAL_HEAD.search(command)
+    return head is not None and len(output.strip().split("\n")) == int(head[1] or 10)
 
 
 def _is_empty_search(command: str, output: str) -> bool:

@@ -35,7 +35,9 @@ _PRINTING_STEP = re.compile(
     r"|rev-parse|rev-list|(?:stash|worktree) list|branch(?: (?:-[arv]+|--list.*|--show-current))*$)"
     r"|xxd|base64|pgrep|ps)(?: |$)"
 )
-_TEST_RUNNER = re.compile(r"test|\b(?:r?spec|jest|mocha|tox|nox|phpunit)\b")
+_TEST_RUNNER = re.compile(
+    r"(?<![a-z])(?:(?:py|vi|unit|c|nex|run)?tests?|r?spec|jest|mocha|tox|nox|phpunit|gotestsum)(?![a-z])"
+)
 _LEADING_CD = re.compile(r"""cd +("[^"$]+"|'[^']+'|[^\s;&|$~-][^\s;&|$]*) *(?:&&|;|\n)\s*""")
 _OUTPUT_TRIMMING = re.compile(r"(?: +2>&1| *\| *(?:tail|head)(?: +(?:-[nc]? ?)?\d+)?)$")
 _SIDE_EFFECT = re.compile(r"(?<![\d&])>>? *(?!/dev/null|&)\S|^export ")
@@ -61,7 +63,9 @@ class ShellStep(Struct, frozen=True):
     @property
     def runs_tests(self) -> bool:
         words = (self.program, *self.arguments[:3])
-        return self.program not in ("git", "gh") and any(_TEST_RUNNER.search(word) for word in words if " " not in word)
+        return self.program not in ("git", "gh") and any(
+            _TEST_RUNNER.search(word) for word in words if " " not in word and "://" not in word
+        )
 
 
 class SplitCommand(NamedTuple):
@@ -85,6 +89,14 @@ def steps(command: str) -> tuple[ShellStep, ...]:
 
 def working_steps(command: str) -> list[ShellStep]:
     return [step for step in steps(command) if not step.is_passive]
+
+
+def inner_command(command: str) -> str:
+    """Return the command line that a lone `bash -c '…'` or `ssh host '…'` runs, or else the command itself."""
+    match [(step.program, *step.arguments) for step in working_steps(command) if not step.operator]:
+        case [(*_, "bash" | "sh" | "zsh", "-c" | "-lc", inner)] | [("ssh", _, *_, inner)] if " " in inner:
+            return inner if len(working_steps(command)) == 1 else command
+    return command
 
 
 def is_read_only(command: str) -> bool:

@@ -205,10 +205,13 @@ def _merge_changed(stored: Conversation, fresh: Conversation) -> list[Message]:
         return fresh.messages  # The usual case: the conversation only grew.
     current = {message.key: message for message in fresh.messages}
     removed_as: Aside = "branch" if fresh.rewound else "superseded"
+    # A subagent's file may be gone, and with it the user's remarks on that subagent's calls.
+    subagent_keys = {message.key for message in stored.messages if message.aside == "subagent"}
     earlier = []
     for old in stored.messages:
         new = current.get(old.key)
-        earlier.append(old if new or old.aside or fresh.partial else replace(old, aside=removed_as))
+        stays = new or old.aside or fresh.partial or _origin_key(old) in subagent_keys
+        earlier.append(old if stays else replace(old, aside=removed_as))
         if new is None or new == old:
             continue
         if new.kind == "tool_result" and len(new.text) < len(old.text):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from chronicle.archive import threads
 from chronicle.archive.database import Database, get_meta, set_meta, transaction
 from chronicle.archive.places import git_files
 from chronicle.archive.places.layouts import find_layout
@@ -76,6 +77,8 @@ def regroup(db: Database, renamed: Mapping[str, str]) -> None:
         "UPDATE folders SET worktree = ?, main = ?, remote = ?, project = ? WHERE id = ?",
         ((each.worktree, each.main, each.remote, each.project, each.id) for each in changed),
     )
+    if changed:
+        threads.rebuild(db)
     set_meta(db, "regrouped", _evidence_stamp(db))
 
 

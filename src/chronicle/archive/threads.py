@@ -14,7 +14,8 @@ from chronicle.model import conversation_id
 THREAD_OF_CONVERSATION = "ifnull((SELECT thread FROM threads WHERE conversation = c.row), c.id)"
 
 _LINKS_IN_USE = """
-SELECT c.id, c.source, kind, token FROM links JOIN conversations c ON c.row = conversation
+SELECT c.id, c.source, f.project, kind, token
+FROM links JOIN conversations c ON c.row = conversation JOIN folders f ON f.id = c.folder
 WHERE kind IN ('continues', 'handoff')
 OR token IN (SELECT token FROM links GROUP BY token HAVING count(*) > 1 AND max(kind = 'shares'))
 """
@@ -40,13 +41,13 @@ def rebuild(db: Database) -> None:
     # The nodes are conversations' ids and shared tokens. A missing conversation still joins those that name it.
     neighbours: dict[str, list[str]] = defaultdict(list)
     parents: dict[str, str] = {}
-    for own_id, source, kind, token in db.execute(_LINKS_IN_USE).fetchall():
+    for own_id, source, project, kind, token in db.execute(_LINKS_IN_USE).fetchall():
         if kind == "continues":
             token = parents[own_id] = conversation_id(source, token)
         elif kind == "handoff":
-            token = (db.execute("SELECT id FROM conversations WHERE external_id = ?", (token,)).fetchone() or [token])[
-                0
-            ]
+            token = _id_of(db, token)
+        else:
+            token = f"{token} {project}"  # Two projects may well have plans or receipts with one name.
         neighbours[own_id].append(token)
         neighbours[token].append(own_id)
     db.execute("DELETE FROM threads")
@@ -62,6 +63,12 @@ def rebuild(db: Database) -> None:
 def rows_in_order(db: Database, thread: str) -> list[int]:
     query = "SELECT conversation FROM threads WHERE thread = ? ORDER BY position"
     return [row for (row,) in db.execute(query, (thread,))]
+
+
+def _id_of(db: Database, name: str) -> str:
+    """`name` is a conversation's id or its external id."""
+    found = db.execute("SELECT id FROM conversations WHERE external_id = ?", (name,)).fetchone()
+    return str(found[0]) if found else name
 
 
 def _pop_connected(neighbours: dict[str, list[str]]) -> set[str]:

@@ -24,6 +24,7 @@ from chronicle.archive.database import DamagedError, Database, snapshot, transac
 from chronicle.archive.index import block_hashes_by_id, read_block
 from chronicle.archive.merge import merged, normalize, without
 from chronicle.archive.passages import BlockTerms, terms_of
+from chronicle.archive.pruned_text import suspect_keys
 from chronicle.archive.upgrade import current_version, upgraded
 from chronicle.model import Annotations, Conversation, Message
 from chronicle.text.masking import mask
@@ -123,12 +124,13 @@ def prepare(db: Database, conversation: Conversation, origin: Origin) -> Prepare
         revision = _read_revision(db, fresh.id, fresh.external_id)
         stored = load(db, fresh.id) or _load_duplicate(db, fresh)
         ids = (fresh.id, *((stored.conversation.id, *stored.conversation.names) if stored else ()))
-        query = "SELECT key FROM tombstones WHERE conversation IN (SELECT value FROM json_each(?))"
-        deleted_keys = {key for (key,) in db.execute(query, (msgspec.json.encode(ids).decode(),))}
-    if "" in deleted_keys:  # The empty key means the whole conversation.
+        query = "SELECT key, time FROM tombstones WHERE conversation IN (SELECT value FROM json_each(?))"
+        tombstones: dict[str, float] = dict(db.execute(query, (msgspec.json.encode(ids).decode(),)))
+    if "" in tombstones:  # The empty key means the whole conversation.
         return PreparedWrite(fresh.id, fresh.external_id, "deleted", revision, origin)
-    if deleted_keys:
-        fresh = without(fresh, deleted_keys)
+    if tombstones:
+        suspects = suspect_keys(fresh.messages, stored.conversation.messages, tombstones) if stored else ()
+        fresh = without(fresh, {*tombstones, *suspects})
     if stored is None:
         return _plan_write(fresh, None, _up_to_date(origin, fresh), revision)
     same_path = origin.path == stored.origin.path

@@ -22,6 +22,12 @@ _MAX_COMMANDS = 5
 _MAX_FINAL_TURNS = 4
 _MAX_REQUESTS = 4
 _MIN_REQUEST_CHARS = 12
+# Narrower than what a title skips: "don't push" has no subject, but the next agent must know it.
+_SMALL_TALK = re.compile(
+    r"\W*(?:(?:hi|hello|hey|there|thanks|thank you|ok|okay|yes|yeah|sure|please|go on|go ahead|carry on|continue"
+    r"|keep going|do it|sounds good|looks good|good morning|/clear|/compact|/exit|/model\b.*)\b\W*)*",
+    re.IGNORECASE,
+)
 # Lines that apps add around a command's own output.
 _APP_WRAPPER = re.compile(
     r"^(?:Output:|<shellId: .*>|Exit [Cc]ode:? \d+|The command \w+ with exit code: \d+)$", re.MULTILINE
@@ -41,7 +47,7 @@ class DigestCommand(Struct, frozen=True):
 class Digest(Struct, frozen=True, kw_only=True):
     conversation: ConversationInfo
     neighbours: ThreadNeighbours
-    goal: NumberedMessage | None  # The first prompt that is not small talk.
+    goal: NumberedMessage | None  # The first prompt that has a subject.
     requests: list[NumberedMessage]  # The last few prompts between the goal and the final turns.
     summary: NumberedMessage | None  # From the last compaction.
     plan: list[str]
@@ -57,10 +63,14 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
     messages = list(archive.messages(conversation, wanted=_is_needed))
     dialogue = [message for message in messages if message.is_dialogue]
     prompts = [message for message in dialogue if message.role == "user"]
-    requests = [prompt for prompt in prompts if is_real_request(prompt.text)]
-    goal = next(iter(requests or prompts), None)
+    requests = [prompt for prompt in prompts if not _SMALL_TALK.fullmatch(prompt.text[:80])]
+    goal = next(iter([each for each in requests if is_real_request(each.text)] or requests or prompts), None)
     final_turns = _final_turns(dialogue, requests, goal)
-    later_requests = [each for each in requests[1:] if each not in final_turns and len(each.text) >= _MIN_REQUEST_CHARS]
+    later_requests = [
+        each
+        for each in requests
+        if each is not goal and each not in final_turns and len(each.text) >= _MIN_REQUEST_CHARS
+    ]
     agent_plan, calls = plan(messages), _last_commands(messages)
     last_edits = _last_edits(messages, canonical(conversation.folder.path))
     return Digest(

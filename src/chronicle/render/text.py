@@ -144,7 +144,7 @@ def speaker(message: NumberedMessage) -> str:
     """`U` for the user and `A` for the assistant. Other messages are named by their kind, such as `call Bash`."""
     words = [message.aside or "", _KIND_LABELS.get(message.kind) or _ROLE_LABELS[message.role]]
     if message.tool:
-        is_marked = message.kind == "tool_result" and message.tool.had_no_effect
+        is_marked = message.kind == "tool_result" and message.tool.outcome in ("failed", "declined")
         words += [shorten(message.tool.name, 40), f"({message.tool.outcome})" if is_marked else ""]
     return " ".join(filter(None, words))
 

@@ -14,9 +14,9 @@ _REQUESTS_BEFORE_A_PLAN = 2  # A plan that is proposed later is usually about a 
 _MIN_REPLY_WORDS = 3
 
 _GREETING_WORDS = (
-    r"(?:hi|hiya|hello|hey|heya|yo|howdy|greetings|(?:good )?(?:morning|afternoon|evening)|hola|hallo|bonjour|salut"
+    r"(?:hi+|hiya|hello+|hey+|heya|yo|howdy|greetings|(?:good )?(?:morning|afternoon|evening)|hola|hallo|bonjour|salut"
     r"|ciao|olá|hej|привет|你好|您好|こんにちは|안녕하세요)"
-    r"(?:,? (?:there|again|all|team|mate|friend|claude|codex|gemini|copilot|cursor|chatgpt))?"
+    r"(?:,? (?:there|again|all|team|mate|friend|buddy|claude|codex|gemini|copilot|cursor|chatgpt))?"
 )
 _GREETING = re.compile(rf"\W*{_GREETING_WORDS}\s*(?:[,.!:，。！、]|\s-|\n|$)\W*", re.IGNORECASE)
 _GREETING_WORD = re.compile(_GREETING_WORDS)
@@ -26,8 +26,9 @@ _SMALL_TALK = STOP_WORDS | frozenset(
         (
             "yes yeah yep yup yea nope nah ok okay sure fine good great nice cool perfect awesome lovely right alright",
             "please pls thanks thank thx cheers sorry oh ah hmm well lgtm agreed approved sounds looks works done",
-            "let lets go going ahead carry continue proceed resume keep try retry next start stop wait exit quit",
+            "let lets go going ahead carry continue proceed resume keep retry next start stop wait exit quit",
             "option one first second last pick left work help need got discuss quick question today ready still also",
+            "something much give try testing ping",
             "commit push changes implement plan claude codex gemini copilot",
         )
     ).split()
@@ -35,18 +36,21 @@ _SMALL_TALK = STOP_WORDS | frozenset(
 _SLASH_COMMAND = re.compile(r"/([\w:-]+)(?:\s+(.*))?", re.DOTALL)
 # The stock openings of a prompt that hands the agent an accepted plan, and what Claude Code adds after the plan.
 _PLAN_OPENING = re.compile(
-    r"(?:please )?implement (?:the following|this|the) plan(?::|\.?(?=\n|$))\s*"
+    r"(?:please )?implement (?:the following|this|the) plan(?::|\.?(?=\n|$| +#))\s*"
     r"|A previous agent produced the plan below[^\n]*\s*",
     re.IGNORECASE,
 )
 _PLAN_CLOSING = "\nIf you need specific details from before exiting plan mode"
-_HEADING = re.compile(r"^#{1,3} +(.+?)[ #]*$", re.MULTILINE)
+_HEADING = re.compile(r"(?:---\n.*?\n---\s*)?#{1,3} +([^\n]+)", re.DOTALL)  # It may follow front matter.
 _PLAN_LABEL = re.compile(r"^(?:(?:implementation|proposed) )?plan(?::| [-–—]|$)\s*", re.IGNORECASE)
 _SECTION_NAMES = frozenset(
     {"", "context", "summary", "overview", "goal", "background", "problem", "steps", "objective"}
 )
-# What comes before the request in a prompt: a role for the model, or the tags around a pasted text.
-_PREAMBLE = re.compile(r"(?:You(?: are|'re) an? [^\n]*?(?:[.!]\s+|\n\s*)|</?[\w-]+[^<>\n]*>\s*)+(?=\S)")
+# What comes before the request in a prompt: a role for the model, a tag around it, or the heading of a pasted digest.
+_PREAMBLE = re.compile(
+    r"(?:You(?: are|'re) an? [^\n]*?(?:[.!]\s+|\n\s*)|</?[a-z][\w-]{0,40}(?: [^<>\n]*)?>\s*"
+    r"|[0-9a-f]{12} · (?:[^\n·]* · )+)+(?=\S)"
+)
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 
 
@@ -64,7 +68,11 @@ def derive_title(
         if message.is_dialogue and message.role == "user":
             if not requests and (heading := plan_heading(mask(carried_plan(message.text)))):
                 return shorten(heading, length)
-            if _is_prompt(message) and is_real_request(message.text) and not _is_built_in_command(messages, position):
+            if (
+                not _is_extract(message)
+                and is_real_request(message.text)
+                and not _is_built_in_command(messages, position)
+            ):
                 requests.append(message.text)
             if len(requests) > _REQUESTS_BEFORE_A_PLAN:
                 break
@@ -76,7 +84,7 @@ def derive_title(
 
 def is_real_request(prompt: str) -> bool:
     """Whether it has a subject, unlike a greeting, a go-ahead, a bare slash command or a shell escape."""
-    request = _request_in(prompt[:_MAX_READ_CHARS])
+    request = _request_in(prompt)
     if command := _SLASH_COMMAND.fullmatch(request):
         return bool(command[2])
     return not re.match(r"![^!\[]", request) and bool(_subject_words(request))
@@ -96,18 +104,23 @@ def carried_plan(prompt: str) -> str:
 
 def plan_heading(plan: str) -> str:
     """Return the plan's heading or, if that is only the name of a section, its first line of prose."""
-    lines = (line.strip("-*> ") for line in plan[:_MAX_READ_CHARS].split("\n") if not line.startswith(("#", "<")))
+    lines = (
+        line.strip("-*> ")
+        for line in _CODE_BLOCK.sub("", plan[:_MAX_READ_CHARS]).split("\n")
+        if not line.startswith(("#", "<"))
+    )
     return _first_heading(plan) or next(filter(_subject_words, lines), "")
 
 
 def _first_heading(plan: str) -> str:
-    found = _HEADING.match(plan.lstrip())
-    heading = _PLAN_LABEL.sub("", found[1].strip()) if found else ""
+    found = _HEADING.match(plan.lstrip(), 0, _MAX_READ_CHARS)
+    heading = _PLAN_LABEL.sub("", found[1].rstrip(" #\r")) if found else ""
     return "" if heading.lower().rstrip(":") in _SECTION_NAMES else heading
 
 
 def _request_in(prompt: str) -> str:
     """Return the prompt without a greeting, a preamble, or the command that only makes it a goal."""
+    prompt = prompt[:_MAX_READ_CHARS]
     for opening in (_GREETING, _PLAN_OPENING, _PREAMBLE):
         if found := opening.match(prompt):
             prompt = prompt[found.end() :]
@@ -124,9 +137,9 @@ def _subject_words(text: str) -> list[str]:
     ]
 
 
-def _is_prompt(message: Message) -> bool:
+def _is_extract(message: Message) -> bool:
     """A remark on a tool call, or an answer to a question, is about a detail of the work."""
-    return EXTRACT_SEPARATOR not in message.key
+    return EXTRACT_SEPARATOR in message.key
 
 
 def _is_built_in_command(messages: Sequence[Message], position: int) -> bool:

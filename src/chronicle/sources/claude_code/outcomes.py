@@ -14,7 +14,8 @@ _POLLING_TOOLS = frozenset({"TaskOutput", "BashOutput", TASK_NOTIFICATION})
 _NEVER_RAN = re.compile(
     r"(?:<tool_use_error>)?(?:The user doesn't want to |Permission for this \w+ |Claude requested permissions "
     r"|Permission to use (?s:.*) has been denied|This command requires approval|PreToolUse:\S+ hook error"
-    r"|Sibling tool call errored|Cancelled: parallel tool call|\[Tool call (?:not made|not run|refused))"
+    r"|Hook PreToolUse:\S+ denied|Sibling tool call errored|Cancelled: parallel tool call"
+    r"|\[Tool call (?:not made|not run|refused))"
 )
 _INTERRUPTED = re.compile(r"(?:Exit code \d+\n)?\[(?:Request interrupted by user|Tool call (?:interrupted|did not))")
 _RECEIPT_CHARS = 2000

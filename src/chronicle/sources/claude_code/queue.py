@@ -10,6 +10,9 @@ from chronicle.model import Message
 
 class PromptQueue:
     def __init__(self) -> None:
+        # The keys of prompts that were taken back or have another record. One may be in the dialogue already, since an
+        # early `remove` doesn't say which entry it is about.
+        self.withdrawn: set[str] = set()
         self._waiting: list[Message] = []
         self._removed: list[Message] = []  # Handed to the model, and not yet in the dialogue.
         self._placed: list[Message] = []  # Put in the dialogue during this turn.
@@ -19,9 +22,11 @@ class PromptQueue:
         self._waiting.append(prompt)
 
     def leave(self, operation: object, text: str, time: float | None) -> None:
-        """Only later versions give the text of the entry that leaves."""
+        """`text` is that of the entry that leaves, if the record has it."""
         if operation == "dequeue":
             self._has_dequeued = True
+        elif operation == "popAll" and text:
+            self._withdraw(text, [*self._waiting, *self._removed, *self._placed])
         elif operation == "popAll":
             self._waiting = []
         elif operation == "remove":
@@ -31,20 +36,23 @@ class PromptQueue:
                 self._removed.append(prompt)
 
     def take_removed(self) -> list[Message]:
-        """Return the prompts that the model has received, and that no other record has."""
+        """Return the prompts that the model has received since the last call."""
         removed, self._removed = self._removed, []
         self._placed += removed
         return removed
 
     def note_record(self, text: str, *, starts_turn: bool) -> None:
-        """Forget the entries that a record with this text repeats. One record may join several, a line each."""
+        """Withdraw the entries that a record with this text repeats."""
         was_queued = self._has_dequeued or not starts_turn
-        # A `remove` may have been about another entry, so a prompt that is placed already can still get its record.
-        entries = [*self._removed, *self._waiting, *self._placed] if was_queued else self._waiting
-        repeated = [entry for entry in entries if entry.text == text][:1]
-        for entry in repeated or [entry for entry in entries if f"\n{entry.text}\n" in f"\n{text}\n"]:
-            entry.text = ""
+        self._withdraw(text, [*self._removed, *self._waiting, *self._placed] if was_queued else self._waiting)
         if starts_turn:
             self._placed, self._has_dequeued = [], False
             if not was_queued:
                 self._waiting = []  # The app was closed before it sent them.
+
+    def _withdraw(self, text: str, entries: list[Message]) -> None:
+        """One text may join several entries, a line each."""
+        entries = [entry for entry in entries if entry.key not in self.withdrawn]
+        same = [entry for entry in entries if entry.text == text][:1]
+        joined = (entry for entry in entries if f"\n{entry.text}\n" in f"\n{text}\n")
+        self.withdrawn.update(entry.key for entry in same or joined)

@@ -74,7 +74,8 @@ class SessionTranscript:
             else:
                 self._add_record(record)
         self._place_queued_prompts()
-        self.messages = [message for message in self.messages if message.text or message.tool]
+        withdrawn = self._queue.withdrawn
+        self.messages = [each for each in self.messages if (each.text or each.tool) and each.key not in withdrawn]
 
     @property
     def has_unknown_format(self) -> bool:
@@ -129,7 +130,7 @@ class SessionTranscript:
     def _place_queued_prompts(self) -> None:
         """Add the prompts that only the queue has. They wait until here, so that a call stays beside its result."""
         for prompt in self._queue.take_removed():
-            if prompt.text and prompt.key not in self.seen_ids:
+            if prompt.key not in self.seen_ids:
                 self.seen_ids.add(prompt.key)
                 demote_if_not_typed(prompt)
                 self.messages.append(prompt)
@@ -190,7 +191,7 @@ class SessionTranscript:
         if texts:
             text = "\n".join(filter(None, map(_strip_injected, texts)))
             if not aside and not text.startswith(("[Request interrupted", "<local-command-")):
-                self._queue.note_record(text, starts_turn=not record.is_meta)
+                self._queue.note_record(_slash_command(text) or text, starts_turn=not record.is_meta)
                 self._place_queued_prompts()
             is_prompt = not record.is_meta and record.prompt_source != "system"
             self._add_user_text(record, text, get_str(record.origin, "kind"), is_prompt, aside)

@@ -24,7 +24,7 @@ _AGENT_MESSAGE = re.compile(
     r"<(?:teammate|cross-session|agent)-message\b|(?:Another Claude|A peer) session sent a message[\w ]*:\n"
 )
 
-_REMARK = re.compile(r"the user said:\n(.*?)(?:\n\nNote: The user's next message may contain.*)?\Z", re.DOTALL)
+_REMARK = re.compile(r"[Tt]he user said:\n(.*?)(?:\n\nNote: The user's next message may contain.*)?\Z", re.DOTALL)
 _CLARIFY = "The user wants to clarify these questions."
 _PARTIAL_ANSWER = re.compile(r'^- "(.*)"\n  Answer: ((?:(?!\n- ").|\n(?!- "))*)', re.MULTILINE)
 _QUESTION = re.compile(r"^question: (.*)", re.MULTILINE)
@@ -53,6 +53,7 @@ def demote_if_not_typed(prompt: Message) -> None:
 def with_user_words(messages: list[Message]) -> list[Message]:
     """Add to the dialogue the user's remarks on refused calls, and answers to the agent's questions."""
     questions: dict[str, list[str]] = {}
+    has_dialogue = any(message.is_dialogue for message in messages)
 
     def expand(message: Message) -> list[Message]:
         tool = message.tool
@@ -65,7 +66,10 @@ def with_user_words(messages: list[Message]) -> list[Message]:
         if tool.outcome == "declined" and (remark := _REMARK.search(message.text)):
             if remark[1].startswith(_CLARIFY):
                 return [message, *dialogue.answers(message, _PARTIAL_ANSWER.findall(remark[1]))]
-            return [message, *dialogue.remark(message, remark[1])]
+            said = dialogue.remark(message, remark[1])
+            for each in said if message.aside == "subagent" and has_dialogue else ():
+                each.aside = None  # The user types in the conversation itself, whichever agent asked.
+            return [message, *said]
         if tool.call_id in questions:
             return [message, *dialogue.answers(message, _parse_answers(message.text, questions[tool.call_id]))]
         return [message]
@@ -86,7 +90,12 @@ def with_shell_escapes(messages: list[Message]) -> list[Message]:
 
 def _parse_answers(result: str, questions: list[str]) -> Iterator[tuple[str, str]]:
     """Yield the pairs of `"question"="answer"`. Quotes in them are not escaped, so the questions mark the bounds."""
-    starts = sorted({start + 1 for question in questions if (start := result.find(f'"{question}')) >= 0})
-    for start, end in pairwise([*starts, len(result)]):
+    starts: list[int] = []
+    for question in questions:
+        start = result.find(f'"{question}') + 1
+        while start and start in starts:  # Two questions may begin alike.
+            start = result.find(f'"{question}', start) + 1
+        starts += [start] if start else []
+    for start, end in pairwise([*sorted(starts), len(result)]):
         if pair := _ANSWER.match(result[start:end]):
             yield pair["question"], "\n".join(filter(None, (pair["answer"], pair["notes"])))
