@@ -8,11 +8,11 @@ from typing import Literal
 from msgspec import Struct
 
 from chronicle.api.context import Context
-from chronicle.archive.privacy import set_folder_private, set_source_private
-from chronicle.archive.projects import expand_folder
+from chronicle.archive.privacy import is_same_folder, set_folder_private, set_source_private
+from chronicle.archive.projects import absolute_folder
 from chronicle.errors import ChronicleError, UsageError
 from chronicle.files import make_private_folder
-from chronicle.paths import canonical
+from chronicle.paths import spellings
 from chronicle.settings import load, update_home_settings
 from chronicle.sources.registry import NAMES, source_name
 
@@ -63,11 +63,11 @@ def set_private(ctx: Context, target: PrivateTarget, private: bool = True) -> No
         ctx.settings = set_source_private(ctx.settings, target.name, private)
         return
     path = target.name
-    if not private and path not in map(expand_folder, ctx.settings.options.private_folders):
+    if not private and not any(is_same_folder(each, path) for each in ctx.settings.options.private_folders):
         raise ChronicleError(f"{path} is not among the private folders. `chronicle private` lists them.")
-    if private and os.path.isfile(path):
+    if private and any(map(os.path.isfile, spellings(path))):
         raise UsageError(f"{path} is a file. Name the project's folder, or the source that it was imported as.")
-    if private and not os.path.isdir(path):
+    if private and not any(map(os.path.isdir, spellings(path))):
         ctx.note(f"{path} doesn't exist, so check the spelling. Any history from that path is still hidden.")
     ctx.settings = set_folder_private(ctx.settings, path, private)
 
@@ -97,4 +97,4 @@ def _parse_target(ctx: Context, typed: str) -> PrivateTarget:
 
 
 def _folder_target(typed: str) -> PrivateTarget:
-    return PrivateTarget("folder", canonical(os.path.abspath(os.path.expanduser(typed))))
+    return PrivateTarget("folder", absolute_folder(typed))

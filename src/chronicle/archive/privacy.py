@@ -5,10 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from chronicle.archive.projects import describe_folder, expand_folder
+from chronicle.archive.projects import absolute_folder, describe_folder, expand_folder
 from chronicle.errors import ChronicleError
 from chronicle.model import Folder
-from chronicle.paths import canonical
+from chronicle.paths import canonical, comparable, is_windows, spellings
 from chronicle.settings import Settings, update_options
 from chronicle.sources.registry import source_name
 
@@ -42,9 +42,11 @@ def hidden_from(viewer: Viewer, settings: Settings) -> Hidden:
     here = describe_folder(viewer.folder) if viewer.kind == "agent" and settings.options.private_folders else Folder("")
     folders: list[str] = []
     for private in map(expand_folder, settings.options.private_folders):
-        spellings = {private, canonical(os.path.realpath(private))}
-        if not any(map(here.is_under, spellings)):
-            folders.extend(spellings)
+        # On WSL, the links in `C:/shop` are followed through `/mnt/c/shop`.
+        local = filter(os.path.isabs, spellings(private)) if is_windows(private) else [private]
+        paths = {private, *(canonical(os.path.realpath(each)) for each in local)}
+        if not any(map(here.is_under, paths)):
+            folders.extend(paths)
     return Hidden(tuple(folders), tuple(map(source_name, settings.options.private_sources)))
 
 
@@ -54,7 +56,12 @@ def set_source_private(settings: Settings, source: str, private: bool = True) ->
     return update_options(settings, private_sources=[*others, name] if private else others)
 
 
+def is_same_folder(one: str, other: str) -> bool:
+    """Whether two folders, as they are typed in the settings, differ only in spelling."""
+    return comparable(expand_folder(one)) == comparable(expand_folder(other))
+
+
 def set_folder_private(settings: Settings, folder: str, private: bool = True) -> Settings:
-    path = canonical(os.path.abspath(os.path.expanduser(folder)))
-    others = [each for each in settings.options.private_folders if expand_folder(each) != path]
+    path = absolute_folder(folder)
+    others = [each for each in settings.options.private_folders if not is_same_folder(each, path)]
     return update_options(settings, private_folders=[*others, path] if private else others)

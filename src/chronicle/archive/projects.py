@@ -11,12 +11,23 @@ from msgspec.structs import replace
 from chronicle.archive import threads
 from chronicle.archive.database import Database, get_meta, set_meta, transaction
 from chronicle.archive.places import git_files
-from chronicle.archive.places.layouts import find_layout
+from chronicle.archive.places.layouts import find_layout, is_named_after
 from chronicle.archive.places.names import VisibleProjects
 from chronicle.model import Folder
-from chronicle.paths import basename, canonical, comparable, is_absolute, is_under, lineage, moved, remote_name
+from chronicle.paths import (
+    basename,
+    below,
+    canonical,
+    comparable,
+    is_absolute,
+    is_under,
+    is_windows,
+    lineage,
+    moved,
+    remote_name,
+)
 
-_RULES_VERSION = 1  # Raise it when `regroup` would give other results, so that the next sync runs it.
+_RULES_VERSION = 2  # Raise it when `regroup` would give other results, so that the next sync runs it.
 _SELECT = "SELECT path, real, worktree, main, remote, project, host, id FROM folders"
 
 
@@ -26,14 +37,22 @@ def describe_folder(path: str, remote: str = "", on_disk: bool = True) -> Folder
     remote = remote_name(remote) if remote else ""
     if on_disk and git_files.is_readable(path):
         real = canonical(os.path.realpath(path))
-        if found := git_files.find_repository(Path(path)):
+        found = git_files.find_repository(Path(path))
+        if found and not _was_another_clone(path, remote, found):
             worktree, main, remote = found.worktree, found.main, found.remote or remote
     layout = find_layout(plain, lambda owner: owner == worktree)
     if layout and layout.kind == "nested" and not is_under(worktree, layout.root(1)):
-        worktree, main = layout.root(1), main or layout.owner  # `regroup` finds out if its name has slashes.
+        is_in_plain_folder = real and not main and os.path.exists(layout.owner)
+        if not is_in_plain_folder:
+            worktree, main = layout.root(1), main or layout.owner  # `regroup` finds out if its name has slashes.
     if remote and not main:
         worktree = main = plain
     return Folder(path, real, worktree, main, remote, remote or main or real or plain)
+
+
+def _was_another_clone(path: str, remote: str, around: git_files.Repository) -> bool:
+    """Whether a deleted folder's recorded remote is no fit for the repository around it, which has none."""
+    return bool(remote) and not (around.remote or is_named_after(around.main, remote) or os.path.exists(path))
 
 
 def known_folders(db: Database) -> list[Folder]:
@@ -110,7 +129,7 @@ def _place_deleted_worktrees(db: Database, stored: Sequence[Folder]) -> tuple[li
         certain, uncertain = ([each for each in folders if is_certain[each] == wanted] for wanted in (True, False))
         placer = WorktreePlacer(certain, uncertain, Evidence(db, folders, on_disk=not host))
         placements += placer.place_all()
-        unlisted += placer.found_on_disk
+        unlisted += placer.repositories.found_on_disk
     certainty.record(db, placements)
     return sorted((each.folder for each in placements), key=lambda folder: folder.id), unlisted
 
@@ -130,12 +149,16 @@ class _ProjectResolver:
         self._renamed = {expand_folder(old): expand_folder(new) for old, new in renamed.items()}
         self._user_home = comparable(expand_folder("~"))
         self._remotes: dict[tuple[str, str], str] = {}  # By host and comparable main worktree.
+        self._known_roots: set[tuple[str, str]] = set()  # Likewise. These take in the folders inside them.
         self._spellings: dict[str, str] = {}
         for folder in folders:
             home = _home_of(folder)
             key = comparable(home)
             if folder.main and not self._remotes.get((folder.host, key)):
                 self._remotes[folder.host, key] = folder.remote
+            # A worktree that is nested in a folder doesn't show that all else in that folder is the same repository.
+            if folder.main and not below(folder.worktree, folder.main) and key != self._user_home:
+                self._known_roots.add((folder.host, key))
             # Keep the first spelling, unless it is all in lower case, which is how people type and not how they name.
             if basename(self._spellings.setdefault(key, home)).islower() and not basename(home).islower():
                 self._spellings[key] = home
@@ -148,10 +171,9 @@ class _ProjectResolver:
                 home = _home_of(folder)
                 break
         key = comparable(home)
-        if not folder.main:
+        if not folder.main and (folder.host, key) not in self._remotes:
             # A folder that was already deleted when first seen may be inside a known repository.
-            inside = (each for each in lineage(key) if (folder.host, each) in self._remotes and each != self._user_home)
-            key = next(inside, key)
+            key = next((each for each in lineage(key) if (folder.host, each) in self._known_roots), key)
         remote = folder.remote or self._remotes.get((folder.host, key), "")
         # A clone of a local repository is the same project as that one.
         project = self._remotes.get((folder.host, comparable(remote))) or remote
@@ -165,6 +187,12 @@ def _home_of(folder: Folder) -> str:
 def expand_folder(path: str) -> str:
     """The canonical form of a folder as it is typed in the settings."""
     return canonical(os.path.expanduser(path))
+
+
+def absolute_folder(typed: str) -> str:
+    """The canonical form of a folder as it is typed in a command. A Windows path is absolute on every system."""
+    path = expand_folder(typed)
+    return path if is_windows(path) else canonical(os.path.abspath(os.path.expanduser(typed)))
 
 
 def matching_folders(
@@ -181,13 +209,27 @@ def matching_folders(
     if shown_so := {each.project for each in folders if each.long_name and each.long_name == wanted}:
         projects = shown_so
     elif is_absolute(path):
-        found = describe_folder(path, on_disk=bool(here))
-        roots = {canonical(path), found.real, found.main} - {""}
-        projects = {found.project} | {each.project for each in folders if any(map(each.is_under, roots))}
-        projects |= {each.project for each in folders if is_under(canonical(path), each.worktree)}
+        projects = _projects_at(folders, path, on_disk=bool(here))
     else:
         projects = _projects_named(folders, wanted, visible)
     return [each for each in folders if each.project and each.project in projects]
+
+
+def _projects_at(folders: Sequence[Folder], path: str, on_disk: bool) -> set[str]:
+    """The project that the path is in, and those inside the path or its repository."""
+    found, plain = describe_folder(path, on_disk=on_disk), canonical(path)
+    around = [each for each in folders if is_under(plain, each.worktree)]
+    innermost = max((len(comparable(each.worktree)) for each in around), default=0)
+    projects = {each.project for each in around if len(comparable(each.worktree)) == innermost}
+    roots = {plain, found.real}
+    by_git = git_files.find_repository(Path(path)) if found.real else None
+    # Of a deleted checkout, Git can name only the repository that was around it.
+    if by_git and (os.path.exists(path) or len(comparable(by_git.worktree)) >= innermost):
+        projects.add(found.project)
+        roots.add(found.main)
+    elif not projects:  # `found.main` is a guess from the path, and may be a folder that many projects share.
+        projects.add(found.project)
+    return projects | {each.project for each in folders if any(map(each.is_under, roots - {""}))}
 
 
 def _projects_named(folders: Sequence[Folder], wanted: str, visible: VisibleProjects | None) -> set[str]:

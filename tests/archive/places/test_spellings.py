@@ -41,6 +41,29 @@ def test_a_private_folder_is_private_in_every_spelling(places, home, agent):
     assert ["inside" in found, "visit" in found, "public" in found] == [False, False, True]
 
 
+@pytest.mark.parametrize("typed", SPELLINGS)
+def test_the_private_command_takes_every_spelling(places, home, agent, typed):
+    places.add("Secret inside", SPELLINGS[0])
+    home.run("private", typed)
+    assert "inside" not in agent.call("search_history", query="secret")
+    home.run("private", "--undo", SPELLINGS[1])
+    assert "inside" in agent.call("search_history", query="secret")
+
+
+@pytest.mark.parametrize("typed", SPELLINGS)
+@pytest.mark.parametrize("way", ["prune", "exclude"])
+def test_a_project_is_pruned_or_excluded_in_every_spelling(places, home, typed, way):
+    for folder in SPELLINGS:
+        places.add("shop", folder)
+    places.add("other", f"{SPELLINGS[0]}-admin")
+    if way == "prune":
+        home.run("sync")
+        home.run("prune", "--project", typed, "--yes")
+    else:
+        home.write(".chronicle/settings.toml", f"exclude_projects = ['{typed}']")
+    assert places.titles() == ["other"]
+
+
 def test_random_paths_keep_their_parts():
     chance = random.Random(7)
     names = ["a", "İ", "ß", "Shop", ".worktrees", "worktrees", ".codex", "x.worktrees", "mnt", "c"]

@@ -25,9 +25,19 @@ class Evidence:
         self.files = cache(self._load_files)
         self._known_paths = cache(self._load_known_paths)
 
+    def exists(self, folder: str) -> bool:
+        return self.on_disk and git_files.is_readable(folder) and os.path.exists(folder)
+
     def has_conversations(self, folder: str) -> bool:
         """Whether one was started in this very folder."""
-        return bool(self._at(folder))
+        return any(self._conversations[each.id] for each in self._at(folder))
+
+    def remotes(self, folder: str) -> set[str]:
+        return {each.remote for each in self._inside.get(comparable(folder), ())} - {""}
+
+    def had_no_remote(self, folder: str) -> bool:
+        """Whether Codex, which records the remote with the branch, recorded only a branch in this very folder."""
+        return any(not each.remote and each.id in self._described_by_codex for each in self._at(folder))
 
     def branches(self, folder: str) -> set[str]:
         return self._branches_of(self._inside.get(comparable(folder), ()))
@@ -74,6 +84,11 @@ class Evidence:
             for parent in lineage(comparable(canonical(folder.path))):
                 inside[parent].append(folder)
         return inside
+
+    @cached_property
+    def _described_by_codex(self) -> set[int]:
+        query = "SELECT DISTINCT folder FROM conversations WHERE source = 'codex' AND branch != ''"
+        return {folder for (folder,) in self._db.execute(query)}
 
     @cached_property
     def _conversations(self) -> dict[int, list[tuple[int, str]]]:

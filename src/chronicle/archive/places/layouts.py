@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from chronicle.paths import canonical, comparable
+from chronicle.paths import basename, canonical, comparable
 
 _CONTAINER = re.compile(
     r"""(?: (?P<hidden> /\.(?!git/)(?:[\w-]+[/-])?worktrees )
@@ -62,6 +62,11 @@ def find_layout(path: str, is_repository: Callable[[str], bool]) -> Layout | Non
 
 def is_home(path: str) -> bool:
     return bool(_HOME.fullmatch(path)) or comparable(path) == comparable(canonical(os.path.expanduser("~")))
+
+
+def is_named_after(folder: str, remote: str) -> bool:
+    """Whether the folder has the name that `git clone` would give it."""
+    return slug(basename(folder)) == slug(basename(remote))
 
 
 def slug(name: str) -> str:
