@@ -1,12 +1,15 @@
 import copy
 import json
 import random
+from itertools import permutations
 
 import pytest
 
-from chronicle.model import Conversation, Message
+from chronicle.archive.merge import merged
+from chronicle.model import Conversation, Message, ToolCall
 from chronicle.sources.codex import SOURCE
-from support.codex_rollouts import answered, asked, called, event, ran, response, write
+from chronicle.sources.kit.orphans import list_if_orphan
+from support.codex_rollouts import answered, asked, called, event, ran, response, script, write
 from support.parsing import dialogue, only_conversation, parse_installed, tools
 
 SHELL_ESCAPE = (
@@ -77,6 +80,16 @@ def write_review(home, name="r"):
         ("<realtime_delegation>\n  <input>Is a &lt; b?</input>\n</realtime_delegation>", "Is a < b?"),
         ("Some background.\n\n## My request:\nWhy?", None),
         ("Who writes '## My request for Codex:' here?", None),
+        ("Why does this fail?\n\n## My request for Codex:\nhello", None),
+        ("## Code review guidelines:\nBe brief.\n## My request for Codex:\nReview it", "Review it"),
+        ("<skill>\nis my new element", None),
+        ("<skill>\nCooking\n</skill>\nis my new element", None),
+        ("<skill>\n<name>a</name>\n<path>/a</path>\nDo a.\n</skill>\nGo", "Go"),
+        ("<INSTRUCTIONS>\nUse tabs\n</INSTRUCTIONS>\nFix", None),
+        ("# AGENTS.md instructions for /a\n\n<INSTRUCTIONS>\nUse tabs\n</INSTRUCTIONS>\nFix", "Fix"),
+        ("<user_action>click</user_action> is in the log", None),
+        ("<user_action>\n  <context>User initiated a review task.</context>\n</user_action>\nFix", "Fix"),
+        ("<turn_aborted>x</turn_aborted> is in the log", None),
         ("<image> tags are broken in the SVG", None),
         (f"{HEARTBEAT}\nWhy do I get these?", None),
         ("<heartbeat>select 1</heartbeat> is in the config", None),
@@ -139,6 +152,19 @@ def test_answers_are_dialogue_without_the_options_that_were_not_chosen(home):
     assert dialogue(chat) == ["Go", "Which a?\nSay why.", "Redis\nversion 7", "Which c?\nSay why.", "a file"]
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_answers_that_a_script_printed_are_dialogue(home, indent):
+    code = "text(await tools.request_user_input({questions: [{id: 'a', question: 'Which?'}]}))"
+    printed = json.dumps({"answers": {"a": {"answers": ["Blue"]}}}, indent=indent)
+    assert dialogue(read(home, asked("Go"), *script(code, printed=printed))) == ["Go", "Which?", "Blue"]
+
+
+def test_a_prompt_with_no_event_may_start_like_an_injected_block(home):
+    reply = response("message", role="assistant", content=[{"type": "output_text", "text": "Yes"}])
+    chat = read(home, sent("<skill>\nDo a.\n</skill>"), sent("<skill>\nis my new element"), reply)
+    assert dialogue(chat) == ["<skill>\nis my new element", "Yes"]
+
+
 def test_a_goal_is_said_again_only_when_it_changes(home):
     chat = read(home, goal("Fast"), answered("1"), goal("Fast", "paused"), goal("Small"), answered("2"), goal("Small"))
     assert dialogue(chat) == ["Fast", "1", "Small", "2"]
@@ -163,6 +189,13 @@ def test_a_plan_from_another_thread_is_the_first_prompt(home):
         ('See :codex-file-citation{path="/a b.pdf" purpose="output"}.', "See /a b.pdf."),
         ("Yes. :codex-file-citation[codex-file-citation]{line_range_start=3 path=a.py}", "Yes."),
         ('Yes.:codex-annotation{index="1"}', "Yes."),
+        ('Use `re.sub("【\\d+†source】", "", s)`.【1†a】', 'Use `re.sub("【\\d+†source】", "", s)`.'),
+        ("Use ``a ` 【1†a】``", None),
+        ("~~~\n【1†a】\n~~~\nSo【1†a】", "~~~\n【1†a】\n~~~\nSo"),
+        ("````md\n```\n【1†a】\n```\n````", None),
+        ("Cut short:\n```\n\ue200cite\ue202turn0\ue201", None),
+        ("The icons \ue200 and \ue201 and \ue205", None),
+        ("\ue203Yes\ue204\ue200cite\ue202turn0\ue201, `\ue205`", "Yes, `\ue205`"),
         ("It strips `<oai-mem-citation>` up to `</oai-mem-citation>`.", None),
     ],
 )
@@ -209,12 +242,36 @@ def test_a_review_is_an_aside_once_the_archive_has_its_parent(home, chronicle, p
     assert sorted(m["text"] for m in messages if m["kind"] == "text") == ["Hello", PROSE, "Review r"]
 
 
-def test_subagents_of_one_missing_parent_share_a_conversation(home, chronicle):
-    write_review(home, "r")
-    write_review(home, "s")
-    (listed,) = home.conversations()
-    messages = json.loads(chronicle("show", listed["id"], "--all", "--json"))["messages"]
-    assert {"Review r", "Review s"} <= {m["text"] for m in messages}
+def review_by(name, start, *, is_listed=True):
+    tool = ToolCall("shell", name, "ok", "ls")
+    messages = [
+        Message("user", f"Review {name}", start, f"{name}:1", aside="subagent"),
+        Message("assistant", "ls", start + 1, f"call:{name}", "tool_call", "subagent", tool),
+        Message("assistant", f"Fine {name}", start + 2, f"{name}:2", aside="subagent"),
+    ]
+    chat = Conversation(source="codex", external_id="t", messages=messages)
+    if is_listed:
+        chat.scripted, chat.model, chat.started = True, name, start
+        list_if_orphan(chat)
+    return chat
+
+
+@pytest.mark.parametrize("order", list(permutations("abc")))
+@pytest.mark.parametrize("is_upgraded", [False, True])
+def test_subagents_of_one_missing_parent_are_its_dialogue_in_order_of_time(order, is_upgraded):
+    starts = {"a": 30, "b": 10, "c": 20}
+    stored = review_by(order[0], starts[order[0]])
+    if is_upgraded:
+        stored = upgraded(*(m for name in order for m in review_by(name, starts[name], is_listed=False).messages))
+    expected = [f"{word} {name}" for name in "bca" for word in ("Review", "Fine")]
+    assert not is_upgraded or dialogue(stored) == expected
+    for name in order * 2:
+        stored, _ = merged(stored, review_by(name, starts[name]), same_origin=is_upgraded, reparsed=is_upgraded)
+    assert (dialogue(stored), stored.scripted, stored.model, stored.started) == (expected, True, "b", 10)
+    assert [m.aside for m in stored.messages] == [None] * 10
+    parent = Conversation(source="codex", external_id="t", messages=[Message("user", "Go", 1, "p")])
+    stored, _ = merged(stored, parent, same_origin=False, reparsed=False)
+    assert [m.aside for m in stored.messages] == [None, *["subagent"] * 9]
 
 
 def test_a_stored_review_with_no_parent_is_listed_after_an_upgrade():

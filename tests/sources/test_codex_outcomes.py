@@ -32,6 +32,13 @@ def run(command):
     return f"text(await tools.exec_command({{cmd: '{command}'}}));"
 
 
+def held(name):
+    return f"const {name} = await tools.exec_command({{cmd: '{name}'}});"
+
+
+OK, FAILED = result("", exit_code=0), result("", exit_code=1)
+
+
 def poll(output, *between, chars="", call_id="p"):
     return called("write_stdin", {"session_id": 7, "chars": chars}, output, *between, call_id=call_id)
 
@@ -155,6 +162,28 @@ def test_what_a_command_prints_after_its_call_returned_is_kept_once(home, is_pol
             "apply_patch verification failed: no",
             [("x.py", "failed")],
         ),
+        (
+            f"text(await tools.apply_patch({patch('x.py')}))",
+            "apply_patch verification failed: no",
+            [("x.py", "failed")],
+        ),
+        (f"text(await tools.apply_patch({patch('x.py')}))", "Failed to write file x.py", [("x.py", "failed")]),
+        (f"{held('a')} text(a); if (!a.exit_code) {{ {run('b')} }}", FAILED, [("a", "failed")]),
+        (f"{held('a')} text(a); if (!a.exit_code) {run('b')}", f"{OK}\n{FAILED}", [("a", "ok"), ("b", "failed")]),
+        (f"{held('a')} if (!a.exit_code) {run('b')}", FAILED, [("a", "unknown"), ("b", "failed")]),
+        (f"await tools.exec_command({{cmd: 'a'}}); if (x) {run('b')}", FAILED, [("a", "unknown"), ("b", "failed")]),
+        (f"{held('a')} text(a); if (a.exit_code) exit(); {run('b')}", FAILED, [("a", "failed")]),
+        (f"{held('a')} text(a); a.exit_code || await tools.apply_patch({patch('x.py')})", FAILED, [("a", "failed")]),
+        (f"if (x) {{ text(1) }} else text(2); {run('a')}", FAILED, [("a", "failed")]),
+        (f"if (x) {run('a')}", FAILED, [("a", "failed")]),
+        (f"{held('a')} {held('b')} text(b); text(a)", f"{FAILED}\n{OK}", [("a", "ok"), ("b", "failed")]),
+        (
+            "const [a, b] = await Promise.all(['a', 'b'].map(cmd => tools.exec_command({cmd}))); text(b); text(a)",
+            f"{FAILED}\n{OK}",
+            [("a", "ok"), ("b", "failed")],
+        ),
+        (f"{held('a')} text(a.output); if (a.exit_code) text('exit ' + a.exit_code)", "exit 1", [("a", "unknown")]),
+        (f"{held('a')} text(`exit=${{a.exit_code}}\\n${{a.output}}`)", "exit=0\nexit code 7", [("a", "ok")]),
     ],
 )
 def test_a_script_gives_each_of_its_commands_and_patches(home, code, printed, expected):
@@ -205,6 +234,21 @@ def test_waiting_for_a_script_gives_the_verdict_of_its_command(home, recorded):
     assert (verdicts(chat), outputs(chat, "make")[-1]) == ([("make", "failed")], "late")
 
 
+def test_a_poll_of_an_unknown_session_is_given_to_no_command(home):
+    polling = "text(await tools.write_stdin({session_id: 9}))"
+    chat = read(home, *script(run("a"), printed="clean"), *script(polling, printed=FAILED, call_id="p"))
+    assert verdicts(chat) == [("a", "unknown")]
+
+
+@pytest.mark.parametrize(
+    ("output", "outcome"),
+    [("Failed to write file x.py", "failed"), ("No such thing", "failed"), ("aborted", "declined"), ("", "unknown")],
+)
+def test_a_direct_patch_that_does_not_say_that_it_applied_did_not(home, output, outcome):
+    chat = read(home, *called("apply_patch", {"input": json.loads(patch("x.py"))}, output))
+    assert verdicts(chat) == [("x.py", outcome)]
+
+
 def test_an_output_that_answers_no_call_is_not_given_to_one(home):
     search = response("web_search_call", action={"query": "vat"})
     chat = read(home, search, response("function_call_output", name="goal_objective", output="Be fast"))
@@ -222,13 +266,14 @@ def test_a_stored_conversation_gains_the_outcomes_that_its_messages_show():
             ("exec", run("slow"), "", "unknown"),
             ("wait", {"cell_id": "4"}, f"Script completed\nOutput:\n{result('', exit_code=0)}", "unknown"),
             ("exec", run("one") + run("two"), f"{result('', exit_code=0)}\n{result('', exit_code=2)}", "ok"),
+            ("exec", f"{held('log')} text(log.output)", "step 3: exit code 1", "failed"),
         ]
     ):
         messages += calls.call(name, arguments, str(number)), calls.result(output, str(number), None, outcome)
     chat = Conversation(source="codex", external_id="t", messages=list(messages))
     SOURCE.upgrade(chat)
     expected = [("rm x", "declined"), ("vet", "failed"), ("make", "failed"), ("slow", "ok")]
-    assert verdicts(chat) == [*expected, ("one", "ok"), ("two", "failed")]
+    assert verdicts(chat) == [*expected, ("one", "ok"), ("two", "failed"), ("log", "unknown")]
     assert all(message in chat.messages for message in messages)
 
 
@@ -267,6 +312,7 @@ def test_any_string_survives_any_quoting():
 def test_no_script_or_output_makes_the_readers_fail():
     rng = random.Random(2)
     pieces = [*"()[]{},:+=.'\"`\\/\n", "tools.x(", "const a", " of ", "a", ".map(", ".join(", "String.raw", "${", "1"]
+    pieces += ["if ", " else ", "?", " return ", "= await ", "const [a]", "Promise"]
     pieces += ['"output"', '"exit_code"', '"metadata"', "Exit code: 1\n", "Output:\n", "Command: "]
     for _ in range(5000):
         text = "".join(rng.choices(pieces, k=rng.randrange(16)))

@@ -51,9 +51,26 @@ def test_a_notice_in_a_transcript_is_the_verdict_on_its_command(home, status, ou
     assert (dialogue(chat), outcomes(chat)) == (["Go", "Over."], [outcome])
 
 
+@pytest.mark.parametrize(
+    ("query", "is_typed"),
+    [
+        ("Also fix the footer", True),
+        ("Tell the user about a failed upload", True),
+        (f"{STOCK} Who writes this?", True),
+        ("Sum up the task, and take any necessary follow-up actions.", False),
+        ("\nThe above subagent result is already visible to the user. Stop.\n", False),
+    ],
+)
+def test_a_query_after_a_notice_is_dialogue_unless_it_has_cursors_words(home, query, is_typed):
+    cursor_transcript(home, "Go", "Running.", notice(query=query), "Over.")
+    assert dialogue(settled("cursor")) == ["Go", "Running.", *[query] * is_typed, "Over."]
+
+
 def test_a_notice_in_the_cli_is_a_further_result_of_the_command_that_it_names(home):
     receipt = "Background command started successfully.\nShell ID: 71"
-    chat = cli_chat(home, "Shell", {"command": "make"}, receipt, notice("error", "Note what the worker said."))
+    chat = cli_chat(
+        home, "Shell", {"command": "make"}, receipt, notice("error", "Tell the user about the subagent's work.")
+    )
     assert (dialogue(chat), outcomes(chat), len(outputs_of(chat, "make"))) == (["Go"], ["failed"], 2)
 
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from chronicle.archive.unmasking import unmask
 from chronicle.model import EXTRACT_SEPARATOR, ORPHAN_KEY, Annotations, Aside, Conversation, Message
+from chronicle.sources.kit.orphans import in_order_of_time
 from chronicle.text.encoding import fingerprint, replace_surrogates
 
 # The fields of a conversation that can be deleted, and the key of each one's tombstone.
@@ -113,15 +114,45 @@ def _main_line(conversation: Conversation) -> list[Message]:
 
 def _place_orphan(stored: Conversation, fresh: Conversation) -> tuple[Conversation, Conversation]:
     """A subagent's work stands in for a missing parent. If the other copy has the parent, it is an aside again."""
-    if any(message.key == ORPHAN_KEY for message in fresh.messages[:1]):
-        keys = {message.key for message in fresh.messages}
-        if any(message.is_dialogue and message.key not in keys for message in stored.messages):
-            return stored, _as_subagent(fresh)
-        if not _main_line(stored):
-            return replace(stored, messages=[each for each in stored.messages if each.key not in keys]), fresh
-    elif any(message.key == ORPHAN_KEY for message in stored.messages[:1]) and _main_line(fresh):
+    if not _is_orphan(stored) and not _is_orphan(fresh):
+        return stored, fresh
+    if all(_is_orphan(copy) or not _main_line(copy) for copy in (stored, fresh)):
+        return _join_orphans(stored, fresh)
+    if _is_orphan(stored):
         return _as_subagent(stored), fresh
-    return stored, fresh
+    keys = {message.key for message in fresh.messages}
+    has_parent = any(message.is_dialogue and message.key not in keys for message in stored.messages)
+    return stored, _as_subagent(fresh) if has_parent else fresh
+
+
+def _is_orphan(conversation: Conversation) -> bool:
+    return any(message.key == ORPHAN_KEY for message in conversation.messages[:1])
+
+
+def _join_orphans(stored: Conversation, fresh: Conversation) -> tuple[Conversation, Conversation]:
+    """Give the fresh copy the work of the parent's other subagents, so that the order of arrival doesn't matter."""
+    notice = (fresh if _is_orphan(fresh) else stored).messages[0]
+    old, new = (
+        [
+            replace(message, aside=None) if message.aside == "subagent" else message
+            for message in copy.messages
+            if message.key != ORPHAN_KEY
+        ]
+        for copy in (stored, fresh)
+    )
+    keys = {message.key for message in new}
+    others = [message for message in old if message.key not in keys]
+    messages = in_order_of_time(*sorted(filter(None, (others, new)), key=lambda each: each[0].key))
+    if not messages:
+        return stored, fresh
+    first, second = (fresh, stored) if messages[0].key in keys else (stored, fresh)
+    metadata = {name: getattr(first, name) or getattr(second, name) for name in _METADATA}
+    metadata["started"] = min(filter(None, (stored.started, fresh.started)), default=None)
+    for name in ("ended", "snapshot_time"):
+        metadata[name] = max(filter(None, (getattr(stored, name), getattr(fresh, name))), default=None)
+    notice = replace(notice, time=messages[0].time)
+    joined = replace(fresh, messages=[notice, *messages], scripted=stored.scripted or fresh.scripted, **metadata)
+    return replace(stored, messages=[notice, *old]), joined
 
 
 def _as_subagent(orphan: Conversation) -> Conversation:

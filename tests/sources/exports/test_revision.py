@@ -34,7 +34,8 @@ def test_citations_and_placeholder_titles_go_but_the_id_and_keys_stay(home, cont
 @pytest.mark.parametrize(
     "notice",
     [
-        "<system_notification>\n<task>\n</task>\n</system_notification>\n<user_query>Report it.</user_query>",
+        "<system_notification>\n<task>\n</task>\n</system_notification>\n"
+        "<user_query>Tell the user about the task.</user_query>",
         "<task-notification>\nDone\n</task-notification>",
     ],
 )

@@ -15,11 +15,11 @@ from msgspec.structs import replace
 from chronicle.errors import UnreadableError
 from chronicle.model import Message, Outcome, ToolCall, conversation_id
 from chronicle.sources.antigravity import database_path, list_stored_ids, transcript_paths
-from chronicle.sources.antigravity.revision import FINISHED_TASK, NOTICE, command_outcome
+from chronicle.sources.antigravity.revision import FINISHED_TASK, command_outcome
 from chronicle.sources.antigravity.revision import upgrade as upgrade
 from chronicle.sources.kit import jsonl, sqlite
 from chronicle.sources.kit.builder import ConversationBuilder, drop_blank, pick_fullest, try_read
-from chronicle.sources.kit.dialogue import remark
+from chronicle.sources.kit.dialogue import NOTICE, remark
 from chronicle.sources.kit.discovery import find_family, path_from_uri
 from chronicle.sources.kit.fields import UUID, Record, get_dict, get_dicts, get_str
 from chronicle.sources.kit.jsonl import parse_if_json, read_head, read_side_file

@@ -3,12 +3,11 @@
 import re
 
 from chronicle.model import Conversation, Message, Outcome, ToolCall
-from chronicle.sources.kit.dialogue import answers
+from chronicle.sources.kit.dialogue import NOTICE, answers
 from chronicle.sources.kit.orphans import list_if_orphan
 from chronicle.sources.kit.revision import named_values, own_title, revise
 from chronicle.sources.kit.tools import attribute_to, stated_outcome
 
-NOTICE = "notification"  # The name of the tool that a notice seems to come from.
 FINISHED_TASK = re.compile(r'Task id "([^"\n]+)" finished with result:')
 
 _HEAD_CHARS = 600
@@ -22,7 +21,7 @@ _POLLED = re.compile(r"^CommandId: (\S+)", re.MULTILINE)
 
 
 def upgrade(conversation: Conversation) -> None:
-    revise(conversation, _AntigravityPass().expand)
+    revise(conversation, _AntigravityRevision().expand)
     conversation.title = own_title(conversation.title, conversation.messages)
     list_if_orphan(conversation)
 
@@ -32,7 +31,7 @@ def command_outcome(output: str) -> Outcome:
     return "ok" if "The command completed successfully" in output[:300] else stated_outcome(output)
 
 
-class _AntigravityPass:
+class _AntigravityRevision:
     def __init__(self) -> None:
         self._running: dict[str, ToolCall] = {}  # By task id.
 

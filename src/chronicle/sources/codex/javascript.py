@@ -18,13 +18,18 @@ _CONTROLS = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "
 _OPENERS, _CLOSERS = frozenset("([{"), frozenset(")]}")
 _OPERATORS = frozenset(".([?|&*-/%<>=")
 _DECLARATIONS = ("const", "let", "var")
+_BRANCHES = frozenset({"if", "else", "while", "switch", "catch", "?", "&", "|"})
 _MAX_DEPTH = 20
+_MAX_ROUNDS = 100  # The values of a longer loop count as computed. Each use of its variable costs this much.
 _MAX_GROWTH = 4  # How much longer than the script a string may be. Constants could otherwise double it on every line.
 
 
 class ScriptCall(Struct):
     name: str
     argument: Any  # Whatever is computed is None, here or further in.
+    printed_at: int | None  # The token at which its whole result is first used, if it is.
+    is_conditional: bool = False  # Whether the script can run to its end without making the call.
+    may_go_unprinted: bool = False
 
 
 class _Each(Struct):
@@ -43,7 +48,7 @@ def find_calls(code: str) -> list[ScriptCall]:
 
 class _Reader:
     def __init__(self, code: str) -> None:
-        self._tokens = [token for token in _TOKEN.findall(code) if not token.startswith(("//", "/*"))]
+        self._tokens: list[str] = [token for token in _TOKEN.findall(code) if not token.startswith(("//", "/*"))]
         self._count = len(self._tokens)
         self._tokens += [""] * 8  # So that looking ahead is always safe.
         self._max_length = len(code) * _MAX_GROWTH
@@ -55,13 +60,19 @@ class _Reader:
                 opened.append(at)
             elif token in _CLOSERS and opened:
                 self._ends[opened.pop()] = at + 1
+        self._receivers: list[str] = []  # The variables that get the results of the next calls, last first.
+        self._unprinted: dict[str, list[ScriptCall]] = {}  # By the variable that has their result.
 
     def read_calls(self) -> list[ScriptCall]:
-        tokens, calls = self._tokens, []
+        tokens, calls, conditional = self._tokens, [], self._find_conditional()
         for at in range(self._count):
             token, following = tokens[at], tokens[at + 1]
+            if token in self._unprinted and self._is_whole_result(at):
+                for call in self._unprinted.pop(token):
+                    call.printed_at = at
+                    call.may_go_unprinted |= at in conditional
             if token == "tools" and following == "." and tokens[at + 3] == "(":
-                calls += [ScriptCall(tokens[at + 2], each) for each in _expand(self._expression(at + 4)[0])]
+                calls += self._read_call(at, is_conditional=at in conditional)
             elif token in _DECLARATIONS:
                 self._read_declaration(at + 1)
             elif token in self._variables and (following in ("=", "+") and "=" in tokens[at + 1 : at + 3]):
@@ -71,8 +82,63 @@ class _Reader:
                 self._read_map(at)
         return calls
 
+    def _find_conditional(self) -> set[int]:
+        """Return the tokens that are in a branch, or after a branch that may jump past them."""
+        found, start, end = set(), 0, 0
+        for at, token in enumerate(self._tokens[: self._count]):
+            following = self._tokens[at + 1]
+            if start <= at < end:
+                found.add(at)
+                if token == "throw" or (token, following) == ("exit", "("):
+                    end = self._count
+                elif token in ("return", "break", "continue"):
+                    end = self._skip_to(end, ())
+            elif at >= end and token in _BRANCHES and following not in (".", ":"):
+                has_condition = following == "(" and token.isalpha() and token != "else"
+                start = self._ends.get(at + 1, at + 1) if has_condition else at + 1
+                is_block = self._tokens[start] == "{" and token.isalpha()
+                end = self._ends.get(start, start) if is_block else self._skip_to(start, (";", ",", *_DECLARATIONS))
+        return found
+
+    def _skip_to(self, at: int, stops: tuple[str, ...]) -> int:
+        """Return the index of the next stop outside brackets, or of the bracket that closes around `at`."""
+        while at < self._count and self._tokens[at] not in stops and self._tokens[at] not in _CLOSERS:
+            at = self._ends.get(at, at + 1)
+        return at
+
+    def _read_call(self, at: int, *, is_conditional: bool) -> list[ScriptCall]:
+        arguments = _expand(self._expression(at + 4)[0])
+        place = None if self._is_discarded(at) else at
+        calls = [ScriptCall(self._tokens[at + 2], each, place, is_conditional, is_conditional) for each in arguments]
+        for call in calls if self._receivers else ():
+            # In a loop, one variable gets every result.
+            name = self._receivers.pop() if len(self._receivers) > 1 or call is calls[-1] else self._receivers[0]
+            call.printed_at = None
+            self._unprinted.setdefault(name, []).append(call)
+        return calls
+
+    def _is_discarded(self, at: int) -> bool:
+        """Whether the call is a statement by itself, or only a member of its result is taken."""
+        tokens, end = self._tokens, self._ends.get(at + 3, self._count)
+        is_statement = tokens[at - 2] in ("", ";", "{", "}", ")", "else")
+        return tokens[at - 1] == "await" and (is_statement or tokens[end : end + 2] == [")", "."])
+
+    def _is_whole_result(self, at: int) -> bool:
+        """Whether a variable is used as it is, or to copy its exit code into an object."""
+        before, after = self._tokens[at - 1], self._tokens[at + 1]
+        if after == ".":
+            return before == ":" and self._tokens[at + 2] == "exit_code"
+        is_member = before == "." and self._tokens[at - 2] != "."
+        return after in (",", ")", "]", "}") and not is_member
+
     def _read_declaration(self, start: int) -> None:
         at = self._ends.get(start, start + 1)
+        names = self._tokens[start + 1 : at - 1 : 2] if self._tokens[start] == "[" else [self._tokens[start]]
+        source = "Promise" if self._tokens[start] == "[" else "tools"
+        is_result = self._tokens[at : at + 3] == ["=", "await", source] and self._tokens[start] != "{"
+        self._receivers = names[::-1] if is_result else []
+        for name in names:
+            self._unprinted.pop(name, None)
         value = self._expression(at + 1)[0] if self._tokens[at] in ("=", "of") else None
         if self._tokens[at] == "of":
             self._bind_loop(start, value)
@@ -88,7 +154,8 @@ class _Reader:
 
     def _bind_loop(self, at: int, values: Any) -> None:
         """Note a loop's variables. The token at `at` is a name, or starts `[a, b]` or `{a, b}`."""
-        token, each = self._tokens[at], _Each(values) if isinstance(values, list) else None
+        token = self._tokens[at]
+        each = _Each(values) if isinstance(values, list) and len(values) <= _MAX_ROUNDS else None
         if token.isidentifier():
             self._variables[token] = each
         elif token in ("[", "{") and at in self._ends:

@@ -3,7 +3,7 @@
 import re
 
 from chronicle.model import EXTRACT_SEPARATOR, Message, ToolCall
-from chronicle.sources.codex.outputs import SCRIPT_HEADER, Output, is_aborted, is_refusal, read_output
+from chronicle.sources.codex.outputs import SCRIPT_HEADER, Output, is_aborted, is_refusal, patch_outcome, read_output
 from chronicle.sources.codex.scripts import Script, is_script
 from chronicle.sources.codex.sessions import Sessions
 from chronicle.sources.kit.dialogue import rewrite
@@ -13,12 +13,12 @@ _POLLED_SESSION = re.compile(r"^session_id: (\d+)$", re.MULTILINE)
 _AWAITED_CELL = re.compile(r"^cell_id: (\S+)$", re.MULTILINE)
 
 
-def settle_outcomes(messages: list[Message]) -> list[Message]:
+def settle_outcomes(messages: list[Message], *, is_stored: bool) -> list[Message]:
     """Unwrap the outputs and set the outcomes. Return the messages, with the calls that were found in scripts."""
     scripts = _find_scripts(messages)
     later = _unclaimed_commands(messages, scripts)
     script_results = {id(result) for script in scripts.values() for result in script.results}
-    sessions = Sessions()
+    sessions = Sessions(is_stored=is_stored)
     calls: dict[str, Message] = {}
     added: dict[int, list[Message]] = {}  # By the identity of the message that they follow.
     for message in messages:
@@ -50,6 +50,8 @@ def _read_result(call: Message, result: Message, tool: ToolCall, sessions: Sessi
             output.outcome = (
                 "declined" if is_refusal(output.text) else "unknown" if is_aborted(output.text) else "failed"
             )
+    elif tool.name == "apply_patch" and output.outcome == "unknown" and not output.session:
+        output.outcome = patch_outcome(output.text)
     rewrite(result, output.text)
     if tool.name == "write_stdin" and (session := _POLLED_SESSION.search(call.text)):
         is_about_poll = output.outcome == "declined" or output.text.startswith("write_stdin failed")

@@ -13,6 +13,11 @@ from chronicle.sources.kit.fields import as_string, dig
 SCRIPT_HEADER = re.compile(
     r"Script (completed|failed|running|terminated)(?: with cell ID (\S+))?[^\n]*\n(?:Wall time[^\n]*\n)?(?:Output:\n?)?"
 )
+PATCH_ERROR = re.compile(
+    r"^(?:Error: )?((?:apply_patch (?:verification failed|handler received)|patch rejected|[Ii]nvalid patch"
+    r"|Failed to (?:write file|delete file|read file to update|create parent dir|find expected lines)).*)",
+    re.MULTILINE,
+)
 
 _HEADER_LINES = r"(?:(?:Chunk ID|Wall time|Process|Exit code|Duration|Original token|Total output)[^\n]*\n)"
 _HEADER = re.compile(rf"(?:Command: (?s:.*?)\n(?=Chunk ID|Wall time))?({_HEADER_LINES}{{1,8}})Output:\n?")
@@ -64,6 +69,15 @@ def read_output(text: str) -> Output:
     if is_refusal(text):
         return Output(text, "declined")
     return Output(text, "failed" if _FAILED.match(text) else "ok" if text.startswith(_PATCHED) else "unknown")
+
+
+def patch_outcome(text: str) -> Outcome:
+    """Interpret the unwrapped output of a patch. It has one way to say that it applied, and many that it didn't."""
+    if _PATCHED in text:
+        return "ok"
+    if text.strip() in ("", "{}"):
+        return "unknown"
+    return "declined" if is_refusal(text) or is_aborted(text) else "failed"
 
 
 def split_printed(text: str) -> list[str | Output]:

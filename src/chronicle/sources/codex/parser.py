@@ -15,6 +15,7 @@ from chronicle.sources.codex.actions import USER_SHELL
 from chronicle.sources.codex.outcomes import settle_outcomes
 from chronicle.sources.codex.records import GitInfo, read_header
 from chronicle.sources.codex.replies import clean_reply
+from chronicle.sources.codex.scripts import is_script
 from chronicle.sources.codex.thread import Thread
 from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.builder import NO_READABLE_MESSAGE
@@ -82,7 +83,7 @@ def parse(item: SourceItem) -> ParseResults:
         conversation.model = next((rollout.model for rollout in reversed(rollouts.values()) if rollout.model), "")
         conversation.scripted = header.is_scripted
         conversation.started = conversation.ended = parse_timestamp(header.timestamp)
-    _interpret(conversation)
+    _interpret(conversation, is_stored=False)
     if is_orphan and messages and not list_if_orphan(conversation):
         yield Problem(item.path, "it has only a subagent's tool calls, and the thread that started it has no file")
     if conversation.messages:
@@ -90,11 +91,11 @@ def parse(item: SourceItem) -> ParseResults:
 
 
 def upgrade(conversation: Conversation) -> None:
-    _interpret(conversation)
+    _interpret(conversation, is_stored=True)
     list_if_orphan(conversation)
 
 
-def _interpret(conversation: Conversation) -> None:
+def _interpret(conversation: Conversation, *, is_stored: bool) -> None:
     """Apply the rules that need only the messages."""
     questions: dict[str, Message] = {}
 
@@ -110,12 +111,15 @@ def _interpret(conversation: Conversation) -> None:
         elif tool.name == "request_user_input":
             call = questions.setdefault(tool.call_id, message)
             return [message, *(() if call is message else prompts.extract_answers(call, message))]
+        elif message.kind == "tool_call" and is_script(message, tool) and "request_user_input" in message.text:
+            questions[tool.call_id] = message
+        elif message.kind == "tool_result" and (script := questions.get(tool.call_id)):
+            return [message, *prompts.extract_script_answers(script, message)]
         return [message]
 
-    conversation.messages = with_extracts(settle_outcomes(conversation.messages), expand)
+    conversation.messages = with_extracts(settle_outcomes(conversation.messages, is_stored=is_stored), expand)
     prompts.carry_plan(conversation.messages)
-    if conversation.title and prompts.is_mere_prompt(conversation.title, conversation.messages):
-        conversation.title = ""
+    conversation.title = conversation.title and prompts.thread_title(conversation.title, conversation.messages)
     prompts.mark_automation(conversation)
     for message in conversation.messages:
         if message.tool and message.tool.folder == conversation.folder:

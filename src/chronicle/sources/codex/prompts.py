@@ -7,7 +7,8 @@ from chronicle.model import Conversation, Message
 from chronicle.sources.codex.javascript import find_calls
 from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.dialogue import answers, demote_to_notice, demote_to_subagent, remark, rewrite
-from chronicle.sources.kit.fields import get_dict, get_dicts, get_str, listed
+from chronicle.sources.kit.fields import Record, get_dict, get_dicts, get_str, listed
+from chronicle.sources.kit.revision import named_values, own_title
 
 GOAL_KEY_PREFIX = "goal:"
 HOOK_OPENING = "<hook_prompt "
@@ -17,11 +18,21 @@ _INJECTED_TAGS = (
     "|recommended_plugins|goal_context|codex_internal_context|image"
 )
 _INJECTED = re.compile(rf"\s*(?:# AGENTS\.md instructions|</image\b|<(?:{_INJECTED_TAGS})\b)")
+# An event is what the user typed, and people use tags like `<skill>` too. So there a block is Codex's only if it is
+# complete, ends its line, and has a name or a first line that is Codex's own.
 _INJECTED_BLOCK = re.compile(
-    rf"\s*(?:# AGENTS\.md instructions[^\n]*\s*)?<({_INJECTED_TAGS})(?: [^<>\n]*)?>(?:.*?</\1>|\n.*)\s*", re.DOTALL
+    r"""\s*+(?:\#\ AGENTS\.md\ instructions[^\n]*+\s*+<INSTRUCTIONS>.*?</INSTRUCTIONS>
+    |<skill>\s*+<name>[^\n]*</name>\s*+<path>.*?</skill>
+    |<image(?:\ name=\[Image[^<>\n]*+)?>\s*+</image>
+    |<(environment_context|turn_aborted|subagent_notification|user_shell_command|recommended_plugins|goal_context
+        |codex_internal_context)(?:\ [^<>\n]*+)?>.*?</\1>
+    )[ \t\r]*+(?:\n\s*+|\Z)""",
+    re.DOTALL | re.VERBOSE,
 )
 _CONTEXT_BLOCK = re.compile(
-    r"\s*<(in-app-browser-context|external_codex_apps_open_page|user_action)(?: [^<>\n]*)?>.*?</\1>\s*", re.DOTALL
+    r"\s*+<(in-app-browser-context|external_codex_apps_open_page|user_action(?=>\s*<context>User initiated a review))"
+    r"(?: [^<>\n]*+)?>.*?</\1>[ \t\r]*+(?:\n\s*+|\Z)",
+    re.DOTALL,
 )
 _NOTICE = re.compile(
     r"\s*<(?:(heartbeat)>\s*<automation_id>.*</heartbeat>|(hook)_prompt .*</hook_prompt>)\s*\Z", re.DOTALL
@@ -32,11 +43,12 @@ _REPLY = re.compile(r"\s*<(send_user_message_question_reply)>(.*)</\1>\s*", re.D
 _AUTOMATION = re.compile(r"Automation: (.*)\nAutomation ID: .*\n(?:(?:Automation memory|Last run): .*\n)+\s*")
 
 _OLD_HEADING = "## My request for Codex:"
-_HEADING = re.compile(r"^## My request( for Codex)?:", re.MULTILINE)
+_HEADING = re.compile(r"^## My request(?: for Codex)?:", re.MULTILINE)
 _CONTEXT_OPENING = re.compile(
-    r"\s*(?:<[\w-]+[-_]context\b|<external_codex_apps_open_page>|## (?:My request|Referenced ChatGPT conversation):"
+    r"\s*(?:<[\w-]+[-_]context\b|<external_codex_apps_open_page>"
+    r"|## (?:My request(?: for Codex)?|Referenced ChatGPT conversation|Code review guidelines):"
     r"|# (?:Context from my IDE setup|\w+ (?:mentioned|pasted) by the user|In app browser|Selected text"
-    r"|Response annotations|(?:Diff|Browser) comments|Failing PR checks):)"
+    r"|Response annotations|(?:Diff|Browser) comments|Failing PR checks|Review findings):)"
 )
 _COMMENT = re.compile(
     r"^Comment:\r?\n(.*?)(?=^## (?:User Comment|Comment|Requested annotation) \d|^# [\w ]+:$|^<in-app-browser|\Z)",
@@ -46,13 +58,19 @@ _IMAGE_CAPTION = re.compile(r"^The next image (?:is untrusted page evidence|show
 
 _IMPLEMENT = "Implement the plan."
 _IMPLEMENT_FILE = re.compile(r"Read the approved plan at .* and implement it\.")
-_QUESTION_FIELD = re.compile(r"^(id|header|question|label|description|is_?[oO]ther|is_?[sS]ecret): ", re.MULTILINE)
+_QUESTION_ARGUMENTS = "id|header|question|label|description|is_?[oO]ther|is_?[sS]ecret"
+_PRINTED_ANSWERS = re.compile(r'^\{\s*"answers":(?:.*\}$|.*(?:\n .*)++\n\})', re.MULTILINE)
 _NOTE_PREFIX = "user_note: "
 _OTHER_OPTION = "None of the above"
 
 
-def is_injected(text: str) -> bool:
+def starts_like_injected(text: str) -> bool:
     return _INJECTED.match(text) is not None
+
+
+def is_injected(block: str) -> bool:
+    """Whether Codex wrote this block of a response item. It puts each of its own in a block by itself."""
+    return starts_like_injected(block) and block.rstrip().endswith(">")
 
 
 def without_injected(text: str) -> str:
@@ -63,6 +81,10 @@ def without_injected(text: str) -> str:
 def after_old_heading(text: str) -> str:
     """Return a prompt as the first parser trimmed it. Message keys are derived from that text."""
     return text.partition(_OLD_HEADING)[2].strip() if _OLD_HEADING in text else text
+
+
+def without_editor_context(block: str) -> str:
+    return after_old_heading(block) if _CONTEXT_OPENING.match(block) else block
 
 
 def clean_prompt(message: Message) -> list[Message]:
@@ -88,12 +110,22 @@ def extract_answers(call: Message, result: Message) -> list[Message]:
     given = get_dict(jsonl.try_parse(result.text), "answers")
     if given and result.tool:
         result.tool.outcome = "ok"
-    _, *parts = _QUESTION_FIELD.split(call.text)
-    fields = list(zip(parts[::2], map(str.strip, parts[1::2]), strict=True))
+    fields = named_values(call.text, _QUESTION_ARGUMENTS)
     ids, texts = ([value for name, value in fields if name == wanted] for wanted in ("id", "question"))
     questions = dict(zip(ids, texts, strict=True)) if len(ids) == len(texts) else {}
-    names = [name for name in dict.fromkeys([*ids, *given]) if name in given]
-    return answers(result, [(questions.get(name, ""), _answer_text(given[name])) for name in names])
+    return answers(result, _answered(dict.fromkeys(ids, "") | questions, given))
+
+
+def extract_script_answers(script: Message, result: Message) -> list[Message]:
+    """Like `extract_answers`, for a script that asked the questions and printed what it got."""
+    calls = [call for call in find_calls(script.text) if call.name == "request_user_input"]
+    asked = [each for call in calls for each in get_dicts(call.argument, "questions")]
+    questions: dict[str, str] = {}
+    for each in asked:
+        name = get_str(each, "id")
+        questions[name] = "" if name in questions else get_str(each, "question")  # Two calls may use one id.
+    printed = map(jsonl.try_parse, _PRINTED_ANSWERS.findall(result.text) if calls else ())
+    return answers(result, [pair for each in printed for pair in _answered(questions, get_dict(each, "answers"))])
 
 
 def without_repeated_goals(messages: list[Message]) -> list[Message]:
@@ -139,23 +171,18 @@ def mark_automation(conversation: Conversation) -> None:
     conversation.scripted |= 0 < len(scheduled) == len(prompts)
 
 
-def is_mere_prompt(title: str, messages: list[Message]) -> bool:
-    """Whether a title is only the first prompt, its start, or the context around it."""
-    if _CONTEXT_OPENING.match(title) or is_injected(title) or _AUTOMATION.match(title) or _NOTICE.match(title):
-        return True
-    first = next((message.text for message in messages if message.role == "user"), "")
-    title, first = " ".join(title.split()), " ".join(first.split())
-    return title in (first, _IMPLEMENT) or (title.endswith(("…", "...")) and first.startswith(title.rstrip("….")))
+def thread_title(title: str, messages: list[Message]) -> str:
+    """Return the title, unless it is only the first prompt or the context around it."""
+    is_context = any(pattern.match(title) for pattern in (_CONTEXT_OPENING, _INJECTED, _AUTOMATION, _NOTICE))
+    return "" if is_context or title.strip() == _IMPLEMENT else own_title(title, messages)
 
 
 def _typed_text(text: str) -> str:
     """Return a prompt without the context that the editor or the desktop app put before it."""
     comments: list[str] = []
-    while (heading := _HEADING.search(text)) and (_CONTEXT_OPENING.match(text) or (heading[1] and not comments)):
+    while _CONTEXT_OPENING.match(text) and (heading := _HEADING.search(text)):
         comments += _comments_in(text[: heading.start()])
         text = text[heading.end() :].strip()
-        if not _CONTEXT_OPENING.match(text):
-            break
     text = _without_leading(_CONTEXT_BLOCK, text)
     if reply := _REPLY.fullmatch(text):
         replies = jsonl.try_parse(reply[2])
@@ -178,6 +205,12 @@ def _without_leading(block: re.Pattern[str], text: str) -> str:
     while match := block.match(text, at):
         at = match.end()
     return text[at:]
+
+
+def _answered(questions: dict[str, str], given: Record) -> list[tuple[str, str]]:
+    """Pair questions with their answers. Both are by id."""
+    names = [name for name in dict.fromkeys([*questions, *given]) if name in given]
+    return [(questions.get(name, ""), _answer_text(given[name])) for name in names]
 
 
 def _answer_text(answer: object) -> str:

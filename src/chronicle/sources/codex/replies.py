@@ -4,16 +4,13 @@ import re
 
 from chronicle.model import Message
 from chronicle.sources.kit import jsonl
-from chronicle.sources.kit.dialogue import demote_to_notice, rewrite, strip_citations
+from chronicle.sources.kit.dialogue import Markers, demote_to_notice, rewrite, strip_citations
 from chronicle.sources.kit.fields import as_string, dig, get_dicts, get_str
 
-# Code comes first, so that a reply can still show what a marker looks like.
-_MARKER = re.compile(
-    r"(?P<code>```.*?```|`[^`\n]*`)"
-    r"|<oai-mem-citation>(?:(?:(?!<oai-mem-citation>).)*?</oai-mem-citation>|\s*<citation_entries>.*)"
+_MARKERS = Markers(
+    r"<oai-mem-citation>(?:(?:(?!<oai-mem-citation>).)*?</oai-mem-citation>|\s*<citation_entries>.*)"
     r"|::?codex-(?:(?:file|terminal|image)-citation|annotation)(?P<label>\[[^\[\]\n]*\])?"
-    r'\{(?P<attributes>(?:[^{}"\n]|"[^"\n]*")*+)\}',
-    re.DOTALL,
+    r'\{(?P<attributes>(?:[^{}"\n]|"[^"\n]*")*+)\}'
 )
 _CITED_PATH = re.compile(r'\bpath="([^"]*)"')
 _REVIEW_FIELDS = frozenset({"findings", "overall_correctness", "overall_explanation", "overall_confidence_score"})
@@ -22,7 +19,7 @@ _REVIEW_FIELDS = frozenset({"findings", "overall_correctness", "overall_explanat
 def clean_reply(message: Message) -> None:
     text = strip_citations(message.text)
     if "-citation" in text or "codex-annotation" in text:
-        text = _MARKER.sub(_replace_marker, text)
+        text = _MARKERS.replace(text, _replace_marker)
     if message.aside == "subagent":
         text = review_prose(text) or text
     if text == message.text:
@@ -58,4 +55,4 @@ def _format_finding(finding: object) -> str:
 def _replace_marker(marker: re.Match[str]) -> str:
     """The desktop app shows a cited file as a word of the sentence, so its path stays."""
     path = _CITED_PATH.search(marker["attributes"] or "")
-    return marker["code"] or (path[1] if path and not marker["label"] else "")
+    return path[1] if path and not marker["label"] else ""

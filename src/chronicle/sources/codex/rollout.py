@@ -12,8 +12,9 @@ from chronicle.sources.codex.actions import action_from_item, item_from_event
 from chronicle.sources.codex.prompts import (
     GOAL_KEY_PREFIX,
     HOOK_OPENING,
-    after_old_heading,
     is_injected,
+    starts_like_injected,
+    without_editor_context,
     without_injected,
 )
 from chronicle.sources.codex.records import EventItem, Payload, RolloutLine, block_texts, decode_raw, read_lines
@@ -157,7 +158,7 @@ class Rollout:
         elif self.messages and self.messages[-1] is self._findings:
             self.messages.pop()
         message = Message(role, text, time, key)
-        if role == "user" and is_injected(text):
+        if role == "user" and starts_like_injected(text):
             if text.lstrip().startswith(SHELL_ESCAPE_OPENING):
                 self._tools.add_shell_escape(text, "event", time)
             message.text = without_injected(text)
@@ -206,9 +207,11 @@ class Rollout:
                 if not self.folder and (match := _WORKING_FOLDER.search(context)):
                     self.folder = match[1] or match[2]
             texts = [text for text in texts if not is_injected(text)]
-            texts = list(map(after_old_heading, texts)) if len(texts) > 1 else texts
+            texts = list(map(without_editor_context, texts)) if len(texts) > 1 else texts
         if text := "\n".join(filter(None, texts)):
-            self.messages.append(Message(item.role, text, parse_timestamp(line.timestamp)))
+            message = Message(item.role, text, parse_timestamp(line.timestamp))
+            is_new = item.role == "user" and all(map(starts_like_injected, texts))
+            self.messages.append(_with_own_key(message) if is_new else message)
             if item is not line:  # A line without a payload never has an event, even if a newer Codex resumed the file.
                 fallbacks.append(self.messages[-1])
 

@@ -4,26 +4,37 @@ A script with one command stands for that command. Any other command or patch be
 """
 
 import re
+from collections import Counter
 
 from msgspec import Struct
 
 from chronicle.model import EXTRACT_SEPARATOR, Message, Outcome, ToolCall
 from chronicle.paths import basename
 from chronicle.sources.codex.javascript import ScriptCall, find_calls
-from chronicle.sources.codex.outputs import SCRIPT_HEADER, Output, exit_outcome, is_aborted, read_output, split_printed
+from chronicle.sources.codex.outputs import (
+    PATCH_ERROR,
+    SCRIPT_HEADER,
+    Output,
+    exit_outcome,
+    is_aborted,
+    patch_outcome,
+    read_output,
+    split_printed,
+)
 from chronicle.sources.codex.sessions import Sessions
 from chronicle.sources.kit.dialogue import rewrite
 from chronicle.sources.kit.fields import as_string, dig, get_str
-from chronicle.sources.kit.tools import ToolCalls, attribute_to
+from chronicle.sources.kit.tools import ToolCalls, attribute_to, stated_outcome
 
 _SHELL_TOOLS = ("exec_command", "shell_command", "shell")
 _ACTION_ID_PREFIX = "exec-"
 _ERROR = re.compile(r"(?:^|\n)Script error:\n")
 _JAVASCRIPT_ERROR = re.compile(r"\w*Error: ")
-_PATCH_ERROR = re.compile(r"apply_patch verification failed|patch rejected")
-_PRINTED_EXIT_CODE = re.compile(r"\bexit(?:[ _]?code)?\W{1,3}?(-?\d+)", re.IGNORECASE)
-_PRINTED_SESSION = re.compile(r"\bsession(?:[ _]?id)?\W{1,3}(\d+)", re.IGNORECASE)
-_BRANCHES = re.compile(r"\b(?:if|catch|allSettled)\b")
+_CUT_RESULT = re.compile(r'^\{"chunk_id":[^{}\n]{0,80}?"exit_code": ?(-?\d+)', re.MULTILINE)
+# The text that a script prints before a member of a result, in a template or joined with `+`.
+_LABEL = re.compile(r"""(?:[`'"]|\\n)([^`'"\\${}\n]{3,30})(?:\$\{|['"] ?\+ ?)\w+\.(exit_code|session_id)\b""")
+_REORDERING = re.compile(r"async|\.(?:then|sort|reverse)\(|\w\[\d+\]")
+_CATCHING = re.compile(r"\b(?:catch|allSettled)\b")
 
 
 class _Step(Struct, eq=False):
@@ -31,6 +42,7 @@ class _Step(Struct, eq=False):
 
     call: Message
     tool: ToolCall
+    code: ScriptCall
     session: str = ""  # The session that a poll asks about.
     is_recorded: bool = False  # Then `tool` is that of Codex's own record.
     output: Output | None = None
@@ -75,14 +87,17 @@ class Script:
         runners = [step for step in self._steps if step.tool.name != "apply_patch"]
         self._assign_outputs(runners, printed, is_cut_short=is_unfinished or error is not None)
         if error is not None:
-            self.tool.outcome = "declined" if read_output(error).outcome == "declined" else "failed"
+            self.tool.outcome = "declined" if _read_error(error).outcome == "declined" else "failed"
+        elif self.results and not self.tool.command and self.tool.outcome == stated_outcome(self.results[0].text):
+            self.tool.outcome = "unknown"  # The first parser took any exit code in the text for the script's own.
         steps = self._steps_reached(error, is_unfinished)
         calls, results = [], []
         for step in steps:
             _claim_late_record(step, later, is_unfinished)
         self.tool.command = ""
         for step in steps:
-            if runners == [step] and (step.session or (step.tool.command and not step.is_recorded)):
+            is_plain_command = step.tool.command and not step.is_recorded and not step.code.is_conditional
+            if runners == [step] and (step.session or is_plain_command):
                 self._stand_for(step, printed, error, sessions)
             elif step.is_recorded:
                 if step.output and step.output.session:
@@ -110,7 +125,7 @@ class Script:
         call_id = f"{self.tool.call_id}{EXTRACT_SEPARATOR}{number}"
         message = ToolCalls().call(call.name, argument, call_id, self.call.time, self.call.aside)
         assert message.tool
-        return _Step(message, message.tool, session)
+        return _Step(message, message.tool, call, session)
 
     def _read_results(self) -> tuple[list[tuple[Message, list[str | Output]]], str | None]:
         """Return what each result printed, and the error that the script ended with, if any."""
@@ -128,32 +143,47 @@ class Script:
     ) -> None:
         """Pair the printed results with the commands and polls, if it is clear which is whose."""
         outputs = [(result, part) for result, parts in printed for part in parts if isinstance(part, Output)]
-        # The script may have printed the exit codes in its own way, or Codex may have cut the middle out of a result.
-        if not outputs and ("exit_code" in self._code or any('{"chunk_id":' in each.text for each in self.results)):
-            outputs = [
-                (result, Output("", exit_outcome(code)))
-                for result, _ in printed
-                for code in _PRINTED_EXIT_CODE.findall(result.text)
-            ]
-            if len(outputs) > len(runners):
-                return  # A command's own output spoke of an exit code.
         if len(runners) == 1:
-            if not outputs and "session_id" in self._code:
-                found = ((result, _PRINTED_SESSION.search(result.text)) for result, _ in printed)
-                outputs = [(result, Output("", session=match[1])) for result, match in found if match]
-            outputs = outputs[-1:]
-        is_in_order = self._is_sequential or not ("async" in self._code or ".then(" in self._code)
-        is_start = is_cut_short and self._is_sequential and len(outputs) < len(runners)
-        if (len(outputs) == len(runners) and (is_in_order or len(runners) == 1)) or is_start:
-            for step, (result, output) in zip(runners, outputs, strict=False):
+            outputs = (outputs or self._labelled_outputs())[-1:]
+        else:
+            runners = self._in_printed_order(runners)
+        if is_cut_short and self._is_sequential:
+            runners = runners[: len(outputs)] if not any(each.code.may_go_unprinted for each in runners) else runners
+        elif len(outputs) < len(runners):
+            runners = [step for step in runners if not step.code.may_go_unprinted]
+        if len(outputs) == len(runners):
+            for step, (result, output) in zip(runners, outputs, strict=True):
                 step.printed_in, step.output = result, output
+
+    def _in_printed_order(self, runners: list[_Step]) -> list[_Step]:
+        """Return the steps whose whole results are printed, or none if their order is not clear."""
+        printed = [step for step in runners if step.code.printed_at is not None]
+        loops = sum(count > 1 for count in Counter(step.code.printed_at for step in printed).values())
+        if loops > 1 or (not self._is_sequential and _REORDERING.search(self._code)):
+            return []
+        return sorted(printed, key=lambda step: step.code.printed_at or 0)
+
+    def _labelled_outputs(self) -> list[tuple[Message, Output]]:
+        """Read the result of a script's only command, if Codex cut it short or the script printed it in its own way."""
+        outputs = []
+        labels = {member: rf"(?m)^{re.escape(label)}(-?\d+)" for label, member in _LABEL.findall(self._code)}
+        if self._code.count(".exit_code") > 1:
+            labels.pop("exit_code", None)  # It may be printed only sometimes, and then a match is the command's text.
+        for result in self.results:
+            found = {name: re.findall(label, result.text) for name, label in labels.items()}
+            codes, sessions = found.get("exit_code") or _CUT_RESULT.findall(result.text), found.get("session_id", [])
+            if len(codes) == 1:
+                outputs.append((result, Output("", exit_outcome(codes[0]))))
+            elif len(sessions) == 1:
+                outputs.append((result, Output("", session=sessions[0])))
+        return outputs
 
     def _steps_reached(self, error: str | None, is_unfinished: bool) -> list[_Step]:
         """Give the error to the step that caused it, and leave out the steps that can't be assumed to have run."""
         steps = self._steps
         culprit = self._find_culprit(error) if error else None
         if culprit and error:
-            culprit.printed_in, culprit.output = self.results[-1], read_output(error)
+            culprit.printed_in, culprit.output = self.results[-1], _read_error(error)
             if culprit.is_recorded and culprit.output.outcome == "declined":
                 culprit.tool.outcome = "declined"
             if self._is_sequential:
@@ -164,19 +194,22 @@ class Script:
         has_records = any(step.is_recorded and step.tool.command for step in steps)
         reached = []
         for step in steps:
-            if step.tool.name == "apply_patch" and not step.is_recorded and not step.output:
+            has_evidence = step.is_recorded or step.output
+            if step.code.is_conditional and not has_evidence:
+                continue
+            if step.tool.name == "apply_patch" and not has_evidence:
                 if is_unfinished or (error is not None and not (culprit and self._is_sequential)):
                     continue
-                step.tool.outcome = self._patch_outcome()
-            elif has_records and not step.is_recorded and not step.output:
+                step.tool.outcome = self._patch_outcome(step)
+            elif has_records and not has_evidence:
                 continue
             reached.append(step)
         return reached
 
     def _find_culprit(self, error: str) -> _Step | None:
-        if read_output(error).outcome not in ("failed", "declined"):
+        if _read_error(error).outcome not in ("failed", "declined"):
             return None
-        is_patch = bool(_PATCH_ERROR.match(error))
+        is_patch = bool(PATCH_ERROR.match(error))
         suspects = [
             step
             for step in self._steps
@@ -188,14 +221,19 @@ class Script:
             if step.tool.outcome == "declined" or any(name in error for name in names):
                 return step
         has_progress = self._is_sequential and (is_patch or any(step.output for step in self._steps))
-        return suspects[0] if len(suspects) == 1 or (suspects and has_progress) else None
+        is_next = suspects and has_progress and not suspects[0].code.is_conditional
+        return suspects[0] if len(suspects) == 1 or is_next else None
 
-    def _patch_outcome(self) -> Outcome:
-        """A patch that doesn't apply throws an error, which ends the script unless it is caught."""
-        if not _BRANCHES.search(self._code.partition("*** Begin Patch")[0] + self._code.rpartition("*** End Patch")[2]):
-            return "ok"
-        caught = next(filter(None, (_PATCH_ERROR.search(result.text) for result in self.results)), None)
-        return read_output(caught[0]).outcome if caught else "unknown"
+    def _patch_outcome(self, step: _Step) -> Outcome:
+        """A patch that doesn't apply ends the script, unless the script catches the error or gets it as a result."""
+        printed = (_ERROR.split(result.text, maxsplit=1)[0] for result in self.results)
+        errors = [error for text in printed for error in PATCH_ERROR.findall(text)]
+        is_only_patch = sum(each.tool.name == "apply_patch" for each in self._steps) == 1
+        for error in errors:
+            if is_only_patch or any(basename(path) in error for path in step.tool.writes):
+                return patch_outcome(error)
+        around = self._code.partition("*** Begin Patch")[0] + self._code.rpartition("*** End Patch")[2]
+        return "unknown" if errors or _CATCHING.search(around) else "ok"
 
     def _stand_for(
         self, step: _Step, printed: list[tuple[Message, list[str | Output]]], error: str | None, sessions: Sessions
@@ -205,7 +243,7 @@ class Script:
         if not step.session:
             self.tool.command, self.tool.reads, self.tool.folder = step.tool.command, step.tool.reads, step.tool.folder
             self.tool.writes = step.tool.writes
-            if step.output or (error and (_JAVASCRIPT_ERROR.match(error) or _PATCH_ERROR.match(error))):
+            if step.output or (error and (_JAVASCRIPT_ERROR.match(error) or PATCH_ERROR.match(error))):
                 self.tool.outcome = output.outcome
             sessions.start(self.tool, output)
         for result, parts in printed:
@@ -219,6 +257,10 @@ class Script:
 
 def is_script(call: Message, tool: ToolCall) -> bool:
     return tool.name == "exec" or (tool.name.startswith("mcp__") and f"tools.{tool.name}" in call.text)
+
+
+def _read_error(error: str) -> Output:
+    return Output(error, patch_outcome(match[1])) if (match := PATCH_ERROR.match(error)) else read_output(error)
 
 
 def _is_same(step: ToolCall, action: ToolCall) -> bool:

@@ -1,6 +1,6 @@
 """Commands that Codex left running, and the polls that say how they ended."""
 
-from chronicle.model import Message, ToolCall
+from chronicle.model import EXTRACT_SEPARATOR, Message, ToolCall
 from chronicle.sources.codex.outputs import Output
 from chronicle.sources.kit.tools import attribute_to
 
@@ -8,10 +8,11 @@ _CTRL_C = "\x03"
 
 
 class Sessions:
-    def __init__(self) -> None:
+    def __init__(self, *, is_stored: bool) -> None:
+        self._is_stored = is_stored
         self._commands: dict[str, ToolCall] = {}
         self._interrupted: set[str] = set()
-        # This turn's commands that have neither a verdict nor a known session, by call id.
+        # In a stored conversation, this turn's direct commands with neither a verdict nor a known session, by call id.
         self._unaccounted: dict[str, ToolCall] = {}
 
     def start(self, command: ToolCall, output: Output) -> None:
@@ -19,7 +20,7 @@ class Sessions:
         if output.session:
             self._commands[output.session] = command
             self._interrupted.discard(output.session)
-        elif command.outcome == "unknown":
+        elif self._is_stored and command.outcome == "unknown" and _is_direct(command):
             self._unaccounted[command.call_id] = command
 
     def account_for(self, command: ToolCall) -> None:
@@ -41,3 +42,7 @@ class Sessions:
         if session in self._interrupted and command.outcome == "failed":
             command.outcome = "unknown"  # The agent stopped it, so its exit code is no verdict.
         return True
+
+
+def _is_direct(command: ToolCall) -> bool:
+    return command.name == "exec_command" and EXTRACT_SEPARATOR not in command.call_id

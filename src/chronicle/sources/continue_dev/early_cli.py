@@ -26,13 +26,13 @@ def _entries(messages: list[Record]) -> Iterator[Record]:
     for message in messages:
         role, text = message.get("role"), extract_text(message.get("content"))
         entry: Record = {}
-        if role == "user":
+        if role == "user" and text.endswith("\n</file>"):  # Otherwise each opening tag is a search to the end.
             entry["contextItems"] = [
                 {"name": path, "content": content, "uri": {"type": "file", "value": path}}
                 for path, content in _ATTACHED.findall(text)
             ]
             text = _ATTACHED.sub("", text)
-        elif text.startswith(_SUMMARY_MARK):
+        elif role != "user" and text.startswith(_SUMMARY_MARK):
             entry["conversationSummary"], text = text.removeprefix(_SUMMARY_MARK), ""
         calls = {"toolCalls": message.get("tool_calls"), "toolCallId": message.get("tool_call_id")}
         yield entry | {"message": {"role": role, "content": text, **calls}}

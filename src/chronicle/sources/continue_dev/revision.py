@@ -22,11 +22,11 @@ _JOB_OUTCOMES: dict[str, Outcome] = {"completed": "ok", "failed": "failed"}
 
 
 def upgrade(conversation: Conversation) -> None:
-    revise(conversation, _ContinuePass().expand)
+    revise(conversation, _ContinueRevision().expand)
     conversation.title = own_title(conversation.title, conversation.messages)
 
 
-class _ContinuePass:
+class _ContinueRevision:
     def __init__(self) -> None:
         self._running: dict[str, ToolCall] = {}  # By job id.
 

@@ -8,10 +8,9 @@ from typing import Any
 
 from chronicle.model import Conversation, Message
 from chronicle.sources.copilot_chat.reply import is_extract, reply_messages
-from chronicle.sources.copilot_chat.revision import NOTICE
 from chronicle.sources.copilot_chat.revision import upgrade as upgrade
 from chronicle.sources.kit.builder import finish
-from chronicle.sources.kit.dialogue import demote_to_notice
+from chronicle.sources.kit.dialogue import NOTICE, demote_to_notice
 from chronicle.sources.kit.discovery import path_from_uri
 from chronicle.sources.kit.fields import Record, dig, get_dicts, get_str, last_str, newest_time
 from chronicle.sources.kit.jsonl import load_objects, peek_objects, read_side_file

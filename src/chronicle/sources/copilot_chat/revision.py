@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator
 
 from chronicle.model import Conversation, Message, Outcome, ToolCall
-from chronicle.sources.kit.dialogue import answers, demote_to_notice
+from chronicle.sources.kit.dialogue import NOTICE, answers, demote_to_notice
 from chronicle.sources.kit.fields import UUID, as_string, get_dict, get_str, listed
 from chronicle.sources.kit.jsonl import parse_embedded_dict
 from chronicle.sources.kit.revision import is_prompt, named_values, own_title, revise
 from chronicle.sources.kit.tools import attribute_to
 
-NOTICE = "notification"  # The name of the tool that a notice seems to come from.
 QUESTION_TOOLS = ("vscode_askQuestions", "copilot_askQuestions", "ask_questions")
 TERMINAL_NOTICE = re.compile(
     rf"\[Terminal ({UUID.pattern}) notification: (?:command completed with exit code (-?\d+))?"
@@ -26,7 +25,7 @@ _QUESTION_ARGUMENTS = "header|question|message|multiSelect|allowFreeformInput|la
 
 
 def upgrade(conversation: Conversation) -> None:
-    revise(conversation, _CopilotChatPass().expand)
+    revise(conversation, _CopilotChatRevision().expand)
     conversation.title = own_title(conversation.title, conversation.messages)
 
 
@@ -36,7 +35,7 @@ def format_answer(chosen: list[object], typed: str) -> str:
     return "" if _AUTOMATIC_ANSWER in answer else answer
 
 
-class _CopilotChatPass:
+class _CopilotChatRevision:
     def __init__(self) -> None:
         self._running: dict[str, ToolCall] = {}  # By terminal id.
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 
 from chronicle.model import Aside, Message, Outcome, ToolCall
-from chronicle.sources.copilot_cli.revision import NOTICE, noted_outcome
-from chronicle.sources.kit.dialogue import answers, demote_to_notice
+from chronicle.sources.copilot_cli.revision import noted_outcome
+from chronicle.sources.kit.dialogue import NOTICE, answers, demote_to_notice
 from chronicle.sources.kit.fields import (
     Record,
     as_string,

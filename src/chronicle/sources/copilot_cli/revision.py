@@ -3,11 +3,9 @@
 import re
 
 from chronicle.model import Conversation, Message, Outcome, ToolCall
-from chronicle.sources.kit.dialogue import answers, demote_to_notice, remark, rewrite, shell_escape
+from chronicle.sources.kit.dialogue import NOTICE, answers, demote_to_notice, remark, rewrite, shell_escape
 from chronicle.sources.kit.revision import is_prompt, named_values, own_title, revise
 from chronicle.sources.kit.tools import attribute_to
-
-NOTICE = "notification"  # The name of the tool that a notice seems to come from.
 
 _GOAL = "Autopilot objective: "
 _SCHEDULED = re.compile(r"\[Scheduled prompt #\d+\]\n")

@@ -15,9 +15,9 @@ import msgspec
 
 from chronicle.errors import UnreadableError
 from chronicle.model import Aside, Message, Outcome, Role
-from chronicle.sources.cursor import DATABASE_FILE, KEY_HAS_PREFIX, prompts, questions
+from chronicle.sources.cursor import DATABASE_FILE, KEY_HAS_PREFIX, questions
 from chronicle.sources.kit.builder import ConversationBuilder, drop_blank
-from chronicle.sources.kit.dialogue import demote_to_notice
+from chronicle.sources.kit.dialogue import NOTICE, demote_to_notice
 from chronicle.sources.kit.discovery import find_family, list_paths, path_from_uri
 from chronicle.sources.kit.fields import Record, dig, format_value, get_dict, get_dicts, get_str
 from chronicle.sources.kit.jsonl import parse, parse_embedded_dict, parse_if_json, read_side_file
@@ -192,7 +192,7 @@ def _bubble_messages(bubble: Record, key: str, tool_calls: ToolCalls) -> Iterato
     if role := _ROLES.get(str(bubble.get("type"))):
         said = Message(role, get_str(bubble, "text") or get_str(bubble, "rawText"), time, key)
         if role == "user" and bubble.get("isSimulatedMsg") is True and _BUILD_PLAN not in said.text:
-            demote_to_notice(said, prompts.NOTICE)
+            demote_to_notice(said, NOTICE)
         yield said
     if name := get_str(bubble, "toolFormerData", "name"):
         tool = get_dict(bubble, "toolFormerData")

@@ -3,14 +3,20 @@
 import re
 
 from chronicle.model import Message
-from chronicle.sources.kit.dialogue import demote_to_notice, rewrite
+from chronicle.sources.kit.dialogue import NOTICE, demote_to_notice, rewrite
 
-NOTICE = "notification"  # The name of the tool that a notice seems to come from.
-NOTIFICATION = re.compile(r"^<system_notification>.*</system_notification>", re.DOTALL | re.MULTILINE)
+NOTIFICATION = re.compile(r"^<system_notification>(?:.*</system_notification>|.*)", re.DOTALL | re.MULTILINE)
 
 _STOCK_QUERIES = (
     "Briefly inform the user about the task result and perform any follow-up actions",
     "Perform any necessary follow-up actions in response to the subagent completion above.",
+    "The above subagent result is already visible to the user.",
+    "The beginning of the above subagent result is already visible to the user.",
+)
+# Cursor rewords them often, but each names what ended, and tells the agent to report or to follow up.
+_STOCK_WORDS = (
+    re.compile(r"\b(?:task|subagent)s?\b", re.IGNORECASE),
+    re.compile(r"\bany (?:\w+ )?follow-up actions\b|\b(?:(?:inform|tell) the user about|visible to the user)\b", re.I),
 )
 # People use tags like the others in their own prompts, so only these are trimmed from one that has no `<user_query>`.
 _OWN_TAGS = ("cursor_commands", "open_and_recently_viewed_files", "manually_attached_skills")
@@ -24,8 +30,13 @@ _WRAPPED = re.compile(r"<user_query>(.*)</user_query>\s*", re.DOTALL)
 
 
 def is_stock_query(query: str, follows_notification: bool) -> bool:
-    """`query` is all that is inside `<user_query>`. What the user typed starts on a line of its own there."""
-    return query.lstrip().startswith(_STOCK_QUERIES) or (follows_notification and not query.startswith(("\n", "\r")))
+    """`query` is all that is inside `<user_query>`. Cursor's own never start on a new line there, and ask nothing."""
+    if query.rstrip().endswith("?"):
+        return False
+    may_be_reworded = follows_notification and not query.startswith(("\n", "\r"))
+    return query.lstrip().startswith(_STOCK_QUERIES) or (
+        may_be_reworded and all(words.search(query) for words in _STOCK_WORDS)
+    )
 
 
 def revise_prompt(message: Message) -> None:

@@ -25,7 +25,7 @@ _OUTCOMES: dict[str, Outcome] = {"success": "ok", "error": "failed"}
 
 
 def upgrade(conversation: Conversation) -> None:
-    revise(conversation, _CursorPass().expand)
+    revise(conversation, _CursorRevision().expand)
     conversation.title = own_title(conversation.title, conversation.messages)
     list_if_orphan(conversation)
 
@@ -37,7 +37,7 @@ def upgraded(results: ParseResults) -> Iterable[Conversation | Problem]:
         yield result
 
 
-class _CursorPass:
+class _CursorRevision:
     def __init__(self) -> None:
         # Commands that have no verdict yet, by each name that a notice may use. A transcript has only descriptions.
         self._running: dict[tuple[str | None, str], ToolCall] = {}

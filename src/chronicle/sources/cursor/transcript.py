@@ -12,7 +12,7 @@ from chronicle.sources import cursor
 from chronicle.sources.cursor import prompts, questions
 from chronicle.sources.cursor.editor import list_opened_folders
 from chronicle.sources.kit.builder import ConversationBuilder, drop_blank, pick_fullest
-from chronicle.sources.kit.dialogue import demote_to_notice
+from chronicle.sources.kit.dialogue import NOTICE, demote_to_notice
 from chronicle.sources.kit.discovery import user_folders
 from chronicle.sources.kit.fields import Record, dig, format_value, get_dict, get_dicts, get_str
 from chronicle.sources.kit.jsonl import peek_objects, read_head, read_log, read_side_file
@@ -109,8 +109,8 @@ class AgentMessages:
             return [prompt]
         # The last pass knows the usual queries by their text, and by then a subagent's have the right keys.
         if prompts.is_stock_query(query[1], True) and not prompts.is_stock_query(query[1], False):
-            demote_to_notice(prompt, prompts.NOTICE)
-        return [Message("tool", notification[0], self._time, kind="tool_result", tool=ToolCall(prompts.NOTICE)), prompt]
+            demote_to_notice(prompt, NOTICE)
+        return [Message("tool", notification[0], self._time, kind="tool_result", tool=ToolCall(NOTICE)), prompt]
 
     def _block_messages(self, block: Record, role: str, record: Record) -> Iterator[Message]:
         call_id = get_str(block, "toolCallId") or get_str(block, "tool_use_id") or get_str(block, "id")

@@ -62,7 +62,7 @@ def _record_messages(record: Record, tool_calls: ToolCalls) -> Iterator[Message]
         return
     if role == "tool":
         outcome: Outcome = "failed" if kind == "system_error" else "unknown"
-        yield tool_calls.result(strip_citations(text), outcome=outcome)
+        yield tool_calls.result(strip_citations(text, is_from_chatgpt=True), outcome=outcome)
     elif role == "user":
         yield Message("user", text)
         names = (as_string(fields(file).get("name")) for file in listed(metadata.get("attachments")))
@@ -78,7 +78,7 @@ def _record_messages(record: Record, tool_calls: ToolCalls) -> Iterator[Message]
     elif kind == "code":  # Slim exports leave the recipient out.
         yield tool_calls.call("code", text)
     else:
-        yield Message("assistant", strip_citations(text))
+        yield Message("assistant", strip_citations(text, is_from_chatgpt=True))
         yield Message("tool", _cited_pages(metadata), kind="tool_result", tool=ToolCall("citations"))
 
 

@@ -20,9 +20,9 @@ from chronicle.sources.gemini_cli.parts import (
     typed_text,
     visible_text,
 )
-from chronicle.sources.gemini_cli.revision import NOTICE, revise_session
+from chronicle.sources.gemini_cli.revision import revise_session
 from chronicle.sources.kit.builder import as_subagent, finish
-from chronicle.sources.kit.dialogue import demote_to_notice
+from chronicle.sources.kit.dialogue import NOTICE, demote_to_notice
 from chronicle.sources.kit.discovery import list_paths
 from chronicle.sources.kit.fields import UUID, Record, dig, get_dicts, get_str, last_str
 from chronicle.sources.kit.jsonl import load_objects, peek_objects, read_head, read_side_file

@@ -15,8 +15,9 @@ PLACEHOLDER_REPLIES = (
     "[Continuing from previous AI thoughts...]",
 )
 _ATTACHED_FILES = "--- Content from referenced files ---"
+# Blank lines match by themselves too, so that a long run of them is passed over once.
 _INJECTED = re.compile(
-    r"^\s*<(session_context|hook_context|system-reminder|qwen:user-prompt-submit-context)>.*?(?:</\1>|\Z)",
+    r"^\s*+(?:<(session_context|hook_context|system-reminder|qwen:user-prompt-submit-context)>.*?(?:</\1>|\Z))?",
     re.DOTALL | re.MULTILINE,
 )
 AUTOMATIC_PROMPTS = (
@@ -52,7 +53,7 @@ def typed_text(parts: list[Record], separator: str = "") -> str:
     """Return a prompt without the files and context that the app added to it."""
     if any("functionResponse" in part for part in parts):
         return ""
-    texts = (_INJECTED.sub("", get_str(part, "text")) for part in parts)
+    texts = (_INJECTED.sub(lambda match: "" if match[1] else match[0], get_str(part, "text")) for part in parts)
     text = separator.join(texts).partition(_ATTACHED_FILES)[0].strip()
     return "" if text.startswith(AUTOMATIC_PROMPTS) else text
 

@@ -5,21 +5,19 @@ from itertools import groupby, takewhile
 
 from chronicle.model import EXTRACT_SEPARATOR, Conversation, Message, Outcome, ToolCall
 from chronicle.sources.gemini_cli.parts import AUTOMATIC_PROMPTS, CANCELLED, PLACEHOLDER_REPLIES, STEERING
-from chronicle.sources.kit.dialogue import answers, demote_to_notice, remark, rewrite, shell_escape
+from chronicle.sources.kit.dialogue import NOTICE, answers, demote_to_notice, remark, rewrite, shell_escape
 from chronicle.sources.kit.fields import get_str
 from chronicle.sources.kit.jsonl import try_parse
 from chronicle.sources.kit.revision import is_prompt, named_values, revise
 from chronicle.sources.kit.tools import attribute_to, interrupted_outcome
 
-NOTICE = "notification"  # The name of the tool that a notice seems to come from.
-
 _SHELL_ESCAPE = re.compile(
-    r"I ran the following shell command:\n```sh\n(.*?)\n```\n\nThis produced the following result:\n```\n(.*)\n```",
+    r"I ran the following shell command:\n```sh\n(?>(.*?)\n```\n\nThis produced the following result:\n```\n)(.*)\n```",
     re.DOTALL,
 )
 _ESCAPED = re.compile(r"(?:[^\\`]|\\[\\`])*+")
 _STEERED = re.compile(rf"{STEERING}(.*)\n</user_input>\nInternal instruction: ", re.DOTALL)
-_COMPLETION = re.compile(r"<output> (\[Background command completed .*?) </output>")
+_COMPLETION = re.compile(r"<output> (\[Background command completed (?:(?!<output> \[Background).)*?) </output>")
 _LOG_FILE = re.compile(r"background-(\d+)\.log\]")
 _RECEIPT = re.compile(r"Command (?:moved to background \(|is running in background\. )PID: (\d+)")
 _EXITED = re.compile(r"^- \[PID (\d+)\] EXITED: (?:(?!\n- \[PID ).)*` \(Exit Code: (\d+)\)", re.MULTILINE | re.DOTALL)

@@ -11,8 +11,34 @@ from chronicle.model import EXTRACT_SEPARATOR, Message, Role, ToolCall
 from chronicle.sources.kit.fields import as_string, listed
 from chronicle.sources.kit.jsonl import try_parse
 
+NOTICE = "notification"  # The name of the tool that a notice seems to come from.
+
+# Markdown's code: a fenced block, one whose fences share a line with other text, or a span.
+_CODE = (
+    r"^[ \t>]*+(?P<fence>`{3,}+|~{3,}+)[^`\n]*+\n.*?(?:^[ \t>]*+(?P=fence)|\Z)|```.*?```"
+    r"|(?<!`)(?P<ticks>`++)(?:[^`\n]++|(?!(?P=ticks)(?!`))`++)*+(?P=ticks)"
+)
+
+
+class Markers:
+    """An app's markup in a reply. In code it is the reply's subject, and is left alone."""
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern = f"(?ms)(?P<code>{_CODE})|{pattern}"  # Compiled when first used. Most replies have none.
+
+    def are_in(self, text: str) -> bool:
+        return any(not match["code"] for match in re.finditer(self._pattern, text))
+
+    def replace(self, text: str, replacement: Callable[[re.Match[str]], str] = lambda _: "") -> str:
+        return re.sub(self._pattern, lambda match: match["code"] or replacement(match), text)
+
+
 # OpenAI's models cite between private-use characters, or in brackets with a dagger.
-_CITATION = re.compile("\ue200([^\ue200\ue201]*)\ue201|【[^【】†]*†[^【】]*】|[\ue200-\ue206]")
+_PRIVATE_USE = re.compile("[\ue200-\ue206]")
+_PRIVATE_CITATIONS = Markers("\ue200\\w++\ue202[^\ue200\ue201]*+\ue201")
+_BRACKETED = "【[^【】†\n]*+†[^【】\n]*+】"
+_BRACKETED_CITATIONS = Markers(_BRACKETED)
+_ALL_CITATIONS = Markers(f"\ue200(?P<inside>[^\ue200\ue201]*+)\ue201|{_PRIVATE_USE.pattern}|{_BRACKETED}")
 
 
 def remark(result: Message, text: str) -> list[Message]:
@@ -62,13 +88,18 @@ def demote_to_subagent(message: Message) -> None:
     message.role, message.aside = "assistant", message.aside or "subagent"
 
 
-def strip_citations(text: str) -> str:
-    return text if text.isascii() else _CITATION.sub(_entity_name, text)
+def strip_citations(text: str, *, is_from_chatgpt: bool = False) -> str:
+    """Remove citation markers. With no sign that they are markup, private-use characters are a font's icons."""
+    if text.isascii():
+        return text
+    if _PRIVATE_USE.search(text) and (is_from_chatgpt or _PRIVATE_CITATIONS.are_in(text)):
+        return _ALL_CITATIONS.replace(text, _entity_name)
+    return _BRACKETED_CITATIONS.replace(text) if "†" in text else text
 
 
 def _entity_name(marker: re.Match[str]) -> str:
     """Return the replacement for a marker. Only an entity has one: its name is a word of the sentence."""
-    kind, _, argument = (marker[1] or "").partition("\ue202")
+    kind, _, argument = (marker["inside"] or "").partition("\ue202")
     entity = listed(try_parse(argument)) if kind == "entity" else []
     return as_string(entity[1]) if len(entity) > 1 else ""
 

@@ -1,8 +1,9 @@
 """A subagent's work whose parent conversation is missing. Without dialogue, it would never be listed."""
 
 from chronicle.model import ORPHAN_KEY, Conversation, Message, ToolCall
+from chronicle.sources.kit.dialogue import NOTICE
 
-_NOTICE = "[A subagent's work. The app has no file for the conversation that started it.]"
+_EXPLANATION = "[A subagent's work. The app has no file for the conversation that started it.]"
 
 
 def list_if_orphan(conversation: Conversation) -> bool:
@@ -16,6 +17,18 @@ def list_if_orphan(conversation: Conversation) -> bool:
         return False
     for message in messages:
         message.key, message.aside = message.key or message.derive_key(), None
-    notice = Message("tool", _NOTICE, messages[0].time, ORPHAN_KEY, "tool_result", tool=ToolCall("notification"))
+    messages[:] = in_order_of_time(messages)  # A stored conversation may have several subagents, in any order.
+    notice = Message("tool", _EXPLANATION, messages[0].time, ORPHAN_KEY, "tool_result", tool=ToolCall(NOTICE))
     messages.insert(0, notice)
     return True
+
+
+def in_order_of_time(*lists: list[Message]) -> list[Message]:
+    """Join lists of messages. A message with no time stays after the one that it follows."""
+    timed = []
+    for messages in lists:
+        time = next((message.time for message in messages if message.time), 0)
+        for message in messages:
+            time = message.time or time
+            timed.append((time, message))
+    return [message for _, message in sorted(timed, key=lambda pair: pair[0])]

@@ -8,9 +8,8 @@ from pathlib import Path
 from chronicle.model import Aside, Conversation, Message
 from chronicle.sources.gemini_cli import parser as gemini
 from chronicle.sources.gemini_cli.parts import FunctionCalls, as_parts, thought_text, typed_text, visible_text
-from chronicle.sources.gemini_cli.revision import NOTICE
 from chronicle.sources.kit.builder import finish
-from chronicle.sources.kit.dialogue import demote_to_notice, demote_to_subagent
+from chronicle.sources.kit.dialogue import NOTICE, demote_to_notice, demote_to_subagent
 from chronicle.sources.kit.fields import Record, dig, get_dicts, get_str, last_str
 from chronicle.sources.kit.jsonl import load_objects, peek_objects
 from chronicle.sources.kit.orphans import list_if_orphan

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from chronicle.model import Kind, Message, Outcome, Role, ToolCall
-from chronicle.sources.kit.dialogue import demote_to_notice
+from chronicle.sources.kit.dialogue import NOTICE, demote_to_notice
 from chronicle.sources.kit.fields import Record, dig, get_dicts, get_str
 from chronicle.sources.kit.tools import ToolCalls, stated_outcome
-from chronicle.sources.task_folders.revision import NOTICE, STILL_RUNNING
+from chronicle.sources.task_folders.revision import STILL_RUNNING
 from chronicle.text.dates import parse_timestamp
 
 # The tools that only address the user, each with the argument that has the text.

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterable
 
 from chronicle.model import Conversation, Message, Outcome, ToolCall
-from chronicle.sources.kit.dialogue import answers, demote_to_notice, remark
+from chronicle.sources.kit.dialogue import NOTICE, answers, demote_to_notice, remark
 from chronicle.sources.kit.fields import get_str
 from chronicle.sources.kit.jsonl import parse_embedded_dict
 from chronicle.sources.kit.revision import is_prompt, named_values, own_title, revise
 from chronicle.sources.kit.tools import interrupted_outcome
 
-NOTICE = "notification"  # The name of the tool that a notice seems to come from.
 STILL_RUNNING = (
     "Command is still running",
     "The user chose to proceed while the command is",
@@ -41,7 +40,7 @@ _DECLINED = re.compile(
     re.VERBOSE,
 )
 _FAILED_EDIT = re.compile(r"(?:.*\n\n)?<error_details>\n|No file operations found in patch\.")
-_FEEDBACK = re.compile(r"following feedback:\n<feedback>(.*)</feedback>", re.DOTALL)
+_FEEDBACK = "following feedback:\n<feedback>"
 _ROW_KEY = re.compile(r"(?:^|/)text:\d")
 
 
@@ -81,7 +80,7 @@ def _read_result(tool: ToolCall, text: str) -> tuple[Outcome, str]:
         rest = rest.lstrip()
         return "failed" if rest.startswith('{"status":"error"') else _outcome(tool, rest), get_str(verdict, "feedback")
     if _DECLINED.match(error):
-        return "declined", "".join(_FEEDBACK.findall(error))
+        return "declined", error.partition(_FEEDBACK)[2].rpartition("</feedback>")[0]
     return tool.outcome, ""
 
 
