@@ -38,6 +38,7 @@ def main():
     if arguments.sets:
         run("recall.py", *arguments.sets, "--ablate", *(["--embed"] if arguments.embed else []))
     run("tokens.py", *arguments.sets)
+    run("repetitive_text.py")
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ _FAILURE_SUMMARY = _Sign(
     ),
 )
 _TESTS_PASSED = _Sign(
-    (" pass", "ok ", "ok\t", ": ok", "OK", "PASS", "ail"),
+    (" pass", "ok ", "ok\t", ": ok", "OK", "PASS", "0 failures", "fail 0", "Fail"),
     re.compile(
         r"\b[1-9]\d* pass(?:ed|ing)?\b|^(?:\[[\w:.-]+\] )?(?:ok\s|OK\b|PASS\b)|test result: ok|\b0 failures|^. fail 0"
         r"|\bFail(?:ed|ures): +0\b",
@@ -125,26 +125,30 @@ def real_outcome(command: str, reported: Outcome, output: str) -> Outcome:
 def _verdict_of_output(output: str, runs_tests: bool) -> Outcome:
     output = output[-_SCANNED_CHARS:]
     summary_start = max(0, len(output) - _SUMMARY_CHARS)
-    if any(_matches(_FAILURE_SUMMARY, output, 0)):
+    if any(_FAILURE_SUMMARY.pattern.match(output, start, end) for start, end in _lines(_FAILURE_SUMMARY, output, 0)):
         return "failed"
-    signs = (
-        *_matches(_TESTS_PASSED, output, 0 if runs_tests else summary_start),
-        *_matches(_SUCCESS_SUMMARY, output, summary_start),
-    )
-    if not signs:
+    end = max(_last_end(sign, output, summary_start) for sign in (_TESTS_PASSED, _SUCCESS_SUMMARY))
+    if not end and runs_tests:
+        end = _last_end(_TESTS_PASSED, output, 0)
+    if not end:
         return "failed" if _has_error(output) and not _TEST_PROGRESS.search(output) else "unknown"
-    end = max(sign.end() for sign in signs)
-    if _has_error(output[end:].partition("\n")[2]):
+    if _has_error(output[end:]):
         return "failed"
     # Passing tests often log errors. Elsewhere, an earlier error may be another step's.
     return "unknown" if not runs_tests and _has_error(output[:end]) else "ok"
 
 
-def _matches(sign: _Sign, output: str, start: int) -> Iterator[re.Match[str]]:
-    """Search only the lines that have one of the sign's keywords, which is many times faster."""
+def _last_end(sign: _Sign, output: str, start: int) -> int:
+    """Return where the last line with the sign ends, or 0 if there is none."""
+    lines = sorted(_lines(sign, output, start), reverse=True)
+    return next((end for begin, end in lines if sign.pattern.search(output, begin, end)), 0)
+
+
+def _lines(sign: _Sign, output: str, start: int) -> Iterator[tuple[int, int]]:
+    """Yield the span of each line that has one of the sign's keywords. Searching only these is many times faster."""
     for line_start in {at for keyword in sign.keywords for at in line_starts(keyword, output, start)}:
         line_end = output.find("\n", line_start)
-        yield from sign.pattern.finditer(output, max(start, line_start), len(output) if line_end < 0 else line_end)
+        yield max(start, line_start), len(output) if line_end < 0 else line_end
 
 
 def _has_error(output: str) -> bool:

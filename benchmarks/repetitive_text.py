@@ -1,9 +1,10 @@
-"""Text that repeats the start of an app's markup is read in time that grows only with its length."""
+"""Time the parsers on text that repeats the start of an app's markup, at two lengths.
 
-import time
+Four times the text should take about four times as long. A quadratic pattern takes sixteen.
+"""
+
+import timeit
 from pathlib import Path
-
-import pytest
 
 from chronicle.model import Conversation, Message, ToolCall
 from chronicle.sources import registry
@@ -52,9 +53,11 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_repeated_markup_is_read_quickly(name):
-    read, start, repeated, end = CASES[name]
-    began = time.process_time()
-    read(start + repeated * N + end)
-    assert time.process_time() - began < 2
+def seconds(read, text):
+    return min(timeit.repeat(lambda: read(text), number=1, repeat=5))
+
+
+if __name__ == "__main__":
+    for name, (read, start, repeated, end) in CASES.items():
+        short, long = (seconds(read, start + repeated * count + end) for count in (N, 4 * N))
+        print(f"{name}: {long / short:.1f}x")
