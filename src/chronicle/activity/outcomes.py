@@ -35,7 +35,7 @@ _FAILED_TEST = re.compile(
 _TEST_PROGRESS = re.compile(r"^(?:=== RUN|--- PASS)", re.MULTILINE)
 # Each is matched from the start of its line, because a test's name or a commit message may say "3 errors" too.
 _FAILURE_SUMMARY = _Sign(
-    ("ail", "rror", "issue", "FAIL", "not ok", "ELIFECYCLE"),
+    ("fail", "Fail", " error", "Errors:", " issue", "FAIL", "not ok", "ELIFECYCLE"),
     re.compile(
         r"""^(?:\[[\w:.-]+\]\ )?[^\w\n]{0,80}(?:
             (?:(?:Test\w*(?:\ Files|\ Suites)?|Found):?\ +)?(?:\d+\ \w+(?:,|\ \||\ \()\ ?)*
@@ -66,6 +66,7 @@ _SUCCESS_SUMMARY = _Sign(
 _OTHER_ERROR = re.compile(
     r"^(?:\[[\w:.-]+\] )?(?:\S+\.\w+:\d+:\d+: (?!warning|note)\S|CONFLICT \(|Traceback \(most recent)", re.MULTILINE
 )
+_OTHER_ERROR_HINTS = tuple(map(re.compile, (r":\d+:\d+: ", "CONFLICT", "Traceback")))
 # Lines that quote other text: indented code or logs, a diff, an app's markup, a commit's subject, or what was fixed.
 _QUOTING_LINE = re.compile(r"[ \t+<-]|(?:\[\S+ )?[0-9a-f]{7,40}[] ]|Found .* 0 remaining")
 _COMPLAINT = re.compile(r"(?:fatal: .*|gh: .*\(HTTP \d+\)|[\w.-]+: .*No such file or directory)")
@@ -113,29 +114,34 @@ def real_outcome(command: str, reported: Outcome, output: str) -> Outcome:
         return reported
     if (status := _echoed_status(command, output)) is not None:
         return "failed" if status else real_outcome(_ECHOED_STATUS.sub("", command), "ok", output)
-    # Without an exit status the command may not have finished, so its output can show failure but not success.
     if not output.strip():
         return reported if _shows_all_errors(command) else "unknown"
-    verdict = _verdict_of_output(output, runs_tests)
-    if verdict == "ok" and _was_cut_short(command, output):
-        return "unknown"
-    return reported if verdict == "ok" else verdict
+    if _shows_failure(output[-_SCANNED_CHARS:], runs_tests):
+        return "failed"
+    # Without an exit status the command may not have finished, so its output can show failure but not success.
+    is_proven = reported == "ok" and _shows_success(output[-_SCANNED_CHARS:], runs_tests)
+    return "ok" if is_proven and not _was_cut_short(command, output) else "unknown"
 
 
-def _verdict_of_output(output: str, runs_tests: bool) -> Outcome:
-    output = output[-_SCANNED_CHARS:]
-    summary_start = max(0, len(output) - _SUMMARY_CHARS)
+def _shows_failure(output: str, runs_tests: bool) -> bool:
     if any(_FAILURE_SUMMARY.pattern.match(output, start, end) for start, end in _lines(_FAILURE_SUMMARY, output, 0)):
-        return "failed"
-    end = max(_last_end(sign, output, summary_start) for sign in (_TESTS_PASSED, _SUCCESS_SUMMARY))
-    if not end and runs_tests:
-        end = _last_end(_TESTS_PASSED, output, 0)
-    if not end:
-        return "failed" if _has_error(output) and not _TEST_PROGRESS.search(output) else "unknown"
-    if _has_error(output[end:]):
-        return "failed"
+        return True
+    if not _has_error(output):
+        return False
+    end = _end_of_success(output, runs_tests)
+    return _has_error(output[end:]) if end else not _TEST_PROGRESS.search(output)
+
+
+def _shows_success(output: str, runs_tests: bool) -> bool:
+    end = _end_of_success(output, runs_tests)
     # Passing tests often log errors. Elsewhere, an earlier error may be another step's.
-    return "unknown" if not runs_tests and _has_error(output[:end]) else "ok"
+    return end > 0 and (runs_tests or not _has_error(output[:end]))
+
+
+def _end_of_success(output: str, runs_tests: bool) -> int:
+    summary_start = max(0, len(output) - _SUMMARY_CHARS)
+    end = max(_last_end(sign, output, summary_start) for sign in (_TESTS_PASSED, _SUCCESS_SUMMARY))
+    return end or (_last_end(_TESTS_PASSED, output, 0) if runs_tests else 0)
 
 
 def _last_end(sign: _Sign, output: str, start: int) -> int:
@@ -152,10 +158,10 @@ def _lines(sign: _Sign, output: str, start: int) -> Iterator[tuple[int, int]]:
 
 
 def _has_error(output: str) -> bool:
+    if not failure_lines(output) and not any(hint.search(output) for hint in _OTHER_ERROR_HINTS):
+        return False  # This is the usual case, and far quicker than going line by line.
     lines = [line for line in output.split("\n") if not _QUOTING_LINE.match(line)]
-    return any(_OTHER_ERROR.match(line, 0, 300) for line in lines if ":" in line) or bool(
-        failure_lines("\n".join(lines))
-    )
+    return any(_OTHER_ERROR.match(line, 0, 300) for line in lines) or bool(failure_lines("\n".join(lines)))
 
 
 def _shows_all_errors(command: str) -> bool:
