@@ -78,7 +78,8 @@ def test_an_index_made_by_an_older_release_is_rebuilt(home, chronicle):
 def test_a_new_parser_version_replaces_the_old_parse(home, chronicle):
     from chronicle import settings
     from chronicle.archive.database import connect
-    from chronicle.archive.write import load, overwrite
+    from chronicle.archive.stored import load
+    from chronicle.archive.write import overwrite
 
     home.claude_session(*DIALOGUE, session=SESSION)
     [chat] = home.conversations()

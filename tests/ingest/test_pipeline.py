@@ -8,7 +8,7 @@ from chronicle.api.backup import back_up
 from chronicle.api.context import Context, Viewer
 from chronicle.archive import deleting
 from chronicle.archive.database import connect
-from chronicle.archive.write import Origin
+from chronicle.archive.stored import Origin
 from chronicle.errors import ChronicleError
 from chronicle.ingest.imports import import_paths
 from chronicle.ingest.pipeline import SYNC, Pipeline

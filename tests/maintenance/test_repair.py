@@ -9,7 +9,7 @@ from chronicle import settings
 from chronicle.archive import deleting
 from chronicle.archive.database import connect
 from chronicle.archive.integrity import find_damage
-from chronicle.archive.write import load
+from chronicle.archive.stored import load
 from chronicle.ingest.imports import import_conversations
 from chronicle.maintenance.repair import repair
 from chronicle.model import Annotations, Conversation, Message, ToolCall

@@ -13,7 +13,7 @@ from chronicle.archive.database import connect
 from chronicle.archive.filters import Filters
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import open_archive
-from chronicle.archive.write import load
+from chronicle.archive.stored import load
 from chronicle.errors import ChronicleError
 from chronicle.ingest.imports import import_conversations
 from chronicle.ingest.sync import sync

@@ -3,7 +3,7 @@ import gzip
 from chronicle import settings
 from chronicle.archive import deleting
 from chronicle.archive.database import connect
-from chronicle.archive.write import load
+from chronicle.archive.stored import load
 from chronicle.saved import scrub
 from support.exports import chatgpt, plain
 from support.saved import move_in, stored

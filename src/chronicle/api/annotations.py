@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from chronicle.api.context import Context
 from chronicle.archive.database import connect, transaction
 from chronicle.archive.naming import resolve
-from chronicle.archive.write import load, overwrite
+from chronicle.archive.stored import load
+from chronicle.archive.write import overwrite
 from chronicle.errors import NotFoundError, UsageError
 from chronicle.model import AnnotationChange, Annotations, ConversationInfo
 from chronicle.saved.edit import correct_message

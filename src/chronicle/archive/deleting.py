@@ -10,9 +10,8 @@ from typing import NamedTuple
 from chronicle.archive import index, sync_state, threads
 from chronicle.archive.database import Database, transaction
 from chronicle.archive.merge import without
-from chronicle.archive.write import load, overwrite
-
-WHOLE_CONVERSATION = ""  # As a tombstone's key.
+from chronicle.archive.stored import WHOLE_CONVERSATION, is_deleted, load
+from chronicle.archive.write import overwrite
 
 _READER_WAIT_SECONDS = 20
 
@@ -80,11 +79,6 @@ def purge(db: Database) -> bool:
 def external_ids(db: Database, source: str) -> dict[str, str]:
     """Map the id of each of the source's conversations to its external id."""
     return dict(db.execute("SELECT id, external_id FROM conversations WHERE source = ?", (source,)))
-
-
-def is_deleted(db: Database, conversation_id: str) -> bool:
-    query = "SELECT 1 FROM tombstones WHERE conversation = ? AND key = ?"
-    return db.execute(query, (conversation_id, WHOLE_CONVERSATION)).fetchone() is not None
 
 
 def all_tombstones(db: Database) -> list[Tombstone]:

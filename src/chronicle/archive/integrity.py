@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from chronicle.archive import index
 from chronicle.archive.database import DamagedError, Database, connect, primary_code, snapshot
-from chronicle.archive.write import parse_annotations
+from chronicle.archive.stored import parse_annotations
 from chronicle.errors import ArchiveError, UnwritableError
 from chronicle.settings import Settings
 from chronicle.text.splitter import shorten

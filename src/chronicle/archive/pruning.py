@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from chronicle.archive.conditions import condition
 from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
-from chronicle.archive.write import load
+from chronicle.archive.stored import load
 from chronicle.model import Conversation
 
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from chronicle.archive import conditions, deleting, index, projects, threads
+from chronicle.archive import conditions, index, projects, threads
 from chronicle.archive.blocks import Block
 from chronicle.archive.conditions import Condition
 from chronicle.archive.database import Database, connect, snapshot
 from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.places.names import with_distinct_names
 from chronicle.archive.privacy import Viewer, hidden_from
-from chronicle.archive.write import load, parse_annotations
+from chronicle.archive.stored import is_deleted, load, parse_annotations
 from chronicle.model import (
     AnnotationChange,
     Annotations,
@@ -140,7 +140,7 @@ class Archive:
         return ThreadNeighbours(*(next((visible[row] for row in side if row in visible), None) for side in sides))
 
     def is_deleted(self, conversation_id: str) -> bool:
-        return deleting.is_deleted(self._db, conversation_id)
+        return is_deleted(self._db, conversation_id)
 
     def count(self, filters: Filters = NO_FILTERS) -> int:
         where = self.where(filters)

@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from chronicle.archive import blocks, schema
 from chronicle.archive.database import DamagedError, Database
-from chronicle.archive.deleting import WHOLE_CONVERSATION, Tombstone
+from chronicle.archive.deleting import Tombstone
 from chronicle.archive.pages import CellAddress, PageReader, PageRecord
-from chronicle.archive.write import Origin, parse_annotations
+from chronicle.archive.stored import WHOLE_CONVERSATION, Origin, parse_annotations
 from chronicle.model import Conversation, Folder, Message, conversation_id
 from chronicle.sources.registry import NAMES
 from chronicle.text.encoding import fingerprint

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from chronicle.archive.conditions import ALWAYS, Condition, condition, in_folders, one_of
 from chronicle.archive.naming import resolve
 from chronicle.archive.reading import Archive
-from chronicle.archive.write import StoredConversation, load
+from chronicle.archive.stored import StoredConversation, load
 from chronicle.errors import NotFoundError
 from chronicle.model import ConversationInfo
 from chronicle.sources.registry import EXPORTS

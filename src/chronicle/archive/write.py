@@ -1,7 +1,6 @@
 """Writing a conversation: `load` what is stored, `prepare` the difference, and `apply` it.
 
 Preparing is the slow part, and takes no write lock, so `apply` checks that the conversation has not changed since.
-What `load` returns is neither masked nor checked for privacy, so it must never be shown.
 """
 
 import hashlib
@@ -19,14 +18,14 @@ from chronicle.activity.links import ThreadLink, thread_links
 from chronicle.activity.outcomes import with_real_outcomes
 from chronicle.activity.plans import proposed_plan
 from chronicle.archive import blocks, index, projects, threads
-from chronicle.archive.blocks import Block, PackedBlock
-from chronicle.archive.database import DamagedError, Database, snapshot, transaction
-from chronicle.archive.index import block_hashes_by_id, read_block
+from chronicle.archive.blocks import PackedBlock
+from chronicle.archive.database import Database, snapshot, transaction
 from chronicle.archive.merge import merged, normalize, without
 from chronicle.archive.passages import BlockTerms, terms_of
 from chronicle.archive.pruned_text import suspect_keys
+from chronicle.archive.stored import WHOLE_CONVERSATION, Origin, StoredConversation, load
 from chronicle.archive.upgrade import current_version, upgraded
-from chronicle.model import Annotations, Conversation, Message
+from chronicle.model import Conversation, Message
 from chronicle.text.masking import mask
 from chronicle.text.titles import derive_title, is_boilerplate
 
@@ -38,29 +37,6 @@ _Revision = tuple[str | int, ...]
 _MAX_TITLE_CHARS = 80
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SLASH_COMMAND = re.compile(r"/[\w:-]+ ?\S*")
-_LOAD = """
-SELECT c.row, digest, origin, origin_stamp, reader_version, scripted, masked, annotations, source, external_id,
-       given_title AS title, path AS folder, remote, branch, model, host, started, ended, snapshot_time, label, summary,
-       ifnull((SELECT token FROM links WHERE conversation = c.row AND kind = 'continues'), '') AS continues
-FROM conversations c JOIN folders f ON f.id = c.folder WHERE c.id = ?
-"""
-
-
-class Origin(Struct, frozen=True):
-    """The file that a conversation was parsed from."""
-
-    path: str = ""
-    etag: str = ""
-    parser_version: int = 0
-
-
-class StoredConversation(Struct):
-    row: int
-    content_hash: str
-    origin: Origin
-    conversation: Conversation
-    block_hashes: dict[int, str]  # By block id, in order.
-    blocks: list[Block]
 
 
 class PreparedWrite(Struct):
@@ -89,34 +65,6 @@ class PreparedWrite(Struct):
         )
 
 
-def load(db: Database, conversation_id: str) -> StoredConversation | None:
-    cursor = db.execute(_LOAD, (conversation_id,))
-    found = cursor.fetchone()
-    if found is None:
-        return None
-    row, content_hash, path, etag, parser_version, scripted, masked, annotations, *values = found
-    metadata = {column[0]: value for column, value in zip(cursor.description[-len(values) :], values, strict=True)}
-    block_hashes = block_hashes_by_id(db, row)
-    contents = [read_block(db, block_id) for block_id in block_hashes]
-    conversation = Conversation(
-        messages=[message for block in contents for message in block.messages],
-        scripted=bool(scripted),
-        masked=bool(masked),
-        names=tuple(name for (name,) in db.execute("SELECT name FROM names WHERE conversation = ?", (row,))),
-        annotations=parse_annotations(annotations),
-        **metadata,
-    )
-    origin = Origin(path, etag, parser_version)
-    return StoredConversation(row, content_hash, origin, conversation, block_hashes, contents)
-
-
-def parse_annotations(stored: str) -> Annotations:
-    try:
-        return msgspec.json.decode(stored, type=Annotations)
-    except msgspec.DecodeError as error:
-        raise DamagedError(f"a conversation's tags can't be decoded: {error}") from error
-
-
 def prepare(db: Database, conversation: Conversation, origin: Origin) -> PreparedWrite:
     """Merge the conversation with what is stored, and compress and tokenize the blocks that differ."""
     fresh = normalize(conversation)
@@ -126,7 +74,7 @@ def prepare(db: Database, conversation: Conversation, origin: Origin) -> Prepare
         ids = (fresh.id, *((stored.conversation.id, *stored.conversation.names) if stored else ()))
         query = "SELECT key, time FROM tombstones WHERE conversation IN (SELECT value FROM json_each(?))"
         tombstones: dict[str, float] = dict(db.execute(query, (msgspec.json.encode(ids).decode(),)))
-    if "" in tombstones:  # The empty key means the whole conversation.
+    if WHOLE_CONVERSATION in tombstones:
         return PreparedWrite(fresh.id, fresh.external_id, "deleted", revision, origin)
     if tombstones:
         suspects = suspect_keys(fresh.messages, stored.conversation.messages, tombstones) if stored else ()

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from chronicle.archive.database import connect
+from chronicle.archive.stored import Origin
 from chronicle.archive.sync_state import ItemKey
-from chronicle.archive.write import Origin
 from chronicle.ingest.discover import item_key
 from chronicle.ingest.parse import SourceInput, cap_problems, catch_errors
 from chronicle.ingest.pipeline import IMPORT, Pipeline

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from chronicle.archive.stored import Origin
 from chronicle.archive.upgrade import current_version
-from chronicle.archive.write import Origin
 from chronicle.ingest.discover import describe_failure
 from chronicle.model import Conversation, Problem
 from chronicle.sources import registry

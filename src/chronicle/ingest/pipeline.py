@@ -19,9 +19,10 @@ from msgspec.structs import replace
 
 from chronicle.archive import deleting, sync_state
 from chronicle.archive.database import Database, transaction
+from chronicle.archive.stored import Origin
 from chronicle.archive.sync_state import ItemState
 from chronicle.archive.upgrade import upgraded
-from chronicle.archive.write import Origin, PreparedWrite, apply, prepare
+from chronicle.archive.write import PreparedWrite, apply, prepare
 from chronicle.ingest.discover import item_key
 from chronicle.ingest.exclusions import is_excluded
 from chronicle.ingest.parse import Input, ParsedInput, SourceInput, TemporaryProblem, cap_problems, catch_errors

@@ -16,7 +16,8 @@ from chronicle.archive.merge import without
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.pruning import PruneTarget
 from chronicle.archive.reading import open_archive
-from chronicle.archive.write import Origin, load, overwrite
+from chronicle.archive.stored import Origin, load
+from chronicle.archive.write import overwrite
 from chronicle.errors import ChronicleError, UsageError
 from chronicle.files import TEMPORARY_PREFIX, file_lock
 from chronicle.ingest.report import Progress

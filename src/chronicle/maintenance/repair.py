@@ -16,7 +16,7 @@ from chronicle.archive.integrity import find_damage
 from chronicle.archive.pages import open_pages, wal_file
 from chronicle.archive.privacy import set_folder_private
 from chronicle.archive.salvage import SurvivingRecords, possible_duplicates
-from chronicle.archive.write import load
+from chronicle.archive.stored import is_deleted, load
 from chronicle.errors import ArchiveError, UnwritableError
 from chronicle.files import touch_private
 from chronicle.ingest.pipeline import REPAIR, Pipeline
@@ -129,7 +129,7 @@ def _store_survivors(
             copies.add_folders(db, survivors.folders.values())
             projects.regroup(db, rebuilt.options.renamed_folders)
         for salvaged in survivors.conversations():
-            if deleting.is_deleted(db, salvaged.conversation.id):
+            if is_deleted(db, salvaged.conversation.id):
                 continue
             if not salvaged.has_folder:
                 salvaged.conversation.folder = fallback_folder

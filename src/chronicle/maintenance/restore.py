@@ -15,9 +15,9 @@ from msgspec.structs import asdict, replace
 
 from chronicle.archive import copies, deleting, projects
 from chronicle.archive.database import DamagedError, connect, transaction
-from chronicle.archive.deleting import WHOLE_CONVERSATION, Tombstone
+from chronicle.archive.deleting import Tombstone
 from chronicle.archive.merge import merged, without
-from chronicle.archive.write import Origin, StoredConversation, load
+from chronicle.archive.stored import WHOLE_CONVERSATION, Origin, StoredConversation, is_deleted, load
 from chronicle.errors import ArchiveError, UnreadableError
 from chronicle.files import write_atomically
 from chronicle.ingest.pipeline import IMPORT, Pipeline
@@ -153,7 +153,7 @@ def _merge_conversations(
                 continue
             if stored:
                 stored.conversation.host = _translate_host(stored.conversation.host, ours, theirs)
-                result.revived += deleting.is_deleted(db, conversation_id)
+                result.revived += is_deleted(db, conversation_id)
                 pipeline.add(*_keep_later_work(stored, load(db, conversation_id)))
             if progress:
                 progress(done, len(ids))

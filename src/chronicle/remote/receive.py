@@ -4,9 +4,8 @@ from msgspec.structs import replace
 
 from chronicle.archive import sync_state
 from chronicle.archive.database import Database, connect, snapshot, transaction
-from chronicle.archive.deleting import is_deleted
 from chronicle.archive.reading import masked_conversation
-from chronicle.archive.write import Origin
+from chronicle.archive.stored import Origin, is_deleted
 from chronicle.ingest.exclusions import is_excluded, require_readable_exclusions
 from chronicle.ingest.pipeline import SYNC, Pipeline
 from chronicle.model import Conversation

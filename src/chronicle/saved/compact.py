@@ -16,7 +16,8 @@ from chronicle.archive.filters import Filters
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.archive.saved_chats import load_original
-from chronicle.archive.write import load, overwrite
+from chronicle.archive.stored import load
+from chronicle.archive.write import overwrite
 from chronicle.files import write_atomically
 from chronicle.model import Conversation, chat_file_names
 from chronicle.saved.files import archive_chat_file, chats_lock, own_files

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from chronicle.archive.saved_chats import EDITABLE_SOURCES
-from chronicle.archive.write import StoredConversation
+from chronicle.archive.stored import StoredConversation
 from chronicle.errors import UsageError
 from chronicle.model import Conversation, Message, chat_file_names
 from chronicle.saved import files

@@ -13,7 +13,7 @@ from chronicle.archive.database import connect
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.archive.saved_chats import load_original
-from chronicle.archive.write import Origin
+from chronicle.archive.stored import Origin
 from chronicle.errors import UnreadableError
 from chronicle.ingest.exclusions import is_excluded, require_readable_exclusions
 from chronicle.ingest.imports import parse_files

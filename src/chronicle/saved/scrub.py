@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from chronicle.archive.database import connect
 from chronicle.archive.merge import normalize
-from chronicle.archive.write import load
+from chronicle.archive.stored import load
 from chronicle.model import Conversation, Problem
 from chronicle.saved import watch
 from chronicle.saved.export import EXPORT_MARK
