@@ -78,7 +78,7 @@ def _copied_opening(messages: Sequence[Message]) -> Iterator[str]:
 def _plans(messages: Sequence[Message], prompts: Sequence[str]) -> Iterator[str]:
     """Yield the plans that it proposed or was given, and the plan files that it created or was pointed to."""
     calls = [message for message in messages if message.kind == "tool_call"]
-    for plan in (*map(proposed_plan, messages), *map(carried_plan, prompts)):
+    for plan in (*map(proposed_plan, calls), *map(carried_plan, prompts)):
         if len(plan) >= _MIN_PLAN_CHARS:
             yield _plan_identity(plan)
     request = next(filter(is_real_request, prompts), "")

@@ -78,8 +78,8 @@ def derive_title(
                 break
         elif (plan := proposed_plan(message)) and (heading := _first_heading(mask(plan))):
             return shorten(heading, length)
-    titles = (_request_in(mask(text)) for text in requests[:1]) if requests else _fallbacks(messages, mask)
-    return shorten(next(titles, UNTITLED), length)
+    title = _request_in(mask(requests[0])) if requests else next(_fallbacks(messages, mask), UNTITLED)
+    return shorten(title, length)
 
 
 def is_real_request(prompt: str) -> bool:

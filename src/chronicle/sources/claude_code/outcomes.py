@@ -47,8 +47,8 @@ def correct_outcomes(messages: list[Message]) -> list[Message]:
         elif tool.outcome == "failed" and _INTERRUPTED.match(message.text):
             tool.outcome = interrupted_outcome(tool)
         elif tool.command and (receipt := _find_receipt(message.text)):
-            tool.outcome, tool.reported, background[receipt[1]] = "unknown", None, tool
-            started[tool.call_id] = tool
+            tool.outcome = "unknown"
+            background[receipt[1]] = started[tool.call_id] = tool
         elif (command := started.get(tool.call_id)) and (status := _STATUS.search(message.text, 0, 1000)):
             attribute_to(command, message, _verdict(status[1], message.text))
     # The remaining notices say only that a subagent has finished.

@@ -15,6 +15,7 @@ from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.builder import NO_READABLE_MESSAGE
 from chronicle.sources.kit.dialogue import rewrite
 from chronicle.sources.kit.fields import UUID, dig, get_str
+from chronicle.sources.kit.revision import is_prompt
 from chronicle.sources.kit.source import ParseResults, SourceItem, file_item
 
 _MAX_PEEKED_LINES = 200
@@ -79,7 +80,7 @@ def parse(item: SourceItem) -> ParseResults:
 
 
 def upgrade(conversation: Conversation) -> None:
-    prompts = [message for message in conversation.messages if message.role == "user" and message.kind == "text"]
+    prompts = list(filter(is_prompt, conversation.messages))
     if any(" ".join(prompt.text.split())[:_OLD_TITLE_CHARS] == conversation.title for prompt in prompts):
         conversation.title = ""  # It is not the app's own.
     for prompt in prompts:

@@ -7,10 +7,9 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from chronicle.model import Outcome
-from chronicle.sources.codex.outputs import exit_outcome
 from chronicle.sources.codex.records import EventItem, Payload, block_texts, decode_raw
 from chronicle.sources.kit.fields import get_str
-from chronicle.sources.kit.tools import shell_command
+from chronicle.sources.kit.tools import exit_outcome, shell_command
 
 USER_SHELL = "user_shell"  # The tool name that we give a command which the user ran with `!`.
 

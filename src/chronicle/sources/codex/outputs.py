@@ -9,6 +9,7 @@ from msgspec import Struct
 from chronicle.model import Outcome
 from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.fields import as_string, dig
+from chronicle.sources.kit.tools import exit_outcome
 
 SCRIPT_HEADER = re.compile(
     r"Script (completed|failed|running|terminated)(?: with cell ID (\S+))?[^\n]*\n(?:Wall time[^\n]*\n)?(?:Output:\n?)?"
@@ -100,10 +101,6 @@ def split_printed(text: str) -> list[str | Output]:
                 parts.append(Output(result["output"], exit_outcome(code), session if code is None else ""))
             done = at
     return [part for part in (*parts, text[done:].removeprefix("\n") if done else text) if part]
-
-
-def exit_outcome(code: object) -> Outcome:
-    return "unknown" if code is None else "ok" if code in (0, "0") else "failed"
 
 
 def is_refusal(text: str) -> bool:

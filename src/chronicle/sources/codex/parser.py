@@ -21,6 +21,7 @@ from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.builder import NO_READABLE_MESSAGE
 from chronicle.sources.kit.dialogue import shell_escape, with_extracts
 from chronicle.sources.kit.orphans import list_if_orphan
+from chronicle.sources.kit.revision import is_prompt
 from chronicle.sources.kit.source import ParseResults, SourceItem
 from chronicle.text.dates import parse_timestamp
 
@@ -102,7 +103,7 @@ def _interpret(conversation: Conversation, *, is_stored: bool) -> None:
     def expand(message: Message) -> list[Message]:
         tool = message.tool
         if tool is None:
-            if message.kind == "text" and message.role == "user" and EXTRACT_SEPARATOR not in message.key:
+            if is_prompt(message) and EXTRACT_SEPARATOR not in message.key:
                 return prompts.clean_prompt(message)
             if message.kind == "text" and message.role == "assistant":
                 clean_reply(message)

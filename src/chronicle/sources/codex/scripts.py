@@ -15,7 +15,6 @@ from chronicle.sources.codex.outputs import (
     PATCH_ERROR,
     SCRIPT_HEADER,
     Output,
-    exit_outcome,
     is_aborted,
     patch_outcome,
     read_output,
@@ -24,7 +23,7 @@ from chronicle.sources.codex.outputs import (
 from chronicle.sources.codex.sessions import Sessions
 from chronicle.sources.kit.dialogue import rewrite
 from chronicle.sources.kit.fields import as_string, dig, get_str
-from chronicle.sources.kit.tools import ToolCalls, attribute_to, stated_outcome
+from chronicle.sources.kit.tools import ToolCalls, attribute_to, exit_outcome, stated_outcome
 
 _SHELL_TOOLS = ("exec_command", "shell_command", "shell")
 _ACTION_ID_PREFIX = "exec-"

@@ -8,7 +8,7 @@ from chronicle.sources.kit.dialogue import NOTICE, answers, demote_to_notice
 from chronicle.sources.kit.fields import UUID, as_string, get_dict, get_str, listed
 from chronicle.sources.kit.jsonl import parse_embedded_dict
 from chronicle.sources.kit.revision import is_prompt, named_values, own_title, revise
-from chronicle.sources.kit.tools import attribute_to
+from chronicle.sources.kit.tools import attribute_to, exit_outcome
 
 QUESTION_TOOLS = ("vscode_askQuestions", "copilot_askQuestions", "ask_questions")
 TERMINAL_NOTICE = re.compile(
@@ -47,7 +47,7 @@ class _CopilotChatRevision:
         if tool is None or message.kind != "tool_result":
             return [message]
         if notice := TERMINAL_NOTICE.match(text):
-            self._attribute(notice[1], message, "unknown" if not notice[2] else "failed" if int(notice[2]) else "ok")
+            self._attribute(notice[1], message, exit_outcome(notice[2] and int(notice[2])))
         elif poll := _POLL.match(text):
             self._attribute(poll[1], message, "unknown")
         elif text.startswith(_SKIPPED):

@@ -5,7 +5,7 @@ import re
 from chronicle.model import Conversation, Message, Outcome, ToolCall
 from chronicle.sources.kit.dialogue import NOTICE, answers, demote_to_notice, remark, rewrite, shell_escape
 from chronicle.sources.kit.revision import is_prompt, named_values, own_title, revise
-from chronicle.sources.kit.tools import attribute_to
+from chronicle.sources.kit.tools import attribute_to, exit_outcome
 
 _GOAL = "Autopilot objective: "
 _SCHEDULED = re.compile(r"\[Scheduled prompt #\d+\]\n")
@@ -36,7 +36,7 @@ def upgrade(conversation: Conversation) -> None:
 def noted_outcome(output: str) -> Outcome:
     """Return the outcome in the note that follows a finished command's output."""
     note = _EXIT_NOTE.search(output[-200:])
-    return "unknown" if not note else "ok" if note[1] == "0" else "failed"
+    return exit_outcome(note and note[1])
 
 
 class _CopilotCliRevision:

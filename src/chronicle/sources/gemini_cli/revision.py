@@ -9,7 +9,7 @@ from chronicle.sources.kit.dialogue import NOTICE, answers, demote_to_notice, re
 from chronicle.sources.kit.fields import get_str
 from chronicle.sources.kit.jsonl import try_parse
 from chronicle.sources.kit.revision import is_prompt, named_values, revise
-from chronicle.sources.kit.tools import attribute_to, interrupted_outcome
+from chronicle.sources.kit.tools import attribute_to, exit_outcome, interrupted_outcome
 
 _SHELL_ESCAPE = re.compile(
     r"I ran the following shell command:\n```sh\n(?>(.*?)\n```\n\nThis produced the following result:\n```\n)(.*)\n```",
@@ -108,7 +108,7 @@ class _GeminiRevision:
         elif tool.name == "list_background_processes":
             for pid, exit_code in _EXITED.findall(result.text):
                 if command := self._running.get(pid):
-                    command.outcome = "ok" if exit_code == "0" else "failed"
+                    command.outcome = exit_outcome(exit_code)
 
 
 def _typed_in_result(tool: ToolCall, call: Message, result: Message) -> list[Message]:

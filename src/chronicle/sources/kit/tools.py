@@ -77,7 +77,7 @@ def attribute_to(command: ToolCall, result: Message, outcome: Outcome) -> None:
     """Make a poll's result, or a notice, a further result of the command that was left running."""
     result.tool = command
     if outcome != "unknown":
-        command.outcome, command.reported = outcome, None
+        command.outcome = outcome
 
 
 def interrupted_outcome(tool: ToolCall) -> Outcome:
@@ -85,10 +85,15 @@ def interrupted_outcome(tool: ToolCall) -> Outcome:
     return "declined" if tool.writes else "unknown"
 
 
+def exit_outcome(code: object) -> Outcome:
+    """Return the outcome for an exit code, which is a number, its text, or None if there is none."""
+    return "unknown" if code is None else "ok" if code in (0, "0") else "failed"
+
+
 def stated_outcome(output: str) -> Outcome:
     """Return the outcome of a command, for apps that state its exit code only at the start or end of its output."""
     match = _EXIT_CODE.search(output, 0, 300) or _EXIT_CODE.search(output, max(0, len(output) - 300))
-    return "unknown" if not match else "ok" if match[1] == "0" else "failed"
+    return exit_outcome(match and match[1])
 
 
 def shell_command(value: object) -> str:
