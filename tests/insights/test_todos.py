@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronicle.insights.prose import statements
 from chronicle.insights.todos import find_todos
 from chronicle.model import NumberedMessage
 from chronicle.sources.kit.tools import ToolCalls
+from chronicle.text.statements import statements
 from support.insights import archive_of, summary_of
 
 

@@ -6,9 +6,10 @@ from itertools import groupby
 from msgspec import Struct
 
 from chronicle.insights import cues
-from chronicle.insights.prose import ConversationFacts, Statement
+from chronicle.insights.prose import ConversationFacts
 from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.text.english import key_terms, term_overlap
+from chronicle.text.statements import Statement
 from chronicle.text.words import STOP_WORDS, words
 
 _MIN_RESTATEMENT_OVERLAP = 0.6

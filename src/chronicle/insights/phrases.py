@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from chronicle.insights.prose import statements
 from chronicle.model import NumberedMessage
 from chronicle.text.english import GENERAL_WORDS, WORK_VERBS
+from chronicle.text.statements import statements
 from chronicle.text.words import stem
 
 Stems = tuple[str, ...]

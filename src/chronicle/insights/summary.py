@@ -12,11 +12,12 @@ from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.reading import Archive
 from chronicle.insights import cues
 from chronicle.insights.decisions import Decision, find_decisions
-from chronicle.insights.prose import ConversationFacts, Statement, read_facts
+from chronicle.insights.prose import ConversationFacts, read_facts
 from chronicle.insights.todos import Todo, finished_work, track_todos
 from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.text.english import key_terms
 from chronicle.text.splitter import shorten
+from chronicle.text.statements import Statement
 
 _MAX_TEXT_CHARS = 260
 _ENOUGH_TEXT_CHARS = 130  # Beyond this, a sentence is added only if it reports finished work.

@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from chronicle.archive.reading import Archive
 from chronicle.insights import cues
-from chronicle.insights.prose import ConversationFacts, Statement, read_facts
+from chronicle.insights.prose import ConversationFacts, read_facts
 from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.text.english import key_terms, term_overlap, without_verbs
+from chronicle.text.statements import Statement
 
 # How much two statements' terms must overlap for them to be about the same to-do.
 _REPEAT_OVERLAP = 0.7
@@ -34,10 +35,10 @@ class Todo(Struct):
     done_in: tuple[ConversationInfo, NumberedMessage] | None = None  # The message that reported it as done.
 
 
-def find_todos(archive: Archive, conversations: Sequence[ConversationInfo]) -> list[Todo]:
-    """The conversations must be newest first. Their to-dos are returned in the same order."""
+def find_todos(archive: Archive, conversations: Sequence[ConversationInfo], until: float | None = None) -> list[Todo]:
+    """Return the to-dos of conversations that are given newest first, in that order, as they stood at `until`."""
     order = {conversation.id: index for index, conversation in enumerate(conversations)}
-    todos = track_todos(read_facts(archive, conversation) for conversation in reversed(conversations))
+    todos = track_todos(read_facts(archive, conversation, until) for conversation in reversed(conversations))
     return sorted(todos, key=lambda todo: order[todo.conversation.id])
 
 
