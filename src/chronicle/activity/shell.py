@@ -8,8 +8,12 @@ from msgspec import Struct
 
 from chronicle.paths import basename
 
-_MAX_PARSED_CHARS = 4000
-_HERE_DOCUMENT = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:^\s*\2$|\Z)", re.DOTALL | re.MULTILINE)
+_MAX_PARSED_CHARS = 4000  # Not counting here-documents.
+_MAX_CHARS = 50_000
+_HERE_DOCUMENT = re.compile(
+    r"<<-? *(['\"]?)(\w{1,80})\1([^\n]{0,500})\n((?:[^\n]*\n)*?)(?:[ \t]*\2$|[^\n]*\Z)", re.MULTILINE
+)
+_HERE_DOCUMENT_NUMBER = re.compile(r"<<(\d{1,4})")
 _TOKEN = re.compile(
     r"""(?P<redirection>[\d&]?[<>]+(?:&[\d-]|[ ]*[^\s;&|()]*))
       | (?P<operator>&&|\|[|&]?|[;&\n])
@@ -49,6 +53,8 @@ class ShellStep(Struct, frozen=True):
     program: str
     arguments: tuple[str, ...]
     operator: str  # The one that follows this step, such as `&&` or `|`.
+    text: str  # As it was typed, with variables, launchers and redirections. A number stands for a here-document.
+    here_document: str
 
     @property
     def is_passive(self) -> bool:
@@ -75,16 +81,24 @@ class SplitCommand(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def steps(command: str) -> tuple[ShellStep, ...]:
+    documents: list[str] = []
+
+    def set_aside(document: re.Match[str]) -> str:
+        documents.append(document[4])
+        return f"<<{len(documents) - 1} {document[3]}"
+
+    text = _HERE_DOCUMENT.sub(set_aside, command[:_MAX_CHARS])[:_MAX_PARSED_CHARS].replace("\\\n", " ").strip()
     found: list[ShellStep | None] = []
     words: list[str] = []
-    text = _HERE_DOCUMENT.sub(r"\3", command[:_MAX_PARSED_CHARS]).replace("\\\n", " ").strip()
+    start = end = 0
     for token in _TOKEN.finditer(text):
-        if token["word"]:
-            words.append(token["word"].strip("'\""))
-        elif token["operator"]:
-            found.append(_step(words, token["operator"]))
+        if token["operator"]:
+            found.append(_step(words, token["operator"], text[start:end], documents))
             words = []
-    return tuple(filter(None, (*found, _step(words, ""))))
+        elif token["word"] or token["redirection"]:
+            start, end = start if words else token.start(), token.end()
+            words += [token["word"].strip("'\"")] if token["word"] else []
+    return tuple(filter(None, (*found, _step(words, "", text[start:end], documents))))
 
 
 def working_steps(command: str) -> list[ShellStep]:
@@ -127,10 +141,12 @@ def split_command(command: str) -> SplitCommand:
     return SplitCommand(folder, command)
 
 
-def _step(words: list[str], operator: str) -> ShellStep | None:
+def _step(words: list[str], operator: str, text: str, documents: list[str]) -> ShellStep | None:
     launchers = _LAUNCHERS.match(" ".join(re.sub(r"\s", "_", word) for word in words))
     words = words[len(launchers[0].split()) if launchers else 0 :]
     if not words:
         return None
     program = re.sub(r"(?<=python)[\d.]+$|(?<=pip)[\d.]+$|\.exe$", "", basename(words[0].replace("\\", "/")).lower())
-    return ShellStep(program, tuple(words[1:]), operator)
+    number = _HERE_DOCUMENT_NUMBER.search(text) if documents else None
+    document = documents[int(number[1])] if number and int(number[1]) < len(documents) else ""
+    return ShellStep(program, tuple(words[1:]), operator, text, document)

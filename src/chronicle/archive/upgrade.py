@@ -7,7 +7,7 @@ from chronicle.model import Conversation, ToolCall
 from chronicle.sources import exports, registry
 
 # Raise it with any change to the rules for what the archive derives and stores: outcomes, titles and thread links.
-RULES_VERSION = 1
+RULES_VERSION = 2
 
 
 def current_version(source: str) -> int:
