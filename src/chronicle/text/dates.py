@@ -37,7 +37,9 @@ def parse_timestamp(value: object, day_first: bool | None = None) -> float | Non
     """
     if isinstance(value, str):
         try:
-            return _from_epoch(_parse_number(value)) if _NUMBER.fullmatch(value) else _from_iso(value)
+            if ":" not in value and _NUMBER.fullmatch(value):
+                return _from_epoch(_parse_number(value))
+            return _if_in_range(datetime.fromisoformat(value).timestamp())
         except (ValueError, OverflowError, OSError):
             return _from_written_date(value.strip(), day_first)
     if isinstance(value, int | float) and not isinstance(value, bool):
@@ -79,10 +81,6 @@ def local_minute(seconds: float | None) -> str:
 
 def _parse_number(text: str) -> float:
     return float(text.replace(",", "."))
-
-
-def _from_iso(text: str) -> float | None:
-    return _if_in_range(datetime.fromisoformat(text).timestamp())
 
 
 def _if_in_range(seconds: float) -> float | None:

@@ -46,7 +46,12 @@ def decode_unicode(data: bytes) -> str:
 
 def replace_surrogates(text: str) -> str:
     """Replace lone surrogates, such as half of a truncated emoji, which UTF-8 can't encode."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    try:
+        if not text.isascii():
+            text.encode()  # Several times quicker than searching for them.
+    except UnicodeEncodeError:
+        return _SURROGATE.sub("\ufffd", text)
+    return text
 
 
 def strip_ansi_colors(text: str) -> str:

@@ -35,6 +35,8 @@ _PUNCTUATION_TO_SPACE = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 
 # C++, C# and F#. Each pattern starts with the symbol, which the regex engine finds much faster than a letter.
 _PLUS_PLUS = re.compile(rb"\+\+(?<=\b[cC]\+\+)")
 _SHARP = re.compile(rb"#(?<=\b[cCfF]#)(?!\w)")
+# Claude Code puts this after each line number of a file, which would make a new and slow token of every line's start.
+_ARROW = "→".encode()
 _CAMEL_CASE_PART = re.compile(r"[A-Z]+s?\d*(?![a-z])|[A-Z]?[a-z]+\d*")
 _CJK = "\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff"
 
@@ -135,4 +137,6 @@ def _tokenize(data: bytes) -> list[bytes]:
         data = _PLUS_PLUS.sub(b"pp", data)
     if b"#" in data:
         data = _SHARP.sub(b"sharp", data)
+    if _ARROW[0] in data:
+        data = data.replace(_ARROW, b" ")
     return data.translate(_PUNCTUATION_TO_SPACE).split()

@@ -139,7 +139,8 @@ class SessionTranscript:
         self.first_record = self.first_record or record
         self.last_record = record
         self.folder = self.folder or record.cwd or ""
-        for session_id in (get_str(record.forked_from, "sessionId"), record.request_session_id or record.session_id):
+        forked_from = record.forked_from and get_str(record.forked_from, "sessionId")
+        for session_id in (forked_from, record.request_session_id or record.session_id):
             if session_id and isinstance(session_id, str) and session_id not in self.session_ids:
                 self.session_ids.append(session_id)
         body = record.message

@@ -5,7 +5,7 @@ argument as `name: value`.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -117,7 +117,7 @@ def _interpret_arguments(tool: ToolCall, arguments: object) -> str:
         writes, reads = False, True
     lines: list[str] = []
     paths: list[str] = []
-    for label, key, value in _flatten(arguments):
+    for label, key, value in _flatten(arguments.items()):
         if runs and key in _COMMAND_KEYS:
             tool.command = "\n".join(map(shell_command, value)) if key == "commands" else shell_command(value)
             lines.append(tool.command)
@@ -148,17 +148,17 @@ def _classify_tool(name: str) -> tuple[bool, bool, bool]:
     return runs, not runs and bool(_WRITING_TOOL.search(name)), bool(_READING_TOOL.search(name))
 
 
-def _flatten(value: Any, label: str = "") -> Iterator[tuple[str, str, Any]]:
+def _flatten(members: Iterable[tuple[object, Any]]) -> Iterator[tuple[str, str, Any]]:
     """Yield each nested value with its name, both as written and normalised. Commands and plans are kept whole."""
-    key = label.replace("_", "").lower()
-    if isinstance(value, dict):
-        for name, member in value.items():
-            yield from _flatten(member, str(name))
-    elif isinstance(value, list) and key not in _COMMAND_KEYS and key not in _PLAN_KEYS:
-        for element in value:
-            yield from _flatten(element, label)
-    elif value is not None and value is not False and value != "":
-        yield label, key, [value] if key == "commands" and not isinstance(value, list) else value
+    for name, value in members:
+        label = str(name)
+        key = label.replace("_", "").lower()
+        if isinstance(value, dict):
+            yield from _flatten(value.items())
+        elif isinstance(value, list) and key not in _COMMAND_KEYS and key not in _PLAN_KEYS:
+            yield from _flatten((label, element) for element in value)
+        elif value is not None and value is not False and value != "":
+            yield label, key, [value] if key == "commands" and not isinstance(value, list) else value
 
 
 def _format_plan_step(step: object) -> str:
