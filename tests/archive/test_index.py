@@ -23,7 +23,7 @@ def test_scores_do_not_depend_on_how_often_a_conversation_was_synced(home, tmp_p
 
 def _mark_index_as_newer(home):
     with closing(sqlite3.connect(home.base / "chronicle.db")) as db, db:
-        db.execute("UPDATE meta SET value = '1.1000.1.2' WHERE key = 'index_version'")
+        db.execute("UPDATE meta SET value = '1000.1.1.2' WHERE key = 'index_version'")
 
 
 def _index_state(home):

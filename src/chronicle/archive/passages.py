@@ -7,12 +7,13 @@ from enum import IntEnum
 from msgspec import Struct
 
 from chronicle.activity import errors
+from chronicle.activity.writing import subagent_report, written_text
 from chronicle.archive.blocks import Block
 from chronicle.model import Message
 from chronicle.text import masking, words
 from chronicle.text.splitter import split_into_passages
 
-VERSION = f"1.{words.VERSION}.{masking.VERSION}.{errors.VERSION}"
+VERSION = f"2.{words.VERSION}.{masking.VERSION}.{errors.VERSION}"
 
 _MAX_COMMAND_CHARS = 400
 _CHRONICLE_TOOL = re.compile(
@@ -34,6 +35,8 @@ class PassageKind(IntEnum):
     ASIDE = 3
     CALL = 4
     ERROR = 5
+    WRITING = 6  # Prose in a tool call, such as a plan or a commit message.
+    REPORT = 7  # What a subagent reported.
 
 
 class BlockTerms(Struct):
@@ -54,22 +57,23 @@ def is_chronicle_call(message: Message) -> bool:
     return len(tool.name) > 12 and _CHRONICLE_TOOL.search(tool.name) is not None
 
 
-def ranked_text(message: Message) -> tuple[PassageKind, str] | None:
-    """The kind and text of the part of a message that BM25 ranks, if any."""
+def ranked_texts(message: Message) -> dict[PassageKind, str]:
+    """The parts of a message that BM25 ranks, by kind. Some may be empty."""
     tool = message.tool
     if message.kind == "text":
-        return PassageKind.DIALOGUE if message.is_dialogue else PassageKind.ASIDE, message.text
+        return {PassageKind.DIALOGUE if message.is_dialogue else PassageKind.ASIDE: message.text}
     if message.kind == "summary":
-        return PassageKind.SUMMARY, message.text
+        return {PassageKind.SUMMARY: message.text}
     if tool is None or is_chronicle_call(message):
-        return None
+        return {}
     if message.kind == "tool_call":
-        return PassageKind.CALL, tool.command[:_MAX_COMMAND_CHARS] or " ".join((*tool.writes, *tool.reads))
+        call = tool.command[:_MAX_COMMAND_CHARS] or " ".join((*tool.writes, *tool.reads))
+        return {PassageKind.CALL: call, PassageKind.WRITING: written_text(message)}
     failed = tool.outcome == "failed"
     # Skip commands that only read a file, which may be full of the word "error".
     if failed or (tool.command and not tool.reads):
-        return PassageKind.ERROR, "\n".join(errors.error_lines(message.text, failed))
-    return None
+        return {PassageKind.ERROR: "\n".join(errors.error_lines(message.text, failed))}
+    return {PassageKind.REPORT: subagent_report(message)}
 
 
 def terms_of(block: Block) -> BlockTerms:
@@ -83,7 +87,7 @@ def terms_of(block: Block) -> BlockTerms:
         found.spans.append((PassageKind.TITLE.value, 0, 0, 0, 0, None))
         found.columns.append((b"", b"", words.index_text(masking.mask(block.title))))
     offset = block.start.position
-    for kind, texts in _ranked_texts(block):
+    for kind, texts in _texts_by_kind(block):
         for pieces in split_into_passages((index, text, block.messages[index].time) for index, text in texts.items()):
             text_by_role = {"assistant": "", "user": "", "tool": ""}
             for index, start, stop in pieces:
@@ -97,21 +101,18 @@ def terms_of(block: Block) -> BlockTerms:
     return found
 
 
-def _ranked_texts(block: Block) -> Iterator[tuple[PassageKind, dict[int, str]]]:
+def _texts_by_kind(block: Block) -> Iterator[tuple[PassageKind, dict[int, str]]]:
     by_kind: dict[PassageKind, dict[int, str]] = {}
     seen: set[str] = set()
     for index, message in enumerate(block.messages):
-        kind, text = ranked_text(message) or (PassageKind.CALL, "")
-        if kind == PassageKind.SUMMARY:
+        if message.kind == "summary":
             # No passage spans a compaction: in its own conversation, an agent searches only what came before one.
             yield from by_kind.items()
             by_kind, seen = {}, set()
-        elif kind >= PassageKind.CALL:
+        for kind, text in ranked_texts(message).items():
             # Running a command twenty times doesn't make the conversation more relevant to it.
-            if text in seen:
-                continue
-            seen.add(text)
-        if text:
-            # If secrets were indexed, search scores would confirm guesses at them.
-            by_kind.setdefault(kind, {})[index] = masking.mask(text)
+            if text and not (kind >= PassageKind.CALL and text in seen):
+                seen.add(text)
+                # If secrets were indexed, search scores would confirm guesses at them.
+                by_kind.setdefault(kind, {})[index] = masking.mask(text)
     yield from by_kind.items()

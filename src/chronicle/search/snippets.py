@@ -6,7 +6,7 @@ from functools import partial
 
 from chronicle.archive.bm25 import Passage
 from chronicle.archive.filters import NO_FILTERS, Filters
-from chronicle.archive.passages import PassageKind, ranked_text
+from chronicle.archive.passages import PassageKind, ranked_texts
 from chronicle.archive.reading import Archive
 from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.search.results import Hit, Quote, term_matches
@@ -17,6 +17,7 @@ SNIPPET_CHARS = 220
 HITS_WITH_EXCHANGE = 3  # Only the top hits also show how their turn was answered.
 
 _ANSWER_CHARS = 360
+_OUTPUT_KINDS = (PassageKind.ERROR, PassageKind.REPORT)
 _CODE_BLOCK = re.compile(r"^ *```.*?(?:^ *``` *$|\Z)", re.MULTILINE | re.DOTALL)
 
 
@@ -54,12 +55,12 @@ def quote_first_message(archive: Archive, conversation: ConversationInfo) -> Quo
 def passage_texts(archive: Archive, passage: Passage) -> Iterator[tuple[NumberedMessage, str]]:
     """Each message of the passage, with as much of its text as is in the passage."""
 
-    def is_same_kind(message: Message) -> bool:
-        return (ranked_text(message) or (None,))[0] == passage.kind
+    def text_of(message: Message) -> str:
+        return "" if passage.kind is None else ranked_texts(message).get(passage.kind, "")
 
-    positions, is_error = range(passage.first, passage.last + 1), passage.kind == PassageKind.ERROR
-    for message in archive.block_messages(passage.block, positions, tool_output=is_error, wanted=is_same_kind):
-        _, text = ranked_text(message) or (None, "")
+    positions, is_output = range(passage.first, passage.last + 1), passage.kind in _OUTPUT_KINDS
+    for message in archive.block_messages(passage.block, positions, tool_output=is_output, wanted=text_of):
+        text = text_of(message)
         start = passage.start if message.position == passage.first else 0
         yield message, text[start : passage.stop if message.position == passage.last else None]
 
