@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from chronicle.activity.errors import failure_lines
 from chronicle.activity.runs import command_positions, output_of
-from chronicle.activity.shell import ShellStep, inner_command, steps
+from chronicle.activity.shell import ShellStep, entered_folder, inner_command, steps, steps_with_folders
 from chronicle.model import Message, NumberedMessage, ToolCall
 from chronicle.paths import absolute, canonical, is_under
 from chronicle.text.encoding import strip_ansi_colors
@@ -84,7 +84,7 @@ def git_work(messages: Iterable[NumberedMessage], folder: str) -> GitWork:
     for call, tool, output in _calls([message for message in messages if is_git_call(message)]):
         work.pull_requests.extend(_pull_requests(call, tool, output))
         if tool.command:
-            git_steps = list(_git_steps(inner_command(tool.command), absolute(tool.folder, folder)))
+            git_steps = list(_git_steps(tool.command, absolute(tool.folder, folder)))
             is_new_repository = any(each.action == "init" for each in git_steps)
             for commit, amends in _commits(call, tool, git_steps, output):
                 if not _is_throwaway(commit.folder, folder, is_new_repository):
@@ -105,26 +105,15 @@ def _calls(messages: Sequence[NumberedMessage]) -> Iterator[tuple[NumberedMessag
             yield call, tool, strip_ansi_colors(output).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _git_steps(command: str, folder: str) -> Iterator[_GitStep]:
-    for step in steps(command):
-        arguments = list(step.arguments)
-        if step.program in ("cd", "pushd") and arguments:
-            folder = _entered(arguments[-1], folder)
-        elif step.program == "git":
-            own_folder = folder
-            while arguments and arguments[0].startswith("-"):
-                if (option := arguments.pop(0)) in ("-C", "-c") and arguments:
-                    value = arguments.pop(0)
-                    own_folder = _entered(value, own_folder) if option == "-C" else own_folder
-            if arguments and not {"--dry-run", "--help", "--no-commit"}.intersection(arguments):
-                yield _GitStep(arguments[0], step, own_folder)
-
-
-def _entered(target: str, folder: str) -> str:
-    """The folder after `cd target`. One that only the shell could work out stays as it was typed."""
-    if "--show-toplevel" in target:
-        return folder
-    return target if target.startswith(("$", "~")) else absolute(target, folder)
+def _git_steps(command: str, start: str) -> Iterator[_GitStep]:
+    for step, folder in steps_with_folders(command, start):
+        arguments = list(step.arguments) if step.program == "git" else []
+        while arguments and arguments[0].startswith("-"):
+            if (option := arguments.pop(0)) in ("-C", "-c") and arguments:
+                value = arguments.pop(0)
+                folder = entered_folder(value, folder) if option == "-C" else folder
+        if arguments and not {"--dry-run", "--help", "--no-commit"}.intersection(arguments):
+            yield _GitStep(arguments[0], step, folder)
 
 
 def _is_throwaway(commit_folder: str, folder: str, is_new_repository: bool) -> bool:

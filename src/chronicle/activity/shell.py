@@ -1,12 +1,13 @@
 """A rough parser of shell command lines. It never fails: a line that it can't make sense of is one plain step."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from chronicle.paths import basename
+from chronicle.paths import absolute, basename
 
 _MAX_PARSED_CHARS = 4000  # Not counting here-documents.
 _MAX_CHARS = 50_000
@@ -99,6 +100,22 @@ def steps(command: str) -> tuple[ShellStep, ...]:
             start, end = start if words else token.start(), token.end()
             words += [token["word"].strip("'\"")] if token["word"] else []
     return tuple(filter(None, (*found, _step(words, "", text[start:end], documents))))
+
+
+def steps_with_folders(command: str, folder: str) -> Iterator[tuple[ShellStep, str]]:
+    """Each step but `cd`, with the folder that it runs in."""
+    for step in steps(inner_command(command)):
+        if step.program not in ("cd", "pushd"):
+            yield step, folder
+        elif step.arguments:
+            folder = entered_folder(step.arguments[-1], folder)
+
+
+def entered_folder(target: str, folder: str) -> str:
+    """The folder after `cd target`. One that only the shell could work out stays as it was typed."""
+    if "--show-toplevel" in target:
+        return folder
+    return target if target.startswith(("$", "~")) else absolute(target, folder)
 
 
 def working_steps(command: str) -> list[ShellStep]:

@@ -1,11 +1,12 @@
 """Questions about past work: what fixed an error, which commands worked, and who changed a file."""
 
 from chronicle.api.context import NO_FILTERS, Context, Filters
-from chronicle.recall.blame import Blame, blame_file
+from chronicle.recall.blame import Blame, blame_target
+from chronicle.recall.changes import ChangeBlame
 from chronicle.recall.commands import CommandList, find_commands
 from chronicle.recall.fixes import Fixes, find_fixes
 
-__all__ = ["DEFAULT_FIXES", "Blame", "CommandList", "Fixes", "blame", "commands", "fixes"]
+__all__ = ["DEFAULT_FIXES", "Blame", "ChangeBlame", "CommandList", "Fixes", "blame", "commands", "fixes"]
 
 DEFAULT_FIXES = 3
 
@@ -22,7 +23,7 @@ def commands(ctx: Context, query: str = "", *, filters: Filters = NO_FILTERS, li
         return find_commands(archive, query, filters, limit)
 
 
-def blame(ctx: Context, target: str, *, filters: Filters = NO_FILTERS, limit: int = 10) -> Blame:
-    """Find the conversations that changed or read a file (`PATH`), or that wrote one of its lines (`PATH:LINE`)."""
+def blame(ctx: Context, target: str, *, filters: Filters = NO_FILTERS, limit: int = 10) -> Blame | ChangeBlame:
+    """Find the conversations behind a file (`PATH`), a line (`PATH:LINE`), a commit or a pull request."""
     with ctx.archive() as archive:
-        return blame_file(archive, target, filters, limit)
+        return blame_target(archive, target, filters, limit)

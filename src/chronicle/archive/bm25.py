@@ -132,13 +132,19 @@ def matching_blocks(scope: SearchScope, expression: str, kinds: Iterable[Passage
     return scope.archive._db.execute(query, (expression, *where.values, limit)).fetchall()
 
 
-def tool_output_blocks(scope: SearchScope, words: Iterable[str], limit: int = -1) -> list[BlockRef]:
-    """The blocks whose tool output, tool calls or thinking contain every word, newest conversation first."""
+def tool_output_blocks(
+    scope: SearchScope, words: Iterable[str], limit: int = -1, prefix: bool = False
+) -> list[BlockRef]:
+    """The blocks whose tool output, tool calls or thinking contain every word, newest conversation first.
+
+    With `prefix`, the last word may be the start of a longer one.
+    """
+    expression = match_all(words) + "*" * prefix
     query = f"""
         SELECT b.conversation, b.id FROM bulk_index CROSS JOIN blocks b ON b.id = bulk_index.rowid
         CROSS JOIN conversations c ON c.row = b.conversation
         WHERE bulk_index MATCH ? AND {scope.conversations.sql} ORDER BY c.ended DESC, b.id DESC LIMIT ?"""
-    return scope.archive._db.execute(query, (match_all(words), *scope.conversations.values, limit)).fetchall()
+    return scope.archive._db.execute(query, (expression, *scope.conversations.values, limit)).fetchall()
 
 
 def indexed_terms(archive: Archive, terms: Iterable[str], *, in_tool_output: bool = False) -> list[str]:

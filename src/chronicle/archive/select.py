@@ -21,6 +21,7 @@ from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
 from chronicle.model import ConversationInfo, Folder
+from chronicle.paths import basename
 
 EVERY_PROJECT = "*"
 MAX_CONVERSATIONS = 50
@@ -115,6 +116,16 @@ def file_uses(archive: Archive, path: str, filters: Filters, here: str) -> list[
     rows = {row for (row,) in archive._db.execute(f"SELECT row FROM conversations c WHERE {where.sql}", where.values)}
     # A hit on a path with a secret in it would confirm a guess at the secret.
     return [use for use in uses if use.row in rows and archive.mask(use.path) == use.path]
+
+
+def rows_changing(archive: Archive, project: str, paths: Iterable[str]) -> Condition:
+    """The conversations that changed one of a project's files, in any checkout. The paths are from its root."""
+    files = {(project, path) for path in paths}
+    names = {basename(path) for _, path in files}
+    changes = archive._db.execute("SELECT conversation, path FROM touched WHERE changed")
+    return with_rows(
+        {row for row, path in changes if basename(path) in names and archive.checkouts.locate(path) in files}
+    )
 
 
 def newest_blocks(scope: SearchScope, limit: int) -> list[tuple[int, int]]:

@@ -50,16 +50,17 @@ def commands_command(ctx: Context, words: tuple[str, ...], filters: Filters, lim
 
 
 @click.command("blame")
-@click.argument("words", metavar="PATH[:LINE]", nargs=-1, required=True)
+@click.argument("words", metavar="TARGET", nargs=-1, required=True)
 @filter_options(without=("role", "file"))
 @limit_option(10)
 @json_option
 @no_sync_option
 @with_context
 def blame_command(ctx: Context, words: tuple[str, ...], filters: Filters, limit: int, as_json: bool) -> None:
-    """Show the conversations behind a file or line.
+    """Show the conversations behind a file, line or commit.
 
-    For PATH, list the conversations that changed or read the file. For PATH:LINE, list those that wrote that line.
+    TARGET is PATH for those that changed or read a file, or PATH:LINE for those that wrote a line. For those that made
+    or wrote a commit or pull request, give its hash, its URL, or its number as in '#123'.
     """
     blame = recall.blame(ctx, typed_text(words), filters=filters, limit=limit)
     if as_json:

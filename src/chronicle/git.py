@@ -1,0 +1,30 @@
+"""Asking Git about a checkout, without changing it or reaching a network."""
+
+import os
+import subprocess
+
+_TIMEOUT_SECONDS = 5
+# A repository's settings may name programs for Git to run, which a mere question should not start.
+_OPTIONS = (
+    *("--no-pager", "--no-optional-locks", "--literal-pathspecs"),
+    *("-c", "core.fsmonitor=false", "-c", "log.showSignature=false"),
+    *("-c", "core.quotePath=false", "-c", "color.ui=never", "-c", "protocol.allow=never"),
+)
+# Git sets these for its hooks, and they would override the folder.
+_REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+
+
+def ask_git(folder: str, *arguments: str) -> str:
+    """Git's output, or "" if Git is missing, fails or is slow. An argument must not be unchecked input."""
+    environment = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+    try:
+        done = subprocess.run(
+            ["git", "-C", folder, *_OPTIONS, *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_TIMEOUT_SECONDS,
+            env=environment | {"GIT_NO_LAZY_FETCH": "1"},
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return ""
+    return "" if done.returncode else done.stdout.decode(errors="replace")
