@@ -152,4 +152,4 @@ def test_a_private_project_is_not_asked_and_a_subject_is_masked(shop, home):
     assert "Set DB_PASSWORD=[REDACTED]" in shop.ask(commit)[2]
     make_private(home, folders=[str(shop.path)])
     with home.agent() as agent:
-        assert "Set DB" not in agent.error("search_history", method="blame", query=commit, project="shop")
+        assert "Set DB" not in agent.call("search_history", method="blame", query=commit, project="shop")

@@ -72,3 +72,14 @@ def test_an_open_receipt_leads_a_search_without_displacing_a_hit(home, history):
     assert len(plain.encode()) + LEAD_BYTES > 4000, "the reply must be full for this to show anything"
     assert all(each in with_receipt for each in shown)
     assert len(with_receipt.encode()) <= 4000
+
+
+def test_a_conversation_lists_the_commits_and_pull_requests_that_it_made(home, history):
+    url = "https://git.example.com/dev/shop/pull/12"
+    commit = Run("git commit -am 'Round <b>'", "[tax 1a2b3c4] Round <b>")
+    name = history.add("Ship it", commit, Run("git log", "5d6e7f8 Old"), Run("gh pr create -t Tax", url), "Done.")
+    assert f"Commit [1.1]: 1a2b3c4 Round <b>\nPull request [1.5]: {url} Tax" in home.run("show", name)
+    with home.agent() as agent:
+        for record in (home.json("show", name), agent.json("get_chat_logs", chat_id=name, view_type="metadata")):
+            assert record["commits"] == [{"hash": "1a2b3c4", "subject": "Round <b>", "branch": "tax", "message": "1.1"}]
+            assert record["pull_requests"] == [{"number": 12, "url": url, "title": "Tax", "message": "1.5"}]

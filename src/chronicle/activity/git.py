@@ -19,6 +19,7 @@ from chronicle.paths import absolute, canonical, is_under
 from chronicle.text.encoding import strip_ansi_colors
 
 _GIT_PROGRAM = re.compile(r"\b(?:git|gh|glab|hub)\b")
+_MAKING_WORD = re.compile(r" (?:commit|cherry-pick|revert|create|new|pull-request)\b|/pulls\b")
 _COMMIT_TOOL = re.compile(r"git_?commit$", re.IGNORECASE)
 _PULL_REQUEST_TOOL = re.compile(r"create_?(?:pull_?request|merge_?request|pr)$", re.IGNORECASE)
 _PULL_REQUEST_STEP = re.compile(
@@ -76,6 +77,12 @@ def is_git_call(message: Message) -> bool:
     if tool.command:
         return _GIT_PROGRAM.search(tool.command) is not None
     return bool(_COMMIT_TOOL.search(tool.name) or _PULL_REQUEST_TOOL.search(tool.name))
+
+
+def may_make_git_work(message: Message) -> bool:
+    """A quick test that needs no tool output, and rules out the calls that only look at a repository."""
+    tool = message.tool
+    return tool is not None and is_git_call(message) and (not tool.command or bool(_MAKING_WORD.search(tool.command)))
 
 
 def git_work(messages: Iterable[NumberedMessage], folder: str) -> GitWork:

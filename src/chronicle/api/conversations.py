@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from chronicle.activity.git import GitWork
 from chronicle.api.context import Context
 from chronicle.archive import statistics as totals
 from chronicle.archive.filters import NO_FILTERS, Filters
@@ -12,6 +13,7 @@ from chronicle.archive.naming import part_dialogue, resolve_part
 from chronicle.archive.reading import Archive
 from chronicle.archive.statistics import FilterChoices, Statistics, Total
 from chronicle.model import ConversationInfo, Message, NumberedMessage, ThreadNeighbours
+from chronicle.recall.made import made_by
 from chronicle.sources import registry
 from chronicle.text.splitter import split_into_parts
 
@@ -23,6 +25,7 @@ __all__ = [
     "ConversationView",
     "Extra",
     "FilterChoices",
+    "GitWork",
     "Statistics",
     "Target",
     "Total",
@@ -32,6 +35,7 @@ __all__ = [
     "list_conversations",
     "locate",
     "locate_all",
+    "made",
     "metadata",
     "read",
     "saved_file_names",
@@ -77,6 +81,7 @@ class ConversationMetadata(Struct, frozen=True):
     file_name: str  # Empty unless it is a saved chat.
     part_count: int
     files_changed: list[str]
+    made: GitWork
 
 
 def locate(ctx: Context, name: str, filters: Filters = NO_FILTERS) -> Target:
@@ -162,7 +167,14 @@ def metadata(ctx: Context, conversation: ConversationInfo) -> ConversationMetada
             file_name=next(iter(archive.file_names(conversation)), ""),
             part_count=len(split_into_parts(archive.dialogue(conversation))),
             files_changed=[path for path, changed in archive.touched(conversation).items() if changed],
+            made=made_by(archive, conversation),
         )
+
+
+def made(ctx: Context, conversation: ConversationInfo) -> GitWork:
+    """The commits and pull requests that it made."""
+    with ctx.archive() as archive:
+        return made_by(archive, conversation)
 
 
 def saved_file_names(ctx: Context, ids: Iterable[str]) -> dict[str, str]:

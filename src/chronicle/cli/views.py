@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from chronicle.cli.output import ACCENT, console, on_terminal, print_result
-from chronicle.model import ConversationInfo, NumberedMessage, ThreadNeighbours
+from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.render.search import hit_text
-from chronicle.render.text import conversation_line, message_label, pluralize, speaker, thread_lines
+from chronicle.render.text import conversation_line, message_label, pluralize, speaker
 from chronicle.text.dates import local_day, local_minute
 from chronicle.text.encoding import strip_control_chars
 from chronicle.text.splitter import shorten
@@ -58,10 +58,10 @@ def show_list(conversations: Sequence[ConversationInfo]) -> None:
 
 
 def show_conversation(
-    conversation: ConversationInfo, neighbours: ThreadNeighbours, messages: Sequence[NumberedMessage]
+    conversation: ConversationInfo, facts: Sequence[str], messages: Sequence[NumberedMessage]
 ) -> None:
     header = f"{conversation_line(conversation, 200)} · {pluralize(conversation.message_count, 'message')}"
-    header = "\n".join([header, *thread_lines(neighbours)])
+    header = "\n".join([header, *facts])
     if not on_terminal():
         print_result("\n\n".join([header, *(f"{message_label(message)} {message.text}" for message in messages)]))
         return

@@ -6,24 +6,25 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chronicle.activity.git import PULL_REQUEST_URL, Commit, GitWork, PullRequest, git_work, is_git_call
+from chronicle.activity.git import PULL_REQUEST_URL, Commit, PullRequest, may_make_git_work
 from chronicle.archive import bm25
 from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
 from chronicle.archive.select import in_project
-from chronicle.model import ConversationInfo, Folder, Message
+from chronicle.model import ConversationInfo, Folder
 from chronicle.paths import basename, is_absolute, remote_name
 from chronicle.recall.authorship import Authorship, Contribution
 from chronicle.recall.context import is_here
 from chronicle.recall.file_history import FileHistory, history_of
+from chronicle.recall.made import made_by
 from chronicle.recall.repository import CLOCK_SLACK_SECONDS, Revision, find_merge, find_revision
 from chronicle.search.ranked import message_identity
 
 _HASH = re.compile(r"(?:https?://\S+/commits?/)?([0-9a-fA-F]{7,40})(?:[/?#]\S*)?")
 _HEAD = re.compile(r"HEAD(?:[~^]\d{0,6}){0,9}")
 _PULL_REQUEST_NUMBER = re.compile(r"(?:(?:PR|MR|pull request) *[#!]?|([\w.-]+/[\w.-]+)?[#!])(\d{1,9})", re.IGNORECASE)
-_MAX_BLOCKS = 500
+_MAX_BLOCKS = 1000
 _MAX_ACTIVE = 30
 _MAX_APPROVAL_SECONDS = 3600  # Between an agent's call and its running, while the user is asked.
 
@@ -68,22 +69,23 @@ class _ChangeTracer:
             period = replace(period, until=revision.authored + CLOCK_SLACK_SECONDS)
             project = in_project(self._archive, self._checkout.project) & self._scope.conversations
             candidates += self._archive.conversations(period, _MAX_ACTIVE, also=project)
-        makers: list[_Maker] = [
+        makers = [
             (conversation, commit)
-            for conversation, work in self._work(candidates)
-            for commit in work.commits
-            if _has_hash(commit, full_name) or (revision and _was_rewritten_as(commit, revision))
+            for conversation, commit in self._made_by(candidates)
+            if isinstance(commit, Commit)
+            and (_has_hash(commit, full_name) or (revision and _was_rewritten_as(commit, revision)))
         ]
         return self._with_histories(ChangeBlame(target=name, revision=revision), makers)
 
     def pull_request(self, number: int, repository: str) -> ChangeBlame:
         """`repository` is empty for the viewer's own."""
-        candidates = [each for word in ("pull", "merge") for each in self._printing([word, str(number)], "create")]
+        candidates = [each for word in ("pull", "merge") for each in self._printing([word, str(number)])]
         opened = [
             (conversation, each)
-            for conversation, work in self._work(candidates)
-            for each in work.pull_requests
-            if each.number == number and f"/{_repository(each)}".endswith(f"/{repository}" if repository else "")
+            for conversation, each in self._made_by(candidates)
+            if isinstance(each, PullRequest)
+            and each.number == number
+            and f"/{_repository(each)}".endswith(f"/{repository}" if repository else "")
         ]
         if not repository and self._archive.here.main and not self._filters.project:
             opened = [each for each in opened if is_here(self._archive, each[0])]
@@ -94,19 +96,17 @@ class _ChangeTracer:
             blame.revision = find_merge(self._checkout.root, number)
         return self._with_histories(blame, opened)
 
-    def _printing(self, words: list[str], command_word: str = "", prefix: bool = False) -> list[ConversationInfo]:
-        """The conversations whose tools have the words."""
-        blocks = bm25.tool_output_blocks(self._scope, filter(None, [command_word, *words]), _MAX_BLOCKS, prefix=prefix)
-        rows = {row for row, block in blocks if any(self._archive.block_messages(block, wanted=is_git_call))}
+    def _printing(self, words: list[str], prefix: bool = False) -> list[ConversationInfo]:
+        """The conversations that have the words in tool output, near a call that may have made something."""
+        blocks = bm25.tool_output_blocks(self._scope, words, _MAX_BLOCKS, prefix=prefix)
+        rows = {row for row, block in blocks if any(self._archive.block_messages(block, wanted=may_make_git_work))}
         return list(self._archive.by_row(rows).values())
 
-    def _work(self, conversations: Iterable[ConversationInfo]) -> Iterator[tuple[ConversationInfo, GitWork]]:
+    def _made_by(self, conversations: Iterable[ConversationInfo]) -> Iterator[_Maker]:
         for conversation in {each.row: each for each in conversations}.values():
-            calls = self._archive.messages(conversation, tool_output=True, wanted=self._is_wanted)
-            yield conversation, git_work(calls, conversation.folder.path)
-
-    def _is_wanted(self, message: Message) -> bool:
-        return is_git_call(message) and self._filters.covers(message.time)
+            work = made_by(self._archive, conversation)
+            made: list[Commit | PullRequest] = [*work.commits, *work.pull_requests]
+            yield from ((conversation, each) for each in made if self._filters.covers(each.message.time))
 
     def _with_histories(self, blame: ChangeBlame, makers: Sequence[_Maker]) -> ChangeBlame:
         """The conversation that made it comes first, and then the others by how much of it they wrote."""

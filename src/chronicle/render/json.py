@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from chronicle.model import ConversationInfo, NumberedMessage, Problem, ThreadNeighbours
+from chronicle.render.made import made_json
 from chronicle.text.dates import iso
 from chronicle.text.splitter import shorten
 
@@ -78,6 +79,7 @@ def metadata_json(metadata: "ConversationMetadata") -> Json:
         "repository": conversation.folder.remote or conversation.folder.main or None,
         "parts": metadata.part_count,
         "files_changed": [path[-120:] for path in metadata.files_changed[:30]],
+        **made_json(metadata.made, brief=True),
         "changes": [
             {"time": iso(change.time), "field": change.field, "note": shorten(change.note, 200)}
             | {"before": shorten(change.before, 200), "after": shorten(change.after, 200)}

@@ -15,8 +15,9 @@ from chronicle.errors import UsageError
 from chronicle.files import write_atomically
 from chronicle.render.conversation import annotations_text, conversation_markdown
 from chronicle.render.json import annotations_json, conversation_json, list_json, statistics_json
+from chronicle.render.made import made_json, made_lines
 from chronicle.render.search import empty_archive_text
-from chronicle.render.text import pluralize
+from chronicle.render.text import pluralize, thread_lines
 from chronicle.text.encoding import dumps
 
 
@@ -61,10 +62,11 @@ def show_command(ctx: Context, name: str, everything: bool, as_json: bool) -> No
     ID can be an id or the start of one, the app's own id, a title, ID__part_N for one part, or `latest`.
     """
     view = api.read(ctx, name, include=ALL_EXTRAS if everything else ())
+    made = api.made(ctx, view.conversation)
     if as_json:
-        print_json(conversation_json(view, view.messages))
+        print_json(conversation_json(view, view.messages) | made_json(made))
     else:
-        show_conversation(view.conversation, view.neighbours, view.messages)
+        show_conversation(view.conversation, [*thread_lines(view.neighbours), *made_lines(made)], view.messages)
 
 
 @click.command("export")

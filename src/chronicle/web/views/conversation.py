@@ -86,6 +86,7 @@ def conversation_page(request: PageRequest) -> Response:
         page=page,
         turns=page.window(_turn_of(page.hit or "1"), _TURNS_BEFORE_A_HIT, WINDOW_TURNS),
         resume=handoff.resume_command(page.conversation),
+        made=conversations.made(request.ctx, page.conversation),
         origin=next((note.origin for note in as_note), None),
     )
 
