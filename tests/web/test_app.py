@@ -104,3 +104,13 @@ def test_the_benchmark_times_every_kind_of_request(home):
     done = subprocess.run([sys.executable, script, home.path], capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
     assert len(re.findall(r": median [\d.]+x", done.stdout)) == 10
+
+
+def test_a_conversations_page_links_to_the_commits_and_pull_requests_that_it_made(home):
+    opened = Run("gh pr create -t Tax", "https://git.example.com/dev/shop/pull/12")
+    home.claude_session("Ship", Run("git commit -am x", "[tax 1a2b3c4] Round <b>"), opened, "Ok", session="abc-123")
+    home.run("sync")
+    with web(home) as server:
+        page = server.ask("/c/abc-123").text
+    assert '#m1.1">1a2b3c4 Round &lt;b&gt;</a>' in page
+    assert '#m1.3">Pull request #12</a>' in page
