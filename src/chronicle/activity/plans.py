@@ -45,6 +45,7 @@ class AgentPlan(Struct, frozen=True):
     # The plan as it was last stated. It may be prose or, if no tool kept a plan, a checklist in a reply.
     lines: list[str]
     turn: int  # Where it was last stated.
+    last_call: NumberedMessage | None  # The call that last changed `steps`.
 
 
 def may_update_plan(message: Message) -> bool:
@@ -75,7 +76,7 @@ def plan(messages: Iterable[NumberedMessage]) -> AgentPlan:
         ):
             reply_lines, reply_turn = [step.line for step in steps.values()], message.turn
     lines, turn = (tracker.lines, tracker.turn) if tracker.lines else (reply_lines, reply_turn)
-    return AgentPlan([*tracker.checklist_history.values(), *tracker.tasks], lines, turn)
+    return AgentPlan([*tracker.checklist_history.values(), *tracker.tasks], lines, turn, tracker.last_call)
 
 
 class _PlanTracker:
@@ -84,6 +85,7 @@ class _PlanTracker:
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.turn = 0
+        self.last_call: NumberedMessage | None = None
         self.tasks: list[PlanStep] = []
         self.checklist_history: dict[str, PlanStep] = {}  # The current checklist, and earlier steps that were done.
         self._checklist: dict[str, PlanStep] = {}
@@ -93,9 +95,11 @@ class _PlanTracker:
         if tool_name.startswith("task"):
             self._update_tasks(call, arguments, create="create" in tool_name)
             self.lines = [task.line for task in self.tasks if task.state != "dropped"]
+            self.last_call = call
         elif steps := _checklist(call.text.rpartition(_PROGRESS_ARGUMENT)[2], call):
             self._update_checklist(steps, merge=arguments.get("merge") == "True")
             self.lines = [step.line for step in self._checklist.values()]
+            self.last_call = call
         elif "plan" in arguments:
             self.lines = [line for line in call.text.partition("plan: ")[2].split("\n") if line.strip()]
         else:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
 from msgspec import Struct
@@ -13,7 +13,7 @@ from chronicle.archive.reading import Archive
 from chronicle.insights import cues
 from chronicle.insights.decisions import Decision, find_decisions
 from chronicle.insights.prose import ConversationFacts, read_facts
-from chronicle.insights.todos import Todo, finished_work, track_todos
+from chronicle.insights.todos import Todo, find_todos, finished_work
 from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.text.english import key_terms
 from chronicle.text.splitter import shorten
@@ -56,16 +56,12 @@ def summarize(
 ) -> list[ConversationSummary]:
     """Summarize what happened in the filters' time range. A conversation with no dialogue in it is left out."""
     summaries: dict[str, ConversationSummary] = {}
-
-    # A generator, so that only one conversation's statements are in memory at a time.
-    def summarize_oldest_first() -> Iterator[ConversationFacts]:
-        for conversation in sorted(conversations, key=lambda conversation: (conversation.ended or 0, conversation.id)):
-            facts = read_facts(archive, conversation, during.until)
-            if any(during.covers(message.time) for message in facts.dialogue):
-                summaries[conversation.id] = _summarize_one(facts, during)
-                yield facts
-
-    for todo in track_todos(summarize_oldest_first()):
+    for conversation in conversations:
+        facts = read_facts(archive, conversation, during.until)
+        if any(during.covers(message.time) for message in facts.dialogue):
+            summaries[conversation.id] = _summarize_one(facts, during)
+    newest_first = sorted((each.conversation for each in summaries.values()), key=lambda each: -(each.ended or 0))
+    for todo in find_todos(archive, newest_first, during.until):
         summaries[todo.conversation.id].todos.append(todo)
     return [summaries[conversation.id] for conversation in conversations if conversation.id in summaries]
 

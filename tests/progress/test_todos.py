@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronicle.insights.todos import find_todos
 from chronicle.model import NumberedMessage
+from chronicle.progress.todos import find_todos
 from chronicle.sources.kit.tools import ToolCalls
 from chronicle.text.statements import statements
 from support.insights import archive_of, summary_of
@@ -30,7 +30,7 @@ def plan(**steps):
         ("I'll rotate the signing key tomorrow", "I'll rotate the signing key tomorrow"),
         ("## 🚀 Next steps\n- Signing key rotation\n  - see the wiki", "Signing key rotation"),
         ("What's left:\n1. Signing key rotation", "Signing key rotation"),
-        ("The signing key is old. Let's do that later.", "The signing key is old. do that later."),
+        ("The signing key is old. Let's do that later.", "The signing key is old. Let's do that later."),
     ],
 )
 def test_a_todo_is_found_however_it_is_phrased(prompt, item):

@@ -1,0 +1,138 @@
+"""The English phrases that put work off, call it off or report it. All are matched against `Statement.wording`."""
+
+import re
+
+from chronicle.text.english import IRREGULAR_PAST, WORK_VERBS
+
+
+def any_of(*phrases: str, before: str = r"\b", after: str = r"(?![\w'])") -> re.Pattern[str]:
+    """A pattern for any of the phrases, by default as whole words."""
+    return re.compile(f"{before}(?:{'|'.join(phrases)}){after}")
+
+
+_VERB = f"(?:{'|'.join(sorted(WORK_VERBS))})"
+_PAST = rf"(?:(?!need|tried|asked|looked|wanted|noticed)[a-z-]{{2,}}ed|{'|'.join(IRREGULAR_PAST)}|set|put|split)"
+_WILL = r"(?:'ll| will|'m going to|'re going to| am going to| are going to)"
+OPENER = (
+    r"(?:(?:ok|okay|yeah|yep|nah|hmm+|actually|thanks|so|and|but|also|oh|then|please)[ ,—]+"
+    r"|(?:yes|no|right|good|great|fine|cool), )*"
+)
+_LEFT = (
+    r"to-?dos?|to do|action items?|follow[- ]?ups?(?: work| items?| tasks?)?|open (?:items?|tasks?|work)|loose ends?"
+    r"|(?:remaining|outstanding|pending) (?:work|tasks?|items?|steps?)|still (?:open|missing|needed|to do|outstanding)"
+    r"|what(?:'s| is) left|left (?:to do|for \w+)|not (?:yet )?(?:done|implemented)(?: yet)?|what remains|deferred"
+    r"|future work|for later|manual steps?|on your (?:side|end)"
+)
+
+# Putting work off
+
+# "Add a retry"
+IMPERATIVE = re.compile(rf"{OPENER}{_VERB}\b(?!:)")
+# "TODO: …"
+LABEL = any_of(
+    rf"(?:(?:one|a|two|the|another|my|your|only) )*(?:{_LEFT}|reminder|note to self)",
+    before=rf"^\W*{OPENER}",
+    after=r"(?: ?\([^()]*\)|,[^:]{1,30}| (?:for|before|after|on) [^:]{1,30})?(?::| [-—–]) +",
+)
+# A heading over a list of work that is left.
+LEFT_HEADING = any_of(
+    rf"(?:^\W*|\()(?:the )?(?:{_LEFT})(?: (?:for|before|after|from)\b.*)?\W*$",
+    r"(?:you|we)(?:'ll| will)? still (?:need|have) to\W*$",
+    r"^\W*before (?:you |we )?(?:merg|deploy|ship|releas|launch)\w*\W*$",
+    before="",
+)
+# A heading over what comes straight after.
+NEXT_HEADING = re.compile(r"\W*(?:next steps?|next up|what's next|remaining)\W*$")
+# A heading over the commands that will show that a plan worked.
+CHECKS_HEADING = re.compile(r"\W*(?:\d+\W+)?(?:verif\w+|validation|test plan|testing|acceptance)\b")
+# "Next, I'll add the tests"
+NEXT_MOVE = re.compile(rf"{OPENER}(?:next|after that),? (?:i|we){_WILL} ")
+# The agent leaves a part of its work to the user.
+HANDED_OVER = re.compile(rf"{OPENER}(?:note(?: that|:) )?you(?:'ll| will)?(?: also)? (?:need|have) to .*[^:]$")
+# Words to trim from the start of a to-do, such as "ok, remind me to".
+PREAMBLE = re.compile(
+    rf"{OPENER}(?:(?:can you |could you )?remind (?:me|us) to|(?:don't|do not) (?:let me )?forget to|remember to"
+    rf"|(?:i|we|you)(?:{_WILL})?(?: still| also| really)* (?:need to|have to|should|must)|still need to"
+    rf"|next,? (?:i|we){_WILL})?(?: also)? ?"
+)
+# A sentence that says by itself that work is left.
+OBLIGATION = any_of(
+    r"(?:^|(?:i|we|you)(?:'ll| will)? )still (?:need|have) to",
+    r"still (?:to do|to be done|needs (?:doing|fixing)|outstanding|unimplemented)",
+    r"(?<!we )(?<!i )(?<!you )(?:don't|do not) (?:let me )?forget",
+    r"remind (?:me|us) (?:to|about)",
+    r"(?:on|to) (?:the|my|our) (?:to-?do list|backlog)",
+    r"(?:someone|somebody) (?:needs to|has to|should|will have to)",
+    r"(?:as|for|in|to|be) (?:an? )(?:[\w-]+ )?follow[- ]?up(?! (?:commit|question|prompt|message|call|request|turn))",
+    r"(?:deferred|postponed|left)(?: \w+)? (?:to|for|until) (?:an? )?(?:follow[- ]?up|later|another|separate|future)",
+    r"(?:worth \w+ing|be (?:fixed|tracked|handled|addressed|done))(?: \w+)? separately",
+    r"(?:issue|bug|problem)\b.* out of scope for",
+    r"(?:i|we)(?:'ll| will) follow up",
+    r"(?:is|as|that's) (?:a )?future (?:work|enhancement|task)",
+)
+# The status of an item in a list or table: "Retry limit - deferred".
+STATUS = re.compile(r"(?:^|[-—–,:(] ?)(?:deferred|postponed|not (?:yet )?done|to-?do|follow[- ]up)(?=\W*$| ?[-—–(:,])")
+# With LATER, this makes a sentence a to-do.
+INTENTION = any_of(
+    r"(?:i|we|you)(?: also| really| just)? (?:needs? to|have to|should|must|ought to|gotta)",
+    rf"(?:i|we){_WILL}|let'?s|need to|remember to",
+    r"(?:i |i've |i have |we )(?:left|deferred|skipped|postponed)",
+)
+LATER = any_of(
+    r"(?:later|tomorrow|tonight|at some point|some ?day|another day)(?=\W*$|,| (?:so|but|when|once|if|though)\b)",
+    r"next (?:week|sprint|month|session|pr|quarter)",
+    r"(?:on|by|before) (?:mon|tues|wednes|thurs|fri|satur|sun)day",
+    r"(?:in|as|for) (?:an? |its own )?(?:separate|later|future|another) "
+    r"(?:pr|pull request|mr|change|ticket|task|exercise|day|time|session|release)",
+    r"(?:before|after) (?:\w+ ){0,3}(?:releas|launch|tag\b|go(?:es|ing)? live|announc)\w*",
+)
+# Offers, advice and conditions are not commitments.
+UNCOMMITTED = any_of(
+    r"let me know|feel free|would you like|want me to|happy to|up to you|if you(?:'d)? (?:want|like|prefer|need|wish)",
+    r"if (?:desired|needed|necessary)|optional(?:ly)?|consider|maybe|perhaps|might|could|whether",
+    r"^(?:if|when(?:ever)?|unless|or)|otherwise",
+)
+NOT_WORTH_IT = any_of(r"minor|nit(?:pick)?|cosmetic|low[- ](?:severity|risk)")
+# The agent's last question leaves a choice open, and is not about routine steps such as committing.
+CHOICE = any_of(
+    r"which (?:\w+ ){0,2}(?:do|would|should) (?:you|we|i)",
+    r"(?:want me to|like me to|shall i|should i) (?:also )?(?:implement|proceed|finish|make|add|fix|apply|refactor)",
+)
+ROUTINE = any_of(r"commit\w*|push|pr|pull request|merge")
+NOTHING_TO_DO = any_of(
+    r"no need|no longer|(?:don't|doesn't|won't|not|never) (?:need|have to)",
+    r"(?:nothing|none|no \w+) (?:else |is |are )?(?:left|remain\w*|outstanding|to do|still)",
+    r"^(?:none|nothing|n/a)",
+)
+# The subject is in an earlier sentence: "That's worth fixing separately".
+POINTS_BACK = re.compile(
+    rf"{OPENER}(?:(?:that|this|it|these|those|they)(?:'s|'re| is| are| can| should| was)|worth)\b"
+    r"|.*?\b(?:leave|do|park|defer|fix|at|to|bump|tackle|handle) (?:this|that|it)(?= (?:for|as|in|to|later|tomorrow)\b)"
+)
+# The user cancels a to-do.
+CALLED_OFF = any_of(
+    r"never ?mind|scratch that|(?<!n't )(?<!me )forget (?:about|the)|skip the|no need (?:to|for)|no longer need\w*",
+    r"(?:don't|do not) (?:need|bother|worry about|run)",
+)
+
+# Finished work
+
+REPORT = any_of(
+    rf"^\W*{OPENER}(?:just |already )?{_PAST}(?= (?!by|on)|:)",
+    rf"(?:i|we)(?:'ve| have)?(?: also| just| now| already)* (?:{_PAST}|did)",
+    rf"(?:is|are|was|were|been|'s)(?: all| both| now| also| already)* (?:{_PAST}|done|in place|gone|live|complete)",
+    r"(?:is|are) (?:now|in(?=[.,;]| and))",
+    r"now (?!(?:i|we|let|you|for|that|the)\b)[a-z]+",
+    r"(?:done|fixed|now)(?=\W*$)",
+    "^done",
+)
+REPORT_HEADING = any_of(r"done|completed|finished|changes(?: made)?|what (?:i did|changed)|summary", after=r"\W*$")
+# Words that stop a clause from counting as a report of finished work.
+UNDONE = any_of(
+    r"not|\w+n't|cannot|yet|still|will|would|should|could|\w+'ll|needs?|if|once|until|left|skipped|deferred|let me",
+    "fail(?:s|ed|ing)?",
+)
+STILL_LEFT = any_of(r"yet|still|deferred|skipped|follow[- ]up|(?:haven't|didn't|have not|did not)")
+ALL_DONE = re.compile(
+    rf"{OPENER}(?:(?:all|both)(?: \w+){{0,3}} (?:done|in place|fixed|implemented|complete)|done\W*$|done[,:] all)"
+)

@@ -1,0 +1,86 @@
+"""To-dos: work that someone noted, and that is known to be open or done. The rest is left out."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from chronicle.archive.reading import Archive
+from chronicle.model import ConversationInfo, NumberedMessage
+from chronicle.progress.fate import DoneIn, Fates
+from chronicle.progress.noting import NotedWork, TodoKind, noted_work
+from chronicle.progress.work import Work, WorkReader
+from chronicle.text.english import key_terms, term_overlap, without_verbs
+
+# How much two statements' terms must overlap for them to be about the same to-do.
+_REPEAT_OVERLAP = 0.7
+_ECHO_OVERLAP = 0.35  # When the agent's reply says the user's to-do back.
+
+
+class Todo(Struct, frozen=True):
+    conversation: ConversationInfo
+    message: NumberedMessage
+    text: str
+    kind: TodoKind
+    done: bool = False
+    done_in: DoneIn | None = None  # The message that reported it as done.
+
+    @property
+    def from_plan(self) -> bool:
+        return self.kind == "plan"
+
+
+def find_todos(archive: Archive, conversations: Sequence[ConversationInfo], until: float | None = None) -> list[Todo]:
+    """Return the to-dos of conversations that are given newest first, in that order, as they stood at `until`.
+
+    Later conversations are consulted whether or not they are among those given.
+    """
+    return todos_of(WorkReader(archive, until), conversations)
+
+
+def todos_of(reader: WorkReader, conversations: Sequence[ConversationInfo]) -> list[Todo]:
+    """As `find_todos`. An open to-do that several of a project's conversations have is listed in the newest."""
+    found: list[Todo] = []
+    listed: dict[str, list[frozenset[str]]] = {}
+    for conversation in conversations:
+        newer = listed.setdefault(conversation.folder.project or conversation.id, [])
+        own = [
+            todo
+            for todo in _todos_in(reader, reader.read(conversation))
+            if todo.done or not _is_among(key_terms(todo.text), newer)
+        ]
+        newer += [key_terms(todo.text) for todo in own if not todo.done]
+        found += own
+    return found
+
+
+def _todos_in(reader: WorkReader, work: Work) -> Iterator[Todo]:
+    fates = Fates(reader, work)
+    for item in _without_repeats(noted_work(work)):
+        if item.done or (fate := fates.of(item)) == "open":
+            yield Todo(work.conversation, item.message, item.text, item.kind, item.done)
+        elif not isinstance(fate, str):
+            yield Todo(work.conversation, item.message, item.text, item.kind, done=True, done_in=fate)
+
+
+def _without_repeats(noted: Sequence[NotedWork]) -> list[NotedWork]:
+    """Keep one of each. A tool's record is better than words about it, and a box that is ticked later is ticked."""
+    in_words = ("next", "deferred", "question")
+    kept: list[NotedWork] = []
+    for item in sorted(noted, key=lambda each: (each.kind in in_words, not each.done)):
+        if item.kind not in in_words or not any(_says_again(item, other) for other in kept):
+            kept.append(item)
+    return sorted(kept, key=lambda each: each.message.position)
+
+
+def _says_again(item: NotedWork, other: NotedWork) -> bool:
+    if item.message is other.message:
+        return item.text == other.text
+    if other.kind == "ticket" and other.key and other.key in item.text:
+        return True
+    is_echo = other.message.role == "user" and item.message.turn == other.message.turn + 1
+    one, another = (without_verbs(key_terms(each.subject or each.text)) for each in (item, other))
+    return term_overlap(one, another) >= (_ECHO_OVERLAP if is_echo else _REPEAT_OVERLAP)
+
+
+def _is_among(terms: frozenset[str], others: Sequence[frozenset[str]]) -> bool:
+    return any(len(terms & other) >= _REPEAT_OVERLAP * len(terms | other) for other in others)

@@ -1,0 +1,186 @@
+"""A conversation as a series of requests and the work on them, and the conversations that carried its work on."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache
+
+from chronicle.activity.edits import edited_paths, is_edit, relative_path
+from chronicle.activity.plans import may_update_plan, proposed_plan
+from chronicle.activity.runs import is_command
+from chronicle.activity.tickets import Ticket, is_ticket_call, ticket_changes
+from chronicle.archive.conditions import REAL_CONVERSATION, Condition
+from chronicle.archive.filters import Filters
+from chronicle.archive.passages import is_chronicle_call
+from chronicle.archive.reading import Archive
+from chronicle.archive.select import in_project
+from chronicle.archive.sequels import carrying_on
+from chronicle.model import ConversationInfo, Message, NumberedMessage
+from chronicle.paths import is_absolute
+from chronicle.text.english import key_terms
+from chronicle.text.statements import Statement, statements
+
+_CACHED_CONVERSATIONS = 64
+_MAX_SUCCESSORS = 6
+_SHARED_BRANCH = re.compile(r"(?:main|master|trunk|develop|dev|default|HEAD)?")  # Unrelated work goes on in these.
+
+
+class Exchange:
+    """A prompt, and everything up to the next one."""
+
+    def __init__(self, work: "Work", prompt: NumberedMessage | None, steps: list[NumberedMessage]) -> None:
+        self.work, self.prompt = work, prompt
+        self.steps = steps  # The agent's messages and tool calls.
+
+    @cached_property
+    def reply(self) -> NumberedMessage | None:
+        """The message that ended the agent's turn. Those before a tool call are running commentary."""
+        if self.work.conversation.source == "aider":  # It applies its edits after it replies.
+            return next((step for step in reversed(self.steps) if step.is_dialogue), None)
+        last = next((step for step in reversed(self.steps) if not _is_bookkeeping(step)), None)
+        return last if last and last.is_dialogue else None
+
+    @property
+    def reply_statements(self) -> list[Statement]:
+        return self.work.statements(self.reply) if self.reply else []
+
+    @cached_property
+    def statement_terms(self) -> list[tuple[Statement, frozenset[str]]]:
+        """Everything that was said in it, each statement with its key terms."""
+        dialogue = (each for each in (self.prompt, *self.steps) if each and each.is_dialogue)
+        return [(each, key_terms(each.text)) for message in dialogue for each in self.work.statements(message)]
+
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        return frozenset(term for _, terms in self.statement_terms for term in terms)
+
+    @cached_property
+    def has_edits(self) -> bool:
+        return any(map(is_edit, self.steps))
+
+
+class Work:
+    """One conversation's dialogue and tool calls, without their output."""
+
+    def __init__(self, archive: Archive, conversation: ConversationInfo, until: float | None) -> None:
+        self._archive = archive
+        self._statements: dict[int, list[Statement]] = {}
+        self.conversation = conversation
+        self.messages = list(
+            archive.messages(conversation, wanted=lambda each: _is_needed(each) and _is_before(each, until))
+        )
+
+    @cached_property
+    def exchanges(self) -> list[Exchange]:
+        found: list[Exchange] = []
+        for message in self.messages:
+            if message.is_dialogue and message.role == "user":
+                found.append(Exchange(self, message, []))
+            else:
+                found = found or [Exchange(self, None, [])]
+                found[-1].steps.append(message)
+        return found
+
+    @property
+    def last_exchange(self) -> Exchange | None:
+        """The last one, not counting commands to the app, such as `/exit`."""
+        real = (each for each in reversed(self.exchanges) if each.steps or not _is_for_the_app(each.prompt))
+        return next(real, None)
+
+    @cached_property
+    def last_edits(self) -> dict[str, NumberedMessage]:
+        """The last edit to each file, latest first. Paths start at the worktree's root, unless they are outside it."""
+        folder, found = self.conversation.folder, dict[str, NumberedMessage]()
+        for message in reversed(self.messages):
+            for path in edited_paths(message, folder.path):
+                found.setdefault(relative_path(path, folder.root), message)
+        return found
+
+    @property
+    def project_files(self) -> list[str]:
+        return [path for path in self.last_edits if not is_absolute(path) and not path.startswith(".git/")]
+
+    @cached_property
+    def tickets(self) -> list[Ticket]:
+        return list(ticket_changes(self.with_output(is_ticket_call)))
+
+    def statements(self, message: NumberedMessage) -> list[Statement]:
+        if message.position not in self._statements:
+            self._statements[message.position] = statements(message)
+        return self._statements[message.position]
+
+    def with_output(self, wanted: Callable[[Message], object]) -> list[NumberedMessage]:
+        """The wanted calls and their results, in order. Only the blocks that hold them are decompressed."""
+        calls = [each for each in self.messages if each.kind == "tool_call" and wanted(each)]
+        ids = {call.tool.call_id for call in calls if call.tool}
+
+        def is_result(message: Message) -> bool:
+            return message.kind == "tool_result" and message.tool is not None and message.tool.call_id in ids
+
+        found = {call.position: call for call in calls}
+        for turn in sorted({turn for call in calls for turn in (call.turn, call.turn + 1)}):
+            results = self._archive.messages(self.conversation, turn, turn, tool_output=True, wanted=is_result)
+            found |= {result.position: result for result in results}
+        return [found[position] for position in sorted(found)]
+
+
+class WorkReader:
+    """Reads conversations as they stood at `until`, and remembers the last few."""
+
+    def __init__(self, archive: Archive, until: float | None = None) -> None:
+        self.archive, self.until = archive, until
+        self.read = lru_cache(_CACHED_CONVERSATIONS)(lambda conversation: Work(archive, conversation, until))
+
+    def successors(self, work: Work) -> list[Work]:
+        """The later conversations that went on with the work, oldest first: its thread's, and those that made edits
+        on its own branch or in most of its files."""
+        conversation = work.conversation
+        branch = "" if _SHARED_BRANCH.fullmatch(conversation.branch) else conversation.branch
+        related = carrying_on(conversation, branch, work.project_files)
+        return self.later(conversation, conversation.ended, related, _MAX_SUCCESSORS)
+
+    def later(self, conversation: ConversationInfo, after: float | None, also: Condition, limit: int) -> list[Work]:
+        """The first few of the project's other conversations that meet the condition and went on after that time."""
+        if after is None:
+            return []
+        where = in_project(self.archive, conversation.folder.project) & REAL_CONVERSATION & also
+        found = self.archive.conversations(Filters(since=after, until=self.until), also=where)
+        others = [each for each in reversed(found) if each.id != conversation.id]
+        return [self.read(each) for each in others[:limit]]
+
+
+def exchanges_after(message: NumberedMessage, own: Work, others: Sequence[Work]) -> list[Exchange]:
+    """What happened after a message: the rest of its own exchange, and every later one."""
+    found = list(_exchanges_from(own, lambda each: each.position > message.position))
+    for work in others:
+        found += _exchanges_from(work, lambda each: (each.time or 0) > (message.time or 0))
+    return found
+
+
+def _exchanges_from(work: Work, is_later: Callable[[NumberedMessage], bool]) -> Iterator[Exchange]:
+    for exchange in work.exchanges:
+        if exchange.prompt and is_later(exchange.prompt):
+            yield exchange
+        elif steps := list(filter(is_later, exchange.steps)):
+            yield Exchange(work, None, steps)
+
+
+def _is_bookkeeping(step: NumberedMessage) -> bool:
+    """Whether it may follow a reply without making that mere commentary."""
+    return step.kind == "summary" or bool(step.aside) or bool(proposed_plan(step))
+
+
+def _is_for_the_app(prompt: NumberedMessage | None) -> bool:
+    return prompt is not None and prompt.text.startswith(("/", "!"))
+
+
+def _is_before(message: Message, until: float | None) -> bool:
+    return until is None or (message.time or 0) < until
+
+
+def _is_needed(message: Message) -> bool:
+    if message.kind != "tool_call":
+        return message.is_dialogue or (message.kind == "summary" and not message.aside)
+    if message.aside:
+        # What a subagent changes is changed for its parent too. No other aside affects where the work stands.
+        return message.aside == "subagent" and (is_edit(message) or is_command(message))
+    return not is_chronicle_call(message) or may_update_plan(message)
