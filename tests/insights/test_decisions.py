@@ -1,20 +1,34 @@
 import pytest
 
 from support.insights import summary_of
+from support.transcripts import Assistant, Call, User
+
+OPTIONS = """Where should the coupon rules live?
+
+1. **In the database** - merchants can edit them.
+2. **In a YAML file** (Recommended) - reviewed like code.
+"""
+REFUSED = "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n"
 
 
 def decided(*steps):
     return [(each.message.turn, each.text) for each in summary_of(*steps).decisions]
 
 
+def decided_in_session(home, *steps):
+    home.claude_session(*steps)
+    return [each["text"] for each in home.json("insights", "brief", "--project", "*")["decisions"]]
+
+
 @pytest.mark.parametrize(
     ("prompt", "decision"),
     [
-        ("ok, let's go with Postgres", "go with Postgres"),
+        ("ok, let's go with Postgres", "let's go with Postgres"),
         ("We decided against GraphQL.", "We decided against GraphQL."),
         ("Decision: tabs, not spaces", "tabs, not spaces"),
         ("From now on every route gets a test.", "From now on every route gets a test."),
         ("SQLite it is.", "SQLite it is."),
+        ("I'd like integer cents instead of floats", "I'd like integer cents instead of floats"),
     ],
 )
 def test_a_choice_is_a_decision(prompt, decision):
@@ -30,23 +44,62 @@ def test_a_choice_is_a_decision(prompt, decision):
         "We haven't decided on a database.",
         "Load the row without checking whose it is.",
         "let's keep going with the refactor",
+        "yeah let's push and re-test",
+        "let's use that for the coupon table",
+        "don't run the coupon migration yet",
+        "The handler builds its query by joining strings, which lets a crafted coupon code read other merchants' rows "
+        "and is hard to follow besides, since three branches each add a clause. It should bind parameters instead.",
     ],
 )
-def test_an_option_that_is_only_considered_is_not_a_decision(prompt):
-    assert decided(prompt, "Noted.") == []
+def test_musings_go_aheads_fragments_and_pasted_reviews_are_not_decisions(prompt):
+    assert decided("look at coupons", "Looked.", prompt, "Noted.") == []
 
 
-def test_a_restated_decision_is_kept_in_the_version_with_the_reason():
-    reply = "We'll use Redis for the queue, because sales overload the database."
-    assert decided("Let's use Redis for the queue.", reply) == [(2, reply)]
+def test_what_the_agent_concludes_by_itself_is_not_a_decision():
+    reply = "Verdict: APPROVE with minor suggestions\n\nKey design decisions:\n- Tolerates a slow mail server"
+    assert decided("review the mailer", reply) == []
+
+
+def test_a_correction_is_kept_with_its_reason():
+    ruling = "I think it's fine to send receipts concurrently, can you revert that? The mail provider queues them."
+    assert decided("speed up receipts", "I made the sending serial.", ruling, "Reverted.") == [(3, ruling)]
+
+
+def test_a_restated_decision_is_kept_in_its_last_version():
+    reply = "Decision: Redis for the queue, because sales overload the database."
+    assert decided("Let's use Redis for the queue.", reply) == [(2, reply.removeprefix("Decision: "))]
+
+
+@pytest.mark.parametrize("later", [("actually, wait",), ("thanks", "Welcome.", "undo the Redis queue")])
+def test_a_decision_that_is_taken_back_is_left_out(later):
+    assert decided("Let's use Redis for the queue.", "Noted.", *later) == []
 
 
 def test_a_terse_answer_is_shown_with_its_question():
     assert decided("fix the cron", "Local time or UTC?", "UTC.") == [(3, "Local time or UTC? → UTC.")]
 
 
-def test_an_answer_about_facts_is_not_a_decision():
-    assert decided("it crashes", "Are you on Linux or macOS?", "Linux.") == []
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("Are you on Linux or macOS?", "Linux."),
+        ("Want me to rerun the importer, or dig into the parser?", "rerun the importer"),
+        ("I found:\n1. A slow coupon query\n2. A leaking mailer socket", "do 2"),
+    ],
+)
+def test_an_answer_about_facts_or_what_to_do_next_is_not_a_decision(question, answer):
+    assert decided("it crashes", question, answer) == []
+
+
+@pytest.mark.parametrize("answer", ["2", "option 2 please", "ok, let's go with 2"])
+def test_a_picked_option_is_spelled_out(answer):
+    expected = "Where should the coupon rules live? → In a YAML file - reviewed like code"
+    assert decided("add coupons", OPTIONS, answer) == [(3, expected)]
+
+
+def test_without_a_question_the_options_that_lost_say_what_the_choice_was():
+    offer = "### Option A: Polling the carrier\nSimple.\n\n### Option B: Carrier webhooks\nPrompt."
+    assert decided("track parcels", offer, "I like B") == [(3, "Chose “Carrier webhooks” over “Polling the carrier”")]
 
 
 def test_a_list_of_decisions_is_read_item_by_item():
@@ -55,3 +108,31 @@ def test_a_list_of_decisions_is_read_item_by_item():
 
 def test_accepted_advice_is_a_decision():
     assert decided("which ids?", "I'd use UUIDv7.", "sounds good") == [(3, "Agreed to: I'd use UUIDv7.")]
+
+
+def test_an_answer_to_the_question_tool_counts_in_any_language(home):
+    question = "Wo sollen die Gutscheine liegen?"
+    asked = Call("AskUserQuestion", {"questions": [{"question": question}]}, f'Answered: "{question}"="Datenbank".')
+    assert decided_in_session(home, "Gutscheine einbauen", asked) == [f"{question} → Datenbank"]
+
+
+def test_a_refusal_says_what_was_refused(home):
+    edit = {"file_path": "/home/dev/shop/cart.py", "old_string": "a", "new_string": "b"}
+    steps = User("tidy up"), Assistant("Editing."), Call("Edit", edit, f"{REFUSED}let's not do this here", True)
+    assert decided_in_session(home, *steps) == ["Refused an edit to `cart.py`: let's not do this here"]
+
+
+@pytest.mark.parametrize(
+    ("plan", "is_approved", "expected"),
+    [
+        ("# Coupons\n## Approach\nKeep the rules in one table.", True, ["Coupons: Keep the rules in one table."]),
+        ("# Replace floats with cents\n1. Edit cart.py", True, ["Replace floats with cents"]),
+        ("# Replace floats with cents\n1. Edit cart.py", False, []),
+        ("# Fix the cart tests\n1. Edit cart.py", True, []),
+    ],
+)
+def test_a_plan_is_a_decision_if_it_was_approved_and_names_a_choice(home, plan, is_approved, expected):
+    result = "User has approved your plan." if is_approved else "The user doesn't want to proceed with this tool use."
+    assert (
+        decided_in_session(home, "plan it", Call("ExitPlanMode", {"plan": plan}, result, not is_approved)) == expected
+    )

@@ -112,7 +112,7 @@ def test_a_brief_points_to_its_sources_and_overwrites_only_briefs(home, insight)
     retries = next(chat["id"] for chat in home.conversations() if chat["title"] == "Webhook retries")
     for title in ("Q1 plan", "Q1 plan", "../../escape"):
         reply = insight("project_brief", brief_title=title)
-    assert f"Use exponential backoff. ({retries} [1])" in reply
+    assert f"**Webhook retries** ({retries})\n  - Let's use exponential backoff. [1]" in reply
     assert notes.read_text("utf-8") == "my own notes"
     assert sorted(path.name for path in notes.parent.iterdir()) == ["Q1_plan.md", "Q1_plan_1.md", "escape.md"]
     assert home.json("insights", "brief", "--project", "shop")["files"][0]["path"] == "hooks.py"

@@ -2,9 +2,13 @@ import sys
 
 import pytest
 
-from support.transcripts import Call, Edit, Pause
+from support.transcripts import Call, Edit, Pause, Run
 
 WEEK = "2026-03-18"
+
+
+def commit(subject):
+    return Run(f'git commit -am "{subject}"', f"[work 7d41c0e] {subject}\n 1 file changed")
 
 
 def test_a_week_reads_as_a_status_report(home, chronicle):
@@ -18,21 +22,68 @@ def test_a_week_reads_as_a_status_report(home, chronicle):
         "The cart total is now summed in cents.",
         title="Cart total",
     )
-    cart = home.conversations()[0]["id"]
     text = chronicle("summary", WEEK)
     for expected in (
         "# Week of 16 to 22 March 2026",
         "1 conversation and 1 prompt on 1 day (the week before: 2 conversations and 2 prompts on 2 days).",
         "Nothing new in blog.",
         "## shop",
-        "Topics: cart total",
-        f"- **Cart total** (Fri, 1 step left, {cart}): The cart total is now summed in cents.",
-        f"Decided:\n- Use integer cents. ({cart} [1])",
-        f"Still open:\n- Migrate orders ({cart} [1.1])\n",
-        "Changed 1 file: `cart.py`.",
+        "1 conversation, 1 changed file. Main subjects: cart total.",
+        "- Cart total (Fri): The cart total is now summed in cents\n",
+        "### Decided\n\n- **Cart total**: “Let's use integer cents.”",
+        "### Still open\n\n- **Cart total**: Migrate orders\n",
     ):
         assert expected in text
     assert "search" not in text
+
+
+def test_ids_are_given_to_agents_and_on_request(home, chronicle, agent):
+    home.claude_session("why is search slow?", "It has no index.")
+    [conversation] = home.conversations()
+    assert conversation["id"] not in chronicle("summary", WEEK)
+    assert conversation["id"] in chronicle("summary", WEEK, "--ids")
+    assert conversation["id"] in agent.call("compile_project_insights", insight_type="weekly_summary", week=WEEK)
+
+
+def test_every_conversation_of_a_busy_week_is_in_the_markdown(home, chronicle):
+    titles = [f"Translate chapter {number:02}" for number in range(25)]
+    for title in titles:
+        home.claude_session("go", Edit("/home/dev/shop/book.md", "a", "b"), "Applied.", title=title)
+    text = chronicle("summary", WEEK)
+    assert [title for title in titles if title not in text] == []
+    assert "Applied" not in text
+
+
+def test_a_branch_is_one_piece_of_work_told_by_its_commits(home, chronicle):
+    branch = "ana/shop-12-coupon-codes"
+    for hour, (prompt, subject) in enumerate(
+        [
+            ("Hi", "feat(cart): add a coupon table"),
+            ("go on", "Expire coupons"),
+            ("merge from main", "Merge branch 'main'"),
+        ]
+    ):
+        steps = prompt, Edit("/home/dev/shop/cart.py", "a", "b"), commit(subject), "Committed."
+        home.claude_session(*steps, branch=branch, start=f"2026-03-20T1{hour}:00:00Z")
+    lines = ["Coupon codes (SHOP-12) (Fri, 3 conversations)", "Add a coupon table", "Expire coupons", "Also merges"]
+    assert "\n  - ".join(lines) in chronicle("summary", WEEK)
+
+
+def test_a_pull_request_names_the_work_and_links_to_it(home, chronicle):
+    url = "https://github.com/acme/shop/pull/7"
+    home.claude_session("Hi", commit("Add a table"), Run("gh pr create --title 'Coupon codes'", url), "Opened.")
+    assert f"### Main work\n\n- **Coupon codes** (Fri, [pull request 7]({url}))\n" in chronicle("summary", WEEK)
+
+
+def test_a_conversation_that_stopped_at_a_plan_says_so_until_another_takes_it_up(home, chronicle):
+    plan = "# Cache shipping quotes\n1. Add a table"
+    proposal = Call("ExitPlanMode", {"plan": plan}, "The user doesn't want to proceed with this tool use.", True)
+    draft = Edit("/home/dev/.claude/plans/draft.md", "", plan)
+    home.claude_session("quotes are slow", "I have a complete understanding now.", draft, proposal, branch="quotes")
+    assert "- Cache shipping quotes (Fri, stopped while planning)\n" in chronicle("summary", WEEK)
+    steps = f"Implement the following plan:\n\n{plan}", Edit("/home/dev/shop/quotes.py", "a", "b"), "Done."
+    home.claude_session(*steps, branch="quotes", start="2026-03-20T12:00:00Z")
+    assert "Stopped at a plan, taken up later: Cache shipping quotes\n" in chronicle("summary", WEEK)
 
 
 def test_a_conversation_that_spans_weeks_is_reported_as_it_was_in_each(home):

@@ -25,9 +25,9 @@ from chronicle.files import write_atomically
 from chronicle.handoff.receipts import ReceiptState, open_receipts
 from chronicle.insights import reports
 from chronicle.insights.reports import DEFAULT_BRIEF_TITLE, Brief, Compaction, Comparison
-from chronicle.insights.todos import Todo, find_todos
 from chronicle.insights.topics import MAX_TOPICS, TopicIndex, build_topic_index
 from chronicle.insights.week import ProjectWeek, Week, summarize_week
+from chronicle.progress.todos import Todo, find_todos
 from chronicle.saved.files import chats_lock, exports_folder, safe_stem
 from chronicle.text.encoding import strip_control_chars
 

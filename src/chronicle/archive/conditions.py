@@ -92,7 +92,7 @@ def _glob_in_any_case(text: str) -> str:
 
 
 def selected(filters: Filters, folders: Sequence[Folder], own_host: str) -> Condition:
-    """The conversations that pass the filters, apart from `project` and `file`, which `Archive.where` adds."""
+    """The conversations that pass the filters, apart from `project`, `file` and `topic`, which `Archive.where` adds."""
     found = _by_own_columns(filters)
     if filters.hosts:
         hosts = {each.casefold() for each in filters.hosts}
@@ -117,8 +117,6 @@ def _by_own_columns(filters: Filters) -> Condition:
         found &= condition("c.branch = ? COLLATE NOCASE", filters.branch)
     if filters.type:
         found &= condition("json_extract(c.annotations, '$.type') = ? COLLATE NOCASE", filters.type)
-    if filters.topic:
-        found &= mentioning(filters.topic)
     for tag in filters.tags:
         found &= condition("? COLLATE NOCASE IN (SELECT value FROM json_each(c.annotations, '$.tags'))", tag)
     return found

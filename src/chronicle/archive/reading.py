@@ -15,6 +15,7 @@ from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.places.names import with_distinct_names
 from chronicle.archive.privacy import Viewer, hidden_from
 from chronicle.archive.stored import is_deleted, load, parse_annotations
+from chronicle.archive.subjects import Subjects
 from chronicle.model import (
     AnnotationChange,
     Annotations,
@@ -84,6 +85,10 @@ class Archive:
 
         return Checkouts(self._db, self._stored_folders, self.here)
 
+    @cached_property
+    def subjects(self) -> Subjects:
+        return Subjects(self._db)
+
     def project_folders(self, project: str) -> list[Folder]:
         """The folders that a project filter selects. Like `folders`, it includes private ones."""
         return projects.matching_folders(self.folders.values(), project, self.viewer.folder, self._visible_projects)
@@ -108,6 +113,8 @@ class Archive:
             found &= conditions.in_folders(self.project_folders(filters.project))
         if filters.file:
             found &= conditions.with_rows({use.row for use in self.checkouts.uses(filters.file, self.viewer.folder)})
+        if filters.topic:
+            found &= conditions.with_rows(self.subjects.about(filters.topic))
         return found
 
     def conversations(

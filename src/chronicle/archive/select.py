@@ -11,7 +11,6 @@ from chronicle.archive.conditions import (
     Condition,
     condition,
     in_folders,
-    mentioning,
     other_than,
     with_rows,
 )
@@ -33,6 +32,15 @@ class ConversationSelection(Struct, frozen=True):
     project: str = ""  # As it was asked for. Empty for named conversations, and for all projects.
 
 
+class ConversationNames(Struct, frozen=True):
+    """The title and branch are not masked yet, since most are never read."""
+
+    row: int
+    id: str
+    title: str
+    branch: str
+
+
 def matching_rows(archive: Archive, filters: Filters, also: Condition = ALWAYS) -> list[int]:
     """The row numbers of the matching conversations, newest first. Far cheaper than loading the conversations."""
     where = archive.where(filters) & REAL_CONVERSATION & also
@@ -40,11 +48,12 @@ def matching_rows(archive: Archive, filters: Filters, also: Condition = ALWAYS) 
     return [row for (row,) in archive._db.execute(query, where.values)]
 
 
-def conversation_ids(archive: Archive, filters: Filters, topic: str = "") -> list[str]:
-    """The ids of the matching conversations that name the topic, newest first. Far cheaper than whole records."""
-    where = archive.where(filters) & REAL_CONVERSATION & (mentioning(topic) if topic else ALWAYS)
-    query = f"SELECT id FROM conversations c WHERE message_count AND {where.sql} ORDER BY ended DESC, id"
-    return [conversation_id for (conversation_id,) in archive._db.execute(query, where.values)]
+def conversation_names(archive: Archive, filters: Filters) -> list[ConversationNames]:
+    """What the matching conversations are called, newest first. Far cheaper than whole records."""
+    where = archive.where(filters) & REAL_CONVERSATION
+    query = f"""SELECT row, id, title, branch FROM conversations c WHERE message_count AND {where.sql}
+                ORDER BY ended DESC, id"""
+    return [ConversationNames(*row) for row in archive._db.execute(query, where.values)]
 
 
 def across_projects(filters: Filters) -> Filters:

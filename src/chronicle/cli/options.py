@@ -32,7 +32,7 @@ FILTER_OPTIONS = {
     "role": click.option("--role", default="", help="Filter by who wrote the message: user, assistant or tool."),
     "tag": click.option("--tag", multiple=True, help="Filter by tag. Can be repeated, and all must match."),
     "type": click.option("--type", default="", help="Filter by the type that was set with `chronicle tag`."),
-    "topic": click.option("--topic", default="", help="Filter by a topic that the conversation mentions."),
+    "topic": click.option("--topic", default="", help="Filter by what the conversation is about."),
     "host": click.option("--host", multiple=True, help="Filter by machine. Can be repeated."),
 }
 

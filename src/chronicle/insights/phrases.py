@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from chronicle.model import NumberedMessage
-from chronicle.text.english import GENERAL_WORDS, WORK_VERBS
+from chronicle.text.english import GENERAL_WORDS, ROUTINE_WORDS, SOFTWARE_WORDS, WORK_VERBS
 from chronicle.text.statements import statements
-from chronicle.text.words import stem
+from chronicle.text.words import STOP_WORDS, stem, terms
 
 Stems = tuple[str, ...]
 """A phrase of one or two words, as their stems."""
@@ -24,11 +24,40 @@ _SKIPPED = re.compile(r"\[(?:masked|redacted)[^\]]*\]|(?<!\S)\S*[/\\=@]\S*|\b\w+
 _TOKEN = re.compile(r"[\u30a1-\u30fc]{3,}|[\u4e00-\u9fff]{2,4}|[^\W\u3000-\u9fff]+(?:\.\w+)*(?:\+\+|#)?|[^\s-]")
 _PLURAL = re.compile(r"[a-z]+[^sui]s")
 # Past participles, adverbs and very short words.
-_NOT_A_NOUN = re.compile(r"[A-Z]?[a-z]*(?:[^e]ed|[^bp]ly)|[A-Z]?[a-z]|[a-z]{2}")
+_NOT_A_NOUN = re.compile(r"[A-Z]?[a-z]*(?:[^e]ed|[^bp]ly)|[Hh]idden|[Bb]roken|[Ww]ritten|[A-Z]?[a-z]|[a-z]{2}")
 _DETERMINERS = frozenset(["the", "a", "an", "our", "my", "your", "their", "its", "every", "each", "it", "them"])
 _BEFORE_A_NOUN = _DETERMINERS - {"it", "them"} | {"of", "for", "with", "in", "on", "about", "from", "this", "new"}
 _ONLY_VERBS = WORK_VERBS - {"audit", "benchmark", "build", "deploy", "email", "profile", "release", "sync"}
 _GENERAL_TERMS = frozenset(map(stem, GENERAL_WORDS))
+_ROUTINE_TERMS = frozenset(map(stem, ROUTINE_WORDS))
+_VAGUE_TERMS = frozenset(map(stem, SOFTWARE_WORDS | _ONLY_VERBS))
+_GIT_OBJECTS = frozenset(["branch", "commit"])  # Routine words, but they can end a name such as "release branch".
+_BEFORE_A_VERB = frozenset(["i", "we", "you", "to", "please", "can", "should"])
+# A ticket's number, as in `SHOP-12` and the branch `shop-12-coupons`, a file's name, and a word that was cut off.
+_NOT_A_NAME = re.compile(r"\b[A-Z]{2,10}-\d+\b|^[a-z]{2,10} \d+\b|\S+\.(?!js\b)[a-z]{2,4}\b|\S*…")
+_SUBCOMMAND = re.compile(r"""[`"]([a-z][\w-]+ [a-z][\w-]+)(?=[`" ])""")
+
+
+def named_phrases(name: str) -> Iterator[tuple[Stems, str]]:
+    """The words and pairs of words in a title that could name a subject, each with its spelling."""
+    for command in _SUBCOMMAND.findall(name):
+        if _ROUTINE_TERMS.isdisjoint(stems := tuple(terms(command))) and STOP_WORDS.isdisjoint(command.split()):
+            yield stems, command
+    tokens = _TOKEN.findall(_SKIPPED.sub(" . ", _NOT_A_NAME.sub(" . ", name)))
+    is_title_case = not any(token.islower() and len(token) > 4 for token in tokens)
+    before, modifier = ".", ""  # The token before, and the same if it can start a pair.
+    for token in tokens:
+        word = token.lower() if token.istitle() and token.isalpha() and (is_title_case or before in ".?!:") else token
+        term = stem(word.lower())
+        is_noun = _may_be_noun(token) and before not in _BEFORE_A_VERB
+        if is_noun and term not in _ROUTINE_TERMS and term not in _VAGUE_TERMS:
+            yield (term,), word
+        if is_noun and modifier and word.isascii() and (term in _GIT_OBJECTS or term not in _ROUTINE_TERMS):
+            pair = stem(modifier.lower()), term
+            if not _VAGUE_TERMS.issuperset(pair):
+                yield pair, f"{modifier} {word}"
+        can_modify = is_noun and term not in _ROUTINE_TERMS and word not in _ONLY_VERBS
+        before, modifier = token.lower(), word if can_modify else ""
 
 
 class PhraseCounter:

@@ -8,14 +8,13 @@ from msgspec import Struct
 
 from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.reading import Archive
-from chronicle.archive.select import ConversationSelection, blocks_with_summaries, conversation_ids
+from chronicle.archive.select import ConversationSelection, blocks_with_summaries, matching_rows
 from chronicle.errors import UsageError
-from chronicle.insights.decisions import Decision
 from chronicle.insights.phrases import PhraseCounter, Stems
 from chronicle.insights.summary import ConversationSummary, summarize
-from chronicle.insights.todos import Todo
-from chronicle.insights.topics import topic_names
+from chronicle.insights.topics import find_topics
 from chronicle.model import ConversationInfo, Message, NumberedMessage
+from chronicle.progress.todos import Todo
 
 DEFAULT_BRIEF_TITLE = "Project Brief"
 
@@ -33,12 +32,11 @@ _SUMMARY_WRAPPER = re.compile(
 
 
 class Brief(Struct, frozen=True):
-    """A project's history so far. Summaries, decisions and to-dos start with the newest conversation."""
+    """A project's history so far. Summaries and to-dos start with the newest conversation."""
 
     selection: ConversationSelection
     summaries: list[ConversationSummary]
     topics: list[str]
-    decisions: list[Decision]
     open_todos: list[Todo]
     files: list[tuple[str, list[ConversationInfo]]]  # Each path and who changed it, the most often changed first.
 
@@ -74,8 +72,7 @@ def build_brief(archive: Archive, selection: ConversationSelection) -> Brief:
     return Brief(
         selection=selection,
         summaries=summaries,
-        topics=topic_names(archive, selection.conversations, min(_MAX_TOPICS, 2 + len(summaries))),
-        decisions=[decision for summary in summaries for decision in reversed(summary.decisions)],
+        topics=[topic.name for topic in find_topics(archive, selection.conversations, _MAX_TOPICS)],
         open_todos=[todo for summary in summaries for todo in summary.open_todos],
         files=sorted(files, key=lambda file: -len(file[1])),
     )
@@ -123,7 +120,7 @@ def find_compactions(archive: Archive, filters: Filters) -> list[Compaction]:
 
 def _main_subjects(archive: Archive, counter: PhraseCounter, weights: dict[Stems, float]) -> list[str]:
     """The noun phrases with the most weight that are also rare in the archive. No word appears in two of them."""
-    total = archive.count()
+    visible = set(matching_rows(archive, NO_FILTERS))
     candidates = [
         phrase
         for phrase, weight in weights.items()
@@ -132,8 +129,8 @@ def _main_subjects(archive: Archive, counter: PhraseCounter, weights: dict[Stems
     candidates.sort(key=lambda phrase: (-weights[phrase], -len(phrase)))
 
     def score(phrase: Stems) -> float:
-        mentions = len(conversation_ids(archive, NO_FILTERS, counter.spelling(phrase)))
-        return weights[phrase] * len(phrase) * math.log(2 + total / max(mentions, 1))
+        mentions = len(archive.subjects.mentions(counter.spelling(phrase)).anywhere & visible)
+        return weights[phrase] * len(phrase) * math.log(2 + len(visible) / max(mentions, 1))
 
     chosen: list[Stems] = []
     for phrase in sorted(candidates[:_MAX_SUBJECT_CANDIDATES], key=score, reverse=True):

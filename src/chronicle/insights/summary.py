@@ -1,40 +1,40 @@
-"""Summarizing a conversation: what was asked, how it ended, and what was decided, changed and left open."""
+"""Summarizing a conversation: what was asked, what came of it, and what was decided, changed and left open."""
 
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import zip_longest
+from collections.abc import Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
+from chronicle.activity.edits import relative_path
+from chronicle.activity.git import GitWork, git_work, is_git_call, may_make_git_work
 from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.reading import Archive
-from chronicle.insights import cues
 from chronicle.insights.decisions import Decision, find_decisions
-from chronicle.insights.prose import ConversationFacts, read_facts
-from chronicle.insights.todos import Todo, find_todos, finished_work
+from chronicle.insights.headlines import branch_line, capitalized, chore_of, request_line
+from chronicle.insights.outcomes import OutcomeKind, WorkOutcome, changed_paths, find_outcomes
 from chronicle.model import ConversationInfo, NumberedMessage
-from chronicle.text.english import key_terms
+from chronicle.progress.todos import Todo, todos_of
+from chronicle.progress.work import Exchange, Work, WorkReader
 from chronicle.text.splitter import shorten
-from chronicle.text.statements import Statement
+from chronicle.text.titles import carried_plan, is_real_request
 
-_MAX_TEXT_CHARS = 260
-_ENOUGH_TEXT_CHARS = 130  # Beyond this, a sentence is added only if it reports finished work.
-_MAX_OUTCOMES = 3
+_MAX_REQUEST_CHARS = 260
+_OPENING_PROMPTS = 3
 
 
-class KeyText(Struct, frozen=True):
-    """A few sentences that represent a message."""
-
+class Request(Struct, frozen=True):
     message: NumberedMessage
     text: str
+    chore: str  # The kind of routine that it asks for, if it does.
 
 
 class ConversationSummary(Struct):
     conversation: ConversationInfo
-    request: KeyText | None
-    outcomes: list[KeyText]  # One for each main piece of work, in order.
+    headline: str  # What the work was, where the title may be only how the user opened.
+    has_own_title: bool  # Whether a person, an app or a plan gave it a title, which is then the headline.
+    request: Request | None
+    outcomes: list[WorkOutcome]
+    git: GitWork
     decisions: list[Decision]
     files: list[str]  # The most edited first.
     prompt_times: list[float | None]
@@ -55,115 +55,69 @@ def summarize(
     archive: Archive, conversations: Sequence[ConversationInfo], during: Filters = NO_FILTERS
 ) -> list[ConversationSummary]:
     """Summarize what happened in the filters' time range. A conversation with no dialogue in it is left out."""
-    summaries: dict[str, ConversationSummary] = {}
-    for conversation in conversations:
-        facts = read_facts(archive, conversation, during.until)
-        if any(during.covers(message.time) for message in facts.dialogue):
-            summaries[conversation.id] = _summarize_one(facts, during)
+    reader = WorkReader(archive, during.until)
+    summaries = {each.id: summary for each in conversations if (summary := _summarize_one(reader.read(each), during))}
     newest_first = sorted((each.conversation for each in summaries.values()), key=lambda each: -(each.ended or 0))
-    for todo in find_todos(archive, newest_first, during.until):
+    for todo in todos_of(reader, newest_first):
         summaries[todo.conversation.id].todos.append(todo)
-    return [summaries[conversation.id] for conversation in conversations if conversation.id in summaries]
+    return list(summaries.values())
 
 
-def _summarize_one(facts: ConversationFacts, during: Filters) -> ConversationSummary:
-    conversation = facts.conversation
-    dialogue = [message for message in facts.dialogue if during.covers(message.time)]
-    edits = [(call.turn, path) for call, path in facts.edits if during.covers(call.time)]
-    edit_turns = [turn for turn, _ in edits]
-    by_turn: dict[int, list[Statement]] = {message.turn: [] for message in facts.dialogue}
-    for statement in facts.statements:
-        by_turn[statement.message.turn].append(statement)
+def _summarize_one(work: Work, during: Filters) -> ConversationSummary | None:
+    conversation, folder = work.conversation, work.conversation.folder
+    messages = [message for message in work.messages if during.covers(message.time)]
+    if not (dialogue := [message for message in messages if message.is_dialogue]):
+        return None
     prompts = [message for message in dialogue if message.role == "user"]
-    decisions = [decision for decision in find_decisions(facts) if during.covers(decision.message.time)]
-    request = _first_request(prompts, by_turn)
-    replies = _final_replies(dialogue)
-    reports = [report for reply in replies if (report := _condense_reply(by_turn[reply.turn]))]
-    if any(step.is_open for step in facts.plan):
-        # The work is unfinished, so the last report matters even if no edit came before it.
-        earlier = _reports_on_edits(reports, edit_turns, _MAX_OUTCOMES - 1)
-        outcomes = [report for report in earlier if report is not reports[-1]] + reports[-1:]
-    else:
-        subject = f"{conversation.title} {request.text if request else ''}"
-        outcomes = _reports_on_edits(reports, edit_turns, _MAX_OUTCOMES) or _best_answer(reports, subject, decisions)
+    exchanges = [
+        Exchange(work, each.prompt, [step for step in each.steps if step.position >= messages[0].position])
+        for each in work.exchanges
+        if each.steps and each.steps[-1].position >= messages[0].position
+    ]
+    git = GitWork()
+    if any(map(may_make_git_work, messages)):
+        git = git_work(work.with_output(lambda call: is_git_call(call) and during.covers(call.time)), folder.path)
+    outcomes, request = find_outcomes(exchanges, git) if exchanges else [], _first_request(prompts)
+    files = Counter(relative_path(path, folder.root) for each in messages for path in changed_paths(each, folder.path))
+    has_own_title = _has_own_title(work)
     return ConversationSummary(
         conversation=conversation,
+        headline=conversation.title if has_own_title else _headline(conversation, request, outcomes),
+        has_own_title=has_own_title,
         request=request,
-        outcomes=outcomes or [KeyText(reply, shorten(reply.text, _MAX_TEXT_CHARS)) for reply in replies[-1:]],
-        decisions=decisions,
-        files=[path for path, _ in Counter(path for _, path in edits).most_common()],
+        outcomes=outcomes,
+        git=git,
+        decisions=[each for each in find_decisions(conversation, work.messages) if during.covers(each.message.time)],
+        files=[path for path, _ in files.most_common()],
         prompt_times=[prompt.time or conversation.ended for prompt in prompts],
         last_active=dialogue[-1].time or conversation.ended,
     )
 
 
-def _first_request(prompts: Sequence[NumberedMessage], by_turn: Mapping[int, list[Statement]]) -> KeyText | None:
+def _first_request(prompts: Sequence[NumberedMessage]) -> Request | None:
     """The first prompt that is more than a greeting."""
-    for prompt in prompts[:3]:
-        text = _join(by_turn[prompt.turn][:12])
-        if len(key_terms(text)) > 1:
-            return KeyText(prompt, shorten(text, _MAX_TEXT_CHARS))
-    return KeyText(prompts[0], shorten(prompts[0].text, _MAX_TEXT_CHARS)) if prompts else None
+    for prompt in [*(each for each in prompts[:_OPENING_PROMPTS] if is_real_request(each.text)), *prompts[:1]]:
+        text = request_line(prompt) if carried_plan(prompt.text) else shorten(prompt.text, _MAX_REQUEST_CHARS)
+        return Request(prompt, text, chore_of(prompt))
+    return None
 
 
-def _final_replies(dialogue: Sequence[NumberedMessage]) -> list[NumberedMessage]:
-    """The agent's last message before each prompt and at the end. Its other messages are running commentary."""
-    return [
-        message
-        for message, following in zip_longest(dialogue, dialogue[1:])
-        if message.role == "assistant" and (following is None or following.role == "user")
-    ]
+def _has_own_title(work: Work) -> bool:
+    """False if the title is only the start of a prompt."""
+    title = work.conversation.title
+    prompts = (each.prompt.text for each in work.exchanges[: 2 * _OPENING_PROMPTS] if each.prompt)
+    return not any(title.rstrip("…") in shorten(each, 4 * len(title)) and not carried_plan(each) for each in prompts)
 
 
-def _condense_reply(reply: Sequence[Statement]) -> KeyText | None:
-    """The reply's first informative statement, followed by as many of those that report work as will fit."""
-    if not (informative := list(filter(_is_informative, reply))):
-        return None
-    chosen = informative[:1]
-    for statement in informative[1:]:
-        length = len(_join(chosen))
-        fits = length + len(statement.text) < _MAX_TEXT_CHARS or length < _ENOUGH_TEXT_CHARS / 2
-        if not fits and length >= _ENOUGH_TEXT_CHARS:
-            break
-        if fits and not _is_left_to_do(statement) and (length < _ENOUGH_TEXT_CHARS or finished_work(statement)):
-            chosen.append(statement)
-    chosen[0] = replace(chosen[0], text=chosen[0].text_after(cues.REPORT_PREAMBLE))
-    return KeyText(chosen[0].message, shorten(_join(chosen).rstrip(":"), _MAX_TEXT_CHARS))
+def _headline(conversation: ConversationInfo, request: Request | None, outcomes: Sequence[WorkOutcome]) -> str:
+    def texts(kind: OutcomeKind) -> list[str]:
+        return [each.text for each in outcomes if each.kind == kind]
 
-
-def _is_informative(statement: Statement) -> bool:
-    """False for questions, details in sublists, to-dos, offers and pleasantries."""
-    if statement.is_question or statement.nested or statement.marker == "open":
-        return False
-    wording = statement.wording
-    if cues.PLEASANTRY.match(wording) or cues.TODO_LABEL.match(wording) or cues.OFFER.search(wording):
-        return False
-    return not (statement.heading and cues.TODO_HEADING.search(statement.heading))
-
-
-def _is_left_to_do(statement: Statement) -> bool:
-    return bool(cues.OBLIGATION.search(statement.wording) or cues.NEXT_MOVE.match(statement.wording))
-
-
-def _reports_on_edits(reports: Sequence[KeyText], edit_turns: Sequence[int], limit: int) -> list[KeyText]:
-    """The report that followed the last edit, and those that followed the most edits, in order."""
-    if not reports or not edit_turns:
-        return []
-    report_turns = [report.message.turn for report in reports]
-    edit_counts = Counter(min(bisect_right(report_turns, turn), len(reports) - 1) for turn in edit_turns)
-    last = max(edit_counts)
-    others = [index for index, _ in edit_counts.most_common() if index != last]
-    return [reports[index] for index in sorted([last, *others][:limit])]
-
-
-def _best_answer(reports: Sequence[KeyText], subject: str, decisions: Sequence[Decision]) -> list[KeyText]:
-    """For a conversation without edits: the report on its last decision, or else the one closest to its subject."""
-    terms = key_terms(subject)
-    after_decision = [report for report in reports if decisions and report.message.turn >= decisions[-1].message.turn]
-    return (after_decision or sorted(reports, key=lambda report: -len(terms & key_terms(report.text))))[:1]
-
-
-def _join(statements: Sequence[Statement]) -> str:
-    """Put statements on one line, with semicolons between list items."""
-    texts = [each.text + (";" if each.marker and each.text[-1] not in ".:;!?。" else "") for each in statements]
-    return " ".join(texts).removesuffix(";")
+    branch, commits = branch_line(conversation.branch), texts("commit")
+    # One of several commits names only a part of the work.
+    names = [*texts("pull_request"), *texts("plan"), branch if len(commits) > 1 else "", *commits]
+    if request and request.chore:
+        names.append(f"{branch}: {request.chore}" if branch else capitalized(request.chore))
+    elif request:
+        names.append(request_line(request.message))
+    return next(filter(None, [*names, branch]), capitalized(conversation.title))

@@ -1,33 +1,38 @@
-"""Topics: the phrases that the user's conversations keep returning to."""
+"""Topics: the subjects that tell conversations apart.
 
-import heapq
+Titles and branch names propose them, because there someone named the work. The index then shows whether conversations
+dwell on a phrase, as on a subject, or only drop it in passing, as with the words of the daily routine.
+"""
+
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from chronicle.archive.filters import Filters
+from chronicle.archive.conditions import REAL_CONVERSATION
+from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.reading import Archive
-from chronicle.archive.select import across_projects, conversation_ids
-from chronicle.insights.phrases import PhraseCounter, Stems
+from chronicle.archive.select import ConversationNames, across_projects, conversation_names, matching_rows
+from chronicle.archive.subjects import Mentions
+from chronicle.insights.phrases import Stems, named_phrases
 from chronicle.model import ConversationInfo
 
 MAX_TOPICS = 30
 
-_SAMPLE_SIZE = 200  # Topics are chosen from this many conversations, and then searched for in all of them.
-_OPENING_TURNS = 10
-_STRONG_WEIGHT = 1.0  # A phrase reaches this if the user said it once, or the agent several times.
-_SMALL_SAMPLE = 12  # In a smaller sample, a phrase from a single conversation can be a topic.
-_TWO_WORD_BONUS = 1.6
-_SINGLE_CONVERSATION_PENALTY = 0.6
-_CANDIDATES_PER_TOPIC = 20
-# A phrase duplicates a topic if it shares a word with it, and at least this share of its conversations.
-_DUPLICATE_SHARE = 0.75
+_MAX_NAMES = 800  # Topics are proposed by this many conversations, and then looked for in all of them.
+_PHRASES_PER_TOPIC = 10
+_PASSAGES_PER_TOPIC = 1500
+_FEW_CONVERSATIONS = 12  # Among fewer, a single one can have a topic, and it is chance which words most of them use.
+_MAX_MENTION_SHARE = 0.5  # Of all conversations.
+_MIN_ABOUT_SHARE = 0.1  # Of those that mention a phrase.
+_MIN_CONFIRMED_SHARE = 0.4  # Of the conversations named after a phrase, at least this share must be about it.
+_MIN_NAMED_SHARE = 0.08  # Of the conversations that mention a phrase, at least this share must be named after it.
+_DUPLICATE_SHARE = 0.7  # A topic adds nothing if an earlier one has this share of its conversations.
+_NAME_SHARE = 0.6  # A word is a piece of a longer name if this share of the conversations named after it use that.
 
-_Scores = dict[int, float]
-"""A phrase's score in each conversation that has it, keyed by the conversation's index in the sample."""
+_Named = ConversationNames | ConversationInfo
 
 
 class Topic(Struct, frozen=True):
@@ -42,58 +47,116 @@ class TopicIndex(Struct, frozen=True):
     built_at: float
 
 
+class _Candidate(Struct):
+    spellings: Counter[str]
+    rows: set[int]  # The conversations that are named after it.
+    names: set[str]  # Their distinct titles and branches. Ten conversations on one branch name it once.
+
+    @property
+    def spelling(self) -> str:
+        return self.spellings.most_common(1)[0][0]
+
+
 def build_topic_index(archive: Archive, filters: Filters, limit: int) -> TopicIndex:
-    filters = across_projects(filters)
-    all_ids = conversation_ids(archive, filters)
-    stride = math.ceil(len(all_ids) / _SAMPLE_SIZE) or 1
-    sample = archive.conversations(Filters(ids=tuple(all_ids[::stride])))
-    names = topic_names(archive, sample, min(limit, 4 + len(sample) * 2 // 3))
-    topics = [Topic(name, ids) for name in names if (ids := conversation_ids(archive, filters, name))]
-    topics.sort(key=lambda topic: -len(topic.ids))
+    conversations = conversation_names(archive, across_projects(filters))
+    topics = find_topics(archive, conversations, limit)
     tagged = {each for topic in topics for each in topic.ids}
-    return TopicIndex(topics, [each for each in all_ids if each not in tagged], len(all_ids), time.time())
+    untagged = [each.id for each in conversations if each.id not in tagged]
+    return TopicIndex(topics, untagged, len(conversations), time.time())
 
 
-def topic_names(archive: Archive, conversations: Sequence[ConversationInfo], limit: int) -> list[str]:
-    """Pick the phrases that best describe the conversations. Each pick favors those that earlier picks left out."""
-    counter = PhraseCounter()
-    weights = [counter.weigh(each.title, archive.dialogue(each, 1, _OPENING_TURNS)) for each in conversations]
-    scored = _score_phrases(weights, counter)
-    candidates = dict(heapq.nlargest(_CANDIDATES_PER_TOPIC * limit, scored.items(), lambda item: sum(item[1].values())))
-    topic_counts: Counter[int] = Counter()  # How many of the picked topics each conversation has.
-
-    def gain(phrase: Stems) -> float:
-        return sum(score / (2 + topic_counts[index]) for index, score in candidates[phrase].items())
-
-    names: list[str] = []
-    while candidates and len(names) < limit:
-        best = max(candidates, key=gain)
-        members = candidates.pop(best).keys()
-        if len(members) == 1 and all(topic_counts[index] > 1 for index in members):
-            continue
-        names.append(counter.spelling(best))
-        topic_counts.update(members)
-        candidates = {
-            phrase: scores
-            for phrase, scores in candidates.items()
-            if set(phrase).isdisjoint(best) or len(scores.keys() & members) < _DUPLICATE_SHARE * len(scores)
-        }
-    return names
+def find_topics(archive: Archive, conversations: Sequence[_Named], limit: int) -> list[Topic]:
+    """The main topics of these conversations. Those with the most conversations come first."""
+    own = {each.row for each in conversations}
+    sample = conversations[:: 1 + len(conversations) // _MAX_NAMES]
+    candidates = _candidates(archive, sample)
+    chosen: dict[Stems, set[int]] = {}
+    for phrase, about in _best_first(archive, candidates, {each.row for each in sample}, limit):
+        if not any(_repeats(phrase, about & own, *earlier) for earlier in chosen.items()):
+            chosen[phrase] = about & own
+        if len(chosen) == limit:
+            break
+    topics = [
+        Topic(candidates[phrase].spelling, [each.id for each in conversations if each.row in rows])
+        for phrase, rows in chosen.items()
+    ]
+    return sorted(topics, key=lambda topic: -len(topic.ids))
 
 
-def _score_phrases(weights: list[dict[Stems, float]], counter: PhraseCounter) -> dict[Stems, _Scores]:
-    """Score the phrases that could be topics, given the weights of each conversation's phrases."""
-    by_phrase: dict[Stems, _Scores] = defaultdict(dict)
-    for index, conversation_weights in enumerate(weights):
-        for phrase, weight in conversation_weights.items():
-            by_phrase[phrase][index] = weight
-    min_conversations = 2 if len(weights) >= _SMALL_SAMPLE else 1
-    scored = {}
-    for phrase, mentions in by_phrase.items():
-        strong = sum(weight >= _STRONG_WEIGHT for weight in mentions.values())
-        if strong and len(mentions) >= min_conversations and counter.is_noun_phrase(phrase):
-            # A phrase that every conversation mentions in passing distinguishes none of them.
-            factor = math.log(1 + len(weights) / len(mentions)) * strong / len(mentions)
-            factor *= (_TWO_WORD_BONUS if len(phrase) > 1 else 1) * (1 if strong > 1 else _SINGLE_CONVERSATION_PENALTY)
-            scored[phrase] = {index: weight * factor for index, weight in mentions.items()}
-    return scored
+def _best_first(
+    archive: Archive, candidates: dict[Stems, _Candidate], sample: set[int], limit: int
+) -> Iterator[tuple[Stems, set[int]]]:
+    """The phrases that pass as topics, each with the conversations that are about it."""
+    is_few = len(archive.conversations(limit=_FEW_CONVERSATIONS, also=REAL_CONVERSATION)) < _FEW_CONVERSATIONS
+    phrases = [phrase for phrase in _whole_names(candidates) if is_few or len(candidates[phrase].rows) > 1]
+    scores = {
+        phrase: _score(phrase, candidates[phrase], archive.subjects.mentions(candidates[phrase].spelling), sample)
+        for phrase in _affordable(archive, {phrase: candidates[phrase] for phrase in phrases}, limit)
+    }
+    passing = [phrase for phrase, score in scores.items() if score > (0 if is_few else 1)]
+    visible = set(matching_rows(archive, NO_FILTERS) if passing else ())
+    for phrase in sorted(passing, key=lambda phrase: (-scores[phrase], -len(phrase))):
+        name = candidates[phrase].spelling
+        about, anywhere = archive.subjects.about(name), len(archive.subjects.mentions(name).anywhere & visible)
+        if is_few or anywhere <= min(_MAX_MENTION_SHARE * len(visible), len(about & visible) / _MIN_ABOUT_SHARE):
+            yield phrase, about
+
+
+def _affordable(archive: Archive, candidates: dict[Stems, _Candidate], limit: int) -> Iterator[Stems]:
+    """The phrases to look up. In a large archive, those that many titles and few passages have go first."""
+    most_named = sorted(candidates, key=lambda phrase: (-len(candidates[phrase].rows), -len(phrase)))
+    costs = {
+        phrase: 1 + archive.subjects.count_passages(candidates[phrase].spelling)
+        for phrase in most_named[: _PHRASES_PER_TOPIC * limit]
+    }
+    budget = _PASSAGES_PER_TOPIC * limit
+    for phrase in sorted(costs, key=lambda phrase: costs[phrase] / len(candidates[phrase].rows) ** 2):
+        yield phrase
+        if (budget := budget - costs[phrase]) <= 0:
+            return
+
+
+def _score(phrase: Stems, candidate: _Candidate, mentions: Mentions, sample: set[int]) -> float:
+    """How many conversations are about the phrase, discounted by how many only mention it. Named ones count double."""
+    named = len(mentions.named & candidate.rows)
+    if named < _MIN_CONFIRMED_SHARE * len(candidate.rows):
+        return 0
+    share = min(1, named * len(phrase) / len(mentions.anywhere & sample))
+    others = len((mentions.named | mentions.frequent) & sample) - named
+    return (named + min(others, named) / 2) * math.sqrt(share) if share >= _MIN_NAMED_SHARE else 0
+
+
+def _candidates(archive: Archive, conversations: Sequence[_Named]) -> dict[Stems, _Candidate]:
+    rows_by_name = defaultdict(set)
+    for each in conversations:
+        # What comes before a slash is a person or a kind of work, as in `ana/fix-cart` and `feature/cart`.
+        for name in (each.title, each.branch.rpartition("/")[2].replace("-", " ").replace("_", " ")):
+            rows_by_name[name].add(each.row)
+    candidates: dict[Stems, _Candidate] = defaultdict(lambda: _Candidate(Counter(), set(), set()))
+    for name, rows in rows_by_name.items():
+        for phrase, spelling in named_phrases(archive.mask(name)):
+            candidate = candidates[phrase]
+            candidate.spellings[spelling] += 1
+            candidate.rows |= rows
+            candidate.names.add(name)
+    return candidates
+
+
+def _whole_names(candidates: dict[Stems, _Candidate]) -> Iterator[Stems]:
+    """The phrases, except words that mostly come as part of a longer name."""
+    pieces = {
+        (word,)
+        for phrase, longer in candidates.items()
+        if len(phrase) > 1 and len(longer.names) > 1
+        for word in phrase
+        if (word,) in candidates and len(longer.names) >= _NAME_SHARE * len(candidates[(word,)].names)
+    }
+    return (phrase for phrase in candidates if phrase not in pieces)
+
+
+def _repeats(phrase: Stems, rows: set[int], earlier: Stems, earlier_rows: set[int]) -> bool:
+    """Whether a topic is another name for an earlier one, or a narrower wording of it."""
+    shared = len(rows & earlier_rows)
+    if len(rows) <= 2 and shared == len(rows):
+        return True
+    return shared >= _DUPLICATE_SHARE * (len(rows | earlier_rows) if set(phrase).isdisjoint(earlier) else len(rows))

@@ -12,9 +12,10 @@ from chronicle.archive.conditions import REAL_CONVERSATION
 from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
 from chronicle.archive.select import across_projects
+from chronicle.insights.pieces import PieceOfWork, pieces_of_work
 from chronicle.insights.summary import ConversationSummary, summarize
-from chronicle.insights.topics import topic_names
-from chronicle.model import ConversationInfo, Folder
+from chronicle.insights.topics import find_topics
+from chronicle.model import ConversationInfo, Folder, Message
 from chronicle.text.periods import parse_period
 
 _MAX_TOPICS = 5
@@ -35,6 +36,7 @@ class WeekTotals(Struct, frozen=True):
 class ProjectWeek(Struct, frozen=True):
     folder: Folder
     summaries: list[ConversationSummary]  # Oldest first.
+    work: list[PieceOfWork]  # The same summaries in groups, the largest first.
     scripted: list[ConversationInfo]  # Newest first.
     topics: list[str]
     totals: WeekTotals
@@ -78,8 +80,9 @@ def summarize_week(archive: Archive, filters: Filters, week: str) -> Week:
             ProjectWeek(
                 folder=folder,
                 summaries=own,
+                work=pieces_of_work(own),
                 scripted=[conversation for conversation in scripted if conversation.folder.project == project],
-                topics=topic_names(archive, [summary.conversation for summary in own], min(_MAX_TOPICS, 1 + len(own))),
+                topics=[each.name for each in find_topics(archive, [each.conversation for each in own], _MAX_TOPICS)],
                 totals=_totals(summary.prompt_times for summary in own),
                 previous=_totals(times for conversation, times in previous if conversation.folder.project == project),
             )
@@ -105,13 +108,17 @@ def _folders_by_project(conversations: Iterable[ConversationInfo]) -> dict[str, 
 
 
 def _prompt_times(archive: Archive, filters: Filters) -> list[tuple[ConversationInfo, _PromptTimes]]:
-    """Each unscripted conversation that has dialogue in the filters' time range, with the times of its prompts."""
+    """Each unscripted conversation that has prompts in the filters' time range, with their times."""
+
+    def is_prompt(message: Message) -> bool:
+        return message.role == "user" and message.is_dialogue and filters.covers(message.time)
+
     found = []
     for conversation in archive.conversations(filters, also=REAL_CONVERSATION):
         if conversation.scripted:
             continue
-        if dialogue := [message for message in archive.dialogue(conversation) if filters.covers(message.time)]:
-            found.append((conversation, [each.time or conversation.ended for each in dialogue if each.role == "user"]))
+        if prompts := list(archive.messages(conversation, wanted=is_prompt)):
+            found.append((conversation, [each.time or conversation.ended for each in prompts]))
     return found
 
 

@@ -14,8 +14,8 @@ _VERB = f"(?:{'|'.join(sorted(WORK_VERBS))})"
 _PAST = rf"(?:(?!need|tried|asked|looked|wanted|noticed)[a-z-]{{2,}}ed|{'|'.join(IRREGULAR_PAST)}|set|put|split)"
 _WILL = r"(?:'ll| will|'m going to|'re going to| am going to| are going to)"
 OPENER = (
-    r"(?:(?:ok|okay|yeah|yep|nah|hmm+|actually|thanks|so|and|but|also|oh|then|please)[ ,—]+"
-    r"|(?:yes|no|right|good|great|fine|cool), )*"
+    r"(?:(?:ok|okay|yeah|yep|yup|alright|well|nah|hmm+|actually|thanks|so|and|but|also|oh|then|please)[ ,—]+"
+    r"|(?:yes|no|right|good|great|fine|cool|sure), )*"
 )
 _LEFT = (
     r"to-?dos?|to do|action items?|follow[- ]?ups?(?: work| items?| tasks?)?|open (?:items?|tasks?|work)|loose ends?"

@@ -21,7 +21,8 @@ from chronicle.text.statements import Statement, statements
 
 _CACHED_CONVERSATIONS = 64
 _MAX_SUCCESSORS = 6
-_SHARED_BRANCH = re.compile(r"(?:main|master|trunk|develop|dev|default|HEAD)?")  # Unrelated work goes on in these.
+# Unrelated work goes on in these.
+SHARED_BRANCH = re.compile(r"(?:main|master|trunk|develop(?:ment)?|dev|default|staging|HEAD|te?mp|release\b.*)?")
 
 
 class Exchange:
@@ -134,7 +135,7 @@ class WorkReader:
         """The later conversations that went on with the work, oldest first: its thread's, and those that made edits
         on its own branch or in most of its files."""
         conversation = work.conversation
-        branch = "" if _SHARED_BRANCH.fullmatch(conversation.branch) else conversation.branch
+        branch = "" if SHARED_BRANCH.fullmatch(conversation.branch) else conversation.branch
         related = carrying_on(conversation, branch, work.project_files)
         return self.later(conversation, conversation.ended, related, _MAX_SUCCESSORS)
 

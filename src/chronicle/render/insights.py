@@ -6,15 +6,18 @@ from itertools import groupby
 
 from chronicle.api.insights import CompactionList, ConversationSelection, TodoList
 from chronicle.errors import UsageError
+from chronicle.insights.headlines import capitalized
 from chronicle.insights.reports import DEFAULT_BRIEF_TITLE, Brief, Compaction, Comparison, ComparisonSide
 from chronicle.insights.summary import ConversationSummary
-from chronicle.insights.todos import Todo
 from chronicle.insights.topics import TopicIndex
 from chronicle.model import ConversationInfo
+from chronicle.progress.todos import Todo
 from chronicle.render.json import Json, info_json
 from chronicle.render.report import (
+    OUTCOME_LABELS,
     bullets,
     decision_json,
+    decision_text,
     file_list,
     item_text,
     item_with_source,
@@ -96,7 +99,7 @@ def topics_json(index: TopicIndex) -> Json:
 
 def topic_counts_json(index: TopicIndex) -> Json:
     """In the shape that version 1.6.2 returned: a key for each topic, with its number of conversations."""
-    note = f"The number of conversations that mention each topic, out of {index.total:,}. {_TOPIC_HINT}"
+    note = f"The number of conversations about each topic, out of {index.total:,}. {_TOPIC_HINT}"
     counts = {name: len(ids) for name, ids in _ids_by_topic(index).items()}
     return counts | {"built_at": iso(index.built_at), "note": note}
 
@@ -155,10 +158,9 @@ def _side_lines(label: str, side: ComparisonSide) -> list[str]:
         *_labelled_bullets({"Only here": ", ".join(side.subjects), "Changed only here": file_list(side.files)}),
         *bullets(_request_and_outcomes(summary)),
     ]
-    for kind, items in (("Decided", summary.decisions), ("Open", summary.open_todos)):
-        texts = [f"{kind} [{item.message.number}]: {item_text(item.text)}" for item in items]
-        lines += bullets(texts, _MAX_COMPARED_ITEMS)
-    return lines
+    decided = [f"Decided [{each.message.number}]: {decision_text(each)}" for each in summary.decisions]
+    still_open = [f"Open [{each.message.number}]: {item_text(each.text)}" for each in summary.open_todos]
+    return lines + bullets(decided, _MAX_COMPARED_ITEMS) + bullets(still_open, _MAX_COMPARED_ITEMS)
 
 
 def _labelled_bullets(texts: Mapping[str, str]) -> list[str]:
@@ -166,12 +168,8 @@ def _labelled_bullets(texts: Mapping[str, str]) -> list[str]:
 
 
 def _request_and_outcomes(summary: ConversationSummary) -> list[str]:
-    quotes = [("Asked", summary.request), *(("Outcome", outcome) for outcome in summary.outcomes)]
-    return [
-        f"{label} [{quote.message.number}]: {item_text(quote.text, len(quote.text))}"
-        for label, quote in quotes
-        if quote
-    ]
+    quotes = [("Asked", summary.request), *((OUTCOME_LABELS[outcome.kind], outcome) for outcome in summary.outcomes)]
+    return [f"{label} [{quote.message.number}]: {capitalized(quote.text)}" for label, quote in quotes if quote]
 
 
 # Briefs
@@ -180,10 +178,7 @@ def _request_and_outcomes(summary: ConversationSummary) -> list[str]:
 def brief_text(brief: Brief, title: str, limit: int | None = None) -> str:
     """`limit` caps every list but the last, so that the first page of a reply shows some of each."""
     sections = {
-        "Decided": [
-            f"{local_day(decision.message.time or decision.conversation.ended)}: {item_with_source(decision)}"
-            for decision in brief.decisions
-        ],
+        "Decided": [_decision_lines(summary) for summary in brief.summaries if summary.decisions],
         "Open items": list(map(item_with_source, brief.open_todos)),
         "Files changed": [_changed_file_line(path, conversations) for path, conversations in brief.files],
     }
@@ -200,7 +195,11 @@ def brief_text(brief: Brief, title: str, limit: int | None = None) -> str:
 def brief_json(brief: Brief) -> Json:
     return {
         "topics": brief.topics,
-        "decisions": list(map(decision_json, brief.decisions)),
+        "decisions": [
+            decision_json(decision) | {"headline": summary.headline}
+            for summary in brief.summaries
+            for decision in reversed(summary.decisions)
+        ],
         "open_items": list(map(todo_json, brief.open_todos)),
         "files": [{"path": path, "ids": [each.id for each in conversations]} for path, conversations in brief.files],
         "conversations": list(map(summary_json, brief.summaries)),
@@ -214,7 +213,7 @@ def _introduction(selection: ConversationSelection) -> str:
         text += f" in {', '.join(projects[:_MAX_PROJECT_NAMES])}"
     if times := [time for each in selection.conversations for time in (each.started, each.ended) if time]:
         text += f", {' to '.join(dict.fromkeys(map(local_day, (min(times), max(times)))))}"
-    return f"{text}. Newest first, so a decision may reverse one below it. Sources are given as `id [message]`."
+    return f"{text}. Newest first, so a decision may reverse one below it. [N] is a message's number."
 
 
 def _changed_file_line(path: str, conversations: Sequence[ConversationInfo]) -> str:
@@ -223,12 +222,20 @@ def _changed_file_line(path: str, conversations: Sequence[ConversationInfo]) -> 
     return f"`{shorten(path, 100)}` ({ids}{f' and {omitted} more' if omitted > 0 else ''})"
 
 
+def _decision_lines(summary: ConversationSummary) -> str:
+    """A conversation's decisions under its headline, which says what they are about."""
+    texts = [f"{decision_text(each)} [{each.message.number}]" for each in reversed(summary.decisions)]
+    return "\n".join([_dated_headline(summary), *bullets(texts, indent="  ")])
+
+
 def _summary_lines(summary: ConversationSummary) -> list[str]:
-    conversation = summary.conversation
-    return [
-        f"- {local_day(conversation.ended)}: **{item_text(conversation.title, 80)}** ({conversation.id})",
-        *bullets(_request_and_outcomes(summary), indent="  "),
-    ]
+    return [f"- {_dated_headline(summary)}", *bullets(_request_and_outcomes(summary), indent="  ")]
+
+
+def _dated_headline(summary: ConversationSummary) -> str:
+    return (
+        f"{local_day(summary.conversation.ended)}: **{item_text(summary.headline, 100)}** ({summary.conversation.id})"
+    )
 
 
 # Compaction summaries

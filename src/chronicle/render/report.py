@@ -3,24 +3,36 @@
 from collections.abc import Iterable, Sequence
 
 from chronicle.insights.decisions import Decision
-from chronicle.insights.summary import ConversationSummary, KeyText
-from chronicle.insights.todos import Todo
+from chronicle.insights.headlines import capitalized
+from chronicle.insights.outcomes import OutcomeKind, WorkOutcome
+from chronicle.insights.summary import ConversationSummary, Request
+from chronicle.progress.todos import Todo
 from chronicle.render.json import Json, info_json
 from chronicle.text.dates import iso
 from chronicle.text.splitter import shorten
 
 _MAX_ITEM_CHARS = 220
 _MAX_FILES = 8
+OUTCOME_LABELS: dict[OutcomeKind, str] = {
+    "pull_request": "Opened a pull request",
+    "commit": "Committed",
+    "plan": "Carried out the plan",
+    "report": "Outcome",
+    "answer": "Outcome",
+    "planning": "Stopped while planning",
+    "unfinished": "Stopped while working on",
+}
 
 
 def item_text(text: str, length: int = _MAX_ITEM_CHARS) -> str:
-    """Shorten and capitalize text for a list. A name such as `useCart` or src/cart.py is not capitalized."""
-    line = shorten(text, length)
-    first_word = line.partition(" ")[0].rstrip(",:").replace("'", "")
-    return line[0].upper() + line[1:] if first_word.isalpha() and first_word.islower() else line
+    return capitalized(shorten(text, length))
 
 
-def item_with_source(item: Decision | Todo) -> str:
+def decision_text(decision: Decision) -> str:
+    return f"Approved plan: {decision.text}" if decision.evidence == "plan" else capitalized(decision.text)
+
+
+def item_with_source(item: Todo) -> str:
     return f"{item_text(item.text)} ({item.conversation.id} [{item.message.number}])"
 
 
@@ -44,8 +56,11 @@ def paragraphs(blocks: Iterable[Sequence[str]]) -> str:
 
 def summary_json(summary: ConversationSummary) -> Json:
     return info_json(summary.conversation) | {
+        "headline": summary.headline,
         "asked": summary.request and _quote_json(summary.request),
-        "outcomes": list(map(_quote_json, summary.outcomes)),
+        "outcomes": [_quote_json(each) | {"kind": each.kind} for each in summary.outcomes],
+        "commits": [{"hash": each.hash or None, "subject": each.subject} for each in summary.git.commits],
+        "pull_requests": [{"url": each.url, "title": each.title} for each in summary.git.pull_requests],
         "steps_left": summary.steps_left,
         "decisions": list(map(decision_json, summary.decisions)),
         "todos": list(map(todo_json, summary.todos)),
@@ -54,7 +69,7 @@ def summary_json(summary: ConversationSummary) -> Json:
 
 
 def decision_json(decision: Decision) -> Json:
-    return {"id": decision.conversation.id} | _quote_json(decision)
+    return {"id": decision.conversation.id} | _quote_json(decision) | {"evidence": decision.evidence}
 
 
 def todo_json(todo: Todo) -> Json:
@@ -62,6 +77,6 @@ def todo_json(todo: Todo) -> Json:
     return {"id": todo.conversation.id} | _quote_json(todo) | {"done": todo.done, "done_in": done_in}
 
 
-def _quote_json(quote: KeyText | Decision | Todo) -> Json:
+def _quote_json(quote: Request | WorkOutcome | Decision | Todo) -> Json:
     message = quote.message
     return {"text": quote.text, "message": message.number, "role": message.role, "time": iso(message.time)}

@@ -1,35 +1,56 @@
 """The weekly report, as Markdown for a status update and as JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 
 from chronicle.api.insights import WeeklyReport
 from chronicle.handoff.receipts import ReceiptState
-from chronicle.insights.summary import ConversationSummary
+from chronicle.insights.decisions import Decision
+from chronicle.insights.headlines import capitalized
+from chronicle.insights.pieces import PieceOfWork, Size, Step, StepKind
 from chronicle.insights.week import ProjectWeek, WeekTotals
+from chronicle.progress.todos import Todo
 from chronicle.render.json import Json, info_json
-from chronicle.render.report import bullets, file_list, item_text, item_with_source, paragraphs, summary_json
+from chronicle.render.report import bullets, item_text, paragraphs, summary_json
 from chronicle.render.text import pluralize
 from chronicle.text.dates import iso
 from chronicle.text.splitter import shorten
 
-_MAX_CONVERSATIONS = 10  # For each project.
-_MAX_ITEMS = 8
+_MAX_NAME_CHARS = 60
+_HEADINGS: dict[Size, str] = {
+    "main": "Main work",
+    "small": "Smaller changes",
+    "upkeep": "Reviews and upkeep",
+    "question": "Questions looked into",
+}
+_STATES: dict[StepKind, str] = {
+    "planning": "stopped while planning",
+    "planned": "stopped at a plan, taken up later",
+    "unfinished": "stopped while working on",
+    "request": "worked on",
+    "question": "looked into",
+}
+_OWN_STATES: dict[StepKind, str] = {"planning": "stopped while planning", "unfinished": "stopped partway"}
 
 
-def week_text(report: WeeklyReport) -> str:
+def week_text(report: WeeklyReport, *, with_ids: bool = False) -> str:
+    """Ids let a reader with Chronicle open the conversations, and mean nothing to any other."""
     week = report.week
     totals = _totals_text(week.totals) if week.totals.conversations else "No conversations"
     overview = f"{totals}{'' if week.is_over else ' so far'} ({_previous_week_text(week.previous)})."
     if week.projects and (quiet := ", ".join(sorted(folder.name for folder in week.gone_quiet))):
         overview += f" Nothing new in {shorten(quiet, 200)}."
-    others = [_handoff_text(handoff, handoff.project) for handoff in report.other_handoffs]
+    others = [_handoff_text(handoff, with_ids, handoff.project) for handoff in report.other_handoffs]
     return paragraphs(
         [
             [f"# Week of {_date_range(week.monday, week.sunday)}"],
             [overview],
-            *(block for project in week.projects for block in _project_blocks(project, report.handoffs_of(project))),
-            ["## Other open handoffs", *bullets(others, _MAX_ITEMS)] if others else [],
+            *(
+                block
+                for project in week.projects
+                for block in _project_blocks(project, report.handoffs_of(project), with_ids)
+            ),
+            ["## Other open handoffs", *bullets(others)] if others else [],
         ]
     )
 
@@ -64,49 +85,84 @@ def _previous_week_text(totals: WeekTotals) -> str:
     return f"the week before: {_totals_text(totals) if totals.conversations else 'none'}"
 
 
-def _project_blocks(project: ProjectWeek, handoffs: Sequence[ReceiptState]) -> list[list[str]]:
-    summaries = project.summaries
-    decided = [item_with_source(decision) for summary in summaries for decision in summary.decisions]
-    still_open = [_handoff_text(handoff) for handoff in handoffs]
-    still_open += [item_with_source(todo) for summary in reversed(summaries) for todo in summary.open_todos]
-    topics = f" Topics: {', '.join(project.topics)}." if project.topics else ""
+def _project_blocks(project: ProjectWeek, handoffs: Sequence[ReceiptState], with_ids: bool) -> list[list[str]]:
+    def item(piece: PieceOfWork, text: str, origin: Decision | Todo) -> str:
+        source = f" ({origin.conversation.id} [{origin.message.number}])" if with_ids else ""
+        return f"**{shorten(piece.name, _MAX_NAME_CHARS)}**: {text}{source}"
+
+    members = [(piece, summary) for piece in project.work for summary in piece.summaries]
+    sections = {
+        heading: [_piece_text(piece, with_ids) for piece in project.work if piece.size == size]
+        for size, heading in _HEADINGS.items()
+    } | {
+        "Decided": [
+            item(piece, f"“{capitalized(each.text)}”" if each.evidence == "statement" else each.text, each)
+            for piece, summary in members
+            for each in summary.decisions
+            if each.evidence != "plan"  # An approved plan is listed as work.
+        ],
+        "Still open": [
+            *(_handoff_text(handoff, with_ids) for handoff in handoffs),
+            *(item(piece, item_text(todo.text), todo) for piece, each in members for todo in each.open_todos),
+        ],
+    }
     return [
         [f"## {project.folder.name or 'Outside any project'}"],
-        [f"{_totals_text(project.totals)} ({_previous_week_text(project.previous)}).{topics}"] if summaries else [],
-        bullets(_work_items(project)),
-        ["Decided:", *bullets(decided[::-1], _MAX_ITEMS)] if decided else [],
-        ["Still open:", *bullets(still_open, _MAX_ITEMS)] if still_open else [],
-        [f"Changed {pluralize(len(project.files), 'file')}: {file_list(project.files)}."] if project.files else [],
+        [" ".join(_project_overview(project))],
+        *(block for name, lines in sections.items() if lines for block in ([f"### {name}"], bullets(lines))),
     ]
 
 
-def _work_items(project: ProjectWeek) -> list[str]:
-    """The project's conversations in order. If there are too many, those with the most prompts and files are kept."""
-    summaries = project.summaries
-    largest = sorted(summaries, key=lambda each: -len(each.prompt_times) - len(each.files))[:_MAX_CONVERSATIONS]
-    items = [_conversation_text(summary) for summary in summaries if summary in largest]
-    if omitted := len(summaries) - len(largest):
-        items.append(f"and {pluralize(omitted, 'smaller conversation')}")
+def _project_overview(project: ProjectWeek) -> Iterator[str]:
+    if project.summaries:
+        counts = {
+            "conversation": project.totals.conversations,
+            "changed file": len(project.files),
+            "commit": sum(len(each.git.commits) for each in project.summaries),
+            "new pull request": sum(len(each.git.pull_requests) for each in project.summaries),
+        }
+        yield f"{', '.join(pluralize(count, noun) for noun, count in counts.items() if count)}."
+    if project.topics:
+        yield f"Main subjects: {', '.join(project.topics)}."
     if project.scripted:
-        last = project.scripted[0]
-        items.append(f"{pluralize(len(project.scripted), 'scripted run')}, last: {shorten(last.title, 60)} ({last.id})")
-    return items
+        yield f"{pluralize(len(project.scripted), 'scripted run')}, last: {shorten(project.scripted[0].title, 60)}"
 
 
-def _conversation_text(summary: ConversationSummary) -> str:
-    day = f"{datetime.fromtimestamp(summary.last_active):%a}" if summary.last_active else ""
-    steps_left = f"{pluralize(summary.steps_left, 'step')} left" if summary.steps_left else ""
-    details = ", ".join(filter(None, [day, steps_left, summary.conversation.id]))
-    title = f"**{item_text(summary.conversation.title, 80)}** ({details})"
-    outcomes = [item_text(outcome.text, len(outcome.text)) for outcome in summary.outcomes] or ["Not answered."]
-    return f"{title}: {outcomes[0]}" if len(outcomes) == 1 else "\n".join([title, *bullets(outcomes, indent="  ")])
+def _piece_text(piece: PieceOfWork, with_ids: bool) -> str:
+    own = next((each for each in piece.steps if each.text == piece.name), None)
+    details = [_step_text(each) for each in piece.steps if each is not own]
+    if piece.chores and [piece.name.lower()] != piece.chores:
+        details.append(f"{'Also ' if details or own else ''}{', '.join(piece.chores)}")
+    name = f"**{piece.name}**" if piece.size == "main" else piece.name
+    state = (_link(own) if own.url else _OWN_STATES.get(own.kind, "")) if own else ""
+    line = f"{name} ({', '.join(filter(None, [_when(piece, with_ids), state]))})".removesuffix(" ()")
+    return f"{line}: {details[0]}" if len(details) == 1 else "\n".join([line, *bullets(details, indent="  ")])
 
 
-def _handoff_text(handoff: ReceiptState, project: str = "") -> str:
+def _step_text(step: Step) -> str:
+    if step.url:
+        return f"{step.text} ({_link(step)})" if step.text else f"Opened {_link(step)}"
+    return f"{capitalized(_STATES[step.kind])}: {step.text}" if step.kind in _STATES else step.text.removesuffix(".")
+
+
+def _link(step: Step) -> str:
+    return f"[pull request {step.url.rpartition('/')[2]}]({step.url})"
+
+
+def _when(piece: PieceOfWork, with_ids: bool) -> str:
+    times = [time for each in piece.summaries for time in (*each.prompt_times[:1], each.last_active) if time]
+    days = dict.fromkeys(f"{datetime.fromtimestamp(time):%a}" for time in ((min(times), max(times)) if times else ()))
+    count = pluralize(len(piece.summaries), "conversation") if len(piece.summaries) > 1 else ""
+    ids = " ".join(each.conversation.id for each in piece.summaries)
+    return ", ".join(filter(None, [" to ".join(days), ids if with_ids else count]))
+
+
+def _handoff_text(handoff: ReceiptState, with_ids: bool, project: str = "") -> str:
     parts = (handoff.promise, handoff.next_safe_action and f"Next: {handoff.next_safe_action}")
     text = " ".join(item_text(part).rstrip(".") + "." for part in parts if part)
-    label = ", ".join(filter(None, [f"Handoff {shorten(handoff.id, 40)}", project, "stale" if handoff.changes else ""]))
-    return f"{label}: {text or item_text(handoff.status)} ({handoff.conversation_id})"
+    name = f"Handoff {shorten(handoff.id, 40)}" if with_ids else "Handoff"
+    label = ", ".join(filter(None, [name, project, "stale" if handoff.changes else ""]))
+    return f"{label}: {text or item_text(handoff.status)}{f' ({handoff.conversation_id})' if with_ids else ''}"
 
 
 def _project_json(project: ProjectWeek, handoffs: Sequence[ReceiptState]) -> Json:
@@ -117,6 +173,7 @@ def _project_json(project: ProjectWeek, handoffs: Sequence[ReceiptState]) -> Jso
         "week_before": _totals_json(project.previous),
         "topics": project.topics,
         "files": project.files,
+        "work": [{"name": each.name, "ids": [one.conversation.id for one in each.summaries]} for each in project.work],
         "conversations": list(map(summary_json, project.summaries)),
         "scripted": list(map(info_json, project.scripted)),
         "handoffs": list(map(_handoff_json, handoffs)),

@@ -15,6 +15,7 @@ WORK_VERBS = _word_set(
     "move notify open pin ping port profile publish push put raise re-enable re-run rebase rebuild redeploy refactor",
     "regenerate register release remove rename renew replace report rerun reset restart restore retest revert review",
     "revisit revoke rewrite roll rotate run schedule send set ship split submit support swap switch sync tag tell",
+    "consolidate enhance flatten introduce restructure simplify strip unify",
     "test tidy translate try tune turn update upgrade upload use validate verify wire wrap write",
 )
 IRREGULAR_PAST = {
@@ -54,11 +55,27 @@ GENERAL_WORDS = (
         "set several short show side similar simple since single slow small someone something specific start stay",
         "stop stuff summary take task tell test think third three time top try two untagged update user value via",
         "way week whether whole within without won work wrong write year four five six seven eight nine ten",
-        "whatever store",
+        "whatever store onto upon toward choose",
     )
+)
+# The steps of a programmer's day, which go with any subject.
+ROUTINE_WORDS = _word_set(
+    "address analysis branch brainstorm check cleanup codebase comment commit conflict debug develop diff draft",
+    "feedback fmt git github improvement lint linter master merge mr parent patch plan pr pull push rebase refactor",
+    "repository request review reviewer run simplify stash suggestion ticket wip worktree chore feat hotfix bugfix",
+    "investigation jira research",
+)
+# Things that any program has. One is a subject only as part of a longer name, such as "version check".
+SOFTWARE_WORDS = _word_set(
+    "action app argument class client component config data date default directory doc field flag folder",
+    "format handler helper id index info information input integration interface json key library list local logic",
+    "message mode model module object package parameter path prompt reference response return script setting setup",
+    "source state status step string struct structure support system text tool type unit usage variable version",
+    "warning",
 )
 
 _FILLER_TERMS = frozenset(map(stem, _FILLERS))
+_ROUTINE_TERMS = frozenset(map(stem, GENERAL_WORDS | ROUTINE_WORDS | WORK_VERBS | {"yeah", "yep", "hmm", "ci"}))
 _SYNONYMS = {stem(past): stem(verb) for past, verb in IRREGULAR_PAST.items()} | {"document": "doc", "ad": "add"}
 # The excluded stems are more often nouns.
 _VERB_TERMS = frozenset(map(stem, WORK_VERBS)) - {"test", "email", "file", "report", "messag", "releas"}
@@ -67,6 +84,11 @@ _VERB_TERMS = frozenset(map(stem, WORK_VERBS)) - {"test", "email", "file", "repo
 def key_terms(text: str) -> frozenset[str]:
     """Return the stems that say what a statement is about, without stop words or fillers."""
     return frozenset(_SYNONYMS.get(term, term) for term in subject_terms(text)) - _FILLER_TERMS
+
+
+def matter_terms(text: str) -> frozenset[str]:
+    """Return the key terms that set a piece of work apart. A text with none is routine, as is "commit and push"."""
+    return frozenset(term for term in key_terms(text) - _ROUTINE_TERMS if not term.isdigit())
 
 
 def without_verbs(terms: frozenset[str]) -> frozenset[str]:

@@ -116,17 +116,18 @@ def compactions_command(ctx: Context, ids: tuple[str, ...], filters: Filters, li
 @click.command("summary")
 @click.argument("week", nargs=-1)
 @filter_options(without=("role", "since", "until"))
+@click.option("--ids", "with_ids", is_flag=True, help="Give the id of each conversation.")
 @json_option
 @no_sync_option
 @with_context
-def summary_command(ctx: Context, week: tuple[str, ...], filters: Filters, as_json: bool) -> None:
+def summary_command(ctx: Context, week: tuple[str, ...], filters: Filters, with_ids: bool, as_json: bool) -> None:
     """Summarize a week's work for a status report.
 
     WEEK defaults to this week. It may be `last`, `3 weeks ago`, `2026-W12` or any day in the week. The output is
-    Markdown.
+    Markdown that needs no Chronicle to read.
     """
     report = insights.weekly_report(ctx, " ".join(week), filters=filters)
     if as_json:
         print_json(week_json(report))
     else:
-        print_result(week_text(report))
+        print_result(week_text(report, with_ids=with_ids))

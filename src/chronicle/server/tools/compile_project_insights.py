@@ -112,7 +112,8 @@ def _weekly_summary(call: Call, args: Arguments) -> str:
     from chronicle.api import insights
     from chronicle.render.week import week_text
 
-    return paginate(week_text(insights.weekly_report(call, args.week, filters=args.filters)), args.page, _PAGE_BYTES)
+    report = insights.weekly_report(call, args.week, filters=args.filters)
+    return paginate(week_text(report, with_ids=True), args.page, _PAGE_BYTES)
 
 
 def _compactions(call: Call, args: Arguments) -> str:

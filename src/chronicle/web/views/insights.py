@@ -9,6 +9,7 @@ from starlette.routing import Route
 
 from chronicle.api import conversations, insights, notes
 from chronicle.api.conversations import Total, source_label
+from chronicle.render.report import OUTCOME_LABELS
 from chronicle.render.week import week_text
 from chronicle.web.site import PageRequest, view
 from chronicle.web.templating import day
@@ -31,7 +32,13 @@ def week_page(request: PageRequest) -> Response:
     report = insights.weekly_report(request.ctx, request.param("week"), filters=request.filters)
     earlier, sunday, later = (report.week.monday + timedelta(days) for days in (-7, 6, 7))
     return request.render(
-        "week.html", report=report, markdown=week_text(report), sunday=sunday, earlier=earlier, later=later
+        "week.html",
+        report=report,
+        markdown=week_text(report),
+        labels=OUTCOME_LABELS,
+        sunday=sunday,
+        earlier=earlier,
+        later=later,
     )
 
 

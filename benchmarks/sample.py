@@ -1,0 +1,80 @@
+"""Print a random sample of Chronicle's answers on a real history, for a judge to compare with the transcripts.
+
+python benchmarks/sample.py HOME handoffs|fixes|todos|decisions|topics [--seed 1] [--folder CHECKOUT]
+
+HOME is laid out as the apps keep their history. It is only read: the archive is built in a temporary folder.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+from random import Random
+
+from harness import Home
+
+from chronicle.activity.errors import failure_lines
+
+EVERYTHING = ("--project", "*", "-n", 1_000_000)
+
+
+def handoffs(home, random):
+    for conversation in shuffled(conversations(home), random):
+        yield home.run("handoff", conversation["id"], "--no-sync")
+
+
+def fixes(home, random):
+    """Asks about one error from each conversation that has a failed command."""
+    for conversation in shuffled(conversations(home), random):
+        messages = home.json("show", conversation["id"], "--all", "--no-sync")["messages"]
+        results = [each for each in messages if each["kind"] == "tool_result" and each["tool"]]
+        failures = [each for each in results if each["tool"]["command"] and each["tool"]["outcome"] == "failed"]
+        errors = [(each["number"], line) for each in failures for line in failure_lines(each["text"])[:1]]
+        if errors:
+            number, error = random.choice(errors)
+            yield f"{conversation['id']} [{number}]: {error}\n\n{home.run('fix', '--no-sync', '-n', 1, '--', error)}"
+
+
+def todos(home, random):
+    for each in shuffled(home.json("insights", "todos", *EVERYTHING)["items"], random):
+        if not each["done"]:
+            yield f"{each['id']} [{each['message']}] {each['title']}\nOpen: {each['text']}"
+
+
+def decisions(home, random):
+    for each in shuffled(home.json("insights", "brief", *EVERYTHING)["decisions"], random):
+        yield f"{each['id']} [{each['message']}] {each['headline']}\nDecided ({each['evidence']}): {each['text']}"
+
+
+def topics(home, random):
+    names = {each["id"]: f"{each['title']} ({each['branch']})" for each in conversations(home)}
+    for topic in shuffled(home.json("insights", "topics")["topics"], random):
+        yield "\n".join([topic["name"], *(f"  {each} {names[each]}" for each in topic["ids"])])
+
+
+def conversations(home):
+    return home.json("list", "-n", 1_000_000)["conversations"]
+
+
+def shuffled(items, random):
+    return random.sample(items, len(items))
+
+
+def main():
+    kinds = {sample.__name__: sample for sample in (handoffs, fixes, todos, decisions, topics)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("home", type=Path)
+    parser.add_argument("kind", choices=kinds)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--size", type=int, default=30)
+    parser.add_argument("--folder", type=Path, help="where the commands run; by default, in HOME")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="chronicle-benchmark-") as base:
+        home = Home(args.home.resolve())
+        home.env["CHRONICLE_BASE_DIR"] = base
+        home.path = args.folder or home.path
+        for number, text in zip(range(1, args.size + 1), kinds[args.kind](home, Random(args.seed)), strict=False):
+            print(f"== {number}\n{text.strip()}\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
