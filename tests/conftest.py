@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from support import in_process
 from support.home import Home, commands_with_own_process
+from support.work import APPS, History
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -55,3 +56,13 @@ def agent(home):
     """A real MCP client, connected to a server that runs in the home folder."""
     with home.agent() as connected:
         yield connected
+
+
+@pytest.fixture(params=APPS)
+def each_app(home, request):
+    return History(home, request.param)
+
+
+@pytest.fixture
+def history(home):
+    return History(home)

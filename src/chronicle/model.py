@@ -19,6 +19,8 @@ DERIVED_KEY_PREFIX = "~"  # Starts a message key that we made up, because the ap
 EXTRACT_SEPARATOR = ">"  # A message that was extracted from another has that one's key, then this, then a name.
 ORPHAN_KEY = "~orphan"  # The key of a notice that a conversation is a subagent's work, whose parent is missing.
 
+_MIN_UNIQUE_KEY_CHARS = 16
+
 
 # ToolCall and Message are stored by position, so add new fields at the end, with a default.
 class ToolCall(Struct, array_like=True, gc=False):
@@ -180,6 +182,12 @@ class ThreadNeighbours(Struct, frozen=True):
 
     previous: ConversationInfo | None = None
     next: ConversationInfo | None = None
+
+
+def message_identity(conversation: ConversationInfo, message: NumberedMessage) -> object:
+    """A value that is equal for a message and a fork's copy of it. A short key, such as a line number, isn't enough."""
+    is_unique = len(message.key) >= _MIN_UNIQUE_KEY_CHARS and not message.key.startswith(DERIVED_KEY_PREFIX)
+    return (conversation.source, message.key, message.text) if is_unique else conversation.id
 
 
 def chat_file_names(names: Iterable[str]) -> list[str]:

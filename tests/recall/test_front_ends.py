@@ -61,8 +61,9 @@ def test_an_agent_elsewhere_learns_nothing_of_a_private_project(home, shop):
 
 def test_an_open_receipt_leads_a_search_without_displacing_a_hit(home, history):
     folder = history.repository("shop", "dev/shop")
+    answer = "\n\n".join(f"The ledger in step {step} " + "rounds it " * 25 for step in range(12))
     for number in range(12):
-        history.add(f"Ledger {number}: " + "why is the sum off " * 20, "The ledger " + "rounds it " * 50, folder=folder)
+        history.add(f"Ledger {number}: " + "why is the sum off " * 20, answer, folder=folder)
     with home.agent(folder) as agent:
         plain = agent.call("search_history", query="ledger")
         shown = [hit["id"] for hit in agent.search("ledger") if hit["id"] in plain]

@@ -42,7 +42,7 @@ def test_with_too_many_matches_to_score_the_passage_with_every_word_still_wins(h
             both = path
     add_others(home, 40)
     home.run("sync")
-    monkeypatch.setattr(ranking, "_MAX_SCORED_ROWS", 4)
+    monkeypatch.setattr(ranking, "_MAX_TIED_PASSAGES", 4)
     with open_archive(settings.load(), Viewer("person")) as archive:
         assert ranked.search(archive, "alpha beta", limit=1).hits[0].conversation.external_id == both.stem
         assert len(ranked.search(archive, "gamma").hits) == 4

@@ -14,6 +14,7 @@ from chronicle.archive.reading import Archive
 from chronicle.archive.statistics import FilterChoices, Statistics, Total
 from chronicle.model import ConversationInfo, Message, NumberedMessage, ThreadNeighbours
 from chronicle.recall.made import made_by
+from chronicle.search.results import Section
 from chronicle.sources import registry
 from chronicle.text.splitter import split_into_parts
 
@@ -26,6 +27,8 @@ __all__ = [
     "Extra",
     "FilterChoices",
     "GitWork",
+    "Outline",
+    "Section",
     "Statistics",
     "Target",
     "Total",
@@ -37,6 +40,7 @@ __all__ = [
     "locate_all",
     "made",
     "metadata",
+    "outline",
     "read",
     "saved_file_names",
     "searched_folders",
@@ -51,6 +55,7 @@ Extra = Literal["tools", "thinking", "asides"]
 ALL_EXTRAS: tuple[Extra, ...] = ("tools", "thinking", "asides")
 SOURCE_NAMES = registry.NAMES
 
+_PART_TITLE_CHARS = 80
 _EXTRA_BY_KIND = {"tool_call": "tools", "tool_result": "tools", "thinking": "thinking", "summary": "asides"}
 _IMPORT_LABELS = {"chatgpt": "ChatGPT", "claude-ai": "Claude.ai", "markdown": "Markdown", "generic": "Other imports"}
 
@@ -72,8 +77,22 @@ class ConversationView(Struct, frozen=True):
     conversation: ConversationInfo
     neighbours: ThreadNeighbours
     messages: list[NumberedMessage]
-    # With a query: the matching messages, best first, each with the offset of its best sentence.
-    matches: list[tuple[NumberedMessage, int]] = []
+    sections: list[Section] = []  # With a query: those that bear on it, best first.
+
+
+class OutlinePart(Struct, frozen=True):
+    name: str  # The name to read it by.
+    title: str
+    start: NumberedMessage
+    length: int
+    prompts: list[NumberedMessage]
+
+
+class Outline(Struct, frozen=True):
+    conversation: ConversationInfo
+    neighbours: ThreadNeighbours
+    parts: list[OutlinePart]
+    last_reply: NumberedMessage | None
 
 
 class ConversationMetadata(Struct, frozen=True):
@@ -129,19 +148,32 @@ def read(
     with ctx.archive() as archive:
         target = locate(ctx, target, filters) if isinstance(target, str) else target
         conversation, turns = target.conversation, target.turns if turns is None else turns
-        messages = _messages(archive, conversation, turns, include, filters, full_text)
         neighbours = archive.thread_neighbours(conversation)
+        # The search that led here may have matched outside the dialogue.
+        extras = ALL_EXTRAS if query and not include else include
+        messages = _messages(archive, conversation, turns, extras, filters, full_text)
         if not query:
             return ConversationView(conversation, neighbours, messages)
 
-        from chronicle.search.within import best_messages
+        from chronicle.search.within import best_sections
 
-        matches = best_messages(messages, query)
-        if not matches and not include:
-            # The search that led here may have matched in tool output or an aside.
-            messages = _messages(archive, conversation, turns, ALL_EXTRAS, filters, full_text)
-            matches = best_messages(messages, query)
-        return ConversationView(conversation, neighbours, messages, matches)
+        return ConversationView(conversation, neighbours, messages, best_sections(messages, query, not include))
+
+
+def outline(ctx: Context, target: Target | str) -> Outline:
+    """The parts of the target's conversation, each with the user's prompts."""
+    from chronicle.text.titles import derive_title
+
+    with ctx.archive() as archive:
+        conversation = (locate(ctx, target) if isinstance(target, str) else target).conversation
+        dialogue, parts = archive.dialogue(conversation), []
+        for number, span in enumerate(split_into_parts(dialogue), start=1):
+            messages = dialogue[span.start : span.stop]
+            name, title = f"{conversation.id}__part_{number}", derive_title(messages, _PART_TITLE_CHARS)
+            prompts = [each for each in messages if each.role == "user"]
+            parts.append(OutlinePart(name, title, messages[0], len(messages), prompts))
+        last_reply = next((message for message in reversed(dialogue) if message.role == "assistant"), None)
+        return Outline(conversation, archive.thread_neighbours(conversation), parts, last_reply)
 
 
 def with_full_text(

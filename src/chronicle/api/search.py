@@ -11,7 +11,6 @@ from chronicle.archive.naming import resolve
 from chronicle.archive.reading import Archive
 from chronicle.errors import NotFoundError
 from chronicle.limits import REGEX_SECONDS
-from chronicle.recall.revisits import mark_revisited
 from chronicle.search import ranked, scan, spelling
 from chronicle.search.query import exact_strings, parse_query
 from chronicle.search.results import Highlighter, Hit, Quote, SearchResults
@@ -62,7 +61,7 @@ def search(
             return grep(ctx, [query, *keywords], filters=filters, limit=limit)
         if method == "related" and _names_a_conversation(archive, text):
             return related(ctx, text, filters=filters, limit=limit, sort=sort)
-        return mark_revisited(archive, ranked.search(archive, text, filters, limit, newest=sort == "newest"))
+        return ranked.search(archive, text, filters, limit, newest=sort == "newest")
 
 
 def related(

@@ -5,12 +5,14 @@ A match expression is FTS5 query syntax. Build it from `match_phrase` and `match
 
 import json
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
+import msgspec
 from msgspec import Struct
 
-from chronicle.archive.conditions import Condition, condition, one_of
+from chronicle.archive.conditions import one_of
 from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
@@ -18,10 +20,9 @@ from chronicle.archive.scope import SearchScope
 BlockRef = tuple[int, int]
 """A conversation's row number, and the id of one of its blocks."""
 
-_COLUMN_WEIGHTS = "0.8, 1.4, 0.4"  # The assistant's words, the user's, and all others.
+_COLUMN_WEIGHTS = "0.8, 1.4, 0.8"  # The assistant's words, the user's, and all others.
 _ROLE_COLUMNS = {"assistant": "assistant", "user": "user", "tool": "other"}
-_KIND_WEIGHTS = {PassageKind.DIALOGUE: 1.0, PassageKind.TITLE: 0.8, PassageKind.SUMMARY: 0.7}
-_OTHER_KINDS_WEIGHT = 0.5
+_SCOPE_BATCH = 1000
 _KINDS = list(PassageKind)
 _FIELDS = "p.id, p.conversation, p.block, p.kind, p.first, p.last, p.start, p.stop, p.time"
 _PASSAGES = "passage_index CROSS JOIN passages p ON p.id = passage_index.rowid"
@@ -51,10 +52,10 @@ class TermStats:
         query = "SELECT ifnull(max(doc), 0) FROM passage_terms WHERE term = ?"
         self.counts: dict[str, int] = {term: archive._db.execute(query, (term,)).fetchone()[0] for term in terms}
 
-    def idf(self, term: str) -> float:
-        """Inverse document frequency by FTS5's formula, so that scores made with it compare with the index's."""
-        count = self.counts[term] or 1
-        return max(1e-6, math.log(max(0.5, self.total - count + 0.5) / (count + 0.5)))
+
+def idf(count: int, total: int) -> float:
+    """The inverse document frequency of a term that `count` of `total` texts contain. It is always positive."""
+    return math.log(1 + (max(0, total - count) + 0.5) / (count + 0.5))
 
 
 def match_phrase(*terms: str) -> str:
@@ -66,39 +67,54 @@ def match_all(terms: Iterable[str]) -> str:
     return " AND ".join(map(match_phrase, terms))
 
 
-def top_passages(
-    scope: SearchScope, expression: str, limit: int, window: tuple[Literal["ASC", "DESC"], int] | None = None
-) -> list[Passage]:
-    """The matches with the highest BM25 scores. With `window`, only that many from one end of the index are scored."""
-    source, values = _match_clause(scope, expression, join=False)
-    bounded = f"ORDER BY passage_index.rowid {window[0]} LIMIT {window[1]}" if window else ""
-    scored = f"SELECT -bm25(passage_index, {_COLUMN_WEIGHTS}) AS score, passage_index.rowid AS id {source} {bounded}"
-    best = f"SELECT * FROM ({scored}) ORDER BY score DESC LIMIT ?"
-    query = f"SELECT score, {_FIELDS} FROM ({best}) best CROSS JOIN passages p ON p.id = best.id"
-    return _passages(scope.archive._db.execute(query, (*values, limit)))
+def matching_ids(scope: SearchScope, expression: str) -> list[int]:
+    """The ids of the matching passages. Of the scope, only the role applies: pass them through `ids_in_scope`."""
+    query = "SELECT json_group_array(rowid) FROM passage_index WHERE passage_index MATCH ?"
+    [(ids,)] = scope.archive._db.execute(query, (_for_role(scope, expression),))
+    return msgspec.json.decode(ids, type=list[int])
+
+
+def ids_in_scope(scope: SearchScope, ids: Sequence[int]) -> Iterator[int]:
+    """In the same order. They are checked a batch at a time, since callers need only the first few."""
+    if not scope.passages:
+        yield from ids
+        return
+    for start in range(0, len(ids), _SCOPE_BATCH):
+        batch = ids[start : start + _SCOPE_BATCH]
+        where = one_of("p.id", batch) & scope.passages
+        rows = scope.archive._db.execute(f"SELECT id FROM passages p WHERE {where.sql}", where.values)
+        yield from filter({passage for (passage,) in rows}.__contains__, batch)
+
+
+def term_scores(scope: SearchScope, counts: Mapping[str, int], ids: Sequence[int]) -> Iterator[tuple[str, int, float]]:
+    """Each term's BM25 score in each of these passages that has it, without the factor for the term's rarity.
+
+    `counts` is the number of `matching_ids` of each term.
+    """
+    terms, total = list(counts), scope.archive.passage_count
+    # FTS5 multiplies by this IDF, and has no way to leave it out.
+    factors = [
+        math.log((total - count + 0.5) / (count + 0.5)) if 2 * count < total else 1e-6 for count in counts.values()
+    ]
+    # The unary plus makes SQLite walk each term's posting list once, instead of seeking in it for each passage.
+    query = f"""SELECT term.key, passage_index.rowid, -bm25(passage_index, {_COLUMN_WEIGHTS})
+                FROM json_each(?) term CROSS JOIN passage_index
+                WHERE passage_index MATCH term.value AND +passage_index.rowid IN (SELECT value FROM json_each(?))"""
+    expressions = [_for_role(scope, match_phrase(term)) for term in terms]
+    for index, passage, score in scope.archive._db.execute(query, (json.dumps(expressions), json.dumps(ids))):
+        yield terms[index], passage, score / factors[index]
 
 
 def matching_passages(scope: SearchScope, expression: str, limit: int) -> list[Passage]:
     """Any matches, unscored."""
     source, values = _match_clause(scope, expression)
-    return _passages(scope.archive._db.execute(f"SELECT 0, {_FIELDS} {source} LIMIT ?", (*values, limit)))
+    return _passages(scope.archive._db.execute(f"SELECT {_FIELDS} {source} LIMIT ?", (*values, limit)))
 
 
 def passages_by_id(scope: SearchScope, ids: Iterable[int]) -> list[Passage]:
     """Those that are in scope, unscored."""
     where = one_of("p.id", ids) & scope.passages
-    return _passages(scope.archive._db.execute(f"SELECT 0, {_FIELDS} FROM passages p WHERE {where.sql}", where.values))
-
-
-def latest_dialogue(
-    archive: Archive, expression: str, within: Condition, after: float | None, limit: int
-) -> list[Passage]:
-    """Matching dialogue passages from after a time, newest first and unscored."""
-    where = archive.where() & within
-    where &= condition("p.kind = ? AND ifnull(p.time > ?, 1)", PassageKind.DIALOGUE.value, after)
-    query = f"""SELECT 0, {_FIELDS} FROM {_PASSAGES_AND_CONVERSATIONS}
-                WHERE passage_index MATCH ? AND {where.sql} ORDER BY p.time DESC LIMIT ?"""
-    return _passages(archive._db.execute(query, (expression, *where.values, limit)))
+    return _passages(scope.archive._db.execute(f"SELECT {_FIELDS} FROM passages p WHERE {where.sql}", where.values))
 
 
 def matching_conversations(scope: SearchScope, expression: str) -> set[int]:
@@ -106,21 +122,19 @@ def matching_conversations(scope: SearchScope, expression: str) -> set[int]:
     return {row for (row,) in scope.archive._db.execute(f"SELECT DISTINCT p.conversation {source}", values)}
 
 
-def conversations_by_term(archive: Archive, terms: Iterable[str], passages: Sequence[Passage]) -> dict[str, set[int]]:
-    """For each term, the conversations in which one of these passages contains it."""
-    owners = {passage.id: passage.conversation for passage in passages}
-    # The unary plus makes SQLite walk the term's posting list once, instead of seeking in it for each passage.
-    query = "SELECT rowid FROM passage_index WHERE passage_index MATCH ? AND +rowid IN (SELECT value FROM json_each(?))"
-    ids = json.dumps(list(owners))
-    return {
-        term: {owners[found] for (found,) in archive._db.execute(query, (match_phrase(term), ids))} for term in terms
-    }
+def passages_per_conversation(archive: Archive, term: str) -> Counter[int]:
+    """How many passages contain the term, by conversation's row. It ignores privacy, so use it only to score."""
+    query = f"SELECT json_group_array(p.conversation) FROM {_PASSAGES} WHERE passage_index MATCH ?"
+    [(rows,)] = archive._db.execute(query, (match_phrase(term),))
+    return Counter(msgspec.json.decode(rows, type=list[int]))
 
 
-def count_matches(archive: Archive, expression: str, limit: int) -> int:
-    """The number of matching passages in the whole index, counting no further than `limit`."""
-    query = "SELECT count(*) FROM (SELECT 1 FROM passage_index WHERE passage_index MATCH ? LIMIT ?)"
-    return int(archive._db.execute(query, (expression, limit)).fetchone()[0])
+def conversation_lengths(archive: Archive, rows: Iterable[int]) -> tuple[dict[int, int], int]:
+    """The number of passages in each of these conversations, and the number of conversations in the archive."""
+    where = one_of("conversation", rows)
+    query = f"SELECT conversation, sum(passage_count) FROM blocks WHERE {where.sql} GROUP BY conversation"
+    [(total,)] = archive._db.execute("SELECT count(*) FROM conversations")
+    return dict(archive._db.execute(query, where.values)), total
 
 
 def matching_blocks(scope: SearchScope, expression: str, kinds: Iterable[PassageKind], limit: int) -> list[BlockRef]:
@@ -161,18 +175,18 @@ def terms_starting_with(archive: Archive, prefix: str, limit: int) -> list[str]:
     return [term for (term,) in archive._db.execute(query, (prefix, f"{prefix}\U0010ffff", limit))]
 
 
-def _match_clause(scope: SearchScope, expression: str, join: bool = True) -> tuple[str, tuple[object, ...]]:
-    """The FROM and WHERE clauses, and their values. Without `join`, it joins `passages p` only if it has to."""
-    if scope.filters.role:
-        expression = f"{_ROLE_COLUMNS[scope.filters.role]} : ({expression})"
-    if not join and not scope.passages:
-        return "FROM passage_index WHERE passage_index MATCH ?", (expression,)
+def _for_role(scope: SearchScope, expression: str) -> str:
+    return f"{_ROLE_COLUMNS[scope.filters.role]} : ({expression})" if scope.filters.role else expression
+
+
+def _match_clause(scope: SearchScope, expression: str) -> tuple[str, tuple[object, ...]]:
+    """The FROM and WHERE clauses, and their values."""
     clause = f"FROM {_PASSAGES} WHERE passage_index MATCH ? AND {scope.passages.sql}"
-    return clause, (expression, *scope.passages.values)
+    return clause, (_for_role(scope, expression), *scope.passages.values)
 
 
 def _passages(rows: Iterable[Any]) -> list[Passage]:
     return [
-        Passage(score * _KIND_WEIGHTS.get(kind, _OTHER_KINDS_WEIGHT), number, conversation, block, _KINDS[kind], *span)
-        for score, number, conversation, block, kind, *span in rows
+        Passage(0, number, conversation, block, _KINDS[kind], *span)
+        for number, conversation, block, kind, *span in rows
     ]

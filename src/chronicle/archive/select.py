@@ -11,7 +11,6 @@ from chronicle.archive.conditions import (
     Condition,
     condition,
     in_folders,
-    other_than,
     with_rows,
 )
 from chronicle.archive.filters import Filters
@@ -91,18 +90,18 @@ def in_project(archive: Archive, project: str) -> Condition:
     return in_folders(folder for folder in archive.folders.values() if project and folder.project == project)
 
 
-def later_in_project(archive: Archive, conversation: ConversationInfo, after: float | None) -> Condition:
-    """The project's other conversations that went on after that time, except scripted ones and the caller's own."""
-    others = other_than(conversation.row) & condition("c.external_id != ?", archive.viewer.session)
-    later = condition("c.ended > ? AND NOT c.scripted", after)
-    return in_project(archive, conversation.folder.project) & others & later
-
-
 def ranking_details(archive: Archive, rows: Iterable[int]) -> list[tuple[int, int, float | None, float | None, bool]]:
     """Each conversation's row, folder id, start, end and whether it is scripted. Far cheaper than `by_row`."""
     where = with_rows(rows)
     query = f"SELECT row, folder, started, ended, scripted FROM conversations c WHERE {where.sql}"
     return archive._db.execute(query, where.values).fetchall()
+
+
+def titles(archive: Archive, rows: Iterable[int]) -> dict[int, str]:
+    """Each conversation's title, by row. Far cheaper than `by_row`."""
+    where = with_rows(rows)
+    found = archive._db.execute(f"SELECT row, title FROM conversations c WHERE {where.sql}", where.values)
+    return {row: archive.mask(title) for row, title in found}
 
 
 def folders_and_sources(archive: Archive) -> list[tuple[Folder, str]]:

@@ -10,7 +10,7 @@ import click
 
 from chronicle.cli.output import ACCENT, console, on_terminal, print_result
 from chronicle.model import ConversationInfo, NumberedMessage
-from chronicle.render.search import hit_text
+from chronicle.render.search import WEAK_NOTICE, hit_quotes, hit_remarks, hit_text
 from chronicle.render.text import conversation_line, message_label, pluralize, speaker
 from chronicle.text.dates import local_day, local_minute
 from chronicle.text.encoding import strip_control_chars
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
     from chronicle.api.conversations import Statistics, Total
-    from chronicle.api.search import Highlighter, Hit, SearchResults
+    from chronicle.api.search import Highlighter, Hit, Quote, SearchResults
 
 _SPEAKER_NAMES = {"U": "you", "A": "agent"}
 _ROLE_COLOURS = {"user": "cyan", "assistant": "magenta"}
@@ -28,11 +28,14 @@ _BAR_WIDTH = 30
 
 
 def show_hits(results: "SearchResults") -> None:
+    quoted = [(hit, hit_quotes(hit, rank)) for rank, hit in enumerate(results.hits)]
+    if results.weak and quoted:
+        print_result(WEAK_NOTICE + "\n")
     if on_terminal():
-        for hit in results.hits:
-            _show_styled_hit(hit, results.highlighter)
-    elif results.hits:
-        print_result("\n\n".join(map(hit_text, results.hits)))
+        for hit, quotes in quoted:
+            _show_styled_hit(hit, quotes, results.highlighter)
+    elif quoted:
+        print_result("\n\n".join(hit_text(hit, quotes) for hit, quotes in quoted))
 
 
 def show_list(conversations: Sequence[ConversationInfo]) -> None:
@@ -89,7 +92,7 @@ def show_statistics(statistics: "Statistics") -> None:
             _show_totals(heading, totals)
 
 
-def _show_styled_hit(hit: "Hit", highlighter: "Highlighter") -> None:
+def _show_styled_hit(hit: "Hit", quotes: Iterable["Quote"], highlighter: "Highlighter") -> None:
     from rich.table import Table
     from rich.text import Text
 
@@ -100,13 +103,13 @@ def _show_styled_hit(hit: "Hit", highlighter: "Highlighter") -> None:
     grid = Table.grid(padding=(0, 1))
     grid.add_column(justify="right", style="dim", min_width=12, no_wrap=True)
     grid.add_column(overflow="fold")
-    for quote in hit.quotes:
+    for quote in quotes:
         text = Text(strip_control_chars(quote.text))
         for start, end in highlighter.spans(text.plain):
             text.stylize("bold yellow", start, end)
         grid.add_row(Text(f"{_speaker_name(quote.message)} {quote.message.number}"), text)
-    if hit.remark:
-        grid.add_row("", Text(strip_control_chars(hit.remark), "italic"))
+    for remark in hit_remarks(hit):
+        grid.add_row("", Text(strip_control_chars(remark), "italic"))
     out.print(grid)
     out.print()
 

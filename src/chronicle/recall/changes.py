@@ -12,14 +12,13 @@ from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
 from chronicle.archive.select import in_project
-from chronicle.model import ConversationInfo, Folder
+from chronicle.model import ConversationInfo, Folder, message_identity
 from chronicle.paths import basename, is_absolute, remote_name
 from chronicle.recall.authorship import Authorship, Contribution
 from chronicle.recall.context import is_here
 from chronicle.recall.file_history import FileHistory, history_of
 from chronicle.recall.made import made_by
 from chronicle.recall.repository import CLOCK_SLACK_SECONDS, Revision, find_merge, find_revision
-from chronicle.search.ranked import message_identity
 
 _HASH = re.compile(r"(?:https?://\S+/commits?/)?([0-9a-fA-F]{7,40})(?:[/?#]\S*)?")
 _HEAD = re.compile(r"HEAD(?:[~^]\d{0,6}){0,9}")

@@ -20,10 +20,9 @@ from chronicle.archive.passages import PassageKind, is_chronicle_call
 from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
 from chronicle.archive.select import across_projects, narrow_filters, newest_blocks
-from chronicle.model import ConversationInfo, Message, NumberedMessage, Outcome
+from chronicle.model import ConversationInfo, Message, NumberedMessage, Outcome, message_identity
 from chronicle.recall.context import here_and_everywhere, is_here
 from chronicle.search.query import check_length
-from chronicle.search.ranked import message_identity
 from chronicle.text.words import subject_terms, terms
 
 _MAX_BLOCKS = 100  # For each way of finding candidates.

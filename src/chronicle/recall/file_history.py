@@ -9,12 +9,11 @@ from chronicle.activity.git import Commit, PullRequest
 from chronicle.activity.shell_edits import all_edits, may_write
 from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
-from chronicle.model import ConversationInfo, Message, NumberedMessage
+from chronicle.model import ConversationInfo, Message, NumberedMessage, message_identity
 from chronicle.paths import basename
 from chronicle.recall.authorship import edit_time
 from chronicle.recall.context import conclusion_after, requests_before
 from chronicle.recall.files import FileName
-from chronicle.search.ranked import message_identity
 
 _MAX_CONVERSATIONS_FOR_A_LINE = 300
 

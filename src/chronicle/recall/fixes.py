@@ -19,11 +19,10 @@ from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
 from chronicle.archive.select import across_projects
 from chronicle.errors import UsageError
-from chronicle.model import ConversationInfo, Message, NumberedMessage, Outcome
+from chronicle.model import ConversationInfo, Message, NumberedMessage, Outcome, message_identity
 from chronicle.paths import basename
 from chronicle.recall.context import conclusion_after, here_and_everywhere, is_here, is_prompt
 from chronicle.search.query import check_length
-from chronicle.search.ranked import message_identity
 from chronicle.text.words import stem
 
 _MAX_BLOCKS = 40  # For each signature and index, in the viewer's project and again in all projects.

@@ -8,13 +8,12 @@ from pathlib import Path
 from chronicle.activity.edits import FileEdit
 from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
-from chronicle.model import ConversationInfo, Folder
+from chronicle.model import ConversationInfo, Folder, message_identity
 from chronicle.paths import canonical
 from chronicle.recall.authorship import Authorship, line_key
 from chronicle.recall.file_history import FileTracer
 from chronicle.recall.files import project_path
 from chronicle.recall.repository import LineOrigin, Revision, line_origin
-from chronicle.search.ranked import message_identity
 
 _MIN_DISTINCTIVE_CHARS = 14  # A shorter line, such as `else:`, can be identified only by its neighbors.
 _MIN_FRAGMENT_CHARS = 6

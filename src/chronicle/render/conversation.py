@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from msgspec import Struct
 
 from chronicle.model import AnnotationChange, ConversationInfo, NumberedMessage, ThreadNeighbours
+from chronicle.render.excerpts import excerpts
 from chronicle.render.text import (
     DEFAULT_BYTES,
     HISTORY_CLOSE,
@@ -20,20 +22,20 @@ from chronicle.render.text import (
     quote_history,
     thread_lines,
 )
+from chronicle.search.results import Section
 from chronicle.text.dates import iso, local_minute
 from chronicle.text.encoding import strip_control_chars
-from chronicle.text.splitter import shorten, split_into_parts
-from chronicle.text.titles import derive_title
+from chronicle.text.splitter import shorten
 
-Match = tuple[NumberedMessage, int]
-"""A message that matches a query, and the offset of its best sentence."""
+if TYPE_CHECKING:
+    from chronicle.api.conversations import ConversationView, Outline, OutlinePart
 
 _MARGIN_BYTES = 900  # For the header, frame and footer.
-_QUERY_BYTES = 4200
+_QUERY_BYTES = 6000
 _MAX_MATCHES = 8
-_LONG_MATCHES = 2  # This many of the best are shown at full length, and the others cut to _SHORT_MATCH_CHARS.
-_SHORT_MATCH_CHARS = 500
+_WHOLE_MESSAGE_CHARS = (3500, 2000, 700)  # The best match, the second and any other are shown whole up to this length.
 _NEIGHBOUR_CHARS = 300
+_PROMPT_CHARS = 110
 _SUMMARY_CHARS = 300
 _CHANGE_CHARS = 200
 _READ_WHOLE = "To read a whole message: {}start_msg=N, end_msg=N, summarize_code=false, max_msg_len=0."
@@ -85,85 +87,60 @@ def range_text(
     return "\n".join(reply)
 
 
-def query_text(
-    conversation: ConversationInfo,
-    messages: Sequence[NumberedMessage],
-    matches: Sequence[Match],
-    style: MessageStyle,
-    max_bytes: int | None,
-) -> str:
-    """The best messages, each cut around its best sentence, and then as many of their neighbours as fit.
-
-    With no `max_bytes`, the reply is short, and so are the lower matches and the neighbours.
-    """
+def query_text(view: "ConversationView", style: MessageStyle, max_bytes: int | None) -> str:
+    """The best messages, whole or by whole sections, and then as many of their neighbours as fit."""
+    conversation, matches = view.conversation, _matches(view)
     if not matches:
         return f"None of the {conversation.message_count} messages of {conversation.id} matches. Read from start_msg=1."
-    top = matches[:_MAX_MATCHES]
-    short_chars = style.max_chars if max_bytes else min(style.max_chars, _SHORT_MATCH_CHARS)
-    excerpts = [
-        (message, _excerpt_around(message.text, offset, style.max_chars if rank < _LONG_MATCHES else short_chars))
-        for rank, (message, offset) in enumerate(top)
+    budget = (max_bytes or _QUERY_BYTES) - _MARGIN_BYTES
+    if 0 < style.max_chars < MessageStyle().max_chars:
+        best = {section.message.position: section for section in reversed(view.sections)}
+        wanted = [best[each.position].cut_to(style.max_chars) for each in matches]
+    else:
+        limits = (style.max_chars or budget,) if max_bytes else _WHOLE_MESSAGE_CHARS
+        wanted = _widened(view.sections, matches, limits, budget)
+    beside = [each for match in matches for each in _neighbours(view.messages, match) if each not in matches]
+    openings = [
+        Section.whole(each, each.text).cut_to(_NEIGHBOUR_CHARS)
+        for each in {each.position: each for each in beside}.values()
     ]
-    brief = MessageStyle(style.fold_code, style.max_chars if max_bytes else _NEIGHBOUR_CHARS)
-    neighbours = [[(each, _styled_text(each, brief)) for each in _neighbours(messages, message)] for message, _ in top]
-    by_priority = [
-        *excerpts[:_LONG_MATCHES],
-        *neighbours[0][:1],
-        *excerpts[_LONG_MATCHES:],
-        *(each for rank in (0, 1) for pair in neighbours for each in pair[rank : rank + 1]),
-    ]
-    chosen: dict[int, tuple[str, bool]] = {}  # By position: the line, and whether it was shortened.
-    max_bytes = max_bytes or _QUERY_BYTES
-    budget = max_bytes - _MARGIN_BYTES
-    excerpt_at = {message.position: text for message, text in excerpts}
-    for message, text in by_priority:
-        text = excerpt_at.get(message.position, text)
-        line = _line(message, text)
-        if message.position not in chosen and (byte_size(line) < budget or not chosen):
-            chosen[message.position] = line, text != message.text
-            budget -= byte_size(line) + 1
-    body = "\n".join(chosen[position][0] for position in sorted(chosen))
-    if budget < 0:  # The best message alone is too long.
-        message, offset = top[0]
-        body = _line(message, _excerpt_around(message.text, offset, max_bytes // 5))
-    numbers = ", ".join(str(message.number) for message, _ in matches[:12])
-    reply = [
-        f"Best of {conversation.message_count} messages, best first: {numbers}",
-        quote_history(f"{conversation_line(conversation)}\n{body}"),
-    ]
-    if budget < 0 or any(shortened for _, shortened in chosen.values()):
-        reply.append(_READ_WHOLE.format(""))
-    return "\n".join(reply)
+    quotes = excerpts([wanted[0], *openings[:1], *wanted[1:], *openings[1:]], budget)
+    body = "\n".join([conversation_line(conversation), *(_line(each.message, each.text) for each in quotes)])
+    numbers = ", ".join(str(message.number) for message in matches)
+    reply = [f"Best of {conversation.message_count} messages, best first: {numbers}", quote_history(body)]
+    return "\n".join([*reply, _READ_WHOLE.format("")] if "…" in body else reply)
 
 
-def with_neighbours(messages: Sequence[NumberedMessage], matches: Sequence[Match]) -> list[NumberedMessage]:
+def best_messages(view: "ConversationView") -> list[NumberedMessage]:
     """The best matches and the dialogue messages on either side of them, in order."""
-    chosen = {
-        message.position: message
-        for match, _ in matches[:_MAX_MATCHES]
-        for message in (match, *_neighbours(messages, match))
-    }
+    chosen = {each.position: each for match in _matches(view) for each in (match, *_neighbours(view.messages, match))}
     return [chosen[position] for position in sorted(chosen)]
 
 
-def summary_text(
-    conversation: ConversationInfo, neighbours: ThreadNeighbours, dialogue: Sequence[NumberedMessage], page: int = 1
-) -> str:
+def summary_text(outline: "Outline", page: int = 1) -> str:
     """The first prompt, the last reply and a line for each part."""
-    prompts = [message for message in dialogue if message.role == "user"]
-    replies = [message for message in dialogue if message.role == "assistant"]
-    lines = [conversation_line(conversation, 200), *thread_lines(neighbours)]
+    conversation, parts, reply = outline.conversation, outline.parts, outline.last_reply
+    prompts = [prompt for part in parts for prompt in part.prompts]
+    lines = [conversation_line(conversation, 200), *thread_lines(outline.neighbours)]
     lines += [f"Summary: {conversation.summary}"] if conversation.summary else []
     lines += [f"First asked [{each.turn}]: {shorten(each.text, _SUMMARY_CHARS)}" for each in prompts[:1]]
-    lines += [f"Last answer [{each.turn}]: {shorten(fold_code(each.text), _SUMMARY_CHARS)}" for each in replies[-1:]]
-    parts = split_into_parts(dialogue)
-    for number, part in enumerate(parts if len(parts) > 1 else [], start=1):
-        first, last = dialogue[part[0]], dialogue[part[-1]]
-        span = f"{first.turn}-{last.turn}, {local_minute(first.time)}"
-        title = derive_title(dialogue[part.start : part.stop], 80)
-        lines.append(f"{conversation.id}__part_{number} ({span}): {title}")
+    lines += [f"Last answer [{reply.turn}]: {shorten(fold_code(reply.text), _SUMMARY_CHARS)}"] if reply else []
+    lines += [f"{_part_heading(part)}: {part.title}" for part in parts if len(parts) > 1]
     header = f"{pluralize(conversation.message_count, 'message')} in {pluralize(len(parts), 'part')}\n"
     return header + paginate("\n".join(lines), page, DEFAULT_BYTES - byte_size(header))
+
+
+def outline_text(outline: "Outline") -> str:
+    """Each part, with a line for each of its prompts."""
+    size = pluralize(outline.conversation.message_count, "message")
+    lines = [f"{conversation_line(outline.conversation, 200)} · {size}", *thread_lines(outline.neighbours)]
+    for part in outline.parts:
+        lines += [
+            "",
+            _part_heading(part),
+            *(f"  [{each.turn}] {shorten(each.text, _PROMPT_CHARS)}" for each in part.prompts),
+        ]
+    return "\n".join(lines)
 
 
 def annotations_text(conversation: ConversationInfo, changes: Iterable[AnnotationChange]) -> str:
@@ -194,26 +171,39 @@ def conversation_markdown(conversation: ConversationInfo, dialogue: Iterable[Num
 
 def _styled_text(message: NumberedMessage, style: MessageStyle) -> str:
     text = fold_code(message.text) if style.fold_code and message.kind == "text" else message.text
-    return _excerpt(text, style.max_chars)
+    rest = len(text) - style.max_chars
+    return f"{text[: style.max_chars]}… [{rest:,} more characters]" if style.max_chars and rest > 0 else text
 
 
 def _line(message: NumberedMessage, text: str) -> str:
     return escape_history(f"{message_label(message)} {text}")
 
 
-def _excerpt(text: str, length: int, start: int = 0) -> str:
-    """`length` characters from `start`, with counts of what is left out. A length of 0 is no limit."""
-    if not length or len(text) <= length:
-        return text
-    start = min(start, len(text) - length)
-    before = f"[{start:,} characters before] …" if start else ""
-    rest = len(text) - start - length
-    return before + text[start : start + length] + (f"… [{rest:,} more characters]" if rest else "")
+def _matches(view: "ConversationView") -> list[NumberedMessage]:
+    """The messages of the best sections, best first."""
+    return list({section.message.position: section.message for section in view.sections}.values())[:_MAX_MATCHES]
 
 
-def _excerpt_around(text: str, offset: int, length: int) -> str:
-    """Code is not folded here, since it may be what matched."""
-    return _excerpt(text, length, offset - length // 4 if offset > length // 2 else 0)
+def _widened(
+    sections: Iterable[Section], matches: Sequence[NumberedMessage], limits: Sequence[int], max_bytes: int
+) -> list[Section]:
+    """Replace a section with its whole message if that is short enough, since the answer may be anywhere in it."""
+    limit_at = {message.position: limits[min(rank, len(limits) - 1)] for rank, message in enumerate(matches)}
+    widened: dict[tuple[int, int], Section] = {}
+    for section in sections:
+        position, source = section.message.position, section.source
+        if position in limit_at:
+            if len(source) <= limit_at[position] and byte_size(source) <= max_bytes * 3 // 4:
+                pieces = [Section.whole(section.message, source)]
+            else:
+                pieces = [section, *section.following()]
+            widened |= {(position, each.start): each for each in pieces}
+    return list(widened.values())
+
+
+def _part_heading(part: "OutlinePart") -> str:
+    first = part.start
+    return f"{part.name} ({first.turn}-{first.turn + part.length - 1}, {local_minute(first.time)})"
 
 
 def _neighbours(messages: Sequence[NumberedMessage], message: NumberedMessage) -> list[NumberedMessage]:

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from chronicle.model import ConversationInfo, NumberedMessage, Problem, ThreadNeighbours
 from chronicle.render.made import made_json
+from chronicle.render.search import hit_quotes
 from chronicle.text.dates import iso
 from chronicle.text.splitter import shorten
 
 if TYPE_CHECKING:
-    from chronicle.api.conversations import ConversationMetadata, ConversationView, Statistics, Total
+    from chronicle.api.conversations import ConversationMetadata, ConversationView, Outline, Statistics, Total
     from chronicle.api.search import Hit, Quote, SearchResults
 
 Json = dict[str, Any]
@@ -72,6 +73,21 @@ def conversation_json(view: "ConversationView", messages: Iterable[NumberedMessa
     return details | {"messages": [message_json(message) for message in messages]}
 
 
+def outline_json(outline: "Outline") -> Json:
+    parts = [
+        {
+            "name": part.name,
+            "title": part.title,
+            "first": part.start.turn,
+            "last": part.start.turn + part.length - 1,
+            "started": iso(part.start.time),
+            "prompts": [{"number": each.number, "text": shorten(each.text, 200)} for each in part.prompts],
+        }
+        for part in outline.parts
+    ]
+    return info_json(outline.conversation) | neighbours_json(outline.neighbours) | {"parts": parts}
+
+
 def metadata_json(metadata: "ConversationMetadata") -> Json:
     conversation = metadata.conversation
     return info_json(conversation) | {
@@ -111,7 +127,7 @@ def _quote_json(quote: "Quote") -> Json:
     }
 
 
-def hit_json(hit: "Hit") -> Json:
+def hit_json(hit: "Hit", rank: int) -> Json:
     return (
         info_json(hit.conversation)
         | _quote_json(hit.match)
@@ -121,12 +137,16 @@ def hit_json(hit: "Hit") -> Json:
             "exchange": hit.exchange and _quote_json(hit.exchange),
             "more": [_quote_json(quote) for quote in hit.more],
             "remark": hit.remark or None,
+            "passages": [_quote_json(quote) for quote in hit_quotes(hit, rank)] if hit.sections else [],
+            "correction": hit.correction and _quote_json(hit.correction),
+            "also_in": hit.also_in,
         }
     )
 
 
 def results_json(results: "SearchResults") -> Json:
-    return {"hits": [hit_json(hit) for hit in results.hits], "notes": results.notes}
+    hits = [hit_json(hit, rank) for rank, hit in enumerate(results.hits)]
+    return {"hits": hits, "notes": results.notes, "weak": results.weak}
 
 
 def problems_json(problems: Iterable[Problem]) -> list[Json]:

@@ -1,8 +1,9 @@
 """Search results and lists of conversations as text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from chronicle.model import ConversationInfo
+from chronicle.render.excerpts import excerpts
 from chronicle.render.text import (
     SEARCH_BYTES,
     byte_size,
@@ -16,30 +17,51 @@ from chronicle.render.text import (
 from chronicle.search.results import Hit, Quote, SearchResults
 from chronicle.text.splitter import shorten
 
-_FOOTER_BYTES = 330
+WEAK_NOTICE = "Weak match: this may never have been discussed. These conversations have only some of its words."
+
+_FOOTER_BYTES = 270
 _MIN_SNIPPET_CHARS = 60
 _UNSHRUNK_HITS = 3
+_EXCERPT_BYTES = (2400, 800)  # For the first hit and the second, in a reply of the usual size.
+_MIN_EXCERPT_BYTES = 400
+_LABEL_BYTES = 30
 
 
-def hit_text(hit: Hit, scale: float = 1) -> str:
-    """The conversation's line, then its quotes, shortened to `scale` times their length."""
-    lines = [conversation_line(hit.conversation), *(_quote_line(quote, scale) for quote in hit.quotes)]
-    return "\n".join([*lines, *([f"  ({hit.remark})"] if hit.remark else [])])
+def hit_quotes(hit: Hit, rank: int) -> list[Quote]:
+    """What to show of the hit at that place, counting from 0, when there is no budget for the whole reply."""
+    return _quotes(hit, _EXCERPT_BYTES[min(rank, 1)])
+
+
+def hit_remarks(hit: Hit) -> list[str]:
+    also_in = f"Also in this thread: {', '.join(hit.also_in[:3])}" if hit.also_in else ""
+    return [remark for remark in (hit.remark, also_in) if remark]
+
+
+def hit_text(hit: Hit, quotes: Iterable[Quote]) -> str:
+    corrected = hit.correction.message.position if hit.correction else None
+    lines = (
+        f"  {'Later, ' if quote.message.position == corrected else ''}{message_label(quote.message)} "
+        + quote.text.replace("\n", "\n    ")
+        for quote in quotes
+    )
+    remarks = (f"  ({remark})" for remark in hit_remarks(hit))
+    return escape_history("\n".join([conversation_line(hit.conversation), *lines, *remarks]))
 
 
 def results_text(results: SearchResults, max_bytes: int = SEARCH_BYTES) -> str:
-    """The results for an agent. To fit the budget, the lower hits' snippets shrink before any hit is dropped."""
+    """The results for an agent. To fit the budget, the lower hits show less before any hit is dropped."""
     notes = [escape_history(shorten(note, 400)) for note in results.notes[:3] if note]
     if not results.hits:
         return "\n".join(["No conversation matches.", *notes])
-    budget = max_bytes - _FOOTER_BYTES - sum(byte_size(note) + 1 for note in notes)
-    for scale in (1, 0.7, 0.45):
+    opening = [WEAK_NOTICE] if results.weak else []
+    budget = max_bytes - _FOOTER_BYTES - sum(byte_size(line) + 1 for line in (*opening, *notes))
+    if results.weak:
         blocks = [
-            escape_history(hit_text(hit, 1 if rank < _UNSHRUNK_HITS or hit.more else scale))
+            hit_text(hit, [] if rank >= _UNSHRUNK_HITS else [hit.match] if rank else hit.quotes)
             for rank, hit in enumerate(results.hits)
         ]
-        if byte_size("\n".join(blocks)) <= budget:
-            break
+    else:
+        blocks = (_with_excerpts if any(hit.sections for hit in results.hits) else _with_snippets)(results.hits, budget)
     shown: list[str] = []
     for block in blocks:
         budget -= byte_size(block) + 1
@@ -51,7 +73,7 @@ def results_text(results: SearchResults, max_bytes: int = SEARCH_BYTES) -> str:
     if dropped := len(blocks) - len(shown):
         notes.append(f'{pluralize(dropped, "more hit")} did not fit: narrow the search, or use format="json".')
     footer = "Read on: get_chat_logs(chat_id, query=…) or (chat_id, start_msg=[number])."
-    return "\n".join([quote_history("\n".join(shown)), *notes, footer])
+    return "\n".join([*opening, quote_history("\n".join(shown)), *notes, footer])
 
 
 def list_text(conversations: Sequence[ConversationInfo], file_names: Mapping[str, str], max_bytes: int) -> str:
@@ -74,6 +96,51 @@ def empty_archive_text(searched_folders: Sequence[tuple[str, str]]) -> str:
     return "\n".join(["There are no conversations yet. Chronicle looked in:", *lines, advice])
 
 
-def _quote_line(quote: Quote, scale: float) -> str:
-    text = quote.text if scale == 1 else shorten(quote.text, max(_MIN_SNIPPET_CHARS, int(len(quote.text) * scale)))
-    return f"  {message_label(quote.message)} " + text.replace("\n", "\n      ")
+def _with_excerpts(hits: Sequence[Hit], budget: int) -> list[str]:
+    """Spend the budget on whole passages of the first two hits. The others get a snippet while there is room."""
+    blocks = [hit_text(hit, []) for hit in hits]
+
+    def room() -> int:
+        return budget - sum(byte_size(block) + 1 for block in blocks)
+
+    def fill(rank: int, max_bytes: int) -> None:
+        blocks[rank] = hit_text(hits[rank], [])
+        blocks[rank] = hit_text(hits[rank], _quotes(hits[rank], min(max_bytes, room())))
+
+    # The second hit is filled twice, so that each of the two gets what the other leaves.
+    second_share = room() * _EXCERPT_BYTES[1] // sum(_EXCERPT_BYTES)
+    for rank, max_bytes in ((1, second_share), (0, budget), (1, _EXCERPT_BYTES[0])):
+        if rank < len(hits):
+            fill(rank, max_bytes)
+    for rank, hit in enumerate(hits[2:], start=2):
+        longer = hit_text(hit, [hit.match])
+        if byte_size(longer) - byte_size(blocks[rank]) > room():
+            break
+        blocks[rank] = longer
+    return blocks
+
+
+def _with_snippets(hits: Sequence[Hit], budget: int) -> list[str]:
+    for scale in (1, 0.7, 0.45):
+        blocks = [
+            hit_text(hit, hit.quotes if rank < _UNSHRUNK_HITS or hit.more else _shrunk(hit.quotes, scale))
+            for rank, hit in enumerate(hits)
+        ]
+        if byte_size("\n".join(blocks)) <= budget:
+            break
+    return blocks
+
+
+def _quotes(hit: Hit, max_bytes: int) -> list[Quote]:
+    if not hit.sections:
+        return hit.quotes
+    reserved = byte_size(hit.correction.text) + _LABEL_BYTES if hit.correction else 0
+    return hit.corrected(excerpts(hit.sections, max(_MIN_EXCERPT_BYTES, max_bytes - reserved)))
+
+
+def _shrunk(quotes: list[Quote], scale: float) -> list[Quote]:
+    if scale == 1:
+        return quotes
+    return [
+        Quote(each.message, shorten(each.text, max(_MIN_SNIPPET_CHARS, int(len(each.text) * scale)))) for each in quotes
+    ]

@@ -1,7 +1,7 @@
-"""Ranked search: from a query to its best conversations, each with a snippet."""
+"""Ranked search: from a query to its best conversations."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -11,30 +11,28 @@ from chronicle.archive import bm25
 from chronicle.archive.bm25 import Passage, TermStats, match_all, match_phrase
 from chronicle.archive.conditions import other_than, with_rows
 from chronicle.archive.filters import NO_FILTERS, Filters
-from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
 from chronicle.errors import ChronicleError
-from chronicle.model import DERIVED_KEY_PREFIX, ConversationInfo, NumberedMessage
-from chronicle.search import ranking, scoring, snippets, spelling
+from chronicle.model import ConversationInfo, NumberedMessage
+from chronicle.search import hits, ranking, scoring, spelling
 from chronicle.search.embeddings.config import embeddings_enabled
 from chronicle.search.query import Phrase, Query, parse_query
-from chronicle.search.results import Highlighter, Hit, Quote, SearchResults
+from chronicle.search.results import Highlighter, SearchResults
+from chronicle.search.reversals import put_latest_first
 from chronicle.search.scoring import Candidate
-from chronicle.search.snippets import HITS_WITH_EXCHANGE
 from chronicle.search.tool_output import find_in_tool_output
-from chronicle.text.words import subject_terms, terms, words
+from chronicle.text.words import subject_terms, words
 
 if TYPE_CHECKING:
     from chronicle.search.embeddings.blending import SemanticScorer
 
-_TOOL_OUTPUT_WEIGHT = 0.4
+_TOOL_OUTPUT_WEIGHT = 0.3
 _TOOL_OUTPUT_BLOCKS = 12
 _TOOL_OUTPUT_WORDS = 6
 _MAX_UNINDEXED_WORDS = 24
 _SHORT_QUERY_WORDS = 4
 _RELATED_TERMS = 20
-_MIN_UNIQUE_KEY_CHARS = 16
 
 
 def search(
@@ -63,36 +61,40 @@ def related(
     frequent = dict(counts.most_common(10 * _RELATED_TERMS))
     stats = TermStats(archive, frequent)
     others = SearchScope(archive, filters, other_than(conversation.row))
-    distinctive = sorted(frequent, key=lambda term: -min(frequent[term], 5) * stats.idf(term))
+    distinctive = sorted(frequent, key=lambda term: -min(frequent[term], 5) * bm25.idf(stats.counts[term], stats.total))
     shared = (term for term in distinctive if bm25.matching_passages(others, match_phrase(term), 1))
     query = Query("", {term: term for term in islice(shared, _RELATED_TERMS)})
     return _Search(others, query, TermStats(archive, query.words), limit).run(newest)
 
 
-def message_identity(conversation: ConversationInfo, message: NumberedMessage) -> object:
-    """A value that is equal for a message and a fork's copy of it. A short key, such as a line number, isn't enough."""
-    is_unique = len(message.key) >= _MIN_UNIQUE_KEY_CHARS and not message.key.startswith(DERIVED_KEY_PREFIX)
-    return (conversation.source, message.key, message.text) if is_unique else conversation.id
-
-
 class _Search:
     def __init__(self, scope: SearchScope, query: Query, stats: TermStats, limit: int) -> None:
         self.scope, self.archive, self.query, self.stats, self.limit = scope, scope.archive, query, stats, limit
-        # For choosing sentences, where even the commonest term should count for something.
+        # A phrase's stop words count for a little, so that its sentence is the one that is quoted.
         self.weights = {term: 0.05 for phrase in query.phrases for term in phrase.terms}
-        self.weights |= {term: stats.idf(term) + 0.1 for term in stats.counts}
+        self.weights |= ranking.term_weights(query, stats.counts, stats.total)
+        self.counts = scoring.count_by_conversation(self.archive, stats)
         self.notes: list[str] = []
         self.tool_messages: dict[tuple[int, int], NumberedMessage] = {}  # By block and position.
         self.semantic = self._semantic_scorer()
 
     def run(self, newest: bool) -> SearchResults:
         candidates = self._candidates()
-        if newest:
-            candidates.sort(key=lambda candidate: -candidate.ended)
-        hits = list(self._hits(candidates))
-        for hit in hits[:HITS_WITH_EXCHANGE]:
-            snippets.add_exchange(self.archive, hit)
-        return SearchResults(hits, self.notes, Highlighter(terms=frozenset(self.query.words)))
+        found = hits.Ranking(
+            self.scope, self.query, self.stats, self.weights, self.counts, self.tool_messages, self.semantic, candidates
+        )
+        weak = hits.is_weak(found)
+        ordered = sorted(candidates, key=lambda candidate: -candidate.ended) if newest else candidates
+        best = hits.best_hits(found, ordered, self.limit, with_sections=not weak)
+        if best and self.query.text and not weak and not newest:
+            best = put_latest_first(self.scope, best, self._unfiltered_passages(candidates), self.query, self.stats)
+        return SearchResults(best[: self.limit], self.notes, Highlighter(terms=frozenset(self.query.words)), weak)
+
+    def _unfiltered_passages(self, candidates: Sequence[Candidate]) -> list[Passage]:
+        """Without the filters, because a decision was reversed even if that happened outside them."""
+        if self.scope.filters == NO_FILTERS:
+            return [passage for candidate in candidates for passage in candidate.passages]
+        return ranking.best_passages(SearchScope(self.archive, NO_FILTERS), self.query, (), self.stats, 1)
 
     def _semantic_scorer(self) -> "SemanticScorer | None":
         if not (self.query.text and self.query.words and embeddings_enabled(self.archive.settings)):
@@ -108,14 +110,15 @@ class _Search:
     def _candidates(self) -> list[Candidate]:
         phrases, passages = self._require_phrases()
         passages += ranking.best_passages(self.scope, self.query, phrases, self.stats, self.limit)
-        scored = ranking.terms_within_budget(self.stats)
-        by_term = bm25.conversations_by_term(self.archive, scored, passages) if len(scored) > 1 else {}
-        candidates = scoring.score_by_words([*passages, *self._tool_output_passages(passages)], by_term)
+        passages += self._tool_output_passages(passages)
+        candidates = scoring.score_by_words(self.archive, passages, self.weights, self.counts)
         if self.semantic:
             candidates = self.semantic.blend(self.scope, candidates)
         scoring.apply_boosts(self.archive, candidates, self.query.periods)
         if self.semantic:
             self.semantic.rerank(scoring.best_first(candidates), self.weights)
+        if self.query.asks_for_present:
+            scoring.prefer_later(candidates)
         return scoring.best_first(candidates)
 
     def _require_phrases(self) -> tuple[list[Phrase], list[Passage]]:
@@ -166,45 +169,9 @@ class _Search:
     def _search_tool_output(self, wanted: Sequence[str], accept: Callable[[str], bool] = bool) -> list[Passage]:
         if not wanted:
             return []
-        idf = sum(self.stats.idf(term) for term, word in self.query.words.items() if word in wanted)
+        weight = sum(self.weights[term] for term, word in self.query.words.items() if word in wanted)
         found = []
         for passage, message in find_in_tool_output(self.scope, wanted, max(_TOOL_OUTPUT_BLOCKS, self.limit), accept):
             self.tool_messages[passage.block, passage.first] = message
-            found.append(replace(passage, score=_TOOL_OUTPUT_WEIGHT * idf or 1e-6))
+            found.append(replace(passage, score=_TOOL_OUTPUT_WEIGHT * weight or 1e-6))
         return found
-
-    def _hits(self, candidates: Sequence[Candidate]) -> Iterator[Hit]:
-        shown: set[object] = set()
-        for candidate, conversation in self._with_conversations(candidates):
-            # A fork repeats its parent's history, and is a hit only for what it added.
-            quotes = filter(None, self._quotes(conversation, candidate, len(shown) < HITS_WITH_EXCHANGE))
-            quote = next((each for each in quotes if message_identity(conversation, each.message) not in shown), None)
-            if quote:
-                shown.add(message_identity(conversation, quote.message))
-                remark = "" if candidate.passages else "found by meaning, not by the query's words"
-                yield Hit(conversation, candidate.score, quote, remark=remark)
-                if len(shown) == self.limit:
-                    return
-
-    def _with_conversations(self, candidates: Sequence[Candidate]) -> Iterator[tuple[Candidate, ConversationInfo]]:
-        """Load a few at a time, since most candidates are never shown."""
-        for start in range(0, len(candidates), self.limit):
-            batch = candidates[start : start + self.limit]
-            conversations = self.archive.by_row(candidate.row for candidate in batch)
-            yield from ((each, conversations[each.row]) for each in batch if each.row in conversations)
-
-    def _quotes(self, conversation: ConversationInfo, candidate: Candidate, is_top: bool) -> Iterator[Quote | None]:
-        for passage in sorted(candidate.passages[:5], key=lambda passage: passage.kind == PassageKind.TITLE):
-            yield self._quote(conversation, passage)
-        if self.semantic and candidate.nearest and not candidate.passages:
-            # Running the model on every sentence is slow, so the lower hits show their longest sentence.
-            score = self.semantic.similarity if is_top else len
-            yield snippets.quote_passage(self.archive, candidate.nearest, self.weights, self.scope.filters, score)
-
-    def _quote(self, conversation: ConversationInfo, passage: Passage) -> Quote | None:
-        if passage.kind is None:
-            return snippets.quote_message(self.tool_messages[passage.block, passage.first], self.weights)
-        if passage.kind == PassageKind.TITLE:
-            title_matches = self.weights.keys() & terms(conversation.title)
-            return snippets.quote_first_message(self.archive, conversation) if title_matches else None
-        return snippets.quote_passage(self.archive, passage, self.weights, self.scope.filters)

@@ -3,10 +3,14 @@
 import re
 from collections.abc import Container, Iterator
 from contextlib import suppress
+from itertools import islice
+from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from chronicle.model import ConversationInfo, NumberedMessage
+from chronicle.text.splitter import split_into_sections
 from chronicle.text.words import terms
 
 _WORD = re.compile(r"[^\W_]+[+#]*")
@@ -20,6 +24,32 @@ class Quote(Struct, frozen=True):
     text: str
 
 
+class Section(Struct, frozen=True):
+    """A paragraph or two of one message."""
+
+    message: NumberedMessage
+    source: str  # The message's text, or the prose in it if it is a tool call.
+    index: int  # Among the sections of that text.
+    start: int
+    stop: int
+
+    @property
+    def text(self) -> str:
+        return self.source[self.start : self.stop]
+
+    @classmethod
+    def whole(cls, message: NumberedMessage, source: str) -> Self:
+        return cls(message, source, 0, 0, len(source))
+
+    def cut_to(self, length: int) -> Self:
+        return replace(self, stop=min(self.stop, self.start + length))
+
+    def following(self) -> list[Self]:
+        """The next section of its text, if there is one."""
+        spans = islice(split_into_sections(self.source, self.stop), self.stop < len(self.source))
+        return [replace(self, index=self.index + 1, start=start, stop=stop) for start, stop in spans]
+
+
 class Hit(Struct):
     conversation: ConversationInfo
     score: float
@@ -27,12 +57,24 @@ class Hit(Struct):
     exchange: Quote | None = None  # The other side of the matching turn: the answer to it, or the question it answers.
     more: list[Quote] = []  # Further matches, which only grep returns.
     remark: str = ""  # A caveat, such as that a later conversation reversed this one.
+    sections: list[Section] = []  # Those that may hold the answer, best first. Only the top ranked hits have them.
+    correction: Quote | None = None  # A later message of the conversation that overrules the match.
+    also_in: list[str] = []  # The ids of its thread's other conversations that match in the same way.
 
     @property
     def quotes(self) -> list[Quote]:
-        """All of them, in the order of the conversation."""
+        """All of them, in the order of the conversation, except that a correction comes first."""
         quotes = [self.match, *self.more, *filter(None, [self.exchange])]
-        return sorted(quotes, key=lambda quote: quote.message.position)
+        return self.corrected(sorted(quotes, key=lambda quote: quote.message.position))
+
+    def corrected(self, quotes: list[Quote]) -> list[Quote]:
+        """Put the correction before the quotes. If one of them already has its text, that one moves."""
+        if self.correction is None:
+            return quotes
+        message, words = self.correction.message, self.correction.text.rstrip("…").split()
+        same = [each for each in quotes if each.message.position == message.position]
+        first = next((each for each in same if set(words) <= set(each.text.split())), self.correction)
+        return [first, *(each for each in quotes if each not in same)]
 
 
 class Highlighter(Struct, frozen=True):
@@ -62,6 +104,7 @@ class SearchResults(Struct):
     hits: list[Hit]
     notes: list[str] = []  # Reasons to doubt the hits, such as unknown words or a scan that timed out.
     highlighter: Highlighter = Highlighter()
+    weak: bool = False  # Even the best hit may share no more than a few words with the query.
 
 
 def term_matches(text: str, wanted: Container[str]) -> Iterator[tuple[int, int, str]]:

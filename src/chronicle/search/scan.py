@@ -12,10 +12,9 @@ from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
 from chronicle.errors import UsageError
 from chronicle.limits import REGEX_SECONDS
-from chronicle.model import ConversationInfo, Message, NumberedMessage
+from chronicle.model import ConversationInfo, Message, NumberedMessage, message_identity
 from chronicle.search.patterns import Finder, StringFinder, compile_pattern
 from chronicle.search.query import check_length
-from chronicle.search.ranked import message_identity
 from chronicle.search.results import Highlighter, Hit, Quote, SearchResults
 from chronicle.search.snippets import HITS_WITH_EXCHANGE, SNIPPET_CHARS, add_exchange, quote_first_message
 from chronicle.text.splitter import shorten

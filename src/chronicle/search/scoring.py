@@ -1,20 +1,27 @@
 """Combining the scores of passages into scores of conversations."""
 
-import math
 import time
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from chronicle.archive import select
-from chronicle.archive.bm25 import Passage
+from chronicle.archive import bm25, select
+from chronicle.archive.bm25 import Passage, TermStats
 from chronicle.archive.reading import Archive
+from chronicle.search.ranking import rarest_terms, rarity
 from chronicle.text.periods import NamedPeriod
+from chronicle.text.words import terms
 
-_PASSAGE_WEIGHTS = (1.0, 0.3, 0.1)  # Of a conversation's best, second and third passage.
-_COVERAGE_WEIGHT = 0.3
+_PASSAGE_WEIGHTS = (1.0, 0.2, 0.05)  # Of a conversation's best, second and third passage.
+_WHOLE_WEIGHT = 0.4
+_WHOLE_K1 = 0.6
+_TITLE_WEIGHT = 0.35
+_RESCORED_CONVERSATIONS = 30
+_MAX_COUNTED_PASSAGES = 3000  # A term in more is slow to count, and is in too many conversations to tell them apart.
 _DATE_WEIGHT = 1.0
 _DATE_HALF_LIFE_DAYS = 3
+_PRESENT_WEIGHT = 0.2
+_MIN_RIVAL_SCORE = 0.85
 _CURRENT_PROJECT_BOOST = 1.1
 _SCRIPTED_WEIGHT = 0.85
 _DAY = 24 * 3600
@@ -34,8 +41,16 @@ def best_first(candidates: Iterable[Candidate]) -> list[Candidate]:
     return sorted(candidates, key=lambda candidate: (-candidate.score, -candidate.ended))
 
 
-def score_by_words(passages: Iterable[Passage], rows_by_term: Mapping[str, set[int]]) -> list[Candidate]:
-    """Score each conversation by its best passages, and by how many of the query's terms it has. The best gets 1."""
+def count_by_conversation(archive: Archive, stats: TermStats) -> dict[str, Mapping[int, int]]:
+    """For each of the rarer terms, how many passages of each conversation contain it."""
+    rare = (term for term in rarest_terms(stats) if stats.counts[term] <= _MAX_COUNTED_PASSAGES)
+    return {term: bm25.passages_per_conversation(archive, term) for term in rare}
+
+
+def score_by_words(
+    archive: Archive, passages: Iterable[Passage], weights: Mapping[str, float], counts: Mapping[str, Mapping[int, int]]
+) -> list[Candidate]:
+    """Score each conversation by its best passages, its text as a whole and its title. The best gets 1."""
     by_row: dict[int, list[Passage]] = {}
     for passage in sorted(passages, key=lambda passage: -passage.score):
         by_row.setdefault(passage.conversation, []).append(passage)
@@ -44,13 +59,22 @@ def score_by_words(passages: Iterable[Passage], rows_by_term: Mapping[str, set[i
         for row, group in by_row.items()
     }
     scores = _normalize(sums)
-    # A term that every candidate has can't tell them apart, so weigh each by its rarity among them.
-    idfs = [(rows, math.log((len(by_row) + 1) / (len(rows) + 0.5))) for rows in rows_by_term.values() if rows]
-    total = sum(idf for _, idf in idfs)
-    for rows, idf in idfs:
-        for row in rows:
-            scores[row] += _COVERAGE_WEIGHT * idf / total
+    leaders = sorted(scores, key=scores.__getitem__, reverse=True)[:_RESCORED_CONVERSATIONS]
+    for row, score in _normalize(_whole_scores(archive, leaders, counts)).items():
+        scores[row] += _WHOLE_WEIGHT * score
+    total = sum(weights.values()) or 1
+    for row, title in select.titles(archive, leaders).items():
+        scores[row] += _TITLE_WEIGHT * sum(weights[term] for term in weights.keys() & terms(title)) / total
     return [Candidate(row, score, by_row[row]) for row, score in _normalize(scores).items()]
+
+
+def prefer_later(candidates: Sequence[Candidate]) -> None:
+    """For a question about how things stand now: of the close rivals for first place, raise the later ones."""
+    best = max((candidate.score for candidate in candidates), default=0)
+    rivals = [each for each in candidates if each.score >= _MIN_RIVAL_SCORE * best]
+    rivals.sort(key=lambda each: (each.passages[0].time if each.passages else None) or each.ended)
+    for place, rival in enumerate(rivals[1:], start=1):
+        rival.score += _PRESENT_WEIGHT * best * place / (len(rivals) - 1)
 
 
 def apply_boosts(archive: Archive, candidates: Sequence[Candidate], periods: Sequence[NamedPeriod]) -> None:
@@ -69,6 +93,18 @@ def apply_boosts(archive: Archive, candidates: Sequence[Candidate], periods: Seq
             candidate.score *= _CURRENT_PROJECT_BOOST
         if scripted:
             candidate.score *= _SCRIPTED_WEIGHT
+
+
+def _whole_scores(archive: Archive, rows: Sequence[int], counts: Mapping[str, Mapping[int, int]]) -> dict[int, float]:
+    """BM25 with a whole conversation as the document, and the passages that have a term as its frequency."""
+    lengths, conversations = bm25.conversation_lengths(archive, rows)
+    scores = dict.fromkeys(rows, 0.0)
+    for by_row in counts.values():
+        weight = rarity(len(by_row), conversations)
+        for row in by_row.keys() & rows:
+            relative_length = lengths[row] * conversations / archive.passage_count
+            scores[row] += weight * by_row[row] / (by_row[row] + _WHOLE_K1 * relative_length)
+    return scores
 
 
 def _normalize(scores: Mapping[int, float]) -> dict[int, float]:

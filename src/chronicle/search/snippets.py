@@ -1,16 +1,21 @@
-"""Choosing the sentence that shows why a message matched."""
+"""Choosing the text that a hit shows: the sentence that matched, its exchange, and the sections that may answer."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 
-from chronicle.archive.bm25 import Passage
+from chronicle.archive.bm25 import Passage, idf
 from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.passages import PassageKind, ranked_texts
 from chronicle.archive.reading import Archive
+from chronicle.archive.scope import SearchScope
 from chronicle.model import ConversationInfo, Message, NumberedMessage
-from chronicle.search.results import Hit, Quote, term_matches
-from chronicle.text.splitter import shorten, split_into_sentences
+from chronicle.search.query import Query
+from chronicle.search.results import Hit, Quote, Section, term_matches
+from chronicle.search.sections import rank_sections, sections_of
+from chronicle.text.splitter import PASSAGE_CHARS, shorten, split_into_sentences
 from chronicle.text.words import terms
 
 SNIPPET_CHARS = 220
@@ -18,6 +23,9 @@ HITS_WITH_EXCHANGE = 3  # Only the top hits also show how their turn was answere
 
 _ANSWER_CHARS = 360
 _OUTPUT_KINDS = (PassageKind.ERROR, PassageKind.REPORT)
+_PROSE_KINDS = (PassageKind.DIALOGUE, PassageKind.WRITING, PassageKind.REPORT, PassageKind.SUMMARY, PassageKind.ASIDE)
+_MAX_SECTIONED_PASSAGES = 5
+_MAX_SECTIONED_BLOCKS = 3
 _CODE_BLOCK = re.compile(r"^ *```.*?(?:^ *``` *$|\Z)", re.MULTILINE | re.DOTALL)
 
 
@@ -54,15 +62,19 @@ def quote_first_message(archive: Archive, conversation: ConversationInfo) -> Quo
 
 def passage_texts(archive: Archive, passage: Passage) -> Iterator[tuple[NumberedMessage, str]]:
     """Each message of the passage, with as much of its text as is in the passage."""
-
-    def text_of(message: Message) -> str:
-        return "" if passage.kind is None else ranked_texts(message).get(passage.kind, "")
-
-    positions, is_output = range(passage.first, passage.last + 1), passage.kind in _OUTPUT_KINDS
-    for message in archive.block_messages(passage.block, positions, tool_output=is_output, wanted=text_of):
-        text = text_of(message)
+    for message, text in _whole_texts(archive, passage):
         start = passage.start if message.position == passage.first else 0
         yield message, text[start : passage.stop if message.position == passage.last else None]
+
+
+def best_sentence(text: str, weights: Mapping[str, float]) -> str:
+    return max(split_into_sentences(text), key=partial(term_score, weights), default="")
+
+
+def text_around(text: str, weights: Mapping[str, float]) -> str:
+    """A passage's worth of a long text, around its best sentence."""
+    middle = text.find(best_sentence(text, weights))
+    return text[max(0, middle - PASSAGE_CHARS // 2) : middle + PASSAGE_CHARS // 2]
 
 
 def term_score(weights: Mapping[str, float], text: str) -> float:
@@ -86,6 +98,39 @@ def add_exchange(archive: Archive, hit: Hit) -> None:
         prompts = [message for message in earlier if message.role == "user"]
         hit.match = hit.exchange
         hit.exchange = Quote(prompts[-1], shorten(prompts[-1].text, SNIPPET_CHARS)) if prompts else None
+
+
+def best_sections(scope: SearchScope, hit: Hit, passages: Sequence[Passage], query: Query) -> list[Section]:
+    """Rank the dialogue around a conversation's best passages, together with the other prose among those passages."""
+    texts: dict[int, tuple[NumberedMessage, str]] = {}
+    prose = [passage for passage in passages if passage.kind in _PROSE_KINDS][:_MAX_SECTIONED_PASSAGES]
+    for block in list(dict.fromkeys(passage.block for passage in prose))[:_MAX_SECTIONED_BLOCKS]:
+        dialogue = scope.archive.block_messages(block, wanted=lambda message: message.is_dialogue)
+        texts |= {message.position: (message, message.text) for message in dialogue}
+    for passage in prose:
+        if passage.kind != PassageKind.DIALOGUE:
+            texts |= {message.position: (message, text) for message, text in _whole_texts(scope.archive, passage)}
+    positions = scope.positions(hit.conversation)
+    in_scope = (texts[at] for at in sorted(texts) if at in positions and scope.filters.includes(texts[at][0]))
+    sections = sections_of(in_scope)
+    # This picks as well as the BM25 of `within` does, without its slow import.
+    found = [query.words.keys() & terms(section.text) for section in sections]
+    weights = {term: idf(count, len(sections)) for term, count in Counter(chain(*found)).items()}
+    ranked = rank_sections(sections, [sum(map(weights.__getitem__, each)) for each in found], query)
+    if ranked and hit.match.message.position not in texts:  # It matched best in a command or in tool output.
+        ranked.insert(0, Section.whole(hit.match.message, hit.match.text))
+    return ranked
+
+
+def _whole_texts(archive: Archive, passage: Passage) -> Iterator[tuple[NumberedMessage, str]]:
+    """Each message of the passage, with all of its text of the passage's kind."""
+
+    def text_of(message: Message) -> str:
+        return "" if passage.kind is None else ranked_texts(message).get(passage.kind, "")
+
+    positions, is_output = range(passage.first, passage.last + 1), passage.kind in _OUTPUT_KINDS
+    for message in archive.block_messages(passage.block, positions, tool_output=is_output, wanted=text_of):
+        yield message, text_of(message)
 
 
 def _best_sentence(candidates: list[str], score_sentence: Callable[[str], float]) -> tuple[float, int]:

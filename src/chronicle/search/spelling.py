@@ -15,6 +15,7 @@ from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
 from chronicle.search import snippets
+from chronicle.search.confidence import ASKING_TERMS
 from chronicle.search.query import Query
 from chronicle.search.tool_output import find_in_tool_output
 from chronicle.text.words import STOP_WORDS, is_unspaced, stem, words
@@ -33,14 +34,14 @@ _LAST_WORD = re.compile(r"(?<![^\W_])[^\W_]{1,40}\Z")
 
 
 def unknown_words(scope: SearchScope, query: Query, stats: TermStats) -> list[str]:
-    """The query's words that occur nowhere in scope. The words of a date are left out, since it can match by time."""
-    dates = {word for period in query.periods for word in words(query.text[slice(*period.span)])}
+    """The query's words that occur nowhere in scope, except those that a hit needn't have."""
+    ignored = query.date_terms | ASKING_TERMS
     chunks = query.text.split(maxsplit=_MAX_CHECKED_WORDS)[:_MAX_CHECKED_WORDS]
     typed = {word for chunk in chunks for word in words(chunk)}
     return [
         word
         for term, word in query.words.items()
-        if word in typed and word not in dates and not is_unspaced(word)
+        if word in typed and term not in ignored and not is_unspaced(word)
         if not (stats.counts[term] and (not scope.passages or _passages_with(scope, term, 1)))
         if not any(find_in_tool_output(scope, [word], 3))
     ]

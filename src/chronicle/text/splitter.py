@@ -1,4 +1,4 @@
-"""The splitter: divides a conversation into parts for reading, passages for ranking and sentences for quoting."""
+"""The splitter: divides a conversation into parts to read, passages to rank, and sections and sentences to quote."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,10 +8,14 @@ from chronicle.model import Message
 from chronicle.text.words import subject_terms
 
 PASSAGE_CHARS = 1000
+_SECTION_CHARS = 650
 PAUSE_SECONDS = 30 * 60
 _TOPIC_WINDOW = 4  # How many messages are compared on each side of a possible change of topic.
 _MIN_TOPIC_OVERLAP = 0.12  # The topic has changed if the two sides share less than this fraction of their terms.
 
+_SENTENCE_ENDS, _WORD_ENDS = (". ", "? ", "! ", "。"), (" ", ",", "、")
+_PASSAGE_BREAKS = (("\n", *_SENTENCE_ENDS), _WORD_ENDS)
+_SECTION_BREAKS = (("\n#", "\n\n"), ("\n",), _SENTENCE_ENDS, _WORD_ENDS)
 _SENTENCE_BREAK = re.compile(r"\n\s*|(?<=[.?!]) +|(?<=[。！？])")
 
 Piece = tuple[int, int, int]
@@ -64,13 +68,22 @@ def split_into_passages(texts: Iterable[tuple[int, str, float | None]]) -> Itera
             passage, size = [], 0
         start = 0
         while len(text) - start > PASSAGE_CHARS:
-            end = _find_break(text, start, start + PASSAGE_CHARS)
+            end = _find_break(text, start + PASSAGE_CHARS // 2, start + PASSAGE_CHARS, _PASSAGE_BREAKS)
             yield [(position, start, end)]
             start = end
         passage.append((position, start, len(text)))
         size, previous_time = size + len(text) - start, time
     if passage:
         yield passage
+
+
+def split_into_sections(text: str, start: int = 0) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each section of a message. They end between paragraphs where possible."""
+    while len(text) - start > _SECTION_CHARS:
+        end = _find_break(text, start + _SECTION_CHARS * 2 // 5, start + _SECTION_CHARS, _SECTION_BREAKS)
+        yield start, end
+        start = end
+    yield start, len(text)
 
 
 def split_into_sentences(text: str) -> list[str]:
@@ -92,10 +105,9 @@ def _is_only_commands(dialogue: Sequence[Message]) -> bool:
     return all(message.role == "user" and message.text.startswith(("/", "!")) for message in dialogue)
 
 
-def _find_break(text: str, start: int, limit: int) -> int:
-    """Choose where a passage ends: after a line or sentence if possible, otherwise after a word or at `limit`."""
-    earliest = start + PASSAGE_CHARS // 2
-    for separators in (("\n", ". ", "? ", "! ", "。"), (" ", ",", "、")):
+def _find_break(text: str, earliest: int, limit: int, breaks: Iterable[tuple[str, ...]]) -> int:
+    """Choose where to cut: at the last separator of the first group that has one in range, or else at `limit`."""
+    for separators in breaks:
         found = max(text.rfind(separator, earliest, limit) for separator in separators)
         if found >= 0:
             return found + 1

@@ -8,8 +8,7 @@ from msgspec import Struct
 
 from chronicle.model import NumberedMessage, Outcome, ToolCall
 from chronicle.render.text import pluralize
-from chronicle.text.splitter import shorten, split_into_parts
-from chronicle.text.titles import derive_title
+from chronicle.text.splitter import shorten
 
 MAX_MESSAGE_CHARS = 30_000  # A longer message is cut, with a link to the whole text.
 WINDOW_TURNS = 30
@@ -80,12 +79,6 @@ class Turn(Struct):
     groups: list[StepGroup]
 
 
-class OutlinePart(Struct, frozen=True):
-    start: NumberedMessage
-    title: str
-    length: int
-
-
 def group_into_turns(messages: Iterable[NumberedMessage]) -> Iterator[Turn]:
     for number, turn in groupby(messages, lambda message: message.turn):
         rest = list(turn)
@@ -99,13 +92,6 @@ def trim_window(turns: Sequence[Turn], at: int) -> list[Turn]:
     earlier = _within_budget(turn for turn in reversed(turns) if turn.number < at)
     later = _within_budget(turn for turn in turns if turn.number >= at)
     return [*reversed(list(earlier)), *later]
-
-
-def outline(dialogue: Sequence[NumberedMessage]) -> list[OutlinePart]:
-    return [
-        OutlinePart(dialogue[part.start], derive_title(dialogue[part.start : part.stop], 90), len(part))
-        for part in split_into_parts(dialogue)
-    ]
 
 
 def _within_budget(candidates: Iterable[Turn]) -> Iterator[Turn]:

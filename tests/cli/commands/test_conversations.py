@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from support.transcripts import Run
+from support.transcripts import Pause, Run
 
 SESSION = "0a1b2c3d-0000-4000-8000-000000000001"
 CONVERSATION_KEYS = {"id", "external_id", "source", "title", "project", "host", "started", "ended", "message_count"}
@@ -89,3 +89,44 @@ def test_resume_quotes_what_it_prints(home, chronicle):
     folder = "/home/dev/it's $(rm x); a shop"
     home.claude_session("one", "a", session=SESSION, folder=folder)
     assert shlex.split(chronicle("resume", SESSION)) == ["cd", folder, "&&", "claude", "--resume", SESSION]
+
+
+@pytest.fixture
+def long_conversation(home):
+    dialogue = [f"Message {number} is on the same old subject" for number in range(1, 13)]
+    dialogue[7] = "The quillomar listens on 7421."
+    return home.claude_session(*dialogue[:6], Pause(60), *dialogue[6:]).stem
+
+
+@pytest.mark.parametrize(
+    ("arguments", "numbers"),
+    [
+        (["--range", "3"], [3]),
+        (["--range", "3-5"], [3, 4, 5]),
+        (["--range", "11-"], [11, 12]),
+        (["--range", "11-99"], [11, 12]),
+        (["--range", "-2"], [11, 12]),
+        (["--range", "3.2"], [3]),
+        (["--query", "quillomar"], [7, 8, 9]),
+        (["--query", "quillomar", "--range", "1-6"], []),
+    ],
+)
+def test_show_selects_messages_by_range_or_query(home, long_conversation, arguments, numbers):
+    assert [each["number"] for each in home.messages(long_conversation, *arguments)] == numbers
+
+
+@pytest.mark.parametrize(
+    ("span", "remedy"), [("x", "Use 12, 12-20"), ("20-30", "from 1 to 12"), ("5-3", "from 1 to 12")]
+)
+def test_a_bad_range_names_its_remedy(home, long_conversation, span, remedy):
+    refused = home.attempt("show", long_conversation, "--range", span)
+    assert (refused.returncode, remedy in refused.stderr) == (2, True)
+
+
+def test_an_outline_lists_each_part_with_its_prompts(home, long_conversation):
+    parts = home.json("show", long_conversation, "--outline")["parts"]
+    assert [(part["first"], part["last"]) for part in parts] == [(1, 6), (7, 12)]
+    assert [each["number"] for each in home.messages(parts[1]["name"])] == [7, 8, 9, 10, 11, 12]
+    text = home.run("show", long_conversation, "--outline")
+    assert "  [7] Message 7 is on the same old subject\n  [9] Message 9" in text
+    assert "Message 2" not in text

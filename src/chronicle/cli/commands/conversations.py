@@ -1,5 +1,6 @@
 """`list`, `show`, `export`, `stats` and `tag`."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,12 +14,16 @@ from chronicle.cli.output import print_json, print_note, print_problems, print_r
 from chronicle.cli.views import show_conversation, show_list, show_statistics
 from chronicle.errors import UsageError
 from chronicle.files import write_atomically
-from chronicle.render.conversation import annotations_text, conversation_markdown
-from chronicle.render.json import annotations_json, conversation_json, list_json, statistics_json
+from chronicle.render.conversation import annotations_text, best_messages, conversation_markdown, outline_text
+from chronicle.render.json import annotations_json, conversation_json, list_json, outline_json, statistics_json
 from chronicle.render.made import made_json, made_lines
 from chronicle.render.search import empty_archive_text
 from chronicle.render.text import pluralize, thread_lines
 from chronicle.text.encoding import dumps
+
+_RANGE = re.compile(
+    r"-(?P<count>[1-9]\d{0,8})|(?P<first>\d{1,9})(?:\.\d+)?(?:(?P<to>-|\.\.|:)(?:(?P<last>\d{1,9})(?:\.\d+)?)?)?"
+)
 
 
 @click.command("list")
@@ -52,21 +57,43 @@ def list_command(ctx: Context, sort: str, filters: Filters, limit: int, as_json:
 @click.command("show")
 @click.argument("name", metavar="ID")
 @click.option("--all", "everything", is_flag=True, help="Include tool calls, thinking, summaries and asides.")
+@click.option("-q", "--query", default="", help="Show only the messages that best match this, with their neighbours.")
+@click.option(
+    "--range", "span", metavar="RANGE", help="Show only these messages: 12, 12-20, 12- or, for the last five, -5."
+)
+@click.option("--outline", is_flag=True, help="Show only its parts, with a line for each prompt.")
 @raw_option
 @json_option
 @no_sync_option
 @with_context
-def show_command(ctx: Context, name: str, everything: bool, as_json: bool) -> None:
+def show_command(
+    ctx: Context, name: str, everything: bool, query: str, span: str | None, outline: bool, as_json: bool
+) -> None:
     """Print a conversation.
 
     ID can be an id or the start of one, the app's own id, a title, ID__part_N for one part, or `latest`.
     """
-    view = api.read(ctx, name, include=ALL_EXTRAS if everything else ())
-    made = api.made(ctx, view.conversation)
+    if outline:
+        if everything or query or span:
+            raise UsageError("--outline can't be combined with --all, --query or --range. Use one or the other.")
+        found = api.outline(ctx, name)
+        if as_json:
+            print_json(outline_json(found))
+        else:
+            print_result(outline_text(found))
+        return
+    with ctx.snapshot("current" if name == "current" else "recent"):
+        target = api.locate(ctx, name)
+        turns = None if span is None else _parse_range(span, target.turns)
+        view = api.read(ctx, target, turns=turns, include=ALL_EXTRAS if everything else (), query=query)
+        made = api.made(ctx, view.conversation)
+    messages = best_messages(view) if query else view.messages
     if as_json:
-        print_json(conversation_json(view, view.messages) | made_json(made))
+        print_json(conversation_json(view, messages) | made_json(made))
+    elif query and not messages:
+        print_note("No message matches.")
     else:
-        show_conversation(view.conversation, [*thread_lines(view.neighbours), *made_lines(made)], view.messages)
+        show_conversation(view.conversation, [*thread_lines(view.neighbours), *made_lines(made)], messages)
 
 
 @click.command("export")
@@ -160,6 +187,22 @@ def tag_command(
         print_json(annotations_json(conversation))
     else:
         print_result(annotations_text(conversation, changes))
+
+
+def _parse_range(span: str, available: range) -> range:
+    """The numbers are those that `show` prints, also in a part. One such as 12.3 stands for its message, 12."""
+    found = _RANGE.fullmatch(span.strip())
+    if not found:
+        raise UsageError(f"{span!r} is not a range of messages. Use 12, 12-20, 12- or, for the last five, -5.")
+    if found["count"]:
+        return available[-int(found["count"]) :]
+    first = max(1, int(found["first"]))
+    last = max(1, int(found["last"])) if found["last"] else available[-1] if found["to"] else first
+    if not (turns := range(max(first, available[0]), min(last, available[-1]) + 1)):
+        raise UsageError(
+            f"There is no message in the range {span}. Use numbers from {available[0]} to {available[-1]}."
+        )
+    return turns
 
 
 def _document(ctx: Context, target: Target, as_json: bool) -> str:

@@ -56,8 +56,7 @@ def run(call: Call, args: Arguments) -> str:
         if args.view_type == "metadata" or (args.view_type == "summary" and args.format == "json"):
             return dumps(metadata_json(conversations.metadata(call, target.conversation)))
         if args.view_type == "summary":
-            whole = conversations.read(call, target.conversation.id)
-            return render.summary_text(whole.conversation, whole.neighbours, whole.messages, args.page)
+            return render.summary_text(conversations.outline(call, target), args.page)
         return (_best_messages if args.query else _message_range)(call, args, target, filters)
 
 
@@ -93,9 +92,9 @@ def _best_messages(call: Call, args: Arguments, target: Target, filters: Filters
     turns = _requested_turns(call, args, target.turns, default_count=len(target.turns))
     view = conversations.read(call, target, turns=turns, include=args.include, filters=filters, query=args.query)
     if args.format == "json":
-        return dumps(conversation_json(view, render.with_neighbours(view.messages, view.matches)))
+        return dumps(conversation_json(view, render.best_messages(view)))
     max_bytes = MAX_BYTES - _NOTES_BYTES if _wants_whole_messages(args) else None
-    return render.query_text(view.conversation, view.messages, view.matches, _style(args), max_bytes)
+    return render.query_text(view, _style(args), max_bytes)
 
 
 def _message_range(call: Call, args: Arguments, target: Target, filters: Filters) -> str:

@@ -19,6 +19,7 @@ from chronicle.server.tool import Call, ToolSpec, missing_argument
 from chronicle.text.encoding import dumps
 
 _LIMIT_ARGUMENTS = frozenset(("top_k", "limit"))
+_DEFAULT_TEXT_HITS = 5  # More would leave no room for whole passages.
 _SHORT_RECEIPT_NOTICE = "This project has an open handoff: call get_handoff_status."
 
 
@@ -71,6 +72,8 @@ def _limit(call: Call, args: Arguments) -> int:
     given = call.given & _LIMIT_ARGUMENTS
     if not given and args.method == "fix":
         return recall.DEFAULT_FIXES
+    if not given and args.method == "semantic" and args.query and args.format == "text":
+        return _DEFAULT_TEXT_HITS
     usual = "limit" if args.method in ("keyword", "date_range", "grep") else "top_k"
     limit: int = getattr(args, min(given) if len(given) == 1 else usual)
     return limit

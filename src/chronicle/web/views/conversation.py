@@ -103,7 +103,9 @@ def messages_fragment(request: PageRequest) -> Response:
 @view
 def outline_fragment(request: PageRequest) -> Response:
     page = ConversationPage(request)
-    return request.render("parts/outline.html", page=page, parts=transcript.outline(page.dialogue()))
+    return request.render(
+        "parts/outline.html", page=page, parts=conversations.outline(request.ctx, page.conversation.id).parts
+    )
 
 
 @view

@@ -24,6 +24,35 @@ def test_a_long_debate_points_to_its_reversal(each_app, query):
     assert found == {debate: f'Revisited on 2026-03-02 in {reversal} [1]: "{REVERSAL}"', reversal: ""}
 
 
+def test_the_later_decision_comes_before_the_one_it_overruled(history):
+    debate, reversal = history.add(*DEBATE * 3, title="Redis job queue"), history.add(REVERSAL, "Ok")
+    hits = search(history.context(), "redis job queue").hits
+    assert [hit.conversation.id for hit in hits] == [reversal, debate]
+    assert hits[0].match.text == REVERSAL
+
+
+def test_a_question_about_the_present_prefers_the_later_of_two_close_answers(history):
+    earlier = history.add("Exports: set the page size for exports", "The page size for exports is 50.")
+    later = history.add("Exports: raise the page size for exports", "The page size for exports is up to 200 rows.")
+    context = history.context()
+    assert search(context, "page size for exports").hits[0].conversation.id == earlier
+    assert search(context, "What is the page size for exports these days?").hits[0].conversation.id == later
+
+
+@pytest.mark.parametrize("correction", ["No, the orders table must stay as it is.", "Remove the cache from invoices."])
+def test_a_users_correction_comes_before_what_it_corrected(history, correction):
+    history.add("Make it faster", "I added a cache for invoices, so invoices load from the cache.", correction, "Done.")
+    with history.home.agent() as agent:
+        lines = agent.call("search_history", query="invoices cache").splitlines()
+    assert lines[2] == f"  Later, [3] U: {correction}"
+    assert lines[3].startswith("  [2] A: I added a cache")
+
+
+def test_thanks_are_no_correction(history):
+    history.add("Make it faster", "I added a cache for invoices.", "No problem, thanks.", "Done.")
+    assert search(history.context(), "invoices cache").hits[0].correction is None
+
+
 @pytest.mark.parametrize(
     "messages",
     [
@@ -47,11 +76,14 @@ def test_a_reversal_is_found_in_other_words_and_outside_the_filters(history, mes
         ("Should we drop Redis for the job queue?", {}),
         ("We are not dropping Redis for the job queue.", {}),
         ("We're dropping the old CSS reset.", {}),
+        ("We're dropping the print job.", {}),
+        (("Explain it", "The Redis job queue no longer logs each poll, instead of being noisy."), {}),
+        ("The plan:\n" + "- A step.\n" * 150 + "- Remove the old Redis job queue test.", {}),
     ],
 )
 def test_a_later_message_that_reverses_nothing_adds_no_remark(history, messages, details):
     debate = history.add(*DEBATE)
-    history.add(messages, "Ok", **details)
+    history.add(*([messages, "Ok"] if isinstance(messages, str) else messages), **details)
     assert remarks(history)[debate] == ""
 
 
