@@ -26,7 +26,7 @@ from chronicle.text.statements import statements
 from chronicle.text.words import terms
 
 _CHECKED_HITS = 2
-_MIN_COVERAGE = 0.65
+_MIN_COVERAGE = 0.62
 _MIN_COVERAGE_FOR_PRESENT = 0.4  # Of the user's own ruling, when the query asks how things stand.
 _MIN_RELATIVE_SCORE = 0.25
 _MAX_PASSAGES = 8
