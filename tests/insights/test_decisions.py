@@ -119,7 +119,7 @@ def test_an_answer_to_the_question_tool_counts_in_any_language(home):
 def test_a_refusal_says_what_was_refused(home):
     edit = {"file_path": "/home/dev/shop/cart.py", "old_string": "a", "new_string": "b"}
     steps = User("tidy up"), Assistant("Editing."), Call("Edit", edit, f"{REFUSED}let's not do this here", True)
-    assert decided_in_session(home, *steps) == ["Refused an edit to `cart.py`: let's not do this here"]
+    assert decided_in_session(home, *steps) == ["Refused an edit to `cart.py`: “let's not do this here”"]
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ def test_a_conversation_that_stopped_at_a_plan_says_so_until_another_takes_it_up
     assert "- Cache shipping quotes (Fri, stopped while planning)\n" in chronicle("summary", WEEK)
     steps = f"Implement the following plan:\n\n{plan}", Edit("/home/dev/shop/quotes.py", "a", "b"), "Done."
     home.claude_session(*steps, branch="quotes", start="2026-03-20T12:00:00Z")
-    assert "Stopped at a plan, taken up later: Cache shipping quotes\n" in chronicle("summary", WEEK)
+    assert "Cache shipping quotes (stopped while planning, then taken up)\n" in chronicle("summary", WEEK)
 
 
 def test_a_conversation_that_spans_weeks_is_reported_as_it_was_in_each(home):

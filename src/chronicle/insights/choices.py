@@ -92,8 +92,8 @@ def _picked_option(offer: str, pick: re.Match[str], answer: str) -> str:
     found = _last_list([each for each in _OPTION.finditer(offer) if each["label"].isdigit() == pick["label"].isdigit()])
     options = {each["label"]: _option_text(each["text"]) for each in found}
     chosen = options.pop(pick["label"].upper(), "")
-    # An answer that is itself a numbered list replies to several questions.
-    if not chosen or not options or len(_OPTION.findall(answer)) > 1:
+    # An answer that is itself a numbered list replies to questions, and picks nothing.
+    if not chosen or not options or len(_OPTION.findall(answer)) > 1 or re.match(r"\d[.)] ", answer):
         return ""
     lead_in = split_into_sentences(re.sub(r"(?m)^\|.*", "", offer[: found[0].start()]))[-2:]
     lead_in = [_QUESTION_LABEL.sub("", each.replace("**", "")) for each in lead_in]

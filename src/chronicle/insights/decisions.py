@@ -19,7 +19,7 @@ from chronicle.text.english import key_terms, matter_terms, term_overlap
 from chronicle.text.statements import Statement, statements
 from chronicle.text.titles import carried_plan, plan_heading
 
-DecisionEvidence = Literal["plan", "answer", "statement"]
+DecisionEvidence = Literal["plan", "answer", "statement", "refusal"]
 
 _MIN_SAME_MATTER_OVERLAP = 0.6
 _MAX_PLAN_DECISIONS = 3
@@ -93,7 +93,7 @@ def _decisions_in(
     else:
         refused = _refused_edit(message, before, call)
         for text in stated_decisions(message, answers_agent=before is not None, has_context=bool(refused)):
-            yield f"Refused {refused}: {text}" if refused else text, "statement"
+            yield (f"Refused {refused}: “{text}”", "refusal") if refused else (text, "statement")
 
 
 def _refused_edit(message: NumberedMessage, before: NumberedMessage | None, call: NumberedMessage | None) -> str:

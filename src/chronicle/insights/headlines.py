@@ -9,6 +9,9 @@ from chronicle.text.splitter import shorten
 from chronicle.text.statements import statements
 from chronicle.text.titles import carried_plan, plan_heading
 
+# A lead-in whose sentence only the list after it completes.
+DANGLING = re.compile(r"\b(?:as|with|that|to|by|for|in|of|is|are|\w+ing):$")
+
 _MAX_REQUEST_CHARS = 180
 _MAX_READ_SENTENCES = 6
 _ENOUGH_TERMS = 4
@@ -75,13 +78,17 @@ def request_line(prompt: NumberedMessage) -> str:
             text = text[: tail.start()]
         # Later sentences lean on earlier ones, or are pasted, so one must say more to win.
         weight = min(_substance(text), _ENOUGH_TERMS) - (1 if best and not asks else 0)
-        if weight > most and (asks or not text.endswith(":")) and not (best and sentence.marker):
+        if (
+            weight > most
+            and (not text.endswith(":") or (asks and not DANGLING.search(text)))
+            and not (best and sentence.marker)
+        ):
             best, most = _FOR_ME.sub("", text).rstrip("?:. ") if asks else text, weight
     return capitalized(shorten(best, _MAX_REQUEST_CHARS))
 
 
 def is_task(line: str) -> bool:
-    return line.partition(" ")[0].lower() in WORK_VERBS
+    return line.partition(" ")[0].lower().rstrip(":") in WORK_VERBS
 
 
 def _substance(text: str) -> int:

@@ -11,7 +11,7 @@ from chronicle.activity.edits import edited_paths
 from chronicle.activity.git import GitWork
 from chronicle.activity.plans import proposed_plan
 from chronicle.insights.decisions import approved_plan
-from chronicle.insights.headlines import capitalized, change_line, chore_of, is_housekeeping, request_line
+from chronicle.insights.headlines import DANGLING, capitalized, change_line, chore_of, is_housekeeping, request_line
 from chronicle.model import NumberedMessage
 from chronicle.progress.work import Exchange
 from chronicle.text.english import IRREGULAR_PAST, WORK_VERBS, key_terms, matter_terms, term_overlap
@@ -25,7 +25,7 @@ planning: the conversation stopped at a plan that was not approved there. unfini
 """
 
 _MAX_COMMITS = 3
-_MIN_REPORTED_SHARE = 0.2  # Of all its edits. A report on fewer is about a detail.
+_MIN_REPORTED_SHARE = 0.2  # Of its edits, apart from chores. A report on fewer is about a detail.
 _MAX_SENTENCE_CHARS = 260
 _OPENING_SENTENCES = 4
 _MIN_UNFINISHED_EDITS = 3
@@ -33,7 +33,7 @@ _MIN_RESTATEMENT_OVERLAP = 0.7
 _PLAN_FILE = re.compile(r"/\.[\w-]+/plans/")  # Where an app keeps the plan that its agent is drafting.
 
 _OPENING = re.compile(
-    r"(?:(?:yes|no|done|ok|okay|sure|right|perfect|great|fixed|good catch)(?:[:,]| [-—–]) +)?"
+    r"(?:(?:yes|no|done|ok|okay|sure|right|perfect|great|fixed|result|good catch)(?:[:,]| [-—–]) +)?"
     r"(?:(?:i|we)(?:'ve| have)?(?: also| just| now| successfully)* (?=\w))?"
 )
 _NEW_STATE = re.compile(r"(?:\S+ ){1,8}(?:now|no longer) (?!i |we |let )")
@@ -41,7 +41,6 @@ _CHANGE_TERMS = frozenset(
     map(stem, WORK_VERBS - {"ask", "check", "confirm", "look", "review", "test", "try", "use", "verify"})
 )
 _LINE_NUMBERS = re.compile(r" \((?:lines? \d|`?[\w./-]+:\d)[^()]*\)")
-_DANGLING = re.compile(r"\b(?:as|with|that|to|by|for|in|of|is|are|\w+ing):$")  # The list after it ends the sentence.
 _NO_NEWS = re.compile(
     r"^(?:here(?:'s| is| are)|let me|let's|now |next|i(?:'ll| will|'m| can| could| see| need| have a| now| understand)"
     r"|you(?:'re| are) |good |great |sorry|i apologi|based on|looking at|(?:before|after|if|try"
@@ -69,7 +68,7 @@ def find_outcomes(exchanges: Sequence[Exchange], git: GitWork) -> list[WorkOutco
     edits = [step.position for each in exchanges for step in each.steps if _is_change(step, each)]
     found = [WorkOutcome("pull_request", each.message, change_line(each.title), each.url) for each in git.pull_requests]
     last_commit = max((commit.message.position for commit in git.commits), default=-1)
-    for outcome in (*_main_commits(git, edits), *_plans_and_reports(exchanges, last_commit, len(edits))):
+    for outcome in (*_main_commits(git, edits), *_plans_and_reports(exchanges, last_commit)):
         if not any(restates(outcome.text, earlier.text) for earlier in found):
             found.append(outcome)
     if not found and not edits:
@@ -100,8 +99,9 @@ def _main_commits(git: GitWork, edits: Sequence[int]) -> Iterator[WorkOutcome]:
         yield WorkOutcome("commit", commit.message, change_line(commit.subject))
 
 
-def _plans_and_reports(exchanges: Sequence[Exchange], last_commit: int, all_edits: int) -> Iterator[WorkOutcome]:
+def _plans_and_reports(exchanges: Sequence[Exchange], last_commit: int) -> Iterator[WorkOutcome]:
     """The plans that led to edits, and for the edits that no commit describes, the agent's report or the request."""
+    all_edits = sum(_changes(each) for each in exchanges if not (each.prompt and chore_of(each.prompt)))
     for exchange in filter(_changes, exchanges):
         prompt, reply, uncommitted = exchange.prompt, exchange.reply, _changes(exchange, after=last_commit)
         plans = [
@@ -133,9 +133,9 @@ def _answers(exchanges: Sequence[Exchange]) -> list[WorkOutcome]:
 
 
 def _report(reply: NumberedMessage) -> str:
-    """The first sentence that says what was changed, in more than names from the code, or else how the reply opens."""
+    """The first sentence that says what was changed, or else how the reply opens."""
     deeds = (each for each in statements(reply) if _is_deed(each) and _is_news(each))
-    deed = next((each for each in deeds if matter_terms(each.wording.replace("_", ""))), None)
+    deed = next(deeds, None)
     return capitalized(_LINE_NUMBERS.sub("", deed.text_after(_OPENING))).rstrip(":") if deed else _opening(reply)
 
 
@@ -155,13 +155,16 @@ def _is_news(statement: Statement) -> bool:
     """Whether it stands alone, unlike "Applied.", "All tests pass" and "Now let me commit"."""
     if statement.is_question or statement.nested or statement.has_checkbox or len(statement.text) > _MAX_SENTENCE_CHARS:
         return False
-    if statement.text.endswith(":") and (_DANGLING.search(statement.wording) or _NEW_STATE.match(statement.wording)):
+    if statement.text.endswith(":") and (DANGLING.search(statement.wording) or _NEW_STATE.match(statement.wording)):
         return False
-    return not _NO_NEWS.search(statement.wording) and len(matter_terms(statement.text)) >= 2
+    if _NO_NEWS.search(statement.wording) or len(matter_terms(statement.text)) < 2:
+        return False
+    # It must be more than names from the code, which the wording has blanked.
+    return bool(matter_terms(statement.wording.replace("_", "")))
 
 
 def _is_deed(statement: Statement) -> bool:
     """Whether it starts as "I added…" or "The cart now…" do."""
     verb = statement.text_after(_OPENING).partition(" ")[0].lower()
-    is_past = verb in IRREGULAR_PAST or (verb.endswith("ed") and stem(verb) in _CHANGE_TERMS)
+    is_past = verb in (*IRREGULAR_PAST, "set", "put", "split") or (verb.endswith("ed") and stem(verb) in _CHANGE_TERMS)
     return is_past or _NEW_STATE.match(statement.wording) is not None

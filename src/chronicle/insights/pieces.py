@@ -9,7 +9,7 @@ from msgspec import Struct
 from chronicle.insights.headlines import branch_line, is_task, request_line
 from chronicle.insights.outcomes import OutcomeKind, WorkOutcome, restates
 from chronicle.insights.summary import ConversationSummary
-from chronicle.text.english import key_terms
+from chronicle.text.english import matter_terms
 
 Size = Literal["main", "small", "upkeep", "question"]
 StepKind = OutcomeKind | Literal["planned", "request", "question"]
@@ -80,9 +80,13 @@ def _steps_of(summary: ConversationSummary, limit: int) -> Iterator[Step]:
     def of_kind(*kinds: OutcomeKind) -> list[WorkOutcome]:
         return [each for each in summary.outcomes if each.kind in kinds]
 
-    subject = key_terms(summary.headline)
-    reports = sorted(of_kind("report"), key=lambda each: -len(subject & key_terms(each.text)))
-    done = of_kind("pull_request") or of_kind("plan", "commit")[:limit] or reports[:1]
+    # A report on a side matter would pass for the result of the whole.
+    subject = matter_terms(f"{summary.headline} {_branch(summary)} {summary.request.text if summary.request else ''}")
+    on_subject = [each for each in of_kind("report") if subject & matter_terms(each.text)]
+    reports = sorted(on_subject, key=lambda each: -len(subject & matter_terms(each.text)))
+    # "Add coupon codes" says more than a plan's heading such as "Coupons".
+    changes = sorted(of_kind("plan", "commit"), key=lambda each: each.kind == "plan" and not is_task(each.text))
+    done = of_kind("pull_request") or changes[:limit] or reports[:1]
     if shown := [*done, *of_kind("planning", "unfinished")]:
         yield from (Step(each.kind, each.text, each.url) for each in shown)
     elif summary.request and not summary.request.chore:
@@ -95,6 +99,8 @@ def _name_of(group: Sequence[ConversationSummary], steps: Sequence[Step]) -> str
     pull_requests = [each.text for each in steps if each.url and each.text]
     if len(pull_requests) == 1 and steps[0].url:
         return pull_requests[0]
+    if len(group) == 1 and steps and steps[0].kind == "question":
+        return steps[0].text
     branch = next(filter(None, map(_branch, group)), "")
     if len(group) == 1 and len(steps) == 1 and steps[0].kind not in ("report", "unfinished") and steps[0].text:
         return steps[0].text if branch or steps[0].kind in ("commit", "plan") else group[0].headline

@@ -22,8 +22,10 @@ from chronicle.model import ConversationInfo
 MAX_TOPICS = 30
 
 _MAX_NAMES = 800  # Topics are proposed by this many conversations, and then looked for in all of them.
-_PHRASES_PER_TOPIC = 10
-_PASSAGES_PER_TOPIC = 1500
+_MAX_PHRASES = 300
+# How many matching passages may be read from the index.
+_PASSAGES_PER_CONVERSATION = 400
+_MAX_PASSAGES = 40_000
 _FEW_CONVERSATIONS = 12  # Among fewer, a single one can have a topic, and it is chance which words most of them use.
 _MAX_MENTION_SHARE = 0.5  # Of all conversations.
 _MIN_ABOUT_SHARE = 0.1  # Of those that mention a phrase.
@@ -71,7 +73,7 @@ def find_topics(archive: Archive, conversations: Sequence[_Named], limit: int) -
     sample = conversations[:: 1 + len(conversations) // _MAX_NAMES]
     candidates = _candidates(archive, sample)
     chosen: dict[Stems, set[int]] = {}
-    for phrase, about in _best_first(archive, candidates, {each.row for each in sample}, limit):
+    for phrase, about in _best_first(archive, candidates, {each.row for each in sample}):
         if not any(_repeats(phrase, about & own, *earlier) for earlier in chosen.items()):
             chosen[phrase] = about & own
         if len(chosen) == limit:
@@ -84,14 +86,15 @@ def find_topics(archive: Archive, conversations: Sequence[_Named], limit: int) -
 
 
 def _best_first(
-    archive: Archive, candidates: dict[Stems, _Candidate], sample: set[int], limit: int
+    archive: Archive, candidates: dict[Stems, _Candidate], sample: set[int]
 ) -> Iterator[tuple[Stems, set[int]]]:
     """The phrases that pass as topics, each with the conversations that are about it."""
     is_few = len(archive.conversations(limit=_FEW_CONVERSATIONS, also=REAL_CONVERSATION)) < _FEW_CONVERSATIONS
     phrases = [phrase for phrase in _whole_names(candidates) if is_few or len(candidates[phrase].rows) > 1]
+    budget = min(_PASSAGES_PER_CONVERSATION * len(sample), _MAX_PASSAGES)
     scores = {
         phrase: _score(phrase, candidates[phrase], archive.subjects.mentions(candidates[phrase].spelling), sample)
-        for phrase in _affordable(archive, {phrase: candidates[phrase] for phrase in phrases}, limit)
+        for phrase in _affordable(archive, {phrase: candidates[phrase] for phrase in phrases}, budget)
     }
     passing = [phrase for phrase, score in scores.items() if score > (0 if is_few else 1)]
     visible = set(matching_rows(archive, NO_FILTERS) if passing else ())
@@ -102,14 +105,12 @@ def _best_first(
             yield phrase, about
 
 
-def _affordable(archive: Archive, candidates: dict[Stems, _Candidate], limit: int) -> Iterator[Stems]:
+def _affordable(archive: Archive, candidates: dict[Stems, _Candidate], budget: int) -> Iterator[Stems]:
     """The phrases to look up. In a large archive, those that many titles and few passages have go first."""
     most_named = sorted(candidates, key=lambda phrase: (-len(candidates[phrase].rows), -len(phrase)))
     costs = {
-        phrase: 1 + archive.subjects.count_passages(candidates[phrase].spelling)
-        for phrase in most_named[: _PHRASES_PER_TOPIC * limit]
+        phrase: 1 + archive.subjects.count_passages(candidates[phrase].spelling) for phrase in most_named[:_MAX_PHRASES]
     }
-    budget = _PASSAGES_PER_TOPIC * limit
     for phrase in sorted(costs, key=lambda phrase: costs[phrase] / len(candidates[phrase].rows) ** 2):
         yield phrase
         if (budget := budget - costs[phrase]) <= 0:

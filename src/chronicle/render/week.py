@@ -25,12 +25,17 @@ _HEADINGS: dict[Size, str] = {
 }
 _STATES: dict[StepKind, str] = {
     "planning": "stopped while planning",
-    "planned": "stopped at a plan, taken up later",
     "unfinished": "stopped while working on",
     "request": "worked on",
     "question": "looked into",
 }
-_OWN_STATES: dict[StepKind, str] = {"planning": "stopped while planning", "unfinished": "stopped partway"}
+# For a step whose text is already shown.
+_OWN_STATES: dict[StepKind, str] = {
+    "plan": "plan carried out",
+    "planning": "stopped while planning",
+    "planned": "stopped while planning, then taken up",
+    "unfinished": "stopped partway",
+}
 
 
 def week_text(report: WeeklyReport, *, with_ids: bool = False) -> str:
@@ -103,7 +108,12 @@ def _project_blocks(project: ProjectWeek, handoffs: Sequence[ReceiptState], with
         ],
         "Still open": [
             *(_handoff_text(handoff, with_ids) for handoff in handoffs),
-            *(item(piece, item_text(todo.text), todo) for piece, each in members for todo in each.open_todos),
+            *(
+                item(piece, item_text(todo.text), todo)
+                for piece, summary in members
+                for todo in summary.open_todos
+                if todo.kind != "question"  # It means nothing without the message that it ends.
+            ),
         ],
     }
     return [
@@ -142,6 +152,8 @@ def _piece_text(piece: PieceOfWork, with_ids: bool) -> str:
 def _step_text(step: Step) -> str:
     if step.url:
         return f"{step.text} ({_link(step)})" if step.text else f"Opened {_link(step)}"
+    if step.kind == "planned":
+        return f"{step.text} ({_OWN_STATES[step.kind]})"
     return f"{capitalized(_STATES[step.kind])}: {step.text}" if step.kind in _STATES else step.text.removesuffix(".")
 
 
