@@ -1,4 +1,5 @@
 import sys
+from random import Random
 
 import pytest
 
@@ -132,3 +133,23 @@ def test_an_empty_week_is_not_an_error_but_an_invalid_date_is(home, chronicle):
     assert "No conversations so far" in chronicle("summary")
     refused = home.attempt("summary", "soonish")
     assert (refused.returncode, "Can't read the date 'soonish'" in refused.stderr) == (2, True)
+
+
+def test_any_mix_of_cues_gives_a_report_with_every_conversation_and_no_empty_item(home, chronicle):
+    random = Random(1)
+    pieces = [
+        *("let's use", "Option A:", "1.", "2)", "B", "Decision:", "instead", "I've added", "now", "coupon table", "?"),
+        *("Implement the following plan:", "\n# ", "\n## Approach\n", "\n", "\n- ", "|", "**", "`", ":", "。", " or "),
+    ]
+
+    def text():
+        return " ".join(random.choices(pieces, k=random.randint(1, 9)))
+
+    for _ in range(40):
+        tools = [Edit("/home/dev/shop/a.py", "a", "b"), Call("ExitPlanMode", {"plan": text()}), commit("x")]
+        steps = [random.choice(tools) if random.random() < 0.3 else text() for _ in range(8)]
+        home.claude_session("start", *steps, branch=random.choice(["main", "a/", "x-1-", "20260101-", "a/b_c"]))
+    report = chronicle("summary", WEEK, "--ids")
+    assert [each["id"] for each in home.conversations("-n", 40) if each["id"] not in report] == []
+    assert [line for line in report.split("\n") if line.strip() == "-" or "****" in line[:8]] == []
+    assert all(each["text"] for each in home.json("insights", "brief", "--project", "*")["decisions"])

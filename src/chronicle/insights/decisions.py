@@ -16,12 +16,14 @@ from chronicle.insights.rulings import stated_decisions
 from chronicle.model import EXTRACT_SEPARATOR, ConversationInfo, NumberedMessage
 from chronicle.paths import basename
 from chronicle.text.english import key_terms, matter_terms, term_overlap
+from chronicle.text.splitter import shorten
 from chronicle.text.statements import Statement, statements
 from chronicle.text.titles import carried_plan, plan_heading
 
 DecisionEvidence = Literal["plan", "answer", "statement", "refusal"]
 
 _MIN_SAME_MATTER_OVERLAP = 0.6
+_MAX_CHARS = 600
 _MAX_PLAN_DECISIONS = 3
 _MAX_APPROACH_CHARS = 260
 _APPROACH_HEADING = re.compile(r"(?:[\w-]+ )?(?:approach|solution|fix|decision)(?::|$)")
@@ -70,7 +72,7 @@ def find_decisions(conversation: ConversationInfo, messages: Sequence[NumberedMe
         if is_prompt and decisions and not approved_plan(message) and _TAKES_BACK.search(message.text, 0, 400):
             decisions = [each for each in decisions if not _is_taken_back(each, message, last_prompt)]
         for text, evidence in _decisions_in(message, before, call):
-            _add(decisions, Decision(conversation, message, text, evidence))
+            _add(decisions, Decision(conversation, message, shorten(text, _MAX_CHARS), evidence))
         before, call = (message, None) if message.is_dialogue else (before, message)
         last_prompt = message.position if is_prompt else last_prompt
     return decisions

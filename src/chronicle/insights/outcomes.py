@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from chronicle.activity.edits import edited_paths
 from chronicle.activity.git import GitWork
@@ -15,6 +16,7 @@ from chronicle.insights.headlines import DANGLING, capitalized, change_line, cho
 from chronicle.model import NumberedMessage
 from chronicle.progress.work import Exchange
 from chronicle.text.english import IRREGULAR_PAST, WORK_VERBS, key_terms, matter_terms, term_overlap
+from chronicle.text.splitter import shorten
 from chronicle.text.statements import Statement, statements
 from chronicle.text.titles import plan_heading
 from chronicle.text.words import stem
@@ -73,7 +75,9 @@ def find_outcomes(exchanges: Sequence[Exchange], git: GitWork) -> list[WorkOutco
             found.append(outcome)
     if not found and not edits:
         found += _answers(exchanges)
-    return sorted([*found, *_unapproved_plan(exchanges, edits)], key=lambda outcome: outcome.message.position)
+    found += _unapproved_plan(exchanges, edits)
+    found.sort(key=lambda outcome: outcome.message.position)
+    return [replace(outcome, text=shorten(outcome.text, 2 * _MAX_SENTENCE_CHARS)) for outcome in found]
 
 
 def _is_change(step: NumberedMessage, exchange: Exchange) -> bool:

@@ -93,7 +93,7 @@ def _previous_week_text(totals: WeekTotals) -> str:
 def _project_blocks(project: ProjectWeek, handoffs: Sequence[ReceiptState], with_ids: bool) -> list[list[str]]:
     def item(piece: PieceOfWork, text: str, origin: Decision | Todo) -> str:
         source = f" ({origin.conversation.id} [{origin.message.number}])" if with_ids else ""
-        return f"**{shorten(piece.name, _MAX_NAME_CHARS)}**: {text}{source}"
+        return f"{_bold(shorten(piece.name, _MAX_NAME_CHARS))}: {text}{source}"
 
     members = [(piece, summary) for piece in project.work for summary in piece.summaries]
     sections = {
@@ -143,10 +143,14 @@ def _piece_text(piece: PieceOfWork, with_ids: bool) -> str:
     details = [_step_text(each) for each in piece.steps if each is not own]
     if piece.chores and [piece.name.lower()] != piece.chores:
         details.append(f"{'Also ' if details or own else ''}{', '.join(piece.chores)}")
-    name = f"**{piece.name}**" if piece.size == "main" else piece.name
+    name = _bold(piece.name) if piece.size == "main" else piece.name
     state = (_link(own) if own.url else _OWN_STATES.get(own.kind, "")) if own else ""
     line = f"{name} ({', '.join(filter(None, [_when(piece, with_ids), state]))})".removesuffix(" ()")
     return f"{line}: {details[0]}" if len(details) == 1 else "\n".join([line, *bullets(details, indent="  ")])
+
+
+def _bold(text: str) -> str:
+    return "**" + text.replace("**", "").strip() + "**"
 
 
 def _step_text(step: Step) -> str:

@@ -28,7 +28,7 @@ _NOT_PROSE = re.compile(
 )
 _TRAILING_COMMENT = re.compile(r"\s(?:#|//|/\*|<!--) ?(?:TODO|FIXME)")
 _QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|“[^”]*”")
-_SENTENCE_END = re.compile(r"(?<=[.?!])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)(?<!etc\.) +|(?<=[。！？])")
+_SENTENCE_END = re.compile(r"[.?!。！？](?:(?<=[。！？])|(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)(?<!etc\.) +)")
 _LINK = re.compile(r"\[([^\[\]]+)\]\([^()\s]+\)")
 _BOLD = re.compile(r"(?<![\w/*`])\*\*(?=[^\s/*])([^*]+)\*\*")
 
@@ -129,7 +129,8 @@ def _normalize(text: str) -> str:
 
 def _sentences(text: str, message: NumberedMessage, heading: str) -> Iterator[Statement]:
     wording, start = _normalize(text), 0
-    for end, next_start in [*(match.span() for match in _SENTENCE_END.finditer(wording)), (len(text), 0)]:
+    breaks = [(match.start() + 1, match.end()) for match in _SENTENCE_END.finditer(wording)]
+    for end, next_start in [*breaks, (len(text), 0)]:
         if end > start:
             yield Statement(text[start:end], wording[start:end], message, heading=heading)
         start = next_start
