@@ -25,7 +25,8 @@ _MAX_NAMES = 800  # Topics are proposed by this many conversations, and then loo
 _MAX_PHRASES = 300
 # How many matching passages may be read from the index.
 _PASSAGES_PER_CONVERSATION = 400
-_MAX_PASSAGES = 40_000
+_MAX_PASSAGES = 50_000
+_CHEAP_PASSAGES = 1000
 _FEW_CONVERSATIONS = 12  # Among fewer, a single one can have a topic, and it is chance which words most of them use.
 _MAX_MENTION_SHARE = 0.5  # Of all conversations.
 _MIN_ABOUT_SHARE = 0.1  # Of those that mention a phrase.
@@ -111,7 +112,9 @@ def _affordable(archive: Archive, candidates: dict[Stems, _Candidate], budget: i
     costs = {
         phrase: 1 + archive.subjects.count_passages(candidates[phrase].spelling) for phrase in most_named[:_MAX_PHRASES]
     }
-    for phrase in sorted(costs, key=lambda phrase: costs[phrase] / len(candidates[phrase].rows) ** 2):
+    # A word in a quarter of all passages tells no conversations apart, and would use up the budget.
+    likely = [phrase for phrase, cost in costs.items() if cost <= _CHEAP_PASSAGES or 4 * cost <= archive.passage_count]
+    for phrase in sorted(likely, key=lambda phrase: costs[phrase] / len(candidates[phrase].rows) ** 2):
         yield phrase
         if (budget := budget - costs[phrase]) <= 0:
             return
