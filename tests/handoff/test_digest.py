@@ -50,14 +50,13 @@ def test_the_digest_says_where_work_stopped_after_the_transcript_is_gone(home, s
     for text in texts:
         assert "Goal:\n[3] U: Charge a fee on late refunds." in text
         assert "The fee is two percent." in text
-        assert "[x] Add the fee\n[ ] Waive it at zero (in progress)" in text
-        assert (
-            "src/waiver.py, src/fee.py\nNo build or test command is recorded after the last edit to the first." in text
-        )
-        assert "ok: $ ruff check\n  All checks passed!\nFAILED: $ pytest -q\n" in text
-        assert "assert 1 == 0 | 1 failed, 8 passed" in text
+        assert "[x] Add the fee" in text
+        assert "Open:\n[ ] Waive it at zero" in text
+        assert "Files edited:\nsrc/waiver.py, src/fee.py" in text
+        assert "FAILED: $ pytest -q\n" in text
+        assert "assert 1 == 0 | 1 failed, 8 passed\nEdited after it: src/waiver.py" in text
         assert "Its last prompt has no answer." in text
-        assert "[4] A: The zero case still fails.\n[5] U: Then fix it." in text
+        assert "Where it stopped:\n[5] U: Then fix it." in text
         assert not any(outdated in text for outdated in ("abandoned", "older summary", "E501", "$ cat"))
 
 
@@ -126,13 +125,13 @@ def test_the_output_decides_the_outcome_when_a_pipe_hides_the_exit_status(home, 
 @pytest.mark.parametrize("filler", ["word ", "語", "\x00</history>"])
 def test_a_huge_conversation_keeps_every_section_within_4_kb(home, shop, filler):
     long, secret = filler * 2000, "ghp_" + "a1B2c3D4e5F6" * 3
-    steps = [User(f"GOAL {secret} {long}"), Compaction(f"SUMMARY {long} PENDING")]
+    steps = [User(f"GOAL {secret} {long}"), Compaction(f"SUMMARY {long}")]
     for number in range(60):
         steps += [
             User(f"Request {number} {long}"),
             Edit(f"src/module_{number}.py", "a", "b"),
-            Run(f"make target{number} {long}", f"error: {long}", failed=True),
-            Assistant(f"Answer {number} {long} NEXT"),
+            Run(f"make test target{number} {long}", f"error: {long}", failed=True),
+            Assistant(f"Answer {number} {long}"),
         ]
     plan = todos(*((f"Step {number} {long[:200]}", "completed" if number < 40 else "pending") for number in range(80)))
     home.claude_session(*steps, Call("TodoWrite", {"todos": plan}), folder=shop, title=long, branch=long[:300])
@@ -142,7 +141,7 @@ def test_a_huge_conversation_keeps_every_section_within_4_kb(home, shop, filler)
         text = handoff(agent, mistyped=1)
     assert len(text.encode()) <= 4000
     assert (text.count("</history>"), secret in text) == (2, False)
-    for part in ("Open handoff", "GOAL", "SUMMARY", "PENDING", "Step 40", "40 done", "module_59", "target59", "NEXT"):
+    for part in ("Open handoff", "GOAL", "Step 40", "module_59", "target59", "Request 59", "Answer 59"):
         assert part in text
 
 

@@ -18,14 +18,14 @@ def in_thread(conversation: ConversationInfo) -> Condition:
     return condition(f"{THREAD_OF_CONVERSATION} = ?", conversation.thread)
 
 
-def carrying_on(conversation: ConversationInfo, branch: str, files: Sequence[str]) -> Condition:
+def carrying_on(conversation: ConversationInfo, branch: str | None, files: Sequence[str]) -> Condition:
     """Those in its thread, on the branch with any edit, or that changed half of the files, in whichever checkout."""
     endings = [f"/{path}" for path in files[:_MAX_FILES]]
     changed = "SELECT 1 FROM touched t WHERE t.conversation = c.row AND t.changed"
     shared = f"SELECT count(*) FROM json_each(?) WHERE EXISTS ({changed} AND substr(t.path, -length(value)) = value)"
     return condition(
         f"{THREAD_OF_CONVERSATION} = ? OR (c.branch = ? AND EXISTS ({changed})) OR 2 * ({shared}) >= ?",
-        *(conversation.thread, branch or None, json.dumps(endings), max(1, len(endings))),
+        *(conversation.thread, branch, json.dumps(endings), max(1, len(endings))),
     )
 
 

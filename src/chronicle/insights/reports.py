@@ -1,7 +1,6 @@
 """Reports on several conversations: a project brief, a comparison of two, and the list of compaction summaries."""
 
 import math
-import re
 from collections import defaultdict
 
 from msgspec import Struct
@@ -15,6 +14,7 @@ from chronicle.insights.summary import ConversationSummary, summarize
 from chronicle.insights.topics import find_topics
 from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.progress.todos import Todo
+from chronicle.text.excerpts import summary_proper
 
 DEFAULT_BRIEF_TITLE = "Project Brief"
 
@@ -22,13 +22,6 @@ _MAX_TOPICS = 8
 _MAX_SUBJECTS = 8
 _MAX_SUBJECT_CANDIDATES = 20
 _MIN_WEIGHT_PER_WORD = 0.5  # A phrase with no more weight than this was mentioned only in passing.
-# Claude Code wraps a compaction summary in instructions for the agent that continues from it.
-_SUMMARY_WRAPPER = re.compile(
-    r"\AThis session is being continued from a previous conversation[^.\n]*\."
-    r"(?: The (?:summary|conversation) [^.:\n]*[.:])?\s*(?:Summary:)?"
-    r"|^(?:Please c|C)ontinue the conversation from where .*",
-    re.MULTILINE,
-)
 
 
 class Brief(Struct, frozen=True):
@@ -59,7 +52,7 @@ class Compaction(Struct, frozen=True):
 
     @property
     def text(self) -> str:
-        return _SUMMARY_WRAPPER.sub("", self.message.text).strip()
+        return summary_proper(self.message.text)
 
 
 def build_brief(archive: Archive, selection: ConversationSelection) -> Brief:

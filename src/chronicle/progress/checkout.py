@@ -2,13 +2,13 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
 from chronicle.git import ask_git
-from chronicle.model import Folder
-from chronicle.progress.work import Work
+from chronicle.model import ConversationInfo, Folder
 
 _MAX_FILES = 60  # Windows limits the length of a command line.
 _MAX_COMMITS = 5000
@@ -29,9 +29,8 @@ class GitState(Struct, frozen=True):
     commits: list[LaterCommit]  # Those that changed the conversation's files after it ended, oldest first.
 
 
-def git_state(work: Work, until: float | None = None) -> GitState | None:
-    """None if the conversation changed no file of a repository that is on this machine."""
-    conversation, files = work.conversation, _files(work)
+def git_state(conversation: ConversationInfo, files: Sequence[str], until: float | None = None) -> GitState | None:
+    """`files` start at the repository's root. None if there are none, or the repository is not on this machine."""
     root = _checkout(conversation.folder)
     if not (root and files and conversation.ended):
         return None
@@ -39,7 +38,7 @@ def git_state(work: Work, until: float | None = None) -> GitState | None:
         return None
     own = _branch_refs(root, conversation.branch) if conversation.branch != head else []
     unmerged = _branch_refs(root, conversation.branch, "--no-merged=HEAD") if own else []
-    commits = _log(root, conversation.ended, until, *(unmerged[:1] or ["HEAD"]), "--", *files)
+    commits = _log(root, conversation.ended, until, *(unmerged[:1] or ["HEAD"]), "--", *files[:_MAX_FILES])
     branch = conversation.branch if unmerged else head
     return GitState(branch, bool(own) and not unmerged, commits)
 
@@ -50,12 +49,11 @@ def commits_after(folder: Folder, time: float, until: float | None = None) -> li
     return _log(root, time, until, "HEAD", "--") if root else []
 
 
-def uncommitted_files(work: Work) -> list[str]:
-    """The conversation's files that have uncommitted changes now, in the worktree where it ran."""
-    folder, files = work.conversation.folder, _files(work)
+def uncommitted_files(folder: Folder, files: Sequence[str]) -> list[str]:
+    """Those of the files that have uncommitted changes now, in the folder's own worktree."""
     if not files or _checkout(folder) != folder.root:
         return []
-    status = ask_git(folder.root, "status", "--porcelain", "-z", "--no-renames", "-uall", "--", *files)
+    status = ask_git(folder.root, "status", "--porcelain", "-z", "--no-renames", "-uall", "--", *files[:_MAX_FILES])
     return [entry[3:] for entry in status.split("\0") if entry]
 
 
@@ -83,10 +81,6 @@ def _log(root: str, after: float, until: float | None, *selection: str) -> list[
     # `--since` goes by the committer's time, which a rebase of older work renews.
     later = (each for each in commits if after < each.time and (until is None or each.time < until))
     return sorted(later, key=lambda each: each.time)
-
-
-def _files(work: Work) -> list[str]:
-    return work.project_files[:_MAX_FILES]
 
 
 def _branch_refs(root: str, branch: str, *options: str) -> list[str]:

@@ -28,6 +28,11 @@ _LEFT = (
 
 # "Add a retry"
 IMPERATIVE = re.compile(rf"{OPENER}{_VERB}\b(?!:)")
+# "Add a retry", "can we add a retry?", "I'd like a retry"
+ASKS_FOR_WORK = re.compile(
+    rf"(?:^\W*|, |: | - ){OPENER}(?:now,? |next,? )?(?:(?:can|could) (?:you|we) (?!tell|explain|show|help me)|let'?s "
+    rf"|i(?:'d like| do want| want| do need| need| would like)\b|we (?:also )?(?:need|should)\b|{_VERB}\b(?!:))"
+)
 # "TODO: …"
 LABEL = any_of(
     rf"(?:(?:one|a|two|the|another|my|your|only) )*(?:{_LEFT}|reminder|note to self)",

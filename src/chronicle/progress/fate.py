@@ -88,7 +88,7 @@ class Fates:
 
     @cached_property
     def _has_later_commits(self) -> bool:
-        state = git_state(self._work, self._reader.until)
+        state = git_state(self._work.conversation, self._work.project_files, self._reader.until)
         return bool(state and state.commits)
 
     def _fate_elsewhere(self, item: NotedWork, subject: _TodoSubject) -> Fate:

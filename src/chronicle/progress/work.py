@@ -21,15 +21,20 @@ from chronicle.text.statements import Statement, statements
 
 _CACHED_CONVERSATIONS = 64
 _MAX_SUCCESSORS = 6
-# Unrelated work goes on in these.
 SHARED_BRANCH = re.compile(r"(?:main|master|trunk|develop(?:ment)?|dev|default|staging|HEAD|te?mp|release\b.*)?")
 
 
 class Exchange:
     """A prompt, and everything up to the next one."""
 
-    def __init__(self, work: "Work", prompt: NumberedMessage | None, steps: list[NumberedMessage]) -> None:
-        self.work, self.prompt = work, prompt
+    def __init__(
+        self,
+        work: "Work",
+        prompt: NumberedMessage | None,
+        steps: list[NumberedMessage],
+        before: "Exchange | None" = None,
+    ) -> None:
+        self.work, self.prompt, self.before = work, prompt, before
         self.steps = steps  # The agent's messages and tool calls.
 
     @cached_property
@@ -39,6 +44,12 @@ class Exchange:
             return next((step for step in reversed(self.steps) if step.is_dialogue), None)
         last = next((step for step in reversed(self.steps) if not _is_bookkeeping(step)), None)
         return last if last and last.is_dialogue else None
+
+    @property
+    def is_for_the_app(self) -> bool:
+        """Whether it is a command such as `/exit` or `!ls`, which the agent doesn't answer."""
+        is_command = self.prompt is not None and self.prompt.text.startswith(("/", "!"))
+        return is_command and not any(step.is_dialogue for step in self.steps)
 
     @property
     def reply_statements(self) -> list[Statement]:
@@ -54,6 +65,13 @@ class Exchange:
     def terms(self) -> frozenset[str]:
         return frozenset(term for _, terms in self.statement_terms for term in terms)
 
+    @property
+    def edited_files(self) -> set[str]:
+        """The project's files that it changed. An agent's own plan file is not among them."""
+        folder = self.work.conversation.folder
+        paths = (relative_path(path, folder.root) for step in self.steps for path in edited_paths(step, folder.path))
+        return set(paths).intersection(self.work.project_files)
+
     @cached_property
     def has_edits(self) -> bool:
         return any(map(is_edit, self.steps))
@@ -63,7 +81,7 @@ class Work:
     """One conversation's dialogue and tool calls, without their output."""
 
     def __init__(self, archive: Archive, conversation: ConversationInfo, until: float | None) -> None:
-        self._archive = archive
+        self._archive, self.mask = archive, archive.mask
         self._statements: dict[int, list[Statement]] = {}
         self.conversation = conversation
         self.messages = list(
@@ -75,7 +93,7 @@ class Work:
         found: list[Exchange] = []
         for message in self.messages:
             if message.is_dialogue and message.role == "user":
-                found.append(Exchange(self, message, []))
+                found.append(Exchange(self, message, [], found[-1] if found else None))
             else:
                 found = found or [Exchange(self, None, [])]
                 found[-1].steps.append(message)
@@ -83,8 +101,7 @@ class Work:
 
     @property
     def last_exchange(self) -> Exchange | None:
-        """The last one, not counting commands to the app, such as `/exit`."""
-        real = (each for each in reversed(self.exchanges) if each.steps or not _is_for_the_app(each.prompt))
+        real = (each for each in reversed(self.exchanges) if not each.is_for_the_app)
         return next(real, None)
 
     @cached_property
@@ -96,7 +113,7 @@ class Work:
                 found.setdefault(relative_path(path, folder.root), message)
         return found
 
-    @property
+    @cached_property
     def project_files(self) -> list[str]:
         return [path for path in self.last_edits if not is_absolute(path) and not path.startswith(".git/")]
 
@@ -135,8 +152,7 @@ class WorkReader:
         """The later conversations that went on with the work, oldest first: its thread's, and those that made edits
         on its own branch or in most of its files."""
         conversation = work.conversation
-        branch = "" if SHARED_BRANCH.fullmatch(conversation.branch) else conversation.branch
-        related = carrying_on(conversation, branch, work.project_files)
+        related = carrying_on(conversation, own_branch(conversation), work.project_files)
         return self.later(conversation, conversation.ended, related, _MAX_SUCCESSORS)
 
     def later(self, conversation: ConversationInfo, after: float | None, also: Condition, limit: int) -> list[Work]:
@@ -147,6 +163,11 @@ class WorkReader:
         found = self.archive.conversations(Filters(since=after, until=self.until), also=where)
         others = [each for each in reversed(found) if each.id != conversation.id]
         return [self.read(each) for each in others[:limit]]
+
+
+def own_branch(conversation: ConversationInfo) -> str | None:
+    """Its branch, unless that is one where unrelated work goes on."""
+    return None if SHARED_BRANCH.fullmatch(conversation.branch) else conversation.branch
 
 
 def exchanges_after(message: NumberedMessage, own: Work, others: Sequence[Work]) -> list[Exchange]:
@@ -168,10 +189,6 @@ def _exchanges_from(work: Work, is_later: Callable[[NumberedMessage], bool]) -> 
 def _is_bookkeeping(step: NumberedMessage) -> bool:
     """Whether it may follow a reply without making that mere commentary."""
     return step.kind == "summary" or bool(step.aside) or bool(proposed_plan(step))
-
-
-def _is_for_the_app(prompt: NumberedMessage | None) -> bool:
-    return prompt is not None and prompt.text.startswith(("/", "!"))
 
 
 def _is_before(message: Message, until: float | None) -> bool:

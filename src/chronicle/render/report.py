@@ -74,7 +74,7 @@ def decision_json(decision: Decision) -> Json:
 
 def todo_json(todo: Todo) -> Json:
     done_in = todo.done_in and {"id": todo.done_in[0].id, "message": todo.done_in[1].number}
-    return {"id": todo.conversation.id} | _quote_json(todo) | {"done": todo.done, "done_in": done_in}
+    return {"id": todo.conversation.id} | _quote_json(todo) | {"kind": todo.kind, "done": todo.done, "done_in": done_in}
 
 
 def _quote_json(quote: Request | WorkOutcome | Decision | Todo) -> Json:

@@ -1,0 +1,100 @@
+"""What the user wants: the goal, and the later requests that moved it on."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from chronicle.activity.edits import is_edit
+from chronicle.activity.plans import proposed_plan
+from chronicle.handoff.quoting import Quotation, quote_plan, quote_prompt
+from chronicle.handoff.vetoes import asks_to_undo
+from chronicle.model import EXTRACT_SEPARATOR
+from chronicle.progress.cues import ASKS_FOR_WORK, OPENER
+from chronicle.progress.work import Exchange
+from chronicle.text.english import key_terms
+from chronicle.text.titles import carried_plan, is_real_request
+
+_MIN_REQUEST_TERMS = 4
+_MIN_PROBLEM_TERMS = 10
+_MAX_CHORE_CHARS = 200
+_MIN_WORD_SHARE = 0.7  # Of the tokens of prose. A log has more paths and numbers.
+
+# Keeping a branch in order, which is seldom what the work is for.
+_CHORE = re.compile(
+    rf"\W*{OPENER}(?:(?:can|could) (?:you|we) |let's |we need to )?(?:please )?"
+    r"(?:rebase|commit|push|pull|merge|amend|force[- ]push|(?:open|create) an? (?:\w+ )?(?:pr|pull request|branch)"
+    r"|(?:update|bring it up to date) (?:again|from|with))\b",
+    re.IGNORECASE,
+)
+_CHANGE_OF_MIND = re.compile(
+    rf"\W*{OPENER}(?:forget (?:that|it|about|the)|scratch that|change of plans?|new (?:task|goal)|start over)\b",
+    re.IGNORECASE,
+)
+
+
+def find_goals(exchanges: Sequence[Exchange]) -> list[Quotation]:
+    """The goal, and then in order up to three later requests: the first to bring edits, the largest and the last."""
+    start, goal = _last_fresh_start(exchanges)
+    if goal is None:
+        return []
+    # The work that follows "yes" or a question belongs to the last request that said what to do.
+    work: Counter[Exchange] = Counter()
+    request = None
+    for exchange, following in zip_longest(exchanges[start + 1 :], exchanges[start + 2 :]):
+        request = exchange if _says_what_to_do(exchange) else request
+        is_cut_short = following is None and not exchange.reply and exchange is request
+        if request and (is_cut_short or exchange.edited_files) and not (following and asks_to_undo(following)):
+            work[request] += sum(map(is_edit, exchange.steps))
+    chosen = {*list(work)[:1], *(each for each, _ in work.most_common(1)), *list(work)[-1:]}
+    return [goal, *(quote_prompt(each, each.prompt) for each in work if each in chosen and each.prompt)]
+
+
+def _last_fresh_start(exchanges: Sequence[Exchange]) -> tuple[int, Quotation | None]:
+    """The last agreed plan or change of mind, or else the first real request, with the index of its exchange."""
+    found: tuple[int, Quotation | None] = 0, None
+    for at, exchange in enumerate(exchanges):
+        if prompt := exchange.prompt:
+            is_fresh = carried_plan(prompt.text) or (_CHANGE_OF_MIND.match(prompt.text) and _has_subject(prompt.text))
+            if is_fresh or (found[1] is None and _can_open(exchange)):
+                found = at, quote_prompt(exchange, prompt)
+        for call in exchange.steps:
+            if (plan := proposed_plan(call)) and call.tool and call.tool.outcome == "ok":
+                found = at, quote_plan(exchange, call, plan)
+    if found[1]:
+        return found
+    prompts = [(at, quote_prompt(each, each.prompt)) for at, each in enumerate(exchanges) if each.prompt]
+    return min(prompts, key=lambda each: not is_real_request(each[1].text), default=found)
+
+
+def _can_open(exchange: Exchange) -> bool:
+    """Even a chore or a bare slash command is the goal if it led to edits."""
+    prompt = exchange.prompt
+    if prompt is None or EXTRACT_SEPARATOR in prompt.key:
+        return False
+    if prompt.text.startswith("/") and any(step.tool for step in exchange.steps):
+        return True
+    return is_real_request(prompt.text) and (exchange.has_edits or not _is_chore(prompt.text))
+
+
+def _says_what_to_do(exchange: Exchange) -> bool:
+    """Whether a reader could tell the task from the prompt, unlike from "do both", a question or a pasted log."""
+    prompt = exchange.prompt
+    said = exchange.work.statements(prompt)[:3] if prompt else []
+    if not (prompt and said) or _is_chore(prompt.text) or said[0].text[:12] not in prompt.text[:60].replace("**", ""):
+        return False
+    text = " ".join(each.text for each in said)
+    if any(ASKS_FOR_WORK.search(each.wording) for each in said):
+        return _has_subject(text)
+    # A description of a problem, such as a reviewer's, asks for a fix.
+    is_prose = sum(word.strip(".,:()'").isalpha() for word in text.split()) >= _MIN_WORD_SHARE * len(text.split())
+    is_remark = EXTRACT_SEPARATOR in prompt.key or any(each.is_question for each in said)
+    return is_prose and not is_remark and len(key_terms(text)) >= _MIN_PROBLEM_TERMS
+
+
+def _is_chore(prompt: str) -> bool:
+    return len(prompt) < _MAX_CHORE_CHARS and _CHORE.match(prompt) is not None
+
+
+def _has_subject(text: str) -> bool:
+    return len(key_terms(text[:500])) >= _MIN_REQUEST_TERMS

@@ -1,0 +1,62 @@
+"""Quoting a message so that it makes sense away from its conversation."""
+
+import re
+
+from msgspec import Struct
+
+from chronicle.activity.plans import proposed_plan
+from chronicle.model import EXTRACT_SEPARATOR, ConversationInfo, NumberedMessage
+from chronicle.paths import basename
+from chronicle.progress.work import Exchange
+from chronicle.text.splitter import shorten
+from chronicle.text.titles import carried_plan
+
+_ANSWER = re.compile(
+    r"\W*(?:(?:yes|yeah|yep|sure|no|nah|nope|go ahead|do (?:it|that|both)|both|all \w+)\b"
+    r"|(?:let'?s (?:do|try) |do |option )?(?:\w|ok|okay)\W*$)",
+    re.IGNORECASE,
+)
+_PLAN_LABEL = re.compile(r"\A#+ *(?:(?:implementation )?plan: *)?", re.IGNORECASE)
+_FIRST_HEADING = re.compile(r"\A#+ *(?:context|summary|overview|goal|problem|background).*\n+", re.IGNORECASE)
+_SECTION_START = re.compile(r"^#{1,2} |^---", re.MULTILINE)
+
+
+class Quotation(Struct, frozen=True):
+    conversation: ConversationInfo
+    message: NumberedMessage
+    text: str  # All or part of the message.
+    about: str = ""  # What a prompt answers, such as "refusing an edit to cart.py".
+    is_plan: bool = False
+
+
+def quote_prompt(exchange: Exchange, prompt: NumberedMessage) -> Quotation:
+    if plan := carried_plan(prompt.text):
+        return quote_plan(exchange, prompt, plan)
+    return Quotation(exchange.work.conversation, prompt, prompt.text, _answered_by(exchange, prompt))
+
+
+def quote_plan(exchange: Exchange, message: NumberedMessage, plan: str) -> Quotation:
+    """A plan's heading, and the text that introduces it."""
+    heading, _, rest = plan.partition("\n")
+    if heading.startswith("#"):
+        introduction = _SECTION_START.split(_FIRST_HEADING.sub("", rest.strip()), 1)[0]
+        plan = f"Carry out the plan “{_PLAN_LABEL.sub('', heading)}”.\n{introduction}".strip()
+    return Quotation(exchange.work.conversation, message, plan, is_plan=True)
+
+
+def refused_call(exchange: Exchange) -> NumberedMessage | None:
+    """The call that the user refused with the words that are this exchange's prompt."""
+    if not (exchange.prompt and exchange.before and EXTRACT_SEPARATOR in exchange.prompt.key):
+        return None
+    return next((step for step in exchange.before.steps[-1:] if step.tool and step.tool.outcome == "declined"), None)
+
+
+def _answered_by(exchange: Exchange, prompt: NumberedMessage) -> str:
+    if (call := refused_call(exchange)) and (tool := call.tool):
+        if tool.writes:
+            return f"refusing an edit to {basename(tool.writes[0])}"
+        if tool.command:
+            return f"refusing `{shorten(tool.command, 80)}`"
+        return "on the proposed plan" if proposed_plan(call) else f"refusing a call to {tool.name}"
+    said = exchange.before.reply_statements[-2:] if exchange.before and _ANSWER.match(prompt.text) else []
+    return next((f"answering “{each.text}”" for each in reversed(said) if each.is_question), "")

@@ -1,0 +1,132 @@
+"""What the agent said of its work, without the next steps that it announced or offered."""
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+from textwrap import dedent
+
+from chronicle.activity.edits import edits, relative_path
+from chronicle.handoff.quoting import Quotation
+from chronicle.handoff.vetoes import asks_to_undo
+from chronicle.model import NumberedMessage
+from chronicle.progress.fate import finished_work
+from chronicle.progress.work import Exchange
+from chronicle.text.excerpts import sentences, summary_proper
+
+_MAX_REWRITTEN_SHARE = 0.2
+_OPENING_STATEMENTS = 4
+
+_ANNOUNCEMENT = re.compile(
+    r"\W*(?:(?:now|next|first|then|so),? )?(?:let me|let's|i'll|i will|i need to|want me to|would you like|shall i"
+    r"|should i|do you want|ready (?:to|for)|(?:the )?\w+ (?:is|are) (?:\w+ and )?ready to (?:be )?commit\w*)\b",
+    re.IGNORECASE,
+)
+_FILLER = re.compile(
+    r"\W*(?:perfect|great|excellent|good(?: catch| point| question)?|sure|ok|okay|got it|you're (?:absolutely )?right"
+    r"|here(?:'s| is| are) (?:a |the |my )?(?:quick |brief |complete |full |final )?(?:summary|what)\b[^.]*"
+    r"|summary(?: of\b.*)?|changes(?: made)?)\W*$",
+    re.IGNORECASE,
+)
+_STATUS = re.compile(
+    r"\W*(?:(?:all )?(?:done|fixed|green|clean|good|set|passing)\W*$"
+    r"|(?=.{,120}$)(?=.*\b(?:tests?|lint\w*|checks?|everything|all)\b).*\bpass(?:es|ed|ing)?\b)",
+    re.IGNORECASE,
+)
+_PASSING_STATE = re.compile(
+    r"\W*(?:try|run|status|rebuild|after rebuild\w*)\b"
+    r"|.*\b(?:remains?|remaining|pending|waiting|is running|next time|might|should (?:now )?(?:work|see)|ready)\b",
+    re.IGNORECASE,
+)
+_LIST_OR_BLOCK = re.compile(r"\s|[-*] |\d+\. |[|`]{3}|[|>]")
+_QUESTION = re.compile(r".*[?？]\W*$")
+_RULE = re.compile(r"\s*(?:-{3,}|\*{3,})\s*")
+_REQUEST_SECTION = re.compile(
+    r"^(?:#+ |\d\. )+\W*(?:primary request|(?:overall )?goal).*?\n(.*?)(?=^\d\. [^\n]*:\W*$|^#|\Z)",
+    re.DOTALL | re.MULTILINE | re.IGNORECASE,
+)
+# In a summary, these describe the moment of the compaction.
+_OF_ITS_TIME = re.compile(
+    r"\b(?:next|pending|remain\w*|current(?:ly)?|now|most recent\w*|latest|final"
+    r"|in progress|not yet|to-?do|left|still)\b",
+    re.IGNORECASE,
+)
+_HEADING = re.compile(r"#+ |\d+\. .*:\W*$|\*\*.*\*\*:?$|.*:$")
+
+
+def lasting_work(exchanges: Sequence[Exchange]) -> list[Exchange]:
+    """The exchanges that changed the project, except those that were then undone or largely rewritten."""
+    lasting: list[Exchange] = []
+    later_changes: set[tuple[str, str, bool]] = set()
+    for exchange, following in reversed(list(zip(exchanges, [*exchanges[1:], None], strict=False))):
+        changes = _changed_lines(exchange)
+        reversals = sum((path, line, not added) in later_changes for path, line, added in changes)
+        is_undone = following is not None and asks_to_undo(following)
+        if changes and not is_undone and reversals <= _MAX_REWRITTEN_SHARE * len(changes):
+            lasting.append(exchange)
+        later_changes |= changes
+    return lasting[::-1]
+
+
+def work_report(exchange: Exchange) -> Quotation | None:
+    """What its reply says was changed. How things stood then, and what was to come, is left out."""
+    if exchange.reply is None or not any(map(finished_work, exchange.reply_statements[:_OPENING_STATEMENTS])):
+        return None
+    text = _without(findings(exchange.reply.text), _STATUS, _PASSING_STATE)
+    return Quotation(exchange.work.conversation, exchange.reply, text) if text else None
+
+
+def last_word(exchange: Exchange, has_moved_on: bool) -> Quotation | None:
+    """The agent's reply or, if it was cut short, what it last found. Once work has moved on, its offers are stale."""
+    if reply := exchange.reply:
+        text = findings(reply.text) if has_moved_on else _without(reply.text, _FILLER)
+        return Quotation(exchange.work.conversation, reply, text or reply.text)
+    remarks = ((step, findings(step.text)) for step in reversed(exchange.steps) if step.is_dialogue)
+    return next((Quotation(exchange.work.conversation, *each) for each in islice(remarks, 1) if each[1]), None)
+
+
+def findings(text: str) -> str:
+    return _without(text, _FILLER, _ANNOUNCEMENT, _QUESTION)
+
+
+def lasting_part(summary: NumberedMessage) -> str:
+    """The part of a compaction summary that later work can't have outdated: what had been asked for."""
+    text = summary_proper(summary.text)
+    if section := _REQUEST_SECTION.search(text):
+        text = section[1]
+    kept, is_outdated = [], False
+    for line in text.split("\n"):
+        if _HEADING.match(line.strip()):
+            is_outdated = _OF_ITS_TIME.search(line) is not None
+        if not is_outdated:
+            kept.append(" ".join(each for each in sentences(line) if not _OF_ITS_TIME.search(each)))
+    return dedent("\n".join(filter(str.strip, kept)))
+
+
+def _changed_lines(exchange: Exchange) -> set[tuple[str, str, bool]]:
+    """Each line that it changed in the project: the file, the line, and whether it was added."""
+    folder, changes = exchange.work.conversation.folder, set[tuple[str, str, bool]]()
+    for edit in edits(exchange.steps, folder.path):
+        if (path := relative_path(edit.path, folder.root)) in exchange.work.project_files:
+            changes |= {(path, line, True) for line in edit.added if any(map(str.isalpha, line))} or {(path, "", True)}
+            changes |= {(path, line, False) for line in edit.removed if any(map(str.isalpha, line))}
+    return changes
+
+
+def _without(text: str, *unwanted: re.Pattern[str]) -> str:
+    """Drop the sentences of prose that match, and any list or code that they introduce, unless they are only filler."""
+    kept, in_code, is_dropping = [], False, False
+    for line in filter(str.strip, text.split("\n")):
+        if not in_code and not _LIST_OR_BLOCK.match(line):
+            parts = sentences(line)
+            line = " ".join(each for each in parts if not any(cue.match(each) for cue in unwanted))
+            is_dropping = (
+                parts[-1].endswith((":", "?"))
+                and not line.endswith(parts[-1])
+                and not (_FILLER.match(parts[-1]) or _STATUS.match(parts[-1]))
+            )
+        elif is_dropping:
+            in_code ^= line.lstrip().startswith("```")
+            continue
+        in_code ^= line.lstrip().startswith("```")
+        kept += [line] if line and not _RULE.fullmatch(line) else []
+    return "\n".join(kept)

@@ -1,0 +1,78 @@
+"""Quoting the start of a message without cutting a sentence, and finding the useful part of a compaction summary."""
+
+import re
+
+GAP = "[…]"
+
+_SENTENCE_END = re.compile(r"(?<=[^\d\s][.?!])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)(?<!etc\.)(?<!\.\.) +|(?<=[。！？])")
+_FENCE = re.compile(r"\s*(?:```|~~~)")
+# A line that only introduces what follows: a heading, a lead-in, a rule, or the head of a table.
+_INTRODUCTION = re.compile(r"#{1,6} .*|.*[:：]\**|(?:\d+\. |[-*] )?\*\*[^*]+\*\*|[-=*_|: ]{3,}")
+# Claude Code wraps a summary in instructions for the agent that continues, and starts it with the model's scratch text.
+_WRAPPER = re.compile(
+    r"\AThis session is being continued from[^\n]*?(?:\n|below:|conversation\.(?= ))"
+    r"|^(?:If you need specific details from before compaction|(?:Please c|C)ontinue the conversation from where).*",
+    re.MULTILINE,
+)
+_SCRATCH = re.compile(
+    r"\A\s*(?:Analysis:.*?(?:^Summary:|\Z)|<(analysis|scratchpad)>.*?</\1>|Summary:)", re.DOTALL | re.MULTILINE
+)
+
+
+def sentences(line: str) -> list[str]:
+    """Split a line at the ends of sentences, but not inside a quotation, code or brackets."""
+    found: list[str] = []
+    for piece in filter(None, _SENTENCE_END.split(line)):
+        if found and _is_unclosed(found[-1]):
+            found[-1] += f" {piece}"
+        else:
+            found.append(piece)
+    return found
+
+
+def opening(text: str, max_bytes: int) -> str:
+    """The whole lines and sentences that fit, then `GAP` if there are more. Empty if not even the first one fits."""
+    lines = [line.rstrip() for line in text.split("\n") if line.strip()]
+    if _size(whole := "\n".join(lines)) <= max_bytes:
+        return whole
+    kept: list[str] = []
+    room = max_bytes - _size(f" {GAP}")
+    for line in lines:
+        if _size(line) >= room:
+            start = ""
+            for sentence in sentences(line[:max_bytes]):
+                if _size(longer := f"{start} {sentence}" if start else sentence) >= room:
+                    break
+                start = longer
+            kept += [start] if start and not line.startswith("|") else []
+            break
+        kept.append(line)
+        room -= _size(line) + 1
+    kept = _without_loose_end(kept)
+    return "\n".join(kept) + f" {GAP}" if kept else ""
+
+
+def summary_proper(summary: str) -> str:
+    """A compaction summary without the app's instructions and the model's scratch text."""
+    return _SCRATCH.sub("", _WRAPPER.sub("", summary)).strip()
+
+
+def _without_loose_end(lines: list[str]) -> list[str]:
+    """Drop an unclosed code block, and whatever introduces text that was cut."""
+    fences = [at for at, line in enumerate(lines) if _FENCE.match(line)]
+    lines = lines[: fences[-1]] if len(fences) % 2 else lines[:]
+    while lines and _INTRODUCTION.fullmatch(last := lines[-1].strip()):
+        lines.pop()
+        if last.startswith("|") and lines:
+            lines.pop()
+        elif len(parts := sentences(last)) > 1 and not last.startswith(("#", "**")):
+            return [*lines, " ".join(parts[:-1])]
+    return lines
+
+
+def _is_unclosed(text: str) -> bool:
+    return bool(text.count("`") % 2 or text.count('"') % 2 or text.count("**") % 2) or text.count("(") > text.count(")")
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))

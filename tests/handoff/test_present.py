@@ -1,0 +1,242 @@
+"""The digest describes the present. The n-th conversation of a test is on March n, from 10:00 UTC."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from chronicle.api.handoff import digest
+from chronicle.render.digest import digest_json, digest_text
+from chronicle.text.excerpts import GAP, opening
+from support.repository import Repository, needs_git
+from support.transcripts import Assistant, Call, Compaction, Edit, Run, User
+
+PLAN = "# Plan: Charge late fees\n\n## Context\n\nRefunds after thirty days cost us money.\n\n## Steps\n\n1. Add a fee"
+SUMMARY = """This session is being continued from a previous conversation that ran out of context.
+Analysis:
+Let me go through the messages one by one.
+
+Summary:
+1. Primary Request and Intent:
+   - Charge a fee on late refunds
+
+2. Pending Tasks:
+   - Replace the rounding helper
+
+3. Optional Next Step:
+   Investigate the failing ledger test."""
+
+
+def refused(name, arguments, words):
+    refusal = (
+        "The user doesn't want to proceed with this tool use. The tool use was rejected. To tell you how to proceed"
+    )
+    return Call(name, arguments, f"{refusal}, the user said:\n{words}", failed=True)
+
+
+@pytest.fixture
+def describe(history):
+    def describe(name, as_text=False):
+        found = digest(history.context(), name)
+        return digest_text(found) if as_text else digest_json(found)
+
+    return describe
+
+
+def texts(quotations):
+    return [each["text"] for each in quotations]
+
+
+# The goal
+
+
+def test_a_chore_that_came_first_is_not_the_goal(history, describe):
+    name = history.add("can we rebase onto main?", "Rebased.", "Charge a fee on late refunds.", "Looking.")
+    assert describe(name)["goal"]["text"] == "Charge a fee on late refunds."
+
+
+@pytest.mark.parametrize(
+    "change", [Call("ExitPlanMode", {"plan": PLAN}, "Approved."), User(f"Implement the following plan:\n\n{PLAN}")]
+)
+def test_an_agreed_plan_replaces_the_goal(history, describe, change):
+    goal = describe(history.add("Why are refunds so costly?", "They are late.", change))["goal"]
+    assert goal["text"] == "Carry out the plan “Charge late fees”.\nRefunds after thirty days cost us money."
+
+
+def test_a_change_of_mind_replaces_the_goal(history, describe):
+    name = history.add("Add a coupon table.", "Begun.", "Forget that, export the monthly ledger as CSV.", "Looking.")
+    assert describe(name)["goal"]["text"].startswith("Forget that")
+
+
+def test_later_work_is_credited_to_the_request_that_said_what_to_do(history, describe):
+    name = history.add(
+        *("What does the cleanup job do?", "It drops old carts."),
+        *("Can we make the cleanup job archive old carts?", "Shall I use the archive table?"),
+        *("yes", Edit("jobs.py", "drop(cart)", "archive(cart)"), "Changed."),
+        *("is it slow?", "No."),
+    )
+    assert texts(describe(name)["later_goals"]) == ["Can we make the cleanup job archive old carts?"]
+
+
+# What is done, and what is open
+
+
+def test_work_that_was_rewritten_or_undone_is_not_reported(history, describe):
+    name = history.add(
+        *("Add a fee.", Edit("fee.py", "pass", "fee = flat"), "Added a flat fee."),
+        *("Make it a share.", Edit("fee.py", "fee = flat", "fee = share"), "Changed the fee to a share."),
+        *("Log it.", Edit("log.py", "pass", "log(fee)"), "Added logging."),
+        *("no, revert that", Run("git checkout log.py"), "Reverted."),
+    )
+    assert texts(describe(name)["done"]) == ["Changed the fee to a share."]
+
+
+def test_an_earlier_report_loses_its_offers_and_passing_state(history, describe):
+    reply = "Added the fee. CI is running. Do you want to:\n- merge it\n- wait"
+    name = history.add("Add a fee.", Edit("fee.py", "pass", "fee = 2"), reply, "why two?", "It covers costs.")
+    assert texts(describe(name)["done"]) == ["Added the fee."]
+
+
+def test_commits_pull_requests_and_tickets_are_listed(history, describe):
+    url = "https://git.example.com/dev/shop"
+    name = history.add(
+        "Ship the fee.",
+        Run("git commit -am 'Add the fee'", "[fees 7d41c0e] Add the fee"),
+        Run("gh pr create --title 'Late fees'", f"{url}/pull/12"),
+        Run("gh issue create --title 'Waive fees for staff'", f"{url}/issues/13"),
+        "Shipped.",
+    )
+    text = describe(name, as_text=True)
+    assert f"7d41c0e Add the fee\n{url}/pull/12 Late fees\n" in text
+    assert "Open:\n[ ] Waive fees for staff (filed as #13)" in text
+
+
+def test_a_summary_that_work_went_past_keeps_only_what_was_asked(history, describe):
+    name = history.add("Charge a fee.", "Begun.", Compaction(SUMMARY), Edit("fee.py", "a", "b"), Assistant("Fixed."))
+    assert describe(name)["summary"]["text"] == "- Charge a fee on late refunds"
+
+
+def test_a_summary_at_the_very_end_keeps_its_next_step_but_not_its_scratch_text(history, describe):
+    text = describe(history.add("Charge a fee.", "Begun.", Compaction(SUMMARY)), as_text=True)
+    assert "Investigate the failing ledger test." in text
+    assert "Let me go through" not in text
+
+
+def test_an_announcement_is_not_the_last_word(history, describe):
+    name = history.add("Fix the fee.", "The fee was negative. Now let me commit:", Run("git add fee.py && make"))
+    assert "[2] A: The fee was negative.\n[2.1] Last action (ok): $ git add fee.py && make" in describe(name, True)
+
+
+# What the user ruled out
+
+
+@pytest.mark.parametrize(
+    ("call", "words", "about"),
+    [
+        (("Edit", {"file_path": "git.py", "old_string": "a", "new_string": "b"}), "nicht in diesem Branch", "git.py"),
+        (("Bash", {"command": "make e2e"}), "too slow.", "`make e2e`"),
+    ],
+)
+def test_a_refusal_that_stood_is_ruled_out_in_any_wording(history, describe, call, words, about):
+    text = describe(history.add("Speed up the status.", refused(*call, words), Assistant("Understood.")), as_text=True)
+    assert f"{about}): {words}" in text.partition("Ruled out")[2].partition("\n\n")[0]
+
+
+def test_a_refusal_that_only_corrected_a_detail_is_not(history, describe):
+    first = refused("Edit", {"file_path": "LICENSE", "old_string": "", "new_string": "Me"}, "Shop Ltd.")
+    name = history.add("Add a licence.", first, Edit("LICENSE", "", "Shop Ltd."), Assistant("Added."))
+    assert describe(name)["ruled_out"] == []
+
+
+@pytest.mark.parametrize(
+    ("prompt", "later", "stands"),
+    [
+        ("please don't amend commits, it breaks review", "Add a fee.", True),
+        ("we don't need the audit table", "Add a fee.", True),
+        ("we don't need the audit table", "Add the audit table after all.", False),
+        ("don't change anything, just explain", "Add a fee.", False),
+        ("I don't know why we don't log it", "Add a fee.", False),
+    ],
+)
+def test_a_veto_stands_unless_it_was_for_the_moment_or_was_lifted(history, describe, prompt, later, stands):
+    name = history.add("Look at refunds.", "Seen.", prompt, "OK.", later, "OK.")
+    assert texts(describe(name)["ruled_out"]) == [prompt] * stands
+
+
+# Tests, threads and Git
+
+
+def test_the_last_test_run_is_one_that_ran_tests(history, describe):
+    name = history.add(
+        "Fix the fee.",
+        Run("go test ./... | grep -v '^ok'", "--- FAIL: TestFee (0.00s)\nFAIL"),
+        *(Run(command) for command in ("go test -c ./fees", "rm fee_test.go", "/tmp/shop-test refund", "make lint")),
+    )
+    [run] = describe(name)["last_tests"]["runs"]
+    assert (run["command"], run["outcome"]) == ("go test ./... | grep -v '^ok'", "failed")
+
+
+def test_a_run_with_no_visible_result_comes_with_the_last_that_had_one(history, describe):
+    name = history.add("Fix the fee.", Run("pytest", "9 passed"), Run("pytest | head -1", "collecting"))
+    assert [run["outcome"] for run in describe(name)["last_tests"]["runs"]] == ["ok", "unknown"]
+
+
+def test_the_digest_of_an_early_conversation_follows_its_thread(history, describe):
+    first = history.add(
+        *("Refunds cost too much.", "Looking.", "don't touch the ledger schema"),
+        refused("ExitPlanMode", {"plan": PLAN}, ""),
+    )
+    second = history.add(f"Implement the following plan:\n\n{PLAN}", Run("pytest", "9 passed"), "The fee is in.")
+    text = describe(first, as_text=True)
+    assert f"[1] U: Refunds cost too much.\n[{second} 1] U: Carry out the plan “Charge late fees”." in text
+    assert "[3] U: don't touch the ledger schema" in text
+    assert f"[{second} 2] A: The fee is in." in text
+
+
+@pytest.fixture
+def edited(history):
+    """A repository, and a conversation that edited its `fee.py` on the branch `fees`."""
+    repository = Repository(history.home.path / "shop")
+    repository.commit("Start", "02-01T10:00", fee="pass")
+    repository.git("checkout", "-qb", "fees")
+    (repository.path / "fee.py").write_text("fee = 2", "utf-8")
+    steps = "Add a fee.", Edit(repository.path / "fee.py", "pass", "fee = 2"), "Added it. Want me to commit this?"
+    return repository, history.add(*steps, folder=repository.path, branch="fees")
+
+
+@needs_git
+def test_git_says_what_is_not_committed(edited, describe):
+    text = describe(edited[1], as_text=True)
+    assert "Want me to commit this?\n\nSince then, in Git:\nNot committed: fee.py\nNo commit on fees changed" in text
+
+
+@needs_git
+def test_git_says_what_has_changed_since_and_the_offer_goes(edited, describe):
+    repository, name = edited
+    secret = "ghp_" + "a1B2c3D4e5F6" * 3
+    repository.commit(f"Add the fee {secret}", "03-02T10:00")
+    repository.commit("Older work, rebased", "02-02T10:00", "03-03T10:00", fee="fee = 3")
+    repository.commit("Another file", "03-04T10:00", cart="pass")
+    repository.git("checkout", "-qB", "main")
+    text = describe(name, as_text=True)
+    assert "Its branch is merged into main.\n1 commit on main changed its files:\n" in text
+    assert "Add the fee" in text
+    assert not any(each in text for each in ("Want me to", secret))
+
+
+# Whole sentences
+
+
+def test_a_long_request_is_cut_between_sentences(history, describe):
+    prompt = "Charge a fee on refunds that come late, e.g. after `now() - 30d. ago`. " * 40
+    goal = describe(history.add(prompt, "Looking."), as_text=True).partition("[1] U: ")[2].partition("\n")[0]
+    assert goal.endswith(f"30d. ago`. {GAP}")
+
+
+PIECES = ["Word ", "語", ". ", "? ", "。", "\n", ":\n", "```\n", "# ", "- ", "| a |\n", "`", "(", '"']
+
+
+@given(st.lists(st.sampled_from(PIECES)).map("".join), st.integers(0, 80))
+def test_an_opening_fits_and_is_how_the_text_starts(text, max_bytes):
+    shown = opening(text, max_bytes)
+    assert len(shown.encode()) <= max_bytes
+    assert "".join(text.split()).startswith("".join(shown.removesuffix(GAP).split()))
