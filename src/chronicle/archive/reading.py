@@ -209,6 +209,12 @@ class Archive:
             if wanted(message):
                 yield self._numbered(message, position, turn, step)
 
+    def prompt_positions(self, block: int) -> list[int]:
+        """Where the user's messages are in a block. Its id must come from a query that used `where`."""
+        found = self._block(block, False)
+        numbered = enumerate(found.messages, found.start.position)
+        return [position for position, message in numbered if message.role == "user" and message.is_dialogue]
+
     def conversation(self, conversation: ConversationInfo) -> Conversation:
         """The whole record, for export or another machine."""
         stored = load(self._db, conversation.id)

@@ -1,6 +1,5 @@
 """Filling a byte budget with a conversation's best sections."""
 
-import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
@@ -8,11 +7,10 @@ from chronicle.render.text import byte_size, clip, escape_history
 from chronicle.search.results import Quote, Section
 
 _LABEL_BYTES = 30
+_MIN_USEFUL_BYTES = 100
 _GAP = "[…]"
 _INDENT_BYTES = 4
-# Blank lines, rules, and the rule under a table's heading.
-_EMPTY_LINE = re.compile(r"^[ \t|:*_=-]*(?:\n|\Z)", re.MULTILINE)
-_CELL_PADDING = re.compile(r"(?<=\S)  +\|")
+_RULE_CHARS = " \t|:*_=-"  # A line with nothing else is blank, a rule, or the rule under a table's heading.
 
 
 def excerpts(sections: Sequence[Section], max_bytes: int) -> list[Quote]:
@@ -32,7 +30,7 @@ def choose(sections: Iterable[Section], max_bytes: int) -> list[Section]:
         if size <= max_bytes:
             chosen.append(section)
             max_bytes -= size
-        elif not chosen:
+        if not chosen or max_bytes < _MIN_USEFUL_BYTES:
             break
     return chosen
 
@@ -51,4 +49,5 @@ def join(sections: Iterable[Section]) -> list[Quote]:
 
 
 def _compact(text: str) -> str:
-    return _CELL_PADDING.sub(" |", _EMPTY_LINE.sub("", text)).strip()
+    lines = (line for line in text.split("\n") if line.strip(_RULE_CHARS))
+    return "\n".join(" ".join(line.split()) if line.startswith("|") else line for line in lines).strip()

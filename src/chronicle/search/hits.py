@@ -20,7 +20,7 @@ from chronicle.text.words import terms
 if TYPE_CHECKING:
     from chronicle.search.embeddings.blending import SemanticScorer
 
-_HITS_WITH_SECTIONS = 2
+_SECTIONED_PASSAGES = (12, 3)  # For the first hit and the second: how many passages are read with their surroundings.
 _MIN_RIVAL_SCORE = 0.6  # A conversation with less than this share of another's score is no rival to it.
 _COMPARED_PASSAGES = 2
 _SAME_OVERLAP = 0.8
@@ -71,9 +71,10 @@ def best_hits(ranking: Ranking, candidates: Sequence[Candidate], limit: int, wit
                 break
     for hit, _ in found[:HITS_WITH_EXCHANGE]:
         snippets.add_exchange(ranking.scope.archive, hit)
-    for hit, candidate in found[: _HITS_WITH_SECTIONS if with_sections else 0]:
+    for (hit, candidate), count in zip(found, _SECTIONED_PASSAGES if with_sections else (), strict=False):
         if hit.score >= _MIN_RIVAL_SCORE * found[0][0].score:
-            hit.sections = snippets.best_sections(ranking.scope, hit, candidate.passages, ranking.query)
+            passages = [each for each in candidate.passages if each.kind != PassageKind.TITLE][:count]
+            hit.sections = snippets.best_sections(ranking.scope, hit, passages, ranking.query)
     return [hit for hit, _ in found]
 
 

@@ -4,7 +4,6 @@ BM25 takes time for each row that it scores, and an ordinary question matches th
 ordered by which of the query's terms they contain, which the index gives quickly, and only the first are scored.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import groupby
 
@@ -14,6 +13,8 @@ from chronicle.archive.passages import PassageKind
 from chronicle.archive.scope import SearchScope
 from chronicle.search.query import Phrase, Query
 
+COMMON_PASSAGES = 3000  # A term in more than this many takes long to score, and says little.
+
 _KIND_WEIGHTS = {
     PassageKind.DIALOGUE: 1.0,
     PassageKind.WRITING: 0.9,
@@ -22,6 +23,7 @@ _KIND_WEIGHTS = {
     PassageKind.SUMMARY: 0.5,
 }
 _OTHER_KINDS_WEIGHT = 0.35
+_PRESENCE_WEIGHT = 1.2
 _PAIR_WEIGHT = 0.7
 _PART_WEIGHT = 0.3
 # A question's rarest word is often the asker's own wording rather than its subject, so rarity counts for less.
@@ -60,40 +62,59 @@ def best_passages(
     """The best passages, best first: enough of them to fill that many conversations."""
     matches = _Matches(scope, query, phrases, stats)
     count = max(_MIN_PASSAGES, 10 * conversations)
-    found = matches.best(count)
-    if len(found) == count and len({passage.conversation for passage in found}) < conversations:
-        return matches.best(_MAX_TIED_PASSAGES)  # A few long conversations took every place.
-    return found
+    found = matches.best(count, with_common=False)
+    if len({passage.conversation for passage in found}) >= conversations or not (
+        len(found) == count or matches.has_common
+    ):
+        return found
+    # The rarer terms are scarce in this scope, or a few long conversations took every place.
+    return matches.best(_MAX_TIED_PASSAGES if len(found) == count else count, with_common=True)
 
 
 class _Matches:
+    """The passages that contain a query's terms, each with an estimate of its score."""
+
     def __init__(self, scope: SearchScope, query: Query, phrases: Iterable[Phrase], stats: TermStats) -> None:
         self._scope = scope
-        self._ids = {term: bm25.matching_ids(scope, match_phrase(term)) for term in _affordable_terms(stats)}
         self._weights = term_weights(query, stats.counts, stats.total)
-        self._phrase_scores: dict[int, float] = defaultdict(float)
-        pairs = [pair for pair in query.pairs if pair[0] in self._ids and pair[1] in self._ids]
+        ids = {term: bm25.matching_ids(scope, match_phrase(term)) for term in _affordable_terms(stats)}
+        # BM25 would take most of its time over the common terms, so for them the estimate stands.
+        scored = [term for place, term in enumerate(ids) if not place or len(ids[term]) <= COMMON_PASSAGES]
+        self._scored_counts = {term: len(ids[term]) for term in scored}
+        self._scored = _add_up((ids[term], self._weights[term]) for term in scored)
+        self._common = [(ids[term], _PRESENCE_WEIGHT * self._weights[term]) for term in ids if term not in scored]
+        self.has_common = bool(self._common)
+        self._phrases: list[tuple[list[int], float]] = []
+        pairs = [pair for pair in query.pairs if pair[0] in ids and pair[1] in ids]
         for terms in dict.fromkeys([*pairs, *(phrase.terms for phrase in phrases)]):
-            ids = bm25.matching_ids(scope, match_phrase(*terms))
-            weight = _PAIR_WEIGHT * rarity(len(ids), stats.total) * (_PART_WEIGHT if query.has_part(terms) else 1)
-            for passage in ids:
-                self._phrase_scores[passage] += weight
-        self._estimates = defaultdict(float, self._phrase_scores)
-        for term, ids in self._ids.items():
-            weight = self._weights[term]
-            for passage in ids:
-                self._estimates[passage] += weight
+            found = bm25.matching_ids(scope, match_phrase(*terms))
+            weight = _PAIR_WEIGHT * rarity(len(found), stats.total) * (_PART_WEIGHT if query.has_part(terms) else 1)
+            self._phrases.append((found, weight))
 
-    def best(self, count: int) -> list[Passage]:
-        shortlist = _shortlist(self._scope, self._estimates, count + count // 2)
-        scores = {passage: self._phrase_scores.get(passage, 0.0) for passage in shortlist}
-        counts = {term: len(ids) for term, ids in self._ids.items()}
-        for term, passage, score in bm25.term_scores(self._scope, counts, shortlist):
+    def best(self, count: int, with_common: bool) -> list[Passage]:
+        """Without `with_common`, a passage that has only common terms, and no two side by side, is left out."""
+        estimates = _add_up([*self._phrases, *(self._common if with_common else ())], self._scored)
+        for ids, weight in () if with_common else self._common:
+            for passage in filter(estimates.__contains__, ids):
+                estimates[passage] += weight
+        shortlist = _shortlist(self._scope, estimates, count + count // 2)
+        scores = {passage: estimates[passage] - self._scored.get(passage, 0) for passage in shortlist}
+        for term, passage, score in bm25.term_scores(self._scope, self._scored_counts, shortlist):
             scores[passage] += self._weights[term] * score
         passages = bm25.passages_by_id(self._scope, sorted(scores, key=scores.__getitem__, reverse=True)[:count])
         for each in passages:
             each.score = scores[each.id] * _KIND_WEIGHTS.get(each.kind or PassageKind.DIALOGUE, _OTHER_KINDS_WEIGHT)
         return sorted(passages, key=lambda each: -each.score)
+
+
+def _add_up(weighted: Iterable[tuple[list[int], float]], start: Mapping[int, float] = {}) -> dict[int, float]:
+    """For each id, the sum of the weights of the lists that it is in."""
+    totals = dict(start)
+    for ids, weight in weighted:
+        both = {passage: totals[passage] + weight for passage in filter(totals.__contains__, ids)}
+        totals.update(dict.fromkeys(ids, weight))
+        totals.update(both)
+    return totals
 
 
 def _affordable_terms(stats: TermStats) -> list[str]:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from chronicle.archive import bm25, select
 from chronicle.archive.bm25 import Passage, TermStats
 from chronicle.archive.reading import Archive
-from chronicle.search.ranking import rarest_terms, rarity
+from chronicle.search.ranking import COMMON_PASSAGES, rarest_terms, rarity
 from chronicle.text.periods import NamedPeriod
 from chronicle.text.words import terms
 
@@ -17,7 +17,6 @@ _WHOLE_WEIGHT = 0.4
 _WHOLE_K1 = 0.6
 _TITLE_WEIGHT = 0.35
 _RESCORED_CONVERSATIONS = 30
-_MAX_COUNTED_PASSAGES = 3000  # A term in more is slow to count, and is in too many conversations to tell them apart.
 _DATE_WEIGHT = 1.0
 _DATE_HALF_LIFE_DAYS = 3
 _PRESENT_WEIGHT = 0.2
@@ -43,7 +42,7 @@ def best_first(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 def count_by_conversation(archive: Archive, stats: TermStats) -> dict[str, Mapping[int, int]]:
     """For each of the rarer terms, how many passages of each conversation contain it."""
-    rare = (term for term in rarest_terms(stats) if stats.counts[term] <= _MAX_COUNTED_PASSAGES)
+    rare = (term for term in rarest_terms(stats) if stats.counts[term] <= COMMON_PASSAGES)
     return {term: bm25.passages_per_conversation(archive, term) for term in rare}
 
 

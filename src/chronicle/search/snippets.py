@@ -1,8 +1,10 @@
 """Choosing the text that a hit shows: the sentence that matched, its exchange, and the sections that may answer."""
 
 import re
+import sys
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 
@@ -24,8 +26,6 @@ HITS_WITH_EXCHANGE = 3  # Only the top hits also show how their turn was answere
 _ANSWER_CHARS = 360
 _OUTPUT_KINDS = (PassageKind.ERROR, PassageKind.REPORT)
 _PROSE_KINDS = (PassageKind.DIALOGUE, PassageKind.WRITING, PassageKind.REPORT, PassageKind.SUMMARY, PassageKind.ASIDE)
-_MAX_SECTIONED_PASSAGES = 5
-_MAX_SECTIONED_BLOCKS = 3
 _CODE_BLOCK = re.compile(r"^ *```.*?(?:^ *``` *$|\Z)", re.MULTILINE | re.DOTALL)
 
 
@@ -103,10 +103,12 @@ def add_exchange(archive: Archive, hit: Hit) -> None:
 def best_sections(scope: SearchScope, hit: Hit, passages: Sequence[Passage], query: Query) -> list[Section]:
     """Rank the dialogue around a conversation's best passages, together with the other prose among those passages."""
     texts: dict[int, tuple[NumberedMessage, str]] = {}
-    prose = [passage for passage in passages if passage.kind in _PROSE_KINDS][:_MAX_SECTIONED_PASSAGES]
-    for block in list(dict.fromkeys(passage.block for passage in prose))[:_MAX_SECTIONED_BLOCKS]:
-        dialogue = scope.archive.block_messages(block, wanted=lambda message: message.is_dialogue)
-        texts |= {message.position: (message, message.text) for message in dialogue}
+    prose = [passage for passage in passages if passage.kind in _PROSE_KINDS]
+    for block in dict.fromkeys(passage.block for passage in prose):
+        spans = [range(passage.first, passage.last + 1) for passage in prose if passage.block == block]
+        for turns in _turns_around(scope.archive.prompt_positions(block), spans):
+            dialogue = scope.archive.block_messages(block, turns, wanted=lambda message: message.is_dialogue)
+            texts |= {message.position: (message, message.text) for message in dialogue}
     for passage in prose:
         if passage.kind != PassageKind.DIALOGUE:
             texts |= {message.position: (message, text) for message, text in _whole_texts(scope.archive, passage)}
@@ -120,6 +122,17 @@ def best_sections(scope: SearchScope, hit: Hit, passages: Sequence[Passage], que
     if ranked and hit.match.message.position not in texts:  # It matched best in a command or in tool output.
         ranked.insert(0, Section.whole(hit.match.message, hit.match.text))
     return ranked
+
+
+def _turns_around(prompts: Sequence[int], spans: Iterable[range]) -> list[range]:
+    """Widen each span of positions to whole turns and the turn after, where the answer often is. Merge any overlap."""
+    bounds, merged = [0, *prompts, sys.maxsize, sys.maxsize], list[range]()
+    for span in sorted(spans, key=lambda span: span.start):
+        start, stop = bounds[bisect_right(prompts, span.start)], bounds[bisect_right(prompts, span[-1]) + 2]
+        if merged and start <= merged[-1].stop:
+            start, stop = merged[-1].start, max(stop, merged.pop().stop)
+        merged.append(range(start, stop))
+    return merged
 
 
 def _whole_texts(archive: Archive, passage: Passage) -> Iterator[tuple[NumberedMessage, str]]:
