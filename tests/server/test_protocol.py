@@ -27,7 +27,7 @@ def test_tools_are_few_flat_described_and_small(agent):
     tools = agent.ask("list_tools").tools
     listed = [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools]
     assert len(tools) == 8
-    assert len(json.dumps(listed, separators=(",", ":"))) < 16_000
+    assert len(json.dumps(listed, separators=(",", ":"))) <= 9000
     for tool in tools:
         assert (bool(tool.title), bool(tool.description), tool.output_schema) == (True, True, None)
         assert tool.annotations.open_world_hint is False

@@ -61,12 +61,12 @@ class ChronicleServer(MCPServer[Any]):
             types.Tool(
                 name=tool.name,
                 title=tool.title,
-                description=tool.description,
-                input_schema=self._schemas[tool.name],
+                description=tool.summary,
+                input_schema=arguments.for_listing(self._schemas[tool.name]),
+                # A hint that has the protocol's default value is left out.
                 annotations=types.ToolAnnotations(
-                    read_only_hint=tool.read_only,
-                    destructive_hint=tool.destructive,
-                    idempotent_hint=tool.idempotent or tool.read_only,
+                    read_only_hint=tool.read_only or None,
+                    destructive_hint=None if tool.destructive or tool.read_only else False,
                     open_world_hint=tool.open_world(settings),
                 ),
                 _meta={"anthropic/alwaysLoad": True} if tool.always_load else None,

@@ -25,28 +25,30 @@ _JSON_TYPES: dict[type, str] = {
     inspect.AnyType: "string",  # Objects and arrays are accepted too, but some clients reject a union.
 }
 _MAX_NUMBER = 10**9
+_OBVIOUS_DEFAULTS = frozenset(("context", "format", "sort"))
 
 
-def doc(description: str, **limits: Any) -> Meta:
-    return Meta(description=description, **limits)
+def doc(label: str, description: str, **limits: Any) -> Meta:
+    """Agents get the label, which must be very short. The reference page has the description."""
+    return Meta(title=label, description=description, **limits)
 
 
-ClientArgument = Annotated[str, doc('A source or saved-chat folder; "default" is all.')]
-Format = Annotated[Literal["text", "json"], doc("json is complete, but long.")]
+ClientArgument = Annotated[str, doc("App", 'A source or saved-chat folder; "default" is all.')]
+Format = Annotated[Literal["text", "json"], doc("Reply", "json is complete, but long.")]
 
 
 class FilterArguments(Struct, kw_only=True):
-    project: Annotated[str, doc('Path, remote or part of a name; "." is this one.')] = ""
-    source: Annotated[list[str], doc("Apps, such as claude-code, codex, cursor.")] = []
-    branch: Annotated[str, doc("Git branch.")] = ""
-    file: Annotated[str, doc("Chats that read or changed this path.")] = ""
-    since: Annotated[str, doc("2026-03-20, 7d, yesterday...")] = ""
-    until: Annotated[str, doc("Last date, inclusive.")] = ""
-    role: Annotated[str, doc("user, assistant or tool.")] = ""
-    tag: Annotated[list[str], doc("Has all these tags.")] = []
-    type: Annotated[str, doc("The chat's assigned type.")] = ""
-    topic: Annotated[str, doc("A topic of knowledge_index.")] = ""
-    host: Annotated[list[str], doc("Machines.")] = []
+    project: Annotated[str, doc('Name or "."', 'Path, remote or part of a name; "." is this one.')] = ""
+    source: Annotated[list[str], doc("Apps", "Apps, such as claude-code, codex, cursor.")] = []
+    branch: Annotated[str, doc("Git", "Git branch.")] = ""
+    file: Annotated[str, doc("Touched", "Chats that read or changed this path.")] = ""
+    since: Annotated[str, doc("Date, 7d", "2026-03-20, 7d, yesterday...")] = ""
+    until: Annotated[str, doc("Date", "Last date, inclusive.")] = ""
+    role: Annotated[str, doc("Speaker", "user, assistant or tool.")] = ""
+    tag: Annotated[list[str], doc("Filter", "Has all these tags.")] = []
+    type: Annotated[str, doc("Filter", "The chat's assigned type.")] = ""
+    topic: Annotated[str, doc("Filter", "A topic of knowledge_index.")] = ""
+    host: Annotated[list[str], doc("Machines", "Machines.")] = []
     client: ClientArgument = "default"
 
     def filters(self) -> Filters:
@@ -60,6 +62,17 @@ def schema_of(arguments: type[Struct]) -> dict[str, Any]:
     if required := [field.name for field in fields if field.required]:
         schema["required"] = required
     return schema
+
+
+def for_listing(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """The schema as `tools/list` gives it. Every conversation pays for that, so it has only what a caller needs."""
+    properties = {
+        name: {key: spec[key] for key in ("type", "items", "enum") if key in spec}
+        | {"description": spec["title"]}
+        | ({"default": spec["default"]} if "default" in spec and name not in _OBVIOUS_DEFAULTS else {})
+        for name, spec in schema["properties"].items()
+    }
+    return {**schema, "properties": properties}
 
 
 def _fields(arguments: type[Struct]) -> tuple[inspect.Field, ...]:

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from chronicle.api.context import Viewer
 from chronicle.server.app import ChronicleServer
-from chronicle.server.arguments import doc
 from chronicle.server.tool import ToolSpec
 from chronicle.server.tools import compile_project_insights, get_chat_logs, maintain_storage, search_history
 from chronicle.settings import Settings
@@ -55,31 +54,26 @@ def _read_only_tools() -> list[ToolSpec]:
     methods = ("semantic", "keyword", "date_range", "related", "grep", "fix", "commands", "blame")
     insights = ("action_items", "knowledge_index", "compare_chats", "weekly_summary", "compactions")
     return [
-        _restrict(
-            search_history.TOOL,
-            "method",
-            methods,
-            "semantic: ranked. keyword: all exact strings. related: like a chat. grep: regular expression. "
-            "fix: what fixed this pasted error. commands: what worked for a task. blame: the chats behind a PATH.",
-        ),
+        _restrict(search_history.TOOL, "method", methods),
         get_chat_logs.TOOL,
         replace(
-            _restrict(compile_project_insights.TOOL, "insight_type", insights, "knowledge_index: topics."),
-            description="What past chats add up to: to-dos, topics, two chats compared, or a week's status report.",
+            _restrict(compile_project_insights.TOOL, "insight_type", insights),
+            summary="To-dos, topics, two chats compared, or a week's report.",
         ),
         replace(
-            _restrict(maintain_storage.TOOL, "op_type", ["stats"], "Totals by source, project and machine."),
+            _restrict(maintain_storage.TOOL, "op_type", ["stats"]),
             title="See what the archive holds",
-            description="Count the conversations and messages that the hub holds.",
+            summary="Count the conversations and messages that the hub holds.",
         ),
     ]
 
 
-def _restrict(tool: ToolSpec, selector: str, operations: Collection[str], description: str) -> ToolSpec:
+def _restrict(tool: ToolSpec, selector: str, operations: Collection[str]) -> ToolSpec:
     """A copy of the tool whose `selector` argument accepts only these operations."""
     [field] = (each for each in msgspec.structs.fields(tool.arguments) if each.name == selector)
-    kept = tuple(each for each in get_args(get_args(field.type)[0]) if each in operations)
+    choices, described = get_args(field.type)
+    kept = tuple(each for each in get_args(choices) if each in operations)
     literal: Any = Literal
-    narrowed = (selector, Annotated[literal[kept], doc(description)], field.default)
+    narrowed = (selector, Annotated[literal[kept], described], field.default)
     arguments = msgspec.defstruct("Arguments", [narrowed], bases=(tool.arguments,), kw_only=True)
     return replace(tool, arguments=arguments, read_only=True, destructive=False, open_world=lambda settings: False)

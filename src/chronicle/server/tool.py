@@ -28,12 +28,12 @@ class Call(Context):
 class ToolSpec(Struct, frozen=True, kw_only=True):
     name: str
     title: str
-    description: str
+    summary: str  # For agents. Every conversation pays for it, so keep it short.
+    description: str  # For the reference page.
     arguments: type[Struct]
     run: Callable[[Call, Any], str]
     read_only: bool = False
     destructive: bool = False
-    idempotent: bool = False
     open_world: Callable[[Settings], bool] = lambda settings: False
     rewrite_arguments: Callable[[dict[str, Any]], dict[str, Any]] = dict  # Runs before they are parsed.
     always_load: bool = False  # Asks clients to load the tool at the start, not on demand.

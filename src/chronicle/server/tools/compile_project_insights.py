@@ -33,22 +33,25 @@ class Arguments(Struct, kw_only=True):
             "knowledge",
         ],
         doc(
-            "knowledge_index: topics. compactions: agents' summaries of their context. knowledge: model-written notes."
+            "knowledge_index: topics",
+            "knowledge_index: topics. compactions: agents' summaries of their context. knowledge: model-written notes.",
         ),
     ]
-    project: Annotated[str, doc('Path or name; "*" is all. Default: this one, but all for topics and weeks.')] = ""
-    target_chats: Annotated[list[str], doc("Ids or titles, instead of a project.")] = []
-    file_name: Annotated[str, doc("One id or title.")] = ""
-    file_name_a: Annotated[str, doc("First chat to compare.")] = ""
-    file_name_b: Annotated[str, doc("Second chat to compare.")] = ""
-    brief_title: Annotated[str, doc("Also names the brief's file.")] = "Project Brief"
-    week: Annotated[str, doc('"last week" or any day in it; default this week.')] = ""
-    action: Annotated[knowledge.Action, doc("For knowledge; start sends chats to the model that the user set up.")] = (
-        "read"
-    )
-    summary_only: Annotated[bool, doc("Topics with counts, not ids.")] = False
-    rebuild: Annotated[bool, doc("Ignored: topics are always current.")] = False
-    page: Annotated[int, doc("Page of a long reply.", ge=1)] = 1
+    project: Annotated[
+        str, doc("Name or *", 'Path or name; "*" is all. Default: this one, but all for topics and weeks.')
+    ] = ""
+    target_chats: Annotated[list[str], doc("Ids", "Ids or titles, instead of a project.")] = []
+    file_name: Annotated[str, doc("Id", "One id or title.")] = ""
+    file_name_a: Annotated[str, doc("Id", "First chat to compare.")] = ""
+    file_name_b: Annotated[str, doc("Id", "Second chat to compare.")] = ""
+    brief_title: Annotated[str, doc("Title", "Also names the brief's file.")] = "Project Brief"
+    week: Annotated[str, doc("Any day", '"last week" or any day in it; default this week.')] = ""
+    action: Annotated[
+        knowledge.Action, doc("knowledge", "For knowledge; start sends chats to the model that the user set up.")
+    ] = "read"
+    summary_only: Annotated[bool, doc("No ids", "Topics with counts, not ids.")] = False
+    rebuild: Annotated[bool, doc("Unused", "Ignored: topics are always current.")] = False
+    page: Annotated[int, doc("Page", "Page of a long reply.", ge=1)] = 1
     client: ClientArgument = "default"
 
     @property
@@ -155,13 +158,13 @@ def run(call: Call, args: Arguments) -> str:
 
 TOOL = ToolSpec(
     name="compile_project_insights",
-    title="Summarize many conversations",
+    title="Report",
+    summary="To-dos, topics, decisions (project_brief) or a week's report.",
     description=(
         "Reports on past chats, with sources: open and done to-dos, topics, two chats compared, a project's "
         "decisions and open items (also written to a file), or a week's status report."
     ),
     arguments=Arguments,
     run=run,
-    idempotent=True,
     open_world=notes_enabled,
 )

@@ -25,19 +25,25 @@ _NOTES_BYTES = 500  # Always reserved, so that pages break at the same places wi
 
 
 class Arguments(FilterArguments, kw_only=True):
-    chat_id: Annotated[str, doc('Id, title, ID__part_N, "latest" or "current". Omit to list chats.')] = ""
+    chat_id: Annotated[
+        str,
+        doc("Id, latest, current; omit to list", 'Id, title, ID__part_N, "latest" or "current". Omit to list chats.'),
+    ] = ""
     view_type: Annotated[
         Literal["content", "metadata", "summary", "handoff"],
-        doc("summary: first request, last answer and parts. handoff: all you need to carry on its work."),
+        doc(
+            "handoff: to resume",
+            "summary: first request, last answer and parts. handoff: all you need to carry on its work.",
+        ),
     ] = "content"
-    query: Annotated[str, doc("Give the messages that best match this, with their neighbours.")] = ""
-    start_msg: Annotated[int, doc("First message; -5 is the last five.")] = 1
-    end_msg: Annotated[int, doc("Last message, included.")] = _DEFAULT_TURNS
-    max_msg_len: Annotated[int, doc("Characters per message; 0 is all.", ge=0)] = 1000
-    summarize_code: Annotated[bool, doc("Fold long code blocks.")] = True
-    include: Annotated[list[Extra], doc("Besides the dialogue.")] = []
-    page: Annotated[int, doc("Page of a list or long reply.", ge=1)] = 1
-    per_page: Annotated[int, doc("Chats per page of the list.", ge=1)] = 50
+    query: Annotated[str, doc("Finds passages", "Give the messages that best match this, with their neighbours.")] = ""
+    start_msg: Annotated[int, doc("-5: last 5", "First message; -5 is the last five.")] = 1
+    end_msg: Annotated[int, doc("Last", "Last message, included.")] = _DEFAULT_TURNS
+    max_msg_len: Annotated[int, doc("0: all", "Characters per message; 0 is all.", ge=0)] = 1000
+    summarize_code: Annotated[bool, doc("Fold", "Fold long code blocks.")] = True
+    include: Annotated[list[Extra], doc("Extras", "Besides the dialogue.")] = []
+    page: Annotated[int, doc("Page", "Page of a list or long reply.", ge=1)] = 1
+    per_page: Annotated[int, doc("Chats", "Chats per page of the list.", ge=1)] = 50
     format: Format = "text"
 
 
@@ -154,7 +160,8 @@ def _expand_step_numbers(given: dict[str, Any]) -> dict[str, Any]:
 
 TOOL = ToolSpec(
     name="get_chat_logs",
-    title="Read a past conversation",
+    title="Read",
+    summary="Read a chat (cheapest by query), or list chats.",
     description=(
         "Read a chat that search_history found: the best messages for a query (cheapest), a range, or its summary. "
         'To carry on earlier work: chat_id="latest", view_type="handoff". '

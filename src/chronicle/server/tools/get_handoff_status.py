@@ -13,7 +13,7 @@ from chronicle.text.encoding import dumps
 
 
 class Arguments(Struct, kw_only=True):
-    project: Annotated[str, doc("Path or name; default: this one.")] = ""
+    project: Annotated[str, doc("Path", "Path or name; default: this one.")] = ""
     client: ClientArgument = "default"
 
 
@@ -24,7 +24,8 @@ def run(call: Call, args: Arguments) -> str:
 
 TOOL = ToolSpec(
     name="get_handoff_status",
-    title="Check for unfinished work",
+    title="Open work",
+    summary="Call on starting: is work unfinished here?",
     description=(
         "Call when starting or resuming work: returns this worktree's open receipt, whether it went stale and the next "
         "safe action, or else the chat to continue."

@@ -21,11 +21,15 @@ _MAX_REJECTIONS = 10
 class Arguments(Struct, kw_only=True):
     op_type: Annotated[
         Literal["compress", "deduplicate", "configure", "capabilities", "stats"],
-        doc("stats: totals and unreadable files. compress, deduplicate: saved chats only."),
+        doc("Action", "stats: totals and unreadable files. compress, deduplicate: saved chats only."),
     ]
-    settings: Annotated[dict[str, Any] | None, doc("For configure, such as client_paths or transcripts_dirs.")] = None
-    days_old: Annotated[int, doc("Compress files older than this; usually 30.", ge=0)] = -1  # -1: as configured.
-    dry_run: Annotated[bool, doc("false lets deduplicate delete the shorter copies.")] = True
+    settings: Annotated[
+        dict[str, Any] | None, doc("configure", "For configure, such as client_paths or transcripts_dirs.")
+    ] = None
+    days_old: Annotated[
+        int, doc("compress", "Compress files older than this; usually 30.", ge=0)
+    ] = -1  # -1: as configured.
+    dry_run: Annotated[bool, doc("deduplicate", "false lets deduplicate delete the shorter copies.")] = True
     client: ClientArgument = "default"
 
 
@@ -87,10 +91,10 @@ _OPERATIONS = {
 
 TOOL = ToolSpec(
     name="maintain_storage",
-    title="Maintain the archive",
+    title="Maintain",
+    summary="Archive totals; tidy only if asked.",
     description="Get the archive's statistics; or, when the user asks, tidy saved chats or change settings.",
     arguments=Arguments,
     run=run,
     destructive=True,
-    idempotent=True,
 )

@@ -44,23 +44,26 @@ class Arguments(Struct, kw_only=True):
             "delete",
             "update",
         ],
-        doc("save and register_auto_save write at once. merge appends. update tags, retitles or corrects."),
+        doc(
+            "update: tags, title",
+            "save and register_auto_save write at once. merge appends. update tags, retitles or corrects.",
+        ),
     ]
-    conversation_name: Annotated[str, doc("Name to save under.")] = ""
-    messages: Annotated[_Messages, doc("The whole chat, as {role, content}.")] = None
-    force_save: Annotated[bool, doc("Never needed: short chats are saved too.")] = False
-    file_name: Annotated[str, doc("Id, title or file name of the chat to act on.")] = ""
-    confirm: Annotated[bool, doc("Must be true to delete.")] = False
-    new_messages: Annotated[_Messages, doc("For merge.")] = None
-    client: Annotated[str, doc("Folder label of saved chats.")] = "default"
-    add_tags: Annotated[list[str], doc("Tags to add.")] = []
-    remove_tags: Annotated[list[str], doc("Tags to remove.")] = []
-    tags: Annotated[list[str] | None, doc("Replaces all tags.")] = None
-    title: Annotated[str | None, doc("New title.")] = None
-    type: Annotated[str | None, doc("Such as bug or design.")] = None
-    message: Annotated[int | None, doc("Number of a saved chat's message to correct.")] = None
-    text: Annotated[str | None, doc("Its new text; the old is kept.")] = None
-    note: Annotated[str, doc("Reason for the update.")] = ""
+    conversation_name: Annotated[str, doc("save", "Name to save under.")] = ""
+    messages: Annotated[_Messages, doc("{role, content}", "The whole chat, as {role, content}.")] = None
+    force_save: Annotated[bool, doc("Unused", "Never needed: short chats are saved too.")] = False
+    file_name: Annotated[str, doc("Chat id", "Id, title or file name of the chat to act on.")] = ""
+    confirm: Annotated[bool, doc("To delete", "Must be true to delete.")] = False
+    new_messages: Annotated[_Messages, doc("merge", "For merge.")] = None
+    client: Annotated[str, doc("Label", "Folder label of saved chats.")] = "default"
+    add_tags: Annotated[list[str], doc("Add", "Tags to add.")] = []
+    remove_tags: Annotated[list[str], doc("Remove", "Tags to remove.")] = []
+    tags: Annotated[list[str] | None, doc("Replace", "Replaces all tags.")] = None
+    title: Annotated[str | None, doc("New", "New title.")] = None
+    type: Annotated[str | None, doc("New", "Such as bug or design.")] = None
+    message: Annotated[int | None, doc("To correct", "Number of a saved chat's message to correct.")] = None
+    text: Annotated[str | None, doc("Correction", "Its new text; the old is kept.")] = None
+    note: Annotated[str, doc("Why", "Reason for the update.")] = ""
 
 
 def run(call: Call, args: Arguments) -> str:
@@ -201,7 +204,8 @@ _ACTIONS = {
 
 TOOL = ToolSpec(
     name="manage_session_state",
-    title="Save, tag or delete a conversation",
+    title="Edit chat",
+    summary="Tag, export or delete a chat, or save one from a non-coding app.",
     description=(
         "Save this chat if your app keeps no history on this machine (coding agents' is archived automatically), "
         "or tag, export or delete any chat."

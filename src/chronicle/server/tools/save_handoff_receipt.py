@@ -12,16 +12,30 @@ from chronicle.text.masking import mask
 
 
 class Arguments(Struct, kw_only=True):
-    obligations: Annotated[dict[str, Any], doc("{promise, scope[]}")]
-    work_state: Annotated[dict[str, Any], doc("{touched_surfaces[{file_path, summary, why}], dependencies[]}")]
-    evidence: Annotated[dict[str, Any], doc("{checks_run[{command, exit_code, stdout_summary}], missing_evidence[]}")]
-    invalidation: Annotated[dict[str, Any], doc("{next_safe_action, stale_if[paths or globs to watch]}")]
-    status: Annotated[str, doc("open or closed.")] = "open"
-    supersedes: Annotated[str, doc("Id of the receipt it replaces.")] = ""
-    closure: Annotated[dict[str, Any], doc("To close: {closed_by, closed_at, closure_basis}")] = {}
-    receipt_id: Annotated[str, doc("Default: a new id.")] = ""
-    project: Annotated[str, doc("Path or name; default: this one.")] = ""
-    client: Annotated[str, doc("Saved-chat folder.")] = "default"
+    obligations: Annotated[dict[str, Any], doc("{promise,scope[]}", "{promise, scope[]}")]
+    work_state: Annotated[
+        dict[str, Any],
+        doc("{touched_surfaces[{file_path,summary}]}", "{touched_surfaces[{file_path, summary, why}], dependencies[]}"),
+    ]
+    evidence: Annotated[
+        dict[str, Any],
+        doc(
+            "{checks_run[{command,exit_code}]}",
+            "{checks_run[{command, exit_code, stdout_summary}], missing_evidence[]}",
+        ),
+    ]
+    invalidation: Annotated[
+        dict[str, Any],
+        doc("{next_safe_action,stale_if[paths]}", "{next_safe_action, stale_if[paths or globs to watch]}"),
+    ]
+    status: Annotated[str, doc("or closed", "open or closed.")] = "open"
+    supersedes: Annotated[str, doc("Old id", "Id of the receipt it replaces.")] = ""
+    closure: Annotated[
+        dict[str, Any], doc("{closed_by,closure_basis}", "To close: {closed_by, closed_at, closure_basis}")
+    ] = {}
+    receipt_id: Annotated[str, doc("New id", "Default: a new id.")] = ""
+    project: Annotated[str, doc("Path", "Path or name; default: this one.")] = ""
+    client: Annotated[str, doc("Label", "Saved-chat folder.")] = "default"
 
 
 def run(call: Call, args: Arguments) -> str:
@@ -45,7 +59,8 @@ def run(call: Call, args: Arguments) -> str:
 
 TOOL = ToolSpec(
     name="save_handoff_receipt",
-    title="Leave a handoff receipt",
+    title="Hand off",
+    summary="Record unfinished work for the next agent, or close it.",
     description=(
         "When stopping with work unfinished, record the promise, evidence and next step for the next agent here. "
         "It blocks until a closed receipt supersedes it."

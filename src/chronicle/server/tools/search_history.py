@@ -24,24 +24,31 @@ _SHORT_RECEIPT_NOTICE = "This project has an open handoff: call get_handoff_stat
 
 
 class Arguments(FilterArguments, kw_only=True):
-    query: Annotated[str, doc('Plain words; a "quoted phrase" must occur. See also `method`.')] = ""
+    query: Annotated[
+        str,
+        doc(
+            "Words. fix: error. commands: task. blame: PATH[:LINE], commit, #PR",
+            'Plain words; a "quoted phrase" must occur. See also `method`.',
+        ),
+    ] = ""
     method: Annotated[
         Literal["semantic", "keyword", "date_range", "related", "grep", "fix", "commands", "blame"],
         doc(
+            "semantic: ranked. keyword: exact. related: like file_name",
             "semantic: ranked. keyword: all exact strings. related: like a chat. grep: regular expression. "
             "fix: what fixed this pasted error. commands: what worked for a tool or task. "
-            "blame: the chats behind PATH or PATH:LINE."
+            "blame: the chats behind PATH, PATH:LINE, a commit, #123 or a pull request's URL.",
         ),
     ] = "semantic"
-    keywords: Annotated[list[str], doc("keyword, grep: all must occur.")] = []
-    any_of: Annotated[list[str], doc("grep: one must occur.")] = []
-    context: Annotated[int, doc("grep: lines around a match.", ge=0)] = 0
-    start_date: Annotated[str, doc("Same as since.")] = ""
-    end_date: Annotated[str, doc("Same as until.")] = ""
-    top_k: Annotated[int, doc("Hits of a ranked method.", ge=1)] = 10
-    limit: Annotated[int, doc("Hits of keyword, date_range, grep.", ge=1)] = 50
-    file_name: Annotated[str, doc("Search only this chat id. related: the chat to match.")] = ""
-    sort: Annotated[Sort, doc("Order of hits.")] = "best"
+    keywords: Annotated[list[str], doc("All of", "keyword, grep: all must occur.")] = []
+    any_of: Annotated[list[str], doc("grep", "grep: one must occur.")] = []
+    context: Annotated[int, doc("grep lines", "grep: lines around a match.", ge=0)] = 0
+    start_date: Annotated[str, doc("= since", "Same as since.")] = ""
+    end_date: Annotated[str, doc("= until", "Same as until.")] = ""
+    top_k: Annotated[int, doc("Hits", "Hits of a ranked method. Unless it is given, a text reply has five.", ge=1)] = 10
+    limit: Annotated[int, doc("Hits", "Hits of keyword, date_range, grep.", ge=1)] = 50
+    file_name: Annotated[str, doc("In chat id", "Search only this chat id. related: the chat to match.")] = ""
+    sort: Annotated[Sort, doc("Order", "Order of hits.")] = "best"
     format: Format = "text"
 
 
@@ -129,7 +136,8 @@ def _after_notice(notice: str, results: SearchResults, max_bytes: int) -> str:
 
 TOOL = ToolSpec(
     name="search_history",
-    title="Search past conversations",
+    title="Search",
+    summary="Search the user's past AI chats before asking about or redoing earlier work.",
     description=(
         "Search the user's past chats with every AI agent, tool output included. Use it when they mention earlier "
         "work, before asking them for context, and before redoing something that may have been solved."

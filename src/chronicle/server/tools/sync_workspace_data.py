@@ -14,13 +14,15 @@ from chronicle.server.tool import Call, ToolSpec, bounded_json, missing_argument
 class Arguments(Struct, kw_only=True):
     source_type: Annotated[
         Literal["agent_transcripts", "cursor_agent_transcripts", "local_path", "raw_content"],
-        doc("raw_content: the chat itself. local_path: a file, folder or zip. Others: a folder of transcripts."),
+        doc(
+            "Kind", "raw_content: the chat itself. local_path: a file, folder or zip. Others: a folder of transcripts."
+        ),
     ]
-    payload: Annotated[Any, doc("JSON or Markdown for raw_content, else a path.")] = None
-    title: Annotated[str, doc("Title for a single chat.")] = ""
-    source_dir: Annotated[str, doc("The transcripts' folder.")] = ""
-    limit: Annotated[int, doc("Newest transcripts to read.", ge=1)] = 50
-    client: Annotated[str, doc("Label to file them under.")] = "default"
+    payload: Annotated[Any, doc("Text or path", "JSON or Markdown for raw_content, else a path.")] = None
+    title: Annotated[str, doc("Title", "Title for a single chat.")] = ""
+    source_dir: Annotated[str, doc("Folder", "The transcripts' folder.")] = ""
+    limit: Annotated[int, doc("Files", "Newest transcripts to read.", ge=1)] = 50
+    client: Annotated[str, doc("Label", "Label to file them under.")] = "default"
 
 
 def run(call: Call, args: Arguments) -> str:
@@ -55,12 +57,12 @@ def _parse_path(call: Call, value: object) -> Path | None:
 
 TOOL = ToolSpec(
     name="sync_workspace_data",
-    title="Import conversations",
+    title="Import",
+    summary="Import an export or pasted chat. Coding agents' chats need no import.",
     description=(
         "Import an export, a log or pasted chat text into the archive. "
         "Installed coding agents' history is archived automatically and needs no import."
     ),
     arguments=Arguments,
     run=run,
-    idempotent=True,
 )
