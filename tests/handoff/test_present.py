@@ -169,7 +169,10 @@ def test_the_last_test_run_is_one_that_ran_tests(history, describe):
     name = history.add(
         "Fix the fee.",
         Run("go test ./... | grep -v '^ok'", "--- FAIL: TestFee (0.00s)\nFAIL"),
-        *(Run(command) for command in ("go test -c ./fees", "rm fee_test.go", "/tmp/shop-test refund", "make lint")),
+        *(
+            Run(command)
+            for command in ("go test -c ./fees", "rm fee_test.go", "/tmp/shop-test refund", "eslint src/test")
+        ),
     )
     [run] = describe(name)["last_tests"]["runs"]
     assert (run["command"], run["outcome"]) == ("go test ./... | grep -v '^ok'", "failed")
@@ -178,6 +181,15 @@ def test_the_last_test_run_is_one_that_ran_tests(history, describe):
 def test_a_run_with_no_visible_result_comes_with_the_last_that_had_one(history, describe):
     name = history.add("Fix the fee.", Run("pytest", "9 passed"), Run("pytest | head -1", "collecting"))
     assert [run["outcome"] for run in describe(name)["last_tests"]["runs"]] == ["ok", "unknown"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "outcomes"), [("The e2e tests are still failing.", ["failed", "ok"]), ("Fixed the fee.", ["ok"])]
+)
+def test_a_passing_suite_does_not_hide_one_that_still_fails(history, describe, reply, outcomes):
+    steps = Run("make test-e2e", "1 failed", failed=True), Edit("fee.py", "a", "b"), Run("make test", "9 passed")
+    runs = describe(history.add("Fix the fee.", *steps, reply))["last_tests"]["runs"]
+    assert [run["outcome"] for run in runs] == outcomes
 
 
 def test_the_digest_of_an_early_conversation_follows_its_thread(history, describe):

@@ -7,13 +7,14 @@ from itertools import islice
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chronicle.activity.edits import edited_paths, relative_path
+from chronicle.activity.edits import edited_paths, is_edit, relative_path
 from chronicle.activity.errors import error_lines
 from chronicle.activity.runs import is_command, runs
 from chronicle.activity.shell import ShellStep, inner_command, is_read_only, working_steps
 from chronicle.model import ConversationInfo, NumberedMessage, Outcome
 from chronicle.paths import absolute, canonical
 from chronicle.progress.work import Work
+from chronicle.text.encoding import strip_ansi_colors
 
 _MAX_COMMANDS = 5
 # Lines that apps add around a command's own output.
@@ -22,8 +23,10 @@ _APP_WRAPPER = re.compile(
     re.MULTILINE,
 )
 _HANDLES_FILES = frozenset(("rm", "mv", "cp", "mkdir", "rmdir", "touch", "chmod", "ln", "sed", "gofmt", "pkill"))
+_INTERPRETERS = frozenset(("bash", "sh", "zsh", "pwsh", "python", "node", "ruby", "php"))
 _RUNS_NOTHING = re.compile(r"-c|-list|--(?:co|collect-only|list\w*|no-run|help|version|dry-run)|build|vet|install")
-_VERDICT = re.compile(r"\b(?:ok|OK|PASS|FAIL|FAILED|passed|passing|failed|failing|failures?)\b")
+_FAILING = re.compile(r"\btests? (?:are |is )?(?:still )?(?:failing|fails?)\b")
+_VERDICT = re.compile(r"^(?!.*no test).*\b(?:ok|OK|PASS|FAIL|FAILED|passed|passing|failed|failing|failures?)\b")
 _BUILD_SUFFIX = re.compile(r"(?<!run)[-_]test$")
 _DOCUMENT = re.compile(r"\.(?:md|mdx|txt|rst)$")
 
@@ -38,7 +41,7 @@ class DigestCommand(Struct, frozen=True):
 
 
 class LastTests(Struct, frozen=True):
-    runs: list[DigestCommand]  # The last run and, if its result can't be seen, the last one before it that shows one.
+    runs: list[DigestCommand]  # The last run, after any earlier one that it would be misleading without.
     edited_since: list[str]  # The code that changed after the last run.
 
 
@@ -53,19 +56,14 @@ def last_commands(work: Work) -> list[NumberedMessage]:
 
 
 def last_tests(works: Sequence[Work]) -> LastTests | None:
-    found: list[DigestCommand] = []
-    edited: dict[str, None] = {}
-    for work in reversed(works):
-        folder = work.conversation.folder
-        for call in reversed(work.messages):
-            if not found:
-                paths = (relative_path(path, folder.root) for path in edited_paths(call, folder.path))
-                edited |= {path: None for path in paths if path in work.project_files and not _DOCUMENT.search(path)}
-            if call.tool and _runs_tests(call) and (not found or call.tool.outcome != "unknown"):
-                found.insert(0, describe_command(work, call))
-                if call.tool.outcome != "unknown":
-                    return LastTests(found, list(edited))
-    return LastTests(found, list(edited)) if found else None
+    calls = [(work, call) for work in works for call in work.messages if _test_steps(call) or is_edit(call)]
+    ran = [at for at, (_, call) in enumerate(calls) if not is_edit(call)]
+    if not ran:
+        return None
+    known = [at for at in ran if _outcome(calls[at][1]) != "unknown"]
+    shown = sorted({*_still_failing(works[-1], calls, known), *known[-1:], ran[-1]})
+    edited = (path for work, call in reversed(calls[ran[-1] :]) for path in _edited_code(work, call))
+    return LastTests([describe_command(*calls[at]) for at in shown], list(dict.fromkeys(edited)))
 
 
 def describe_command(work: Work, call: NumberedMessage) -> DigestCommand:
@@ -73,7 +71,7 @@ def describe_command(work: Work, call: NumberedMessage) -> DigestCommand:
     assert tool, "a command is a tool call"
     messages = work.with_output(lambda message: message is call)
     [run] = runs((message for message in messages if message.position >= call.position), folder)
-    output = _APP_WRAPPER.sub("", run.output)
+    output = _APP_WRAPPER.sub("", strip_ansi_colors(run.output))
     errors = error_lines(output, run.outcome == "failed")[-2:] if run.outcome != "ok" else []
     lines = [line.strip() for line in output[-2000:].split("\n") if any(map(str.isalnum, line))]
     last_line = (list(filter(_VERDICT.search, lines)) or lines)[-1:]
@@ -89,15 +87,40 @@ def describe_command(work: Work, call: NumberedMessage) -> DigestCommand:
     )
 
 
-def _runs_tests(call: NumberedMessage) -> bool:
+def _still_failing(latest: Work, calls: Sequence[tuple[Work, NumberedMessage]], known: Sequence[int]) -> list[int]:
+    """The last failed run, if it was not run again and nothing suggests that it was fixed.
+
+    One suite often includes another, so after an edit the failure stands only if the agent's last reply admits one.
+    """
+    failed = [at for at in known if _outcome(calls[at][1]) == "failed"][-1:]
+    later = [call for at in failed for _, call in calls[at + 1 :]]
+    said = latest.last_exchange.reply_statements if latest.last_exchange else []
+    is_admitted = any(_FAILING.search(each.wording) for each in said)
+    is_repeated = any(_test_steps(call) == _test_steps(calls[failed[0]][1]) for call in later)
+    return failed if not is_repeated and (is_admitted or not any(map(is_edit, later))) else []
+
+
+def _outcome(call: NumberedMessage) -> Outcome:
+    return call.tool.outcome if call.tool else "unknown"
+
+
+def _edited_code(work: Work, call: NumberedMessage) -> list[str]:
+    folder = work.conversation.folder
+    paths = (relative_path(path, folder.root) for path in edited_paths(call, folder.path))
+    return [path for path in paths if path in work.project_files and not _DOCUMENT.search(path)]
+
+
+def _test_steps(call: NumberedMessage) -> list[tuple[str, ...]]:
     if call.tool is None or not is_command(call) or call.tool.outcome == "declined":
-        return False
-    return any(map(_is_test_run, working_steps(inner_command(call.tool.command))))
+        return []
+    steps = working_steps(inner_command(call.tool.command))
+    return [(step.program, *step.arguments) for step in steps if _is_test_run(step)]
 
 
 def _is_test_run(step: ShellStep) -> bool:
     """Naming a test's file, listing tests and compiling them are not runs."""
     if not step.runs_tests or step.program in _HANDLES_FILES or any(map(_RUNS_NOTHING.fullmatch, step.arguments)):
         return False
-    # A program such as `shop-test` is a build that is being tried out.
-    return replace(step, program=_BUILD_SUFFIX.sub("", step.program)).runs_tests
+    # A program such as `shop-test` is a build that is being tried out, and a linter may be given a folder of tests.
+    arguments = tuple(each for each in step.arguments if "/" not in each or step.program in _INTERPRETERS)
+    return replace(step, program=_BUILD_SUFFIX.sub("", step.program), arguments=arguments).runs_tests

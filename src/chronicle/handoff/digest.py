@@ -49,6 +49,7 @@ class Digest(Struct, frozen=True, kw_only=True):
     later_goals: list[Quotation]  # The requests for changes that followed it, apart from those that were undone.
     summary: Quotation | None  # From the last compaction. Unless it is current, only what had been asked for.
     summary_is_current: bool  # Whether the agent did nothing after it.
+    steps: list[Todo]  # Those that the agent ticked off.
     reports: list[Quotation]  # On the work that lasted and was not committed at once, the largest piece last.
     commits: list[Commit]
     pull_requests: list[PullRequest]
@@ -59,6 +60,7 @@ class Digest(Struct, frozen=True, kw_only=True):
     tests: LastTests | None
     git: GitState | None
     uncommitted: list[str]
+    has_moved_on: bool  # Whether later conversations or commits may have settled what it was asking or doing.
     last_request: Quotation | None
     last_word: Quotation | None
     last_action: NumberedMessage | None
@@ -85,8 +87,12 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
     files = list(dict.fromkeys(path for work in reversed(works) for path in work.project_files))
     successors = [each.conversation for each in reader.successors(latest) if each not in works]
     git, todos = git_state(latest.conversation, files), todos_of(reader, members)
+    oldest_first = sorted(todos, key=lambda todo: todo.conversation.ended or 0)
     is_asking = any(todo.kind == "question" and not todo.done for todo in todos)
     has_moved_on = bool(successors or (git and git.commits)) and not is_asking
+    # What earlier conversations did for another goal may have been dropped with it.
+    since = (goal.conversation.ended or 0) if goal else 0
+    current = [each for each in members if each == conversation or (each.ended or 0) >= since]
     final_turns = _final_turns(latest, goal)
     return Digest(
         conversation=conversation,
@@ -98,7 +104,8 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
         later_goals=goals[1:],
         summary=_summary(works),
         summary_is_current=_ends_with_summary(latest),
-        reports=_reports([each for each in lasting if each is not last], commits),
+        steps=[each for each in oldest_first if each.done and each.from_plan and each.conversation in current],
+        reports=_reports([each for each in lasting if each is not last and each.work.conversation in current], commits),
         commits=commits,
         pull_requests=list({each.url: each for work in made for each in work.pull_requests}.values()),
         tickets=[each for work in works for each in work.tickets],
@@ -108,6 +115,7 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
         tests=last_tests(works),
         git=_masked(archive, git),
         uncommitted=uncommitted_files(latest.conversation.folder, files),
+        has_moved_on=has_moved_on,
         last_request=quote_prompt(last, last.prompt) if last and last.prompt else None,
         last_word=last_word(last, has_moved_on) if last else None,
         last_action=_last_action(last),

@@ -17,6 +17,7 @@ from chronicle.text.titles import carried_plan, is_real_request
 
 _MIN_REQUEST_TERMS = 4
 _MIN_PROBLEM_TERMS = 10
+_MAX_FOLLOW_UPS = 3
 _MAX_CHORE_CHARS = 200
 _MIN_WORD_SHARE = 0.7  # Of the tokens of prose. A log has more paths and numbers.
 
@@ -40,14 +41,17 @@ def find_goals(exchanges: Sequence[Exchange]) -> list[Quotation]:
         return []
     # The work that follows "yes" or a question belongs to the last request that said what to do.
     work: Counter[Exchange] = Counter()
-    request = None
+    request, distance = None, 0
     for exchange, following in zip_longest(exchanges[start + 1 :], exchanges[start + 2 :]):
-        request = exchange if _says_what_to_do(exchange) else request
+        request, distance = (exchange, 0) if _says_what_to_do(exchange) else (request, distance + 1)
+        if distance > _MAX_FOLLOW_UPS or (distance and _starts_other_work(exchange)):
+            request = None
         is_cut_short = following is None and not exchange.reply and exchange is request
         if request and (is_cut_short or exchange.edited_files) and not (following and asks_to_undo(following)):
             work[request] += sum(map(is_edit, exchange.steps))
     chosen = {*list(work)[:1], *(each for each, _ in work.most_common(1)), *list(work)[-1:]}
-    return [goal, *(quote_prompt(each, each.prompt) for each in work if each in chosen and each.prompt)]
+    later = (quote_prompt(each, each.prompt) for each in work if each in chosen and each.prompt)
+    return [goal, *{each.text: each for each in later if each.text != goal.text}.values()]
 
 
 def _last_fresh_start(exchanges: Sequence[Exchange]) -> tuple[int, Quotation | None]:
@@ -72,15 +76,23 @@ def _can_open(exchange: Exchange) -> bool:
     prompt = exchange.prompt
     if prompt is None or EXTRACT_SEPARATOR in prompt.key:
         return False
-    if prompt.text.startswith("/") and any(step.tool for step in exchange.steps):
+    if exchange.has_edits and prompt.text.startswith("/"):
         return True
     return is_real_request(prompt.text) and (exchange.has_edits or not _is_chore(prompt.text))
+
+
+def _starts_other_work(exchange: Exchange) -> bool:
+    """Whether it is a chore, or a remark with a subject of its own that the agent answered with edits."""
+    if (prompt := exchange.prompt) is None:
+        return False
+    is_answer = quote_prompt(exchange, prompt).about or not _has_subject(prompt.text)
+    return _is_chore(prompt.text) or (exchange.has_edits and not is_answer)
 
 
 def _says_what_to_do(exchange: Exchange) -> bool:
     """Whether a reader could tell the task from the prompt, unlike from "do both", a question or a pasted log."""
     prompt = exchange.prompt
-    said = exchange.work.statements(prompt)[:3] if prompt else []
+    said = exchange.work.statements(prompt)[: 1 if EXTRACT_SEPARATOR in prompt.key else 3] if prompt else []
     if not (prompt and said) or _is_chore(prompt.text) or said[0].text[:12] not in prompt.text[:60].replace("**", ""):
         return False
     text = " ".join(each.text for each in said)

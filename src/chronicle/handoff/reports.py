@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from itertools import islice
 from textwrap import dedent
 
 from chronicle.activity.edits import edits, relative_path
 from chronicle.handoff.quoting import Quotation
 from chronicle.handoff.vetoes import asks_to_undo
 from chronicle.model import NumberedMessage
-from chronicle.progress.fate import finished_work
 from chronicle.progress.work import Exchange
+from chronicle.text.english import key_terms
 from chronicle.text.excerpts import sentences, summary_proper
 
 _MAX_REWRITTEN_SHARE = 0.2
-_OPENING_STATEMENTS = 4
+_REPORT_START_CHARS = 300
+_MIN_REPORT_TERMS = 3
 
 _ANNOUNCEMENT = re.compile(
     r"\W*(?:(?:now|next|first|then|so),? )?(?:let me|let's|i'll|i will|i need to|want me to|would you like|shall i"
@@ -24,11 +24,13 @@ _ANNOUNCEMENT = re.compile(
 _FILLER = re.compile(
     r"\W*(?:perfect|great|excellent|good(?: catch| point| question)?|sure|ok|okay|got it|you're (?:absolutely )?right"
     r"|here(?:'s| is| are) (?:a |the |my )?(?:quick |brief |complete |full |final )?(?:summary|what)\b[^.]*"
+    r"|(?:now )?i (?:now )?have (?:an? |the )?\w+ (?:understanding|picture)\b.*"
     r"|summary(?: of\b.*)?|changes(?: made)?)\W*$",
     re.IGNORECASE,
 )
 _STATUS = re.compile(
-    r"\W*(?:(?:all )?(?:done|fixed|green|clean|good|set|passing)\W*$"
+    r"\W*(?:(?:all )?(?:done|fixed|updated|green|clean|good|set|passing|passes)\W*$"
+    r"|(?:\w+ ){1,4}(?:complete|succeeded)\W*$|all (?:the )?(?:changes|tasks|steps|work)\b.{,40}$"
     r"|(?=.{,120}$)(?=.*\b(?:tests?|lint\w*|checks?|everything|all)\b).*\bpass(?:es|ed|ing)?\b)",
     re.IGNORECASE,
 )
@@ -38,6 +40,12 @@ _PASSING_STATE = re.compile(
     re.IGNORECASE,
 )
 _LIST_OR_BLOCK = re.compile(r"\s|[-*] |\d+\. |[|`]{3}|[|>]")
+_DIAGNOSIS = re.compile(r"\W*(?:the )?(?:problem|issue|bug|root cause)\b", re.IGNORECASE)
+_REMEDY = re.compile(r"^\W*(?:the )?(?:fix|solution|changes)\b", re.IGNORECASE | re.MULTILINE)
+_PROGRESS_TABLE = re.compile(r"^[|#*].*\b(?:pending|remaining|to ?do)\b", re.IGNORECASE | re.MULTILINE)
+_ROUTINE_OFFER = re.compile(
+    rf"(?={_ANNOUNCEMENT.pattern})(?!.*, or ).*\b(?:commit\w*|push|PR|pull request|merge)\b", re.IGNORECASE
+)
 _QUESTION = re.compile(r".*[?？]\W*$")
 _RULE = re.compile(r"\s*(?:-{3,}|\*{3,})\s*")
 _REQUEST_SECTION = re.compile(
@@ -68,20 +76,24 @@ def lasting_work(exchanges: Sequence[Exchange]) -> list[Exchange]:
 
 
 def work_report(exchange: Exchange) -> Quotation | None:
-    """What its reply says was changed. How things stood then, and what was to come, is left out."""
-    if exchange.reply is None or not any(map(finished_work, exchange.reply_statements[:_OPENING_STATEMENTS])):
+    """What its reply says was changed. How things stood then, or were to go on, is left out."""
+    if (reply := exchange.reply) is None:
         return None
-    text = _without(findings(exchange.reply.text), _STATUS, _PASSING_STATE)
-    return Quotation(exchange.work.conversation, exchange.reply, text) if text else None
+    text = _without(findings(reply.text), _STATUS, _PASSING_STATE)
+    if _DIAGNOSIS.match(text) and (remedy := _REMEDY.search(text)):
+        text = text[remedy.start() :]
+    start = text[:_REPORT_START_CHARS]
+    is_report = len(key_terms(start)) >= _MIN_REPORT_TERMS and not _PROGRESS_TABLE.search(start)
+    return Quotation(exchange.work.conversation, reply, text) if is_report else None
 
 
 def last_word(exchange: Exchange, has_moved_on: bool) -> Quotation | None:
-    """The agent's reply or, if it was cut short, what it last found. Once work has moved on, its offers are stale."""
+    """The agent's reply or, if it was cut short, what it last found. Once work has moved on, offers to commit go."""
     if reply := exchange.reply:
-        text = findings(reply.text) if has_moved_on else _without(reply.text, _FILLER)
+        text = _without(reply.text, _FILLER, *([_ROUTINE_OFFER] if has_moved_on else []))
         return Quotation(exchange.work.conversation, reply, text or reply.text)
-    remarks = ((step, findings(step.text)) for step in reversed(exchange.steps) if step.is_dialogue)
-    return next((Quotation(exchange.work.conversation, *each) for each in islice(remarks, 1) if each[1]), None)
+    remarks = [(step, findings(step.text)) for step in exchange.steps if step.is_dialogue][-1:]
+    return next((Quotation(exchange.work.conversation, step, text) for step, text in remarks if text), None)
 
 
 def findings(text: str) -> str:

@@ -177,7 +177,7 @@ class Fates:
         return not later or any(start in line for line in later[-1].new)
 
 
-def finished_work(statement: Statement) -> str:
+def _finished_work(statement: Statement) -> str:
     """The clauses of a statement that report something as done."""
     if statement.has_checkbox or statement.is_question:
         return statement.text if statement.marker == "done" else ""
@@ -198,7 +198,7 @@ def _fate_in_words(subject: _TodoSubject, after: Sequence[Exchange], share: floa
         for statement, said in exchange.statement_terms:
             if not subject.is_in(said, share):
                 continue
-            reported = key_terms(finished_work(statement))
+            reported = key_terms(_finished_work(statement))
             if _is_report_on(subject, reported) and statement.message in (exchange.prompt, exchange.reply):
                 return exchange.work.conversation, statement.message
             if exchange.has_edits or subject.is_in(reported, share):

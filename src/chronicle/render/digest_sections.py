@@ -74,10 +74,12 @@ class DigestSections:
         return "" if digest.goal and digest.goal.is_plan else self._quotation(digest.summary, _SUMMARY_BYTES, budget)
 
     def _done(self, budget: int) -> str:
-        steps = [f"[x] {escape_history(each.text)}" for each in self._digest.todos if each.done and each.from_plan]
+        steps = [f"[x] {escape_history(each.text)}" for each in self._digest.steps]
         ticked = last_lines(steps, budget // 2 if self._digest.reports else budget, _MAX_ITEMS)
         reports = {self._quotation(each, _REPORT_BYTES, 2 * _REPORT_BYTES): each for each in self._digest.reports}
-        shown = fitting([line for line in reversed(reports) if line][:_MAX_REPORTS], budget - byte_size(ticked) - 1)
+        # Some agents repeat their summary of everything so far in each reply.
+        distinct = {line.rpartition("\n")[2]: line for line in reports if line}.values()
+        shown = fitting(list(reversed(distinct))[:_MAX_REPORTS], budget - byte_size(ticked) - 1)
         shown.sort(key=lambda line: (reports[line].conversation.ended or 0, reports[line].message.position))
         return "\n".join(filter(None, [ticked, *shown]))
 
@@ -123,7 +125,7 @@ class DigestSections:
         digest, last_word = self._digest, self._digest.last_word
         is_test_run = digest.tests and digest.last_action is digest.tests.runs[-1].call
         actions = [self._action(digest.last_action)] if digest.last_action and not is_test_run else []
-        action = "".join(fitting(actions, budget // 2))
+        action = "\n".join(fitting([*actions, *self._loose_ends()], budget // 2))
         budget -= byte_size(action) + 2
         is_goal = digest.goal and digest.last_request and digest.goal.message is digest.last_request.message
         share = budget * 2 // 5 if last_word else budget
@@ -134,6 +136,16 @@ class DigestSections:
             shorter = self._quotation(last_word, _LAST_WORD_BYTES, budget - byte_size(closing) - 1)
             reply = f"{shorter}\n{closing}" if shorter else reply
         return "\n".join(filter(None, (request, reply, action)))
+
+    def _loose_ends(self) -> list[str]:
+        """What was under way or being asked, where later work makes it unsafe to call that open."""
+        digest = self._digest
+        is_asking = digest.last_word and "?" in _closing(digest.last_word.text)
+        if not digest.has_moved_on or not (is_asking or digest.ends_with != "answer"):
+            return []
+        ticked, unticked = (sum(line.startswith(box) for line in digest.plan) for box in ("[x]", "[ ]"))
+        progress = [f"Its plan had {ticked} of {ticked + unticked} steps ticked."] if unticked else []
+        return [" ".join([*progress, "Work went on after this point, so it may be settled."])]
 
     def _git(self, budget: int) -> str:
         digest, git = self._digest, self._digest.git
