@@ -14,7 +14,7 @@ from chronicle.text.excerpts import sentences, summary_proper
 
 _MAX_REWRITTEN_SHARE = 0.2
 _REPORT_START_CHARS = 300
-_MIN_REPORT_TERMS = 3
+_MIN_REPORT_TERMS = 2
 
 _ANNOUNCEMENT = re.compile(
     r"\W*(?:(?:now|next|first|then|so),? )?(?:let me|let's|i'll|i will|i need to|want me to|would you like|shall i"
