@@ -13,15 +13,10 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from random import Random
 from statistics import median
 
-import msgspec
 import psutil
 from harness import COMMAND, Home, Server, find_transcripts, measure_baseline, scratch_home, time_call
-from history import Language, Session, claude_lines, write_lines
-
-from chronicle.api.background import FRESH_SECONDS
 
 BARE_SERVER = """
 from mcp.server.mcpserver import MCPServer
@@ -108,29 +103,6 @@ def measure_peer(home, workload, baseline, size, program):
     report("ai-session-search", baseline, size, first, peak, stored, resync, searches)
 
 
-def measure_append(megabytes=100):
-    """Check that the next search finds a message that was appended to a huge transcript, and time that search."""
-    session, events, size = Session(Random(1), Language()), [], 0
-    while size < megabytes * 1e6:
-        more = list(session.events())
-        size += len(msgspec.json.Encoder().encode_lines(claude_lines(session, more)))
-        events += more
-    *lines, last = claude_lines(session, [*events, ("user", "quillomar")])
-    with scratch_home() as home:
-        path = home.path / f".claude/projects/big/{session.id}.jsonl"
-        size = write_lines(path, lines)
-        home.run("sync")
-        with Server(home) as server:
-            server.call("search_history", query="warm up")
-            time.sleep(FRESH_SECONDS)
-            with path.open("a", encoding="utf-8") as transcript:
-                print(json.dumps(last), file=transcript)
-            start = time.perf_counter()
-            hits = json.loads(server.call("search_history", query="quillomar", format="json"))["hits"]
-            seconds = time.perf_counter() - start
-    print(f"Appended to {size / 1e6:.0f} MB: {'found' if hits else 'NOT found'} by the next search, in {seconds:.2f} s")
-
-
 def measure_start(rounds=9):
     def time_until_tools_are_listed(home, command):
         start = time.perf_counter()
@@ -149,7 +121,7 @@ def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("home", type=Path)
     parser.add_argument("--rounds", type=int, default=3, help="how often to repeat the first sync")
-    parser.add_argument("--only-history", action="store_true", help="leave out the peer, appending and start-up")
+    parser.add_argument("--only-history", action="store_true", help="leave out the peer and start-up")
     arguments = parser.parse_args(argv)
     home = Home(arguments.home.resolve())
     # This check also stops the benchmark from deleting the archive in a real home folder.
@@ -162,7 +134,6 @@ def main(argv=None):
         return
     if peer := shutil.which("aise"):
         measure_peer(home, workload, baseline, size, peer)
-    measure_append()
     measure_start()
 
 

@@ -138,6 +138,13 @@ def test_a_parse_that_lacks_its_first_file_keeps_the_start():
     ]
 
 
+def test_an_aside_stays_in_its_place_when_the_conversation_later_repeats_its_text():
+    stored = parsed(*DIALOGUE)
+    stored.messages.insert(1, Message("assistant", "All tests pass.", key="agent:1", aside="subagent"))
+    grown = merged(stored, parsed(*DIALOGUE, "and now?", "All tests pass."), True, False)[0]
+    assert [message.aside for message in grown.messages] == [None, "subagent", *[None] * 5]
+
+
 def test_an_older_snapshot_changes_nothing():
     kept, leads = merged(parsed(*DIALOGUE, snapshot_time=200.0), parsed("other", snapshot_time=100.0), False, False)
     assert (dialogue(kept), len(kept.messages), leads) == (list(DIALOGUE), 4, False)

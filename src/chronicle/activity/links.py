@@ -4,11 +4,11 @@ The archive stores these links, so raise `RULES_VERSION` in `archive/upgrade.py`
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from chronicle.activity.plans import proposed_plan
-from chronicle.model import Conversation, Message
+from chronicle.model import Message
 from chronicle.text.encoding import fingerprint
 from chronicle.text.english import key_terms, without_verbs
 from chronicle.text.titles import carried_plan, is_real_request
@@ -44,23 +44,32 @@ class ThreadLink(NamedTuple):
     token: str
 
 
-def thread_links(conversation: Conversation) -> list[ThreadLink]:
-    messages = [message for message in conversation.messages if not message.aside]
+def opening_links(first_messages: Sequence[Message], continues: str) -> set[ThreadLink]:
+    """The links that depend on how a conversation starts. `continues` is the external id that its app names, if any."""
+    messages = [message for message in first_messages if not message.aside]
     prompts = [at for at, message in enumerate(messages) if message.role == "user" and message.kind == "text"]
     typed = [at for at in prompts if not messages[at].text.startswith(("/", "!"))]
     opening = messages[: typed[_OPENING_PROMPTS]] if len(typed) > _OPENING_PROMPTS else messages
+    request = next(filter(is_real_request, (messages[at].text for at in prompts)), "")
     shared = (
         *_copied_opening(messages),
-        *_plans(messages, [messages[at].text for at in prompts]),
-        *(f"receipt {name}" for name in _receipts(messages, opening)),
+        *_plan_files([] if carried_plan(request) else [request[:2000]]),
+        *(f"receipt {name}" for name in _open_receipts(opening)),
     )
     links = {ThreadLink("shares", _token(text)) for text in shared}
-    links |= {ThreadLink("offers", _token(text)) for text in _possible_plans(messages)}
-    if conversation.continues:
-        links.add(ThreadLink("continues", conversation.continues))
+    if continues:
+        links.add(ThreadLink("continues", continues))
     if len(digests := set(_digests_read(opening))) == 1:  # An agent that reads several is only looking around.
         links.add(ThreadLink("handoff", digests.pop()))
-    return sorted(links)
+    return links
+
+
+def message_links(messages: Sequence[Message]) -> set[ThreadLink]:
+    """The links that a message gives wherever it is."""
+    messages = [message for message in messages if not message.aside]
+    shared = (*_plans(messages), *(f"receipt {name}" for name in _saved_receipts(messages)))
+    links = {ThreadLink("shares", _token(text)) for text in shared}
+    return links | {ThreadLink("offers", _token(text)) for text in _possible_plans(messages)}
 
 
 def _token(text: str) -> str:
@@ -75,21 +84,23 @@ def _copied_opening(messages: Sequence[Message]) -> Iterator[str]:
         yield "opening " + " ".join(f"{message.time} {message.text[:500]}" for message in first)
 
 
-def _plans(messages: Sequence[Message], prompts: Sequence[str]) -> Iterator[str]:
-    """Yield the plans that it proposed or was given, and the plan files that it created or was pointed to."""
+def _plans(messages: Sequence[Message]) -> Iterator[str]:
+    """Yield the plans that it proposed or was given, and the plan files that it created."""
+    prompts = (message.text for message in messages if message.role == "user" and message.kind == "text")
     calls = [message for message in messages if message.kind == "tool_call"]
     for plan in (*map(proposed_plan, calls), *map(carried_plan, prompts)):
         if len(plan) >= _MIN_PLAN_CHARS:
             yield _plan_identity(plan)
-    request = next(filter(is_real_request, prompts), "")
-    paths = [] if carried_plan(request) else [request[:2000]]
     for call in calls:
         if call.tool and call.tool.writes and not call.tool.had_no_effect:
             is_new = _CREATING_TOOL.search(call.tool.name)
-            paths += (
+            yield from _plan_files(
                 path for path in call.tool.writes if "plans" in path and (is_new or f"Add File: {path}" in call.text)
             )
-    yield from (f"file {name}" for path in paths for name in _PLAN_FILE.findall(path))
+
+
+def _plan_files(texts: Iterable[str]) -> Iterator[str]:
+    return (f"file {name}" for text in texts for name in _PLAN_FILE.findall(text))
 
 
 def _possible_plans(messages: Sequence[Message]) -> Iterator[str]:
@@ -103,11 +114,15 @@ def _plan_identity(plan: str) -> str:
     return "plan " + "".join(plan[: 4 * _PLAN_CHARS].split())[:_PLAN_CHARS]
 
 
-def _receipts(messages: Sequence[Message], opening: Sequence[Message]) -> Iterator[str]:
-    """Yield the receipts that it saved or superseded, and the open one if the user asked it to carry on."""
+def _saved_receipts(messages: Sequence[Message]) -> Iterator[str]:
+    """Yield the receipts that it saved or superseded."""
     for message in messages:
         if message.tool and message.tool.name.endswith("save_handoff_receipt") and not message.tool.had_no_effect:
             yield from _SAVED_RECEIPT.findall(message.text)
+
+
+def _open_receipts(opening: Sequence[Message]) -> Iterator[str]:
+    """Yield the receipt that was open, if the user asked it to carry on."""
     if _asks_to_carry_on(opening):
         for message in opening:
             if message.tool and message.tool.name.endswith("get_handoff_status"):

@@ -32,6 +32,9 @@ class BlockStart(Struct, frozen=True):
     step: int
 
 
+FIRST_START = BlockStart(0, 0, 0)
+
+
 class Block(Struct):
     start: BlockStart
     title: str  # The title as it was indexed. Only the first block has it.
@@ -45,18 +48,25 @@ class PackedBlock(Struct):
     content_hash: str
 
 
-def divide(title: str, messages: Sequence[Message]) -> Iterator[Block]:
-    """Split messages into blocks, before a prompt where possible. Appending messages changes only the last block."""
-    start = BlockStart(0, 0, 0)
-    turn = step = size = 0
-    for position, message in enumerate(messages):
+def stored_size(message: Message) -> int:
+    return len(message.text) + _MESSAGE_OVERHEAD_CHARS
+
+
+def divide(title: str, messages: Sequence[Message], start: BlockStart = FIRST_START) -> Iterator[Block]:
+    """Split messages into blocks, before a prompt where possible. Appending messages changes only the last block.
+
+    `start` is that of the block which the first of these messages begins.
+    """
+    offset, turn, step = start.position, start.turn, start.step
+    title, first, size = "" if offset else title, 0, 0
+    for index, message in enumerate(messages):
         is_dialogue = message.is_dialogue
         if size >= BLOCK_CHARS and ((is_dialogue and message.role == "user") or size >= 2 * BLOCK_CHARS):
-            yield Block(start, title, messages[start.position : position])
-            start, title, size = BlockStart(position, turn, step), "", 0
+            yield Block(start, title, messages[first:index])
+            start, title, first, size = BlockStart(offset + index, turn, step), "", index, 0
         turn, step = (turn + 1, 0) if is_dialogue else (turn, step + 1)
-        size += len(message.text) + _MESSAGE_OVERHEAD_CHARS
-    yield Block(start, title, messages[start.position :])
+        size += stored_size(message)
+    yield Block(start, title, messages[first:])
 
 
 def pack(block: Block) -> PackedBlock:

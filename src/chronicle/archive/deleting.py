@@ -43,6 +43,7 @@ def delete_conversations(db: Database, ids: Iterable[str]) -> None:
                 db.execute("DELETE FROM names WHERE conversation = ?", (row,))
                 db.execute("DELETE FROM touched WHERE conversation = ?", (row,))
                 db.execute("DELETE FROM links WHERE conversation = ?", (row,))
+                db.execute("DELETE FROM segments WHERE conversation = ?", (row,))
                 db.execute("DELETE FROM conversations WHERE row = ?", (row,))
         threads.rebuild(db)
         index.remove_blocks(db, blocks)

@@ -5,7 +5,7 @@ is kept beside it, usually as an aside. These functions don't touch the database
 """
 
 from bisect import bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import accumulate
 
 from msgspec.structs import replace
@@ -35,21 +35,31 @@ _METADATA = (
 
 
 def normalize(conversation: Conversation) -> Conversation:
-    """Drop empty messages, lone surrogates and impossible times, and give each message a unique key.
+    """Clean the conversation, and make its messages' keys unique. The messages are changed in place."""
+    conversation = clean(conversation)
+    number_repeats(conversation.messages, {})
+    return conversation
 
-    The messages are changed in place.
-    """
+
+def number_repeats(messages: Sequence[Message], earlier: Mapping[str, int]) -> None:
+    """Add `#2`, `#3` and so on to a key that is used again. `earlier` counts the uses before these messages."""
+    counts = dict(earlier)
+    for message in messages:
+        count = counts[message.key] = counts.get(message.key, 0) + 1
+        if count > 1:
+            message.key = f"{message.key}#{count}"
+
+
+def clean(conversation: Conversation) -> Conversation:
+    """Drop empty messages, lone surrogates and impossible times, and give each message a key."""
     messages = []
-    key_counts: dict[str, int] = {}
     for message in conversation.messages:
         text = message.text = replace_surrogates(message.text)
         if message.tool is None and (not text or text.isspace()):
             continue
         if message.time is not None and not 0 < message.time < _MAX_TIME:
             message.time = None
-        key = replace_surrogates(message.key) or message.derive_key()
-        count = key_counts[key] = key_counts.get(key, 0) + 1
-        message.key = key if count == 1 else f"{key}#{count}"
+        message.key = replace_surrogates(message.key) or message.derive_key()
         messages.append(message)
     changes: dict[str, object] = {"messages": messages, "names": tuple(map(replace_surrogates, conversation.names))}
     for name in ("external_id", "host", *_METADATA):
@@ -91,7 +101,7 @@ def merged(stored: Conversation, fresh: Conversation, same_origin: bool, reparse
     elif reparsed and not fresh.partial:
         messages = _merge_reparsed(stored, fresh)
     else:
-        messages = _merge_changed(stored, fresh)
+        messages = _merge_changed(stored, fresh, same_origin)
     leader, other = (fresh, stored) if fresh_leads else (stored, fresh)
     metadata = {name: getattr(leader, name) or getattr(other, name) for name in _METADATA}
     metadata["names"] = tuple(sorted({*stored.names, *fresh.names}))
@@ -230,7 +240,7 @@ def _merge_reparsed(stored: Conversation, fresh: Conversation) -> list[Message]:
     return _insert_missing(messages, [message for message in stored.messages if message.aside or message.key in keys])
 
 
-def _merge_changed(stored: Conversation, fresh: Conversation) -> list[Message]:
+def _merge_changed(stored: Conversation, fresh: Conversation, same_origin: bool) -> list[Message]:
     """Take the fresh messages, and keep as asides the stored ones that the app has removed or edited."""
     if fresh.messages[: len(stored.messages)] == stored.messages:
         return fresh.messages  # The usual case: the conversation only grew.
@@ -249,11 +259,19 @@ def _merge_changed(stored: Conversation, fresh: Conversation) -> list[Message]:
             current[old.key] = replace(new, text=old.text)  # Apps trim old output, or delete the file that it is in.
         elif not new.text.startswith(old.text):
             earlier.append(replace(old, key=f"{old.derive_key()}'", aside="superseded"))
-    return _insert_missing(list(current.values()), earlier)
+    # If the file has kept its keys, a new message that repeats an aside's text, such as a command, is another message.
+    has_same_keys = same_origin and _main_line(stored)[0].key in current
+    distinct = {message.key for message in stored.messages if message.aside and has_same_keys}
+    return _insert_missing(list(current.values()), earlier, distinct)
 
 
-def _insert_missing(messages: Sequence[Message], earlier: Sequence[Message]) -> list[Message]:
-    """Insert each earlier message that `messages` lacks after the message that it followed."""
+def _insert_missing(
+    messages: Sequence[Message], earlier: Sequence[Message], distinct: Collection[str] = ()
+) -> list[Message]:
+    """Insert each earlier message that `messages` lacks after the message that it followed.
+
+    `distinct` has the keys of those that `messages` can't have under another key.
+    """
     current_keys, earlier_keys = {message.key for message in messages}, {message.key for message in earlier}
     added = [message for message in messages if message.key not in earlier_keys]
     # Another of the app's stores, or a rewritten file, may have the same message under another key.
@@ -265,6 +283,8 @@ def _insert_missing(messages: Sequence[Message], earlier: Sequence[Message]) -> 
     for old in {message.key: message for message in earlier}.values():
         if old.key in current_keys:
             previous_key = old.key
+        elif old.key in distinct:
+            following.setdefault(previous_key, []).append(old)
         elif new_keys.get(_content(old)):
             previous_key = new_keys[_content(old)].pop()
         elif old is earlier[-1] and any(_starts_with(message, old) for message in added):

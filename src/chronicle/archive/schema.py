@@ -96,5 +96,13 @@ CREATE INDEX links_by_token ON links (token);
 CREATE TABLE threads (conversation INTEGER PRIMARY KEY, thread TEXT NOT NULL, position INTEGER NOT NULL);
 """
 
-MIGRATIONS = (_FIRST, _THREADS)
+_SEGMENTS = """
+-- How a large transcript was divided, so that a sync can go on from where the last one stopped.
+CREATE TABLE segments (
+    conversation INTEGER NOT NULL REFERENCES conversations, number INTEGER NOT NULL, end_offset INTEGER NOT NULL,
+    reader_version INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (conversation, number)
+);
+"""
+
+MIGRATIONS = (_FIRST, _THREADS, _SEGMENTS)
 VERSION = len(MIGRATIONS)

@@ -36,16 +36,21 @@ class StoredConversation(Struct):
     conversation: Conversation
     block_hashes: dict[int, str]  # By block id, in order.
     blocks: list[Block]
+    skipped_hashes: dict[int, str]  # Those of the first blocks, if they were not loaded.
 
 
-def load(db: Database, conversation_id: str) -> StoredConversation | None:
+def load(db: Database, conversation_id: str, from_position: int = 0) -> StoredConversation | None:
+    """With `from_position`, the messages start with the block that has that position."""
     cursor = db.execute(_LOAD, (conversation_id,))
     found = cursor.fetchone()
     if found is None:
         return None
     row, content_hash, path, etag, parser_version, scripted, masked, annotations, *values = found
     metadata = {column[0]: value for column, value in zip(cursor.description[-len(values) :], values, strict=True)}
-    block_hashes = block_hashes_by_id(db, row)
+    query = "SELECT count(*) FROM blocks WHERE conversation = ? AND position BETWEEN 1 AND ?"
+    skipped_count = db.execute(query, (row, from_position)).fetchone()[0]
+    hashes = list(block_hashes_by_id(db, row).items())
+    skipped_hashes, block_hashes = dict(hashes[:skipped_count]), dict(hashes[skipped_count:])
     contents = [read_block(db, block_id) for block_id in block_hashes]
     conversation = Conversation(
         messages=[message for block in contents for message in block.messages],
@@ -56,7 +61,7 @@ def load(db: Database, conversation_id: str) -> StoredConversation | None:
         **metadata,
     )
     origin = Origin(path, etag, parser_version)
-    return StoredConversation(row, content_hash, origin, conversation, block_hashes, contents)
+    return StoredConversation(row, content_hash, origin, conversation, block_hashes, contents, skipped_hashes)
 
 
 def parse_annotations(stored: str) -> Annotations:

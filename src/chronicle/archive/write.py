@@ -7,34 +7,32 @@ import hashlib
 import re
 import time
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chronicle.activity.edits import touched_paths
-from chronicle.activity.links import ThreadLink, thread_links
+from chronicle.activity.links import ThreadLink
 from chronicle.activity.outcomes import with_real_outcomes
-from chronicle.activity.plans import proposed_plan
-from chronicle.archive import blocks, index, projects, threads
-from chronicle.archive.blocks import PackedBlock
+from chronicle.archive import blocks, derived, index, projects, threads
+from chronicle.archive.blocks import Block, PackedBlock
 from chronicle.archive.database import Database, snapshot, transaction
+from chronicle.archive.derived import MessageTotals
 from chronicle.archive.merge import merged, normalize, without
 from chronicle.archive.passages import BlockTerms, terms_of
 from chronicle.archive.pruned_text import suspect_keys
+from chronicle.archive.segments import StoredSegment, replace_segments
 from chronicle.archive.stored import WHOLE_CONVERSATION, Origin, StoredConversation, load
 from chronicle.archive.upgrade import current_version, upgraded
 from chronicle.model import Conversation, Message
-from chronicle.text.masking import mask
-from chronicle.text.titles import derive_title, is_boilerplate
 
 WriteEffect = Literal["added", "updated", "unchanged", "deleted"]
 """What a write does to the list of conversations. `deleted` means that a tombstone stops it."""
 
-_Revision = tuple[str | int, ...]
+StoredRevision = tuple[str | int, ...]
 
-_MAX_TITLE_CHARS = 80
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SLASH_COMMAND = re.compile(r"/[\w:-]+ ?\S*")
 
@@ -45,7 +43,7 @@ class PreparedWrite(Struct):
     id: str
     external_id: str
     effect: WriteEffect
-    revision: _Revision  # The state of the archive that it was prepared against.
+    revision: StoredRevision  # The state of the archive that it was prepared against.
     origin: Origin
     row: int | None = None  # None if the conversation is not stored yet.
     columns: dict[str, Any] = {}  # Empty if nothing but the origin may have changed.
@@ -55,6 +53,9 @@ class PreparedWrite(Struct):
     links: list[ThreadLink] = []
     added_blocks: list[tuple[PackedBlock, BlockTerms]] = []
     removed_blocks: list[int] = []
+    totals: MessageTotals = MessageTotals()  # Of the messages after the head.
+    kept_segments: int = 0
+    added_segments: list[StoredSegment] = []
 
     @property
     def size(self) -> int:
@@ -65,11 +66,23 @@ class PreparedWrite(Struct):
         )
 
 
+class Head(Struct, frozen=True):
+    """What a write must know of a long conversation's first messages, if it leaves them as they are."""
+
+    totals: MessageTotals
+    opening: list[Message]
+    first_block: Block | None  # It has the title. None if it is also the last.
+    last_block: Block  # With only the head's messages. Later ones may join them.
+
+
+NO_HEAD = Head(MessageTotals(), [], None, Block(blocks.FIRST_START, "", []))
+
+
 def prepare(db: Database, conversation: Conversation, origin: Origin) -> PreparedWrite:
     """Merge the conversation with what is stored, and compress and tokenize the blocks that differ."""
     fresh = normalize(conversation)
     with snapshot(db):
-        revision = _read_revision(db, fresh.id, fresh.external_id)
+        revision = read_revision(db, fresh.id, fresh.external_id)
         stored = load(db, fresh.id) or _load_duplicate(db, fresh)
         ids = (fresh.id, *((stored.conversation.id, *stored.conversation.names) if stored else ()))
         query = "SELECT key, time FROM tombstones WHERE conversation IN (SELECT value FROM json_each(?))"
@@ -80,7 +93,7 @@ def prepare(db: Database, conversation: Conversation, origin: Origin) -> Prepare
         suspects = suspect_keys(fresh.messages, stored.conversation.messages, tombstones) if stored else ()
         fresh = without(fresh, {*tombstones, *suspects})
     if stored is None:
-        return _plan_write(fresh, None, _up_to_date(origin, fresh), revision)
+        return plan_write(fresh, None, _up_to_date(origin, fresh), revision)
     same_path = origin.path == stored.origin.path
     reparsed = same_path and origin.etag == stored.origin.etag and origin.parser_version > stored.origin.parser_version
     earlier = stored.conversation
@@ -91,7 +104,7 @@ def prepare(db: Database, conversation: Conversation, origin: Origin) -> Prepare
     if fresh.source != stored.conversation.source:
         # Two ids have become one conversation. The other id is kept as a name, so that it still selects it.
         result = replace(result, names=tuple(sorted({*result.names, fresh.id, stored.conversation.id} - {result.id})))
-    return _plan_write(result, stored, _up_to_date(origin, result) if is_new_origin else stored.origin, revision)
+    return plan_write(result, stored, _up_to_date(origin, result) if is_new_origin else stored.origin, revision)
 
 
 def apply(db: Database, writes: Sequence[PreparedWrite], renamed: Mapping[str, str]) -> list[PreparedWrite]:
@@ -103,9 +116,11 @@ def apply(db: Database, writes: Sequence[PreparedWrite], renamed: Mapping[str, s
     conflicted, removed, folders_changed, threads_changed = [], [], False, False
     with transaction(db):
         for write in writes:
-            if write.revision != _read_revision(db, write.id, write.external_id):
+            if write.revision != read_revision(db, write.id, write.external_id):
                 conflicted.append(write)
-            elif write.columns:
+                continue
+            row = write.row
+            if write.columns:
                 folder_id, folder_changed = projects.store_folder(db, *write.folder)
                 row = _write_row(db, write, folder_id)
                 added += [(row, packed, terms) for packed, terms in write.added_blocks]
@@ -115,6 +130,8 @@ def apply(db: Database, writes: Sequence[PreparedWrite], renamed: Mapping[str, s
             elif write.row:
                 update = "UPDATE conversations SET origin = ?, origin_stamp = ?, reader_version = ? WHERE row = ?"
                 db.execute(update, (*msgspec.structs.astuple(write.origin), write.row))
+            if row and ((write.row and write.columns) or write.added_segments):
+                replace_segments(db, row, write.origin.parser_version, write.kept_segments, write.added_segments)
         if folders_changed:
             projects.regroup(db, renamed)
         if threads_changed:
@@ -127,8 +144,8 @@ def apply(db: Database, writes: Sequence[PreparedWrite], renamed: Mapping[str, s
 def overwrite(db: Database, stored: StoredConversation, edited: Conversation, renamed: Mapping[str, str]) -> None:
     """Store an edited conversation without merging. Call it in the transaction that loaded `stored`."""
     stored = replace(stored, blocks=[])  # The edit may have changed their messages in place, so don't compare them.
-    revision = _read_revision(db, edited.id, edited.external_id)
-    apply(db, [_plan_write(normalize(edited), stored, stored.origin, revision)], renamed)
+    revision = read_revision(db, edited.id, edited.external_id)
+    apply(db, [plan_write(normalize(edited), stored, stored.origin, revision)], renamed)
 
 
 def upgrade(db: Database, conversation_id: str, renamed: Mapping[str, str]) -> WriteEffect:
@@ -137,8 +154,8 @@ def upgrade(db: Database, conversation_id: str, renamed: Mapping[str, str]) -> W
         if (stored := load(db, conversation_id)) is None:
             return "deleted"
         conversation = normalize(upgraded(stored.conversation))
-        revision = _read_revision(db, conversation.id, conversation.external_id)
-        write = _plan_write(conversation, stored, _up_to_date(stored.origin, conversation), revision)
+        revision = read_revision(db, conversation.id, conversation.external_id)
+        write = plan_write(conversation, stored, _up_to_date(stored.origin, conversation), revision)
         apply(db, [write], renamed)
         return write.effect
 
@@ -147,10 +164,12 @@ def _up_to_date(origin: Origin, conversation: Conversation) -> Origin:
     return replace(origin, parser_version=current_version(conversation.source))
 
 
-def _read_revision(db: Database, conversation_id: str, external_id: str) -> _Revision:
-    """Return a value that changes whenever the conversation, a duplicate of it or its tombstones change."""
-    query = """SELECT digest FROM conversations WHERE external_id = ?
-               UNION ALL SELECT count(*) FROM tombstones WHERE conversation = ? ORDER BY 1"""
+def read_revision(db: Database, conversation_id: str, external_id: str) -> StoredRevision:
+    """Return a value that changes whenever the conversation, a duplicate of it, its tombstones or its segments do."""
+    query = """SELECT digest FROM conversations WHERE external_id = ?1
+               UNION ALL SELECT count(*) FROM tombstones WHERE conversation = ?2
+               UNION ALL SELECT end_offset FROM segments JOIN conversations ON row = conversation WHERE id = ?2
+               ORDER BY 1"""
     return tuple(value for (value,) in db.execute(query, (external_id, conversation_id)))
 
 
@@ -173,30 +192,38 @@ def _first_prompt(messages: Sequence[Message]) -> str:
     return next(prompts, dialogue[0].text if dialogue else "")
 
 
-def _plan_write(
-    conversation: Conversation, stored: StoredConversation | None, origin: Origin, revision: _Revision
+def plan_write(
+    conversation: Conversation,
+    stored: StoredConversation | None,
+    origin: Origin,
+    revision: StoredRevision,
+    head: Head = NO_HEAD,
 ) -> PreparedWrite:
-    """Work out the write that turns `stored` into `conversation`."""
+    """Work out the write that turns `stored` into `conversation`. Both have only the messages after `head`."""
     row = stored.row if stored else None
     unchanged = PreparedWrite(conversation.id, conversation.external_id, "unchanged", revision, origin, row)
     if not conversation.messages and not stored:
         return unchanged
     conversation = replace(conversation, messages=with_real_outcomes(conversation.messages))
-    block_hashes, added_blocks, removed_blocks = _diff_blocks(conversation, stored)
-    columns, links = _columns(conversation), thread_links(conversation)
+    block_hashes, added_blocks, removed_blocks = _diff_blocks(conversation, stored, head)
+    unchanged.totals = derived.totals_of(conversation)
+    totals = derived.add_up([head.totals, unchanged.totals])
+    opening = derived.opening_of(chain(head.opening, conversation.messages))
+    columns, links = derived.columns_of(conversation, opening, totals), derived.links_of(conversation, opening, totals)
     state = (columns, block_hashes, conversation.folder, conversation.host, conversation.names, *links)
     content_hash = hashlib.sha256(msgspec.msgpack.encode(state)).hexdigest()[:24]
     if stored and stored.content_hash == content_hash and not added_blocks:
         return unchanged
     # A conversation is listed only once it has dialogue. Until then it may be no more than a subagent's work.
-    was_listed = stored and any(message.is_dialogue for message in stored.conversation.messages)
+    earlier = stored.conversation.messages if stored else ()
+    was_listed = head.totals.dialogue_count or any(message.is_dialogue for message in earlier)
     return replace(
         unchanged,
         effect="updated" if was_listed else "added" if columns["message_count"] else "unchanged",
         columns=columns | {"digest": content_hash},
         folder=(conversation.folder, conversation.host, conversation.remote),
         names=conversation.names,
-        touched=touched_paths(conversation.messages, conversation.folder, expand_home=not conversation.host),
+        touched=totals.touched,
         links=links,
         added_blocks=added_blocks,
         removed_blocks=removed_blocks,
@@ -204,13 +231,19 @@ def _plan_write(
 
 
 def _diff_blocks(
-    conversation: Conversation, stored: StoredConversation | None
+    conversation: Conversation, stored: StoredConversation | None, head: Head
 ) -> tuple[list[str], list[tuple[PackedBlock, BlockTerms]], list[int]]:
     """Return the hashes of all the conversation's blocks, the blocks to add, and the ids of those to remove."""
+    title = conversation.annotations.title or conversation.title
     unused = {block_hash: block_id for block_id, block_hash in stored.block_hashes.items()} if stored else {}
     old_blocks = iter(zip(stored.blocks, stored.block_hashes.values(), strict=False) if stored else ())
-    hashes, added = [], []
-    for block in blocks.divide(conversation.annotations.title or conversation.title, conversation.messages):
+    hashes, added = list(stored.skipped_hashes.values()) if stored else [], []
+    if stored and head.first_block and head.first_block.title != title:
+        retitled = replace(head.first_block, title=title)
+        unused[hashes[0]] = next(iter(stored.skipped_hashes))
+        added.append((packed := blocks.pack(retitled), terms_of(retitled)))
+        hashes[0] = packed.content_hash
+    for block in blocks.divide(title, [*head.last_block.messages, *conversation.messages], head.last_block.start):
         old_block, old_hash = next(old_blocks, (None, ""))
         if block == old_block:  # True of all but the last after an append, and far quicker than compressing.
             hashes.append(old_hash)
@@ -221,35 +254,6 @@ def _diff_blocks(
         if unused.pop(packed.content_hash, None) is None:
             added.append((packed, terms_of(block)))
     return hashes, added, list(unused.values())
-
-
-def _columns(conversation: Conversation) -> dict[str, Any]:
-    """Return the conversation's row. The names and their order are part of its hash, so they must not change."""
-    messages = conversation.messages
-    dialogue = [message for message in messages if message.is_dialogue]
-    times = [message.time for message in dialogue if message.time is not None]
-    summaries = (position for position, each in enumerate(messages) if each.kind == "summary" and not each.aside)
-    title = conversation.annotations.title or ("" if is_boilerplate(conversation.title) else conversation.title)
-    return {
-        "id": conversation.id,
-        "source": conversation.source,
-        "external_id": conversation.external_id,
-        "branch": conversation.branch,
-        "model": conversation.model,
-        "scripted": conversation.scripted,
-        "masked": conversation.masked,
-        "label": conversation.label,
-        "snapshot_time": conversation.snapshot_time,
-        "summary": conversation.summary,
-        "title": title or derive_title(messages, _MAX_TITLE_CHARS, proposed_plan, mask),
-        "given_title": conversation.title,
-        "started": min(times) if times else conversation.started or conversation.ended,
-        "ended": max(times) if times else conversation.ended or conversation.started,
-        "message_count": len(dialogue),
-        "compacted_at": max(summaries, default=0),
-        "size": sum(len(message.text) for message in messages),
-        "annotations": msgspec.json.encode(conversation.annotations).decode(),
-    }
 
 
 def _write_row(db: Database, write: PreparedWrite, folder_id: int) -> int:

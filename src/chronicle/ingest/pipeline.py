@@ -8,10 +8,12 @@
 6. Report.
 
 Steps 1 to 4 are `prepare_input`. They take no write lock, so a large sync runs them in worker processes.
+A very large transcript would not fit in memory, so there `prepare_input` also commits, one segment at a time.
 """
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Self
 
 from msgspec import Struct
@@ -21,14 +23,17 @@ from chronicle.archive import deleting, sync_state
 from chronicle.archive.database import Database, transaction
 from chronicle.archive.stored import Origin
 from chronicle.archive.sync_state import ItemState
+from chronicle.archive.tail import prepare_subagent
 from chronicle.archive.upgrade import upgraded
 from chronicle.archive.write import PreparedWrite, apply, prepare
 from chronicle.ingest.discover import item_key
 from chronicle.ingest.exclusions import is_excluded
 from chronicle.ingest.parse import Input, ParsedInput, SourceInput, TemporaryProblem, cap_problems, catch_errors
 from chronicle.ingest.report import IngestReport
+from chronicle.ingest.segments import is_large, sync_in_segments
 from chronicle.model import Conversation, Problem
 from chronicle.settings import Settings
+from chronicle.sources.kit.segments import IndivisibleError
 from chronicle.sources.kit.source import SourceItem
 
 _BATCH_BYTES = 12 << 20
@@ -54,6 +59,7 @@ class PreparedConversation(Struct, frozen=True):
     write: PreparedWrite
     source: str
     message_count: int  # Of the parsed dialogue. It is 0 for a file that has only a subagent's work.
+    is_written: bool = False  # Then `write` only says what it did.
 
     @property
     def is_listed(self) -> bool:
@@ -151,7 +157,7 @@ class Pipeline:
         self._start_batch()
 
     def _commit(self, batch: list[PreparedInput]) -> None:
-        writes = [conversation.write for prepared in batch for conversation in prepared.conversations]
+        writes = [each.write for prepared in batch for each in prepared.conversations if not each.is_written]
         conflicted = set(map(id, apply(self._db, writes, self._settings.options.renamed_folders)))
         for prepared in batch:
             written = [each for each in prepared.conversations if id(each.write) not in conflicted]
@@ -191,6 +197,9 @@ def prepare_input(
     apply_at_once: bool = False,
 ) -> PreparedInput:
     """Run steps 1 to 4. With `apply_at_once`, write each conversation before the next is prepared."""
+    if isinstance(given, SourceInput) and given.sync_etag and is_large(given) and not db.in_transaction:
+        with suppress(IndivisibleError):
+            return _write_in_segments(db, settings, given)
     origin, conversations, problems = given.origin, [], []
     found_in = given.source if isinstance(given, SourceInput) else ""
     for result in catch_errors(given.parse(), origin.path):
@@ -208,6 +217,14 @@ def prepare_input(
     return PreparedInput(given, conversations, cap_problems(problems), needs_retry)
 
 
+def _write_in_segments(db: Database, settings: Settings, given: SourceInput) -> PreparedInput:
+    done, conversations = sync_in_segments(db, settings, given), []
+    if done.effect:
+        write = PreparedWrite(done.details.id, done.details.external_id, done.effect, (), given.origin)
+        conversations.append(PreparedConversation(write, given.source, done.message_count, is_written=True))
+    return PreparedInput(given, conversations, cap_problems(done.problems), needs_retry=False)
+
+
 def _with_local_host(conversation: Conversation, settings: Settings) -> Conversation:
     """The archive calls this machine by the empty name, so that renaming the machine changes no record."""
     return replace(conversation, host="") if conversation.host and conversation.host == settings.host else conversation
@@ -218,7 +235,7 @@ def _prepare_write(
 ) -> PreparedWrite:
     if policy.clears_tombstones and not dry_run:
         deleting.clear_tombstone(db, conversation.id)
-    write = prepare(db, conversation, origin)
+    write = prepare_subagent(db, conversation) or prepare(db, conversation, origin)
     if policy.clears_tombstones and dry_run and write.effect == "deleted":
         write.effect = "added"  # A real run would have cleared the tombstone.
     return write

@@ -69,4 +69,5 @@ SOURCE = Source(
     find=_find,
     parser="chronicle.sources.claude_code.parser",
     resume=("claude", "--resume", "{id}"),
+    has_segments=True,
 )

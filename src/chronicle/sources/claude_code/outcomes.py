@@ -6,6 +6,7 @@ These rules need only the messages, so they also apply to a stored conversation 
 import re
 
 from chronicle.model import Message, Outcome, ToolCall
+from chronicle.sources.kit.segments import Segment
 from chronicle.sources.kit.tools import attribute_to, interrupted_outcome
 
 TASK_NOTIFICATION = "task-notification"  # Stands for a tool's name, on the notice that a background task has ended.
@@ -29,7 +30,7 @@ _STATUS = re.compile(r"<status>(\w+)</status>")
 _VERDICTS: dict[str, Outcome] = {"completed": "ok", "failed": "failed"}
 
 
-def correct_outcomes(messages: list[Message]) -> list[Message]:
+def correct_outcomes(messages: list[Message], segment: Segment) -> list[Message]:
     """Tell refusals and interruptions from failures, and give each background command its later output and verdict."""
     background: dict[str, ToolCall] = {}  # By task id.
     started: dict[str, ToolCall] = {}  # The same commands, by the id of their own call and of each poll.
@@ -40,6 +41,8 @@ def correct_outcomes(messages: list[Message]) -> list[Message]:
         task = _POLLED_TASK.search(message.text, 0, 300) if tool.name in _POLLING_TOOLS else None
         if task and task[1] in background:
             started[tool.call_id] = background[task[1]]
+        elif task:
+            segment.needed.add(f"task {task[1]}")
         if message.kind != "tool_result":
             continue
         if tool.outcome == "failed" and _NEVER_RAN.match(message.text):
@@ -51,6 +54,7 @@ def correct_outcomes(messages: list[Message]) -> list[Message]:
             background[receipt[1]] = started[tool.call_id] = tool
         elif (command := started.get(tool.call_id)) and (status := _STATUS.search(message.text, 0, 1000)):
             attribute_to(command, message, _verdict(status[1], message.text))
+    segment.defined.update(f"task {task_id}" for task_id in background)
     # The remaining notices say only that a subagent has finished.
     return [message for message in messages if not message.tool or message.tool.name != TASK_NOTIFICATION]
 

@@ -27,10 +27,10 @@ class SubagentProgress:
                 record.cwd, record.timestamp = record.cwd or progress.cwd, record.timestamp or progress.timestamp
                 self._records.setdefault(agent, []).append(record)
 
-    def records_by_agent(self) -> Iterator[list[TranscriptRecord]]:
+    def records_by_agent(self) -> Iterator[tuple[str, list[TranscriptRecord]]]:
         for agent, records in self._records.items():
             replies = list(filter(_is_reply, _decode(self._histories[agent], _HISTORY_DECODER) or ()))
-            yield sorted([*replies, *records], key=lambda record: str(record.timestamp)) if replies else records
+            yield agent, sorted([*replies, *records], key=lambda record: str(record.timestamp)) if replies else records
 
 
 def _decode(copy: msgspec.Raw, decoder: msgspec.json.Decoder[T]) -> T | None:

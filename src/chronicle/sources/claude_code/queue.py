@@ -9,14 +9,19 @@ from chronicle.model import Message
 
 
 class PromptQueue:
-    def __init__(self) -> None:
+    def __init__(self, *, has_dequeued: bool) -> None:
         # The keys of prompts that were taken back or have another record. One may be in the dialogue already, since an
         # early `remove` doesn't say which entry it is about.
         self.withdrawn: set[str] = set()
         self._waiting: list[Message] = []
         self._removed: list[Message] = []  # Handed to the model, and not yet in the dialogue.
         self._placed: list[Message] = []  # Put in the dialogue during this turn.
-        self._has_dequeued = False
+        self.has_dequeued = has_dequeued
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether no later record can add or withdraw a prompt that was queued so far."""
+        return all(prompt.key in self.withdrawn for prompt in (*self._waiting, *self._removed, *self._placed))
 
     def enqueue(self, prompt: Message) -> None:
         self._waiting.append(prompt)
@@ -24,7 +29,7 @@ class PromptQueue:
     def leave(self, operation: object, text: str, time: float | None) -> None:
         """`text` is that of the entry that leaves, if the record has it."""
         if operation == "dequeue":
-            self._has_dequeued = True
+            self.has_dequeued = True
         elif operation == "popAll" and text:
             self._withdraw(text, [*self._waiting, *self._removed, *self._placed])
         elif operation == "popAll":
@@ -43,10 +48,10 @@ class PromptQueue:
 
     def note_record(self, text: str, *, starts_turn: bool) -> None:
         """Withdraw the entries that a record with this text repeats."""
-        was_queued = self._has_dequeued or not starts_turn
+        was_queued = self.has_dequeued or not starts_turn
         self._withdraw(text, [*self._removed, *self._waiting, *self._placed] if was_queued else self._waiting)
         if starts_turn:
-            self._placed, self._has_dequeued = [], False
+            self._placed, self.has_dequeued = [], False
             if not was_queued:
                 self._waiting = []  # The app was closed before it sent them.
 

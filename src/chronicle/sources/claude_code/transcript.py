@@ -6,9 +6,12 @@ missing. It is used only to detect rewinds.
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
+from typing import Self
 
 from chronicle.model import Aside, Message, Outcome, Problem, ToolCall
+from chronicle.sources.claude_code.details import SessionDetails
 from chronicle.sources.claude_code.outcomes import TASK_NOTIFICATION
 from chronicle.sources.claude_code.progress import SubagentProgress
 from chronicle.sources.claude_code.queue import PromptQueue
@@ -23,10 +26,12 @@ from chronicle.sources.claude_code.records import (
 from chronicle.sources.claude_code.user_words import APP_NOTICES, demote_if_not_typed, is_from_another_agent
 from chronicle.sources.kit import dialogue
 from chronicle.sources.kit.fields import extract_text, get_str
+from chronicle.sources.kit.segments import Segment, awaits_result
 from chronicle.sources.kit.tools import ToolCalls
 from chronicle.text.dates import parse_timestamp
 from chronicle.text.encoding import fingerprint
 
+_REMEMBERED_RECORDS = 20  # A prompt's parent is seldom the last record, since hooks add theirs after it.
 _SUMMARY_START = "This session is being continued from a previous conversation"
 _KNOWN_BLOCK_TYPES = frozenset(
     {"text", "thinking", "redacted_thinking", "tool_use", "tool_result", "image", "document"}
@@ -44,30 +49,25 @@ _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
 
 
 class SessionTranscript:
-    """The messages and details of one file: a session's own transcript, or that of a subagent of `parent`."""
+    """The messages of one segment of a session's own transcript, or those of a subagent of `parent`."""
 
-    def __init__(
-        self, records: Iterable[TranscriptRecord | Problem], project: str, parent: "SessionTranscript | None" = None
-    ) -> None:
+    def __init__(self, project: str, segment: Segment, parent: "SessionTranscript | None" = None) -> None:
         # A session's transcripts share these, because Claude Code repeats records in and across them.
-        self.seen_ids: set[str] = parent.seen_ids if parent else set()
+        self.seen_ids: set[str] = parent.seen_ids if parent else set(segment.repeated)
+        self.details = SessionDetails() if parent else segment.load_state(SessionDetails)
         self.messages: list[Message] = []
         self.problems: list[Problem] = []
         self.built_in_commands: list[Message] = []
-        self.first_record: TranscriptRecord | None = None
-        self.last_record: TranscriptRecord | None = None
-        self.title_records: list[TranscriptRecord] = []
         self.progress = SubagentProgress()
-        self.session_ids: list[str] = []  # The sessions that its messages were written in, in order.
-        self.model = ""
-        self.folder: str = parent.folder if parent else ""
         self._unknown_count = 0
-        self._project, self._is_subagent = project, parent is not None
-        self._queue = PromptQueue()
+        self._project, self._segment, self._is_subagent = project, segment, parent is not None
+        self._queue = PromptQueue(has_dequeued=self.details.has_dequeued)
         self._tool_calls = ToolCalls()
         # For each record on the current branch since the last compaction, the number of messages up to it.
         self._rewind_points: dict[str, int] = {}
         self._last_prompt = -1  # Its position in `messages`.
+
+    def read(self, records: Iterable[TranscriptRecord | Problem]) -> Self:
         for record in records:
             if isinstance(record, Problem):
                 self.problems.append(record)
@@ -76,6 +76,16 @@ class SessionTranscript:
         self._place_queued_prompts()
         withdrawn = self._queue.withdrawn
         self.messages = [each for each in self.messages if (each.text or each.tool) and each.key not in withdrawn]
+        self.details.has_dequeued = self._queue.has_dequeued
+        last_points = islice(reversed(self._rewind_points.items()), _REMEMBERED_RECORDS)
+        self.details.after_last_prompt = [uuid for uuid, count in last_points if count > self._last_prompt]
+        return self
+
+    def read_subagent(self, records: Iterable[TranscriptRecord | Problem]) -> "SessionTranscript":
+        return SessionTranscript(self._project, self._segment, self).read(records)
+
+    def can_end_segment(self) -> bool:
+        return self._queue.is_empty and not awaits_result(self.messages)
 
     @property
     def has_unknown_format(self) -> bool:
@@ -108,13 +118,13 @@ class SessionTranscript:
         elif kind == "queue-operation":
             self._add_queue_operation(record)
         elif kind == "relocated" and isinstance(record.relocated_cwd, str):
-            self.folder = record.relocated_cwd or self.folder
+            self.details.folder = record.relocated_cwd or self.details.folder
         elif record.subtype == "local_command" and " " in _slash_command(text := extract_text(record.content)):
             self._add_user_text(record, text, "", True, aside)  # Without arguments, it only opened a dialog.
         elif record.subtype == "compact_boundary" and not aside:
             self._rewind_points.clear()
         elif kind in ("custom-title", "ai-title", "summary"):
-            self.title_records.append(record)
+            self.details.add_title_record(record)
         elif kind not in BOOKKEEPING_TYPES and (record.uuid or record.message or not record.session_id):
             self._unknown_count += 1
 
@@ -125,7 +135,9 @@ class SessionTranscript:
         elif text.startswith(APP_NOTICES):
             self._add_notice(text, time, "")
         elif not _UNSPOKEN_ENTRY.fullmatch(text):
-            self._queue.enqueue(Message("user", text, time, f"queued:{fingerprint(str(record.timestamp), text)[:12]}"))
+            key = f"queued:{fingerprint(str(record.timestamp), text)[:12]}"
+            self._queue.enqueue(Message("user", text, time, key))
+            self._segment.share(f"queue {key}")
 
     def _place_queued_prompts(self) -> None:
         """Add the prompts that only the queue has. They wait until here, so that a call stays beside its result."""
@@ -136,13 +148,7 @@ class SessionTranscript:
                 self.messages.append(prompt)
 
     def _add_message_record(self, record: TranscriptRecord, aside: Aside | None) -> None:
-        self.first_record = self.first_record or record
-        self.last_record = record
-        self.folder = self.folder or record.cwd or ""
-        forked_from = record.forked_from and get_str(record.forked_from, "sessionId")
-        for session_id in (forked_from, record.request_session_id or record.session_id):
-            if session_id and isinstance(session_id, str) and session_id not in self.session_ids:
-                self.session_ids.append(session_id)
+        self.details.add_message_record(record)
         body = record.message
         if not isinstance(body, MessageBody) or body.content is None or isinstance(body.content, dict):
             self._unknown_count += 1
@@ -152,7 +158,7 @@ class SessionTranscript:
             self._add_user_blocks(record, blocks, aside)
         elif not record.is_api_error_message and body.model != "<synthetic>":
             if not aside:
-                self.model = body.model or self.model
+                self.details.model = body.model or self.details.model
                 self._place_queued_prompts()
             self._add_assistant_blocks(record, blocks, aside)
 
@@ -254,6 +260,8 @@ class SessionTranscript:
             while next(reversed(points)) != parent:
                 points.popitem()
             self._last_prompt = -1
+        elif parent not in points and (self._last_prompt >= 0 or parent not in self.details.after_last_prompt):
+            self._segment.needed.add(parent)
         if is_prompt:
             self._last_prompt = len(self.messages)
 

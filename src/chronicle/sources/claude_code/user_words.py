@@ -50,10 +50,10 @@ def demote_if_not_typed(prompt: Message) -> None:
         dialogue.demote_to_notice(prompt, "notice")
 
 
-def with_user_words(messages: list[Message]) -> list[Message]:
+def with_user_words(messages: list[Message], *, follows_dialogue: bool) -> list[Message]:
     """Add to the dialogue the user's remarks on refused calls, and answers to the agent's questions."""
     questions: dict[str, list[str]] = {}
-    has_dialogue = any(message.is_dialogue for message in messages)
+    has_dialogue = follows_dialogue or any(message.is_dialogue for message in messages)
 
     def expand(message: Message) -> list[Message]:
         tool = message.tool

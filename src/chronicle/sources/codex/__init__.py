@@ -151,4 +151,5 @@ SOURCE = Source(
     find=_find,
     parser="chronicle.sources.codex.parser",
     resume=("codex", "resume", "{id}"),
+    has_segments=True,
 )

@@ -7,18 +7,19 @@ from chronicle.sources.codex.outputs import SCRIPT_HEADER, Output, is_aborted, i
 from chronicle.sources.codex.scripts import Script, is_script
 from chronicle.sources.codex.sessions import Sessions
 from chronicle.sources.kit.dialogue import rewrite
+from chronicle.sources.kit.segments import Segment
 from chronicle.sources.kit.tools import interrupted_outcome
 
 _POLLED_SESSION = re.compile(r"^session_id: (\d+)$", re.MULTILINE)
 _AWAITED_CELL = re.compile(r"^cell_id: (\S+)$", re.MULTILINE)
 
 
-def settle_outcomes(messages: list[Message], *, is_stored: bool) -> list[Message]:
+def settle_outcomes(messages: list[Message], segment: Segment, *, is_stored: bool) -> list[Message]:
     """Unwrap the outputs and set the outcomes. Return the messages, with the calls that were found in scripts."""
-    scripts = _find_scripts(messages)
+    scripts = _find_scripts(messages, segment)
     later = _unclaimed_commands(messages, scripts)
     script_results = {id(result) for script in scripts.values() for result in script.results}
-    sessions = Sessions(is_stored=is_stored)
+    sessions = Sessions(segment, is_stored=is_stored)
     calls: dict[str, Message] = {}
     added: dict[int, list[Message]] = {}  # By the identity of the message that they follow.
     for message in messages:
@@ -28,11 +29,14 @@ def settle_outcomes(messages: list[Message], *, is_stored: bool) -> list[Message
                 sessions.end_turn()
         elif message.kind == "tool_call":
             calls[tool.call_id] = message
+            if tool.name == "exec_command":
+                segment.needed.add(f"record of {tool.command}")
             if (waiting := later.get(tool.command)) and waiting[0] is tool:
                 del waiting[0]
             if script := scripts.get(id(message)):
                 added[id(message)], results = script.settle(sessions, later)
                 added.setdefault(id(script.results[-1] if script.results else message), []).extend(results)
+                segment.defined.update(f"record of {command}" for command in script.unrecorded)
         elif id(message) not in script_results and (call := calls.pop(tool.call_id, None)):
             if EXTRACT_SEPARATOR not in tool.call_id and not is_script(call, tool):
                 _read_result(call, message, tool, sessions)
@@ -66,7 +70,7 @@ def _read_result(call: Message, result: Message, tool: ToolCall, sessions: Sessi
         sessions.start(tool, output)
 
 
-def _find_scripts(messages: list[Message]) -> dict[int, Script]:
+def _find_scripts(messages: list[Message], segment: Segment) -> dict[int, Script]:
     """Return the scripts with their results and actions, by the identity of their call."""
     scripts: dict[int, Script] = {}
     awaited: dict[str, Script] = {}  # By the id of a call whose result will be the script's.
@@ -83,11 +87,15 @@ def _find_scripts(messages: list[Message]) -> dict[int, Script]:
         elif is_script(message, tool):
             latest = scripts[id(message)] = awaited[tool.call_id] = Script(message, tool)
         elif tool.name == "wait" and (cell := _AWAITED_CELL.search(message.text)):
+            segment.needed.update(() if cell[1] in cells else (f"cell {cell[1]}", *(() if latest else ["script"])))
             # The first parser didn't store the cell's id. The first wait usually follows its script directly.
             if script := cells.get(cell[1]) or (latest if latest and latest.tool.outcome == "unknown" else None):
                 latest = cells[cell[1]] = awaited[tool.call_id] = script
         elif latest and (latest.is_unfinished or latest in awaited.values()):
             latest.actions.append(tool)
+    if latest:
+        segment.defined.update(("script", *(f"cell {cell_id}" for cell_id in cells)))
+        segment.is_settled &= latest not in awaited.values() and not latest.is_unfinished
     for script in scripts.values():
         script.claim_actions()
     settled = _settled_calls(messages) if scripts else set()

@@ -1,5 +1,6 @@
 """Parses a Codex thread from its own rollouts, and from those that it was forked from."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from chronicle.model import EXTRACT_SEPARATOR, Conversation, Message, Problem
@@ -12,9 +13,11 @@ from chronicle.sources.codex import (
     thread_item,
 )
 from chronicle.sources.codex.actions import USER_SHELL
+from chronicle.sources.codex.details import ThreadDetails
 from chronicle.sources.codex.outcomes import settle_outcomes
 from chronicle.sources.codex.records import GitInfo, read_header
 from chronicle.sources.codex.replies import clean_reply
+from chronicle.sources.codex.rollout import Rollout
 from chronicle.sources.codex.scripts import is_script
 from chronicle.sources.codex.thread import Thread
 from chronicle.sources.kit import jsonl
@@ -22,6 +25,7 @@ from chronicle.sources.kit.builder import NO_READABLE_MESSAGE
 from chronicle.sources.kit.dialogue import shell_escape, with_extracts
 from chronicle.sources.kit.orphans import list_if_orphan
 from chronicle.sources.kit.revision import is_prompt
+from chronicle.sources.kit.segments import IndivisibleError, Segment
 from chronicle.sources.kit.source import ParseResults, SourceItem
 from chronicle.text.dates import parse_timestamp
 
@@ -41,18 +45,18 @@ def detect(path: Path) -> list[SourceItem] | None:
 
 
 def parse(item: SourceItem) -> ParseResults:
+    return parse_segment(item, Segment())
+
+
+def parse_segment(item: SourceItem, segment: Segment) -> ParseResults:
     thread = Thread(item)
+    if not segment.is_whole and not thread.is_divisible:
+        raise IndivisibleError
     header = thread.header
-    rollouts = thread.read_subagent_rollouts() if header.is_subagent else thread.read_rollouts()
-    for path, rollout in rollouts.items():
-        if path in thread.own_paths:
-            yield from rollout.problems
-            if rollout.has_unknown_format:
-                yield Problem(path, f"it {NO_READABLE_MESSAGE}")
-    if thread.missing_base:
-        reason = f"its first turns are in the rollout {thread.missing_base}, which is missing"
-        yield Problem(thread.own_paths[-1], reason)
-    if not any(rollouts[path].messages for path in thread.own_paths) and len(thread.own_paths) == 1:
+    rollouts = thread.read_subagent_rollouts() if header.is_subagent else thread.read_rollouts(segment)
+    yield from _problems(thread, rollouts, segment)
+    newest = rollouts[thread.own_paths[-1]]
+    if segment.is_first and not newest.messages and len(thread.own_paths) == 1:
         return
     messages = [
         message
@@ -60,13 +64,12 @@ def parse(item: SourceItem) -> ParseResults:
         for message in rollout.messages
         if path in thread.own_paths or not message.aside
     ]
-    newest = rollouts[thread.own_paths[-1]]
-    git = header.git or GitInfo()
+    details, git = newest.details, header.git or GitInfo()
     conversation = Conversation(
         source="codex",
         external_id=header.id,
-        messages=prompts.without_repeated_goals(messages),
-        folder=header.cwd or newest.folder,
+        messages=prompts.without_repeated_goals(messages, details),
+        folder=header.cwd or details.folder,
         remote=git.repository_url or "",
         branch=git.branch or "",
         partial=bool(thread.missing_base),
@@ -77,26 +80,40 @@ def parse(item: SourceItem) -> ParseResults:
         is_orphan = not thread.is_on_disk(conversation.external_id)
         _mark_as_subagent(conversation.messages, header.id)
     else:
-        conversation.title = item.hints[0] if item.hints else newest.title
+        conversation.title = item.hints[0] if item.hints else details.title
         conversation.continues = thread.forked_from
-        conversation.rewound = newest.ends_in_rollback or not newest.messages
+        conversation.rewound = details.ends_in_rollback or (segment.is_first and not newest.messages)
     if is_orphan or not header.is_subagent:
-        conversation.model = next((rollout.model for rollout in reversed(rollouts.values()) if rollout.model), "")
+        conversation.model = next(filter(None, (rollout.details.model for rollout in reversed(rollouts.values()))), "")
         conversation.scripted = header.is_scripted
         conversation.started = conversation.ended = parse_timestamp(header.timestamp)
-    _interpret(conversation, is_stored=False)
+    # The first two messages may be a plan and its approval. With no text, a later segment might be the whole dialogue.
+    has_opened = len(conversation.messages) > 1 and any(message.kind == "text" for message in messages)
+    segment.is_settled &= has_opened or not segment.is_first
+    _interpret(conversation, details, segment, is_stored=False)
+    segment.save_state(details)
     if is_orphan and messages and not list_if_orphan(conversation):
         yield Problem(item.path, "it has only a subagent's tool calls, and the thread that started it has no file")
-    if conversation.messages:
+    if conversation.messages or not segment.is_first:
         yield conversation
 
 
 def upgrade(conversation: Conversation) -> None:
-    _interpret(conversation, is_stored=True)
+    _interpret(conversation, ThreadDetails(), Segment(), is_stored=True)
     list_if_orphan(conversation)
 
 
-def _interpret(conversation: Conversation, *, is_stored: bool) -> None:
+def _problems(thread: Thread, rollouts: dict[str, Rollout], segment: Segment) -> Iterator[Problem]:
+    for path in thread.own_paths:
+        yield from rollouts[path].problems
+        if segment.is_first and rollouts[path].has_unknown_format:
+            yield Problem(path, f"it {NO_READABLE_MESSAGE}")
+    if thread.missing_base:
+        reason = f"its first turns are in the rollout {thread.missing_base}, which is missing"
+        yield Problem(thread.own_paths[-1], reason)
+
+
+def _interpret(conversation: Conversation, details: ThreadDetails, segment: Segment, *, is_stored: bool) -> None:
     """Apply the rules that need only the messages."""
     questions: dict[str, Message] = {}
 
@@ -118,10 +135,11 @@ def _interpret(conversation: Conversation, *, is_stored: bool) -> None:
             return [message, *prompts.extract_script_answers(script, message)]
         return [message]
 
-    conversation.messages = with_extracts(settle_outcomes(conversation.messages, is_stored=is_stored), expand)
-    prompts.carry_plan(conversation.messages)
-    conversation.title = conversation.title and prompts.thread_title(conversation.title, conversation.messages)
-    prompts.mark_automation(conversation)
+    conversation.messages = with_extracts(settle_outcomes(conversation.messages, segment, is_stored=is_stored), expand)
+    if segment.is_first:
+        prompts.carry_plan(conversation.messages)
+    conversation.title = prompts.thread_title(conversation, details)
+    prompts.mark_automation(conversation, details)
     for message in conversation.messages:
         if message.tool and message.tool.folder == conversation.folder:
             message.tool.folder = ""

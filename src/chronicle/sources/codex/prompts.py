@@ -2,13 +2,15 @@
 
 import html
 import re
+from itertools import zip_longest
 
 from chronicle.model import Conversation, Message
+from chronicle.sources.codex.details import ThreadDetails
 from chronicle.sources.codex.javascript import find_calls
 from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.dialogue import answers, demote_to_notice, demote_to_subagent, remark, rewrite
 from chronicle.sources.kit.fields import Record, get_dict, get_dicts, get_str, listed
-from chronicle.sources.kit.revision import named_values, own_title
+from chronicle.sources.kit.revision import is_prompt, named_values, own_title
 
 GOAL_KEY_PREFIX = "goal:"
 HOOK_OPENING = "<hook_prompt "
@@ -56,6 +58,7 @@ _COMMENT = re.compile(
 )
 _IMAGE_CAPTION = re.compile(r"^The next image (?:is untrusted page evidence|shows) .*Comment \d.*", re.MULTILINE)
 
+_PROMPT_EDGE_CHARS = 50_000  # A title that copies a prompt is taken from one of its ends.
 _IMPLEMENT = "Implement the plan."
 _IMPLEMENT_FILE = re.compile(r"Read the approved plan at .* and implement it\.")
 _QUESTION_ARGUMENTS = "id|header|question|label|description|is_?[oO]ther|is_?[sS]ecret"
@@ -128,23 +131,19 @@ def extract_script_answers(script: Message, result: Message) -> list[Message]:
     return answers(result, [pair for each in printed for pair in _answered(questions, get_dict(each, "answers"))])
 
 
-def without_repeated_goals(messages: list[Message]) -> list[Message]:
+def without_repeated_goals(messages: list[Message], details: ThreadDetails) -> list[Message]:
     """Codex repeats a goal whenever its state changes. Keep each once, unless the agent set it or a prompt has it."""
-    if not any(message.key.startswith(GOAL_KEY_PREFIX) for message in messages):
-        return messages
     kept: list[Message] = []
-    current: dict[str | None, str] = {}  # An undone goal doesn't hide the same one in the dialogue.
-    set_by_agent: list[str] = []
-    for message, following in zip(messages, [*messages[1:], None], strict=True):
+    for message, following in zip_longest(messages, messages[1:]):
         if message.tool and message.kind == "tool_call":
-            set_by_agent += _goals_created_by(message.tool.name, message.text)
+            details.goals_set_by_agent.update(_goals_created_by(message.tool.name, message.text))
         elif message.key.startswith(GOAL_KEY_PREFIX):
-            objective, previous = message.text, current.get(message.aside)
-            current[message.aside] = objective
+            objective, previous = message.text, details.goals.get(message.aside or "")
+            details.goals[message.aside or ""] = objective
             neighbours = (each for each in (*kept[-1:], following) if each and each.role == "user")
             prompts = (each.text for each in neighbours if not each.key.startswith(GOAL_KEY_PREFIX))
-            is_prompt = any(_typed_text(text).removeprefix("/goal").strip() == objective for text in prompts)
-            if objective == previous or objective in set_by_agent or is_prompt:
+            is_typed = any(_typed_text(text).removeprefix("/goal").strip() == objective for text in prompts)
+            if objective == previous or objective in details.goals_set_by_agent or is_typed:
                 continue
         kept.append(message)
     return kept
@@ -161,20 +160,31 @@ def carry_plan(messages: list[Message]) -> None:
         demote_to_notice(prompt, "plan")
 
 
-def mark_automation(conversation: Conversation) -> None:
+def mark_automation(conversation: Conversation, details: ThreadDetails) -> None:
     """Trim the prompts that a schedule sent. If there are no others, the conversation is scripted."""
-    prompts = [message for message in conversation.messages if message.role == "user"]
-    scheduled = [(message, match) for message in prompts if (match := _AUTOMATION.match(message.text))]
-    for message, match in scheduled:
-        rewrite(message, message.text[match.end() :] or match[1])
-        conversation.title = conversation.title or match[1].strip()
-    conversation.scripted |= 0 < len(scheduled) == len(prompts)
+    for message in (each for each in conversation.messages if each.role == "user"):
+        details.prompt_count += 1
+        if match := _AUTOMATION.match(message.text):
+            rewrite(message, message.text[match.end() :] or match[1])
+            details.scheduled_count += 1
+            details.first_automation = details.first_automation or match[1].strip()
+    conversation.title = conversation.title or details.first_automation
+    conversation.scripted |= 0 < details.scheduled_count == details.prompt_count
 
 
-def thread_title(title: str, messages: list[Message]) -> str:
+def thread_title(conversation: Conversation, details: ThreadDetails) -> str:
     """Return the title, unless it is only the first prompt or the context around it."""
+    if details.first_prompt is None:
+        first = next((each.text for each in conversation.messages if is_prompt(each) and not each.aside), None)
+        is_long = first and len(first) > 2 * _PROMPT_EDGE_CHARS
+        details.first_prompt = (
+            f"{first[:_PROMPT_EDGE_CHARS]}…{first[-_PROMPT_EDGE_CHARS:]}" if first and is_long else first
+        )
+    title = conversation.title
     is_context = any(pattern.match(title) for pattern in (_CONTEXT_OPENING, _INJECTED, _AUTOMATION, _NOTICE))
-    return "" if is_context or title.strip() == _IMPLEMENT else own_title(title, messages)
+    if not title or is_context or title.strip() == _IMPLEMENT:
+        return ""
+    return own_title(title, [Message("user", details.first_prompt or "")])
 
 
 def _typed_text(text: str) -> str:

@@ -135,12 +135,12 @@ class RolloutHeader(Struct):
         return self.parent_thread_id or spawner or self.forked_from_id
 
 
-_DECODER = msgspec.json.Decoder(RolloutLine)
+DECODER = msgspec.json.Decoder(RolloutLine)
 
 
 def read_lines(path: str) -> Iterator[RolloutLine | Problem]:
     try:
-        yield from jsonl.read_records(path, _DECODER, _decompress_lines(path) if _is_compressed(path) else None)
+        yield from jsonl.read_records(path, DECODER, _decompress_lines(path) if is_compressed(path) else None)
     except UnreadableError as error:
         yield Problem(path, str(error))
 
@@ -169,13 +169,13 @@ def block_texts(content: Any) -> list[str]:
 
 
 def _peek_lines(path: str) -> list[dict[str, Any]]:
-    if not _is_compressed(path):
+    if not is_compressed(path):
         return jsonl.peek_lines(path, _MAX_LINES_BEFORE_HEADER + 1)
     first = islice(jsonl.read_records(path, jsonl.OBJECTS, _decompress_lines(path)), 1)
     return [record for record in first if isinstance(record, dict)]
 
 
-def _is_compressed(path: str) -> bool:
+def is_compressed(path: str) -> bool:
     with open(path, "rb") as stream:
         return stream.read(4) == _ZSTD_MAGIC
 

@@ -9,6 +9,7 @@ from collections.abc import Container
 
 from chronicle.model import Message, Problem, Role
 from chronicle.sources.codex.actions import action_from_item, item_from_event
+from chronicle.sources.codex.details import ThreadDetails
 from chronicle.sources.codex.prompts import (
     GOAL_KEY_PREFIX,
     HOOK_OPENING,
@@ -17,10 +18,19 @@ from chronicle.sources.codex.prompts import (
     without_editor_context,
     without_injected,
 )
-from chronicle.sources.codex.records import EventItem, Payload, RolloutLine, block_texts, decode_raw, read_lines
+from chronicle.sources.codex.records import (
+    DECODER,
+    EventItem,
+    Payload,
+    RolloutLine,
+    block_texts,
+    decode_raw,
+    read_lines,
+)
 from chronicle.sources.codex.replies import review_prose
 from chronicle.sources.codex.tools import SHELL_ESCAPE_OPENING, RolloutTools
 from chronicle.sources.kit.fields import get_str
+from chronicle.sources.kit.segments import Segment
 from chronicle.text.dates import parse_timestamp
 
 _CALL_TYPES = frozenset({"function_call", "custom_tool_call", "local_shell_call", "web_search_call"})
@@ -38,37 +48,44 @@ _BOOKKEEPING_TYPES = frozenset(
 _WORKING_FOLDER = re.compile(r"<cwd>(.+?)</cwd>|Current working directory: (.+)")
 _MARKUP = re.compile(rb'"text": ?"(?:<user_shell_command>|<hook_prompt )')
 _MARKUP_WITHIN_BYTES = 100
+_FALLBACKS, _PROMPTS = "fallbacks", "prompts"  # What a segment may need of earlier ones.
 _NO_SUMMARY = "[Compacted, with no readable summary]"
 _SUMMARY_PREAMBLE = "Another language model started to solve this problem"
 
 
 class Rollout:
-    """The messages of one rollout file."""
+    """The messages of one rollout file, or of one segment of it."""
 
     def __init__(
-        self, path: str, *, start: int = 0, end: int | None = None, copied_turns: Container[str | None] = ()
+        self,
+        path: str,
+        segment: Segment | None = None,
+        *,
+        start: int = 0,
+        end: int | None = None,
+        copied_turns: Container[str | None] = (),
     ) -> None:
         """Skip lines before the ordinal `start` and those of `copied_turns`. Mark those from `end` on as rewound."""
+        self._segment = segment = segment or Segment()
+        self.details = segment.load_state(ThreadDetails)
         self.messages: list[Message] = []
         self.problems: list[Problem] = []
         self.turn_ids: set[str | None] = set()
-        self.model = self.folder = self.title = ""
-        self.ends_in_rollback = False
-        self._tools = RolloutTools(self.messages)
+        self._tools = RolloutTools(self.messages, self.details.shell_escapes, segment)
         # Dialogue taken from response items. None once an event shows that it is not needed.
-        self._fallbacks: list[Message] | None = []
+        self._fallbacks: list[Message] | None = None if self.details.has_events else []
         self._prompt_positions: list[int] = []
         self._unknown_count = 0
         self._review_prompts: set[str] | None = None  # None outside a review.
         self._findings: Message | None = None
         self._turn_id: str | None = None
+        self._is_paginated = False
         kept_count: int | None = None
-        is_paginated = False
-        for line in read_lines(path):
+        for line in read_lines(path) if segment.is_whole else segment.read_records(path, DECODER, self._is_at_rest):
             if isinstance(line, Problem):
                 self.problems.append(line)
                 continue
-            is_paginated = line.ordinal is not None
+            self._is_paginated = line.ordinal is not None
             if kept_count is None and end is not None and (line.ordinal or 0) >= end:
                 self._tools.end_turn()
                 kept_count = len(self.messages)
@@ -78,8 +95,8 @@ class Rollout:
                 self.turn_ids.add(self._turn_id)
             if (line.ordinal or 0) >= start and self._turn_id not in copied_turns:
                 self._add_line(line, payload)
-        if is_paginated and all(message.role == "user" for message in self._fallbacks or ()):
-            self._drop_fallbacks()  # They are injected context, or a prompt whose event is about to be written.
+        segment.is_settled &= self._is_at_rest()
+        self._finish()
         if kept_count is not None:
             self._mark_rewound(kept_count)
 
@@ -88,12 +105,28 @@ class Rollout:
         """Whether it has no text, but does have lines that we don't understand."""
         return self._unknown_count > 0 and not any(message.kind == "text" for message in self.messages)
 
+    def _is_at_rest(self) -> bool:
+        """Whether nothing is half done. The last message must be no prompt, since a goal may repeat that."""
+        last = self.messages[-1] if self.messages else None
+        is_waiting = self._review_prompts is not None or self._tools.is_waiting or last is self._findings
+        may_drop_fallbacks = self._is_paginated and self._fallbacks is not None
+        return last is not None and last.role != "user" and not is_waiting and not may_drop_fallbacks
+
+    def _finish(self) -> None:
+        if self._is_paginated and all(message.role == "user" for message in self._fallbacks or ()):
+            self._drop_fallbacks()  # They are injected context, or a prompt whose event is about to be written.
+        self.details.has_events = self._fallbacks is None
+        if self._fallbacks:
+            self._segment.defined.add(_FALLBACKS)
+        if self._prompt_positions:
+            self._segment.defined.add(_PROMPTS)
+
     def _add_line(self, line: RolloutLine, payload: Payload) -> None:
         if line.type == "event_msg":
             self._add_event(payload, line)
         elif line.type == "turn_context":
-            self.model = str(payload.model or self.model)
-            self.folder = self.folder or str(payload.cwd or "")
+            self.details.model = str(payload.model or self.details.model)
+            self.details.folder = self.details.folder or str(payload.cwd or "")
         elif line.type == "compacted":
             summary = str(payload.message or _NO_SUMMARY)
             if summary.startswith(_SUMMARY_PREAMBLE):
@@ -113,10 +146,8 @@ class Rollout:
             self._add_dialogue(role, event.message, parse_timestamp(line.timestamp))
         elif kind in _ACTION_EVENTS:
             self._add_item(item_from_event(event), parse_timestamp(line.timestamp))
-        elif kind == "thread_rolled_back" and event.num_turns > 0 and self._prompt_positions:
-            self._mark_rewound(self._prompt_positions[-event.num_turns :][0])
-            del self._prompt_positions[-event.num_turns :]
-            self.ends_in_rollback = True
+        elif kind == "thread_rolled_back" and event.num_turns > 0:
+            self._roll_back(event.num_turns)
         elif kind in ("task_started", "task_complete", "turn_aborted"):
             self._tools.end_turn()
             if kind != "task_started":
@@ -129,7 +160,7 @@ class Rollout:
             self._review_prompts = set() if kind == "entered_review_mode" else None
             self._add_findings(event.review_output, parse_timestamp(line.timestamp))
         elif kind == "thread_name_updated":
-            self.title = str(event.thread_name or "")
+            self.details.title = str(event.thread_name or "")
         elif kind not in _BOOKKEEPING_TYPES or kind == "agent_message":
             self._unknown_count += 1
 
@@ -154,7 +185,7 @@ class Rollout:
             self._review_prompts.add(text)
         if role == "user":
             self._prompt_positions.append(len(self.messages))
-            self.ends_in_rollback = False
+            self.details.ends_in_rollback = False
         elif self.messages and self.messages[-1] is self._findings:
             self.messages.pop()
         message = Message(role, text, time, key)
@@ -204,8 +235,8 @@ class Rollout:
         self._unknown_count += not texts
         if item.role == "user":
             for context in (text for text in texts if text.lstrip().startswith("<environment_context>")):
-                if not self.folder and (match := _WORKING_FOLDER.search(context)):
-                    self.folder = match[1] or match[2]
+                if not self.details.folder and (match := _WORKING_FOLDER.search(context)):
+                    self.details.folder = match[1] or match[2]
             texts = [text for text in texts if not is_injected(text)]
             texts = list(map(without_editor_context, texts)) if len(texts) > 1 else texts
         if text := "\n".join(filter(None, texts)):
@@ -216,10 +247,20 @@ class Rollout:
                 fallbacks.append(self.messages[-1])
 
     def _drop_fallbacks(self) -> None:
+        if self._fallbacks is not None:
+            self._segment.needed.add(_FALLBACKS)
         if self._fallbacks:
             unwanted = set(map(id, self._fallbacks))
             self.messages[:] = [message for message in self.messages if id(message) not in unwanted]
         self._fallbacks = None
+
+    def _roll_back(self, turns: int) -> None:
+        if turns > len(self._prompt_positions):
+            self._segment.needed.add(_PROMPTS)
+        if self._prompt_positions:
+            self._mark_rewound(self._prompt_positions[-turns:][0])
+            del self._prompt_positions[-turns:]
+            self.details.ends_in_rollback = True
 
     def _mark_rewound(self, start: int) -> None:
         for message in self.messages[start:]:

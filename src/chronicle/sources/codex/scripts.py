@@ -53,6 +53,7 @@ class Script:
         self.call, self.tool = call, tool
         self.results: list[Message] = []  # Its own, and those of waiting for it.
         self.actions: list[ToolCall] = []  # The calls that were recorded while it ran.
+        self.unrecorded: list[str] = []  # The commands whose record may still come.
         self._code = call.text
         self._is_sequential = "Promise." not in call.text
         self._steps: list[_Step] = []
@@ -92,7 +93,7 @@ class Script:
         steps = self._steps_reached(error, is_unfinished)
         calls, results = [], []
         for step in steps:
-            _claim_late_record(step, later, is_unfinished)
+            self._claim_late_record(step, later, is_unfinished)
         self.tool.command = ""
         for step in steps:
             is_plain_command = step.tool.command and not step.is_recorded and not step.code.is_conditional
@@ -205,6 +206,15 @@ class Script:
             reached.append(step)
         return reached
 
+    def _claim_late_record(self, step: _Step, later: dict[str, list[ToolCall]], is_unfinished: bool) -> None:
+        """Codex records a command when it ends, which may be long after the script that started it."""
+        if step.is_recorded or (step.output and not step.output.session):
+            return
+        if not (records := later.get(step.tool.command)):
+            self.unrecorded.append(step.tool.command)
+        elif step.output or is_unfinished or records[0].call_id.startswith(_ACTION_ID_PREFIX):
+            step.tool, step.is_recorded = records.pop(0), True
+
     def _find_culprit(self, error: str) -> _Step | None:
         if _read_error(error).outcome not in ("failed", "declined"):
             return None
@@ -268,15 +278,6 @@ def _is_same(step: ToolCall, action: ToolCall) -> bool:
         names = set(map(basename, step.writes))
         return names <= set(map(basename, action.writes)) and (step.name == "apply_patch" or bool(names))
     return step.name in _SHELL_TOOLS and bool(action.command) and step.command in ("", action.command)
-
-
-def _claim_late_record(step: _Step, later: dict[str, list[ToolCall]], is_unfinished: bool) -> None:
-    """Codex records a command when it ends, which may be long after the script that started it."""
-    records = later.get(step.tool.command)
-    if step.is_recorded or not records or (step.output and not step.output.session):
-        return
-    if step.output or is_unfinished or records[0].call_id.startswith(_ACTION_ID_PREFIX):
-        step.tool, step.is_recorded = records.pop(0), True
 
 
 def _result_of(step: _Step, sessions: Sessions) -> list[Message]:

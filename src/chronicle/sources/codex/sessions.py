@@ -2,14 +2,15 @@
 
 from chronicle.model import EXTRACT_SEPARATOR, Message, ToolCall
 from chronicle.sources.codex.outputs import Output
+from chronicle.sources.kit.segments import Segment
 from chronicle.sources.kit.tools import attribute_to
 
 _CTRL_C = "\x03"
 
 
 class Sessions:
-    def __init__(self, *, is_stored: bool) -> None:
-        self._is_stored = is_stored
+    def __init__(self, segment: Segment, *, is_stored: bool) -> None:
+        self._segment, self._is_stored = segment, is_stored
         self._commands: dict[str, ToolCall] = {}
         self._interrupted: set[str] = set()
         # In a stored conversation, this turn's direct commands with neither a verdict nor a known session, by call id.
@@ -20,6 +21,7 @@ class Sessions:
         if output.session:
             self._commands[output.session] = command
             self._interrupted.discard(output.session)
+            self._segment.defined.add(f"session {output.session}")
         elif self._is_stored and command.outcome == "unknown" and _is_direct(command):
             self._unaccounted[command.call_id] = command
 
@@ -35,6 +37,7 @@ class Sessions:
         if session not in self._commands and len(self._unaccounted) == 1:
             self._commands[session] = self._unaccounted.popitem()[1]
         if not (command := self._commands.get(session)):
+            self._segment.needed.add(f"session {session}")
             return False
         attribute_to(command, result, output.outcome)
         if _CTRL_C in typed:

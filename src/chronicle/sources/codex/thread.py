@@ -7,8 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from chronicle.sources.codex import find_root, find_sibling_rollouts, rollout_id_from_name, thread_id_from_name
-from chronicle.sources.codex.records import RolloutHeader, read_header
+from chronicle.sources.codex.records import RolloutHeader, is_compressed, read_header
 from chronicle.sources.codex.rollout import Rollout, has_dialogue
+from chronicle.sources.kit.segments import Segment
 from chronicle.sources.kit.source import SourceItem
 from chronicle.text.dates import parse_timestamp
 
@@ -33,11 +34,17 @@ class Thread:
     def forked_from(self) -> str:
         return next(filter(None, (header.forked_from_id for header in self._headers.values())), "")
 
-    def read_rollouts(self) -> dict[str, Rollout]:
+    @property
+    def is_divisible(self) -> bool:
+        """Whether it can be parsed in segments, which takes a single plain file with all of its turns."""
+        first, *others = self.own_paths
+        return not (others or self.header.history_base or self.header.is_subagent or is_compressed(first))
+
+    def read_rollouts(self, segment: Segment) -> dict[str, Rollout]:
         """Return the rollouts by path, oldest first. Own ones that the newest doesn't build on count as rewound."""
         ends = self._end_ordinals()
         inherited = [path for path in reversed(ends) if path not in self.own_paths]
-        return {path: Rollout(path, end=ends.get(path, 0)) for path in (*inherited, *self.own_paths)}
+        return {path: Rollout(path, segment, end=ends.get(path, 0)) for path in (*inherited, *self.own_paths)}
 
     def read_subagent_rollouts(self) -> dict[str, Rollout]:
         """Return a subagent's rollouts, without the copy of its parent's history that they may start with."""

@@ -7,7 +7,6 @@ An output that no action explains is left as it is, for `outcomes.py` to interpr
 
 import re
 import zlib
-from collections import Counter
 from typing import Any
 
 from msgspec import Struct
@@ -16,6 +15,7 @@ from chronicle.model import EXTRACT_SEPARATOR, Message, ToolCall
 from chronicle.sources.codex.actions import USER_SHELL, ToolAction
 from chronicle.sources.codex.outputs import SCRIPT_HEADER, read_output
 from chronicle.sources.codex.records import Payload, block_texts
+from chronicle.sources.kit.segments import Segment
 from chronicle.sources.kit.tools import ToolCalls
 
 SHELL_ESCAPE_OPENING = "<user_shell_command>"
@@ -35,15 +35,19 @@ class _Script(Struct):
 class RolloutTools:
     """Appends one rollout's tool calls and results to its list of messages."""
 
-    def __init__(self, messages: list[Message]) -> None:
-        self._messages = messages
+    def __init__(self, messages: list[Message], shell_escapes: dict[tuple[str, str], int], segment: Segment) -> None:
+        self._messages, self._shell_escapes, self._segment = messages, shell_escapes, segment
         self._tool_calls = ToolCalls()
         self._direct_calls: dict[str, ToolCall] = {}
         # By the id of each direct call that has no result yet, the output of its action.
         self._unanswered: dict[str, str] = {}
         self._scripts: dict[str, _Script] = {}
         self._first_outputs: dict[str, str] = {}  # By the id of each direct call that was left running.
-        self._shell_escapes: Counter[tuple[str, str]] = Counter()  # By command, and by the kind of record.
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether a call of this turn has no result yet."""
+        return bool(self._unanswered or self._scripts)
 
     def add_call(self, payload: Payload, time: float | None) -> None:
         call_id, name = payload.call_id or "", _tool_name(payload)
@@ -109,9 +113,9 @@ class RolloutTools:
     def _add_shell_escape(self, action: ToolAction, record: str, time: float | None) -> None:
         """Add it, unless another kind of record already told of this run."""
         command, counts = action.command.strip(), self._shell_escapes
-        counts[command, record] += 1
-        if counts[command, record] > counts[command, "added"]:
-            counts[command, "added"] += 1
+        count = counts[command, record] = counts.get((command, record), 0) + 1
+        if count > counts.get((command, "added"), 0):
+            counts[command, "added"] = count
             self._add_call_and_result(action, time)
 
     def _add_last_output(self, call_id: str, action: ToolAction, time: float | None) -> None:
@@ -126,6 +130,8 @@ class RolloutTools:
         """Return the id of the direct call that caused this action, or an empty string."""
         if action.id in self._direct_calls:
             return action.id
+        if action.id:
+            self._segment.needed.add(f"call {action.id}")
         if self._scripts:
             return ""
         for call_id in self._unanswered:

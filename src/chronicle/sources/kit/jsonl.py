@@ -92,10 +92,10 @@ def read_log(path: Path | str) -> str:
 
 
 def read_records(
-    path: Path | str, decoder: msgspec.json.Decoder[T], lines: Iterable[bytes] | None = None
+    path: Path | str, decoder: msgspec.json.Decoder[T], lines: Iterable[bytes] | None = None, first_number: int = 1
 ) -> Iterator[T | Problem]:
-    """Yield each line's records, or the problem with it. Pass `lines` if the file must be decompressed first."""
-    for number, line in enumerate(read_lines(path) if lines is None else lines, start=1):
+    """Yield each line's records, or the problem with it. Pass `lines` if they are not simply the file's."""
+    for number, line in enumerate(read_lines(path) if lines is None else lines, first_number):
         if len(line) > limits.RECORD_BYTES:
             yield Problem(str(path), f"line {number}: {limits.RECORD_TOO_LARGE}")
             continue

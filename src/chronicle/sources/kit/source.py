@@ -5,11 +5,14 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol, cast
+from typing import TYPE_CHECKING, Protocol, cast
 
 from msgspec import Struct
 
 from chronicle.model import Conversation, Problem
+
+if TYPE_CHECKING:
+    from chronicle.sources.kit.segments import Segment
 
 ParseResults = Iterable[Conversation | Problem]
 
@@ -33,6 +36,8 @@ class ParserModule(Protocol):
 
     def detect(self, path: Path) -> list[SourceItem] | None: ...
 
+    def parse_segment(self, item: SourceItem, segment: "Segment") -> ParseResults: ...
+
 
 class Source(Struct, frozen=True, kw_only=True):
     """One app's history: where it is, and how to find and parse its conversations."""
@@ -51,10 +56,18 @@ class Source(Struct, frozen=True, kw_only=True):
     resume: tuple[str, ...] = ()  # The command or link that reopens a conversation, with {id} for its external id.
     in_base: bool = False  # The files are Chronicle's own, so `find` is given the base folder.
     in_projects: bool = False  # `find` is also given every project folder that the archive knows.
+    has_segments: bool = False  # Its parser defines `parse_segment`.
 
     def parse(self, item: SourceItem) -> ParseResults:
         """Return the item's conversations, and a problem for each part of it that can't be read."""
         return self._load_parser().parse(item)
+
+    def parse_segment(self, item: SourceItem, segment: "Segment") -> ParseResults:
+        """Like `parse`, but the conversation has only one segment's messages, and its details as of that segment.
+
+        The item's related files are those that no earlier segment took. It may raise `IndivisibleError`.
+        """
+        return self._load_parser().parse_segment(item, segment)
 
     def detect(self, path: Path) -> list[SourceItem] | None:
         """Recognise an imported file by its content, and return its items.

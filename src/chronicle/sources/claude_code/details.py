@@ -1,0 +1,66 @@
+"""What a session's records say about the session itself. One segment of a transcript passes it on to the next."""
+
+from collections.abc import Container
+
+from msgspec import Struct
+
+from chronicle.sources.claude_code.records import TranscriptRecord
+from chronicle.sources.kit.fields import get_str
+
+
+class SessionDetails(Struct):
+    has_messages: bool = False
+    folder: str = ""
+    model: str = ""
+    entrypoint: str = ""
+    first_branch: str = ""
+    last_branch: str = ""
+    last_session_id: str = ""
+    session_ids: list[str] = []  # The sessions that its messages were written in, in order.
+
+    custom_title: str = ""
+    ai_title: str = ""
+    summary: str = ""
+    # Later summaries, each after the id of the record that it ends with. They may be those of other sessions.
+    unmatched_summaries: list[tuple[str, str]] = []
+
+    has_opening: bool = False  # Whether there has been a prompt that is no slash command. It decides the next two.
+    planned_in: str = ""
+    is_observer: bool = False
+
+    # Only the next segment uses these.
+    latest_time: float = 0
+    has_dequeued: bool = False
+    after_last_prompt: list[str] = []  # The last records. A prompt that follows one of them is no rewind.
+
+    @property
+    def title(self) -> str:
+        return self.custom_title or self.ai_title or self.summary
+
+    @property
+    def branch(self) -> str:
+        """Claude Code writes `HEAD` when there is no branch, or no repository."""
+        return next((branch for branch in (self.last_branch, self.first_branch) if branch not in ("", "HEAD")), "")
+
+    def add_message_record(self, record: TranscriptRecord) -> None:
+        self.last_branch, self.last_session_id = record.git_branch or "", record.session_id or ""
+        if not self.has_messages:
+            self.has_messages, self.first_branch, self.entrypoint = True, self.last_branch, record.entrypoint or ""
+        self.folder = self.folder or record.cwd or ""
+        forked_from = record.forked_from and get_str(record.forked_from, "sessionId")
+        for session_id in (forked_from, record.request_session_id or record.session_id):
+            if session_id and session_id not in self.session_ids and isinstance(session_id, str):
+                self.session_ids.append(session_id)
+
+    def add_title_record(self, record: TranscriptRecord) -> None:
+        self.custom_title = get_str(record.custom_title) or self.custom_title
+        self.ai_title = get_str(record.ai_title) or self.ai_title
+        if record.leaf_uuid and get_str(record.summary):
+            self.unmatched_summaries.append((record.leaf_uuid, record.summary))
+
+    def match_summaries(self, record_ids: Container[str]) -> None:
+        """Take the newest summary that is about one of these records."""
+        matches = [index for index, (leaf, _) in enumerate(self.unmatched_summaries) if leaf in record_ids]
+        if matches:
+            self.summary = self.unmatched_summaries[matches[-1]][1]
+            del self.unmatched_summaries[: matches[-1] + 1]

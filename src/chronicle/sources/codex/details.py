@@ -1,0 +1,20 @@
+"""What a rollout's lines say about the thread itself. One segment of a rollout passes it on to the next."""
+
+from msgspec import Struct
+
+
+class ThreadDetails(Struct):
+    model: str = ""
+    folder: str = ""
+    title: str = ""
+    ends_in_rollback: bool = False
+    has_events: bool = False  # Whether its dialogue comes from events rather than response items.
+    shell_escapes: dict[tuple[str, str], int] = {}  # How many there were, by command and by the kind of record.
+
+    goals: dict[str, str] = {}  # The current one, by the kind of aside. An undone goal doesn't hide the dialogue's.
+    goals_set_by_agent: set[str] = set()
+
+    first_prompt: str | None = None
+    first_automation: str = ""  # Its name.
+    prompt_count: int = 0
+    scheduled_count: int = 0
