@@ -67,6 +67,12 @@ def test_a_change_of_mind_replaces_the_goal(history, describe):
     assert describe(name)["goal"]["text"].startswith("Forget that")
 
 
+def test_where_nothing_was_edited_the_later_questions_are_the_goals(history, describe):
+    second = "Would a Postgres queue cope with nightly exports?"
+    name = history.add("Redis or Postgres for jobs?", "Postgres.", second, "Yes.", "ok", "Good.")
+    assert texts(describe(name)["later_goals"]) == [second]
+
+
 def test_later_work_is_credited_to_the_request_that_said_what_to_do(history, describe):
     name = history.add(
         *("What does the cleanup job do?", "It drops old carts."),
@@ -75,6 +81,17 @@ def test_later_work_is_credited_to_the_request_that_said_what_to_do(history, des
         *("is it slow?", "No."),
     )
     assert texts(describe(name)["later_goals"]) == ["Can we make the cleanup job archive old carts?"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "label"),
+    [
+        ("1. **Cache totals** - they are slow\n2. Index carts\n3. Drop logs", "U (on “Cache totals”, “Drop logs”)"),
+        ("Good:\n1. Tests\n\nBad:\n1. Cache totals\n2. Index carts\n3. Drop logs", "U"),
+    ],
+)
+def test_numbers_are_explained_unless_two_lists_have_them(history, describe, reply, label):
+    assert f"[3] {label}: do 1 and 3" in describe(history.add("Review the cart.", reply, "do 1 and 3"), as_text=True)
 
 
 # What is done, and what is open

@@ -144,6 +144,12 @@ def test_a_commit_that_names_it_ends_it(history, todos):
     assert todos(name) == {}
 
 
+def test_a_branch_that_is_named_after_it_ends_it(history, todos):
+    name = history.add("TODO: extract the tax helpers into a shared package", "Noted.")
+    history.add("Carry on.", "Looking.", branch="ana/extract-tax-package")
+    assert todos(name) == {}
+
+
 def test_a_follow_up_promised_in_a_pull_request_is_open(history, todos):
     body = "## Summary\n- Cache totals\n\n## Follow-up\n- Expire cached totals"
     name = history.add("Open a PR.", Run(f'gh pr create --title Cache --body "{body}"'), "Opened.")

@@ -16,11 +16,11 @@ _SUBAGENT_TOOL = re.compile(r"task|agent|task_?output|new_?task|(?:run|use|deleg
 _PUBLISHING_COMMAND = re.compile(r"\bgit\b[^\n;&|]{0,300} (?:commit|tag)\b|\b(?:gh|glab) (?:pr|mr|issue|release|api)\b")
 _MESSAGE_ARGUMENT = re.compile(
     r"""<<-?\s*['"]?(?P<end>\w+)['"]?[^\n]*\n(?P<heredoc>.*?)(?:\n[ \t]*(?P=end)\b|\Z)
-    |\s(?:-a?m|-[tb]|--message|--title|--body|--description|--notes|-[fF]\ body)[ =]
-    (?:"(?!\$\()(?P<double>(?:[^"\\]|\\.)*)"|'(?P<single>[^']*)')""",
+    |\s(?:-a?m|-[tb]|--message|--title|--body|--description|--notes|-[fF](?:\ body|(?=\ "body=)))[ =]
+    (?:"(?:body=)?(?!\$\()(?P<double>(?:[^"\\]|\\.)*)"|'(?P<single>[^']*)')""",
     re.DOTALL | re.VERBOSE,
 )
-_TRAILER = re.compile(r"^(?:[A-Z]\w*(?:-\w+)+: |\W{0,4}Generated with ).*", re.MULTILINE)
+_TRAILER = re.compile(r"^(?:(?!Follow-up)[A-Z]\w*(?:-\w+)+: |\W{0,4}Generated with ).*", re.MULTILINE)
 # A report can have a log of the subagent's calls, and the app's bookkeeping around it.
 _REPORT_NOISE = re.compile(
     r"^(?:\[Tool: |agentId: |<\w+>.*</\w+>$|</?output>$|<usage>[^<]*</usage>).*\n?", re.MULTILINE

@@ -1,4 +1,4 @@
-"""Conditions that select the conversations that may have gone on with a piece of work."""
+"""Finding the conversations that may have gone on with a piece of work."""
 
 import json
 from collections.abc import Sequence
@@ -6,7 +6,10 @@ from itertools import combinations
 
 from chronicle.archive.bm25 import match_all, match_phrase
 from chronicle.archive.conditions import Condition, condition
+from chronicle.archive.filters import Filters
 from chronicle.archive.passages import PassageKind
+from chronicle.archive.reading import Archive
+from chronicle.archive.select import in_project
 from chronicle.archive.threads import THREAD_OF_CONVERSATION
 from chronicle.model import ConversationInfo
 from chronicle.text.words import terms
@@ -43,6 +46,12 @@ def calling(command: str) -> Condition:
 
 def on_branch_named(part: str) -> Condition:
     return condition("instr(lower(c.branch), ?)", part.lower())
+
+
+def branches(archive: Archive, filters: Filters, project: str) -> set[str]:
+    where = archive.where(filters) & in_project(archive, project)
+    query = f"SELECT DISTINCT branch FROM conversations c WHERE {where.sql}"
+    return {archive.mask(branch) for (branch,) in archive._db.execute(query, where.values)}
 
 
 def _with_passage(query: str, kind: PassageKind) -> Condition:

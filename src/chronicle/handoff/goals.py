@@ -11,6 +11,7 @@ from chronicle.handoff.quoting import Quotation, quote_plan, quote_prompt
 from chronicle.handoff.vetoes import asks_to_undo
 from chronicle.model import EXTRACT_SEPARATOR
 from chronicle.progress.cues import ASKS_FOR_WORK, OPENER
+from chronicle.progress.numbers import numbered_choices
 from chronicle.progress.work import Exchange
 from chronicle.text.english import key_terms
 from chronicle.text.titles import carried_plan, is_real_request
@@ -18,6 +19,7 @@ from chronicle.text.titles import carried_plan, is_real_request
 _MIN_REQUEST_TERMS = 4
 _MIN_PROBLEM_TERMS = 10
 _MAX_FOLLOW_UPS = 3
+_MAX_QUESTIONS = 3
 _MAX_CHORE_CHARS = 200
 _MIN_WORD_SHARE = 0.7  # Of the tokens of prose. A log has more paths and numbers.
 
@@ -35,14 +37,28 @@ _CHANGE_OF_MIND = re.compile(
 
 
 def find_goals(exchanges: Sequence[Exchange]) -> list[Quotation]:
-    """The goal, and then in order up to three later requests: the first to bring edits, the largest and the last."""
+    """The goal, and then up to three later requests."""
     start, goal = _last_fresh_start(exchanges)
     if goal is None:
         return []
+    rest = exchanges[start + 1 :]
+    # Where nothing was edited, the questions are the work.
+    chosen = _main_requests(rest) if any(each.has_edits for each in exchanges) else _last_questions(rest)
+    later = (quote_prompt(each, each.prompt) for each in chosen if each.prompt)
+    return [goal, *{each.text: each for each in later if each.text != goal.text}.values()]
+
+
+def _last_questions(exchanges: Sequence[Exchange]) -> list[Exchange]:
+    asked = [each for each in exchanges if each.prompt and _has_subject(each.prompt.text)]
+    return asked[-_MAX_QUESTIONS:]
+
+
+def _main_requests(exchanges: Sequence[Exchange]) -> list[Exchange]:
+    """In order: the first request to bring edits, the one that brought most, and the last."""
     # The work that follows "yes" or a question belongs to the last request that said what to do.
     work: Counter[Exchange] = Counter()
     request, distance = None, 0
-    for exchange, following in zip_longest(exchanges[start + 1 :], exchanges[start + 2 :]):
+    for exchange, following in zip_longest(exchanges, exchanges[1:]):
         request, distance = (exchange, 0) if _says_what_to_do(exchange) else (request, distance + 1)
         if distance > _MAX_FOLLOW_UPS or (distance and _starts_other_work(exchange)):
             request = None
@@ -50,8 +66,7 @@ def find_goals(exchanges: Sequence[Exchange]) -> list[Quotation]:
         if request and (is_cut_short or exchange.edited_files) and not (following and asks_to_undo(following)):
             work[request] += sum(map(is_edit, exchange.steps))
     chosen = {*list(work)[:1], *(each for each, _ in work.most_common(1)), *list(work)[-1:]}
-    later = (quote_prompt(each, each.prompt) for each in work if each in chosen and each.prompt)
-    return [goal, *{each.text: each for each in later if each.text != goal.text}.values()]
+    return [each for each in work if each in chosen]
 
 
 def _last_fresh_start(exchanges: Sequence[Exchange]) -> tuple[int, Quotation | None]:
@@ -95,7 +110,7 @@ def _says_what_to_do(exchange: Exchange) -> bool:
     said = exchange.work.statements(prompt)[: 1 if EXTRACT_SEPARATOR in prompt.key else 3] if prompt else []
     if not (prompt and said) or _is_chore(prompt.text) or said[0].text[:12] not in prompt.text[:60].replace("**", ""):
         return False
-    text = " ".join(each.text for each in said)
+    text = " ".join((*(each.text for each in said), *numbered_choices(prompt.text, exchange.before)))
     if any(ASKS_FOR_WORK.search(each.wording) for each in said):
         return _has_subject(text)
     # A description of a problem, such as a reviewer's, asks for a fix.

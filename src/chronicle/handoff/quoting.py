@@ -7,6 +7,7 @@ from msgspec import Struct
 from chronicle.activity.plans import proposed_plan
 from chronicle.model import EXTRACT_SEPARATOR, ConversationInfo, NumberedMessage
 from chronicle.paths import basename
+from chronicle.progress.numbers import numbered_choices
 from chronicle.progress.work import Exchange
 from chronicle.text.splitter import shorten
 from chronicle.text.titles import carried_plan
@@ -58,5 +59,7 @@ def _answered_by(exchange: Exchange, prompt: NumberedMessage) -> str:
         if tool.command:
             return f"refusing `{shorten(tool.command, 80)}`"
         return "on the proposed plan" if proposed_plan(call) else f"refusing a call to {tool.name}"
+    if choices := numbered_choices(prompt.text, exchange.before):
+        return f"on “{'”, “'.join(choices)}”"
     said = exchange.before.reply_statements[-2:] if exchange.before and _ANSWER.match(prompt.text) else []
     return next((f"answering “{each.text}”" for each in reversed(said) if each.is_question), "")

@@ -43,10 +43,10 @@ def git_state(conversation: ConversationInfo, files: Sequence[str], until: float
     return GitState(branch, bool(own) and not unmerged, commits)
 
 
-def commits_after(folder: Folder, time: float, until: float | None = None) -> list[LaterCommit]:
-    """The checkout's commits from after that time, oldest first."""
+def recent_commits(folder: Folder, until: float | None = None) -> list[LaterCommit]:
+    """The checkout's last few thousand commits, oldest first."""
     root = _checkout(folder)
-    return _log(root, time, until, "HEAD", "--") if root else []
+    return _log(root, 0, until, "HEAD", "--") if root else []
 
 
 def uncommitted_files(folder: Folder, files: Sequence[str]) -> list[str]:
@@ -75,7 +75,8 @@ def _checkout(folder: Folder) -> str:
 
 
 def _log(root: str, after: float, until: float | None, *selection: str) -> list[LaterCommit]:
-    options = "--no-merges", f"--max-count={_MAX_COMMITS}", f"--since=@{int(after)}", "--format=%h %at %s"
+    since = [f"--since=@{int(after)}"] if after else []
+    options = "--no-merges", f"--max-count={_MAX_COMMITS}", "--format=%h %at %s", *since
     lines = _LOG_LINE.findall(ask_git(root, "log", *options, *selection))
     commits = (LaterCommit(name, float(time), subject) for name, time, subject in reversed(lines))
     # `--since` goes by the committer's time, which a rebase of older work renews.

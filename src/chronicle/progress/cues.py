@@ -35,7 +35,8 @@ ASKS_FOR_WORK = re.compile(
 )
 # "TODO: …"
 LABEL = any_of(
-    rf"(?:(?:one|a|two|the|another|my|your|only) )*(?:{_LEFT}|reminder|note to self)",
+    rf"(?:(?:one|a|two|the|another|my|your|only) )*(?:{_LEFT}|reminder|note to self"
+    r"|(?:known|pre-?existing|unrelated) (?:issue|bug))",
     before=rf"^\W*{OPENER}",
     after=r"(?: ?\([^()]*\)|,[^:]{1,30}| (?:for|before|after|on) [^:]{1,30})?(?::| [-—–]) +",
 )
@@ -73,7 +74,7 @@ OBLIGATION = any_of(
     r"(?:worth \w+ing|be (?:fixed|tracked|handled|addressed|done))(?: \w+)? separately",
     r"(?:issue|bug|problem)\b.* out of scope for",
     r"(?:i|we)(?:'ll| will) follow up",
-    r"(?:is|as|that's) (?:a )?future (?:work|enhancement|task)",
+    r"(?:is|as|for|that's) (?:a )?future (?:work|enhancement|task|consideration)",
 )
 # The status of an item in a list or table: "Retry limit - deferred".
 STATUS = re.compile(r"(?:^|[-—–,:(] ?)(?:deferred|postponed|not (?:yet )?done|to-?do|follow[- ]up)(?=\W*$| ?[-—–(:,])")

@@ -19,8 +19,9 @@ from chronicle.archive.conditions import Condition, mentioning
 from chronicle.archive.reading import Archive
 from chronicle.archive.sequels import calling, naming_most_of, on_branch_named
 from chronicle.model import ConversationInfo, NumberedMessage
+from chronicle.paths import basename
 from chronicle.progress import cues
-from chronicle.progress.checkout import commits_after, file_contains, git_state
+from chronicle.progress.checkout import file_contains, git_state
 from chronicle.progress.noting import NotedWork
 from chronicle.progress.work import Exchange, Work, WorkReader, exchanges_after
 from chronicle.text.english import key_terms, without_verbs
@@ -32,11 +33,15 @@ _FAR_SHARE = 0.65
 _REPORT_SHARE = 0.75  # For saying that it is done.
 _NEXT_EXCHANGES = 3  # So soon after a remark, work on it need not name it in any one sentence.
 _MAX_MENTIONS = 6  # How many other conversations are read for each to-do.
+_MIN_BRANCH_TERMS = 3
 _COMMENT_CHARS = 40  # A comment whose end was reworded is still the same one.
 _IDENTIFIER = re.compile(r"`(\w*(?:[a-z][A-Z]|[a-z]_[a-z])\w*)(?:\(\))?`")
 _CLAUSE_END = re.compile(r"[,;] (?:but|though|although|so|and|which)\b|; ")
 
-_ABOUT_PUTTING_OFF = key_terms("future task deferred postponed separately pre-existing issue scope worth pr")
+# These say that something is put off or at fault, which no report of the fix would repeat.
+_NOT_THE_SUBJECT = key_terms(
+    "future task deferred postponed separately pre-existing issue scope worth pr bug lose broken missing incorrect"
+)
 
 DoneIn = tuple[ConversationInfo, NumberedMessage]  # The message that finished it.
 Fate = DoneIn | Literal["open", "unknown"]
@@ -47,7 +52,7 @@ class _TodoSubject:
 
     def __init__(self, archive: Archive, text: str) -> None:
         self.identifiers = set(_IDENTIFIER.findall(text))
-        stats = TermStats(archive, without_verbs(key_terms(text) - _ABOUT_PUTTING_OFF))
+        stats = TermStats(archive, without_verbs(key_terms(text) - _NOT_THE_SUBJECT))
         self.weights = {term: math.log(2 + stats.total / (count + 1)) for term, count in stats.counts.items()}
 
     def is_in(self, said: Collection[str], share: float) -> bool:
@@ -92,7 +97,7 @@ class Fates:
         return bool(state and state.commits)
 
     def _fate_elsewhere(self, item: NotedWork, subject: _TodoSubject) -> Fate:
-        """Look in the later conversations that the index says name it, and in the subjects of later commits."""
+        """Look in the later conversations that the index says name it, and at later commits and branches."""
         if len(subject.weights) < 2:
             return "open"
         naming = naming_most_of(sorted(subject.weights, key=lambda term: (-subject.weights[term], term)))
@@ -100,11 +105,15 @@ class Fates:
         after = [each for each in exchanges_after(item.message, self._work, others) if each.work is not self._work]
         if (fate := _fate_in_words(subject, after, _FAR_SHARE)) != "open" or item.message.time is None:
             return fate
-        commits = commits_after(self._work.conversation.folder, item.message.time, self._reader.until)
+        conversation = self._work.conversation
+        ended = conversation.ended or item.message.time
+        subjects = (each.subject for each in self._reader.commits(conversation.folder) if each.time > ended)
         is_committed = any(
-            subject.is_in(key_terms(each.subject), _FAR_SHARE) or _names_ticket(each.subject, item) for each in commits
+            subject.is_in(self._reader.key_terms(each), _FAR_SHARE) or _names_ticket(each, item) for each in subjects
         )
-        return "unknown" if is_committed else "open"
+        branches = (key_terms(basename(each)) for each in self._reader.later_branches(conversation))
+        has_branch = any(len(named) >= _MIN_BRANCH_TERMS and named <= key_terms(item.text) for named in branches)
+        return "unknown" if is_committed or has_branch else "open"
 
     def _fate_of_due_work(self, item: NotedWork, subject: _TodoSubject, after: Sequence[Exchange]) -> Fate:
         """It is open if nothing was done after it, or if the last word on that work says that it is still to do."""

@@ -14,6 +14,7 @@ from chronicle.activity.writing import written_text
 from chronicle.model import NumberedMessage
 from chronicle.paths import is_absolute
 from chronicle.progress import cues
+from chronicle.progress.numbers import numbered_choices
 from chronicle.progress.work import Exchange, Work
 from chronicle.text.english import key_terms, without_verbs
 from chronicle.text.statements import Statement, statements
@@ -33,6 +34,7 @@ _MAX_TYPED_CHARS = 1500  # A longer prompt is mostly pasted: a log, a review or 
 _MAX_TEXT_CHARS = 400
 _MIN_SUBJECT_TERMS = 2
 _COMMENT = re.compile(r"(?:^|\s)(?://+|#+|/?\*+|--|<!--) *((?:TODO|FIXME)\b(?:\([^()]*\))?:? +(.{8,}?)) *(?:\*/|-->)?$")
+_FOLLOW_UP_HINTS = ("ollow-up", "ollow up", "Future ", "Deferred")  # Most calls have none, and need not be parsed.
 _PROSE_FILE = re.compile(r"\.(?:md|mdx|txt|rst)$")
 _TABLE_ROW = re.compile(r"^\|(.+)\|\s*$", re.MULTILINE)
 _COMMAND = re.compile(r"(?:run:? )?`([a-z][\w./-]* [^`]+)`", re.IGNORECASE)
@@ -64,7 +66,7 @@ def noted_work(work: Work) -> list[NotedWork]:
         if not any(ticket.message in exchange.steps for ticket in filed):
             found += _in_prompt(exchange, before)
             found += _in_reply(exchange, exchange is last)
-            found += _in_posts(exchange)
+            found += _in_writing(exchange)
     found += _open_question(last) if last else ()
     return sorted(found, key=lambda each: each.message.position)
 
@@ -132,10 +134,10 @@ def _in_reply(exchange: Exchange, is_last: bool) -> Iterator[NotedWork]:
             yield NotedWork("deferred", reply, f"{subject}: {status}", subject)
 
 
-def _in_posts(exchange: Exchange) -> Iterator[NotedWork]:
-    """Follow-ups that the agent promised in a commit message, a pull request or a reply to a review."""
+def _in_writing(exchange: Exchange) -> Iterator[NotedWork]:
+    """Follow-ups that the agent listed in a document, a commit message, a pull request or a reply to a review."""
     for call in exchange.steps:
-        if call.tool and call.tool.command and "ollow" in call.text:
+        if call.tool and not call.tool.had_no_effect and any(word in call.text for word in _FOLLOW_UP_HINTS):
             said = statements(replace(call, text=written_text(call)))
             noted = filter(None, (_listed(each) for each in said if not each.has_checkbox))
             yield from (replace(each, message=call) for each in noted if each.kind == "deferred")
@@ -149,6 +151,8 @@ def _open_question(last: Exchange) -> Iterator[NotedWork]:
     text = f"Unanswered: {question.text}"
     if "which" in question.wording and (options := _options(question, last.reply_statements)):
         text += f" {options}"
+    elif choices := numbered_choices(question.text, last):
+        text += f" {'; '.join(choices)}"
     asked = " ".join(each.text for each in last.work.statements(last.prompt))
     if not _has_subject(asked) or len(asked) > _MAX_TEXT_CHARS:
         asked = last.work.conversation.title
@@ -196,7 +200,7 @@ def _listed(statement: Statement) -> NotedWork | None:
 
 def _puts_off(statement: Statement) -> bool:
     wording = statement.wording
-    if wording.endswith(":") or (statement.is_question and "remind" not in wording):
+    if wording.endswith(":") or statement.nested or (statement.is_question and "remind" not in wording):
         return False
     later = cues.LATER.search(wording)
     # In a request, a time after a colon or comma is part of what is asked for, and not when to do it.
@@ -210,7 +214,10 @@ def _deferral(statement: Statement, before: Sequence[Statement]) -> Iterator[Not
     """Yield the statement, with the one before it if that has its subject. With no subject, it is of no use."""
     text, subject = statement.text_after(cues.PREAMBLE).rstrip("?"), ""
     if cues.POINTS_BACK.match(statement.wording) or not _has_subject(text):
-        if not before or cues.POINTS_BACK.match(before[-1].wording) or not _has_subject(subject := before[-1].text):
+        # The sentence before it may point back too.
+        named = (at for at in (1, 2) if len(before) >= at and not cues.POINTS_BACK.match(before[-at].wording))
+        count = next(named, 0)
+        if not count or not _has_subject(subject := " ".join(each.text for each in before[-count:])):
             return
         text = f"{subject} {statement.text}"
     if len(text) <= _MAX_TEXT_CHARS:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from chronicle.activity.edits import edited_paths, is_edit, relative_path
 from chronicle.activity.plans import may_update_plan, proposed_plan
@@ -13,9 +13,10 @@ from chronicle.archive.filters import Filters
 from chronicle.archive.passages import is_chronicle_call
 from chronicle.archive.reading import Archive
 from chronicle.archive.select import in_project
-from chronicle.archive.sequels import carrying_on
+from chronicle.archive.sequels import branches, carrying_on
 from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.paths import is_absolute
+from chronicle.progress.checkout import recent_commits
 from chronicle.text.english import key_terms
 from chronicle.text.statements import Statement, statements
 
@@ -147,6 +148,8 @@ class WorkReader:
     def __init__(self, archive: Archive, until: float | None = None) -> None:
         self.archive, self.until = archive, until
         self.read = lru_cache(_CACHED_CONVERSATIONS)(lambda conversation: Work(archive, conversation, until))
+        self.commits = cache(lambda folder: recent_commits(folder, until))
+        self.key_terms = cache(key_terms)  # Each to-do is compared with the same commits' subjects.
 
     def successors(self, work: Work) -> list[Work]:
         """The later conversations that went on with the work, oldest first: its thread's, and those that made edits
@@ -154,6 +157,11 @@ class WorkReader:
         conversation = work.conversation
         related = carrying_on(conversation, own_branch(conversation), work.project_files)
         return self.later(conversation, conversation.ended, related, _MAX_SUCCESSORS)
+
+    def later_branches(self, conversation: ConversationInfo) -> set[str]:
+        """The other branches that the project's later conversations ran on."""
+        since = Filters(since=conversation.ended, until=self.until)
+        return branches(self.archive, since, conversation.folder.project) - {conversation.branch}
 
     def later(self, conversation: ConversationInfo, after: float | None, also: Condition, limit: int) -> list[Work]:
         """The first few of the project's other conversations that meet the condition and went on after that time."""

@@ -28,6 +28,7 @@ _CLOSING_BYTES = 300
 _FILES_BYTES = 400
 _MIN_CLIPPED_BYTES = 40
 
+_MAX_ABOUT_CHARS = 250
 _MAX_REPORTS = 3
 _MAX_ITEMS = 7
 _MAX_LATER_COMMITS = 2
@@ -186,7 +187,7 @@ class DigestSections:
             return ""
         message, text = quotation.message, quotation.text
         speaker = {"text": "U" if message.role == "user" else "A", "summary": "Summary"}.get(message.kind, "Agreed")
-        about = f" ({escape_history(quotation.about)})" if 0 < len(quotation.about) < 200 else ""
+        about = f" ({escape_history(quotation.about)})" if 0 < len(quotation.about) < _MAX_ABOUT_CHARS else ""
         label = f"{self._label(quotation.conversation, message)} {speaker}{about}: "
         room = budget - byte_size(label)
         shown = _excerpt(text, min(limit, room)) or _excerpt(text, min(2 * limit, room))

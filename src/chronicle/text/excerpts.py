@@ -4,6 +4,7 @@ import re
 
 GAP = "[…]"
 
+_MAX_ENCLOSED_CHARS = 400  # A quotation mark or bracket that stays open for longer was never closed.
 _SENTENCE_END = re.compile(r"(?<=[^\d\s][.?!])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)(?<!etc\.)(?<!\.\.) +|(?<=[。！？])")
 _FENCE = re.compile(r"\s*(?:```|~~~)")
 # A line that only introduces what follows: a heading, a lead-in, a rule, or the head of a table.
@@ -23,7 +24,7 @@ def sentences(line: str) -> list[str]:
     """Split a line at the ends of sentences, but not inside a quotation, code or brackets."""
     found: list[str] = []
     for piece in filter(None, _SENTENCE_END.split(line)):
-        if found and _is_unclosed(found[-1]):
+        if found and len(found[-1]) < _MAX_ENCLOSED_CHARS and _is_unclosed(found[-1]):
             found[-1] += f" {piece}"
         else:
             found.append(piece)
