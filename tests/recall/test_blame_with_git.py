@@ -1,19 +1,16 @@
 """Blame in a real repository. The n-th conversation of a test is on March n, from 10:00 UTC."""
 
-import os
-import shutil
-import subprocess
-
 import pytest
 
 from chronicle.api.recall import blame
 from chronicle.archive.filters import Filters
 from chronicle.render.answer import for_agent
 from chronicle.render.recall import blame_answer, blame_json
+from support.repository import Repository, needs_git
 from support.saved import make_private
 from support.transcripts import Call, Edit, Run
 
-pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="Git is not installed")
+pytestmark = needs_git
 
 BASE = "def total(cart):\n    return cart.net\n"
 VAT = "".join(f"def vat_{name}(cart):\n    return cart.net * RATES['{name}']\n" for name in ("low", "mid", "high"))
@@ -21,26 +18,11 @@ FEES = "def shipping_fee(cart):\n    return cart.weight * PER_KILO\n"
 URL = "https://git.example.com/dev/shop/pull/12"
 
 
-class Shop:
+class Shop(Repository):
     def __init__(self, history):
-        self.history, self.path = history, history.home.path / "shop"
-        self.cart = self.path / "cart.py"
-        self.path.mkdir()
-        self.git("init", "-q", "-b", "main")
-        self.git("remote", "add", "origin", "https://git.example.com/dev/shop.git")
+        super().__init__(history.home.path / "shop")
+        self.history, self.cart = history, self.path / "cart.py"
         self.commit("Start", "02-01T10:00", cart=BASE)
-
-    def git(self, *arguments, **variables):
-        command = ["git", "-c", "user.name=Dev", "-c", "user.email=dev@example.com", *arguments]
-        return subprocess.check_output(command, cwd=self.path, env=os.environ | variables, text=True).strip()
-
-    def commit(self, subject, authored, committed=None, **modules):
-        for name, text in modules.items():
-            (self.path / f"{name}.py").write_text(text, "utf-8")
-        self.git("add", "-A")
-        times = {"GIT_AUTHOR_DATE": authored, "GIT_COMMITTER_DATE": committed or authored}
-        self.git("commit", "-m", subject, **{name: f"2026-{time}:00Z" for name, time in times.items()})
-        return self.git("rev-parse", "HEAD")
 
     def add(self, *steps, **details):
         return self.history.add("Add taxes", *steps, "Done.", folder=self.path, **details)
