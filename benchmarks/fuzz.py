@@ -133,8 +133,8 @@ def fuzz_all(seconds: int, runs: int, seed: int) -> bool:
             for number, sample in enumerate(samples):
                 (corpus / str(number)).write_bytes(sample.encode())
             limits = [f"-max_total_time={seconds // len(SAMPLES)}", f"-runs={runs}"]
-            options = [*limits, f"-artifact_prefix={Path.cwd() / name}-", corpus]
-            command = [sys.executable, Path(__file__).absolute(), "--target", name, f"-seed={seed}", *options]
+            options = [*limits, f"-artifact_prefix={Path.cwd() / name}-", str(corpus)]
+            command = [sys.executable, str(Path(__file__).absolute()), "--target", name, f"-seed={seed}", *options]
             done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         log = done.stdout.decode(errors="replace")
         if done.returncode == 0 and (end := re.search(r"#(\d+)\s+DONE\s+cov: (\d+)", log)):

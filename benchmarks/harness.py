@@ -31,12 +31,13 @@ class Home:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.base = path / ".chronicle"
+        self.folder = path  # Where commands run.
         self.env = {name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ}
         self.env |= dict.fromkeys(("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"), str(path))
 
     def start(self, *args: object, **options: Any) -> subprocess.Popen[str]:
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        return subprocess.Popen([*COMMAND, *map(str, args)], env=self.env, cwd=self.path, encoding="utf-8", **pipes)
+        pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | options
+        return subprocess.Popen([*COMMAND, *map(str, args)], env=self.env, cwd=self.folder, encoding="utf-8", **pipes)
 
     def run(self, *args: object) -> str:
         process = self.start(*args)
@@ -52,6 +53,17 @@ class Home:
 def scratch_home() -> Iterator[Home]:
     with tempfile.TemporaryDirectory(prefix="chronicle-benchmark-") as folder:
         yield Home(Path(folder).resolve())
+
+
+@contextmanager
+def with_temporary_archive(path: Path, folder: Path) -> Iterator[Home]:
+    """Sync a home into an archive that is kept elsewhere, so that the home is only read. Commands run in `folder`."""
+    with tempfile.TemporaryDirectory(prefix="chronicle-benchmark-", ignore_cleanup_errors=True) as base:
+        home = Home(path.resolve())
+        home.base, home.folder = Path(base), folder.resolve()
+        home.env["CHRONICLE_BASE_DIR"] = base
+        home.run("sync")
+        yield home
 
 
 class Transcript:
@@ -92,7 +104,7 @@ class Server:
     def __init__(self, home: Home, command: list[str] | None = None, stderr: Any = subprocess.DEVNULL) -> None:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr}
         command = command or [*COMMAND, "serve"]
-        self.process = subprocess.Popen(command, env=home.env, cwd=home.path, encoding="utf-8", **pipes)
+        self.process = subprocess.Popen(command, env=home.env, cwd=home.folder, encoding="utf-8", **pipes)
         client = {"name": "benchmark", "version": "1"}
         self.request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
         self._send(method="notifications/initialized")
@@ -110,7 +122,8 @@ class Server:
 
     def request(self, method: str, /, **params: object) -> Any:
         self._send(id=1, method=method, params=params)
-        return next(reply for reply in map(json.loads, self.process.stdout) if "id" in reply)["result"]
+        replies = (json.loads(line) for line in self.process.stdout)
+        return next(reply for reply in replies if "id" in reply)["result"]
 
     def _send(self, **message: object) -> None:
         print(json.dumps({"jsonrpc": "2.0", **message}), file=self.process.stdin, flush=True)

@@ -108,7 +108,8 @@ def claude_lines(session, events):
             "thinking": ("assistant", {"type": "thinking", "thinking": text}),
             "call": ("assistant", {"type": "tool_use", "id": call, "name": "Bash", "input": {"command": text}}),
         }[kind]
-        message = {"role": role, "content": [block | ({"signature": session.blob(800)} if kind == "thinking" else {})]}
+        signature = {"signature": session.blob(800)} if kind == "thinking" else {}
+        message: dict[str, object] = {"role": role, "content": [block | signature]}
         if role == "assistant":
             usage = {"input_tokens": 6, "cache_read_input_tokens": 90_000, "output_tokens": len(text) // 4}
             message |= {"id": f"msg_{session.new_id()}", "model": "a-model", "usage": usage}
@@ -145,7 +146,8 @@ def write_lines(path, lines):
 def write_history(home, megabytes, seed=1):
     """Write the history, and a `queries.json` with the queries to time and the unique words that search must find."""
     random, language = Random(seed), Language()
-    workload, size = {"queries": [], "planted": []}, 0
+    workload: dict[str, list[object]] = {"queries": [], "planted": []}
+    size = 0
     while size < megabytes * 1e6:
         session = Session(random, language)
         if random.random() < 0.25:

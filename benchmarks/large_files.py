@@ -140,7 +140,7 @@ def check_transcript(size: int, app: str, filling: str) -> None:
         assert max(first, appending) <= MAX_TRANSCRIPT_MEMORY_BYTES, "over the memory bound"
 
 
-TRANSCRIPTS = {"claude-code": Transcript, "codex": Rollout}
+TRANSCRIPTS: dict[str, type[Transcript | Rollout]] = {"claude-code": Transcript, "codex": Rollout}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -10,6 +10,7 @@ import statistics
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlencode
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
@@ -30,7 +31,7 @@ def fetch(server: Server, path: str) -> str:
     return reply.text
 
 
-def urls_to_time(server: Server, conversations: list[dict]) -> dict[str, list[str]]:
+def urls_to_time(server: Server, conversations: list[dict[str, Any]]) -> dict[str, list[str]]:
     """Return the URLs to time, grouped by what they show. Queries are the first words of conversations' titles."""
     sample = conversations[:: max(1, len(conversations) // SAMPLES)][:SAMPLES]
     queries = [" ".join(conversation["title"].split()[:4]) for conversation in sample]

@@ -1,100 +1,127 @@
-"""Measure how often ranked search puts the labelled conversation first, and how much each feature contributes.
+"""Measure how often ranked search puts the labelled conversation first, and what each step of the ranking is worth.
 
-python benchmarks/recall.py SET.json[.gz]... [--ablate] [--embed] [--haystacks N]
+python benchmarks/recall.py [SET.json[.gz]...] [--real HOME --questions FILE.json...] [--ablate] [--embed]
+
+labelled.py describes a set, and real_recall.py a file of questions. HOME comes from real_history.py. Searches run in
+this process. "Reordered" counts the questions whose ten hits differ from the default's.
 """
 
 import argparse
 import shutil
-import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
+from typing import Any, NamedTuple
 
+import real_history
+from ablations import STEPS
 from labelled import load_set, temporary_archive, to_conversations
 from msgspec.structs import replace
+from real_recall import load_questions
 
 from chronicle.api import embeddings
 from chronicle.api.context import Context, Viewer
 from chronicle.api.search import search
-from chronicle.archive import bm25
-from chronicle.search import query, scoring, spelling
 from chronicle.search.embeddings.config import models_folder
 from chronicle.settings import Settings
 
-Variants = dict[str, AbstractContextManager[object]]
+DEFAULT = "default"
 
 
-def ablations() -> Variants:
-    """Return patches that each disable one feature of the real search."""
-    return {
-        "without dropping stop words": patch.object(query, "STOP_WORDS", frozenset()),
-        "without pairs of words": patch.object(query, "pairwise", lambda words: ()),
-        "without the user's extra weight": patch.object(bm25, "_COLUMN_WEIGHTS", "0.8, 0.8, 0.4"),
-        "without the second and third passage": patch.object(scoring, "_PASSAGE_WEIGHTS", (1, 0, 0)),
-        "without coverage": patch.object(scoring, "_COVERAGE_WEIGHT", 0),
-        "without dates": patch.object(scoring, "_DATE_WEIGHT", 0),
-        "without spelling": patch.object(spelling, "_MAX_CORRECTIONS", 0),
-    }
+class Answer(NamedTuple):
+    hits: list[str]
+    rank: float  # Of the first labelled conversation, or infinity if none is a hit.
 
 
-def find_ranks(ctx: Context, questions: Sequence[Any]) -> list[float]:
-    """Return each question's rank of its first labelled conversation among ten hits, or infinity if there is none."""
-    found = []
+Variants = dict[str, list[Answer]]
+
+
+def ask(ctx: Context, questions: Iterable[Any]) -> list[Answer]:
+    answers = []
     with ctx.snapshot():
         for question in questions:
-            hits = enumerate(search(ctx, question["text"]).hits, 1)
-            labelled = (rank for rank, hit in hits if hit.conversation.external_id in question["conversations"])
-            found.append(next(labelled, float("inf")))
-    return found
+            hits = [hit.conversation.external_id for hit in search(ctx, question["text"]).hits]
+            ranks = (rank for rank, hit in enumerate(hits, 1) if hit in question["conversations"])
+            answers.append(Answer(hits, next(ranks, float("inf"))))
+    return answers
 
 
-def embed(ctx: Context, store: Settings) -> None:
-    """Embed an archive. The models are downloaded once, into `store`, and copied from there."""
+def ask_by_words(ctx: Context, questions: Sequence[Any], ablate: bool) -> Variants:
+    variants = {DEFAULT: ask(ctx, questions)}
+    for step, remove in STEPS.items() if ablate else ():
+        with remove(ctx.settings):
+            variants[f"without {step}"] = ask(ctx, questions)
+    return variants
+
+
+def ask_by_meaning(ctx: Context, questions: Sequence[Any], ablate: bool, store: Settings) -> Variants:
+    """The models are downloaded once, into `store`, and copied from there."""
     embeddings.enable(Context(store, Viewer("person")))
     shutil.copytree(models_folder(store), models_folder(ctx.settings))
     embeddings.enable(ctx)
+    variants = {"with vectors and cross-encoder": ask(ctx, questions)}
+    if ablate:
+        options = replace(ctx.settings.options, embeddings={"reranker": ""})
+        variants["with vectors alone"] = ask(Context(replace(ctx.settings, options=options), ctx.viewer), questions)
+    return variants
 
 
-def measure(haystacks: Sequence[Any], ablate: bool, store: Settings | None) -> dict[str, list[float]]:
-    found = defaultdict(list)
+def measure_set(haystacks: Iterable[Any], ablate: bool, store: Settings | None) -> Variants:
+    totals: Variants = defaultdict(list)
     for haystack in haystacks:
         with temporary_archive(to_conversations(haystack)) as ctx:
-            for name, variant in ({"default": nullcontext()} | (ablations() if ablate else {})).items():
-                with variant:
-                    found[name] += find_ranks(ctx, haystack["questions"])
+            variants = ask_by_words(ctx, haystack["questions"], ablate)
             if store:
-                embed(ctx, store)
-                if ablate:
-                    options = replace(ctx.settings.options, embeddings={"reranker": ""})
-                    without_reranker = Context(replace(ctx.settings, options=options), ctx.viewer)
-                    found["with vectors alone"] += find_ranks(without_reranker, haystack["questions"])
-                found["with vectors and cross-encoder"] += find_ranks(ctx, haystack["questions"])
-    return found
+                variants |= ask_by_meaning(ctx, haystack["questions"], ablate, store)
+        for name, answers in variants.items():
+            totals[name] += answers
+    return totals
 
 
-def summarize(found: Sequence[float]) -> str:
-    first, five = (100 * sum(rank <= cutoff for rank in found) / len(found) for cutoff in (1, 5))
-    return f"hit@1 {first:.1f}, hit@5 {five:.1f}, MRR@10 {sum(1 / rank for rank in found) / len(found):.3f}"
+def measure_real(folder: Path, files: Iterable[Path], ablate: bool) -> dict[Path, Variants]:
+    """The files' questions are asked together, because one ablation builds the index again."""
+    asked = [(file, question) for file in files for question in load_questions(file) if question["conversations"]]
+    with real_history.synced(folder) as home:
+        ctx = Context(Settings(home.base), Viewer("agent", str(home.folder)))
+        variants = ask_by_words(ctx, [question for _, question in asked], ablate)
+    by_file: dict[Path, Variants] = defaultdict(lambda: defaultdict(list))
+    for name, answers in variants.items():
+        for (file, _), answer in zip(asked, answers, strict=True):
+            by_file[file][name].append(answer)
+    return by_file
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def report(title: str, variants: Variants) -> None:
+    count = len(variants[DEFAULT])
+    print(f"{title}, {count} questions")
+    for name, answers in variants.items():
+        first, five = (100 * sum(answer.rank <= cutoff for answer in answers) / count for cutoff in (1, 5))
+        reciprocal = sum(1 / answer.rank for answer in answers) / count
+        reordered = sum(one.hits != other.hits for one, other in zip(answers, variants[DEFAULT], strict=True))
+        figures = f"hit@1 {first:.1f}, hit@5 {five:.1f}, MRR@10 {reciprocal:.3f}"
+        print(f"  {name}: {figures}" + ("" if name == DEFAULT else f", reordered {reordered}"), flush=True)
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("sets", nargs="+", type=Path, help="see labelled.py for the format")
-    parser.add_argument("--ablate", action="store_true", help="also run without each feature in turn")
-    parser.add_argument("--embed", action="store_true", help="also run with the default models, which it downloads")
+    parser.add_argument("sets", nargs="*", type=Path)
+    parser.add_argument("--real", type=Path, metavar="HOME")
+    parser.add_argument("--questions", nargs="+", type=Path, default=[], metavar="FILE")
+    parser.add_argument("--ablate", action="store_true", help="also run without each step in turn")
+    parser.add_argument("--embed", action="store_true", help="also run the sets with the models, which it downloads")
     parser.add_argument("--haystacks", type=int, metavar="N", help="only the first N of each set")
-    args = parser.parse_args(argv)
+    args = parser.parse_args()
+    if bool(args.real) != bool(args.questions) or not (args.sets or args.real):
+        parser.error("give labelled sets, or both --real and --questions")
     with tempfile.TemporaryDirectory(prefix="chronicle-models-") as folder:
+        store = Settings(Path(folder)) if args.embed else None
         for labelled in map(load_set, args.sets):
-            store = Settings(Path(folder)) if args.embed else None
-            for name, found in measure(labelled["haystacks"][: args.haystacks], args.ablate, store).items():
-                print(f"{labelled['name']}, {name}: {summarize(found)} on {len(found)} questions", flush=True)
-    return 0
+            report(labelled["name"], measure_set(labelled["haystacks"][: args.haystacks], args.ablate, store))
+    if args.real:
+        for file, variants in measure_real(args.real, args.questions, args.ablate).items():
+            report(file.name, variants)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -1,16 +1,16 @@
 """Print a random sample of Chronicle's answers on a real history, for a judge to compare with the transcripts.
 
-python benchmarks/sample.py HOME handoffs|fixes|todos|decisions|topics [--seed 1] [--folder CHECKOUT]
+python benchmarks/sample.py HOME [handoffs|fixes|todos|decisions|topics]... [--seed 1] [--folder CHECKOUT] [--out DIR]
 
 HOME is laid out as the apps keep their history. It is only read: the archive is built in a temporary folder.
 """
 
 import argparse
-import tempfile
+from itertools import islice
 from pathlib import Path
 from random import Random
 
-from harness import Home
+from harness import with_temporary_archive
 
 from chronicle.activity.errors import failure_lines
 
@@ -63,17 +63,23 @@ def main():
     kinds = {sample.__name__: sample for sample in (handoffs, fixes, todos, decisions, topics)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("home", type=Path)
-    parser.add_argument("kind", choices=kinds)
+    parser.add_argument("kinds", nargs="*", help="by default, all")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--size", type=int, default=30)
     parser.add_argument("--folder", type=Path, help="where the commands run; by default, in HOME")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="write each kind's sample to a file there")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="chronicle-benchmark-") as base:
-        home = Home(args.home.resolve())
-        home.env["CHRONICLE_BASE_DIR"] = base
-        home.path = args.folder or home.path
-        for number, text in zip(range(1, args.size + 1), kinds[args.kind](home, Random(args.seed)), strict=False):
-            print(f"== {number}\n{text.strip()}\n", flush=True)
+    if unknown := set(args.kinds) - kinds.keys():
+        parser.error(f"{min(unknown)} is not one of {', '.join(kinds)}")
+    with with_temporary_archive(args.home, args.folder or args.home) as home:
+        for kind in args.kinds or kinds:
+            items = list(islice(kinds[kind](home, Random(args.seed)), args.size))
+            text = "".join(f"== {kind} {number}\n{item.strip()}\n\n" for number, item in enumerate(items, 1))
+            if args.out:
+                args.out.mkdir(parents=True, exist_ok=True)
+                (args.out / f"{kind}.txt").write_text(text, "utf-8")
+                text = f"{len(items)} {kind} to judge: {args.out / kind}.txt\n"
+            print(text, end="", flush=True)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import signal
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from multiprocessing.connection import Connection
@@ -115,7 +115,7 @@ def _step_process(home: Home, step: Step, reply: Connection) -> None:
     reply.send(True)
 
 
-def _state(home: Home) -> tuple[list[object], ...]:
+def _state(home: Home) -> tuple[Sequence[object], ...]:
     """Return every message, every term of the index with its counts, and the saved files. Leave out ids and times."""
     ctx = Context(settings.load(home.base), Viewer("person", raw=True))
     with ctx.snapshot():

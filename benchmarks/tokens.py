@@ -27,6 +27,7 @@ MAX_TOKENS, MIN_SAVING = 2000, 0.4
 _LENGTHS = (2, 4, 10, 20, 40, 100, 200, 400)
 _MODULES = ("argparse", "difflib", "inspect", "mailbox", "pathlib", "shutil", "statistics", "tarfile", "threading")
 _TOP_HIT = re.compile(r"^([0-9a-f]{12}) · ", re.MULTILINE)
+_RANGE = re.compile(r"Messages \d+-(\d+) of ")
 _SHOWN = re.compile(r"^\[(\d+)\] [UA]: ", re.MULTILINE)
 
 TokenCounter = Callable[[str], int]
@@ -116,14 +117,22 @@ def _turns(module: str) -> Iterator[tuple[Message, Message]]:
             yield asked, Message("assistant", f"{prose}\n\n```python\n{ast.unparse(node)}\n```")
 
 
+def default_pages(ctx: Context, conversation: Conversation) -> Iterator[str]:
+    last = 0
+    while last < len(conversation.messages):
+        page = call_tool(ctx, get_chat_logs.TOOL, chat_id=conversation.id, **({"start_msg": last + 1} if last else {}))
+        shown = _RANGE.match(page)
+        assert shown, f"the reply doesn't say which messages it has: {page[:80]}"
+        last = int(shown[1])
+        yield page
+
+
 def measure_reading(count: TokenCounter) -> Iterator[ReadCost]:
     """Count the tokens of each way to read. The default view is followed through every page, to cover all messages."""
     conversations = coding_conversations()
     with temporary_archive(conversations) as ctx:
         for conversation in conversations:
-            pages = [call_tool(ctx, get_chat_logs.TOOL, chat_id=conversation.id)]
-            while next_page := re.search(r"Go on with start_msg=(\d+)\.$", pages[-1]):
-                pages.append(call_tool(ctx, get_chat_logs.TOOL, chat_id=conversation.id, start_msg=int(next_page[1])))
+            pages = list(default_pages(ctx, conversation))
             raw = count("\n".join(f"{message.role}: {message.text}" for message in conversation.messages))
             by_query = count(
                 call_tool(ctx, get_chat_logs.TOOL, chat_id=conversation.id, query=conversation.messages[-2].text)
