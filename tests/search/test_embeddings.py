@@ -11,12 +11,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from chronicle.search.embeddings.config import EmbeddingsConfig, has_extra
+from chronicle.search.embeddings.config import has_extra
 from support.home import Home
-from support.transcripts import Run
+from support.transcripts import Assistant, Run
 
 HUB = {"HF_HOME": os.environ.get("HF_HOME") or str(Path(tempfile.gettempdir(), "chronicle-test-models"))}
 NO_HUB = {"HF_HUB_OFFLINE": "1"}
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 PUPPY = ("My puppy keeps chewing the sofa.", "Give him toys.")
 LOGINS = ("Users get logged out every hour.", "The refresh token was never rotated.")
 PARAPHRASE = "dog destroying furniture"
@@ -33,7 +34,7 @@ def first_install(tmp_path_factory):
     puppy = first.claude_session(*PUPPY)
     first.claude_session(*LOGINS)
     hits_before, had_models = first.search(PARAPHRASE), (first.base / "models").exists()
-    done = first.attempt_in_new_process("embed", env=HUB)
+    done = first.attempt_in_new_process("embed", "--reranker", RERANKER, env=HUB)
     if done.returncode and not list(Path(HUB["HF_HOME"]).glob("hub/*/snapshots/*/model.safetensors")):
         pytest.skip(f"the model hub can't be reached: {done.stderr[-200:]}")
     assert done.returncode == 0, done.stderr
@@ -130,11 +131,34 @@ def test_the_rest_of_a_long_reply_is_embedded_on_request(home, embed):
     assert len(home.search(PARAPHRASE)) == 1
 
 
+def test_code_and_narration_are_not_embedded(home, embed):
+    home.claude_session("Fix it", "Now let me run the tests:", Run("make"), Assistant("Done.\n```\nx = 1\n```"))
+    home.claude_session("Fix it", "Done.")
+    embed()
+    (_, one), (_, other) = vector_rows(home)
+    assert one == other
+
+
+def test_a_question_in_other_words_is_not_weak_if_it_is_near_in_meaning(home, embed):
+    home.claude_session(*LOGINS)
+    question = "Why were people signed out hourly, and was it the refresh token?"
+    with_models = embed() and home.json("search", question)
+    embed("--remove")
+    assert (with_models["weak"], home.json("search", question)["weak"]) == (False, True)
+
+
+def test_a_search_with_the_cross_encoder_puts_the_answer_first(home, embed):
+    answer = home.claude_session("Set it up", "The API listens on port 8080.", start="2025-01-05T10:00Z")
+    home.claude_session("Set it up", "The API listens, and its port is not known.")
+    embed("--reranker", RERANKER)
+    assert ids(home.search("Which port does the API listen on?"))[0] == answer.stem
+
+
 def test_the_cross_encoder_tells_an_answer_from_a_mention(home, embed):
     from chronicle import settings
     from chronicle.search.embeddings import config, models
 
-    reranker = models.load(config.model_folder(settings.load(), EmbeddingsConfig().reranker), models.Reranker)
+    reranker = models.load(config.model_folder(settings.load(), RERANKER), models.Reranker)
     question = "Which port does the API listen on?"
     answer, mention, unrelated = (
         reranker.relevance(question, text)

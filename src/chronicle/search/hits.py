@@ -43,8 +43,12 @@ def is_weak(ranking: Ranking) -> bool:
     if not ranking.candidates:
         return True
     best, stats = ranking.candidates[0], ranking.stats
-    if not ranking.query.text or not best.passages:  # It is like another conversation, or near in meaning.
+    if not ranking.query.text:  # It has no question: its words are those of a conversation, to find others like it.
         return False
+    if ranking.semantic and ranking.semantic.is_sure_of(best):
+        return False
+    if not best.passages:
+        return True
     title = select.titles(ranking.scope.archive, [best.row])[best.row]
     found = set(terms(f"{title} {_text(ranking, best.passages[0])}"))
     absent = [term for term, count in stats.counts.items() if not count and ranking.weights[term]]

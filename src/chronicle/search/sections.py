@@ -57,7 +57,7 @@ def rank_sections(sections: Sequence[Section], matches: Sequence[float], query: 
     scored = []
     for section, match, turn in zip(sections, matches, turns, strict=True):
         is_reply = section.message.position in replies
-        if not is_reply and match < _MIN_NARRATION_MATCH * top and _is_narration(section.message):
+        if not is_reply and match < _MIN_NARRATION_MATCH * top and is_narration(section.message):
             continue
         if in_message[section.message.position] or (is_reply and in_turn[turn] >= _MIN_ANSWERED_MATCH):
             context = _TURN_WEIGHT * in_turn[turn] + _PREVIOUS_TURN_WEIGHT * in_turn[turn - 1]
@@ -98,7 +98,7 @@ def _prior(section: Section, query: Query) -> float:
     return prior - _CODE_PENALTY * _code_share(section)
 
 
-def _is_narration(message: NumberedMessage) -> bool:
+def is_narration(message: NumberedMessage) -> bool:
     """Whether it only announces the tool call that follows, as "Now let me run the tests:" does."""
     text = message.text
     return message.role == "assistant" and len(text) <= _MAX_NARRATION_CHARS and _NARRATION.search(text) is not None

@@ -19,9 +19,9 @@ from chronicle.render.text import pluralize
 @no_sync_option
 @with_context
 def embed_command(ctx: Context, model: str | None, reranker: str | None, remove: bool) -> None:
-    """Turn on search by meaning, with local models.
+    """Turn on search by meaning, with a local model.
 
-    The first run downloads the models from Hugging Face. You can stop it at any time, and the next run carries on.
+    The first run downloads the model from Hugging Face. You can stop it at any time, and the next run carries on.
     After that, new conversations are embedded automatically.
     """
     if remove and (model is not None or reranker is not None):

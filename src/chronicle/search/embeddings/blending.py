@@ -25,7 +25,9 @@ _MIN_COSINE, _MIN_COSINE_FOR_ONE_WORD = 0.3, 0.4
 _NEAREST_PASSAGES = 400
 _MAX_RERANKED = 4
 _CLOSE_MARGIN = 0.3
-_LOGIT_WEIGHT = 0.12
+_LOGIT_WEIGHT = 0.05
+# A question that was never discussed seldom comes this near to a passage that shares some of its words, or none.
+_SURE_COSINE, _SURE_COSINE_WITHOUT_WORDS = 0.62, 0.4
 
 
 class SemanticScorer:
@@ -63,6 +65,10 @@ class SemanticScorer:
                 cosine = max(cosine, best * candidate.score)
             candidate.score += _COSINE_WEIGHT * max(0, cosine)
         return list(by_row.values())
+
+    def is_sure_of(self, candidate: Candidate) -> bool:
+        cosine = candidate.nearest.score if candidate.nearest else 0
+        return cosine >= (_SURE_COSINE if candidate.passages else _SURE_COSINE_WITHOUT_WORDS)
 
     def _is_embedded(self, passage: Passage) -> bool:
         return passage.kind == PassageKind.DIALOGUE and passage.block in self._embedded

@@ -20,7 +20,7 @@ class EmbeddingsConfig(Struct, frozen=True, forbid_unknown_fields=True):
     """A model is a name on Hugging Face or a folder."""
 
     model: str = "sentence-transformers/all-MiniLM-L6-v2"
-    reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"  # Empty for none.
+    reranker: str = ""  # None by default: it slows every search, and adds little on coding conversations.
     whole_replies: bool = False  # If false, only a reply's first passage is embedded.
     query_prefix: str = ""
     text_prefix: str = ""

@@ -12,11 +12,12 @@ from chronicle.archive import passages, vectors
 from chronicle.archive.reading import Archive
 from chronicle.search.embeddings.config import load_config, model_folder
 from chronicle.search.embeddings.models import Encoder, Vector, load
+from chronicle.search.sections import is_narration
 from chronicle.settings import Settings
 
 ROLE_BITS = {"user": 1, "assistant": 2, "tool": 0}
 
-_VERSION = 1  # Raise it with any change to the texts or their packing.
+_VERSION = 2  # Raise it with any change to the texts or their packing.
 _MAX_UNSPLIT_CHARS = 600
 _BREAK = re.compile(r"\n|(?<=[.?!。]) ")
 
@@ -58,11 +59,11 @@ class VectorSpace:
         messages = {entry.position: entry for entry in dialogue}
         for slot, first, last, start, stop in spans:
             pieces = [
-                (entry.role, entry.text[start if position == first else 0 : stop if position == last else None])
+                (entry.role, _prose(entry.text, start if position == first else 0, stop if position == last else None))
                 for position in range(first, last + 1)
-                if (entry := messages.get(position))
+                if (entry := messages.get(position)) and not is_narration(entry)
             ]
-            if start and pieces[0][0] == "assistant" and not self.config.whole_replies:
+            if start and pieces and pieces[0][0] == "assistant" and not self.config.whole_replies:
                 del pieces[0]
             roles = sum({ROLE_BITS[role] for role, _ in pieces})
             for text in split_in_half("\n".join(text for _, text in pieces)):
@@ -79,6 +80,12 @@ class VectorSpace:
 
     def unpack(self, data: bytes) -> NDArray[np.void]:
         return np.frombuffer(data, self._record, len(data) // self._record.itemsize)
+
+
+def _prose(text: str, start: int, stop: int | None) -> str:
+    """That stretch of the text without its code blocks, which take long to embed and say little of its meaning."""
+    starts_in_code = text.count("```", 0, start) % 2
+    return "".join(text[start:stop].split("```")[starts_in_code::2])
 
 
 def split_in_half(text: str) -> list[str]:
