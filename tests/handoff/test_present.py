@@ -107,6 +107,19 @@ def test_work_that_was_rewritten_or_undone_is_not_reported(history, describe):
     assert texts(describe(name)["done"]) == ["Changed the fee to a share."]
 
 
+def test_work_on_a_file_that_a_command_then_deleted_is_not_reported(history, describe):
+    name = history.add(
+        *("Describe fees.", Edit("docs/fees.md", "", "Two percent."), "Created the page on fees."),
+        *("delete that file", Run("rm docs/fees.md"), "Deleted."),
+    )
+    assert describe(name)["done"] == []
+
+
+def test_a_ticked_step_is_not_reported_once_the_user_has_work_undone(history, describe):
+    ticked = Call("TodoWrite", {"todos": [{"content": "Route the logs", "status": "completed"}]})
+    assert "[x]" not in describe(history.add("Fix logs.", ticked, "Fixed.", "nah, roll back", "OK."), as_text=True)
+
+
 def test_an_earlier_report_loses_its_offers_and_passing_state(history, describe):
     reply = "Added the fee. CI is running. Do you want to:\n- merge it\n- wait"
     name = history.add("Add a fee.", Edit("fee.py", "pass", "fee = 2"), reply, "why two?", "It covers costs.")

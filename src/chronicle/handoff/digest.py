@@ -18,7 +18,7 @@ from chronicle.handoff.checks import DigestCommand, LastTests, describe_command,
 from chronicle.handoff.goals import find_goals
 from chronicle.handoff.quoting import Quotation, quote_prompt
 from chronicle.handoff.reports import last_word, lasting_part, lasting_work, work_report
-from chronicle.handoff.vetoes import find_vetoes
+from chronicle.handoff.vetoes import asks_to_undo, find_vetoes
 from chronicle.model import ConversationInfo, NumberedMessage, ThreadNeighbours
 from chronicle.paths import canonical
 from chronicle.progress.checkout import GitState, git_state, uncommitted_files
@@ -104,7 +104,7 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
         later_goals=goals[1:],
         summary=_summary(works),
         summary_is_current=_ends_with_summary(latest),
-        steps=[each for each in oldest_first if each.done and each.from_plan and each.conversation in current],
+        steps=_ticked_steps([each for each in oldest_first if each.conversation in current], exchanges),
         reports=_reports([each for each in lasting if each is not last and each.work.conversation in current], commits),
         commits=commits,
         pull_requests=list({each.url: each for work in made for each in work.pull_requests}.values()),
@@ -135,6 +135,15 @@ def _exchanges(works: Sequence[Work]) -> list[Exchange]:
         prompt = exchange.prompt
         found[(prompt.time, prompt.text) if prompt and prompt.time else exchange] = exchange
     return list(found.values())
+
+
+def _ticked_steps(todos: Sequence[Todo], exchanges: Sequence[Exchange]) -> list[Todo]:
+    """A list doesn't say which step the user then had undone, so all from before such a request are left out."""
+    undone_at = {
+        each.work.conversation.id: each.prompt.position for each in exchanges if each.prompt and asks_to_undo(each)
+    }
+    ticked = (each for each in todos if each.done and each.from_plan)
+    return [each for each in ticked if each.message.position > undone_at.get(each.conversation.id, -1)]
 
 
 def _reports(lasting: Sequence[Exchange], commits: Sequence[Commit]) -> list[Quotation]:

@@ -20,16 +20,18 @@ _MIN_REQUEST_TERMS = 4
 _MIN_PROBLEM_TERMS = 10
 _MAX_FOLLOW_UPS = 3
 _MAX_QUESTIONS = 3
+_MAX_ANSWER_CHARS = 120
 _MAX_CHORE_CHARS = 200
 _MIN_WORD_SHARE = 0.7  # Of the tokens of prose. A log has more paths and numbers.
 
-# Keeping a branch in order, which is seldom what the work is for.
+# Keeping a branch in order, or checking the agent's tools, is seldom what the work is for.
 _CHORE = re.compile(
     rf"\W*{OPENER}(?:(?:can|could) (?:you|we) |let's |we need to )?(?:please )?"
     r"(?:rebase|commit|push|pull|merge|amend|force[- ]push|(?:open|create) an? (?:\w+ )?(?:pr|pull request|branch)"
-    r"|(?:update|bring it up to date) (?:again|from|with))\b",
+    r"|(?:update|bring it up to date) (?:again|from|with)|do you have access|are you able)\b",
     re.IGNORECASE,
 )
+_ITEM_NUMBER = re.compile(r"^\d\d?\W|\b(?:options?|suggestions?) \d|\d(?:,| and) ?\d\b", re.IGNORECASE)
 _CHANGE_OF_MIND = re.compile(
     rf"\W*{OPENER}(?:forget (?:that|it|about|the)|scratch that|change of plans?|new (?:task|goal)|start over)\b",
     re.IGNORECASE,
@@ -100,7 +102,7 @@ def _starts_other_work(exchange: Exchange) -> bool:
     """Whether it is a chore, or a remark with a subject of its own that the agent answered with edits."""
     if (prompt := exchange.prompt) is None:
         return False
-    is_answer = quote_prompt(exchange, prompt).about or not _has_subject(prompt.text)
+    is_answer = quote_prompt(exchange, prompt).about or len(key_terms(prompt.text[:500])) < _MIN_REQUEST_TERMS - 1
     return _is_chore(prompt.text) or (exchange.has_edits and not is_answer)
 
 
@@ -110,7 +112,10 @@ def _says_what_to_do(exchange: Exchange) -> bool:
     said = exchange.work.statements(prompt)[: 1 if EXTRACT_SEPARATOR in prompt.key else 3] if prompt else []
     if not (prompt and said) or _is_chore(prompt.text) or said[0].text[:12] not in prompt.text[:60].replace("**", ""):
         return False
-    text = " ".join((*(each.text for each in said), *numbered_choices(prompt.text, exchange.before)))
+    choices = numbered_choices(prompt.text, exchange.before)
+    if not choices and len(prompt.text) < _MAX_ANSWER_CHARS and _ITEM_NUMBER.search(prompt.text):
+        return False
+    text = " ".join((*(each.text for each in said), *choices))
     if any(ASKS_FOR_WORK.search(each.wording) for each in said):
         return _has_subject(text)
     # A description of a problem, such as a reviewer's, asks for a fix.

@@ -2,17 +2,22 @@
 
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 from textwrap import dedent
 
 from chronicle.activity.edits import edits, relative_path
+from chronicle.activity.shell import working_steps
 from chronicle.handoff.quoting import Quotation
 from chronicle.handoff.vetoes import asks_to_undo
 from chronicle.model import NumberedMessage
+from chronicle.paths import basename
 from chronicle.progress.work import Exchange
 from chronicle.text.english import key_terms
 from chronicle.text.excerpts import sentences, summary_proper
 
-_MAX_REWRITTEN_SHARE = 0.2
+# The share of an exchange's changed lines that later work may have changed back.
+_MAX_LOST = 0.03
+_MAX_LOST_OF_MAIN_WORK = 0.2
 _REPORT_START_CHARS = 300
 _MIN_REPORT_TERMS = 2
 
@@ -46,6 +51,7 @@ _PROGRESS_TABLE = re.compile(r"^[|#*].*\b(?:pending|remaining|to ?do)\b", re.IGN
 _ROUTINE_OFFER = re.compile(
     rf"(?={_ANNOUNCEMENT.pattern})(?!.*, or ).*\b(?:commit\w*|push|PR|pull request|merge)\b", re.IGNORECASE
 )
+_DISCARDING = re.compile(r"(?:rm|del|remove-item|git (?:rm|checkout|restore(?! --staged))) ")
 _QUESTION = re.compile(r".*[?？]\W*$")
 _RULE = re.compile(r"\s*(?:-{3,}|\*{3,})\s*")
 _REQUEST_SECTION = re.compile(
@@ -62,16 +68,21 @@ _HEADING = re.compile(r"#+ |\d+\. .*:\W*$|\*\*.*\*\*:?$|.*:$")
 
 
 def lasting_work(exchanges: Sequence[Exchange]) -> list[Exchange]:
-    """The exchanges that changed the project, except those that were then undone or largely rewritten."""
+    """The exchanges that changed the project, except those whose changes were then undone or rewritten."""
+    changes = {exchange: _changed_lines(exchange) for exchange in exchanges}
+    largest = max(changes.values(), key=len, default=None)
     lasting: list[Exchange] = []
     later_changes: set[tuple[str, str, bool]] = set()
-    for exchange, following in reversed(list(zip(exchanges, [*exchanges[1:], None], strict=False))):
-        changes = _changed_lines(exchange)
-        reversals = sum((path, line, not added) in later_changes for path, line, added in changes)
-        is_undone = following is not None and asks_to_undo(following)
-        if changes and not is_undone and reversals <= _MAX_REWRITTEN_SHARE * len(changes):
+    discarded: set[str] = set()
+    for exchange, following in reversed(list(zip_longest(exchanges, exchanges[1:]))):
+        own = changes[exchange]
+        lost = sum((path, line, not added) in later_changes or basename(path) in discarded for path, line, added in own)
+        # The main work is worth reporting even if details of it have changed.
+        allowed = _MAX_LOST_OF_MAIN_WORK if own is largest else _MAX_LOST
+        if own and lost <= allowed * len(own) and not (following and asks_to_undo(following)):
             lasting.append(exchange)
-        later_changes |= changes
+        later_changes |= own
+        discarded |= _discarded_files(exchange)
     return lasting[::-1]
 
 
@@ -112,6 +123,14 @@ def lasting_part(summary: NumberedMessage) -> str:
         if not is_outdated:
             kept.append(" ".join(each for each in sentences(line) if not _OF_ITS_TIME.search(each)))
     return dedent("\n".join(filter(str.strip, kept)))
+
+
+def _discarded_files(exchange: Exchange) -> set[str]:
+    """The names of the files that its commands may have deleted or restored."""
+    commands = (step.tool.command for step in exchange.steps if step.tool and not step.tool.had_no_effect)
+    steps = (step for command in commands for step in working_steps(command))
+    discarding = (step for step in steps if _DISCARDING.match(" ".join((step.program, *step.arguments))))
+    return {basename(argument) for step in discarding for argument in step.arguments}
 
 
 def _changed_lines(exchange: Exchange) -> set[tuple[str, str, bool]]:
