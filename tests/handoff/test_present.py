@@ -62,6 +62,13 @@ def test_an_agreed_plan_replaces_the_goal(history, describe, change):
     assert goal["text"] == "Carry out the plan “Charge late fees”.\nRefunds after thirty days cost us money."
 
 
+def test_a_command_that_led_to_the_edits_is_the_goal(history, describe):
+    name = history.add(
+        "/review", "1. Rename it", "1", Edit("a.py", "x", "y"), "Renamed.", "what is a builder?", "A type."
+    )
+    assert describe(name)["goal"]["text"] == "/review"
+
+
 def test_a_change_of_mind_replaces_the_goal(history, describe):
     name = history.add("Add a coupon table.", "Begun.", "Forget that, export the monthly ledger as CSV.", "Looking.")
     assert describe(name)["goal"]["text"].startswith("Forget that")

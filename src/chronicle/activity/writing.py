@@ -34,13 +34,16 @@ def written_text(call: Message) -> str:
     if tool is None or call.kind != "tool_call":
         return ""
     if tool.writes:
-        is_document = all(path.lower().endswith(_DOCUMENT_SUFFIXES) for path in tool.writes)
-        return _added_lines(call.text) if is_document and not tool.had_no_effect else ""
+        return _added_lines(call.text) if all(map(is_document, tool.writes)) and not tool.had_no_effect else ""
     if tool.command:
         return "" if tool.had_no_effect else _published_text(tool.command)
     if _is_ticket_tool(tool.name):
         return "" if tool.had_no_effect else call.text.replace("\n+", "\n")
     return proposed_plan(call)
+
+
+def is_document(path: str) -> bool:
+    return path.lower().endswith(_DOCUMENT_SUFFIXES)
 
 
 def subagent_report(result: Message) -> str:

@@ -11,6 +11,7 @@ from chronicle.activity.edits import edited_paths, is_edit, relative_path
 from chronicle.activity.errors import error_lines
 from chronicle.activity.runs import is_command, runs
 from chronicle.activity.shell import ShellStep, inner_command, is_read_only, working_steps
+from chronicle.activity.writing import is_document
 from chronicle.model import ConversationInfo, NumberedMessage, Outcome
 from chronicle.paths import absolute, canonical
 from chronicle.progress.work import Work
@@ -28,7 +29,6 @@ _RUNS_NOTHING = re.compile(r"-c|-list|--(?:co|collect-only|list\w*|no-run|help|v
 _FAILING = re.compile(r"\btests? (?:are |is )?(?:still )?(?:failing|fails?)\b")
 _VERDICT = re.compile(r"^(?!.*no test).*\b(?:ok|OK|PASS|FAIL|FAILED|passed|passing|failed|failing|failures?)\b")
 _BUILD_SUFFIX = re.compile(r"(?<!run)[-_]test$")
-_DOCUMENT = re.compile(r"\.(?:md|mdx|txt|rst)$")
 
 
 class DigestCommand(Struct, frozen=True):
@@ -107,7 +107,7 @@ def _outcome(call: NumberedMessage) -> Outcome:
 def _edited_code(work: Work, call: NumberedMessage) -> list[str]:
     folder = work.conversation.folder
     paths = (relative_path(path, folder.root) for path in edited_paths(call, folder.path))
-    return [path for path in paths if path in work.project_files and not _DOCUMENT.search(path)]
+    return [path for path in paths if path in work.project_files and not is_document(path)]
 
 
 def _test_steps(call: NumberedMessage) -> list[tuple[str, ...]]:

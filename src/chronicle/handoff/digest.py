@@ -139,9 +139,8 @@ def _exchanges(works: Sequence[Work]) -> list[Exchange]:
 
 def _ticked_steps(todos: Sequence[Todo], exchanges: Sequence[Exchange]) -> list[Todo]:
     """A list doesn't say which step the user then had undone, so all from before such a request are left out."""
-    undone_at = {
-        each.work.conversation.id: each.prompt.position for each in exchanges if each.prompt and asks_to_undo(each)
-    }
+    undoing = filter(asks_to_undo, exchanges)
+    undone_at = {each.work.conversation.id: each.prompt.position for each in undoing if each.prompt}
     ticked = (each for each in todos if each.done and each.from_plan)
     return [each for each in ticked if each.message.position > undone_at.get(each.conversation.id, -1)]
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 
 from chronicle.activity.edits import is_edit
 from chronicle.activity.plans import proposed_plan
@@ -77,25 +77,32 @@ def _last_fresh_start(exchanges: Sequence[Exchange]) -> tuple[int, Quotation | N
     for at, exchange in enumerate(exchanges):
         if prompt := exchange.prompt:
             is_fresh = carried_plan(prompt.text) or (_CHANGE_OF_MIND.match(prompt.text) and _has_subject(prompt.text))
-            if is_fresh or (found[1] is None and _can_open(exchange)):
+            if is_fresh or (found[1] is None and _can_open(exchange, exchanges[at + 1 :])):
                 found = at, quote_prompt(exchange, prompt)
         for call in exchange.steps:
             if (plan := proposed_plan(call)) and call.tool and call.tool.outcome == "ok":
                 found = at, quote_plan(exchange, call, plan)
-    if found[1]:
+    # A conversation that starts in the middle of its work has lost its request.
+    if found[1] or (exchanges and exchanges[0].prompt is None):
         return found
     prompts = [(at, quote_prompt(each, each.prompt)) for at, each in enumerate(exchanges) if each.prompt]
     return min(prompts, key=lambda each: not is_real_request(each[1].text), default=found)
 
 
-def _can_open(exchange: Exchange) -> bool:
-    """Even a chore or a bare slash command is the goal if it led to edits."""
+def _can_open(exchange: Exchange, following: Sequence[Exchange]) -> bool:
+    """Even a chore or a bare slash command is the goal, if edits come of it before anything else is asked."""
     prompt = exchange.prompt
-    if prompt is None or EXTRACT_SEPARATOR in prompt.key:
+    if prompt is None or EXTRACT_SEPARATOR in prompt.key or _is_numbered_answer(prompt.text):
         return False
-    if exchange.has_edits and prompt.text.startswith("/"):
+    if is_real_request(prompt.text) and not _is_chore(prompt.text):
         return True
-    return is_real_request(prompt.text) and (exchange.has_edits or not _is_chore(prompt.text))
+    answers = takewhile(lambda each: not (each.prompt and is_real_request(each.prompt.text)), following)
+    is_task = is_real_request(prompt.text) or prompt.text.startswith("/")
+    return is_task and any(each.has_edits for each in (exchange, *answers))
+
+
+def _is_numbered_answer(prompt: str) -> bool:
+    return len(prompt) < _MAX_ANSWER_CHARS and _ITEM_NUMBER.search(prompt) is not None
 
 
 def _starts_other_work(exchange: Exchange) -> bool:
@@ -113,7 +120,7 @@ def _says_what_to_do(exchange: Exchange) -> bool:
     if not (prompt and said) or _is_chore(prompt.text) or said[0].text[:12] not in prompt.text[:60].replace("**", ""):
         return False
     choices = numbered_choices(prompt.text, exchange.before)
-    if not choices and len(prompt.text) < _MAX_ANSWER_CHARS and _ITEM_NUMBER.search(prompt.text):
+    if not choices and _is_numbered_answer(prompt.text):
         return False
     text = " ".join((*(each.text for each in said), *choices))
     if any(ASKS_FOR_WORK.search(each.wording) for each in said):

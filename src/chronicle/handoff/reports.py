@@ -7,6 +7,7 @@ from textwrap import dedent
 
 from chronicle.activity.edits import edits, relative_path
 from chronicle.activity.shell import working_steps
+from chronicle.activity.writing import is_document
 from chronicle.handoff.quoting import Quotation
 from chronicle.handoff.vetoes import asks_to_undo
 from chronicle.model import NumberedMessage
@@ -69,21 +70,22 @@ _HEADING = re.compile(r"#+ |\d+\. .*:\W*$|\*\*.*\*\*:?$|.*:$")
 
 def lasting_work(exchanges: Sequence[Exchange]) -> list[Exchange]:
     """The exchanges that changed the project, except those whose changes were then undone or rewritten."""
-    changes = {exchange: _changed_lines(exchange) for exchange in exchanges}
-    largest = max(changes.values(), key=len, default=None)
+    changes = {exchange: lines for exchange in exchanges if (lines := _changed_lines(exchange))}
+    # The main work is worth reporting even if details of it have changed.
+    main = [*list(changes)[:1], max(changes, key=lambda each: len(changes[each]), default=None)]
     lasting: list[Exchange] = []
     later_changes: set[tuple[str, str, bool]] = set()
-    discarded: set[str] = set()
+    replaced: set[str] = set()
     for exchange, following in reversed(list(zip_longest(exchanges, exchanges[1:]))):
-        own = changes[exchange]
-        lost = sum((path, line, not added) in later_changes or basename(path) in discarded for path, line, added in own)
-        # The main work is worth reporting even if details of it have changed.
-        allowed = _MAX_LOST_OF_MAIN_WORK if own is largest else _MAX_LOST
+        own = changes.get(exchange, set())
+        lost = sum((path, line, not added) in later_changes or basename(path) in replaced for path, line, added in own)
+        allowed = _MAX_LOST_OF_MAIN_WORK if exchange in main else _MAX_LOST
         if own and lost <= allowed * len(own) and not (following and asks_to_undo(following)):
-            lasting.append(exchange)
+            lasting.insert(0, exchange)
         later_changes |= own
-        discarded |= _discarded_files(exchange)
-    return lasting[::-1]
+        replaced |= _replaced_files(exchange)
+    # Beside work on code, a reply that came with only a document is usually a review or a design.
+    return [each for each in lasting if not all(map(is_document, each.edited_files))] or lasting
 
 
 def work_report(exchange: Exchange) -> Quotation | None:
@@ -125,12 +127,13 @@ def lasting_part(summary: NumberedMessage) -> str:
     return dedent("\n".join(filter(str.strip, kept)))
 
 
-def _discarded_files(exchange: Exchange) -> set[str]:
-    """The names of the files that its commands may have deleted or restored."""
+def _replaced_files(exchange: Exchange) -> set[str]:
+    """The names of the files that it wrote afresh, or that its commands may have deleted or restored."""
+    written = {basename(edit.path) for edit in edits(exchange.steps, "") if not edit.old}
     commands = (step.tool.command for step in exchange.steps if step.tool and not step.tool.had_no_effect)
     steps = (step for command in commands for step in working_steps(command))
     discarding = (step for step in steps if _DISCARDING.match(" ".join((step.program, *step.arguments))))
-    return {basename(argument) for step in discarding for argument in step.arguments}
+    return written | {basename(argument) for step in discarding for argument in step.arguments}
 
 
 def _changed_lines(exchange: Exchange) -> set[tuple[str, str, bool]]:

@@ -31,7 +31,8 @@ IMPERATIVE = re.compile(rf"{OPENER}{_VERB}\b(?!:)")
 # "Add a retry", "can we add a retry?", "I'd like a retry"
 ASKS_FOR_WORK = re.compile(
     rf"(?:^\W*|, |: | - ){OPENER}(?:now,? |next,? )?(?:(?:can|could) (?:you|we) (?!tell|explain|show|help me)|let'?s "
-    rf"|i(?:'d like| do want| want| do need| need| would like)\b|we (?:also )?(?:need|should)\b|{_VERB}\b(?!:))"
+    rf"|i(?:'d like| do want| want| do need| need| would like)\b|(?:we|there) (?:also )?(?:need|should)\b"
+    rf"|{_VERB}\b(?!:))"
 )
 # "TODO: …"
 LABEL = any_of(

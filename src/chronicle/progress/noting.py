@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from chronicle.activity.edits import edits, is_edit, relative_path
 from chronicle.activity.plans import AgentPlan, plan
-from chronicle.activity.writing import written_text
+from chronicle.activity.writing import is_document, written_text
 from chronicle.model import NumberedMessage
 from chronicle.paths import is_absolute
 from chronicle.progress import cues
@@ -35,7 +35,6 @@ _MAX_TEXT_CHARS = 400
 _MIN_SUBJECT_TERMS = 2
 _COMMENT = re.compile(r"(?:^|\s)(?://+|#+|/?\*+|--|<!--) *((?:TODO|FIXME)\b(?:\([^()]*\))?:? +(.{8,}?)) *(?:\*/|-->)?$")
 _FOLLOW_UP_HINTS = ("ollow-up", "ollow up", "Future ", "Deferred")  # Most calls have none, and need not be parsed.
-_PROSE_FILE = re.compile(r"\.(?:md|mdx|txt|rst)$")
 _TABLE_ROW = re.compile(r"^\|(.+)\|\s*$", re.MULTILINE)
 _COMMAND = re.compile(r"(?:run:? )?`([a-z][\w./-]* [^`]+)`", re.IGNORECASE)
 _OPTION = re.compile(r"^(?:#+ |\*\*)+(?:Option|Approach) \w+[:.] ([^*\n]+)", re.MULTILINE)
@@ -87,7 +86,7 @@ def _comments(work: Work) -> Iterator[NotedWork]:
     for edit in edits(calls, folder.path):
         path = relative_path(edit.path, folder.root)
         for comment in filter(None, map(_COMMENT.search, edit.added)):
-            if not is_absolute(path) and not _PROSE_FILE.search(path):
+            if not is_absolute(path) and not is_document(path):
                 item = NotedWork("comment", edit.message, f"{comment[1]} (in `{path}`)", comment[1], path)
                 found.setdefault((path, comment[1]), item)
     return iter(found.values())
