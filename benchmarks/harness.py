@@ -145,5 +145,8 @@ def measure_baseline(home: Path) -> float:
     for path in find_transcripts(home):
         with path.open("rb") as lines:
             for line in lines:
-                json.loads(line)
+                try:
+                    json.loads(line)
+                except ValueError:  # Real transcripts have damaged lines.
+                    continue
     return time.perf_counter() - start

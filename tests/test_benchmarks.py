@@ -36,12 +36,12 @@ def run(script, *arguments):
 
 
 def publish(repository, transcripts):
-    """Put each list of records on the transcripts' branch, under its checkpoint's id."""
+    """Put each list of records on the transcripts' branch, under its checkpoint's id. The last line is damaged."""
     repository.git("switch", "-q", "--orphan", BRANCH)
     for checkpoint, records in transcripts.items():
         path = repository.path / checkpoint[:2] / checkpoint[2:] / "0/full.jsonl"
         path.parent.mkdir(parents=True)
-        path.write_text("".join(json.dumps(record) + "\n" for record in records), "utf-8")
+        path.write_text("".join(json.dumps(record) + "\n" for record in records) + '{"cut', "utf-8")
     repository.commit("Checkpoints", "03-20T10:00")
     repository.git("switch", "-q", "main")
 
