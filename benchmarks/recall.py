@@ -27,6 +27,7 @@ from chronicle.search.embeddings.config import models_folder
 from chronicle.settings import Settings
 
 DEFAULT = "default"
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
 class Answer(NamedTuple):
@@ -57,13 +58,14 @@ def ask_by_words(ctx: Context, questions: Sequence[Any], ablate: bool) -> Varian
 
 def ask_by_meaning(ctx: Context, questions: Sequence[Any], ablate: bool, store: Settings) -> Variants:
     """The models are downloaded once, into `store`, and copied from there."""
-    embeddings.enable(Context(store, Viewer("person")))
+    options = replace(ctx.settings.options, embeddings={"reranker": RERANKER if ablate else ""})
+    reranking = Context(replace(ctx.settings, options=options), ctx.viewer)
+    embeddings.enable(Context(replace(store, options=options), Viewer("person")))
     shutil.copytree(models_folder(store), models_folder(ctx.settings))
-    embeddings.enable(ctx)
-    variants = {"with vectors and cross-encoder": ask(ctx, questions)}
+    embeddings.enable(reranking)
+    variants = {"with vectors": ask(ctx, questions)}
     if ablate:
-        options = replace(ctx.settings.options, embeddings={"reranker": ""})
-        variants["with vectors alone"] = ask(Context(replace(ctx.settings, options=options), ctx.viewer), questions)
+        variants["with vectors and a cross-encoder"] = ask(reranking, questions)
     return variants
 
 
