@@ -2,17 +2,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronicle.activity.runs import command_run, is_retry, runs
+from chronicle.activity.diagnostics import error_site
+from chronicle.activity.retries import FailedRun
+from chronicle.activity.runs import command_run, runs
 from chronicle.activity.shell import is_read_only
 from chronicle.model import NumberedMessage, ToolCall
 
 
-def run(command):
-    return command_run(NumberedMessage("assistant", command, tool=ToolCall("Bash", command=command)), "", "/shop")
+def run(command, output=""):
+    return command_run(NumberedMessage("assistant", command, tool=ToolCall("Bash", command=command)), output, "/shop")
 
 
-def retries(failed, later, errors="FAILED tests/test_a.py::test_x"):
-    return is_retry(run(failed), errors, run(later))
+def retries(failed, later, errors="FAILED tests/test_a.py::test_x", output=""):
+    return FailedRun(run(failed, errors), error_site(errors.split("\n"), 0)).is_retried_by(run(later, output))
 
 
 @pytest.mark.parametrize(
@@ -42,7 +44,7 @@ def test_a_command_that_repeats_the_failed_work_is_a_retry(failed, later):
         ("pytest -q", "pytest -q tests/test_b.py"),
         ("pytest", "echo pytest"),
         ("npm run build", "npm run lint"),
-        ("npm run build && npm test", "npm test"),
+        ("npm run build && npm test", "npm run build"),
         ("cd web && npm test", "cd api && npm test"),
         ("python a.py", "python b.py"),
         ("python -c 'import lxml'", "python -c 'print(1)'"),

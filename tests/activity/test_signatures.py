@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from chronicle.activity.diagnostics import output_lines
 from chronicle.activity.errors import error_lines
 from chronicle.activity.signatures import signatures
 from chronicle.text.words import vocabulary
@@ -96,7 +97,11 @@ FAILURES = {
 
 
 def matches(error_text, output):
-    return [signature for signature in signatures(error_text) if signature.find_in(output, failed=True)]
+    return [
+        signature
+        for signature in signatures(error_text)
+        if signature.may_be_in(output.lower()) and signature.lines_in(output_lines(output), failed=True)
+    ]
 
 
 @pytest.mark.parametrize(("recorded", "again", "other"), FAILURES.values(), ids=FAILURES)

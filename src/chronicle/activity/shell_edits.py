@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from chronicle.activity.edits import FileEdit, edits, is_edit
 from chronicle.activity.runs import is_command
-from chronicle.activity.shell import ShellStep, steps_with_folders
+from chronicle.activity.shell import ShellStep, steps, steps_with_folders
 from chronicle.model import Message, NumberedMessage
 from chronicle.paths import absolute, basename
 
@@ -39,6 +39,11 @@ def all_edits(messages: Iterable[NumberedMessage], folder: str) -> Iterator[File
             outcome = message.tool.outcome if message.tool and message.tool.outcome == "ok" else "unknown"
             for path in paths:
                 yield FileEdit(message, absolute(path, step_folder), outcome, _lines(old), _lines(new))
+
+
+def writes_known_files(command: str) -> bool:
+    """Whether `all_edits` reads the command as an edit."""
+    return any(_change(step)[0] for step in steps(command))
 
 
 def moves(message: NumberedMessage, folder: str) -> Iterator[FileMove]:

@@ -1,18 +1,20 @@
 """Recognizing the same error in different runs, by its words without the paths, numbers and times that vary."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
 
 from msgspec import Struct
 
+from chronicle.activity.diagnostics import failed_test, is_diagnostic, output_lines, without_location
 from chronicle.activity.errors import failure_lines, is_failure_line, logical_line
-from chronicle.text.encoding import strip_control_chars
 from chronicle.text.masking import REDACTED
 from chronicle.text.words import STOP_WORDS, words
 
 _MAX_SIGNATURES = 6
-_PREFIX_WORDS = 7  # Two lines that share this many words in a row match, however they continue.
+_PREFIX_WORDS = 7  # Enough to identify an error, however its line goes on.
+_MAYBE_CUT_CHARS = 250  # A line this long may end in part of a word.
+_CUT_LINE_WORDS = 20  # A line that has this many of the error's words may be cut off before the rest.
 
 _PATH = re.compile(
     r"""(?<![\w@./\\-])(?:
@@ -32,7 +34,7 @@ _VARYING = re.compile(
 )
 _MISSING_PROGRAM = re.compile(r"command not found: (\S+)")  # zsh reverses the order that other shells use.
 _CODE_LABEL = re.compile(r"status|code|errno|error|http|signal")  # A number after one of these is an error code.
-_COMPARISON = re.compile(r"\b(?:assert|[Ee]xpected)\b")
+_COMPARISON = re.compile(r"\b(?:assert|[Ee]xpected|want)\b")
 _CLAUSE_BREAK = re.compile(r"[.;:,!?] | [-(\[{]| at ")
 _EXCEPTION = re.compile(r"\b\w*(?:Error|Exception)\b(?=:| \[|$)|(?<=\w\.)[A-Z][a-z]+[A-Z]\w*(?=: )")
 _LOG_LEVEL = re.compile(r"\b(?:error|ERROR|ERR(?=!)|[Ff]atal|FATAL|panic|panicked at)\b")
@@ -41,10 +43,11 @@ _TRACEBACK_END = re.compile(r"(?:E +)?(?:[a-z_]\w*\.)*[A-Z]\w+(?::|$)")
 _BOILERPLATE = re.compile(
     r"could not compile|aborting due to|[Cc]ommand failed|ELIFECYCLE|A complete log|\] Error \d|^Exit code|^Traceback"
     r"|\d+ (?:failed|errors?)\b|exit(?:ed with)? (?:status|code)|(?:BUILD|Build) [Ff][Aa]"
-    r"|^npm \S+ (?:path|command|code)"
+    r"|^npm \S+ (?:path|command|code)|task failed|too many errors|^FAIL\s+\S+\s+(?:[\d.]+s|\[\w+ failed\])$"
 )
+_PROGRESS = re.compile(r"(?:ok|PASS|FAIL|Finished|Shell cwd)\b|\?\s|---|===|[#$] |\d+ issues")
 _FAILURE_WORDS = {"e", "error", "err", "exception", "fail", "failed", "failure", "failures", "fatal", "npm"}
-_GENERIC_WORDS = STOP_WORDS | _FAILURE_WORDS
+GENERIC_WORDS = STOP_WORDS | _FAILURE_WORDS
 
 
 class _NormalizedLine(Struct, frozen=True):
@@ -62,19 +65,34 @@ class Signature(Struct, frozen=True):
         """Words that any text with this error contains, for looking it up in the search index."""
         return list(dict.fromkeys(words(" ".join(self.words[:_PREFIX_WORDS]))))
 
-    def may_be_in(self, text: str) -> bool:
+    def may_be_in(self, lowered: str) -> bool:
         """A quick test that rules out most texts."""
-        lowered = text.lower()
-        return all(word in lowered for word in (*self.words[:_PREFIX_WORDS], *self.source_words))
+        return bool(self.words) and all(word in lowered for word in (*self.words[:_PREFIX_WORDS], *self.source_words))
 
-    def find_in(self, text: str, failed: bool) -> str:
-        """The line that reports this error, or "". Unless the command `failed`, the line must look like an error."""
-        if not self.may_be_in(text):
-            return ""
-        for line in _lines_containing(text, max(self.words[:_PREFIX_WORDS], key=len)):
-            if (failed or is_failure_line(line)) and self._matches(_normalize(line)):
-                return line
-        return ""
+    def has_subject_of(self, line: str) -> bool:
+        """A path in the message itself, as in `a.txt: No such file`, is its subject and not only its place."""
+        return line.endswith(":") or all(
+            name in line for name in basenames_in(re.sub(r"\w+://\S+", "", error_message(self.line)))
+        )
+
+    def lines_in(self, lines: Sequence[str], failed: bool) -> list[int]:
+        """The indexes of the `output_lines` with this error. Unless the command `failed`, they must look like one."""
+        word, found = max(self.words[:_PREFIX_WORDS], key=len), []
+        for at, line in enumerate(lines):
+            if not line.endswith(":") and word not in line.lower():
+                continue
+            # A line that ends in a colon goes on in the next, unless that one has the whole error.
+            following = next(filter(None, lines[at + 1 : at + 3]), "") if line.endswith(":") else ""
+            if self._is_reported_by(line, failed) or (
+                following
+                and self._is_reported_by(f"{line} {following}", failed)
+                and not self._is_reported_by(following, failed)
+            ):
+                found.append(at)
+        return found
+
+    def _is_reported_by(self, line: str, failed: bool) -> bool:
+        return (failed or is_failure_line(line) or is_diagnostic(line)) and self._matches(_normalize(line))
 
     def _matches(self, line: _NormalizedLine) -> bool:
         for start in (index for index, word in enumerate(line.words) if word == self.words[0]):
@@ -85,29 +103,56 @@ class Signature(Struct, frozen=True):
             # `ValueError: bad price` must not match `ValueError: bad price list`. Words that name no exception may be
             # a fragment of a message, so they can end anywhere.
             ends_cleanly = start + shared in line.clause_ends or not _EXCEPTION.search(self.line)
-            if shared >= _PREFIX_WORDS or (shared == len(self.words) and ends_cleanly):
+            if (ends_cleanly or shared >= _PREFIX_WORDS) if shared == len(self.words) else shared >= _CUT_LINE_WORDS:
                 return True
         return False
 
 
 def signatures(error_text: str) -> list[Signature]:
     """The signatures of the most specific error lines in a message or a whole output."""
-    text = strip_control_chars(error_text).strip()
-    lines = list(filter(None, map(str.strip, text.split("\n"))))
+    lines = list(filter(None, output_lines(error_text)))
     if len(lines) == 1:
-        return _distinct([Signature(lines[0], _normalize(_strip_prefix(lines[0])).words)])
+        return _distinct([signature_of(lines[0])])
+    text = "\n".join(lines)
+    diagnostics, tests = list(filter(is_diagnostic, lines)), list(filter(failed_test, lines))
     failures = [*_traceback_ends(text), *failure_lines(text)]
-    explicit = [line for line in failures if _EXCEPTION.search(line) or _LOG_LEVEL.search(line)]
-    for candidates in (explicit, failure_lines(text, failed=True), lines[-2:]):
-        if found := _distinct([signature for line in candidates if (signature := _signature_of(line, lines))]):
+    exceptions = [line for line in failures if _EXCEPTION.search(line)]
+    logged = [line for line in failures if _LOG_LEVEL.search(line)]
+    # Tests that pass log errors too, so those count only if no test is named as failing.
+    for candidates in (
+        diagnostics,
+        exceptions + ([] if tests else logged),
+        tests,
+        failure_lines(text, failed=True),
+        [line for line in lines if not _BOILERPLATE.search(line) and not _PROGRESS.match(line)][-2:],
+    ):
+        if found := _distinct([signature for line in candidates if (signature := _specific_signature(line, lines))]):
             half = _MAX_SIGNATURES // 2
             return found if len(found) <= _MAX_SIGNATURES else found[:half] + found[-half:]
     return []
 
 
+def signature_of(line: str) -> Signature:
+    found = _normalize(error_message(line)).words
+    return Signature(line, found[:-1] if len(line) >= _MAYBE_CUT_CHARS else found)
+
+
+def error_message(line: str) -> str:
+    """The line without what a logger, shell, compiler or test runner puts in front of an error."""
+    line = _MISSING_PROGRAM.sub(r"\1: command not found", line[:1000])
+    if (message := without_location(line)) != line and is_diagnostic(line):
+        return re.sub(r"^(?:error|warning):? (?=[A-Z]|\w+:)", "", message)
+    if exception := _EXCEPTION.search(line):
+        return line[exception.start() :]
+    level = _LOG_LEVEL.search(message)
+    if level and len(_normalize(message[level.end() :]).words) > 2 - (level.start() < 40):
+        return re.sub(r"^\]?(?: +\[[^\]]*\])*:?", "", message[level.end() :])
+    return re.sub(r"^E +|^(?:\S*sh|\(eval\))(?::(?: line )?\d+)?: ", "", message)
+
+
 def basenames_in(text: str) -> set[str]:
     """The last part of each path in the text."""
-    return {re.split(r"[/\\]", path)[-1] for path in _PATH.findall(text[:200_000])}
+    return {re.split(r"[/\\]", path.rstrip("/"))[-1] for path in _PATH.findall(text[:200_000])}
 
 
 def _traceback_ends(text: str) -> Iterator[str]:
@@ -117,10 +162,10 @@ def _traceback_ends(text: str) -> Iterator[str]:
             yield logical_line(line, 0)
 
 
-def _signature_of(line: str, all_lines: list[str]) -> Signature | None:
+def _specific_signature(line: str, all_lines: list[str]) -> Signature | None:
     """None if the line is too generic to identify an error."""
-    line_words = _normalize(_strip_prefix(line)).words
-    if _BOILERPLATE.search(line) or _GENERIC_WORDS.issuperset(line_words):
+    line_words = _normalize(error_message(line)).words
+    if _BOILERPLATE.search(line) or GENERIC_WORDS.issuperset(line_words):
         return None
     if len(line_words) > 1:
         return Signature(line, line_words)
@@ -133,17 +178,6 @@ def _signature_of(line: str, all_lines: list[str]) -> Signature | None:
 def _distinct(found: list[Signature]) -> list[Signature]:
     """Drop duplicates, and signatures that have only stop words to look up."""
     return list({each.words: each for each in found if not STOP_WORDS.issuperset(each.index_words)}.values())
-
-
-def _strip_prefix(line: str) -> str:
-    """Remove what a logger, shell or test runner puts in front of an error."""
-    line = line[:1000]
-    if exception := _EXCEPTION.search(line):
-        return line[exception.start() :]
-    level = _LOG_LEVEL.search(line)
-    if level and len(_normalize(line[level.end() :]).words) > 1:
-        return re.sub(r"^\]?(?: +\[[^\]]*\])*", "", line[level.end() :])
-    return re.sub(r"^E +|^\S*sh(?:: line \d+)?: ", "", line)
 
 
 def _normalize(line: str) -> _NormalizedLine:
@@ -162,18 +196,3 @@ def _normalize(line: str) -> _NormalizedLine:
             previous = word
         clauses.append(kept)
     return _NormalizedLine(tuple(chain.from_iterable(clauses)), frozenset(accumulate(map(len, clauses))))
-
-
-def _lines_containing(text: str, word: str) -> Iterator[str]:
-    """The lines that contain the word. A line that follows one ending in a colon is joined to that one."""
-    previous = ""
-    for raw_line in strip_control_chars(text).split("\n"):
-        if not (line := raw_line.strip()[:1000]):
-            continue
-        if previous.endswith(":") and word in f"{previous} {line}".lower():
-            if is_failure_line(line):
-                yield line
-            yield f"{previous} {line}"
-        elif word in line.lower():
-            yield line
-        previous = line

@@ -16,7 +16,7 @@ _GO_AHEAD_TERMS = frozenset(
         "thanks thank right lgtm try next let apply fix"
     )
 )
-_EXPLANATION = re.compile(r"\b(?:fix(?:e[ds])?|caused?|because|the (?:problem|issue|bug) was)\b", re.IGNORECASE)
+EXPLANATION = re.compile(r"\b(?:fix(?:e[ds])?|caused?|because|the (?:problem|issue|bug) was)\b", re.IGNORECASE)
 
 
 def here_and_everywhere(scope: SearchScope) -> tuple[SearchScope, SearchScope]:
@@ -56,6 +56,6 @@ def conclusion_after(
 
     def score(reply: NumberedMessage) -> tuple[int, int]:
         shared = len(terms.intersection(subject_terms(reply.text)))
-        return min(shared, 2) + bool(_EXPLANATION.search(reply.text)), reply.position
+        return min(shared, 2) + bool(EXPLANATION.search(reply.text)), reply.position
 
     return max(replies, key=score, default=None)

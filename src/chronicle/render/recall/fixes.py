@@ -4,102 +4,137 @@ from functools import partial
 
 from chronicle.activity.edits import FileEdit, relative_path
 from chronicle.model import ConversationInfo
-from chronicle.recall.fixes import FixAttempt, Fixes, FixStep, FollowUpRun
+from chronicle.paths import basename
+from chronicle.recall.fixes import Fixes
+from chronicle.recall.remedies import FixStep, FollowUpRun
+from chronicle.recall.tracing import FixAttempt
 from chronicle.render.answer import Answer
 from chronicle.render.json import Json, info_json
-from chronicle.render.recall.parts import conclusion_line, edit_json, edit_label, message_line, quote_json, showing
-from chronicle.render.text import conversation_line, one_line, pluralize
+from chronicle.render.recall.parts import edit_json, edit_label, message_line, showing
+from chronicle.render.text import clip_middle, conversation_line, one_line, pluralize
 from chronicle.text.dates import iso
 
 _VERDICTS = {
     "came_back": "The command passed, but this error came back later in that conversation.",
+    "passed_unchanged": "No fix is recorded: it passed with nothing changed, so it is flaky or was fixed elsewhere.",
+    "reworded": "The failed command was never seen to pass, but this other form of it worked.",
     "still_failed": "Never seen to pass: the last run still had this error.",
     "other_error": "Never seen to pass: this error went away, but the command failed in another way.",
-    "unconfirmed": "Never seen to pass: the command ran again without this error, but its outcome is unknown.",
-    "not_retried": "Never seen to pass: the failed command was not run again.",
+    "unconfirmed": "Never seen to pass: the command ran again, but its output does not show that this error was gone.",
+    "not_retried": "Never seen to pass: the failed command was not run after this.",
     "no_command": "No command showed this error, so none is known to have passed.",
 }
+_DECIDING_LABELS = {
+    "reworded": "then worked",
+    "still_failed": "same error from",
+    "other_error": "a different error from",
+    "unconfirmed": "ran again",
+}
+_PASSING = ("passed", "came_back", "passed_unchanged", "reworded")
 
 
 def fixes_answer(fixes: Fixes) -> Answer:
+    where = " in the conversations that the filters select" if fixes.filtered else ""
     if not fixes.attempts:
         looked_for = "".join(f"\n  {one_line(line, 200)}" for line in fixes.looked_for)
-        where = " in the conversations that the filters select" if fixes.filtered else ""
         return Answer(
-            f"This error was never seen{where}. Command output and prompts were searched for these lines, ignoring "
-            f"paths and numbers:{looked_for}\nAn ordinary search may find a discussion of it."
+            f"This error was never seen{where}, nor one like it. Command output and prompts were searched for these "
+            f"lines, ignoring paths and numbers:{looked_for}\nAn ordinary search may find a discussion of it."
         )
-    passed = any(attempt.verdict in ("passed", "came_back") for attempt in fixes.attempts)
-    opening = f"Seen in {pluralize(fixes.total, 'conversation')}{'' if passed else ', but never seen to pass'}"
-    return Answer(
-        f"{opening}{showing(len(fixes.attempts), fixes.total)}.",
-        [partial(_attempt_text, attempt, len(fixes.looked_for)) for attempt in fixes.attempts],
-    )
+    exact = [attempt for attempt in fixes.attempts if not attempt.match.is_near]
+    opening = f"This very error was never seen{where}."
+    if exact:
+        remark = "" if any(attempt.verdict in _PASSING for attempt in exact) else ", but never seen to pass"
+        opening = f"Seen in {pluralize(fixes.total, 'conversation')}{remark}{showing(len(exact), fixes.total)}."
+    if near := len(fixes.attempts) - len(exact):
+        count = f"{pluralize(fixes.near_total, 'conversation')}{showing(near, fixes.near_total)}"
+        opening += f" Near matches, of the same kind but about other names, are in {count}. Their cause may differ."
+    return Answer(opening, [partial(_attempt_text, attempt, len(fixes.looked_for)) for attempt in fixes.attempts])
 
 
 def fixes_json(fixes: Fixes) -> Json:
-    return {"looked_for": fixes.looked_for, "hits": list(map(_attempt_json, fixes.attempts)), "total": fixes.total}
+    return {
+        "looked_for": fixes.looked_for,
+        "hits": list(map(_attempt_json, fixes.attempts)),
+        "total": fixes.total,
+        "near_total": fixes.near_total,
+    }
 
 
 def _attempt_text(attempt: FixAttempt, error_count: int, detail: int) -> str:
     match = attempt.match
     root, lines = match.conversation.folder.root, [conversation_line(match.conversation)]
+    near = "a similar " if match.is_near else ""
     if tool := match.message.tool:
-        lines.append(message_line(match.message, "error from", tool.command or tool.name, 70 * detail))
-        lines.append(f"      {one_line(match.line, 80 * detail)}")
+        lines.append(message_line(match.message, f"{near}error from", tool.command or tool.name, 70 * detail))
     else:
-        lines.append(message_line(match.message, "the user reported", match.line, 80 * detail))
-    if match.matched_count < error_count:
-        lines.append(f"      (matches {match.matched_count} of the {error_count} errors that you gave)")
-    # The steps just before the last run are the most likely to be the fix.
-    skipped, shown = attempt.steps[: -3 * detail], attempt.steps[-3 * detail :]
-    if skipped:
-        lines.append(_skipped_line(skipped, root))
-    edit_count = sum(isinstance(step, FileEdit) for step in shown)
+        lines.append(f"  [{match.message.number}] the user reported {near or 'this '}error")
+    lines += [f"      {clip_middle(site.line, 80 * detail)}" for site in match.sites[:detail]]
+    if len(match.sites) < error_count:
+        lines.append(f"      (matches {len(match.sites)} of the {error_count} errors that you gave)")
+    shown = attempt.changes[: 2 * detail]
     for step in shown:
-        if isinstance(step, FileEdit):
-            lines.append(message_line(step.message, edit_label(step), relative_path(step.path, root), 120))
-            lines += _diff_lines(step, min(4, 4 * (detail - 1) // edit_count))
-        else:
-            lines.append(message_line(step.message, _run_label(step), step.command, 70 * detail))
-    if attempt.conclusion:
-        lines.append(conclusion_line(attempt.conclusion, 170 * detail))
+        lines += _step_lines(step, root, detail, min(5, (4 + 5 * (detail - 1)) // len(shown)))
+    if others := [*attempt.changes[len(shown) :], *attempt.left_out]:
+        lines.append(_left_out_line(others))
+    if attempt.deciding_run:
+        lines += _step_lines(
+            attempt.deciding_run, root, detail, 0, _DECIDING_LABELS.get(attempt.verdict, "then passed")
+        )
+    if attempt.remark:
+        lines.append(message_line(attempt.remark.message, "the agent said", attempt.remark.text, 150 * detail))
+    if attempt.replaced_by:
+        lines += _step_lines(attempt.replaced_by, root, detail, detail - 1, "later changed again")
     if attempt.verdict != "passed":
         lines.append(f"  {_VERDICTS[attempt.verdict]}")
+    elif not attempt.is_certain:
+        lines.append("  Several things were changed before it passed, and which of them fixed it is unknown.")
     return "\n".join(lines)
 
 
-def _skipped_line(steps: list[FixStep], root: str) -> str:
-    paths = ", ".join(dict.fromkeys(relative_path(step.path, root) for step in steps if isinstance(step, FileEdit)))
-    edited = f", which edited {one_line(paths, 160)}" if paths else ""
-    return f"  … {pluralize(len(steps), 'step')} from [{steps[0].message.number}]{edited}"
+def _step_lines(step: FixStep, root: str, detail: int, diff_lines: int, label: str = "") -> list[str]:
+    if isinstance(step, FollowUpRun):
+        return [
+            message_line(
+                step.message, label or ("ran (ok)" if step.outcome == "ok" else "ran"), step.command, 70 * detail
+            )
+        ]
+    heading = message_line(step.message, label or edit_label(step), relative_path(step.path, root), 120)
+    return [heading, *_diff_lines(step, diff_lines, 60 + 50 * detail)]
 
 
-def _diff_lines(edit: FileEdit, limit: int) -> list[str]:
+def _left_out_line(steps: list[FixStep]) -> str:
+    names = ", ".join(dict.fromkeys(basename(step.path) for step in steps if isinstance(step, FileEdit)))
+    edited = f", in {one_line(names, 120)}" if names else ""
+    return f"  … and {pluralize(len(steps), 'other change')} from [{steps[0].message.number}]{edited}"
+
+
+def _diff_lines(edit: FileEdit, limit: int, width: int) -> list[str]:
     """Up to `limit` added lines, after half as many removed lines."""
     removed, added = edit.removed[: (limit + 1) // 2], edit.added[:limit]
-    lines = [f"      {sign} {one_line(line, 130)}" for sign, side in (("-", removed), ("+", added)) for line in side]
+    lines = [
+        f"      {sign} {clip_middle(line, width)}" for sign, side in (("-", removed), ("+", added)) for line in side
+    ]
     omitted = len(edit.removed) + len(edit.added) - len(lines)
+    if lines and not omitted and not removed:
+        lines += [f"        {clip_middle(line, width)}" for line in edit.old[:1]]
     return [*lines, f"      … {pluralize(omitted, 'more line')}"] if lines and omitted else lines
 
 
-def _run_label(run: FollowUpRun) -> str:
-    if not run.is_retry:
-        return "ran (ok)" if run.outcome == "ok" else "ran (outcome unknown)"
-    if run.outcome == "failed":
-        return "same error from" if run.same_error else "a different error from"
-    return "then passed" if run.outcome == "ok" else "ran again (outcome unknown)"
-
-
 def _attempt_json(attempt: FixAttempt) -> Json:
-    match = attempt.match
+    match, remark = attempt.match, attempt.remark
+    steps = [*attempt.changes, *([attempt.deciding_run] if attempt.deciding_run else [])]
     return info_json(match.conversation) | {
         "message": match.message.number,
-        "error": match.line,
+        "error": match.sites[0].line,
+        "near": match.is_near,
         "command": (match.message.tool and match.message.tool.command) or None,
         "verdict": attempt.verdict,
-        "steps": [_step_json(match.conversation, step) for step in attempt.steps],
-        "conclusion": quote_json(attempt.conclusion),
+        "certain": attempt.is_certain,
+        "steps": [_step_json(match.conversation, step) for step in steps],
+        "steps_left_out": len(attempt.left_out),
+        "replaced_by": attempt.replaced_by and edit_json(match.conversation, attempt.replaced_by),
+        "conclusion": remark and {"message": remark.message.number, "text": remark.text[:1000]},
     }
 
 

@@ -1,0 +1,222 @@
+"""The edits and commands that followed an error, and what their results say about it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from chronicle.activity import shell
+from chronicle.activity.diagnostics import ErrorSite, failed_test, is_diagnostic, output_lines
+from chronicle.activity.edits import FileEdit, is_edit
+from chronicle.activity.retries import FailedRun, is_check
+from chronicle.activity.runs import CommandRun, command_run
+from chronicle.activity.shell_edits import all_edits, may_write
+from chronicle.activity.signatures import basenames_in, signature_of
+from chronicle.archive.passages import is_chronicle_call
+from chronicle.archive.reading import Archive
+from chronicle.model import Message, NumberedMessage, Outcome
+from chronicle.paths import basename
+from chronicle.recall.bearing import Bearing
+from chronicle.recall.context import is_prompt
+from chronicle.recall.occurrences import ErrorMatch, can_report_errors, sites_in
+from chronicle.recall.remedies import FixStep, FollowUpRun, is_change
+
+_MAX_TURNS = 150
+_MAX_REWORDINGS = 5
+_MAX_STEPS_AT_ONCE = 8
+_END = 1 << 62
+_TRIMMING = re.compile(r"\| *(?:head|tail)(?: +-(?:n *)?(\d{1,6}))?")
+_SEARCHING = re.compile(r"\| *(?:e?grep|rg) ")
+
+Verdict = Literal[
+    "passed",  # A retry succeeded.
+    "came_back",  # A retry succeeded, but the conversation's last retry had the error again.
+    "passed_unchanged",  # A retry succeeded, but nothing was changed before it.
+    "reworded",  # The command never passed as it was, but another form of it did.
+    "still_failed",  # The last retry had the same error.
+    "other_error",  # A retry was rid of the error, but failed with a different one.
+    "unconfirmed",  # A retry did not show the error, but its outcome is unknown or its output was cut.
+    "not_retried",
+    "no_command",  # The error came from a prompt or a log, so there was nothing to retry.
+]
+_REWORDING_VERDICTS: dict[Outcome, Verdict] = {"ok": "reworded", "failed": "other_error", "unknown": "unconfirmed"}
+
+
+def later_messages(archive: Archive, match: ErrorMatch) -> list[NumberedMessage]:
+    """Those after the error that may have to do with it."""
+    start, names = match.message, {site.file_name for site in match.sites}
+
+    def is_wanted(message: Message) -> bool:
+        tool = message.tool
+        # Work on an abandoned branch has no bearing on the branch that had the error.
+        if message.aside not in (None, "subagent", start.aside) or is_chronicle_call(message):
+            return False
+        if tool is None or message.kind == "tool_call":
+            return message.kind == "text" or may_write(message)
+        reads_file = not names.isdisjoint(map(basename, tool.reads))
+        return tool.outcome != "declined" and bool(tool.command or reads_file or _is_same_tool(start, message))
+
+    last = start.turn + _MAX_TURNS
+    messages = archive.messages(match.conversation, start.turn, last, tool_output=True, wanted=is_wanted)
+    return [message for message in messages if message.position > start.position]
+
+
+class Aftermath:
+    def __init__(self, match: ErrorMatch, site: ErrorSite, later: Sequence[NumberedMessage]) -> None:
+        self._start, self._site, self._later = match.message, site, later
+        self._folder = match.conversation.folder.path
+        self._signature = signature_of(site.line)
+        self._failed_runs: list[FailedRun] = []  # Each distinct command that has shown the error.
+        tool = self._start.tool
+        if tool and tool.command and (tool.outcome == "failed" or not _only_prints(tool.command)):
+            self._failed_runs.append(FailedRun(command_run(self._start, self._start.text, self._folder), site))
+        first = FollowUpRun(self._start, "", "failed", True, len(self.sites_in(self._start)))
+        self.steps = list(self._read_steps())
+        self._is_slip = any(failed.is_slip for failed in self._failed_runs[:1])
+        if self._is_slip:
+            # A slip in a command is put right at once or never, and not by editing the project's code.
+            files = basenames_in(site.line)
+            soon = self.between(first, self.end_of_work(first))[:_MAX_STEPS_AT_ONCE]
+            self.steps = [step for step in soon if not isinstance(step, FileEdit) or basename(step.path) in files]
+        self._retries = [step for step in self.steps if isinstance(step, FollowUpRun) and step.is_retry]
+        self.failures = [first, *(retry for retry in self._retries if retry.same_error)]
+
+    def verdict(self) -> tuple[Verdict, FollowUpRun | None]:
+        """The verdict, and the run that decides it."""
+        if reworded := self._rewording():
+            return _REWORDING_VERDICTS[reworded.outcome], reworded
+        if passing := self._passing():
+            return passing
+        failure, tool = self.failures[-1], self._start.tool
+        if without := [retry for retry in self._retries if retry.position > failure.position]:
+            gone = next((retry for retry in without if retry.outcome == "failed" and self.shows_it_gone(retry)), None)
+            return ("other_error", gone) if gone else ("unconfirmed", without[-1])
+        if self._retries and not any(map(is_change, self.between(failure, self.end_of_work(failure)))):
+            return "still_failed", failure
+        return "not_retried" if self._failed_runs or (tool and tool.outcome == "failed") else "no_command", None
+
+    def between(self, first: FollowUpRun, end: int) -> list[FixStep]:
+        return [step for step in self.steps if first.position < step.message.position < end]
+
+    def end_of_work(self, failure: FollowUpRun) -> int:
+        """Without a retry to mark it, the work ends at the next prompt or, if nothing was edited, at the one after."""
+        after = [each for each in self._later if each.position > failure.position]
+        prompts = [*(each.position for each in after if is_prompt(each)), _END, _END]
+        end = prompts[0] if any(each.position < prompts[0] and is_edit(each) for each in after) else prompts[1]
+        if self._site.line_number or self._site.test or "CONFLICT" in self._start.text:
+            return end
+        # Nothing ties later work to an error that names no place, so only what comes at once can be taken for it.
+        return min([end, *(step.message.position for step in self.between(failure, end)[_MAX_STEPS_AT_ONCE:])])
+
+    def sites_in(self, message: NumberedMessage) -> list[ErrorSite]:
+        """Where the message has the error. The same words about another file are another error."""
+        return [
+            site
+            for site in (sites_in(message, self._signature) if can_report_errors(message) else ())
+            if self._signature.has_subject_of(site.line)
+            and (not self._site.is_static or site.file_name == self._site.file_name)
+        ]
+
+    def shows_it_gone(self, run: FollowUpRun) -> bool:
+        """Code that doesn't compile runs no test, and a test may go on failing in other words."""
+        if not run.is_retry or run.outcome != "failed" or _is_cut(run):
+            return False
+        lines = () if self._site.is_static else output_lines(run.message.text)
+        return not any(is_diagnostic(line) or failed_test(line) == self._site.test != "" for line in lines)
+
+    def _passing(self) -> tuple[Verdict, FollowUpRun] | None:
+        failure, unchanged = self.failures[0], None
+        for retry in self._retries:
+            if retry.same_error:
+                failure, unchanged = retry, None
+            elif retry.outcome == "ok" and not unchanged:
+                if self._is_slip and self._is_remedy_itself(retry):
+                    return "reworded", retry
+                if any(map(is_change, self.between(failure, retry.position))) or self._is_remedy_itself(retry):
+                    return "came_back" if self._retries[-1].same_error else "passed", retry
+                unchanged = retry
+        if not unchanged:
+            return None
+        # A compiler is not flaky, so it was asked something else, unless the user has had a hand in it.
+        was_prompted = any(
+            failure.position < each.position < unchanged.position for each in filter(is_prompt, self._later)
+        )
+        is_reworded = self._site.is_static and self._differs(unchanged) and not was_prompted
+        return "reworded" if is_reworded else "passed_unchanged", unchanged
+
+    def _differs(self, retry: FollowUpRun) -> bool:
+        ours = {(step.program, *step.arguments) for step in shell.working_steps(retry.command)}
+        return not any(
+            ours <= {(step.program, *step.arguments) for step in shell.steps(failed.run.command)}
+            for failed in self._failed_runs
+        )
+
+    def _is_remedy_itself(self, retry: FollowUpRun) -> bool:
+        """Whether the retry differs from the failed command in a way that may be the fix."""
+        if not self._failed_runs:
+            return True
+        before = self._failed_runs[0].run.command
+        if not (self._site.is_static or self._site.test):
+            return shell.split_command(before) != shell.split_command(retry.command)
+        preparations = {step.text for step in shell.working_steps(retry.command) if not is_check(step)}
+        return bool(preparations - {step.text for step in shell.steps(before)})
+
+    def _rewording(self) -> FollowUpRun | None:
+        """For a mistake in the command itself: another form of it that got further, before any file was changed."""
+        if self._site.line_number or self._site.test or not self._failed_runs:
+            return None
+        first, bearing = self.failures[0], Bearing(self._site, "", is_only_error=True)
+        further = None  # The first that is rid of the error, in case none of them works.
+        for step in self.between(first, self.end_of_work(first))[:_MAX_REWORDINGS]:
+            if isinstance(step, FileEdit):
+                break
+            if step.is_retry and not step.same_error:
+                if step.outcome == "ok":
+                    return None
+                return further or (step if self.shows_it_gone(step) and self._is_remedy_itself(step) else None)
+            run = command_run(step.message, step.message.text, self._folder)
+            if not self.sites_in(step.message) and self._failed_runs[0].is_reworded_as(run):
+                if step.outcome == "ok":
+                    return step
+                further = further or (step if self._is_slip else None)
+            elif is_change(step) and bearing.of_command(step.command):
+                break
+        return further
+
+    def _read_steps(self) -> Iterator[FixStep]:
+        for message in self._later:
+            tool = message.tool
+            if message.kind == "tool_call":
+                yield from all_edits([message], self._folder)
+            elif tool and tool.command:
+                yield self._follow_up(command_run(message, message.text, self._folder))
+            elif tool and _is_same_tool(self._start, message):
+                yield FollowUpRun(message, tool.name, tool.outcome, True, len(self.sites_in(message)))
+
+    def _follow_up(self, run: CommandRun) -> FollowUpRun:
+        is_retry = any(failed.is_retried_by(run) for failed in self._failed_runs)
+        if (is_retry or not _only_prints(run.command)) and (sites := self.sites_in(run.message)):
+            if all(failed.run.command != run.command for failed in self._failed_runs):
+                self._failed_runs.append(FailedRun(run, sites[0]))
+            return FollowUpRun(run.message, run.command, "failed", is_retry=True, same_error=len(sites))
+        # A search that finds nothing in the output says nothing about the error.
+        is_hidden = run.outcome == "unknown" and _SEARCHING.search(run.command) is not None
+        return FollowUpRun(run.message, run.command, run.outcome, is_retry and not is_hidden)
+
+
+def _only_prints(command: str) -> bool:
+    return all(step.only_prints for step in shell.steps(command))
+
+
+def _is_cut(run: FollowUpRun) -> bool:
+    """Whether a pipe may have dropped the error from the output."""
+    trimming = _TRIMMING.search(run.command)
+    is_full = trimming is not None and run.message.text.count("\n") + 2 >= int(trimming[1] or 10)
+    return is_full or _SEARCHING.search(run.command) is not None
+
+
+def _is_same_tool(start: Message, later: Message) -> bool:
+    """Whether a tool that is no shell failed, and was called again for the same files."""
+    one, other = start.tool, later.tool
+    if one is None or other is None or one.command or one.outcome != "failed":
+        return False
+    return (one.name, one.reads, one.writes) == (other.name, other.reads, other.writes)

@@ -1,0 +1,237 @@
+"""Choosing, of all that was done and said after an error, what bears on it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher, get_close_matches
+from typing import NamedTuple, Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from chronicle.activity.diagnostics import ErrorSite, rules_in
+from chronicle.activity.edits import FileEdit
+from chronicle.activity.resemblance import names_in
+from chronicle.activity.shell import split_command, steps
+from chronicle.activity.signatures import GENERIC_WORDS, error_message
+from chronicle.model import NumberedMessage
+from chronicle.paths import canonical
+from chronicle.recall.authorship import line_key
+from chronicle.recall.context import EXPLANATION
+from chronicle.text.splitter import split_into_sentences
+from chronicle.text.words import stem, subject_terms
+
+# How surely a change is about the error.
+SAME_FILE = 1
+NAMED = 2
+NEXT_TO_THE_LINE = 5
+AT_THE_LINE = 7
+
+_MAX_COMPARED_LINES = 600
+_MAX_HUNKS = 2
+_MAX_WHOLE_LINES = 2
+_SHORT_REPLY_CHARS = 350
+_MIN_SOURCE_CHARS = 4
+_MIN_NEARBY_CHARS = 16
+_MIN_QUOTED_CHARS = 20
+_PLACEHOLDER = re.compile(r"%[-+#.\d]*[a-zA-Z]|\$?\{[^}]*\}|\\.")
+_SMALL_EDIT_LINES = 7
+_MAX_BRIEF_SENTENCES = 3
+_MIN_REMARK_SCORE = 2
+_LOOKING = re.compile(r"(?i)\b(?:let me|let's|i'll) (?:\w+ )?(?:check|look|see|read|run|verify|find|try|examine)\b")
+_REMEDY = re.compile(r"(?i)\b(?:fix|caus|because|resolv|was\b|were\b)")
+_ANNOUNCEMENT = re.compile(r"(?:\w+[,.!] )?(?:(?:now|first) )?(?:let me|let's|i'll|i will|now)\b", re.IGNORECASE)
+_CAUSE = re.compile(
+    r"(?i)\b(?:issue|problem|bug|error|failure|cause) is\b|\bneeds? to\b|\bsince\b|\bso (?:the|it|we|I)\b"
+)
+_COMMON_TERMS = frozenset(map(stem, GENERIC_WORDS | {"test", "file", "value", "type", "use", "func", "function"}))
+
+
+class Remark(Struct, frozen=True):
+    message: NumberedMessage
+    text: str  # The part of it that is about the error.
+
+
+class _Hunk(NamedTuple):
+    score: int
+    removed: list[str]
+    added: list[str]
+    after: list[str]
+
+
+class _Change(Protocol):
+    @property
+    def message(self) -> NumberedMessage: ...
+
+
+class Bearing:
+    def __init__(self, site: ErrorSite, output: str, is_only_error: bool) -> None:
+        self.site, self._output, self.is_only_error = site, output, is_only_error
+        self._source = line_key(site.source)
+        rules = rules_in(site.line)
+        # Git quotes the subject of a commit that conflicts, which says nothing about the conflict.
+        lines = () if "CONFLICT" in output and not site.is_static else (site.line, *site.details)
+        names = set().union(*map(names_in, lines)) - {*rules, site.test}
+        self._nearby = {key for key in map(line_key, site.nearby) if len(key) >= _MIN_NEARBY_CHARS}
+        self._complaints = "\n".join((site.line, *site.details)) if site.test else ""
+        self._terms = set(subject_terms(error_message(site.line))) - _COMMON_TERMS
+        self._names = [_whole_word(name) for name in names]
+        self._marks = [_whole_word(name) for name in (*rules, site.test) if name]
+        self._conflicts = () if site.file else tuple(re.findall(r"(?m)^CONFLICT .* in (\S+)$", output))
+
+    def of_edit(self, edit: FileEdit) -> int:
+        """0 if nothing ties the edit to the error."""
+        edit = self._with_replaced_source(edit)
+        if self.site.is_compile_error and all(map(is_comment, (*edit.added, *edit.removed))) and edit.added:
+            return 0
+        if edit.path.endswith(".md") and not self._is_in_file(edit.path):
+            return 0  # Notes quote errors.
+        is_same_file = self._is_in_file(edit.path) or edit.path.endswith(self._conflicts)
+        if is_same_file and any(line.startswith("<<<<<<<") for line in edit.removed):
+            return AT_THE_LINE
+        score = SAME_FILE * is_same_file + self._of_lines(edit.removed, edit.added, is_same_file)
+        if not is_same_file or score >= AT_THE_LINE:
+            return score
+        if self._has_source(edit.old):
+            return score + NEXT_TO_THE_LINE - SAME_FILE
+        return score + NAMED * bool(self._nearby & set(map(line_key, edit.old)))
+
+    def of_command(self, command: str) -> int:
+        if len(command) > 8 and split_command(command).command in self._output:  # The error advised it.
+            return AT_THE_LINE
+        # A file that is only read is not changed.
+        acting = " ".join(step.text.partition(">")[2] if step.is_passive else step.text for step in steps(command))
+        file = re.escape(self.site.file_name)
+        names_file = bool(file) and re.search(rf"(?<![\w-]){file}\b", acting) is not None
+        if re.search(r"--ours|--theirs", acting) and (names_file or any(each in acting for each in self._conflicts)):
+            return AT_THE_LINE
+        return NAMED * (names_file or any(name.search(acting) for name in self._names))
+
+    def focus(self, edit: FileEdit) -> FileEdit:
+        """The edit with only its parts that are about the error, if any are. A new comment keeps the line after it."""
+        edit = self._with_replaced_source(edit)
+        old, new = edit.old[:_MAX_COMPARED_LINES], edit.new[:_MAX_COMPARED_LINES]
+        hunks = []
+        for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new, False).get_opcodes():
+            if tag != "equal":
+                removed, added = old[start:end], new[new_start:new_end]
+                is_adjacent = self._has_source(old[max(0, start - 1) : end + 1])
+                score = self._of_lines(removed, added, self._is_in_file(edit.path)) + NAMED * is_adjacent
+                hunks.append(_Hunk(score, removed, added, old[end : end + 1]))
+        hunks = list({(*hunk.removed, "", *hunk.added): hunk for hunk in reversed(hunks)}.values())[::-1]
+        best = max((hunk.score for hunk in hunks), default=0)
+        kept = [hunk for hunk in hunks if hunk.score * 4 > best * 3][:_MAX_HUNKS] or hunks
+        if any(hunk.removed for hunk in hunks) and len(edit.added) + len(edit.removed) <= _SMALL_EDIT_LINES:
+            kept = hunks
+        elif kept and not any(hunk.added for hunk in kept):  # What replaces the lines may come a little later.
+            kept += [hunk for hunk in hunks[hunks.index(kept[-1]) + 1 :][:1] if not hunk.removed]
+        removed = self._telling([line for hunk in kept for line in hunk.removed])
+        added = self._telling([line for hunk in kept for line in hunk.added])
+        after = kept[0].after if len(kept) == 1 and not removed and all(map(is_comment, added)) else []
+        return replace(edit, old=[*removed, *after], new=[*added, *after])
+
+    def remark(self, replies: Iterable[NumberedMessage], changes: Sequence[_Change], span: range) -> Remark | None:
+        """What best explains the error or its remedy. `span` has the positions from the failure to the deciding run."""
+        edits = [each for each in changes if isinstance(each, FileEdit)]
+        changed = " ".join(line for edit in edits for line in (*edit.added[:10], *edit.removed[:10]))
+        edit_terms = set(subject_terms(changed)) - _COMMON_TERMS
+        turns = {each.message.turn for each in changes}
+        best: tuple[float, Remark | None] = _MIN_REMARK_SCORE, None
+        for reply in replies:
+            sentences = split_into_sentences(re.sub(r"(?s)```.*?```", "", reply.text[:8000]))
+            # A closing report covers all the work, so it counts only where it speaks of a fix.
+            is_report = reply.position > span.stop
+            is_brief = len(sentences) <= _MAX_BRIEF_SENTENCES
+            is_on_topic = self.is_only_error and (is_brief or not is_report)
+            scores = [
+                self._of_sentence(each, edit_terms, is_on_topic)
+                if is_brief or not is_report or _REMEDY.search(each)
+                else 0
+                for each in sentences
+            ]
+            top = max(scores, default=0)
+            # The words just before a change say why it is made, and a short reply after it says what it was.
+            said = set(subject_terms(reply.text[:1000]))
+            is_later = bool(turns) and reply.turn > max(turns) and not is_report  # The agent has moved on.
+            is_reaction = is_on_topic and not changes and reply.position <= span.start + 2
+            is_beside = (
+                is_reaction
+                or reply.turn in turns
+                or (is_brief and is_on_topic and len(said & (edit_terms | self._terms)) * 3 >= len(said))
+            )
+            if (total := top + 1.5 * (is_beside and top > 0) - 0.5 * is_report - is_later) >= best[0]:
+                best = total, Remark(reply, _excerpt(sentences, scores.index(top)))
+        return best[1]
+
+    def _of_sentence(self, sentence: str, edit_terms: set[str], is_on_topic: bool) -> float:
+        """Unless the talk is known to be on this error, the sentence must name it."""
+        said = set(subject_terms(sentence))
+        shared = len(said & self._terms)
+        is_named = any(each.search(sentence) for each in (*self._names, *self._marks))
+        about = 1.5 * is_named + (shared >= min(2, len(self._terms)) > 0)
+        if not (about or is_on_topic):
+            return 0
+        explains = bool(EXPLANATION.search(sentence) or _CAUSE.search(sentence))
+        score = about + 0.5 * (shared == 1) + 0.75 * min(len(said & edit_terms), 2) + explains
+        return score - 3 * bool(_LOOKING.search(sentence)) - bool(_ANNOUNCEMENT.match(sentence))
+
+    def _with_replaced_source(self, edit: FileEdit) -> FileEdit:
+        """Writing a whole file shows no old lines. If the offending one is gone, the nearest one replaced it."""
+        if edit.old or not self._source or not self._is_in_file(edit.path) or self._has_source(edit.new):
+            return edit
+        successors = get_close_matches(self.site.source, edit.new[:_MAX_COMPARED_LINES], n=1)
+        return replace(edit, old=[self.site.source], new=successors) if successors else edit
+
+    def _is_in_file(self, path: str) -> bool:
+        # A program may give the path from another folder, such as its package's.
+        file = canonical(self.site.file).lstrip("./")
+        return bool(file) and (f"/{path}".endswith(f"/{file}") or file.endswith(path.lstrip("/")))
+
+    def _has_source(self, lines: Iterable[str]) -> bool:
+        """An edit may quote only a part of the line."""
+        keys = [key for key in map(line_key, lines) if len(key) >= _MIN_SOURCE_CHARS]
+        return any(key == self._source or (len(keys) == 1 and key in self._source) for key in keys)
+
+    def _of_lines(self, removed: Sequence[str], added: Sequence[str], is_same_file: bool) -> int:
+        before, after = "\n".join(removed), "\n".join(added)
+        names = sum(bool(name.search(before) or name.search(after)) for name in self._names)
+        is_marked = any(mark.search(after) and not mark.search(before) for mark in self._marks)
+        at_the_line = (is_same_file and self._has_source(removed)) or any(map(self._prints_complaint, removed))
+        return AT_THE_LINE * at_the_line + NAMED * is_marked + min(names + 1, 3) * bool(names)
+
+    def _prints_complaint(self, line: str) -> bool:
+        """Whether the line of code has the text with which the test failed."""
+        literal = re.search(r'"([^"]{1,300})"', line) if self._complaints else None
+        pieces = [piece.strip() for piece in _PLACEHOLDER.split(literal[1])] if literal else []
+        return len("".join(pieces)) >= _MIN_QUOTED_CHARS and all(piece in self._complaints for piece in pieces)
+
+    def _telling(self, lines: list[str]) -> list[str]:
+        """Only a few lines of a long change are shown, so they must be the right ones."""
+        if len(lines) <= _MAX_WHOLE_LINES:
+            return lines
+        code = [line for line in lines if not is_comment(line) or any(mark.search(line) for mark in self._marks)]
+        patterns = (*self._names, *self._marks)
+        first = next((at for at, line in enumerate(code) if line_key(line) == self._source), None)
+        if first is None:
+            first = next((at for at, line in enumerate(code) if any(each.search(line) for each in patterns)), 0)
+        return code[first:] or lines
+
+
+def is_comment(line: str) -> bool:
+    return line.startswith(("//", "# ", "* ", "/*", "*/", "-- ")) or line in ("#", "*")
+
+
+def _whole_word(name: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+
+
+def _excerpt(sentences: list[str], best: int) -> str:
+    if len(whole := " ".join(sentences)) <= _SHORT_REPLY_CHARS:
+        return whole
+    # An item of a list stands alone. Prose goes on with its explanation.
+    kept = [sentences[best]]
+    for sentence in sentences[best + 1 : best + 4]:
+        is_next_item = re.match(r"[-*|#]|\d+\.", sentence) and not kept[-1].endswith(":")
+        if is_next_item or _ANNOUNCEMENT.match(sentence) or len(" ".join([*kept, sentence])) > _SHORT_REPLY_CHARS:
+            break
+        kept.append(sentence)
+    return " ".join(kept)

@@ -1,0 +1,145 @@
+"""Telling which of the changes between a failure and the next run may have been its remedy."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from chronicle.activity import shell
+from chronicle.activity.diagnostics import ErrorSite, is_test_file
+from chronicle.activity.edits import FileEdit
+from chronicle.activity.retries import is_check
+from chronicle.activity.shell_edits import writes_known_files
+from chronicle.model import NumberedMessage, Outcome
+from chronicle.paths import basename
+from chronicle.recall.bearing import AT_THE_LINE, NAMED, NEXT_TO_THE_LINE, SAME_FILE, Bearing, is_comment
+
+_MAX_CHANGES = 3
+_MAX_FILES_OF_ONE_FIX = 2
+_MIN_LINE_CHARS = 9
+_BOOKKEEPING = re.compile(r"git (?:-C \S+ )?(?:add|commit|push|fetch|branch|stash|fsck|count-objects)\b|gh |.* --abort")
+_IMPORT = re.compile(r"""(?:import|from|use|using|#include) |(?:\w+ )?"[\w./-]+"$|.* = require\(""")
+_PRINTING = re.compile(r"(?i)(?:\w+\.)*(?:f?print(?:f|ln)?|logf?|debug|dbg|puts|e?println)!?\(")
+
+
+class FollowUpRun(Struct, frozen=True):
+    """A command that ran after the error."""
+
+    message: NumberedMessage  # Its result.
+    command: str
+    outcome: Outcome
+    is_retry: bool
+    same_error: int = 0  # How many times it has the error.
+
+    @property
+    def position(self) -> int:
+        return self.message.position
+
+
+FixStep = FileEdit | FollowUpRun
+
+
+class Remedy(Struct, frozen=True):
+    changes: list[FixStep]
+    is_certain: bool  # They name the error's line or its subject, or they are one piece of work and all that was done.
+    level: int  # How closely they are tied to the error, from 0 to `AT_THE_LINE`.
+
+
+def is_change(step: FixStep) -> bool:
+    """Commands that only look, check or keep books change nothing. One that writes a file is already an edit."""
+    if isinstance(step, FileEdit):
+        return True
+    if step.is_retry or shell.is_read_only(step.command) or writes_known_files(step.command):
+        return False
+    working = shell.working_steps(step.command)
+    if any(each.text.startswith("git init") for each in working):  # An experiment in a repository of its own.
+        return False
+    if step.outcome == "failed" and len(working) < 2:
+        return False
+    return not working or not all(map(_changes_nothing, working))
+
+
+def _changes_nothing(step: shell.ShellStep) -> bool:
+    return step.only_prints or (is_check(step) and "-o" not in step.arguments) or bool(_BOOKKEEPING.match(step.text))
+
+
+def undoes(later: FileEdit, edit: FileEdit) -> bool:
+    added = {line for line in edit.added if len(line) >= _MIN_LINE_CHARS}
+    return later.path == edit.path and bool(added) and added <= set(later.removed)
+
+
+def choose_remedy(bearing: Bearing, steps: Sequence[FixStep], was_checked: bool) -> Remedy:
+    """`was_checked` says that a run followed the steps, and showed the error to be gone."""
+    scored = [
+        (bearing.of_edit(step) if isinstance(step, FileEdit) else bearing.of_command(step.command), step)
+        for step in _lasting(list(filter(is_change, steps)))
+    ]
+    best = max((score for score, _ in scored), default=0)
+    level = next(level for level in (AT_THE_LINE, NEXT_TO_THE_LINE, NAMED, SAME_FILE, 0) if best >= level)
+    if bearing.site.is_static or (best >= NAMED and not bearing.site.test):
+        # Several complaints are usually fixed at once, each where it points.
+        chosen = [each for each in scored if each[0] >= (level if level == AT_THE_LINE else best)]
+        is_one_fix = 0 < len({_content(step) for _, step in chosen}) <= (_MAX_CHANGES if best else 1)
+        # A complaint can also go away by itself, as when a cache is renewed, while other ones are being fixed.
+        is_one_fix = is_one_fix and (best > 0 or bearing.is_only_error)
+    else:
+        chosen, is_one_fix = _at_run_time(scored, bearing.site)
+    # Where nothing else tells them apart, the last change before a run is the likeliest.
+    ranked = sorted(chosen, key=lambda each: -each[0]) if best >= NAMED else reversed(chosen)
+    distinct: dict[object, FixStep] = {}
+    for _, step in ranked:
+        focused = bearing.focus(step) if isinstance(step, FileEdit) else step
+        distinct.setdefault(_content(focused), focused)
+    return Remedy(list(distinct.values())[:_MAX_CHANGES], best >= NAMED or (was_checked and is_one_fix), level)
+
+
+def _at_run_time(scored: list[tuple[int, FixStep]], site: ErrorSite) -> tuple[list[tuple[int, FixStep]], bool]:
+    """The cause of a failure at run time may be anywhere. Also say whether the changes are one piece of work."""
+    edits = [step for _, step in scored if isinstance(step, FileEdit) and changes_behavior(step)]
+    if site.file:  # A new test in another file does nothing for this one.
+        edits = [
+            each
+            for each in edits
+            if each.removed or not is_test_file(each.path) or basename(each.path) == site.file_name
+        ]
+    chosen = [
+        (score, step)
+        for score, step in scored
+        if not edits or step in edits or (score >= NAMED and not isinstance(step, FileEdit))
+    ]
+    limit = _MAX_CHANGES * (2 if 0 < len({edit.path for edit in edits}) <= _MAX_FILES_OF_ONE_FIX else 1)
+    if 0 < len(chosen) <= _MAX_CHANGES:
+        return chosen, True
+    named = [each for each in chosen if each[0] >= NAMED]
+    # Among many edits to tests, the few to the code that they test are what makes one pass.
+    to_code: list[tuple[int, FixStep]] = [
+        (score, step) for score, step in chosen if isinstance(step, FileEdit) and not is_test_file(step.path)
+    ]
+    if site.test and 0 < len(to_code) <= _MAX_CHANGES and all(score < AT_THE_LINE for score, _ in named):
+        return to_code, True
+    return (chosen, True) if 0 < len(chosen) <= limit else (named or chosen, False)
+
+
+def _content(step: FixStep) -> object:
+    """Equal for edits that make the same change in several places."""
+    if not isinstance(step, FileEdit):
+        return step.command
+    removed, added = (frozenset(re.findall(r"\w+|\S", " ".join(side))) for side in (step.removed, step.added))
+    return (removed - added, added - removed) if removed != added else (*step.removed, *step.added)
+
+
+def changes_behavior(edit: FileEdit) -> bool:
+    """Not of an edit to documents, comments, imports or debugging output."""
+    lines = (*edit.added, *edit.removed)
+    is_idle = all(is_comment(line) or _IMPORT.match(line) or _PRINTING.match(line) for line in lines)
+    return not edit.path.endswith(".md") and not (lines and is_idle)
+
+
+def _lasting(steps: list[FixStep]) -> list[FixStep]:
+    """Without an edit that a later one took back, and without that later one if it did nothing else."""
+    edits = [step for step in steps if isinstance(step, FileEdit)]
+    dropped = set()
+    for at, edit in enumerate(edits):
+        if undoing := next((later for later in edits[at + 1 :] if undoes(later, edit)), None):
+            dropped |= {id(edit), *([id(undoing)] if set(undoing.added) <= set(edit.removed) else [])}
+    return [step for step in steps if id(step) not in dropped]
