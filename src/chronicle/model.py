@@ -184,7 +184,7 @@ class ThreadNeighbours(Struct, frozen=True):
     next: ConversationInfo | None = None
 
 
-def message_identity(conversation: ConversationInfo, message: NumberedMessage) -> object:
+def message_identity(conversation: ConversationInfo, message: Message) -> object:
     """A value that is equal for a message and a fork's copy of it. A short key, such as a line number, isn't enough."""
     is_unique = len(message.key) >= _MIN_UNIQUE_KEY_CHARS and not message.key.startswith(DERIVED_KEY_PREFIX)
     return (conversation.source, message.key, message.text) if is_unique else conversation.id

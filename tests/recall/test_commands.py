@@ -1,3 +1,5 @@
+import pytest
+
 from chronicle.api.recall import commands
 from chronicle.render.answer import for_agent
 from chronicle.render.recall import commands_answer, commands_json
@@ -80,3 +82,79 @@ def test_secrets_are_neither_shown_nor_found(history):
 def test_long_commands_fit_in_4_kb(history):
     history.add("Go", *(Run(f"make {n} {'目标 ' * 400}") for n in range(30)), "Ok")
     assert len(ask(history, "make")[1].encode()) <= 4000
+
+
+def labelled(command, description):
+    return Call("Bash", {"command": command, "description": description}, "ok")
+
+
+def test_a_command_counts_wherever_it_stands_in_a_line_but_takes_no_blame_for_the_others(each_app):
+    each_app.add(
+        "Go",
+        Run("make lint 2>&1"),
+        Run("make fmt && make lint && make test"),
+        Run("make lint | tail -3", "Found 2 errors."),
+        Run("make fmt && make lint", "make: *** Error 1", failed=True),
+        Run("make quick || make lint", "All checks passed"),
+        "Ok",
+    )
+    [found] = ask(each_app, "lint")[0]["commands"]
+    assert (found["command"], found["succeeded"], found["failed"], found["count"]) == ("make lint", 2, 1, 5)
+    assert listed(each_app, "fmt test") == ["make fmt && make lint && make test"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "source .venv/bin/activate && pytest",
+        "cat seed.sql | psql pytest",
+        "for n in 1 2; do pytest; done",
+        "DB=$(mktemp) && pytest --db $DB",
+        "ssh ci 'cd shop && pytest'",
+    ],
+)
+def test_a_command_stays_with_what_it_depends_on(history, line):
+    history.add("Go", Run(line, "3 passed"), "Ok")
+    assert listed(history, "pytest") == [line]
+
+
+def test_the_whole_history_is_counted_and_a_fork_only_once(history, home):
+    for _ in range(120):
+        home.claude_session("Go", Run("make lint"), "Ok")
+    original = home.claude_session("Go", Run("make lint"), "Ok", session="11111111-aaaa")
+    original.with_name("22222222-aaaa.jsonl").write_text(
+        original.read_text("utf-8").replace('"sessionId": "11111111', '"sessionId": "22222222'), "utf-8"
+    )
+    for query in ("", "lint"):
+        assert [each["succeeded"] for each in ask(history, query)[0]["commands"]] == [121]
+
+
+def test_a_purpose_is_found_in_other_words_and_counts_the_runs_without_a_label(history):
+    body = "--body \"$(cat <<'EOF'\nRemove duplicate code.\nEOF\n)\""
+    history.add(
+        "Go",
+        Run(f"git push && gh pr create --title 'Add tax' {body}"),
+        Run("gh pr create --title 'Add fees' --body 'For shipping'"),
+        labelled("gh pr list", "List open pull requests"),
+        labelled("gh pr close 3", "Delete the pull request"),
+        labelled("npm run cpd", "Check for code duplication"),
+        Run("npm run cpd"),
+        Run("find . -name '*duplicate*code*'"),
+        "Ok",
+    )
+    for query, command in (
+        ("open a pull request", 'gh pr create --title "…" --body "…"'),
+        ("find duplicate code", "npm run cpd"),
+    ):
+        assert [(each["command"], each["count"]) for each in ask(history, query)[0]["commands"]] == [(command, 2)]
+
+
+def test_a_routine_command_is_not_offered_for_whatever_was_mentioned_before_it(history):
+    history.add("Rotate the keys", Run("make lint"), "Ok", "Tidy", Run("make lint"), Run("make lint"), "Ok")
+    assert listed(history, "rotate keys") == []
+
+
+def test_words_in_paths_count_only_if_no_command_has_them(history):
+    history.add("Go", Run("git add commit.py"), Run("git commit -m 'Add it'"), Run("pytest tests/test_tax.py"), "Ok")
+    assert listed(history, "git commit") == ['git commit -m "…"']
+    assert listed(history, "test_tax") == ["pytest tests/test_tax.py"]

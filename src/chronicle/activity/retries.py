@@ -91,7 +91,8 @@ class FailedRun:
         # Leaving out a bad flag can halve a short command.
         is_usage_error = self.is_slip and len(working_steps(self.run.command)) < 2
         is_alike = len(before & after) >= _MIN_SHARED_WORDS * len(before if is_usage_error else before | after)
-        return is_alike and _actions(self._culprits or steps(self.run.command)[:1]) <= _actions(steps(later.command))
+        ours, theirs = _actions(self._culprits or steps(self.run.command)[:1]), _actions(steps(later.command))
+        return is_alike and all(any(other[: len(action)] == action for other in theirs) for action in ours)
 
     def _keeps_purpose(self, later: CommandRun) -> bool:
         """It may drop only flags that the error complains of, and must not go on using a path that was missing."""

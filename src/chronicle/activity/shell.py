@@ -43,6 +43,8 @@ _PRINTING_STEP = re.compile(
 _TEST_RUNNER = re.compile(
     r"(?<![a-z])(?:(?:py|vi|unit|c|nex|run)?tests?|r?spec|jest|mocha|tox|nox|phpunit|gotestsum)(?![a-z])"
 )
+_SPACE = re.compile(r"\s")
+_PROGRAM_SUFFIX = re.compile(r"(?<=python)[\d.]+$|(?<=pip)[\d.]+$|\.exe$")
 _LEADING_CD = re.compile(r"""cd +("[^"$]+"|'[^']+'|[^\s;&|$~-][^\s;&|$]*) *(?:&&|;|\n)\s*""")
 _OUTPUT_TRIMMING = re.compile(r"(?: +2>&1| *\| *(?:tail|head)(?: +(?:-[nc]? ?)?\d+)?)$")
 _SIDE_EFFECT = re.compile(r"(?<![\d&])>>? *(?!/dev/null|&)\S|^export ")
@@ -159,11 +161,11 @@ def split_command(command: str) -> SplitCommand:
 
 
 def _step(words: list[str], operator: str, text: str, documents: list[str]) -> ShellStep | None:
-    launchers = _LAUNCHERS.match(" ".join(re.sub(r"\s", "_", word) for word in words))
+    launchers = _LAUNCHERS.match(" ".join([_SPACE.sub("_", word) for word in words]))
     words = words[len(launchers[0].split()) if launchers else 0 :]
     if not words:
         return None
-    program = re.sub(r"(?<=python)[\d.]+$|(?<=pip)[\d.]+$|\.exe$", "", basename(words[0].replace("\\", "/")).lower())
+    program = _PROGRAM_SUFFIX.sub("", basename(words[0].replace("\\", "/")).lower())
     number = _HERE_DOCUMENT_NUMBER.search(text) if documents else None
     document = documents[int(number[1])] if number and int(number[1]) < len(documents) else ""
     return ShellStep(program, tuple(words[1:]), operator, text, document)

@@ -151,15 +151,14 @@ class Bearing:
             top = max(scores, default=0)
             # The words just before a change say why it is made, and a short reply after it says what it was.
             said = set(subject_terms(reply.text[:1000]))
-            is_later = bool(turns) and reply.turn > max(turns) and not is_report  # The agent has moved on.
+            sums_up = is_brief and is_on_topic and len(said & (edit_terms | self._terms)) * 3 >= len(said)
             is_reaction = is_on_topic and not changes and reply.position <= span.start + 2
-            is_beside = (
-                is_reaction
-                or reply.turn in turns
-                or (is_brief and is_on_topic and len(said & (edit_terms | self._terms)) * 3 >= len(said))
-            )
-            if (total := top + 1.5 * (is_beside and top > 0) - 0.5 * is_report - is_later) >= best[0]:
-                best = total, Remark(reply, _excerpt(sentences, scores.index(top)))
+            if top > 0 and (reply.turn in turns or sums_up or is_reaction):
+                top += 1.5
+            elif turns and reply.turn > max(turns) and not is_report:
+                top -= 1  # The agent has moved on.
+            if (total := top - 0.5 * is_report) >= best[0]:
+                best = total, Remark(reply, _excerpt(sentences, scores.index(max(scores))))
         return best[1]
 
     def _of_sentence(self, sentence: str, edit_terms: set[str], is_on_topic: bool) -> float:

@@ -2,36 +2,40 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from enum import IntEnum
-from itertools import chain
+from functools import cache
 from typing import NamedTuple
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
+from chronicle.activity.command_parts import CommandPart, command_parts, whole_line
 from chronicle.activity.edits import relative_path
-from chronicle.activity.runs import CommandRun, command_run, is_command
-from chronicle.activity.shell import split_command, steps, working_steps
+from chronicle.activity.runs import is_command
+from chronicle.activity.shell import working_steps
 from chronicle.archive import bm25
-from chronicle.archive.bm25 import BlockRef
+from chronicle.archive.command_log import CommandLog, LoggedCall, LoggedRun
 from chronicle.archive.filters import Filters
-from chronicle.archive.passages import PassageKind, is_chronicle_call
+from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
-from chronicle.archive.select import across_projects, narrow_filters, newest_blocks
-from chronicle.model import ConversationInfo, Message, NumberedMessage, Outcome, message_identity
+from chronicle.archive.select import across_projects, narrow_filters
+from chronicle.model import ConversationInfo, Folder, NumberedMessage, Outcome
+from chronicle.paths import absolute
 from chronicle.recall.context import here_and_everywhere, is_here
+from chronicle.recall.purpose import Purpose
 from chronicle.search.query import check_length
-from chronicle.text.words import subject_terms, terms
+from chronicle.text.masking import REDACTED
+from chronicle.text.words import terms
 
-_MAX_BLOCKS = 100  # For each way of finding candidates.
 _MAX_DIALOGUE_BLOCKS = 20
-_MAX_TERMS = 12
 _MAX_FAILED = 3
+_WELL_TRIED_RUNS = 5
 _MAX_COMMANDS_PER_MESSAGE = 4  # Later commands have drifted from what the message asked for or announced.
-_MIN_SUFFIX_CHARS = 4  # So that `test` finds `pytest`, but `go` doesn't find `cargo`.
-_QUESTION_TERMS = frozenset(terms("run command use execute invoke way"))
+_MAX_CHARS = 1000
+_MAX_MENTION_CHARS = 300  # A longer message is about other things too.
+_WORD = re.compile(r"\w+")
 # Commit messages and here-documents, whose words say nothing about what a command does.
 _EMBEDDED_TEXT = re.compile(r"""(?<=-m )(?:"[^"]*"|'[^']*')|<<.*""", re.DOTALL)
 
@@ -39,14 +43,17 @@ _EMBEDDED_TEXT = re.compile(r"""(?<=-m )(?:"[^"]*"|'[^']*')|<<.*""", re.DOTALL)
 class Relevance(IntEnum):
     """Where the query's words were found. The names appear in JSON output."""
 
-    NONE = 0
     TASK = 1  # In a message shortly before the command.
-    DESCRIBED = 2  # In the agent's description of the command.
+    DESCRIBED = 2  # In the agent's description of the command, or in the command in other words.
     NAMED = 3  # In the command itself.
 
 
+# A routine command gets an odd label now and then, and follows a message on any subject.
+_MIN_FITTING_SHARE = {Relevance.TASK: 0.6, Relevance.DESCRIBED: 0.05, Relevance.NAMED: 0}
+
+
 class CommandUsage(Struct):
-    """All the runs of one command in one folder of a project."""
+    """All the runs of one command in one folder of a project, by itself or in a compound line."""
 
     command: str
     folder: str
@@ -55,12 +62,11 @@ class CommandUsage(Struct):
     time: float | None
     relevance: Relevance
     last_outcome: Outcome
-    outcomes: Counter[Outcome] = field(default_factory=Counter)
+    outcomes: Counter[Outcome]
 
     @property
     def outcome(self) -> Outcome:
-        """The overall result: "ok" if any run worked, and "failed" if none did and some failed."""
-        return "ok" if self.outcomes["ok"] else "failed" if self.outcomes["failed"] else "unknown"
+        return _overall(self.outcomes)
 
 
 class CommandList(Struct, frozen=True):
@@ -68,150 +74,182 @@ class CommandList(Struct, frozen=True):
     project: str
     commands: list[CommandUsage]  # Those that worked come first.
     total: int
-    partial: bool  # Older history was not read, so the counts may be too low.
+    run_count: int  # Of all the commands, shown or not.
+    conversation_count: int
 
 
-class _FoundRun(NamedTuple):
-    conversation: ConversationInfo
-    run: CommandRun
+class _Fit(NamedTuple):
     relevance: Relevance
+    run_count: int  # Of the runs that fit the query. With a label, these may be few of a command's runs.
 
 
-_RelevantCalls = Iterator[tuple[NumberedMessage, Relevance]]
+class _PartRun(NamedTuple):
+    run: LoggedRun
+    part: CommandPart
+    outcome: Outcome
+
+
+class _Runs(Struct):
+    """The runs of one command in one folder, while they are being counted."""
+
+    fit: _Fit
+    outcomes: Counter[Outcome]
+    runs: list[_PartRun] = []
 
 
 def find_commands(archive: Archive, query: str, filters: Filters, limit: int) -> CommandList:
     """Without a query, list the commands of the viewer's project."""
     check_length(query)
     query = archive.mask(query).strip()
-    query_terms = list(dict.fromkeys(subject_terms(query) or terms(query)))[:_MAX_TERMS]
-    wanted = [term for term in query_terms if term not in _QUESTION_TERMS] or query_terms
     filters = across_projects(filters) if query else narrow_filters(archive, filters)
     scope = SearchScope(archive, replace(filters, role=None))
-    groups = _candidate_blocks(scope, wanted) if wanted or not query else []
-    found = list(_runs_in(scope, chain(*groups), lambda block: _calls_naming(archive, block, wanted)))
-    if wanted and not any(each.run.outcome == "ok" for each in found):
-        mentions = _blocks_with(scope, wanted, PassageKind.DIALOGUE, _MAX_DIALOGUE_BLOCKS)
-        found += _runs_in(scope, chain(*mentions), lambda block: _calls_after_mention(archive, block, wanted))
+    purpose = Purpose(query)
+    finder = _Finder(scope, purpose)
+    matching = finder.matching() if purpose.terms or not query else {}
+    groups = finder.count(matching)
+    if purpose.terms and not any(group.outcomes["ok"] for group in groups):
+        mentioned = Counter(_after_mentions(scope, purpose))
+        groups = finder.count({text: _Fit(Relevance.TASK, count) for text, count in mentioned.items()} | matching)
 
-    def rank(usage: CommandUsage) -> tuple[object, ...]:
+    def rank(group: _Runs) -> tuple[object, ...]:
+        last, successes = max(group.runs, key=_order), group.outcomes["ok"]
         return (
-            ("failed", "unknown", "ok").index(usage.outcome),
-            is_here(archive, usage.conversation),
-            usage.relevance,
-            usage.last_outcome != "failed",
-            usage.outcomes["ok"],
-            usage.time or 0,
+            ("failed", "unknown", "ok").index(_overall(group.outcomes)),
+            is_here(archive, last.run.conversation),
+            group.fit.relevance,
+            # A linter or a test suite that usually passes is none the worse for having just found something.
+            last.outcome != "failed" or successes >= _WELL_TRIED_RUNS,
+            min(successes, group.fit.run_count),
+            _order(last),
         )
 
-    usages = sorted(_group_runs(archive, found), key=rank, reverse=True)
-    usable = [usage for usage in usages if usage.outcome != "failed"]
-    failed = [usage for usage in usages if usage.outcome == "failed"]
-    partial = any(len(group) == _MAX_BLOCKS for group in groups)
-    return CommandList(query, filters.project, (usable + failed[:_MAX_FAILED])[:limit], len(usages), partial)
+    groups.sort(key=rank, reverse=True)
+    usable = [group for group in groups if _overall(group.outcomes) != "failed"]
+    shown = [finder.usage(group) for group in groups[: min(limit, len(usable) + _MAX_FAILED)]]
+    rows = [each.run.conversation.row for group in groups for each in group.runs]
+    return CommandList(query, filters.project, shown, len(groups), len(rows), len(set(rows)))
 
 
-def _candidate_blocks(scope: SearchScope, wanted: list[str]) -> list[list[BlockRef]]:
-    if not wanted:
-        return [newest_blocks(scope, _MAX_BLOCKS)]
-    here, everywhere = here_and_everywhere(scope)
-    # The index has neither parts of words nor the agent's descriptions, so the newest history is always read too.
-    newest = newest_blocks(here, _MAX_BLOCKS) or newest_blocks(everywhere, _MAX_BLOCKS)
-    return [newest, *_blocks_with(scope, wanted, PassageKind.CALL, _MAX_BLOCKS)]
+class _Finder:
+    def __init__(self, scope: SearchScope, purpose: Purpose) -> None:
+        self._archive, self._purpose, self._log = scope.archive, purpose, CommandLog(scope)
+        self._parts, self._is_named = cache(command_parts), cache(purpose.is_named_in)
 
+    def matching(self) -> dict[str, _Fit]:
+        """The commands that fit, by their text. Words in paths and names count only if nothing else fits."""
+        found: dict[str, _Fit] = {}
+        for fitting in (self._parts_doing, self._parts_mentioning):
+            for call in () if found else self._log.calls(self._purpose.may_be_in):
+                for part, relevance in fitting(call):
+                    known = found.get(key := _key(part), _Fit(relevance, 0))
+                    found[key] = _Fit(max(relevance, known.relevance), known.run_count + len(call.runs))
+        return found
 
-def _blocks_with(scope: SearchScope, wanted: list[str], kind: PassageKind, limit: int) -> list[list[BlockRef]]:
-    """The blocks with a passage that has every term: one list for the viewer's project, and one for all projects."""
-    return [bm25.matching_blocks(each, bm25.match_all(wanted), [kind], limit) for each in here_and_everywhere(scope)]
+    def count(self, matching: dict[str, _Fit]) -> list[_Runs]:
+        """All their runs, whatever the label, for each folder of a project, in whichever checkout."""
+        # Any call with one of the commands has that command's longest word.
+        marks = {max(_WORD.findall(text.replace(REDACTED, " ")), key=len, default="") for text in matching}
+        groups: dict[tuple[str, str, str], _Runs] = {}
 
+        @cache
+        def place(start: Folder, call_folder: str, part_folder: str) -> str:
+            return relative_path(_folder(start.path, call_folder, part_folder), start.root)
 
-def _runs_in(
-    scope: SearchScope, blocks: Iterable[BlockRef], find_calls: Callable[[int], _RelevantCalls]
-) -> Iterator[_FoundRun]:
-    archive, blocks = scope.archive, sorted(set(blocks))
-    conversations = archive.by_row(row for row, _ in blocks)
-    for row, block in blocks:
-        if conversation := conversations.get(row):
-            for call, relevance in find_calls(block):
-                if scope.filters.includes(call):
-                    yield _FoundRun(conversation, command_run(call, "", conversation.folder.path), relevance)
+        for call in (
+            self._log.calls(lambda text: "" in marks or not marks.isdisjoint(_WORD.findall(text))) if marks else ()
+        ):
+            parts = [part for part in self._parts(call.command) if _key(part) in matching]
+            for part in parts or [part for part in (whole_line(call.command),) if _key(part) in matching]:
+                key = _key(part)
+                for run in call.runs:
+                    where = (
+                        run.conversation.folder.project,
+                        place(run.conversation.folder, run.folder, part.folder),
+                        key,
+                    )
+                    group = groups.get(where) or groups.setdefault(where, _Runs(matching[key], Counter()))
+                    group.runs.append(_PartRun(run, part, outcome := part.outcome(run.outcome)))
+                    group.outcomes[outcome] += 1
+        totals: Counter[str] = Counter()
+        for (_, _, key), group in groups.items():
+            totals[key] += len(group.runs)
+        return [
+            group
+            for (_, _, key), group in groups.items()
+            if group.fit.run_count >= _MIN_FITTING_SHARE[group.fit.relevance] * totals[key]
+        ]
 
-
-def _is_candidate(message: Message) -> bool:
-    was_declined = message.tool is not None and message.tool.outcome == "declined"
-    return is_command(message) and not was_declined and not is_chronicle_call(message)
-
-
-def _calls_naming(archive: Archive, block: int, wanted: list[str]) -> _RelevantCalls:
-    """The block's commands whose text or description has the terms."""
-    # A substring test rules out most calls far faster than masking and tokenizing them would. It drops the letters
-    # that stemming may have changed, and skips `csharp` and `fsharp`, which are spelled with # in the text.
-    prefixes = [term[:-2] for term in wanted if not term.endswith("sharp")]
-
-    def may_match(message: Message) -> bool:
-        text = message.text
-        return _is_candidate(message) and (not text.isascii() or all(map(text.lower().__contains__, prefixes)))
-
-    for call in archive.block_messages(block, wanted=may_match):
-        if call.tool and (relevance := _relevance(call.text, call.tool.command, wanted)):
-            yield call, relevance
-
-
-def _calls_after_mention(archive: Archive, block: int, wanted: list[str]) -> _RelevantCalls:
-    """The block's first few commands after each message that has the terms."""
-    remaining = 0
-    for message in archive.block_messages(block, wanted=lambda each: each.is_dialogue or _is_candidate(each)):
-        if message.tool:
-            if remaining and working_steps(message.tool.command):
-                remaining -= 1
-                yield message, Relevance.TASK
-        elif set(wanted) <= set(terms(message.text[:1000])):
-            remaining = _MAX_COMMANDS_PER_MESSAGE
-        elif message.role == "user":
-            remaining = 0
-
-
-def _relevance(call_text: str, command: str, wanted: list[str]) -> Relevance:
-    if not working_steps(command):
-        # `cat pytest.ini` is not a way to run pytest, but it is a way to run cat.
-        first = next((step for step in steps(command) if step.program != "cd"), None)
-        if not first or not set(wanted).intersection(terms(first.program)):
-            return Relevance.NONE
-    if _has_terms(_EMBEDDED_TEXT.sub("", split_command(command).command[:1000]), wanted):
-        return Relevance.NAMED
-    description = call_text.replace(command, "", 1)[:300].replace("description:", "")
-    if description and _has_terms(f"{description} {_EMBEDDED_TEXT.sub('', command[:1000])}", wanted):
-        return Relevance.DESCRIBED
-    return Relevance.NONE
-
-
-def _has_terms(text: str, wanted: list[str]) -> bool:
-    present = terms(text)
-    return all(
-        term in present or (len(term) >= _MIN_SUFFIX_CHARS and any(word.endswith(term) for word in present))
-        for term in wanted
-    )
-
-
-def _group_runs(archive: Archive, found: list[_FoundRun]) -> Iterable[CommandUsage]:
-    """Combine the runs of each command in each folder of a project, whichever checkout they were in."""
-    usages: dict[tuple[str, str, str], CommandUsage] = {}
-    counted = set()
-    found = sorted(found, key=lambda each: each.run.message.time or each.conversation.ended or 0)
-    for conversation, run, relevance in found:
-        call = run.message
-        # A forked conversation repeats its parent's runs.
-        if (identity := (message_identity(conversation, call), call.key)) in counted:
-            continue
-        counted.add(identity)
-        command, folder = split_command(run.command).command, archive.mask(run.folder)
-        key = conversation.folder.project, relative_path(folder, conversation.folder.root), " ".join(command.split())
-        new = CommandUsage(command, folder, conversation, call, call.time or conversation.ended, relevance, run.outcome)
-        known = usages.get(key, new)
-        usages[key] = replace(
-            new if run.outcome == "ok" or known.outcome != "ok" else known,
-            relevance=max(relevance, known.relevance),
-            last_outcome=run.outcome,
-            outcomes=known.outcomes + Counter([run.outcome]),
+    def usage(self, group: _Runs) -> CommandUsage:
+        run, part, _ = max(group.runs, key=lambda each: (each.outcome == "ok", _order(each)))
+        return CommandUsage(
+            command=part.text,
+            folder=self._archive.mask(_folder(run.conversation.folder.path, run.folder, part.folder)),
+            conversation=run.conversation,
+            message=self._log.message(run),
+            time=run.time or run.conversation.ended,
+            relevance=group.fit.relevance,
+            last_outcome=max(group.runs, key=_order).outcome,
+            outcomes=group.outcomes,
         )
-    return usages.values()
+
+    def _parts_doing(self, call: LoggedCall) -> list[tuple[CommandPart, Relevance]]:
+        """The parts of the line that fit the purpose by themselves, or else the whole line if its label fits."""
+        parts, purpose = self._eligible_parts(call), self._purpose
+        if named := [
+            part for part in parts if self._is_named(part.gist) and not (part.is_script and len(purpose.terms) > 1)
+        ]:
+            return [(part, Relevance.NAMED) for part in named]
+        described = [part for part in parts if not part.is_script and purpose.is_described_by(part.gist)]
+        if not described and parts and (label := call.label[:300].removeprefix("description:")):
+            line = parts[0] if len(parts) == 1 else whole_line(call.command)
+            described = [line] if purpose.is_described_by("" if line.is_script else line.gist, label) else []
+        return [(part, Relevance.DESCRIBED) for part in described]
+
+    def _parts_mentioning(self, call: LoggedCall) -> list[tuple[CommandPart, Relevance]]:
+        parts = self._eligible_parts(call)
+        for candidates in (parts, [whole_line(call.command)] if len(parts) > 1 else []):
+            texts = {part: _EMBEDDED_TEXT.sub("", part.text[:_MAX_CHARS]) for part in candidates}
+            if found := [(part, Relevance.NAMED) for part, text in texts.items() if self._is_named(text)]:
+                return found
+        return []
+
+    def _eligible_parts(self, call: LoggedCall) -> list[CommandPart]:
+        """`cat pytest.ini` is not a way to run pytest, but it is a way to run cat."""
+        parts = self._parts(call.command)
+        return [
+            part for part in parts if not part.is_passive or self._purpose.names_program(part.gist.partition(" ")[0])
+        ]
+
+
+def _after_mentions(scope: SearchScope, purpose: Purpose) -> Iterator[str]:
+    """The first few commands after each message that has the terms."""
+    expression, kinds = bm25.match_all(purpose.terms), [PassageKind.DIALOGUE]
+    found = (bm25.matching_blocks(each, expression, kinds, _MAX_DIALOGUE_BLOCKS) for each in here_and_everywhere(scope))
+    for block in {block for blocks in found for _, block in blocks}:
+        remaining = 0
+        for message in scope.archive.block_messages(block, wanted=lambda each: each.is_dialogue or is_command(each)):
+            if message.tool:
+                if remaining and working_steps(message.tool.command):
+                    remaining -= 1
+                    yield from (_key(part) for part in command_parts(message.tool.command) if not part.is_passive)
+            elif len(message.text) <= _MAX_MENTION_CHARS and set(purpose.terms) <= set(terms(message.text)):
+                remaining = _MAX_COMMANDS_PER_MESSAGE
+            elif message.role == "user" or remaining < _MAX_COMMANDS_PER_MESSAGE:
+                remaining = 0
+
+
+def _overall(outcomes: Counter[Outcome]) -> Outcome:
+    """It worked if any run did, and failed if none did and some failed."""
+    return "ok" if outcomes["ok"] else "failed" if outcomes["failed"] else "unknown"
+
+
+def _folder(start: str, call_folder: str, part_folder: str) -> str:
+    return part_folder if part_folder.startswith(("$", "~")) else absolute(part_folder, absolute(call_folder, start))
+
+
+def _key(part: CommandPart) -> str:
+    return " ".join(part.text.split())
+
+
+def _order(each: _PartRun) -> tuple[float, int]:
+    return each.run.time or each.run.conversation.ended or 0, each.run.position

@@ -10,7 +10,7 @@ from chronicle.render.recall.parts import showing
 from chronicle.render.text import clip, clip_middle, one_line, pluralize
 from chronicle.text.dates import iso, local_day
 
-_OUTCOME_VERBS: dict[Outcome, str] = {"ok": "worked", "failed": "failed", "unknown": "ran"}
+_OUTCOME_VERBS: dict[Outcome, str] = {"ok": "worked", "failed": "failed", "unknown": "outcome unknown"}
 _OUTCOME_HEADINGS = {"ok": "Worked:", "unknown": "Outcome unknown:", "failed": "Failed, and never seen to work:"}
 
 
@@ -19,14 +19,13 @@ def commands_answer(found: CommandList) -> Answer:
     where = f" in {one_line(found.project, 200)}" if found.project else ""
     if not found.commands:
         return Answer(f"No command was found{about}{where}. Try the program's name, or fewer words.")
-    opening = f"{pluralize(found.total, 'command')}{about}{where}{showing(len(found.commands), found.total)}."
+    runs = f"run {pluralize(found.run_count, 'time')} in {pluralize(found.conversation_count, 'conversation')}"
+    opening = f"{pluralize(found.total, 'command')}{about}{where}, {runs}{showing(len(found.commands), found.total)}."
     worked = [usage for usage in found.commands if usage.outcome == "ok"]
     if not worked:
         opening += " None was seen to work."
     elif all(usage.relevance == Relevance.TASK for usage in worked):
         opening += " No command that worked has those words. These were run after a message that does."
-    if found.partial:
-        opening += " Counts cover only the newest history."
     previous = [None, *(usage.outcome for usage in found.commands)]
     return Answer(
         opening,
@@ -40,7 +39,9 @@ def commands_json(found: CommandList) -> Json:
         "commands": [_usage_json(usage) for usage in found.commands if usage.outcome != "failed"],
         "failed": [_usage_json(usage) for usage in found.commands if usage.outcome == "failed"],
         "total": found.total,
-        "partial": found.partial,
+        "partial": False,  # Earlier releases counted only the newest history.
+        "runs": found.run_count,
+        "conversations": found.conversation_count,
     }
 
 

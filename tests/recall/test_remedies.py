@@ -1,0 +1,137 @@
+"""Which of the changes and words after an error are shown as its fix."""
+
+import pytest
+
+from chronicle.api.recall import fixes
+from chronicle.render.answer import for_agent
+from chronicle.render.recall import fixes_answer, fixes_json
+from support.transcripts import Assistant, Call, Edit, Run
+from support.work import SHOP
+
+UNUSED = "cart.py:12:5: F841 Local variable `rate` is assigned to but never used"
+LINT = f"[lint] {UNUSED}\n[lint]     rate = lookup(cart)\n[lint]     ^\n[lint] fees.py:3:1: E302 Expected 2 blank lines"
+REMOVAL = Edit(f"{SHOP}/cart.py", "rate = lookup(cart)\nreturn net", "return net")
+OTHERS = [Edit(f"{SHOP}/{name}.py", f"old_{name}()", f"new_{name}()") for name in ("cart", "fees", "tax", "feed")]
+FAILED_TEST = "--- FAIL: TestTotal (0.01s)\n    cart_test.go:9: Total() = 12, want 14\nFAIL\tshop/cart\t0.1s"
+
+
+def ask(history, error_text):
+    found = fixes(history.context(), error_text)
+    return fixes_json(found)["hits"], for_agent(fixes_answer(found))
+
+
+def steps(hit):
+    return [step.get("path") or step["command"] for step in hit["steps"]]
+
+
+def test_only_the_edit_and_the_words_about_the_error_are_shown(each_app):
+    each_app.add(
+        "Lint it",
+        Run("make fmt && make lint | head -50", LINT),
+        Assistant("`rate` is left over from the old tax rule, so it can go."),
+        REMOVAL,
+        Assistant("Now the spacing, because fees.py needs two blank lines."),
+        *OTHERS,
+        Run("make lint", "All checks passed!"),
+        Assistant("The feature is done. It has a cart. It has fees. It has tax."),
+    )
+    (hit,), text = ask(each_app, UNUSED.replace("cart.py:12", "/srv/basket.py:80"))
+    assert (hit["verdict"], hit["near"], hit["certain"], hit["steps_left_out"]) == ("passed", False, True, 4)
+    assert (steps(hit), hit["steps"][0]["removed"]) == (["cart.py", "make lint"], ["rate = lookup(cart)"])
+    assert "left over from the old tax rule" in text
+
+
+def test_the_same_error_about_another_name_is_a_near_match_and_says_so(history):
+    history.add("Lint it", Run("ruff check", LINT, failed=True), REMOVAL, Run("ruff check"), "Ok")
+    (hit,), text = ask(history, UNUSED.replace("rate", "weight"))
+    assert (hit["near"], steps(hit)) == (True, ["cart.py", "ruff check"])
+    assert text.startswith("This very error was never seen. Near matches")
+
+
+def test_an_exact_match_without_a_fix_comes_before_a_near_one_with_a_fix(history):
+    fixed = history.add("Lint it", Run("ruff check", LINT, failed=True), REMOVAL, Run("ruff check"), "Ok")
+    stuck = history.add("Lint it", Run("ruff check", LINT.replace("rate", "weight"), failed=True), "Later.")
+    hits, _ = ask(history, UNUSED.replace("rate", "weight"))
+    assert [(hit["id"], hit["near"]) for hit in hits] == [(stuck, False), (fixed, True)]
+
+
+def test_an_attempt_that_did_not_help_and_debugging_output_are_not_the_fix(history):
+    fails = Run("go test ./...", FAILED_TEST, failed=True)
+    debugging = Edit(f"{SHOP}/fees.go", "x := 1", 'x := 1\nfmt.Println("fees", x)')
+    remedy = Edit(f"{SHOP}/tax.go", "rate := 0.1", "rate := 0.2")
+    history.add("Red", fails, OTHERS[0], fails, remedy, debugging, Run("go test ./cart -run TestTot", "ok"), "Ok")
+    (hit,), _ = ask(history, "cart_test.go:30: Total() = 12, want 14")
+    assert steps(hit) == ["tax.go", "go test ./cart -run TestTot"]
+
+
+def test_many_changes_that_nothing_ties_to_the_error_are_not_called_its_fix(history):
+    history.add("Red", Run("go test ./...", FAILED_TEST, failed=True), *OTHERS, Run("go test ./...", "ok"), "Ok")
+    (hit,), text = ask(history, FAILED_TEST)
+    assert (hit["verdict"], hit["certain"]) == ("passed", False)
+    assert "which of them fixed it is unknown" in text
+
+
+@pytest.mark.parametrize(
+    ("after", "verdict"),
+    [
+        ([Run("go test -tags=db ./...", "ok")], "passed_unchanged"),
+        ([OTHERS[0], Run("go test ./...", "ok\tshop/cart\t0.1s")], "not_retried"),
+        ([OTHERS[0], Run("go test -tags=db ./... -run TestFees", "ok")], "not_retried"),
+        ([OTHERS[0], Run("go test -tags=db -c ./...")], "not_retried"),
+        ([OTHERS[0], Run("git stash && go test -tags=db ./... && git stash pop", "ok")], "not_retried"),
+        ([OTHERS[0], Run("make check", "$ go test -tags=db -race ./...\nok")], "passed"),
+        ([OTHERS[0], Run("make check", "--- PASS: TestTotal (0.01s)")], "passed"),
+    ],
+)
+def test_a_pass_counts_only_after_a_change_and_if_it_ran_what_failed(history, after, verdict):
+    history.add("Red", Run("go test -tags=db ./...", FAILED_TEST, failed=True), *after, "Ok")
+    assert ask(history, FAILED_TEST)[0][0]["verdict"] == verdict
+
+
+def test_the_remedy_for_a_slip_is_the_corrected_command_and_not_the_next_edit(history):
+    error = "Error: unknown flag: --all"
+    history.add(
+        "Go",
+        Run("helm lint --all charts", error, failed=True),
+        Run("helm list", "shop"),
+        Run("helm lint charts", "1 chart linted"),
+        OTHERS[0],
+        "Ok",
+    )
+    (hit,), _ = ask(history, error)
+    assert (hit["verdict"], steps(hit)) == ("reworded", ["helm lint charts"])
+
+
+def test_a_command_can_be_the_remedy(history):
+    error = "ModuleNotFoundError: No module named 'yaml'"
+    history.add("Go", Run("python app.py", error, True), Run("pip install pyyaml"), Run("python app.py", "Hi"), "Ok")
+    assert steps(ask(history, error)[0][0]) == ["pip install pyyaml", "python app.py"]
+
+
+def test_a_conflict_is_fixed_by_the_edit_that_removes_its_markers_and_not_by_giving_up(history):
+    error = "CONFLICT (content): Merge conflict in tax.py"
+    merge = Run("git merge main", error, failed=True)
+    resolving = Edit(f"{SHOP}/tax.py", "<<<<<<< HEAD\na = 1\n=======\na = 2\n>>>>>>> main", "a = 2")
+    history.add("Merge", merge, resolving, OTHERS[0], Run("git commit --no-edit"), "Ok")
+    history.add("Merge", merge, Run("git merge --abort"), "Gave up.")
+    assert [(hit["verdict"], steps(hit)) for hit in ask(history, error)[0]] == [
+        ("passed", ["tax.py", "git commit --no-edit"]),
+        ("not_retried", []),
+    ]
+
+
+def test_the_line_that_the_agent_read_tells_which_edit_was_for_the_error(history):
+    error = "src/cart.ts(7,3): error TS2554: Expected 2 arguments, but got 1."
+    read = Call("Read", {"file_path": f"{SHOP}/src/cart.ts"}, "     6→const a = 1\n     7→addTax(cart)")
+    edits = [
+        Edit(f"{SHOP}/src/cart.ts", f"{call})", f"{call}, {call[3:6]})") for call in ("addTax(cart", "addFee(cart")
+    ]
+    history.add("Build", Run("tsc", error, failed=True), read, *edits, Run("tsc"), "Ok")
+    assert [step.get("added") for step in ask(history, error)[0][0]["steps"]] == [["addTax(cart, Tax)"], None]
+
+
+def test_a_fix_that_was_taken_back_later_says_so(history):
+    quick = Edit(f"{SHOP}/cart.py", "rate = lookup(cart)", "_ignored = lookup(cart)")
+    proper = Edit(f"{SHOP}/cart.py", "_ignored = lookup(cart)", "net *= lookup(cart)")
+    history.add("Lint", Run("ruff check", LINT, True), quick, Run("ruff check"), "Ok", "No, use it", proper, "Ok")
+    assert "later changed again: cart.py" in ask(history, UNUSED)[1]
