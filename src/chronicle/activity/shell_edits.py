@@ -11,7 +11,7 @@ from chronicle.model import Message, NumberedMessage
 from chronicle.paths import absolute, basename
 
 FILE_PROGRAMS = ("cat", "tee", "sed", "mv")
-_MAY_WRITE = re.compile(r"\b(?:cat|tee) .*<<|\bsed .*-i|\bmv ")
+_MAY_WRITE = re.compile(r"\b(?:cat|tee) .{0,300}<<|\bsed .{0,40}-i|\bmv ")
 _REDIRECTION = re.compile(r"""(?<![\d&])>>? *["']?([^\s"'<>&]+)""")
 _SUBSTITUTION = re.compile(r"[\d,]*s([/|#])((?:\\.|(?!\1)[^\\])*)\1((?:\\.|(?!\1)[^\\])*)\1")
 _FILE_NAME = re.compile(r"[^\s$*\\]*\.\w+")

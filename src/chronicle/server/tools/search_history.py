@@ -112,7 +112,7 @@ def _recall(call: Call, args: Arguments, filters: Filters, limit: int) -> tuple[
         return render.commands_answer(commands), render.commands_json(commands)
     if args.method == "blame":
         if not query and not filters.file:
-            raise missing_argument("query", "blame", "a file, as PATH or PATH:LINE")
+            raise missing_argument("query", "blame", "PATH, PATH:LINE, a commit or #123")
         target, filters = (query, filters) if query else (filters.file, replace(filters, file=""))
         blame = recall.blame(call, target, filters=filters, limit=limit)
         return render.blame_answer(blame), render.blame_json(blame)
