@@ -5,6 +5,7 @@ The search index stores these lines, so raise `VERSION` with any change to the r
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 VERSION = 2
 
@@ -56,6 +57,7 @@ def error_lines(output: str, failed: bool = False) -> list[str]:
     return found
 
 
+@lru_cache(maxsize=2048)  # A sync tests a line for the outcome and for the index, and reruns repeat it.
 def is_failure_line(line: str) -> bool:
     return _FAILURE.search(line) is not None and not _SOURCE_CODE.match(line)
 

@@ -113,7 +113,8 @@ def apply(db: Database, writes: Sequence[PreparedWrite], renamed: Mapping[str, s
     `renamed` is the `renamed_folders` setting, which decides the project of a new folder.
     """
     added: list[tuple[int, PackedBlock, BlockTerms]] = []
-    conflicted, removed, folders_changed, threads_changed = [], [], False, False
+    folders: dict[tuple[str, str, str], tuple[int, bool]] = {}  # Each one's id, and whether it changed.
+    conflicted, removed, threads_changed = [], [], False
     with transaction(db):
         for write in writes:
             if write.revision != read_revision(db, write.id, write.external_id):
@@ -121,18 +122,18 @@ def apply(db: Database, writes: Sequence[PreparedWrite], renamed: Mapping[str, s
                 continue
             row = write.row
             if write.columns:
-                folder_id, folder_changed = projects.store_folder(db, *write.folder)
-                row = _write_row(db, write, folder_id)
+                if write.folder not in folders:  # Storing one may mean looking at the disk.
+                    folders[write.folder] = projects.store_folder(db, *write.folder)
+                row = _write_row(db, write, folders[write.folder][0])
                 added += [(row, packed, terms) for packed, terms in write.added_blocks]
                 removed += write.removed_blocks
-                folders_changed |= folder_changed
                 threads_changed |= threads.store_links(db, row, write.links) or write.effect == "added"
             elif write.row:
                 update = "UPDATE conversations SET origin = ?, origin_stamp = ?, reader_version = ? WHERE row = ?"
                 db.execute(update, (*msgspec.structs.astuple(write.origin), write.row))
             if row and ((write.row and write.columns) or write.added_segments):
                 replace_segments(db, row, write.origin.parser_version, write.kept_segments, write.added_segments)
-        if folders_changed:
+        if any(changed for _, changed in folders.values()):
             projects.regroup(db, renamed)
         if threads_changed:
             threads.rebuild(db)

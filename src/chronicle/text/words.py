@@ -6,7 +6,7 @@ Deleting a row from the index requires exactly the terms that were inserted, so 
 import re
 import threading
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import filterfalse
 
 import Stemmer
@@ -29,6 +29,8 @@ STOP_WORDS = frozenset(" ".join(_STOP_WORD_LINES).split())
 
 _MAX_CACHED_TOKENS = 100_000
 _MAX_IDENTIFIER_CHARS = 64
+_STRETCH_BYTES = 1 << 20
+_GAP = re.compile(rb"[\s,]")
 # Tokenizing works on bytes, which split and hash several times faster than strings.
 # This table turns ASCII punctuation into spaces. `_normalize_token` deals with the non-ASCII bytes.
 _PUNCTUATION_TO_SPACE = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
@@ -36,7 +38,7 @@ _PUNCTUATION_TO_SPACE = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 
 _PLUS_PLUS = re.compile(rb"\+\+(?<=\b[cC]\+\+)")
 _SHARP = re.compile(rb"#(?<=\b[cCfF]#)(?!\w)")
 # Claude Code puts this after each line number of a file, which would make a new and slow token of every line's start.
-_ARROW = "→".encode()
+_ARROW = "→"
 _CAMEL_CASE_PART = re.compile(r"[A-Z]+s?\d*(?![a-z])|[A-Z]?[a-z]+\d*")
 _CJK = "\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff"
 
@@ -75,12 +77,13 @@ def words(text: str) -> list[str]:
 
 def vocabulary(text: str) -> bytes:
     """Return the distinct unstemmed words of a large text such as tool output, in no particular order or case."""
-    data = text.encode(errors="replace")
-    # Tool output repeats many lines, so drop the duplicates before tokenizing.
-    tokens = set(_tokenize(b"\n".join(set(data.split(b"\n")))))
+    tokens: set[bytes] = set()
+    for stretch in _stretches(text.replace(_ARROW, "\n").encode(errors="replace")):
+        # Tool output repeats many lines, so drop the duplicates before tokenizing.
+        tokens.update(_tokenize(b"\n".join(dict.fromkeys(stretch.split(b"\n")))))
     # Only these tokens may need splitting or normalising. The others are already words.
     compound = set(filterfalse(bytes.isdigit, filterfalse(bytes.islower, tokens)))
-    if not data.isascii():
+    if not text.isascii():
         compound.update(filterfalse(bytes.isascii, tokens))
     tokens -= compound
     return b" ".join((*tokens, *map(_unstemmed_terms, compound)))
@@ -132,11 +135,18 @@ _stemmed_terms = _TermCache(stem).__getitem__
 _unstemmed_terms = _TermCache(str).__getitem__
 
 
+def _stretches(data: bytes) -> Iterator[bytes]:
+    """Cut a huge text between tokens. All of its tokens at once would take ten times its size in memory."""
+    start = 0
+    while gap := _GAP.search(data, start + _STRETCH_BYTES):
+        yield data[start : gap.end()]
+        start = gap.end()
+    yield data[start:]
+
+
 def _tokenize(data: bytes) -> list[bytes]:
     if b"+" in data:
         data = _PLUS_PLUS.sub(b"pp", data)
     if b"#" in data:
         data = _SHARP.sub(b"sharp", data)
-    if _ARROW[0] in data:
-        data = data.replace(_ARROW, b" ")
     return data.translate(_PUNCTUATION_TO_SPACE).split()

@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
@@ -27,7 +27,7 @@ ANYTHING: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
 _LENIENT = json.JSONDecoder(strict=False)
 _NOT_SPACE = re.compile(r"\S")
 
-_BUFFER_BYTES = limits.MB
+_BUFFER_BYTES = 1 << 17
 _HEAD_BYTES = 1 << 16
 _MAX_PEEKED_LINE_BYTES = 16 * limits.MB
 _MAX_PEEKED_RECORDS = 20
@@ -42,7 +42,7 @@ def parse(data: bytes | str, decoder: msgspec.json.Decoder[T]) -> T:
             raise
         except (msgspec.DecodeError, UnicodeError):
             # msgspec rejects lone surrogates, invalid UTF-8, raw control characters and NaN.
-            text = data if isinstance(data, str) else decode(data)
+            text = data if isinstance(data, str) else _decode_line(data)
             value = json.loads(text, strict=False, parse_constant=lambda _: None)
             return decoder.decode(replace_surrogates(json.dumps(value, ensure_ascii=False)))
     except msgspec.DecodeError as error:
@@ -78,12 +78,12 @@ def read_lines(path: Path | str) -> Iterator[bytes]:
 
     A line over the size limit is cut to one byte more than the limit, so the caller can still tell.
     """
-    chunks = _read_line_chunks(path, limits.RECORD_BYTES + 1)
-    for line in chunks:
-        yield line
-        if len(line) > limits.RECORD_BYTES:
-            while not line.endswith(b"\n"):
-                line = next(chunks, b"\n")
+    with _open_lines(path, limits.RECORD_BYTES + 1) as chunks:
+        for line in chunks:
+            yield line
+            if len(line) > limits.RECORD_BYTES:
+                while not line.endswith(b"\n"):
+                    line = next(chunks, b"\n")
 
 
 def read_log(path: Path | str) -> str:
@@ -156,9 +156,17 @@ def peek_objects(path: Path, *markers: str) -> list[Record]:
 
 def peek_lines(path: Path | str, count: int) -> list[Record]:
     """Return the objects on a file's first lines, to detect its format. A huge line, such as an export, is skipped."""
-    chunks = islice(_read_line_chunks(path, _MAX_PEEKED_LINE_BYTES), count)
-    lines = (line for line in chunks if len(line) < _MAX_PEEKED_LINE_BYTES)
-    return get_dicts(list(read_records(path, OBJECTS, lines)))
+    with _open_lines(path, _MAX_PEEKED_LINE_BYTES) as chunks:
+        lines = (line for line in islice(chunks, count) if len(line) < _MAX_PEEKED_LINE_BYTES)
+        return get_dicts(list(read_records(path, OBJECTS, lines)))
+
+
+def _decode_line(data: bytes) -> str:
+    """Most flawed lines are valid UTF-8, which spares the slow detection of their encoding."""
+    with suppress(UnicodeDecodeError):
+        if json.detect_encoding(data) == "utf-8":
+            return data.decode()
+    return decode(data)
 
 
 def _split_records(line: bytes, decoder: msgspec.json.Decoder[T]) -> tuple[list[T], bool]:
@@ -167,7 +175,7 @@ def _split_records(line: bytes, decoder: msgspec.json.Decoder[T]) -> tuple[list[
     A line has several if two writers appended at once, or one left out a line feed.
     """
     records: list[T] = []
-    text, start = decode(line).strip() if line.lstrip().startswith(b"{") else "", 0
+    text, start = _decode_line(line).strip() if line.lstrip().startswith(b"{") else "", 0
     with suppress(ValueError, RecursionError):
         while text.startswith("{", start):
             end = _LENIENT.raw_decode(text, start)[1]
@@ -178,16 +186,17 @@ def _split_records(line: bytes, decoder: msgspec.json.Decoder[T]) -> tuple[list[
     return records, False
 
 
-def _read_line_chunks(path: Path | str, max_length: int) -> Iterator[bytes]:
-    """Yield a file's lines, with long ones split into chunks. UTF-16 and UTF-32 are converted to UTF-8."""
+@contextmanager
+def _open_lines(path: Path | str, max_length: int) -> Iterator[Iterator[bytes]]:
+    """Give a file's lines, with long ones split into chunks. UTF-16 and UTF-32 are converted to UTF-8."""
     with io.BufferedReader(io.FileIO(path), _BUFFER_BYTES) as stream:
         codec = json.detect_encoding(stream.read(4))
         stream.seek(0)
         if codec == "utf-8":
-            yield from iter(partial(stream.readline, max_length), b"")
+            yield iter(partial(stream.readline, max_length), b"")
         else:
             with io.TextIOWrapper(stream, codec, "replace", newline="\n") as text:
-                yield from map(str.encode, iter(partial(text.readline, max_length), ""))
+                yield map(str.encode, iter(partial(text.readline, max_length), ""))
 
 
 def _read_values(path: Path | str) -> Iterator[Any]:
