@@ -44,8 +44,8 @@ class ThreadLink(NamedTuple):
     token: str
 
 
-def opening_links(first_messages: Sequence[Message], continues: str) -> set[ThreadLink]:
-    """The links that depend on how a conversation starts. `continues` is the external id that its app names, if any."""
+def opening_links(first_messages: Sequence[Message]) -> set[ThreadLink]:
+    """The links that depend on how a conversation starts."""
     messages = [message for message in first_messages if not message.aside]
     prompts = [at for at, message in enumerate(messages) if message.role == "user" and message.kind == "text"]
     typed = [at for at in prompts if not messages[at].text.startswith(("/", "!"))]
@@ -57,8 +57,6 @@ def opening_links(first_messages: Sequence[Message], continues: str) -> set[Thre
         *(f"receipt {name}" for name in _open_receipts(opening)),
     )
     links = {ThreadLink("shares", _token(text)) for text in shared}
-    if continues:
-        links.add(ThreadLink("continues", continues))
     if len(digests := set(_digests_read(opening))) == 1:  # An agent that reads several is only looking around.
         links.add(ThreadLink("handoff", digests.pop()))
     return links

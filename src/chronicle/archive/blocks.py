@@ -16,9 +16,9 @@ from chronicle.archive.database import DamagedError
 from chronicle.model import Message
 
 BLOCK_CHARS = 256_000
+MESSAGE_OVERHEAD_CHARS = 100
 _TOOL_OUTPUT_KINDS = ("tool_result", "thinking")
 
-_MESSAGE_OVERHEAD_CHARS = 100
 _MAIN_TEXT_DECODER = msgspec.msgpack.Decoder(tuple[str, list[Message]])
 _TOOL_OUTPUT_DECODER = msgspec.msgpack.Decoder(list[str])
 _local = threading.local()  # A compressor is slow to create, and is not thread-safe.
@@ -48,10 +48,6 @@ class PackedBlock(Struct):
     content_hash: str
 
 
-def stored_size(message: Message) -> int:
-    return len(message.text) + _MESSAGE_OVERHEAD_CHARS
-
-
 def divide(title: str, messages: Sequence[Message], start: BlockStart = FIRST_START) -> Iterator[Block]:
     """Split messages into blocks, before a prompt where possible. Appending messages changes only the last block.
 
@@ -65,7 +61,7 @@ def divide(title: str, messages: Sequence[Message], start: BlockStart = FIRST_ST
             yield Block(start, title, messages[first:index])
             start, title, first, size = BlockStart(offset + index, turn, step), "", index, 0
         turn, step = (turn + 1, 0) if is_dialogue else (turn, step + 1)
-        size += stored_size(message)
+        size += len(message.text) + MESSAGE_OVERHEAD_CHARS
     yield Block(start, title, messages[first:])
 
 

@@ -13,7 +13,7 @@ from msgspec import Struct
 from chronicle.activity.edits import touched_paths
 from chronicle.activity.links import ThreadLink, message_links, opening_links
 from chronicle.activity.plans import proposed_plan
-from chronicle.archive.blocks import stored_size
+from chronicle.archive.blocks import MESSAGE_OVERHEAD_CHARS
 from chronicle.model import Conversation, Message
 from chronicle.text.masking import mask
 from chronicle.text.titles import derive_title, is_boilerplate
@@ -33,6 +33,17 @@ class MessageTotals(Struct, frozen=True):
     ended: float | None = None
     last_summary: int | None = None  # Its index among these messages.
     touched: dict[str, bool] = {}
+    links: frozenset[ThreadLink] = frozenset()
+
+    @property
+    def fills_opening(self) -> bool:
+        return self.size + self.count * MESSAGE_OVERHEAD_CHARS >= OPENING_CHARS
+
+
+class OpeningFacts(Struct, frozen=True):
+    """What a conversation's first messages say: its title, if it is given none, and what it continues."""
+
+    title: str = ""
     links: frozenset[ThreadLink] = frozenset()
 
 
@@ -74,22 +85,23 @@ def add_up(stretches: Sequence[MessageTotals]) -> MessageTotals:
     )
 
 
-def opening_of(messages: Iterable[Message]) -> list[Message]:
-    """Return the first messages. They are all that can give a conversation its title, or show what it continues."""
-    opening, size = [], 0
+def opening_of(messages: Iterable[Message]) -> OpeningFacts:
+    """Read only the first messages."""
+    first, size = [], 0
     for message in messages:
-        opening.append(message)
-        size += stored_size(message)
+        first.append(message)
+        size += len(message.text) + MESSAGE_OVERHEAD_CHARS
         if size >= OPENING_CHARS:
             break
-    return opening
+    return OpeningFacts(derive_title(first, _MAX_TITLE_CHARS, proposed_plan, mask), frozenset(opening_links(first)))
 
 
-def links_of(conversation: Conversation, opening: Sequence[Message], totals: MessageTotals) -> list[ThreadLink]:
-    return sorted({*opening_links(opening, conversation.continues), *totals.links})
+def links_of(conversation: Conversation, opening: OpeningFacts, totals: MessageTotals) -> list[ThreadLink]:
+    named = [ThreadLink("continues", conversation.continues)] if conversation.continues else []
+    return sorted({*named, *opening.links, *totals.links})
 
 
-def columns_of(conversation: Conversation, opening: Sequence[Message], totals: MessageTotals) -> dict[str, Any]:
+def columns_of(conversation: Conversation, opening: OpeningFacts, totals: MessageTotals) -> dict[str, Any]:
     """Return the conversation's row. The names and their order are part of its hash, so they must not change."""
     title = conversation.annotations.title or ("" if is_boilerplate(conversation.title) else conversation.title)
     return {
@@ -103,7 +115,7 @@ def columns_of(conversation: Conversation, opening: Sequence[Message], totals: M
         "label": conversation.label,
         "snapshot_time": conversation.snapshot_time,
         "summary": conversation.summary,
-        "title": title or derive_title(opening, _MAX_TITLE_CHARS, proposed_plan, mask),
+        "title": title or opening.title,
         "given_title": conversation.title,
         "started": totals.started or conversation.started or conversation.ended,
         "ended": totals.ended or conversation.ended or conversation.started,

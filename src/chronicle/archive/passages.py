@@ -82,7 +82,7 @@ def terms_of(block: Block) -> BlockTerms:
         for message in block.messages
         if message.kind != "text" and message.kind != "summary" and not is_chronicle_call(message)
     ]
-    found = BlockTerms([], [], words.vocabulary("\n".join(unranked)))
+    found = BlockTerms([], [], words.vocabulary(*unranked))
     if block.title:
         found.spans.append((PassageKind.TITLE.value, 0, 0, 0, 0, None))
         found.columns.append((b"", b"", words.index_text(masking.mask(block.title))))

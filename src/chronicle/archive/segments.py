@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from chronicle.archive.database import Database
-from chronicle.archive.derived import MessageTotals
+from chronicle.archive.derived import MessageTotals, OpeningFacts
 from chronicle.model import Problem
 from chronicle.sources.kit.segments import Bookmark
 
@@ -31,6 +31,7 @@ class ParsedSegment(Struct, frozen=True):
 class StoredSegment(Struct, frozen=True):
     parsed: ParsedSegment
     totals: MessageTotals = MessageTotals()
+    opening: OpeningFacts = OpeningFacts()  # The conversation's, up to the end of this segment.
     keys: bytes = b""  # Of its parsed messages, before repeats were numbered.
     kept_keys: bytes = b""  # Of its other messages, such as a subagent's from another item.
 

@@ -4,12 +4,12 @@ The *head* is the messages of some closed segments, and stays as it is. The *tai
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import chain, takewhile
+from itertools import takewhile
 
 from msgspec.structs import replace
 
 from chronicle.archive.database import Database, snapshot, transaction
-from chronicle.archive.derived import add_up, opening_of
+from chronicle.archive.derived import add_up
 from chronicle.archive.index import read_block
 from chronicle.archive.merge import clean, merged, normalize, number_repeats
 from chronicle.archive.segments import NameFinder, ParsedSegment, StoredSegment, load_segments, pack_names
@@ -70,7 +70,7 @@ class TailWriter:
             is_current = self._revision == read_revision(self._db, self._id, self._external_id)
             if fresh.id != self._id or not is_current or (kept_in_head and NameFinder(numbered).count_in(kept_in_head)):
                 raise IndivisibleError
-            stored, loaded_head = _load_tail(self._db, self._id, head)
+            stored, loaded_head = _load_tail(self._db, fresh, head)
         result, fresh_leads = _merged_tails(stored, fresh, same_origin=True, has_head=bool(head))
         if not fresh_leads:
             raise IndivisibleError
@@ -78,7 +78,7 @@ class TailWriter:
         added = StoredSegment(segment)
         if segment.end.state:
             kept = (message.key for message in result.messages if message.key not in numbered)
-            added = StoredSegment(segment, write.totals, pack_names(keys), pack_names(kept))
+            added = StoredSegment(segment, write.totals, write.opening, pack_names(keys), pack_names(kept))
         write.kept_segments, write.added_segments = number, [added]
         with transaction(self._db):
             if apply(self._db, [write], self._renamed):
@@ -101,7 +101,7 @@ def prepare_subagent(db: Database, conversation: Conversation) -> PreparedWrite 
             return None
         fresh = normalize(conversation)
         head = _segments_before(fresh.messages, segments)
-        stored, loaded_head = _load_tail(db, fresh.id, head)
+        stored, loaded_head = _load_tail(db, fresh, head)
         revision = read_revision(db, fresh.id, fresh.external_id)
     assert stored, "it has segments"
     result, _ = _merged_tails(stored, fresh, same_origin=False, has_head=bool(head))
@@ -126,21 +126,22 @@ def _segments_before(messages: Sequence[Message], segments: Sequence[StoredSegme
 
 
 def _load_tail(
-    db: Database, conversation_id: str, segments: Sequence[StoredSegment]
+    db: Database, fresh: Conversation, segments: Sequence[StoredSegment]
 ) -> tuple[StoredConversation | None, Head]:
-    """Load the messages after these segments, and what a write must know of those before."""
+    """Load the stored messages after these segments, and what a write of `fresh` must know of those before."""
     totals = add_up([segment.totals for segment in segments])
-    stored = load(db, conversation_id, from_position=totals.count - 1)
+    stored = load(db, fresh.id, from_position=totals.count - 1)
     if not stored or not segments:
         return stored, NO_HEAD
-    block = stored.blocks[0]
+    block, skipped = stored.blocks[0], list(stored.skipped_hashes)
     last_block = replace(block, messages=block.messages[: totals.count - block.start.position])
     del stored.conversation.messages[: len(last_block.messages)]
-    skipped = (read_block(db, block_id) for block_id in stored.skipped_hashes)
-    first_block = next(skipped, None)
-    head_blocks = chain(filter(None, [first_block]), skipped, [last_block])
-    opening = opening_of(message for each in head_blocks for message in each.messages)
-    return stored, Head(totals, opening, first_block, last_block)
+    may_retitle = fresh.annotations.title or fresh.title not in ("", stored.conversation.title)
+    first_block = read_block(db, skipped[0]) if skipped and may_retitle else None
+    if totals.fills_opening:
+        return stored, Head(totals, last_block, first_block, segments[-1].opening)
+    earlier = [message for block_id in skipped for message in read_block(db, block_id).messages]
+    return stored, Head(totals, last_block, first_block, messages=[*earlier, *last_block.messages])
 
 
 def _merged_tails(

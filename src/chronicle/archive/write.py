@@ -19,7 +19,7 @@ from chronicle.activity.outcomes import with_real_outcomes
 from chronicle.archive import blocks, derived, index, projects, threads
 from chronicle.archive.blocks import Block, PackedBlock
 from chronicle.archive.database import Database, snapshot, transaction
-from chronicle.archive.derived import MessageTotals
+from chronicle.archive.derived import MessageTotals, OpeningFacts
 from chronicle.archive.merge import merged, normalize, without
 from chronicle.archive.passages import BlockTerms, terms_of
 from chronicle.archive.pruned_text import suspect_keys
@@ -54,6 +54,7 @@ class PreparedWrite(Struct):
     added_blocks: list[tuple[PackedBlock, BlockTerms]] = []
     removed_blocks: list[int] = []
     totals: MessageTotals = MessageTotals()  # Of the messages after the head.
+    opening: OpeningFacts = OpeningFacts()
     kept_segments: int = 0
     added_segments: list[StoredSegment] = []
 
@@ -70,12 +71,13 @@ class Head(Struct, frozen=True):
     """What a write must know of a long conversation's first messages, if it leaves them as they are."""
 
     totals: MessageTotals
-    opening: list[Message]
-    first_block: Block | None  # It has the title. None if it is also the last.
     last_block: Block  # With only the head's messages. Later ones may join them.
+    first_block: Block | None = None  # It has the title, so it is loaded if that may change.
+    opening: OpeningFacts | None = None  # None if later messages are part of the opening too.
+    messages: list[Message] = []  # Loaded only in that case.
 
 
-NO_HEAD = Head(MessageTotals(), [], None, Block(blocks.FIRST_START, "", []))
+NO_HEAD = Head(MessageTotals(), Block(blocks.FIRST_START, "", []))
 
 
 def prepare(db: Database, conversation: Conversation, origin: Origin) -> PreparedWrite:
@@ -209,7 +211,7 @@ def plan_write(
     block_hashes, added_blocks, removed_blocks = _diff_blocks(conversation, stored, head)
     unchanged.totals = derived.totals_of(conversation)
     totals = derived.add_up([head.totals, unchanged.totals])
-    opening = derived.opening_of(chain(head.opening, conversation.messages))
+    opening = unchanged.opening = head.opening or derived.opening_of(chain(head.messages, conversation.messages))
     columns, links = derived.columns_of(conversation, opening, totals), derived.links_of(conversation, opening, totals)
     state = (columns, block_hashes, conversation.folder, conversation.host, conversation.names, *links)
     content_hash = hashlib.sha256(msgspec.msgpack.encode(state)).hexdigest()[:24]

@@ -75,15 +75,17 @@ def words(text: str) -> list[str]:
     return b" ".join(map(_unstemmed_terms, _tokenize(text.encode(errors="replace")))).decode().split()
 
 
-def vocabulary(text: str) -> bytes:
-    """Return the distinct unstemmed words of a large text such as tool output, in no particular order or case."""
+def vocabulary(*texts: str) -> bytes:
+    """Return the distinct unstemmed words of large texts such as tool output, in no particular order or case."""
+    # Joining strings would widen them all to fit one emoji.
+    data = b"\n".join(text.replace(_ARROW, "\n").encode(errors="replace") for text in texts)
     tokens: set[bytes] = set()
-    for stretch in _stretches(text.replace(_ARROW, "\n").encode(errors="replace")):
+    for stretch in _stretches(data):
         # Tool output repeats many lines, so drop the duplicates before tokenizing.
         tokens.update(_tokenize(b"\n".join(dict.fromkeys(stretch.split(b"\n")))))
     # Only these tokens may need splitting or normalising. The others are already words.
     compound = set(filterfalse(bytes.isdigit, filterfalse(bytes.islower, tokens)))
-    if not text.isascii():
+    if not data.isascii():
         compound.update(filterfalse(bytes.isascii, tokens))
     tokens -= compound
     return b" ".join((*tokens, *map(_unstemmed_terms, compound)))
