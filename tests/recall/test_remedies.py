@@ -135,3 +135,17 @@ def test_a_fix_that_was_taken_back_later_says_so(history):
     proper = Edit(f"{SHOP}/cart.py", "_ignored = lookup(cart)", "net *= lookup(cart)")
     history.add("Lint", Run("ruff check", LINT, True), quick, Run("ruff check"), "Ok", "No, use it", proper, "Ok")
     assert "later changed again: cart.py" in ask(history, UNUSED)[1]
+
+
+def test_deleting_the_file_can_be_the_remedy_and_what_came_after_it_compiled_is_not(history):
+    error = "old_test.go:7:3: undefined: Total"
+    history.add(
+        "Go",
+        Run("go test ./...", error, failed=True),
+        Run("rm old_test.go"),
+        Run("go test ./... | head -3", FAILED_TEST),
+        *OTHERS,
+        Run("go test ./...", "ok"),
+        "Ok",
+    )
+    assert steps(ask(history, error)[0][0]) == ["rm old_test.go", "go test ./..."]

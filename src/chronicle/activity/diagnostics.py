@@ -112,7 +112,11 @@ def error_site(lines: Sequence[str], index: int) -> ErrorSite:
     file, number = next(((place[1], int(place[2])) for place in places if place), (named[0] if named else "", 0))
     if is_static:
         return ErrorSite(line, file, number, _quoted_source(below), is_static=True)
-    return ErrorSite(line, file, number, test=_enclosing_test(lines, index), details=_complaints(lines, index))
+    details = _complaints(lines, index)
+    files = (place["file"] for place in map(_LOCATION.match, reversed(details)) if place)
+    return ErrorSite(
+        line, file or next(filter(is_test_file, files), ""), number, test=_enclosing_test(lines, index), details=details
+    )
 
 
 def _complaints(lines: Sequence[str], index: int) -> tuple[str, ...]:

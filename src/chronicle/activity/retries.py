@@ -8,6 +8,7 @@ from chronicle.activity.diagnostics import ErrorSite, is_test_file, output_lines
 from chronicle.activity.errors import error_lines
 from chronicle.activity.runs import CommandRun
 from chronicle.activity.shell import ShellStep, split_command, steps, working_steps
+from chronicle.paths import absolute, is_under
 
 _WRONG_FOLDER = re.compile(
     r"no such file|not found|ENOENT|(?:could not|cannot|can't) find|not a git repo", re.IGNORECASE
@@ -60,7 +61,7 @@ class FailedRun:
         )
 
     def is_retried_by(self, later: CommandRun) -> bool:
-        if self.run.folder != later.folder and not _WRONG_FOLDER.search(self._errors):
+        if not self._is_right_folder(later.folder):
             return False
         if split_command(self.run.command).command == split_command(later.command).command:
             return True
@@ -93,6 +94,13 @@ class FailedRun:
         is_alike = len(before & after) >= _MIN_SHARED_WORDS * len(before if is_usage_error else before | after)
         ours, theirs = _actions(self._culprits or steps(self.run.command)[:1]), _actions(steps(later.command))
         return is_alike and all(any(other[: len(action)] == action for other in theirs) for action in ours)
+
+    def _is_right_folder(self, folder: str) -> bool:
+        """An agent's shell stays where an earlier `cd` left it, so a folder nearer to the error's file will do."""
+        if folder == self.run.folder or _WRONG_FOLDER.search(self._errors):
+            return True
+        file = absolute(self._site.file, self.run.folder) if self._site.file else ""
+        return is_under(folder, self.run.folder) and is_under(file, folder)
 
     def _keeps_purpose(self, later: CommandRun) -> bool:
         """It may drop only flags that the error complains of, and must not go on using a path that was missing."""
@@ -173,7 +181,9 @@ class FailedRun:
 def is_check(step: ShellStep) -> bool:
     """Whether the step builds, tests or lints, and so changes nothing that could fix an error."""
     words = " ".join((step.program, *step.arguments[:3]))
-    return "--fix" not in step.arguments and bool(step.runs_tests or _LINTER.search(words) or _BUILD.search(words))
+    if "--fix" in step.arguments or _PREPARATION.match(words):  # `rm test_old.py` runs no test.
+        return False
+    return bool(step.runs_tests or _LINTER.search(words) or _BUILD.search(words))
 
 
 def _only_compiles(step: ShellStep) -> bool:

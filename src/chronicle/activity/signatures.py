@@ -13,6 +13,7 @@ from chronicle.text.words import STOP_WORDS, words
 
 _MAX_SIGNATURES = 6
 _PREFIX_WORDS = 7  # Enough to identify an error, however its line goes on.
+_MAX_LABEL_WORDS = 3
 _MAYBE_CUT_CHARS = 250  # A line this long may end in part of a word.
 _CUT_LINE_WORDS = 20  # A line that has this many of the error's words may be cut off before the rest.
 
@@ -33,6 +34,7 @@ _VARYING = re.compile(
     r"|\b\d[\d-]*T[\d:.,]+Z?|\b\d[\d.]* ?(?:[mnµ]?s|[kKMG]i?B)\b|\blocalhost\b|\bline \d+"
 )
 _MISSING_PROGRAM = re.compile(r"command not found: (\S+)")  # zsh reverses the order that other shells use.
+_QUOTED_SYMBOL = re.compile(r"(?<= )[`'][^\w\s`']{1,3}[`']")
 _CODE_LABEL = re.compile(r"status|code|errno|error|http|signal")  # A number after one of these is an error code.
 _COMPARISON = re.compile(r"\b(?:assert|[Ee]xpected|want)\b")
 _CLAUSE_BREAK = re.compile(r"[.;:,!?] | [-(\[{]| at ")
@@ -70,7 +72,9 @@ class Signature(Struct, frozen=True):
         return bool(self.words) and all(word in lowered for word in (*self.words[:_PREFIX_WORDS], *self.source_words))
 
     def has_subject_of(self, line: str) -> bool:
-        """A path in the message itself, as in `a.txt: No such file`, is its subject and not only its place."""
+        """A path in the message itself, as in `a.txt: No such file`, is its subject. So is a quoted symbol."""
+        if not all(symbol in line for symbol in _QUOTED_SYMBOL.findall(self.line)):
+            return False
         return line.endswith(":") or all(
             name in line for name in basenames_in(re.sub(r"\w+://\S+", "", error_message(self.line)))
         )
@@ -145,7 +149,9 @@ def error_message(line: str) -> str:
     if exception := _EXCEPTION.search(line):
         return line[exception.start() :]
     level = _LOG_LEVEL.search(message)
-    if level and len(_normalize(message[level.end() :]).words) > 2 - (level.start() < 40):
+    # In `retry failed with error: timeout`, the words before "error" are part of the message.
+    is_label = level and (level[0].isupper() or len(_normalize(message[: level.start()]).words) <= _MAX_LABEL_WORDS)
+    if level and is_label and len(_normalize(message[level.end() :]).words) > 1:
         return re.sub(r"^\]?(?: +\[[^\]]*\])*:?", "", message[level.end() :])
     return re.sub(r"^E +|^(?:\S*sh|\(eval\))(?::(?: line )?\d+)?: ", "", message)
 

@@ -19,6 +19,7 @@ from chronicle.recall.bearing import Bearing
 from chronicle.recall.context import is_prompt
 from chronicle.recall.occurrences import ErrorMatch, can_report_errors, sites_in
 from chronicle.recall.remedies import FixStep, FollowUpRun, is_change
+from chronicle.text.masking import mask
 
 _MAX_TURNS = 150
 _MAX_REWORDINGS = 5
@@ -118,7 +119,11 @@ class Aftermath:
 
     def shows_it_gone(self, run: FollowUpRun) -> bool:
         """Code that doesn't compile runs no test, and a test may go on failing in other words."""
-        if not run.is_retry or run.outcome != "failed" or _is_cut(run):
+        if not run.is_retry or run.outcome != "failed":
+            return False
+        if self._site.is_compile_error and any(map(failed_test, output_lines(run.message.text))):
+            return True
+        if _is_cut(run):
             return False
         lines = () if self._site.is_static else output_lines(run.message.text)
         return not any(is_diagnostic(line) or failed_test(line) == self._site.test != "" for line in lines)
@@ -178,7 +183,7 @@ class Aftermath:
                 if step.outcome == "ok":
                     return step
                 further = further or (step if self._is_slip else None)
-            elif is_change(step) and bearing.of_command(step.command):
+            elif is_change(step) and bearing.of_command(step.command, step.outcome == "ok"):
                 break
         return further
 
@@ -200,7 +205,9 @@ class Aftermath:
             return FollowUpRun(run.message, run.command, "failed", is_retry=True, same_error=len(sites))
         # A search that finds nothing in the output says nothing about the error.
         is_hidden = run.outcome == "unknown" and _SEARCHING.search(run.command) is not None
-        return FollowUpRun(run.message, run.command, run.outcome, is_retry and not is_hidden)
+        has_moved = any(failed.run.folder != run.folder for failed in self._failed_runs[:1])
+        folder = mask(run.folder) if has_moved and not shell.split_command(run.command).folder else ""
+        return FollowUpRun(run.message, run.command, run.outcome, is_retry and not is_hidden, folder=folder)
 
 
 def _only_prints(command: str) -> bool:

@@ -28,6 +28,7 @@ AT_THE_LINE = 7
 
 _MAX_COMPARED_LINES = 600
 _MAX_HUNKS = 2
+_LONG_FILE_LINES = 40
 _MAX_WHOLE_LINES = 2
 _SHORT_REPLY_CHARS = 350
 _MIN_SOURCE_CHARS = 4
@@ -37,6 +38,8 @@ _PLACEHOLDER = re.compile(r"%[-+#.\d]*[a-zA-Z]|\$?\{[^}]*\}|\\.")
 _SMALL_EDIT_LINES = 7
 _MAX_BRIEF_SENTENCES = 3
 _MIN_REMARK_SCORE = 2
+_MIN_ITEM_TERMS = 6  # A shorter heading or item of a list means nothing by itself.
+_LIST_ITEM = re.compile(r"[-*|#]|\d+\.")
 _LOOKING = re.compile(r"(?i)\b(?:let me|let's|i'll) (?:\w+ )?(?:check|look|see|read|run|verify|find|try|examine)\b")
 _REMEDY = re.compile(r"(?i)\b(?:fix|caus|because|resolv|was\b|were\b)")
 _ANNOUNCEMENT = re.compile(r"(?:\w+[,.!] )?(?:(?:now|first) )?(?:let me|let's|i'll|i will|now)\b", re.IGNORECASE)
@@ -76,6 +79,10 @@ class Bearing:
         self._terms = set(subject_terms(error_message(site.line))) - _COMMON_TERMS
         self._names = [_whole_word(name) for name in names]
         self._marks = [_whole_word(name) for name in (*rules, site.test) if name]
+        # A test is usually named after the function that it tests.
+        subject = re.match(r"(?:test_(\w{6,})|Test([^\W_]{6,}))?", site.test)
+        own_names = [re.escape(each) for each in (site.test, *(subject.groups() if subject else ())) if each]
+        self._test_or_subject = re.compile(rf"(?i)\b(?:func|def|fn|function)\b.*\b(?:{'|'.join(own_names)})\(")
         self._conflicts = () if site.file else tuple(re.findall(r"(?m)^CONFLICT .* in (\S+)$", output))
 
     def of_edit(self, edit: FileEdit) -> int:
@@ -89,19 +96,21 @@ class Bearing:
         if is_same_file and any(line.startswith("<<<<<<<") for line in edit.removed):
             return AT_THE_LINE
         score = SAME_FILE * is_same_file + self._of_lines(edit.removed, edit.added, is_same_file)
+        if self.site.test and score < NEXT_TO_THE_LINE and any(map(self._test_or_subject.search, edit.old)):
+            return NEXT_TO_THE_LINE
         if not is_same_file or score >= AT_THE_LINE:
             return score
         if self._has_source(edit.old):
             return score + NEXT_TO_THE_LINE - SAME_FILE
         return score + NAMED * bool(self._nearby & set(map(line_key, edit.old)))
 
-    def of_command(self, command: str) -> int:
+    def of_command(self, command: str, worked: bool) -> int:
         if len(command) > 8 and split_command(command).command in self._output:  # The error advised it.
             return AT_THE_LINE
         # A file that is only read is not changed.
         acting = " ".join(step.text.partition(">")[2] if step.is_passive else step.text for step in steps(command))
         file = re.escape(self.site.file_name)
-        names_file = bool(file) and re.search(rf"(?<![\w-]){file}\b", acting) is not None
+        names_file = worked and bool(file) and re.search(rf"(?<![\w-]){file}\b", acting) is not None
         if re.search(r"--ours|--theirs", acting) and (names_file or any(each in acting for each in self._conflicts)):
             return AT_THE_LINE
         return NAMED * (names_file or any(name.search(acting) for name in self._names))
@@ -119,6 +128,8 @@ class Bearing:
                 hunks.append(_Hunk(score, removed, added, old[end : end + 1]))
         hunks = list({(*hunk.removed, "", *hunk.added): hunk for hunk in reversed(hunks)}.values())[::-1]
         best = max((hunk.score for hunk in hunks), default=0)
+        if not best and not edit.old and len(edit.new) > _LONG_FILE_LINES:
+            return replace(edit, new=[])  # The start of a file that was written whole would say nothing.
         kept = [hunk for hunk in hunks if hunk.score * 4 > best * 3][:_MAX_HUNKS] or hunks
         if any(hunk.removed for hunk in hunks) and len(edit.added) + len(edit.removed) <= _SMALL_EDIT_LINES:
             kept = hunks
@@ -152,11 +163,14 @@ class Bearing:
             # The words just before a change say why it is made, and a short reply after it says what it was.
             said = set(subject_terms(reply.text[:1000]))
             sums_up = is_brief and is_on_topic and len(said & (edit_terms | self._terms)) * 3 >= len(said)
-            is_reaction = is_on_topic and not changes and reply.position <= span.start + 2
+            is_next = reply.position <= span.start + 2 and top in scores[:_MAX_BRIEF_SENTENCES]
+            is_reaction = is_on_topic and is_next and not changes
             if top > 0 and (reply.turn in turns or sums_up or is_reaction):
                 top += 1.5
             elif turns and reply.turn > max(turns) and not is_report:
-                top -= 1  # The agent has moved on.
+                continue  # The agent has moved on.
+            elif not changes:
+                top -= 1.5  # Nothing but its words ties it to the error.
             if (total := top - 0.5 * is_report) >= best[0]:
                 best = total, Remark(reply, _excerpt(sentences, scores.index(max(scores))))
         return best[1]
@@ -171,6 +185,7 @@ class Bearing:
             return 0
         explains = bool(EXPLANATION.search(sentence) or _CAUSE.search(sentence))
         score = about + 0.5 * (shared == 1) + 0.75 * min(len(said & edit_terms), 2) + explains
+        score -= 2 * (_LIST_ITEM.match(sentence) is not None and len(said) < _MIN_ITEM_TERMS)
         return score - 3 * bool(_LOOKING.search(sentence)) - bool(_ANNOUNCEMENT.match(sentence))
 
     def _with_replaced_source(self, edit: FileEdit) -> FileEdit:
@@ -193,9 +208,15 @@ class Bearing:
     def _of_lines(self, removed: Sequence[str], added: Sequence[str], is_same_file: bool) -> int:
         before, after = "\n".join(removed), "\n".join(added)
         names = sum(bool(name.search(before) or name.search(after)) for name in self._names)
+        # Where a name was missing or unwanted, the edit that brings or takes it says more than one that only has it.
+        is_decisive = any(bool(name.search(before)) != bool(name.search(after)) for name in self._names)
         is_marked = any(mark.search(after) and not mark.search(before) for mark in self._marks)
         at_the_line = (is_same_file and self._has_source(removed)) or any(map(self._prints_complaint, removed))
-        return AT_THE_LINE * at_the_line + NAMED * is_marked + min(names + 1, 3) * bool(names)
+        return (
+            AT_THE_LINE * at_the_line
+            + NAMED * is_marked
+            + min(names + 1 + (is_decisive and not is_same_file), 3) * bool(names)
+        )
 
     def _prints_complaint(self, line: str) -> bool:
         """Whether the line of code has the text with which the test failed."""
@@ -229,7 +250,7 @@ def _excerpt(sentences: list[str], best: int) -> str:
     # An item of a list stands alone. Prose goes on with its explanation.
     kept = [sentences[best]]
     for sentence in sentences[best + 1 : best + 4]:
-        is_next_item = re.match(r"[-*|#]|\d+\.", sentence) and not kept[-1].endswith(":")
+        is_next_item = _LIST_ITEM.match(sentence) and not kept[-1].endswith(":")
         if is_next_item or _ANNOUNCEMENT.match(sentence) or len(" ".join([*kept, sentence])) > _SHORT_REPLY_CHARS:
             break
         kept.append(sentence)

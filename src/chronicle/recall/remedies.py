@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from chronicle.activity import shell
-from chronicle.activity.diagnostics import ErrorSite, is_test_file
+from chronicle.activity.diagnostics import is_test_file
 from chronicle.activity.edits import FileEdit
 from chronicle.activity.retries import is_check
 from chronicle.activity.shell_edits import writes_known_files
@@ -19,7 +19,7 @@ _MAX_FILES_OF_ONE_FIX = 2
 _MIN_LINE_CHARS = 9
 _BOOKKEEPING = re.compile(r"git (?:-C \S+ )?(?:add|commit|push|fetch|branch|stash|fsck|count-objects)\b|gh |.* --abort")
 _IMPORT = re.compile(r"""(?:import|from|use|using|#include) |(?:\w+ )?"[\w./-]+"$|.* = require\(""")
-_PRINTING = re.compile(r"(?i)(?:\w+\.)*(?:f?print(?:f|ln)?|logf?|debug|dbg|puts|e?println)!?\(")
+_PRINTING = re.compile(r"(?i)(?:^|\.)(?:f?print(?:f|ln)?|logf?|debug|dbg|puts|e?println)!?\(|^\w*log\w* :?= ")
 
 
 class FollowUpRun(Struct, frozen=True):
@@ -30,6 +30,7 @@ class FollowUpRun(Struct, frozen=True):
     outcome: Outcome
     is_retry: bool
     same_error: int = 0  # How many times it has the error.
+    folder: str = ""  # Where it ran, if the failed command ran elsewhere.
 
     @property
     def position(self) -> int:
@@ -54,7 +55,8 @@ def is_change(step: FixStep) -> bool:
     working = shell.working_steps(step.command)
     if any(each.text.startswith("git init") for each in working):  # An experiment in a repository of its own.
         return False
-    if step.outcome == "failed" and len(working) < 2:
+    # A program that failed, or whose output was only looked at through a pipe, is not known to have done anything.
+    if step.outcome != "ok" and len(working) < 2 and (step.outcome == "failed" or "|" in step.command):
         return False
     return not working or not all(map(_changes_nothing, working))
 
@@ -71,7 +73,12 @@ def undoes(later: FileEdit, edit: FileEdit) -> bool:
 def choose_remedy(bearing: Bearing, steps: Sequence[FixStep], was_checked: bool) -> Remedy:
     """`was_checked` says that a run followed the steps, and showed the error to be gone."""
     scored = [
-        (bearing.of_edit(step) if isinstance(step, FileEdit) else bearing.of_command(step.command), step)
+        (
+            bearing.of_edit(step)
+            if isinstance(step, FileEdit)
+            else bearing.of_command(step.command, step.outcome == "ok"),
+            step,
+        )
         for step in _lasting(list(filter(is_change, steps)))
     ]
     best = max((score for score, _ in scored), default=0)
@@ -83,7 +90,7 @@ def choose_remedy(bearing: Bearing, steps: Sequence[FixStep], was_checked: bool)
         # A complaint can also go away by itself, as when a cache is renewed, while other ones are being fixed.
         is_one_fix = is_one_fix and (best > 0 or bearing.is_only_error)
     else:
-        chosen, is_one_fix = _at_run_time(scored, bearing.site)
+        chosen, is_one_fix = _at_run_time(scored, bearing)
     # Where nothing else tells them apart, the last change before a run is the likeliest.
     ranked = sorted(chosen, key=lambda each: -each[0]) if best >= NAMED else reversed(chosen)
     distinct: dict[object, FixStep] = {}
@@ -93,15 +100,21 @@ def choose_remedy(bearing: Bearing, steps: Sequence[FixStep], was_checked: bool)
     return Remedy(list(distinct.values())[:_MAX_CHANGES], best >= NAMED or (was_checked and is_one_fix), level)
 
 
-def _at_run_time(scored: list[tuple[int, FixStep]], site: ErrorSite) -> tuple[list[tuple[int, FixStep]], bool]:
+def _at_run_time(scored: list[tuple[int, FixStep]], bearing: Bearing) -> tuple[list[tuple[int, FixStep]], bool]:
     """The cause of a failure at run time may be anywhere. Also say whether the changes are one piece of work."""
-    edits = [step for _, step in scored if isinstance(step, FileEdit) and changes_behavior(step)]
-    if site.file:  # A new test in another file does nothing for this one.
-        edits = [
-            each
-            for each in edits
-            if each.removed or not is_test_file(each.path) or basename(each.path) == site.file_name
-        ]
+    site = bearing.site
+
+    def is_for_another_test(edit: FileEdit) -> bool:
+        is_elsewhere = bool(site.file) and is_test_file(edit.path) and basename(edit.path) != site.file_name
+        return is_elsewhere and not (edit.removed and bearing.is_only_error)
+
+    edits = [
+        step
+        for score, step in scored
+        if isinstance(step, FileEdit)
+        and (changes_behavior(step) or (score >= NAMED and step.added and not all(map(is_comment, step.added))))
+        and not is_for_another_test(step)
+    ]
     chosen = [
         (score, step)
         for score, step in scored
@@ -130,9 +143,11 @@ def _content(step: FixStep) -> object:
 
 def changes_behavior(edit: FileEdit) -> bool:
     """Not of an edit to documents, comments, imports or debugging output."""
-    lines = (*edit.added, *edit.removed)
-    is_idle = all(is_comment(line) or _IMPORT.match(line) or _PRINTING.match(line) for line in lines)
-    return not edit.path.endswith(".md") and not (lines and is_idle)
+    # A line that ends in a comma or an opening bracket goes on in the next.
+    statements = re.sub(r"[,(]\n", " ", "\n".join((*edit.added, *edit.removed))).split("\n")
+    code = [line for line in statements if re.search(r"\w", line) and not is_comment(line) and not _IMPORT.match(line)]
+    prints = sum(bool(_PRINTING.search(line)) for line in code)
+    return not edit.path.endswith(".md") and (statements == [""] or prints * 3 < len(code) * 2)
 
 
 def _lasting(steps: list[FixStep]) -> list[FixStep]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chronicle.activity.diagnostics import ErrorSite, is_diagnostic, output_lines
+from chronicle.activity.diagnostics import ErrorSite, failed_test, is_diagnostic, output_lines
 from chronicle.activity.edits import FileEdit
 from chronicle.archive.reading import Archive
 from chronicle.model import NumberedMessage
@@ -80,12 +80,12 @@ class _Tracer:
             self._verdict in ("passed", "reworded") and not made
         )
         is_one_piece = len(made) == len(changes) and any(isinstance(step, FileEdit) for step in changes)
-        is_guess = not (is_certain or is_one_piece or self._verdict in ("passed", "came_back"))
+        is_guess = not (is_certain or is_one_piece)
         since = helped[0][0]
         remark = self._bearing(since).remark(
             self._replies(since), [] if is_guess else changes, range(since.position, self._end)
         )
-        if is_guess:  # Of work that was never checked, only what the agent tied to the error is worth showing.
+        if is_guess:  # Then only what the agent itself tied to the error is worth showing.
             changes = [step for step in made if remark and step.message.turn == remark.message.turn]
         changes = changes[:_MAX_CHANGES]
         left_out = [step for step in made if _identity(step) not in map(_identity, changes)]
@@ -98,7 +98,7 @@ class _Tracer:
         for run in (step for step in window if isinstance(step, FollowUpRun) and self._after.shows_it_gone(step)):
             remedy = choose_remedy(bearing, self._after.between(failure, run.position), was_checked=True)
             # A compiler may stop before it comes to the error, so its silence is not enough.
-            if remedy.is_certain and (remedy.level or not self._site.is_static):
+            if remedy.level if self._site.is_static else remedy.is_certain:
                 return remedy
         return choose_remedy(bearing, window, was_checked=self._verdict in _CHECKED)
 
@@ -108,9 +108,12 @@ class _Tracer:
         return next((step for step in later for edit in edits if undoes(step, edit)), None)
 
     def _bearing(self, failure: FollowUpRun) -> Bearing:
-        output = failure.message.text
-        others = sum(map(is_diagnostic, output_lines(output))) - failure.same_error if self._site.is_static else 0
-        return Bearing(self._site_at(failure), output, is_only_error=others <= 0)
+        lines = output_lines(failure.message.text)
+        if self._site.is_static:
+            is_only_error = sum(map(is_diagnostic, lines)) <= failure.same_error
+        else:
+            is_only_error = len(set(filter(None, map(failed_test, lines)))) <= 1
+        return Bearing(self._site_at(failure), failure.message.text, is_only_error)
 
     def _site_at(self, failure: FollowUpRun) -> ErrorSite:
         """The site as that run reported it, with the code around it if the agent read that next."""
@@ -134,7 +137,10 @@ class _Tracer:
         said = [each for each in texts if failure.position < each.position < self._end]
         if self._deciding and self._deciding.is_retry and self._verdict != "unconfirmed":
             said += [each for each in texts if each.position > self._end][:1]
-        return [each for each in said if each.role == "assistant"]
+        replies = [each for each in said if each.role == "assistant"]
+        # Without a place or a check to go by, only the first reaction is sure to be about the error.
+        is_traceable = self._site.line_number or self._site.test or self._deciding or self._verdict == "no_command"
+        return replies if is_traceable else replies[:1]
 
 
 def _identity(step: FixStep) -> tuple[int, str]:

@@ -76,7 +76,7 @@ def _attempt_text(attempt: FixAttempt, error_count: int, detail: int) -> str:
     for step in shown:
         lines += _step_lines(step, root, detail, min(5, (4 + 5 * (detail - 1)) // len(shown)))
     if others := [*attempt.changes[len(shown) :], *attempt.left_out]:
-        lines.append(_left_out_line(others))
+        lines.append(_left_out_line(others, "other change" if shown else "change"))
     if attempt.deciding_run:
         lines += _step_lines(
             attempt.deciding_run, root, detail, 0, _DECIDING_LABELS.get(attempt.verdict, "then passed")
@@ -94,19 +94,17 @@ def _attempt_text(attempt: FixAttempt, error_count: int, detail: int) -> str:
 
 def _step_lines(step: FixStep, root: str, detail: int, diff_lines: int, label: str = "") -> list[str]:
     if isinstance(step, FollowUpRun):
-        return [
-            message_line(
-                step.message, label or ("ran (ok)" if step.outcome == "ok" else "ran"), step.command, 70 * detail
-            )
-        ]
+        label = label or ("ran (ok)" if step.outcome == "ok" else "ran")
+        where = f" in {clip_middle(step.folder, 100)}" if step.folder else ""
+        return [message_line(step.message, label + where, step.command, 70 * detail)]
     heading = message_line(step.message, label or edit_label(step), relative_path(step.path, root), 120)
     return [heading, *_diff_lines(step, diff_lines, 60 + 50 * detail)]
 
 
-def _left_out_line(steps: list[FixStep]) -> str:
+def _left_out_line(steps: list[FixStep], noun: str) -> str:
     names = ", ".join(dict.fromkeys(basename(step.path) for step in steps if isinstance(step, FileEdit)))
     edited = f", in {one_line(names, 120)}" if names else ""
-    return f"  … and {pluralize(len(steps), 'other change')} from [{steps[0].message.number}]{edited}"
+    return f"  … {pluralize(len(steps), noun)} from [{steps[0].message.number}] not shown{edited}"
 
 
 def _diff_lines(edit: FileEdit, limit: int, width: int) -> list[str]:
@@ -146,5 +144,6 @@ def _step_json(conversation: ConversationInfo, step: FixStep) -> Json:
         "time": iso(step.message.time),
         "kind": "retry" if step.is_retry else "run",
         "command": step.command,
+        "folder": step.folder or None,
         "outcome": step.outcome,
     }
