@@ -149,3 +149,33 @@ def test_deleting_the_file_can_be_the_remedy_and_what_came_after_it_compiled_is_
         "Ok",
     )
     assert steps(ask(history, error)[0][0]) == ["rm old_test.go", "go test ./..."]
+
+
+def test_an_edit_that_only_traded_the_error_for_another_and_was_undone_is_not_the_fix(history):
+    error = "cart.go:7:3: cannot use rates.Load() as Table value"
+    history.add(
+        "Go",
+        Run("go build", error, failed=True),
+        Edit(f"{SHOP}/cart.go", "import (", 'import (\n"shop/tables/rates"'),
+        Run("go build", "cart.go:7:3: undefined: rates.Load", failed=True),
+        Edit(f"{SHOP}/cart.go", 'import (\n"shop/tables/rates"', "import ("),
+        Edit(f"{SHOP}/cart.go", "t = rates.Load()", "t = rates.Load().Rows"),
+        Run("go build"),
+        "Ok",
+    )
+    assert [step.get("added") for step in ask(history, error)[0][0]["steps"]] == [["t = rates.Load().Rows"], None]
+
+
+def test_what_a_passing_test_logged_is_not_fixed_by_the_edit_for_a_failing_one(history):
+    logged = "Failed to fetch rates: no route"
+    fails = Run("go test ./...", FAILED_TEST.replace("\nFAIL", f"\n{logged}\nFAIL"), failed=True)
+    history.add("Red", fails, OTHERS[0], Run("go test ./...", "ok"), "Ok")
+    (hit,), _ = ask(history, logged)
+    assert (hit["certain"], steps(hit)) == (False, ["go test ./..."])
+
+
+def test_of_several_failing_tests_each_has_the_edit_that_the_agent_announced_for_it(history):
+    fails = Run("pytest", "FAILED t.py::test_total\nFAILED t.py::test_refund", failed=True)
+    work = (Assistant("First test_total."), OTHERS[0], Assistant("Now test_refund."), OTHERS[1])
+    history.add("Red", fails, *work, Run("pytest", "2 passed"), Assistant("Ok"))
+    assert steps(ask(history, "FAILED t.py::test_refund")[0][0]) == ["fees.py", "pytest"]

@@ -97,8 +97,8 @@ def is_test_file(path: str) -> bool:
     return re.search(r"(?:^|[/\\])test_[^/]*$|(?:[._](?:test|spec)|Tests?)\.\w+$", path) is not None
 
 
-def error_site(lines: Sequence[str], index: int) -> ErrorSite:
-    """The error on one of the `output_lines`."""
+def error_site(lines: Sequence[str], index: int, output: str = "") -> ErrorSite:
+    """The error on one of an output's `output_lines`."""
     line, above, below = lines[index], lines[max(0, index - _MAX_LINES_ABOVE) : index], lines[index + 1 : index + 8]
     pointer = next((each for each in below[:2] if each.startswith("-->")), "")
     is_static = is_diagnostic(line) or bool(pointer)
@@ -112,6 +112,9 @@ def error_site(lines: Sequence[str], index: int) -> ErrorSite:
     file, number = next(((place[1], int(place[2])) for place in places if place), (named[0] if named else "", 0))
     if is_static:
         return ErrorSite(line, file, number, _quoted_source(below), is_static=True)
+    # Go indents what a failing test says. Anything else was printed by whichever test was running.
+    if "--- FAIL" in output and f"\n{line}" in output and not line.startswith(("--- FAIL", "panic")):
+        return ErrorSite(line, file, number)
     details = _complaints(lines, index)
     files = (place["file"] for place in map(_LOCATION.match, reversed(details)) if place)
     return ErrorSite(

@@ -70,10 +70,10 @@ class Aftermath:
         tool = self._start.tool
         if tool and tool.command and (tool.outcome == "failed" or not _only_prints(tool.command)):
             self._failed_runs.append(FailedRun(command_run(self._start, self._start.text, self._folder), site))
+        self.is_slip = any(failed.is_slip for failed in self._failed_runs)
         first = FollowUpRun(self._start, "", "failed", True, len(self.sites_in(self._start)))
         self.steps = list(self._read_steps())
-        self._is_slip = any(failed.is_slip for failed in self._failed_runs[:1])
-        if self._is_slip:
+        if self.is_slip:
             # A slip in a command is put right at once or never, and not by editing the project's code.
             files = basenames_in(site.line)
             soon = self.between(first, self.end_of_work(first))[:_MAX_STEPS_AT_ONCE]
@@ -134,7 +134,7 @@ class Aftermath:
             if retry.same_error:
                 failure, unchanged = retry, None
             elif retry.outcome == "ok" and not unchanged:
-                if self._is_slip and self._is_remedy_itself(retry):
+                if self.is_slip and self._is_remedy_itself(retry):
                     return "reworded", retry
                 if any(map(is_change, self.between(failure, retry.position))) or self._is_remedy_itself(retry):
                     return "came_back" if self._retries[-1].same_error else "passed", retry
@@ -182,7 +182,7 @@ class Aftermath:
             if not self.sites_in(step.message) and self._failed_runs[0].is_reworded_as(run):
                 if step.outcome == "ok":
                     return step
-                further = further or (step if self._is_slip else None)
+                further = further or (step if self.is_slip else None)
             elif is_change(step) and bearing.of_command(step.command, step.outcome == "ok"):
                 break
         return further
@@ -204,7 +204,7 @@ class Aftermath:
                 self._failed_runs.append(FailedRun(run, sites[0]))
             return FollowUpRun(run.message, run.command, "failed", is_retry=True, same_error=len(sites))
         # A search that finds nothing in the output says nothing about the error.
-        is_hidden = run.outcome == "unknown" and _SEARCHING.search(run.command) is not None
+        is_hidden = run.outcome == "unknown" and (self.is_slip or _SEARCHING.search(run.command) is not None)
         has_moved = any(failed.run.folder != run.folder for failed in self._failed_runs[:1])
         folder = mask(run.folder) if has_moved and not shell.split_command(run.command).folder else ""
         return FollowUpRun(run.message, run.command, run.outcome, is_retry and not is_hidden, folder=folder)

@@ -54,6 +54,20 @@ class Remark(Struct, frozen=True):
     text: str  # The part of it that is about the error.
 
 
+class EditExcerpt(FileEdit):
+    """Some of an edit's changed lines. One that only moved is on both sides."""
+
+    context: list[str] = []  # The line that an added comment is about.
+
+    @property
+    def added(self) -> list[str]:
+        return self.new
+
+    @property
+    def removed(self) -> list[str]:
+        return self.old
+
+
 class _Hunk(NamedTuple):
     score: int
     removed: list[str]
@@ -67,7 +81,9 @@ class _Change(Protocol):
 
 
 class Bearing:
-    def __init__(self, site: ErrorSite, output: str, is_only_error: bool) -> None:
+    def __init__(
+        self, site: ErrorSite, output: str, is_only_error: bool, replies: Iterable[NumberedMessage] = ()
+    ) -> None:
         self.site, self._output, self.is_only_error = site, output, is_only_error
         self._source = line_key(site.source)
         rules = rules_in(site.line)
@@ -83,6 +99,10 @@ class Bearing:
         subject = re.match(r"(?:test_(\w{6,})|Test([^\W_]{6,}))?", site.test)
         own_names = [re.escape(each) for each in (site.test, *(subject.groups() if subject else ())) if each]
         self._test_or_subject = re.compile(rf"(?i)\b(?:func|def|fn|function)\b.*\b(?:{'|'.join(own_names)})\(")
+        # When several tests fail, the agent says which one it turns to.
+        mention = re.compile(rf"\b(?:{'|'.join(own_names)})\b")
+        announcing = (each for each in replies if site.test and not is_only_error and each.is_dialogue)
+        self._announced_turns = {each.turn for each in announcing if mention.search(each.text[:_SHORT_REPLY_CHARS])}
         self._conflicts = () if site.file else tuple(re.findall(r"(?m)^CONFLICT .* in (\S+)$", output))
 
     def of_edit(self, edit: FileEdit) -> int:
@@ -96,7 +116,11 @@ class Bearing:
         if is_same_file and any(line.startswith("<<<<<<<") for line in edit.removed):
             return AT_THE_LINE
         score = SAME_FILE * is_same_file + self._of_lines(edit.removed, edit.added, is_same_file)
-        if self.site.test and score < NEXT_TO_THE_LINE and any(map(self._test_or_subject.search, edit.old)):
+        if (
+            self.site.test
+            and score < NEXT_TO_THE_LINE
+            and (edit.message.turn in self._announced_turns or any(map(self._test_or_subject.search, edit.old)))
+        ):
             return NEXT_TO_THE_LINE
         if not is_same_file or score >= AT_THE_LINE:
             return score
@@ -115,8 +139,8 @@ class Bearing:
             return AT_THE_LINE
         return NAMED * (names_file or any(name.search(acting) for name in self._names))
 
-    def focus(self, edit: FileEdit) -> FileEdit:
-        """The edit with only its parts that are about the error, if any are. A new comment keeps the line after it."""
+    def focus(self, edit: FileEdit) -> EditExcerpt:
+        """The edit with only its parts that are about the error, if any are."""
         edit = self._with_replaced_source(edit)
         old, new = edit.old[:_MAX_COMPARED_LINES], edit.new[:_MAX_COMPARED_LINES]
         hunks = []
@@ -129,7 +153,7 @@ class Bearing:
         hunks = list({(*hunk.removed, "", *hunk.added): hunk for hunk in reversed(hunks)}.values())[::-1]
         best = max((hunk.score for hunk in hunks), default=0)
         if not best and not edit.old and len(edit.new) > _LONG_FILE_LINES:
-            return replace(edit, new=[])  # The start of a file that was written whole would say nothing.
+            return EditExcerpt(edit.message, edit.path, edit.outcome)  # The start of a whole file would say nothing.
         kept = [hunk for hunk in hunks if hunk.score * 4 > best * 3][:_MAX_HUNKS] or hunks
         if any(hunk.removed for hunk in hunks) and len(edit.added) + len(edit.removed) <= _SMALL_EDIT_LINES:
             kept = hunks
@@ -138,7 +162,7 @@ class Bearing:
         removed = self._telling([line for hunk in kept for line in hunk.removed])
         added = self._telling([line for hunk in kept for line in hunk.added])
         after = kept[0].after if len(kept) == 1 and not removed and all(map(is_comment, added)) else []
-        return replace(edit, old=[*removed, *after], new=[*added, *after])
+        return EditExcerpt(edit.message, edit.path, edit.outcome, removed, added, after)
 
     def remark(self, replies: Iterable[NumberedMessage], changes: Sequence[_Change], span: range) -> Remark | None:
         """What best explains the error or its remedy. `span` has the positions from the failure to the deciding run."""
@@ -171,6 +195,8 @@ class Bearing:
                 continue  # The agent has moved on.
             elif not changes:
                 top -= 1.5  # Nothing but its words ties it to the error.
+            else:
+                top -= min(max(0, min(turns) - reply.turn - 1) * 0.5, 2)  # An early guess may have been given up.
             if (total := top - 0.5 * is_report) >= best[0]:
                 best = total, Remark(reply, _excerpt(sentences, scores.index(max(scores))))
         return best[1]
@@ -231,7 +257,10 @@ class Bearing:
         code = [line for line in lines if not is_comment(line) or any(mark.search(line) for mark in self._marks)]
         patterns = (*self._names, *self._marks)
         first = next((at for at, line in enumerate(code) if line_key(line) == self._source), None)
-        if first is None:
+        complaint = next((at for at, line in enumerate(code) if self._prints_complaint(line)), None)
+        if complaint is not None:
+            first = max(0, complaint - 1)  # The line before it has the condition.
+        elif first is None:
             first = next((at for at, line in enumerate(code) if any(each.search(line) for each in patterns)), 0)
         return code[first:] or lines
 

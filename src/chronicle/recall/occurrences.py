@@ -73,7 +73,7 @@ def near_matches(scope: SearchScope, wanted: Sequence[Signature]) -> Iterator[Er
             lines = output_lines(message.text)
             alike = {at: likeness for shape in shapes for likeness, at in _most_alike(shape, message, lines)}
             if alike:
-                sites = [error_site(lines, at) for at in alike]
+                sites = [error_site(lines, at, message.text) for at in alike]
                 matches.append(ErrorMatch(conversation, message, sites, True, round(sum(alike.values()), 1)))
         yield from _best(matches)
 
@@ -83,7 +83,7 @@ def sites_in(message: Message, signature: Signature) -> list[ErrorSite]:
     if not signature.may_be_in(message.text.lower()):
         return []
     lines = output_lines(message.text)
-    return [error_site(lines, at) for at in signature.lines_in(lines, _has_failed(message))[:_MAX_COMPARED_LINES]]
+    return [error_site(lines, at, message.text) for at in signature.lines_in(lines, _has_failed(message))[:_MAX_COMPARED_LINES]]
 
 
 def can_report_errors(message: Message) -> bool:

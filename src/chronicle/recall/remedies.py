@@ -79,7 +79,7 @@ def choose_remedy(bearing: Bearing, steps: Sequence[FixStep], was_checked: bool)
             else bearing.of_command(step.command, step.outcome == "ok"),
             step,
         )
-        for step in _lasting(list(filter(is_change, steps)))
+        for step in filter(is_change, steps)
     ]
     best = max((score for score, _ in scored), default=0)
     level = next(level for level in (AT_THE_LINE, NEXT_TO_THE_LINE, NAMED, SAME_FILE, 0) if best >= level)
@@ -118,8 +118,10 @@ def _at_run_time(scored: list[tuple[int, FixStep]], bearing: Bearing) -> tuple[l
     chosen = [
         (score, step)
         for score, step in scored
-        if not edits or step in edits or (score >= NAMED and not isinstance(step, FileEdit))
+        if not edits or step in edits or (score >= NAMED and not site.test and not isinstance(step, FileEdit))
     ]
+    if not bearing.is_only_error:  # The other changes may be for the other failures.
+        chosen = [each for each in chosen if each[0] >= NEXT_TO_THE_LINE] or chosen
     limit = _MAX_CHANGES * (2 if 0 < len({edit.path for edit in edits}) <= _MAX_FILES_OF_ONE_FIX else 1)
     if 0 < len(chosen) <= _MAX_CHANGES:
         return chosen, True
@@ -150,7 +152,7 @@ def changes_behavior(edit: FileEdit) -> bool:
     return not edit.path.endswith(".md") and (statements == [""] or prints * 3 < len(code) * 2)
 
 
-def _lasting(steps: list[FixStep]) -> list[FixStep]:
+def lasting(steps: list[FixStep]) -> list[FixStep]:
     """Without an edit that a later one took back, and without that later one if it did nothing else."""
     edits = [step for step in steps if isinstance(step, FileEdit)]
     dropped = set()

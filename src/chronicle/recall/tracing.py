@@ -14,7 +14,16 @@ from chronicle.paths import basename
 from chronicle.recall.aftermath import Aftermath, Verdict, later_messages
 from chronicle.recall.bearing import AT_THE_LINE, Bearing, Remark
 from chronicle.recall.occurrences import ErrorMatch
-from chronicle.recall.remedies import FixStep, FollowUpRun, Remedy, changes_behavior, choose_remedy, is_change, undoes
+from chronicle.recall.remedies import (
+    FixStep,
+    FollowUpRun,
+    Remedy,
+    changes_behavior,
+    choose_remedy,
+    is_change,
+    lasting,
+    undoes,
+)
 
 _MAX_CHANGES = 3  # For one error.
 _CHECKED = ("passed", "came_back", "other_error")  # A run showed the error to be gone.
@@ -63,7 +72,8 @@ class _Tracer:
 
     def trace(self) -> FixAttempt:
         failures = [failure for failure in self._after.failures if failure.position < self._end]
-        steps = [] if self._verdict == "reworded" else self._after.between(failures[0], self._end)
+        is_in_command = self._verdict == "reworded" or (self._after.is_slip and self._verdict != "passed")
+        steps = [] if is_in_command else self._after.between(failures[0], self._end)
         made = list(filter(is_change, steps))
         # A change helped only if the next run had less of the error.
         helped = [
@@ -74,12 +84,12 @@ class _Tracer:
         remedies = [self._remedy(failure, end) for failure, end in helped] if made else []
         surest = max(((each.is_certain, each.level) for each in remedies), default=(False, 0))
         changes = [step for each in remedies if (each.is_certain, each.level) == surest for step in each.changes]
-        is_placed = self._site.line_number or self._site.test or surest[1] == AT_THE_LINE
-        # A name in common is weak evidence, unless the error has a place or a run bears it out.
-        is_certain = (surest[0] and bool(is_placed or self._verdict in _CHECKED)) or (
-            self._verdict in ("passed", "reworded") and not made
+        is_certain = surest[0] and self._is_borne_out(surest[1]) if made else self._verdict in ("passed", "reworded")
+        is_one_piece = (
+            self._verdict != "passed"
+            and len(made) == len(changes)
+            and any(isinstance(step, FileEdit) for step in changes)
         )
-        is_one_piece = len(made) == len(changes) and any(isinstance(step, FileEdit) for step in changes)
         is_guess = not (is_certain or is_one_piece)
         since = helped[0][0]
         remark = self._bearing(since).remark(
@@ -92,11 +102,20 @@ class _Tracer:
         undoing = self._undoing(changes)
         return FixAttempt(self._match, self._verdict, changes, is_certain, left_out, self._deciding, remark, undoing)
 
+    def _is_borne_out(self, level: int) -> bool:
+        """Changes are weak evidence for an error without a place, unless its command then passed."""
+        if self._site.line_number or self._site.test or level == AT_THE_LINE:
+            return True
+        # Tests that pass log errors too, which a runner shows only while some test fails.
+        is_logged = any(map(failed_test, output_lines(self._match.message.text)))
+        return self._verdict in ("passed", "came_back") and (level > 0 or not is_logged)
+
     def _remedy(self, failure: FollowUpRun, end: int) -> Remedy:
         """The error may have gone before the command passed, while other errors were still being fixed."""
-        bearing, window = self._bearing(failure), self._after.between(failure, end)
+        bearing, window = self._bearing(failure), lasting(self._after.between(failure, end))
         for run in (step for step in window if isinstance(step, FollowUpRun) and self._after.shows_it_gone(step)):
-            remedy = choose_remedy(bearing, self._after.between(failure, run.position), was_checked=True)
+            before = [step for step in window if step.message.position < run.position]
+            remedy = choose_remedy(bearing, before, was_checked=True)
             # A compiler may stop before it comes to the error, so its silence is not enough.
             if remedy.level if self._site.is_static else remedy.is_certain:
                 return remedy
@@ -113,7 +132,7 @@ class _Tracer:
             is_only_error = sum(map(is_diagnostic, lines)) <= failure.same_error
         else:
             is_only_error = len(set(filter(None, map(failed_test, lines)))) <= 1
-        return Bearing(self._site_at(failure), failure.message.text, is_only_error)
+        return Bearing(self._site_at(failure), failure.message.text, is_only_error, self._replies(failure))
 
     def _site_at(self, failure: FollowUpRun) -> ErrorSite:
         """The site as that run reported it, with the code around it if the agent read that next."""

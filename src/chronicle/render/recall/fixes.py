@@ -5,6 +5,7 @@ from functools import partial
 from chronicle.activity.edits import FileEdit, relative_path
 from chronicle.model import ConversationInfo
 from chronicle.paths import basename
+from chronicle.recall.bearing import EditExcerpt
 from chronicle.recall.fixes import Fixes
 from chronicle.recall.remedies import FixStep, FollowUpRun
 from chronicle.recall.tracing import FixAttempt
@@ -88,15 +89,15 @@ def _attempt_text(attempt: FixAttempt, error_count: int, detail: int) -> str:
     if attempt.verdict != "passed":
         lines.append(f"  {_VERDICTS[attempt.verdict]}")
     elif not attempt.is_certain:
-        lines.append("  Several things were changed before it passed, and which of them fixed it is unknown.")
+        lines.append("  Nothing ties a change to this error, so which of them fixed it is unknown.")
     return "\n".join(lines)
 
 
 def _step_lines(step: FixStep, root: str, detail: int, diff_lines: int, label: str = "") -> list[str]:
     if isinstance(step, FollowUpRun):
         label = label or ("ran (ok)" if step.outcome == "ok" else "ran")
-        where = f" in {clip_middle(step.folder, 100)}" if step.folder else ""
-        return [message_line(step.message, label + where, step.command, 70 * detail)]
+        where = [f"      in {clip_middle(step.folder, 100)}"] if step.folder else []
+        return [message_line(step.message, label, step.command, 70 * detail), *where]
     heading = message_line(step.message, label or edit_label(step), relative_path(step.path, root), 120)
     return [heading, *_diff_lines(step, diff_lines, 60 + 50 * detail)]
 
@@ -114,8 +115,8 @@ def _diff_lines(edit: FileEdit, limit: int, width: int) -> list[str]:
         f"      {sign} {clip_middle(line, width)}" for sign, side in (("-", removed), ("+", added)) for line in side
     ]
     omitted = len(edit.removed) + len(edit.added) - len(lines)
-    if lines and not omitted and not removed:
-        lines += [f"        {clip_middle(line, width)}" for line in edit.old[:1]]
+    if lines and not omitted and isinstance(edit, EditExcerpt):
+        lines += [f"        {clip_middle(line, width)}" for line in edit.context]
     return [*lines, f"      … {pluralize(omitted, 'more line')}"] if lines and omitted else lines
 
 
