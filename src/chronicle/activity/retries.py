@@ -62,7 +62,7 @@ class FailedRun:
 
     def is_retried_by(self, later: CommandRun) -> bool:
         if not self._is_right_folder(later.folder):
-            return False
+            return is_under(self.run.folder, later.folder) and self._shows_unit_passing(later)
         if split_command(self.run.command).command == split_command(later.command).command:
             return True
         if _CONFLICT.search(self._errors):

@@ -83,7 +83,10 @@ def sites_in(message: Message, signature: Signature) -> list[ErrorSite]:
     if not signature.may_be_in(message.text.lower()):
         return []
     lines = output_lines(message.text)
-    return [error_site(lines, at, message.text) for at in signature.lines_in(lines, _has_failed(message))[:_MAX_COMPARED_LINES]]
+    return [
+        error_site(lines, at, message.text)
+        for at in signature.lines_in(lines, _has_failed(message))[:_MAX_COMPARED_LINES]
+    ]
 
 
 def can_report_errors(message: Message) -> bool:

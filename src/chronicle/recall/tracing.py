@@ -107,7 +107,7 @@ class _Tracer:
         if self._site.line_number or self._site.test or level == AT_THE_LINE:
             return True
         # Tests that pass log errors too, which a runner shows only while some test fails.
-        is_logged = any(map(failed_test, output_lines(self._match.message.text)))
+        is_logged = re.search(r"^(?:--- )?FAIL(?:ED)?\b", self._match.message.text, re.MULTILINE) is not None
         return self._verdict in ("passed", "came_back") and (level > 0 or not is_logged)
 
     def _remedy(self, failure: FollowUpRun, end: int) -> Remedy:
