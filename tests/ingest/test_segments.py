@@ -102,9 +102,9 @@ def test_the_shortest_segments_add_up_to_the_whole_parse(home, monkeypatch, sour
         [item] = registry.source(source).detect(path_of(home, ""))
         [whole] = (each for each in registry.source(source).parse(item) if isinstance(each, Conversation))
         division = segments.Division(SourceInput(source, item), [])
-        last = division.finish()
-        messages = [message for _, each in division.read_new_segments(last) for message in each.messages]
-        assert replace(last, messages=messages) == whole, seed
+        details = division.finish()
+        messages = [message for _, each in division.read_new_segments() for message in each]
+        assert replace(details, messages=messages) == whole, seed
         counts.append(len(division.segments))
     assert median(counts) > 5
 

@@ -19,7 +19,7 @@ from chronicle.archive.write import WriteEffect
 from chronicle.files import file_lock
 from chronicle.ingest.exclusions import is_excluded
 from chronicle.ingest.parse import SourceInput
-from chronicle.model import Conversation, Problem
+from chronicle.model import Conversation, Message, Problem
 from chronicle.settings import Settings
 from chronicle.sources import registry
 from chronicle.sources.kit.segments import Bookmark, IndivisibleError, Segment, is_unchanged_up_to
@@ -28,6 +28,7 @@ from chronicle.sources.kit.source import file_item
 MIN_ITEM_BYTES = 32 << 20  # A smaller item is parsed and merged whole in about a second.
 SEGMENT_BYTES = 8 << 20
 
+_SEGMENTS_IN_MEMORY = 6  # This many are kept from the first pass, so most transcripts are parsed only once.
 _LOCKS = 16
 _LOCK_WAIT_SECONDS = 3600
 
@@ -51,14 +52,13 @@ def sync_in_segments(db: Database, settings: Settings, given: SourceInput) -> Se
         external_id = id_with_segments(db, path) or Division(given, []).add_segment()[0].external_id
         writer = TailWriter(db, given.source, external_id, given.origin, settings.options.renamed_folders)
         division = Division(given, [segment.parsed for segment in writer.segments], is_stored=writer.is_stored)
-        last = division.finish()
-        details = replace(last, messages=[])
+        details = division.finish()
         problems = [problem for segment in division.segments for problem in segment.problems]
         if is_excluded(details, settings, given.source):
             return SegmentedSync(details, None, 0, problems)
         effects = [
-            writer.write(number, division.segments[number], replace(details, messages=conversation.messages))
-            for number, conversation in division.read_new_segments(last)
+            writer.write(number, division.segments[number], replace(details, messages=messages))
+            for number, messages in division.read_new_segments()
         ]
     effect: WriteEffect = next((each for each in effects if each != "unchanged"), "unchanged")
     return SegmentedSync(details, effect, writer.message_count, problems)
@@ -83,14 +83,18 @@ class Division:
             self._stored_end = sys.maxsize if is_stored else 0
             self._stored_files = set()
         self._first_new = len(self.segments)
+        self._in_memory: dict[int, Conversation] = {}  # By the segment's number.
 
     def finish(self) -> Conversation:
-        """Divide the rest of the file, and return its last segment's conversation."""
+        """Divide the rest of the file, and return the conversation's details, without messages."""
         while True:
             conversation, is_last = self.add_segment()
+            length = self.segments[-1].end.offset - self._start(self._first_new).offset
+            if is_last or length <= _SEGMENTS_IN_MEMORY * self._length:
+                self._in_memory[len(self.segments) - 1] = conversation
             if is_last:
-                return conversation
-            del conversation  # It may be large.
+                return replace(conversation, messages=[])
+            del conversation
 
     def add_segment(self) -> tuple[Conversation, bool]:
         """Add the next segment, in place of any that it depends on. Also return whether it ends the file."""
@@ -106,18 +110,21 @@ class Division:
                 raise IndivisibleError
             del self.segments[earliest:], segment, conversation
             self._first_new = min(self._first_new, earliest)
+            self._in_memory = {kept: each for kept, each in self._in_memory.items() if kept < earliest}
             # Growing by half keeps the time linear, however often this happens.
             min_end = parsed.end.offset + (parsed.end.offset - self._start(earliest).offset) // 2 + 1
 
-    def read_new_segments(self, last: Conversation) -> Iterator[tuple[int, Conversation]]:
-        """Yield each new segment's number and conversation. All but the last must be parsed again."""
-        for number in range(self._first_new, len(self.segments) - 1):
-            expected = self.segments[number]
-            _, parsed, conversation = self._parse(number, expected.end.offset)
-            if not conversation or (parsed.end.checksum, parsed.files) != (expected.end.checksum, expected.files):
-                raise IndivisibleError  # A file has changed since the first pass.
-            yield number, conversation
-        yield len(self.segments) - 1, last
+    def read_new_segments(self) -> Iterator[tuple[int, list[Message]]]:
+        """Yield each new segment's number and messages."""
+        for number in range(self._first_new, len(self.segments)):
+            yield number, (self._in_memory.pop(number, None) or self._parse_again(number)).messages
+
+    def _parse_again(self, number: int) -> Conversation:
+        expected = self.segments[number]
+        _, parsed, conversation = self._parse(number, expected.end.offset)
+        if not conversation or (parsed.end.checksum, parsed.files) != (expected.end.checksum, expected.files):
+            raise IndivisibleError  # A file has changed since the first pass.
+        return conversation
 
     def _start(self, number: int) -> Bookmark:
         return self.segments[number - 1].end if number else Bookmark()
