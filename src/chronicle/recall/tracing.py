@@ -12,7 +12,7 @@ from chronicle.archive.reading import Archive
 from chronicle.model import NumberedMessage
 from chronicle.paths import basename
 from chronicle.recall.aftermath import Aftermath, Verdict, later_messages
-from chronicle.recall.bearing import AT_THE_LINE, Bearing, Remark
+from chronicle.recall.bearing import AT_THE_LINE, NAMED, Bearing, Remark
 from chronicle.recall.occurrences import ErrorMatch
 from chronicle.recall.remedies import (
     FixStep,
@@ -113,13 +113,15 @@ class _Tracer:
     def _remedy(self, failure: FollowUpRun, end: int) -> Remedy:
         """The error may have gone before the command passed, while other errors were still being fixed."""
         bearing, window = self._bearing(failure), lasting(self._after.between(failure, end))
+        overall = choose_remedy(bearing, window, was_checked=self._verdict in _CHECKED)
         for run in (step for step in window if isinstance(step, FollowUpRun) and self._after.shows_it_gone(step)):
             before = [step for step in window if step.message.position < run.position]
             remedy = choose_remedy(bearing, before, was_checked=True)
             # A compiler may stop before it comes to the error, so its silence is not enough.
-            if remedy.level if self._site.is_static else remedy.is_certain:
+            is_tied = remedy.level > 0 and remedy.level >= min(overall.level, NAMED)
+            if is_tied if self._site.is_static else remedy.is_certain:
                 return remedy
-        return choose_remedy(bearing, window, was_checked=self._verdict in _CHECKED)
+        return overall
 
     def _undoing(self, changes: list[FixStep]) -> FileEdit | None:
         edits = [step for step in changes if isinstance(step, FileEdit) and changes_behavior(step)]
