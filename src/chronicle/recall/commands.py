@@ -107,7 +107,7 @@ def find_commands(archive: Archive, query: str, filters: Filters, limit: int) ->
     finder = _Finder(scope, purpose)
     matching = finder.matching() if purpose.terms or not query else {}
     groups = finder.count(matching)
-    if purpose.terms and not any(group.outcomes["ok"] for group in groups):
+    if purpose.terms and all(_overall(group.outcomes) == "failed" for group in groups):
         mentioned = Counter(_after_mentions(scope, purpose))
         groups = finder.count({text: _Fit(Relevance.TASK, count) for text, count in mentioned.items()} | matching)
 
