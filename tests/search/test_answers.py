@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.saved import make_private
 from support.transcripts import Assistant, Call, Run, User
 
 FILLER = "\n\n".join(f"Paragraph {number} is about the logo. " + "It is blue and round. " * 20 for number in range(12))
@@ -23,6 +24,11 @@ def test_the_reply_has_the_whole_answer_although_it_lacks_the_questions_words(hi
     assert "Paragraph" not in reply
     [asked, answered] = agent.search("why did webhooks arrive twice")[0]["passages"]
     assert (asked["snippet"], answered["message"]) == (question, 5)
+
+
+def test_a_short_answer_to_the_matching_prompt_is_shown(history, agent):
+    history.add("Which port should the quillomar listen on, in staging and in production? " * 4, "7421")
+    assert "A: 7421" in agent.call("search_history", query="what did I ask about the quillomar port")
 
 
 def test_a_question_about_what_the_user_said_keeps_the_users_words_when_room_is_short(history, agent):
@@ -96,3 +102,32 @@ def test_reading_by_query_keeps_what_follows_the_match_in_a_huge_message(history
     reply = agent.call("get_chat_logs", chat_id=name, query="quillomar port")
     assert "It is 7421." in reply
     assert len(reply.encode()) <= 8192
+
+
+def test_reading_by_query_leaves_code_as_it_is(history, agent):
+    manifest = "The quillomar:\n```yaml\na: 1\n\n---\n|---|\nb: 2\n```"
+    name = history.add("Show it", manifest)
+    assert manifest in agent.call("get_chat_logs", chat_id=name, query="quillomar")
+
+
+def test_a_short_message_limit_keeps_the_matching_sentence(history, agent):
+    name = history.add("Tell me", "A long introduction. " * 16 + "The pool timeout is 42 seconds.")
+    assert "42 seconds" in agent.call("get_chat_logs", chat_id=name, query="pool seconds", max_msg_len=200)
+
+
+def test_whether_a_match_is_weak_says_nothing_of_private_history(history, agent):
+    for number in range(25):
+        history.add(f"Zanzibar {number}", "Ok", folder="/home/dev/diary")
+    history.add("Pick a queue", "We'll use Redis.")
+    make_private(history.home, folders=["/home/dev/diary"])
+    hidden, absent = (
+        agent.json("search_history", query=f"redis queue {word}", format="json") for word in ("zanzibar", "mombasa")
+    )
+    assert (hidden["weak"], hidden["hits"]) == (True, absent["hits"])
+
+
+def test_sorting_by_date_leaves_out_poor_matches(history, others):
+    older = history.add("Webhook retries need backoff", "Added backoff to the webhook retries.")
+    newer = history.add("Tune the backoff of webhook retries", "Tuned.")
+    history.add("Fix the page", "I fixed the broken badge, the footer, the header and a link to the webhook guide.")
+    assert [hit["id"] for hit in history.home.search("webhook retries backoff", "--sort", "newest")] == [newer, older]

@@ -39,7 +39,9 @@ def test_a_question_about_the_present_prefers_the_later_of_two_close_answers(his
     assert search(context, "What is the page size for exports these days?").hits[0].conversation.id == later
 
 
-@pytest.mark.parametrize("correction", ["No, the orders table must stay as it is.", "Remove the cache from invoices."])
+@pytest.mark.parametrize(
+    "correction", ["No, a cache will go stale.", "That's wrong.", "Remove the cache from invoices."]
+)
 def test_a_users_correction_comes_before_what_it_corrected(history, correction):
     history.add("Make it faster", "I added a cache for invoices, so invoices load from the cache.", correction, "Done.")
     with history.home.agent() as agent:
@@ -48,9 +50,24 @@ def test_a_users_correction_comes_before_what_it_corrected(history, correction):
     assert lines[3].startswith("  [2] A: I added a cache")
 
 
-def test_thanks_are_no_correction(history):
-    history.add("Make it faster", "I added a cache for invoices.", "No problem, thanks.", "Done.")
+@pytest.mark.parametrize(
+    ("reply", "prompt"),
+    [
+        ("I added a cache for invoices.", "No problem, thanks."),
+        ("I added a cache for invoices.", "Don't forget to commit the cache."),
+        ("I added a cache for invoices.", "Actually that's great, ship it."),
+        ("I added a cache for invoices. Shall I cache orders too?", "No, that cache is enough."),
+    ],
+)
+def test_a_prompt_that_disputes_nothing_is_no_correction(history, reply, prompt):
+    history.add("Make it faster", reply, prompt, "Done.")
     assert search(history.context(), "invoices cache").hits[0].correction is None
+
+
+def test_the_later_decision_is_shown_with_what_came_of_it(history, agent):
+    history.add(*DEBATE * 3, title="Redis job queue")
+    history.add(REVERSAL, "Understood.", "Go on", "The job queue now runs on Postgres.")
+    assert "The job queue now runs on Postgres." in agent.call("search_history", query="redis job queue")
 
 
 @pytest.mark.parametrize(
@@ -77,6 +94,8 @@ def test_a_reversal_is_found_in_other_words_and_outside_the_filters(history, mes
         ("We are not dropping Redis for the job queue.", {}),
         ("We're dropping the old CSS reset.", {}),
         ("We're dropping the print job.", {}),
+        ("Remove the debug prints from the Redis job queue.", {}),
+        ("Remove the Redis job queue's logging.", {}),
         (("Explain it", "The Redis job queue no longer logs each poll, instead of being noisy."), {}),
         ("The plan:\n" + "- A step.\n" * 150 + "- Remove the old Redis job queue test.", {}),
     ],

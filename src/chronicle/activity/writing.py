@@ -8,19 +8,23 @@ from functools import lru_cache
 
 from chronicle.activity.plans import proposed_plan
 from chronicle.model import Message
+from chronicle.text.words import words
 
 _DOCUMENT_SUFFIXES = (".md", ".mdx", ".mdc", ".markdown", ".rst", ".adoc", ".org")
-_TICKET = re.compile(r"issue|ticket|comment|review|pull_?request|merge_?request|document|page|story|note(?!book)")
-_TICKET_CHANGE = re.compile(r"create|update|add|save|post|edit|write|reply|submit")
+_TICKET_WORDS = {"issue", "ticket", "comment", "review", "pull", "pr", "mr", "document", "page", "story", "note"}
+_CHANGING_WORDS = {"create", "update", "add", "save", "post", "edit", "write", "reply", "submit"}
+_READING_WORDS = {"get", "list", "read", "search"}
 _SUBAGENT_TOOL = re.compile(r"task|agent|task_?output|new_?task|(?:run|use|delegate_to)_?(?:sub)?agents?|wait_agent")
-_PUBLISHING_COMMAND = re.compile(r"\bgit\b[^\n;&|]{0,300} (?:commit|tag)\b|\b(?:gh|glab) (?:pr|mr|issue|release|api)\b")
+_PUBLISHING_COMMAND = re.compile(
+    r"\bgit(?: -[Cc] \S{1,300}){0,4} (?:commit|tag)\b|\b(?:gh|glab) (?:pr|mr|issue|release|api)\b"
+)
 _MESSAGE_ARGUMENT = re.compile(
-    r"""<<-?\s*['"]?(?P<end>\w+)['"]?[^\n]*\n(?P<heredoc>.*?)(?:\n[ \t]*(?P=end)\b|\Z)
+    r"""(?:\$\(cat|\ -)\ ?<<-?\ ?['"]?(?P<end>\w{1,40})['"]?[^\n]{0,300}\n(?P<heredoc>.*?)(?:\n[ \t]*(?P=end)\b|\Z)
     |\s(?:-a?m|-[tb]|--message|--title|--body|--description|--notes|-[fF](?:\ body|(?=\ "body=)))[ =]
     (?:"(?:body=)?(?!\$\()(?P<double>(?:[^"\\]|\\.)*)"|'(?P<single>[^']*)')""",
     re.DOTALL | re.VERBOSE,
 )
-_TRAILER = re.compile(r"^(?:(?!Follow-up)[A-Z]\w*(?:-\w+)+: |\W{0,4}Generated with ).*", re.MULTILINE)
+_TRAILER = re.compile(r"^(?:[A-Z]\w*(?:-\w+)*-(?:by|[A-Z]\w*): |\W{0,4}Generated with ).*", re.MULTILINE)
 # A report can have a log of the subagent's calls, and the app's bookkeeping around it.
 _REPORT_NOISE = re.compile(
     r"^(?:\[Tool: |agentId: |<\w+>.*</\w+>$|</?output>$|<usage>[^<]*</usage>).*\n?", re.MULTILINE
@@ -74,8 +78,8 @@ def _published_text(command: str) -> str:
 
 @lru_cache(maxsize=512)
 def _is_ticket_tool(name: str) -> bool:
-    action = name.rpartition("__")[2].lower()
-    return bool(_TICKET.search(action) and _TICKET_CHANGE.search(action))
+    parts = set(words(name.rpartition("__")[2]))
+    return bool(parts & _TICKET_WORDS and parts & _CHANGING_WORDS and not parts & _READING_WORDS)
 
 
 @lru_cache(maxsize=512)

@@ -78,6 +78,7 @@ class ConversationView(Struct, frozen=True):
     neighbours: ThreadNeighbours
     messages: list[NumberedMessage]
     sections: list[Section] = []  # With a query: those that bear on it, best first.
+    terms: frozenset[str] = frozenset()  # The query's.
 
 
 class OutlinePart(Struct, frozen=True):
@@ -155,19 +156,25 @@ def read(
         if not query:
             return ConversationView(conversation, neighbours, messages)
 
+        from chronicle.search.query import parse_query
         from chronicle.search.within import best_sections
 
-        return ConversationView(conversation, neighbours, messages, best_sections(messages, query, not include))
+        parsed = parse_query(query)
+        sections = best_sections(messages, parsed, prose_first=not include)
+        return ConversationView(conversation, neighbours, messages, sections, frozenset(parsed.words))
 
 
-def outline(ctx: Context, target: Target | str) -> Outline:
-    """The parts of the target's conversation, each with the user's prompts."""
+def outline(ctx: Context, name: str) -> Outline:
+    """The parts of the named conversation, or the one named part, each with the user's prompts."""
     from chronicle.text.titles import derive_title
 
     with ctx.archive() as archive:
-        conversation = (locate(ctx, target) if isinstance(target, str) else target).conversation
+        target = locate(ctx, name)
+        conversation = target.conversation
         dialogue, parts = archive.dialogue(conversation), []
         for number, span in enumerate(split_into_parts(dialogue), start=1):
+            if target.part not in (None, number):
+                continue
             messages = dialogue[span.start : span.stop]
             name, title = f"{conversation.id}__part_{number}", derive_title(messages, _PART_TITLE_CHARS)
             prompts = [each for each in messages if each.role == "user"]

@@ -13,13 +13,13 @@ from chronicle.text.splitter import PAUSE_SECONDS
 class SearchScope:
     """What the filters select and the viewer may see, minus the messages still in the calling agent's context."""
 
-    def __init__(self, archive: Archive, filters: Filters, also: Condition = ALWAYS) -> None:
+    def __init__(self, archive: Archive, filters: Filters, also: Condition = ALWAYS, with_caller: bool = False) -> None:
         self.archive = archive
         self.filters = filters
         self.also = also
         self.conversations = archive.where(filters) & also
         # A caller that names its own conversation wants to search all of it.
-        self._current = current_conversation(archive) if filters.ids is None else None
+        self._current = current_conversation(archive) if filters.ids is None and not with_caller else None
 
     def restricted_to(self, also: Condition) -> "SearchScope":
         return SearchScope(self.archive, self.filters, self.also & also)

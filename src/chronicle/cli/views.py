@@ -28,7 +28,7 @@ _BAR_WIDTH = 30
 
 
 def show_hits(results: "SearchResults") -> None:
-    quoted = [(hit, hit_quotes(hit, rank)) for rank, hit in enumerate(results.hits)]
+    quoted = [(hit, hit_quotes(hit, rank, results.weak)) for rank, hit in enumerate(results.hits)]
     if results.weak and quoted:
         print_result(WEAK_NOTICE + "\n")
     if on_terminal():

@@ -95,7 +95,7 @@ def query_text(view: "ConversationView", style: MessageStyle, max_bytes: int | N
     budget = (max_bytes or _QUERY_BYTES) - _MARGIN_BYTES
     if 0 < style.max_chars < MessageStyle().max_chars:
         best = {section.message.position: section for section in reversed(view.sections)}
-        wanted = [best[each.position].cut_to(style.max_chars) for each in matches]
+        wanted = [best[each.position].cut_to(style.max_chars, view.terms) for each in matches]
     else:
         limits = (style.max_chars or budget,) if max_bytes else _WHOLE_MESSAGE_CHARS
         wanted = _widened(view.sections, matches, limits, budget)
@@ -106,7 +106,8 @@ def query_text(view: "ConversationView", style: MessageStyle, max_bytes: int | N
     ]
     quotes = excerpts([wanted[0], *openings[:1], *wanted[1:], *openings[1:]], budget)
     body = "\n".join([conversation_line(conversation), *(_line(each.message, each.text) for each in quotes)])
-    numbers = ", ".join(str(message.number) for message in matches)
+    shown = {each.message.position for each in quotes}
+    numbers = ", ".join(f"{each.number}{'' if each.position in shown else ' (not shown)'}" for each in matches)
     reply = [f"Best of {conversation.message_count} messages, best first: {numbers}", quote_history(body)]
     return "\n".join([*reply, _READ_WHOLE.format("")] if "…" in body else reply)
 

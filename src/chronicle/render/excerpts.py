@@ -1,32 +1,40 @@
 """Filling a byte budget with a conversation's best sections."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
 from chronicle.render.text import byte_size, clip, escape_history
 from chronicle.search.results import Quote, Section
 
-_LABEL_BYTES = 30
+LABEL_BYTES = 30  # For a quote's number and speaker.
+
+_INDENT_BYTES = 4
 _MIN_USEFUL_BYTES = 100
 _GAP = "[…]"
-_INDENT_BYTES = 4
-_RULE_CHARS = " \t|:*_=-"  # A line with nothing else is blank, a rule, or the rule under a table's heading.
+_TABLE_RULE = re.compile(r"\|[ :|-]*\|\s*")
 
 
-def excerpts(sections: Sequence[Section], max_bytes: int) -> list[Quote]:
+def excerpts(sections: Sequence[Section], max_bytes: int, style: Callable[[str], str] = str.strip) -> list[Quote]:
     """The best sections that fit, joined into one quote for each message, in the order of the conversation."""
-    chosen = choose(sections, max_bytes)
+    chosen = _choose(sections, max_bytes, style)
     if sections and not chosen:
-        return [Quote(sections[0].message, clip(_compact(sections[0].text), max_bytes - _LABEL_BYTES))]
-    return join(chosen)
+        return [Quote(sections[0].message, clip(style(sections[0].text), max_bytes - LABEL_BYTES))]
+    return _join(chosen, style)
 
 
-def choose(sections: Iterable[Section], max_bytes: int) -> list[Section]:
+def compact(text: str) -> str:
+    """Leave out blank lines, and the rules and padding of tables."""
+    lines = (line for line in text.split("\n") if line.strip() and not _TABLE_RULE.fullmatch(line))
+    return "\n".join(" ".join(line.split()) if line.startswith("| ") else line for line in lines).strip()
+
+
+def _choose(sections: Iterable[Section], max_bytes: int, style: Callable[[str], str]) -> list[Section]:
     """Take the sections in turn, passing over any that is too long for what is left. The first must fit."""
     chosen: list[Section] = []
     for section in sections:
-        text = escape_history(_compact(section.text))
-        size = byte_size(text) + _INDENT_BYTES * text.count("\n") + _LABEL_BYTES
+        text = escape_history(style(section.text))
+        size = byte_size(text) + _INDENT_BYTES * text.count("\n") + LABEL_BYTES
         if size <= max_bytes:
             chosen.append(section)
             max_bytes -= size
@@ -35,7 +43,7 @@ def choose(sections: Iterable[Section], max_bytes: int) -> list[Section]:
     return chosen
 
 
-def join(sections: Iterable[Section]) -> list[Quote]:
+def _join(sections: Iterable[Section], style: Callable[[str], str]) -> list[Quote]:
     """One quote for each message, with a mark wherever some of its text is left out."""
     quotes = []
     ordered = sorted(sections, key=lambda section: (section.message.position, section.start))
@@ -44,10 +52,5 @@ def join(sections: Iterable[Section]) -> list[Quote]:
         for section in group:
             text += section.text if section.start == stop else f"{text and ' '}{_GAP}\n{section.text}"
             stop = section.stop
-        quotes.append(Quote(section.message, _compact(text) + ("" if stop == len(section.source) else f" {_GAP}")))
+        quotes.append(Quote(section.message, style(text) + ("" if stop == len(section.source) else f" {_GAP}")))
     return quotes
-
-
-def _compact(text: str) -> str:
-    lines = (line for line in text.split("\n") if line.strip(_RULE_CHARS))
-    return "\n".join(" ".join(line.split()) if line.startswith("|") else line for line in lines).strip()

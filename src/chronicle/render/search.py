@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from chronicle.model import ConversationInfo
-from chronicle.render.excerpts import excerpts
+from chronicle.render.excerpts import LABEL_BYTES, compact, excerpts
 from chronicle.render.text import (
     SEARCH_BYTES,
     byte_size,
+    clip,
     conversation_line,
     escape_history,
     message_label,
@@ -24,11 +27,13 @@ _MIN_SNIPPET_CHARS = 60
 _UNSHRUNK_HITS = 3
 _EXCERPT_BYTES = (2400, 800)  # For the first hit and the second, in a reply of the usual size.
 _MIN_EXCERPT_BYTES = 400
-_LABEL_BYTES = 30
+_CORRECTION_BYTES = 600
 
 
-def hit_quotes(hit: Hit, rank: int) -> list[Quote]:
+def hit_quotes(hit: Hit, rank: int, weak: bool = False) -> list[Quote]:
     """What to show of the hit at that place, counting from 0, when there is no budget for the whole reply."""
+    if weak and rank:
+        return [hit.match] if rank < _UNSHRUNK_HITS else []
     return _quotes(hit, _EXCERPT_BYTES[min(rank, 1)])
 
 
@@ -56,10 +61,7 @@ def results_text(results: SearchResults, max_bytes: int = SEARCH_BYTES) -> str:
     opening = [WEAK_NOTICE] if results.weak else []
     budget = max_bytes - _FOOTER_BYTES - sum(byte_size(line) + 1 for line in (*opening, *notes))
     if results.weak:
-        blocks = [
-            hit_text(hit, [] if rank >= _UNSHRUNK_HITS else [hit.match] if rank else hit.quotes)
-            for rank, hit in enumerate(results.hits)
-        ]
+        blocks = [hit_text(hit, hit_quotes(hit, rank, weak=True)) for rank, hit in enumerate(results.hits)]
     else:
         blocks = (_with_excerpts if any(hit.sections for hit in results.hits) else _with_snippets)(results.hits, budget)
     shown: list[str] = []
@@ -132,10 +134,12 @@ def _with_snippets(hits: Sequence[Hit], budget: int) -> list[str]:
 
 
 def _quotes(hit: Hit, max_bytes: int) -> list[Quote]:
+    if hit.correction:
+        hit = replace(hit, correction=Quote(hit.correction.message, clip(hit.correction.text, _CORRECTION_BYTES)))
     if not hit.sections:
         return hit.quotes
-    reserved = byte_size(hit.correction.text) + _LABEL_BYTES if hit.correction else 0
-    return hit.corrected(excerpts(hit.sections, max(_MIN_EXCERPT_BYTES, max_bytes - reserved)))
+    reserved = byte_size(hit.correction.text) + LABEL_BYTES if hit.correction else 0
+    return hit.corrected(excerpts(hit.sections, max(_MIN_EXCERPT_BYTES, max_bytes - reserved), compact))
 
 
 def _shrunk(quotes: list[Quote], scale: float) -> list[Quote]:

@@ -16,7 +16,7 @@ _GENERAL_TERMS = frozenset(map(stem, GENERAL_WORDS))
 _GENERAL_WORD_WEIGHT = 0.3
 _ASSUMED_PASSAGES = 100  # Added to the archive's, since in a small one the subject itself may be in most passages.
 _ENOUGH_COVERAGE = 0.75
-_ENOUGH_STRENGTH = 2.85
+_ENOUGH_STRENGTH = 2.6
 _ENOUGH_STRENGTH_WITHOUT_A_NAME = 4.2
 
 

@@ -12,7 +12,7 @@ from chronicle.archive.scope import SearchScope
 from chronicle.model import ConversationInfo, NumberedMessage, message_identity
 from chronicle.search import confidence, snippets
 from chronicle.search.query import Query
-from chronicle.search.results import Hit, Quote
+from chronicle.search.results import Hit, Quote, Section
 from chronicle.search.scoring import Candidate
 from chronicle.search.snippets import HITS_WITH_EXCHANGE
 from chronicle.text.words import terms
@@ -26,7 +26,7 @@ _COMPARED_PASSAGES = 2
 _SAME_OVERLAP = 0.8
 
 
-class Ranking(Struct):
+class RankedQuery(Struct):
     """A query's candidates, and what was learned in finding them."""
 
     scope: SearchScope
@@ -39,34 +39,34 @@ class Ranking(Struct):
     candidates: list[Candidate]  # Best first.
 
 
-def is_weak(ranking: Ranking) -> bool:
-    if not ranking.candidates:
+def is_weak(ranked: RankedQuery) -> bool:
+    if not ranked.candidates:
         return True
-    best, stats = ranking.candidates[0], ranking.stats
-    if not ranking.query.text:  # It has no question: its words are those of a conversation, to find others like it.
+    best, stats = ranked.candidates[0], ranked.stats
+    if not ranked.query.text:  # It has no question: its words are those of a conversation, to find others like it.
         return False
-    if ranking.semantic and ranking.semantic.is_sure_of(best):
+    if ranked.semantic and ranked.semantic.is_sure_of(best):
         return False
     if not best.passages:
         return True
-    title = select.titles(ranking.scope.archive, [best.row])[best.row]
-    found = set(terms(f"{title} {_text(ranking, best.passages[0])}"))
-    absent = [term for term, count in stats.counts.items() if not count and ranking.weights[term]]
-    absent += [term for term, rows in ranking.counts.items() if best.row not in rows]
-    return confidence.is_weak(ranking.query, stats, best.passages[0].score, found, set(absent) - found)
+    title = select.titles(ranked.scope.archive, [best.row])[best.row]
+    found = set(terms(f"{title} {_text(ranked, best.passages[0])}"))
+    absent = [term for term, count in stats.counts.items() if not count and ranked.weights[term]]
+    absent += [term for term, rows in ranked.counts.items() if best.row not in rows]
+    return confidence.is_weak(ranked.query, stats, best.passages[0].score, found, set(absent) - found)
 
 
-def best_hits(ranking: Ranking, candidates: Sequence[Candidate], limit: int, with_sections: bool) -> list[Hit]:
+def best_hits(ranked: RankedQuery, candidates: Sequence[Candidate], limit: int, with_sections: bool) -> list[Hit]:
     """A hit for each of the first candidates that says something that those before it don't."""
     found: list[tuple[Hit, Candidate]] = []
     shown: set[object] = set()
-    for candidate, conversation in _with_conversations(ranking, candidates, limit):
+    for candidate, conversation in _with_conversations(ranked, candidates, limit):
         in_thread = ((hit, other) for hit, other in found if hit.conversation.thread == conversation.thread)
-        if same := next((hit for hit, other in in_thread if _adds_nothing(ranking, candidate, other)), None):
+        if same := next((hit for hit, other in in_thread if _adds_nothing(ranked, candidate, other)), None):
             same.also_in.append(conversation.id)
             continue
         # A fork repeats its parent's history, and is a hit only for what it added.
-        quotes = filter(None, _quotes(ranking, conversation, candidate, len(found) < HITS_WITH_EXCHANGE))
+        quotes = filter(None, _quotes(ranked, conversation, candidate, len(found) < HITS_WITH_EXCHANGE))
         if quote := next((each for each in quotes if message_identity(conversation, each.message) not in shown), None):
             shown.add(message_identity(conversation, quote.message))
             remark = "" if candidate.passages else "found by meaning, not by the query's words"
@@ -74,31 +74,36 @@ def best_hits(ranking: Ranking, candidates: Sequence[Candidate], limit: int, wit
             if len(found) == limit:
                 break
     for hit, _ in found[:HITS_WITH_EXCHANGE]:
-        snippets.add_exchange(ranking.scope.archive, hit)
-    for (hit, candidate), count in zip(found, _SECTIONED_PASSAGES if with_sections else (), strict=False):
+        snippets.add_exchange(ranked.scope.archive, hit)
+    for rank, (hit, _) in enumerate(found[: len(_SECTIONED_PASSAGES) if with_sections else 0]):
         if hit.score >= _MIN_RIVAL_SCORE * found[0][0].score:
-            passages = [each for each in candidate.passages if each.kind != PassageKind.TITLE][:count]
-            hit.sections = snippets.best_sections(ranking.scope, hit, passages, ranking.query)
+            hit.sections = sections_for(ranked, hit, rank)
     return [hit for hit, _ in found]
 
 
+def sections_for(ranked: RankedQuery, hit: Hit, rank: int) -> list[Section]:
+    passages = next((each.passages for each in ranked.candidates if each.row == hit.conversation.row), [])
+    best = [each for each in passages if each.kind != PassageKind.TITLE][: _SECTIONED_PASSAGES[rank]]
+    return snippets.sections_around(ranked.scope, hit, best, ranked.query)
+
+
 def _with_conversations(
-    ranking: Ranking, candidates: Sequence[Candidate], batch_size: int
+    ranked: RankedQuery, candidates: Sequence[Candidate], batch_size: int
 ) -> Iterator[tuple[Candidate, ConversationInfo]]:
     """Load a few at a time, since most candidates are never shown."""
     for start in range(0, len(candidates), batch_size):
         batch = candidates[start : start + batch_size]
-        conversations = ranking.scope.archive.by_row(candidate.row for candidate in batch)
+        conversations = ranked.scope.archive.by_row(candidate.row for candidate in batch)
         yield from ((each, conversations[each.row]) for each in batch if each.row in conversations)
 
 
-def _adds_nothing(ranking: Ranking, candidate: Candidate, shown: Candidate) -> bool:
+def _adds_nothing(ranked: RankedQuery, candidate: Candidate, shown: Candidate) -> bool:
     """Whether a conversation matches far worse than another of its thread, or only in sentences that that one has."""
     if candidate.score < _MIN_RIVAL_SCORE * shown.score:
         return True
-    said = [set(terms(_text(ranking, passage))) for passage in shown.passages[:_COMPARED_PASSAGES]]
+    said = [set(terms(_text(ranked, passage))) for passage in shown.passages[:_COMPARED_PASSAGES]]
     sentences = [
-        set(terms(snippets.best_sentence(_text(ranking, passage), ranking.weights)))
+        set(terms(snippets.best_sentence(_text(ranked, passage), ranked.weights)))
         for passage in candidate.passages[:_COMPARED_PASSAGES]
     ]
     return bool(sentences) and all(
@@ -106,24 +111,24 @@ def _adds_nothing(ranking: Ranking, candidate: Candidate, shown: Candidate) -> b
     )
 
 
-def _text(ranking: Ranking, passage: Passage) -> str:
+def _text(ranked: RankedQuery, passage: Passage) -> str:
     if passage.kind is None:
-        return snippets.text_around(ranking.tool_messages[passage.block, passage.first].text, ranking.weights)
-    return " ".join(text for _, text in snippets.passage_texts(ranking.scope.archive, passage))
+        return snippets.text_around(ranked.tool_messages[passage.block, passage.first].text, ranked.weights)
+    return " ".join(text for _, text in snippets.passage_texts(ranked.scope.archive, passage))
 
 
 def _quotes(
-    ranking: Ranking, conversation: ConversationInfo, candidate: Candidate, is_top: bool
+    ranked: RankedQuery, conversation: ConversationInfo, candidate: Candidate, is_top: bool
 ) -> Iterator[Quote | None]:
-    archive, filters, weights = ranking.scope.archive, ranking.scope.filters, ranking.weights
+    archive, filters, weights = ranked.scope.archive, ranked.scope.filters, ranked.weights
     for passage in sorted(candidate.passages[:5], key=lambda passage: passage.kind == PassageKind.TITLE):
         if passage.kind is None:
-            yield snippets.quote_message(ranking.tool_messages[passage.block, passage.first], weights)
+            yield snippets.quote_message(ranked.tool_messages[passage.block, passage.first], weights)
         elif passage.kind != PassageKind.TITLE:
             yield snippets.quote_passage(archive, passage, weights, filters)
         elif weights.keys() & terms(conversation.title):
             yield snippets.quote_first_message(archive, conversation)
-    if ranking.semantic and candidate.nearest and not candidate.passages:
+    if ranked.semantic and candidate.nearest and not candidate.passages:
         # Running the model on every sentence is slow, so the lower hits show their longest sentence.
-        score = ranking.semantic.similarity if is_top else len
+        score = ranked.semantic.similarity if is_top else len
         yield snippets.quote_passage(archive, candidate.nearest, weights, filters, score)

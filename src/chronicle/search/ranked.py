@@ -39,12 +39,13 @@ def search(
     archive: Archive, text: str, filters: Filters = NO_FILTERS, limit: int = 10, newest: bool = False
 ) -> SearchResults:
     scope, query = SearchScope(archive, filters), parse_query(text)
-    stats = TermStats(archive, query.words)
-    everywhere = scope if filters == NO_FILTERS else SearchScope(archive, NO_FILTERS)
+    # A search of named conversations may include the caller's own, so its words must count as known.
+    everywhere = scope if filters == NO_FILTERS else SearchScope(archive, NO_FILTERS, with_caller=bool(filters.ids))
+    stats = _visible_stats(everywhere, query)
     unknown = spelling.unknown_words(everywhere, query, stats)
     if corrections := spelling.correct_typos(scope, query, unknown):
         query = parse_query(text, corrections)
-        stats = TermStats(archive, query.words)
+        stats = _visible_stats(everywhere, query)
     results = _Search(scope, query, stats, limit).run(newest)
     return replace(results, notes=[*results.notes, *spelling.unknown_word_notes(unknown, corrections)])
 
@@ -67,6 +68,15 @@ def related(
     return _Search(others, query, TermStats(archive, query.words), limit).run(newest)
 
 
+def _visible_stats(scope: SearchScope, query: Query) -> TermStats:
+    """A term that only private history has must weigh as an unknown one does, or the results would give it away."""
+    stats = TermStats(scope.archive, query.words)
+    for term, count in stats.counts.items() if scope.passages else ():
+        if count and not bm25.matching_passages(scope, match_phrase(term), 1):
+            stats.counts[term] = 0
+    return stats
+
+
 class _Search:
     def __init__(self, scope: SearchScope, query: Query, stats: TermStats, limit: int) -> None:
         self.scope, self.archive, self.query, self.stats, self.limit = scope, scope.archive, query, stats, limit
@@ -80,14 +90,14 @@ class _Search:
 
     def run(self, newest: bool) -> SearchResults:
         candidates = self._candidates()
-        found = hits.Ranking(
+        found = hits.RankedQuery(
             self.scope, self.query, self.stats, self.weights, self.counts, self.tool_messages, self.semantic, candidates
         )
         weak = hits.is_weak(found)
-        ordered = sorted(candidates, key=lambda candidate: -candidate.ended) if newest else candidates
+        ordered = scoring.newest_first(candidates) if newest else candidates
         best = hits.best_hits(found, ordered, self.limit, with_sections=not weak)
         if best and self.query.text and not weak and not newest:
-            best = put_latest_first(self.scope, best, self._unfiltered_passages(candidates), self.query, self.stats)
+            best = put_latest_first(found, best, self._unfiltered_passages(candidates))
         return SearchResults(best[: self.limit], self.notes, Highlighter(terms=frozenset(self.query.words)), weak)
 
     def _unfiltered_passages(self, candidates: Sequence[Candidate]) -> list[Passage]:

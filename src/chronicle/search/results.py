@@ -1,7 +1,7 @@
 """The records that every kind of search returns."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Set
 from contextlib import suppress
 from itertools import islice
 from typing import Self
@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chronicle.model import ConversationInfo, NumberedMessage
-from chronicle.text.splitter import split_into_sections
+from chronicle.text.splitter import split_into_sections, split_into_sentences
 from chronicle.text.words import terms
 
 _WORD = re.compile(r"[^\W_]+[+#]*")
@@ -32,6 +32,7 @@ class Section(Struct, frozen=True):
     index: int  # Among the sections of that text.
     start: int
     stop: int
+    code_share: float = 0  # How much of it is inside code fences.
 
     @property
     def text(self) -> str:
@@ -41,8 +42,12 @@ class Section(Struct, frozen=True):
     def whole(cls, message: NumberedMessage, source: str) -> Self:
         return cls(message, source, 0, 0, len(source))
 
-    def cut_to(self, length: int) -> Self:
-        return replace(self, stop=min(self.stop, self.start + length))
+    def cut_to(self, length: int, wanted: Set[str] = frozenset()) -> Self:
+        """Keep the sentence that has most of the wanted terms, or else the start."""
+        sentences = split_into_sentences(self.text) if wanted and self.stop - self.start > length else []
+        best = max(sentences, key=lambda sentence: len(wanted & set(terms(sentence))), default="")
+        start = min(self.start + self.text.find(best), max(self.start, self.stop - length))
+        return replace(self, start=start, stop=min(self.stop, start + length))
 
     def following(self) -> list[Self]:
         """The next section of its text, if there is one."""

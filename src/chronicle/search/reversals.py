@@ -1,7 +1,7 @@
 """Putting a later decision or correction before what it overruled.
 
 Coding conversations speak of changes all the time, and a false alarm misleads. So one firm sentence must both name most
-of the query and announce a change of course.
+of the query and give up its subject.
 """
 
 import re
@@ -10,15 +10,16 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from chronicle.archive.bm25 import Passage, TermStats
+from chronicle.archive.bm25 import Passage
 from chronicle.archive.conditions import with_rows
 from chronicle.archive.passages import PassageKind
 from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
 from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.search.confidence import coverage, subject_weights
+from chronicle.search.hits import RankedQuery, sections_for
 from chronicle.search.query import Query
-from chronicle.search.results import Hit, Quote
+from chronicle.search.results import Hit, Quote, Section
 from chronicle.search.snippets import add_exchange
 from chronicle.text.dates import local_day
 from chronicle.text.splitter import shorten
@@ -36,27 +37,28 @@ _MAX_LEAD_IN_CHARS = 40
 _MAX_QUOTE_CHARS = 450
 _MAX_REMARK_CHARS = 160
 
-_CHANGE_OF_COURSE = re.compile(
-    r"\b(?:change of plans?|changed (?:my|our) minds?|on second thoughts?|scratch that|after all(?=[.,!]|$)"
-    r"|(?:i|we)(?:'ve|'re|'m| have| are| am)? (?:now )?"
-    r"(?:reverted|(?:roll(?:ed|ing)|going|went) back|(?:dropp|ditch|scrapp|abandon)(?:ed|ing)|decided against"
-    r"|(?:switch|mov|migrat)(?:ed|ing) (?:[\w-]+ ){0,6}(?:from|off|away|back)|no longer|stopped using))\b"
+_CHANGE_OF_COURSE = re.compile(r"\b(?:change of plans?|changed (?:my|our) minds?|on second thoughts?|scratch that)\b")
+# These two end where the thing that is given up begins.
+_GAVE_UP = re.compile(
+    r"\b(?:i|we)(?:'ve|'re|'m| have| are| am)? (?:now )?(?:reverted|(?:dropp|ditch|scrapp|abandon)(?:ed|ing)"
+    r"|decided against|no longer us(?:e|ing)|stopped using"
+    r"|(?:switch|mov|migrat)(?:ed|ing) (?:[\w-]+ ){0,6}?(?:from|off)) "
 )
-# Agents use these words constantly to explain things, so they signal a change of course only when the user says them.
-_USER_CHANGE = re.compile(
-    r"\b(?:instead|forget|undo|revert|drop|ditch|scrap|abandon|remove|rip out|get rid of|from now on|no longer"
-    r"|(?:switch|move|migrate|change) (?:\S+ ){0,8}(?:to|off|away|back)|replace (?:\S+ ){1,4}with|any ?more"
-    r"|(?:don't|do not|won't|not|not going to|stop) us(?:e|ing)|no more)\b|, not \w"
+_GIVE_UP = re.compile(
+    r"\b(?:forget(?: about)?|undo|revert|drop|ditch|scrap|abandon|remove|rip out|get rid of|replace|instead of|no more"
+    r"|(?:switch|move|migrate|change) (?:\S+ ){0,6}?(?:from|off)|(?:don't|do not|won't|stop) us(?:e|ing)) |, not "
 )
-_CHANGE_MADE = re.compile(r"\b(?:remove[ds]|renamed|replaced|reverted|dropped|(?:changed|switched|moved) .*\bto)\b")
+_END_OF_OBJECT = re.compile(
+    r"[,;:!?(]|\.(?!\w)|$| (?:from|in|of|for|to|with|on|at|and|but|so|as|because|since|entirely|completely|any ?more)\b"
+)
+_PRONOUNS = terms("it that this")
 _TENTATIVE = re.compile(
     r"\b(?:if|whether|maybe|could|might|would)\b"
     r"|(?:n't|\bnot|\bnever) (?:going to |been |be )?(?:drop|ditch|scrap|switch|mov|migrat|replac|re[mv]|forget|chang)"
 )
-_OBJECTION = re.compile(
-    r"\W*(?:no(?:pe)?[,.! -]+(?!problem|worries|need)|actually\b|wait[,.! ]|don'?t\b|do not\b|stop\b|wrong\b"
-    r"|that(?:'s| is) (?:not|wrong)|(?:please )?(?:revert|undo)\b)",
-    re.IGNORECASE,
+_OBJECTION = re.compile(r"\W*(?:no(?:pe)?[,.! -]|don'?t (?!forget|worry)|do not |that(?:'s| is) not )", re.IGNORECASE)
+_REJECTION = re.compile(
+    r"\W*(?:no\W+)?(?:that(?:'s| is) (?:wrong|not (?:true|right))|wrong\b|(?:please )?(?:revert|undo)\b)", re.IGNORECASE
 )
 
 
@@ -66,20 +68,22 @@ class _Reversal(Struct, frozen=True):
     sentence: str
 
 
-def put_latest_first(
-    scope: SearchScope, hits: list[Hit], passages: Sequence[Passage], query: Query, stats: TermStats
-) -> list[Hit]:
+def put_latest_first(ranked: RankedQuery, hits: list[Hit], passages: Sequence[Passage]) -> list[Hit]:
     """Mark the top hits that were overruled, and put what overruled the first one before it.
 
     `passages` are the query's best matches in any conversation.
     """
-    weights = subject_weights(query, stats)
-    reversals = [_mark(scope, hit, passages, query, weights) for hit in hits[:_CHECKED_HITS]]
-    if (reversal := reversals[0]) is None or not _is_in_scope(scope, reversal.conversation, reversal.message):
+    weights = subject_weights(ranked.query, ranked.stats)
+    reversals = [_mark(ranked.scope, hit, passages, ranked.query, weights) for hit in hits[:_CHECKED_HITS]]
+    if (reversal := reversals[0]) is None or not _is_in_scope(ranked.scope, reversal.conversation, reversal.message):
         return hits
-    latest = Hit(reversal.conversation, hits[0].score, _quote(reversal.message, reversal.sentence))
-    add_exchange(scope.archive, latest)
-    return [latest, *(hit for hit in hits if hit.conversation.row != latest.conversation.row)]
+    row, quote = reversal.conversation.row, _quote(reversal.message, reversal.sentence)
+    also_in = next((hit.also_in for hit in hits if hit.conversation.row == row), [])
+    latest = Hit(reversal.conversation, hits[0].score, quote, also_in=also_in)
+    add_exchange(ranked.scope.archive, latest)
+    since = (each for each in sections_for(ranked, latest, 0) if each.message.position > quote.message.position)
+    latest.sections = [Section.whole(quote.message, quote.text), *since]
+    return [latest, *(hit for hit in hits if hit.conversation.row != row)]
 
 
 def _mark(
@@ -90,13 +94,11 @@ def _mark(
     stated = min(best, key=lambda message: message.position)  # The other may be the very correction.
     reversal = _find_reversal(scope.archive, hit, stated, passages, query, weights)
     if reversal and reversal.conversation.row != hit.conversation.row:
-        day, sentence = (
-            local_day(reversal.message.time or reversal.conversation.ended),
-            shorten(reversal.sentence, _MAX_REMARK_CHARS),
-        )
+        day = local_day(reversal.message.time or reversal.conversation.ended)
+        sentence = shorten(reversal.sentence, _MAX_REMARK_CHARS)
         hit.remark = f'Revisited on {day} in {reversal.conversation.id} [{reversal.message.number}]: "{sentence}"'
         return reversal
-    message = reversal.message if reversal else _objection(scope.archive, hit.conversation, stated)
+    message = reversal.message if reversal else _objection(scope.archive, hit.conversation, stated, weights)
     if message and _is_in_scope(scope, hit.conversation, message):
         hit.correction = _quote(message, reversal.sentence if reversal else message.text)
     return None
@@ -138,12 +140,17 @@ def _find_reversal(
     return None
 
 
-def _objection(archive: Archive, conversation: ConversationInfo, stated: NumberedMessage) -> NumberedMessage | None:
-    """The user's next message, if it objects to this one of the assistant's."""
-    if stated.role != "assistant" or stated.aside:
+def _objection(
+    archive: Archive, conversation: ConversationInfo, stated: NumberedMessage, subject: Mapping[str, float]
+) -> NumberedMessage | None:
+    """The user's next message, if it rejects this one of the assistant's. A "no" to a question disputes nothing."""
+    if stated.role != "assistant" or stated.aside or stated.text.rstrip().endswith("?"):
         return None
-    following = next(iter(archive.dialogue(conversation, stated.turn + 1, stated.turn + 1)), None)
-    return following if following and following.role == "user" and _OBJECTION.match(following.text) else None
+    for reply in archive.dialogue(conversation, stated.turn + 1, stated.turn + 1):
+        is_on_subject = not subject.keys().isdisjoint(terms(reply.text[:_MAX_QUOTE_CHARS]))
+        if reply.role == "user" and (_REJECTION.match(reply.text) or (is_on_subject and _OBJECTION.match(reply.text))):
+            return reply
+    return None
 
 
 def _later_passages(passages: Iterable[Passage], own: ConversationInfo, stated: NumberedMessage) -> list[Passage]:
@@ -172,15 +179,27 @@ def _may_announce(message: Message) -> bool:
 
 def _announcement(message: NumberedMessage, query: Query, weights: Mapping[str, float]) -> str:
     """The message's sentence that announces a change to the query's subject, if it has one."""
-    for_present = query.asks_for_present
-    cues = [_CHANGE_OF_COURSE, *([_USER_CHANGE] if message.role == "user" else [_CHANGE_MADE] if for_present else [])]
-    if not any(cue.search(message.text.lower().replace("’", "'")) for cue in cues):
+    by_user = message.role == "user"
+    # Agents say "remove" and "instead of" constantly to explain things, so those count only from the user.
+    verbs = (_GAVE_UP, _GIVE_UP) if by_user else (_GAVE_UP,)
+    lowered = message.text.lower().replace("’", "'")
+    if not any(cue.search(lowered) for cue in (_CHANGE_OF_COURSE, *verbs)):
         return ""
-    needed = _MIN_COVERAGE_FOR_PRESENT if for_present and message.role == "user" else _MIN_COVERAGE
+    needed = _MIN_COVERAGE_FOR_PRESENT if by_user and query.asks_for_present else _MIN_COVERAGE
     for text, wording in _firm_sentences(message):
-        if any(cue.search(wording) for cue in cues) and coverage(weights, terms(text)) >= needed:
+        objects = (_object_at(found.end(), text, wording) for verb in verbs for found in verb.finditer(wording))
+        if coverage(weights, terms(text)) >= needed and (
+            _CHANGE_OF_COURSE.search(wording) or any(each in weights or each in _PRONOUNS for each in objects)
+        ):
             return text
     return ""
+
+
+def _object_at(start: int, text: str, wording: str) -> str:
+    """The term of a verb's object, which is its last word: "remove the queue's logging" doesn't give up the queue."""
+    end = _END_OF_OBJECT.search(wording, start)
+    last = text[start : end.start() if end else None].split()[-1:]
+    return next((term for word in last for term in terms(word)), "")
 
 
 def _firm_sentences(message: NumberedMessage) -> Iterator[tuple[str, str]]:

@@ -20,7 +20,8 @@ _RESCORED_CONVERSATIONS = 30
 _DATE_WEIGHT = 1.0
 _DATE_HALF_LIFE_DAYS = 3
 _PRESENT_WEIGHT = 0.2
-_MIN_RIVAL_SCORE = 0.85
+_MIN_CLOSE_SCORE = 0.85
+_MIN_SCORE_FOR_NEWEST = 0.4
 _CURRENT_PROJECT_BOOST = 1.1
 _SCRIPTED_WEIGHT = 0.85
 _DAY = 24 * 3600
@@ -38,6 +39,12 @@ class Candidate(Struct):
 
 def best_first(candidates: Iterable[Candidate]) -> list[Candidate]:
     return sorted(candidates, key=lambda candidate: (-candidate.score, -candidate.ended))
+
+
+def newest_first(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Those that match poorly are left out, or any new conversation with one of the words would lead."""
+    least = _MIN_SCORE_FOR_NEWEST * max((candidate.score for candidate in candidates), default=0)
+    return sorted((each for each in candidates if each.score >= least), key=lambda each: -each.ended)
 
 
 def count_by_conversation(archive: Archive, stats: TermStats) -> dict[str, Mapping[int, int]]:
@@ -70,7 +77,7 @@ def score_by_words(
 def prefer_later(candidates: Sequence[Candidate]) -> None:
     """For a question about how things stand now: of the close rivals for first place, raise the later ones."""
     best = max((candidate.score for candidate in candidates), default=0)
-    rivals = [each for each in candidates if each.score >= _MIN_RIVAL_SCORE * best]
+    rivals = [each for each in candidates if each.score >= _MIN_CLOSE_SCORE * best]
     rivals.sort(key=lambda each: (each.passages[0].time if each.passages else None) or each.ended)
     for place, rival in enumerate(rivals[1:], start=1):
         rival.score += _PRESENT_WEIGHT * best * place / (len(rivals) - 1)

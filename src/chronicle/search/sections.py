@@ -22,10 +22,12 @@ _ASKED_FOR_USER_BONUS = 0.8
 _REPLY_BONUS = 0.1
 _SECONDHAND_PENALTY = 0.3  # For summaries, asides, thinking and tool output.
 _CODE_PENALTY = 0.5
+_LOG_PENALTY = 0.8
 _DEPTH_PENALTY = 0.55  # Times the logarithm of its place in its message, since messages lead with the point.
 _LENGTH_BONUS = 0.13  # Times the logarithm of its length, which sinks remarks such as "Good question."
 
 _MAX_TYPED_CHARS = 2000  # A longer prompt is mostly pasted.
+_MIN_LOG_LINES = 8
 _MAX_NARRATION_CHARS = 140
 _NARRATION = re.compile(r":\s*$|\b(?:let me|let's|i'll)\b|^now\b", re.IGNORECASE)
 _MIN_NARRATION_MATCH = 0.9
@@ -37,8 +39,12 @@ def sections_of(texts: Iterable[tuple[NumberedMessage, str]]) -> list[Section]:
     """Split each message's text. A section that repeats an earlier one, as a revised plan's do, is left out."""
     sections: dict[str, Section] = {}
     for message, text in texts:
+        in_code = 0
         for index, (start, stop) in enumerate(split_into_sections(text)):
-            sections.setdefault(text[start:stop], Section(message, text, index, start, stop))
+            pieces = text[start:stop].split("```")
+            code_share = sum(map(len, pieces[1 - in_code :: 2])) / (stop - start or 1)
+            sections.setdefault(text[start:stop], Section(message, text, index, start, stop, code_share))
+            in_code = (in_code + len(pieces) - 1) % 2
     return list(sections.values())
 
 
@@ -62,9 +68,12 @@ def rank_sections(sections: Sequence[Section], matches: Sequence[float], query: 
         if in_message[section.message.position] or (is_reply and in_turn[turn] >= _MIN_ANSWERED_MATCH):
             context = _TURN_WEIGHT * in_turn[turn] + _PREVIOUS_TURN_WEIGHT * in_turn[turn - 1]
             answering = _REPLY_BONUS + _PROMPT_WEIGHT * in_prompt[turn] if is_reply else 0
-            scored.append((match / top + context + answering + _prior(section, query), section))
+            answers_best = is_reply and not section.index and in_prompt[turn] == 1
+            scored.append((match / top + context + answering + _prior(section, query), answers_best, section))
     scored.sort(key=lambda each: -each[0])
-    return [section for score, section in scored if score >= scored[0][0] - _MAX_BEHIND_BEST]
+    return [
+        section for score, answers_best, section in scored if answers_best or score >= scored[0][0] - _MAX_BEHIND_BEST
+    ]
 
 
 def _turns_and_replies(sections: Sequence[Section]) -> tuple[list[int], set[int]]:
@@ -95,16 +104,16 @@ def _prior(section: Section, query: Query) -> float:
         prior += _USER_BONUS + _ASKED_FOR_USER_BONUS * (is_typed and query.asks_what_user_said)
     elif message.aside or message.kind not in ("text", "tool_call"):
         prior -= _SECONDHAND_PENALTY
-    return prior - _CODE_PENALTY * _code_share(section)
+    return prior - (_CODE_PENALTY * section.code_share or _LOG_PENALTY * _is_log(section.text))
+
+
+def _is_log(text: str) -> bool:
+    """Whether it has many lines that mostly start alike, as pasted output does. A list's markers don't count."""
+    starts = [line.lstrip(" -*|#")[:3] for line in text.split("\n") if line.strip()]
+    return len(starts) >= _MIN_LOG_LINES and len(set(starts)) * 3 <= len(starts)
 
 
 def is_narration(message: NumberedMessage) -> bool:
     """Whether it only announces the tool call that follows, as "Now let me run the tests:" does."""
     text = message.text
     return message.role == "assistant" and len(text) <= _MAX_NARRATION_CHARS and _NARRATION.search(text) is not None
-
-
-def _code_share(section: Section) -> float:
-    """How much of it is inside code fences."""
-    starts_inside = section.source.count("```", 0, section.start) % 2
-    return sum(map(len, section.text.split("```")[1 - starts_inside :: 2])) / (len(section.text) or 1)

@@ -100,7 +100,7 @@ def add_exchange(archive: Archive, hit: Hit) -> None:
         hit.exchange = Quote(prompts[-1], shorten(prompts[-1].text, SNIPPET_CHARS)) if prompts else None
 
 
-def best_sections(scope: SearchScope, hit: Hit, passages: Sequence[Passage], query: Query) -> list[Section]:
+def sections_around(scope: SearchScope, hit: Hit, passages: Sequence[Passage], query: Query) -> list[Section]:
     """Rank the dialogue around a conversation's best passages, together with the other prose among those passages."""
     texts: dict[int, tuple[NumberedMessage, str]] = {}
     prose = [passage for passage in passages if passage.kind in _PROSE_KINDS]

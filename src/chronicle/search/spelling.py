@@ -42,8 +42,7 @@ def unknown_words(scope: SearchScope, query: Query, stats: TermStats) -> list[st
         word
         for term, word in query.words.items()
         if word in typed and term not in ignored and not is_unspaced(word)
-        if not (stats.counts[term] and (not scope.passages or _passages_with(scope, term, 1)))
-        if not any(find_in_tool_output(scope, [word], 3))
+        if not stats.counts[term] and not any(find_in_tool_output(scope, [word], 3))
     ]
 
 

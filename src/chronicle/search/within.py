@@ -6,7 +6,7 @@ from chronicle.activity.writing import subagent_report, written_text
 from chronicle.archive.bm25 import idf
 from chronicle.archive.passages import is_chronicle_call
 from chronicle.model import NumberedMessage
-from chronicle.search.query import Query, parse_query
+from chronicle.search.query import Query
 from chronicle.search.results import Section
 from chronicle.search.sections import rank_sections, sections_of
 from chronicle.text.words import terms
@@ -14,12 +14,11 @@ from chronicle.text.words import terms
 _K1, _B = 1.5, 0.85
 
 
-def best_sections(messages: Sequence[NumberedMessage], text: str, prose_first: bool) -> list[Section]:
+def best_sections(messages: Sequence[NumberedMessage], query: Query, prose_first: bool) -> list[Section]:
     """The sections of the messages that bear on the query, best first.
 
     With `prose_first`, commands, tool output and thinking are searched only if the prose lacks half of the query.
     """
-    query = parse_query(text)
     if prose_first:
         sections, found = _search(_prose(messages), query)
         if 2 * found > len(query.words):

@@ -33,7 +33,7 @@ def doc(label: str, description: str, **limits: Any) -> Meta:
     return Meta(title=label, description=description, **limits)
 
 
-ClientArgument = Annotated[str, doc("App", 'A source or saved-chat folder; "default" is all.')]
+ClientArgument = Annotated[str, doc("Label", 'A source or saved-chat folder; "default" is all.')]
 Format = Annotated[Literal["text", "json"], doc("Reply", "json is complete, but long.")]
 
 
@@ -44,10 +44,10 @@ class FilterArguments(Struct, kw_only=True):
     file: Annotated[str, doc("Touched", "Chats that read or changed this path.")] = ""
     since: Annotated[str, doc("Date, 7d", "2026-03-20, 7d, yesterday...")] = ""
     until: Annotated[str, doc("Date", "Last date, inclusive.")] = ""
-    role: Annotated[str, doc("Speaker", "user, assistant or tool.")] = ""
+    role: Annotated[str, doc("user, assistant", "user, assistant or tool.")] = ""
     tag: Annotated[list[str], doc("Filter", "Has all these tags.")] = []
-    type: Annotated[str, doc("Filter", "The chat's assigned type.")] = ""
-    topic: Annotated[str, doc("Filter", "A topic of knowledge_index.")] = ""
+    type: Annotated[str, doc("As tagged", "The chat's assigned type.")] = ""
+    topic: Annotated[str, doc("From insights", "A topic of knowledge_index.")] = ""
     host: Annotated[list[str], doc("Machines", "Machines.")] = []
     client: ClientArgument = "default"
 

@@ -106,7 +106,6 @@ def long_conversation(home):
         (["--range", "11-"], [11, 12]),
         (["--range", "11-99"], [11, 12]),
         (["--range", "-2"], [11, 12]),
-        (["--range", "3.2"], [3]),
         (["--query", "quillomar"], [7, 8, 9]),
         (["--query", "quillomar", "--range", "1-6"], []),
     ],
@@ -127,6 +126,12 @@ def test_an_outline_lists_each_part_with_its_prompts(home, long_conversation):
     parts = home.json("show", long_conversation, "--outline")["parts"]
     assert [(part["first"], part["last"]) for part in parts] == [(1, 6), (7, 12)]
     assert [each["number"] for each in home.messages(parts[1]["name"])] == [7, 8, 9, 10, 11, 12]
+    assert home.json("show", parts[1]["name"], "--outline")["parts"] == parts[1:]
     text = home.run("show", long_conversation, "--outline")
     assert "  [7] Message 7 is on the same old subject\n  [9] Message 9" in text
     assert "Message 2" not in text
+
+
+def test_a_range_that_names_a_step_shows_its_whole_turn(home):
+    name = home.claude_session("why?", Run("make"), "Because.").stem
+    assert [each["number"] for each in home.messages(name, "--range", "1.1")] == [1, "1.1", "1.2"]

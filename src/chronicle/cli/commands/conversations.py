@@ -21,6 +21,7 @@ from chronicle.render.search import empty_archive_text
 from chronicle.render.text import pluralize, thread_lines
 from chronicle.text.encoding import dumps
 
+_STEP_NUMBER = re.compile(r"\d\.\d")
 _RANGE = re.compile(
     r"-(?P<count>[1-9]\d{0,8})|(?P<first>\d{1,9})(?:\.\d+)?(?:(?P<to>-|\.\.|:)(?:(?P<last>\d{1,9})(?:\.\d+)?)?)?"
 )
@@ -85,7 +86,8 @@ def show_command(
     with ctx.snapshot("current" if name == "current" else "recent"):
         target = api.locate(ctx, name)
         turns = None if span is None else _parse_range(span, target.turns)
-        view = api.read(ctx, target, turns=turns, include=ALL_EXTRAS if everything else (), query=query)
+        names_a_step = span is not None and _STEP_NUMBER.search(span)
+        view = api.read(ctx, target, turns=turns, include=ALL_EXTRAS if everything or names_a_step else (), query=query)
         made = api.made(ctx, view.conversation)
     messages = best_messages(view) if query else view.messages
     if as_json:
@@ -190,7 +192,7 @@ def tag_command(
 
 
 def _parse_range(span: str, available: range) -> range:
-    """The numbers are those that `show` prints, also in a part. One such as 12.3 stands for its message, 12."""
+    """The numbers are those that `show` prints, also in a part. One such as 12.3 stands for all of its turn."""
     found = _RANGE.fullmatch(span.strip())
     if not found:
         raise UsageError(f"{span!r} is not a range of messages. Use 12, 12-20, 12- or, for the last five, -5.")

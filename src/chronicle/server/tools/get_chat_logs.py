@@ -62,7 +62,7 @@ def run(call: Call, args: Arguments) -> str:
         if args.view_type == "metadata" or (args.view_type == "summary" and args.format == "json"):
             return dumps(metadata_json(conversations.metadata(call, target.conversation)))
         if args.view_type == "summary":
-            return render.summary_text(conversations.outline(call, target), args.page)
+            return render.summary_text(conversations.outline(call, target.conversation.id), args.page)
         return (_best_messages if args.query else _message_range)(call, args, target, filters)
 
 

@@ -60,7 +60,7 @@ def run(call: Call, args: Arguments) -> str:
 TOOL = ToolSpec(
     name="save_handoff_receipt",
     title="Hand off",
-    summary="Record unfinished work for the next agent, or close it.",
+    summary="Record unfinished work for the next agent.",
     description=(
         "When stopping with work unfinished, record the promise, evidence and next step for the next agent here. "
         "It blocks until a closed receipt supersedes it."

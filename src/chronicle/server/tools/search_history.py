@@ -34,18 +34,20 @@ class Arguments(FilterArguments, kw_only=True):
     method: Annotated[
         Literal["semantic", "keyword", "date_range", "related", "grep", "fix", "commands", "blame"],
         doc(
-            "semantic: ranked. keyword: exact. related: like file_name",
+            "semantic: ranked. keyword: exact. grep: regex. related: like a chat",
             "semantic: ranked. keyword: all exact strings. related: like a chat. grep: regular expression. "
             "fix: what fixed this pasted error. commands: what worked for a tool or task. "
             "blame: the chats behind PATH, PATH:LINE, a commit, #123 or a pull request's URL.",
         ),
     ] = "semantic"
-    keywords: Annotated[list[str], doc("All of", "keyword, grep: all must occur.")] = []
-    any_of: Annotated[list[str], doc("grep", "grep: one must occur.")] = []
+    keywords: Annotated[list[str], doc("keyword: all of", "keyword, grep: all must occur.")] = []
+    any_of: Annotated[list[str], doc("grep: one of", "grep: one must occur.")] = []
     context: Annotated[int, doc("grep lines", "grep: lines around a match.", ge=0)] = 0
     start_date: Annotated[str, doc("= since", "Same as since.")] = ""
     end_date: Annotated[str, doc("= until", "Same as until.")] = ""
-    top_k: Annotated[int, doc("Hits", "Hits of a ranked method. Unless it is given, a text reply has five.", ge=1)] = 10
+    top_k: Annotated[
+        int, doc("Ranked hits", "Hits of a ranked method. Unless it is given, a text reply has five.", ge=1)
+    ] = 10
     limit: Annotated[int, doc("Hits", "Hits of keyword, date_range, grep.", ge=1)] = 50
     file_name: Annotated[str, doc("In chat id", "Search only this chat id. related: the chat to match.")] = ""
     sort: Annotated[Sort, doc("Order", "Order of hits.")] = "best"
@@ -123,14 +125,14 @@ def _recall(call: Call, args: Arguments, filters: Filters, limit: int) -> tuple[
 
 
 def _after_notice(notice: str, results: SearchResults, max_bytes: int) -> str:
-    """Put the notice of an open receipt first. The snippets or the notice shrink to fit, but no hit is dropped."""
+    """Put the notice of an open receipt first, unless the match is weak. Text shrinks to fit, but no hit is dropped."""
     plain = results_text(results, max_bytes)
     terse = replace(results, hits=[*results.hits[:1], *(replace(hit, exchange=None) for hit in results.hits[1:])])
     for opening in (notice, _SHORT_RECEIPT_NOTICE):
         for shown in (results, terse):
             rest = results_text(shown, max_bytes - byte_size(opening) - 1)
             if all(hit.conversation.id in rest for hit in results.hits if hit.conversation.id in plain):
-                return f"{opening}\n{rest}"
+                return f"{rest}\n{opening}" if results.weak else f"{opening}\n{rest}"
     return plain
 
 
