@@ -124,6 +124,13 @@ def test_tasks_made_one_by_one_are_followed_by_number():
     assert todos("go", *calls, finished, "Halfway.") == {"Parse dates": False, "Print dates": True}
 
 
+def test_a_subagent_can_tick_its_parents_task():
+    finished = ToolCalls().call("TaskUpdate", {"taskId": "1", "status": "completed"})
+    finished.aside = "subagent"
+    task = ToolCalls().call("TaskCreate", {"subject": "Parse dates"})
+    assert todos("go", task, finished, "Delegated.") == {"Parse dates": True}
+
+
 @pytest.mark.parametrize(("folder", "done"), [("/home/dev/shop", True), ("", False)])
 def test_a_later_conversation_in_the_project_can_finish_a_todo(folder, done):
     noted, finished = ["TODO: add a bundle size budget", "Noted."], ["CI please", "I added the bundle size budget."]

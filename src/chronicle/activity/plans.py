@@ -49,10 +49,12 @@ class AgentPlan(Struct, frozen=True):
 
 
 def may_update_plan(message: Message) -> bool:
-    """Whether `plan` needs this tool call. A call that was rejected, or is an aside, never changes the plan."""
+    """Whether `plan` needs this tool call. A call that was rejected never changes the plan."""
     tool = message.tool
-    if message.kind != "tool_call" or message.aside or tool is None or tool.had_no_effect:
+    if message.kind != "tool_call" or tool is None or tool.had_no_effect:
         return False
+    if message.aside:  # A subagent keeps a checklist of its own, but it ticks its parent's numbered tasks.
+        return message.aside == "subagent" and tool.name.replace("_", "").lower() == "taskupdate"
     return bool(_PLANNING_TOOL.search(tool.name)) or _PROGRESS_ARGUMENT in message.text
 
 

@@ -18,11 +18,12 @@ from chronicle.handoff.checks import DigestCommand, LastTests, describe_command,
 from chronicle.handoff.goals import find_goals
 from chronicle.handoff.quoting import Quotation, quote_prompt
 from chronicle.handoff.reports import last_word, lasting_part, lasting_work, work_report
-from chronicle.handoff.vetoes import asks_to_undo, find_vetoes
+from chronicle.handoff.vetoes import find_vetoes
 from chronicle.model import ConversationInfo, NumberedMessage, ThreadNeighbours
 from chronicle.paths import canonical
 from chronicle.progress.checkout import GitState, git_state, uncommitted_files
 from chronicle.progress.todos import Todo, todos_of
+from chronicle.progress.undoing import asks_to_undo
 from chronicle.progress.work import Exchange, Work, WorkReader, own_branch
 from chronicle.text.excerpts import summary_proper
 

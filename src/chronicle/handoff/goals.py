@@ -8,10 +8,10 @@ from itertools import takewhile, zip_longest
 from chronicle.activity.edits import is_edit
 from chronicle.activity.plans import proposed_plan
 from chronicle.handoff.quoting import Quotation, quote_plan, quote_prompt
-from chronicle.handoff.vetoes import asks_to_undo
 from chronicle.model import EXTRACT_SEPARATOR
 from chronicle.progress.cues import ASKS_FOR_WORK, OPENER
 from chronicle.progress.numbers import numbered_choices
+from chronicle.progress.undoing import asks_to_undo
 from chronicle.progress.work import Exchange
 from chronicle.text.english import key_terms
 from chronicle.text.titles import carried_plan, is_real_request

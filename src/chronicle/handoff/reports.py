@@ -9,9 +9,9 @@ from chronicle.activity.edits import edits, relative_path
 from chronicle.activity.shell import working_steps
 from chronicle.activity.writing import is_document
 from chronicle.handoff.quoting import Quotation
-from chronicle.handoff.vetoes import asks_to_undo
 from chronicle.model import NumberedMessage
 from chronicle.paths import basename
+from chronicle.progress.undoing import asks_to_undo
 from chronicle.progress.work import Exchange
 from chronicle.text.english import key_terms
 from chronicle.text.excerpts import sentences, summary_proper

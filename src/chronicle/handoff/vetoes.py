@@ -10,18 +10,17 @@ from chronicle.handoff.quoting import Quotation, quote_prompt, refused_call
 from chronicle.model import NumberedMessage, ToolCall
 from chronicle.paths import basename
 from chronicle.progress.cues import ASKS_FOR_WORK, OPENER, any_of
+from chronicle.progress.undoing import UNDO, asks_to_undo, typed_statements
 from chronicle.progress.work import Exchange
 from chronicle.text.english import key_terms
 from chronicle.text.statements import Statement
 
-_MAX_TYPED_CHARS = 700  # A longer prompt is mostly pasted, so only its first sentence is read.
 _MAX_WHOLE_CHARS = 260  # A shorter prompt is quoted whole, so that the reason comes with the veto.
 
-_UNDO = r"(?:can you |let'?s |just )?(?:revert|roll back|undo|remove (?:this|that|it) again)"
 _VETO = re.compile(
     rf"(?:^\W*|, |; | - ){OPENER}(?:no )?(?:(?:don'?t|do not|never)(?! (?:mind|forget|know|think|see|we|you|be)\b)"
     rf"|let'?s not(?! forget| worry)|no need|(?:we|i) (?:don'?t|do not) (?:need|want)|(?:let'?s )?skip"
-    rf"|(?P<undo>{_UNDO})|leave (?:it|that|them|the others))\b"
+    rf"|{UNDO}|leave (?:it|that|them|the others))\b"
 )
 _NO = re.compile(r"(?:no|nah|nope)\b[,.]? ")
 _DID_IT = re.compile(r"i(?:'ve| have)? (?:just |already )?(?:done|did|ran)\b")
@@ -34,7 +33,7 @@ def find_vetoes(exchanges: Sequence[Exchange]) -> Iterator[Quotation]:
     for at, exchange in enumerate(exchanges):
         if exchange.prompt is None or (quotation := quote_prompt(exchange, exchange.prompt)).is_plan:
             continue
-        said, later = _typed(exchange), exchanges[at + 1 :]
+        said, later = typed_statements(exchange), exchanges[at + 1 :]
         is_refusal = said and (_is_refused_for_good(exchange, exchanges[at:]) or _is_no(said[0], quotation))
         vetoes = list(filter(_veto_in, said)) or (said[:1] if is_refusal else [])
         if not vetoes or (later and _FOR_THE_MOMENT.search(vetoes[0].wording)) or _is_lifted(vetoes[0], later):
@@ -42,15 +41,6 @@ def find_vetoes(exchanges: Sequence[Exchange]) -> Iterator[Quotation]:
         text = quotation.text if len(quotation.text) <= _MAX_WHOLE_CHARS else " ".join(each.text for each in vetoes)
         about = quotation.about or (_edited_before(exchange) if asks_to_undo(exchange) else "")
         yield replace(quotation, text=" ".join(text.split()), about=about)
-
-
-def asks_to_undo(exchange: Exchange) -> bool:
-    return any(veto and veto["undo"] for veto in map(_veto_in, _typed(exchange)))
-
-
-def _typed(exchange: Exchange) -> list[Statement]:
-    prompt = exchange.prompt
-    return exchange.work.statements(prompt)[: 1 if len(prompt.text) > _MAX_TYPED_CHARS else None] if prompt else []
 
 
 def _veto_in(statement: Statement) -> re.Match[str] | None:
@@ -67,7 +57,7 @@ def _is_no(first: Statement, quotation: Quotation) -> bool:
 
 def _is_refused_for_good(exchange: Exchange, since: Sequence[Exchange]) -> bool:
     """Whether the prompt refused an edit or a command, and the agent went on without it. This needs no wording."""
-    call, said = refused_call(exchange), _typed(exchange)
+    call, said = refused_call(exchange), typed_statements(exchange)
     if call is None or call.tool is None or not exchange.reply:
         return False
     if any(each.is_question or _DID_IT.match(each.wording) for each in said):
@@ -90,7 +80,7 @@ def _targets(tool: ToolCall) -> set[str]:
 def _is_lifted(veto: Statement, later: Sequence[Exchange]) -> bool:
     cue = _VETO.search(veto.wording)
     subject = key_terms(veto.text[cue.end() :].partition(",")[0]) if cue else frozenset()
-    asked = (each for exchange in later for each in _typed(exchange) if ASKS_FOR_WORK.search(each.wording))
+    asked = (each for exchange in later for each in typed_statements(exchange) if ASKS_FOR_WORK.search(each.wording))
     return bool(subject) and any(subject <= key_terms(each.text) and not _veto_in(each) for each in asked)
 
 

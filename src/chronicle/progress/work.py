@@ -208,5 +208,5 @@ def _is_needed(message: Message) -> bool:
         return message.is_dialogue or (message.kind == "summary" and not message.aside)
     if message.aside:
         # What a subagent changes is changed for its parent too. No other aside affects where the work stands.
-        return message.aside == "subagent" and (is_edit(message) or is_command(message))
+        return message.aside == "subagent" and (is_edit(message) or is_command(message) or may_update_plan(message))
     return not is_chronicle_call(message) or may_update_plan(message)
