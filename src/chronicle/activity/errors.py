@@ -4,8 +4,8 @@ The search index stores these lines, so raise `VERSION` with any change to the r
 """
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
 
 VERSION = 2
 
@@ -35,8 +35,7 @@ def failure_lines(output: str, failed: bool = False) -> list[str]:
     """Every distinct line that reports an error, in order. If the command `failed`, weaker evidence counts too."""
     if "\x1b" in output:
         output = _COLOR_CODE.sub("", output)
-    starts = {start for keyword in _KEYWORDS if keyword in output for start in line_starts(keyword, output)}
-    candidates = dict.fromkeys(logical_line(output, start) for start in sorted(starts))
+    candidates = dict.fromkeys(logical_line(output, start) for start in line_starts(_KEYWORDS, output))
     found = [line for line in candidates if is_failure_line(line)]
     if failed:
         lines = (line.strip()[:_MAX_LINE_CHARS] for line in output.split("\n"))
@@ -71,10 +70,20 @@ def logical_line(output: str, start: int) -> str:
     return line[:_MAX_LINE_CHARS].rstrip()
 
 
-def line_starts(keyword: str, output: str, start: int = 0) -> Iterator[int]:
-    """The offset of each line that contains the keyword, at or after `start`."""
-    at = output.find(keyword, start)
-    while at >= 0:
-        yield output.rfind("\n", 0, at) + 1
-        end = output.find("\n", at)
-        at = output.find(keyword, end) if end >= 0 else -1
+def line_starts(keywords: tuple[str, ...], output: str, start: int = 0) -> Iterator[int]:
+    """The offset of each line that contains one of these ASCII keywords at or after `start`, in order."""
+    line_end = -1
+    # This encoding has one byte for each character, so offsets in the bytes are offsets in the text.
+    for _, at, _ in _search_for(keywords)(output[start:].encode("ascii", "replace")):
+        if (at := start + at) > line_end:
+            yield output.rfind("\n", 0, at) + 1
+            if (line_end := output.find("\n", at)) < 0:
+                return
+
+
+@cache
+def _search_for(keywords: tuple[str, ...]) -> Callable[[bytes], list[tuple[int, int, int]]]:
+    from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
+
+    patterns = [keyword.encode("ascii") for keyword in keywords]
+    return BytesAhoCorasick(patterns, MatchKind.LeftmostFirst, Implementation.DFA).find_matches_as_indexes

@@ -152,7 +152,7 @@ def _last_end(sign: _Sign, output: str, start: int) -> int:
 
 def _lines(sign: _Sign, output: str, start: int) -> Iterator[tuple[int, int]]:
     """Yield the span of each line that has one of the sign's keywords. Searching only these is many times faster."""
-    for line_start in {at for keyword in sign.keywords for at in line_starts(keyword, output, start)}:
+    for line_start in line_starts(sign.keywords, output, start):
         line_end = output.find("\n", line_start)
         yield max(start, line_start), len(output) if line_end < 0 else line_end
 
