@@ -20,7 +20,7 @@ from chronicle.archive.scope import SearchScope
 BlockRef = tuple[int, int]
 """A conversation's row number, and the id of one of its blocks."""
 
-_COLUMN_WEIGHTS = "0.8, 1.4, 0.8"  # The assistant's words, the user's, and all others.
+_COLUMN_WEIGHTS = "0.8, 1.25, 0.8"  # The assistant's words, the user's, and all others.
 _ROLE_COLUMNS = {"assistant": "assistant", "user": "user", "tool": "other"}
 _SCOPE_BATCH = 1000
 _KINDS = list(PassageKind)
