@@ -27,6 +27,10 @@ def decided_in_session(home, *steps):
         ("We decided against GraphQL.", "We decided against GraphQL."),
         ("Decision: tabs, not spaces", "tabs, not spaces"),
         ("From now on every route gets a test.", "From now on every route gets a test."),
+        ("We chose Kafka because of replay.", "We chose Kafka because of replay."),
+        ("Always use pytest fixtures.", "Always use pytest fixtures."),
+        ("No, use Postgres.", "use Postgres."),
+        ("Let's use a mobile-first layout.", "Let's use a mobile-first layout."),
         ("SQLite it is.", "SQLite it is."),
         ("I'd like integer cents instead of floats", "I'd like integer cents instead of floats"),
     ],
@@ -46,6 +50,9 @@ def test_a_choice_is_a_decision(prompt, decision):
         "let's keep going with the refactor",
         "yeah let's push and re-test",
         "let's use that for the coupon table",
+        "The login page should not crash when the password is empty.",
+        "let's not leave the coupon tests to the very end...",
+        "the importer should handle that by itself, not the mailer",
         "don't run the coupon migration yet",
         "The handler builds its query by joining strings, which lets a crafted coupon code read other merchants' rows "
         "and is hard to follow besides, since three branches each add a clause. It should bind parameters instead.",
@@ -70,13 +77,71 @@ def test_a_restated_decision_is_kept_in_its_last_version():
     assert decided("Let's use Redis for the queue.", reply) == [(2, reply.removeprefix("Decision: "))]
 
 
-@pytest.mark.parametrize("later", [("actually, wait",), ("thanks", "Welcome.", "undo the Redis queue")])
+@pytest.mark.parametrize(
+    "later",
+    [
+        ("actually, wait",),
+        ("scratch that",),
+        ("thanks", "Welcome.", "undo the Redis queue"),
+        ("thanks", "Welcome.", "Hmm, Redis is too costly. Use Memcached."),
+    ],
+)
 def test_a_decision_that_is_taken_back_is_left_out(later):
     assert decided("Let's use Redis for the queue.", "Noted.", *later) == []
 
 
-def test_a_terse_answer_is_shown_with_its_question():
-    assert decided("fix the cron", "Local time or UTC?", "UTC.") == [(3, "Local time or UTC? → UTC.")]
+@pytest.mark.parametrize(
+    "later", ["Actually, also add a badge.", "Wait, how long will the tests take?", "Now add an undo button"]
+)
+def test_a_later_prompt_on_another_matter_takes_nothing_back(later):
+    assert decided("Let's use Redis for the queue.", "Noted.", later) == [(1, "Let's use Redis for the queue.")]
+
+
+@pytest.mark.parametrize("later", ["Let's use Memcached instead.", "Let's use Memcached for caching."])
+def test_another_choice_for_the_same_purpose_replaces_the_first(later):
+    assert decided("Let's use Redis for caching.", "Noted.", later) == [(3, later)]
+
+
+def test_a_choice_for_another_purpose_replaces_nothing():
+    first, second = "Let's use Postgres for the orders service.", "Let's use Redis for the orders service cache."
+    assert decided(first, "Noted.", second) == [(1, first), (3, second)]
+
+
+def test_a_plan_that_is_reverted_is_no_decision():
+    plan = "Implement the following plan:\n\n# Remove the legacy billing tables\n\n1. Drop them"
+    assert decided(plan, "Removed.", "Actually revert all of that.") == []
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("Local time or UTC?", "UTC."),
+        ("Should I store tokens in cookies or in localStorage?", "cookies, they expire"),
+        ("Which framework should we use, Next.js or Remix?", "Next.js"),
+        ("Which channel should alerts use, push notifications or email?", "push notifications"),
+    ],
+)
+def test_a_terse_answer_is_shown_with_its_question(question, answer):
+    assert decided("set it up", question, answer) == [(3, f"{question} → {answer}")]
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        (OPTIONS, "2 is a bad idea"),
+        (OPTIONS, "1 is too slow, so 2"),
+        (OPTIONS, "2, definitely not"),
+        ("Should we use JWT or server sessions?", "what is JWT"),
+        ("Should we use JWT or server sessions?", "no idea, JWT confuses me"),
+    ],
+)
+def test_a_remark_on_an_option_does_not_pick_it(question, answer):
+    assert decided("set it up", question, answer) == []
+
+
+def test_a_pipe_in_an_options_code_is_kept():
+    offer = "How should logs be shown?\n\n| A. Paged | As `git log | less` does |\n| B. Plain | All at once |"
+    assert decided("show logs", offer, "A") == [(3, "How should logs be shown? → Paged - As `git log | less` does")]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +156,7 @@ def test_an_answer_about_facts_or_what_to_do_next_is_not_a_decision(question, an
     assert decided("it crashes", question, answer) == []
 
 
-@pytest.mark.parametrize("answer", ["2", "option 2 please", "ok, let's go with 2"])
+@pytest.mark.parametrize("answer", ["2", "option 2 please", "ok, let's go with 2", "2 is fine"])
 def test_a_picked_option_is_spelled_out(answer):
     expected = "Where should the coupon rules live? → In a YAML file - reviewed like code"
     assert decided("add coupons", OPTIONS, answer) == [(3, expected)]
@@ -106,8 +171,9 @@ def test_a_list_of_decisions_is_read_item_by_item():
     assert decided("Decisions:\n- Tabs\n- No ORM", "Noted.") == [(1, "Tabs"), (1, "No ORM")]
 
 
-def test_accepted_advice_is_a_decision():
-    assert decided("which ids?", "I'd use UUIDv7.", "sounds good") == [(3, "Agreed to: I'd use UUIDv7.")]
+@pytest.mark.parametrize("answer", ["sounds good", "yes"])
+def test_accepted_advice_is_a_decision(answer):
+    assert decided("which ids?", "I'd use UUIDv7.", answer) == [(3, "Agreed to: I'd use UUIDv7.")]
 
 
 def test_an_answer_to_the_question_tool_counts_in_any_language(home):
@@ -128,6 +194,7 @@ def test_a_refusal_says_what_was_refused(home):
         ("# Coupons\n## Approach\nKeep the rules in one table.", True, ["Coupons: Keep the rules in one table."]),
         ("# Replace floats with cents\n1. Edit cart.py", True, ["Replace floats with cents"]),
         ("# Replace floats with cents\n1. Edit cart.py", False, []),
+        ("# Coupons\n## Goal\nAdd coupon codes to the cart.", True, []),
         ("# Fix the cart tests\n1. Edit cart.py", True, []),
     ],
 )

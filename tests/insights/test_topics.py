@@ -32,3 +32,31 @@ def test_a_conversation_that_keeps_returning_to_a_word_is_about_it_whatever_its_
     steps = [text for n in range(3) for text in (f"more jitter {n} " * 60, "Jitter added. " * 60)]
     home.claude_session(*steps, title="Tuesday")
     assert [each["title"] for each in home.conversations("--topic", "jitter")] == ["Tuesday"]
+
+
+def topics_of(home, *titles):
+    for title in titles:
+        home.claude_session(title, f"Noted: {title}", title=title)
+    return {each["name"].lower(): len(each["ids"]) for each in home.json("insights", "topics")["topics"]}
+
+
+def test_the_main_subject_of_a_small_history_may_be_in_over_half_of_it(home):
+    titles = (f"{'Stripe' if number < 8 else 'Celery'} question {number}" for number in range(14))
+    assert topics_of(home, *titles) == {"stripe": 8, "celery": 6}
+
+
+def test_function_words_of_other_languages_are_no_topics(home):
+    titles = "Warum ist die Datenbank nicht da", "Kannst du die Datenbank bitte nicht leeren"
+    assert topics_of(home, *titles) == {"datenbank": 2}
+
+
+def test_a_lone_conversation_is_named_by_its_noun_and_not_its_verb(home):
+    titles = "Trip to Lisbon", "Resolving team conflicts", "Repair the invoice export"
+    assert set(topics_of(home, *titles)) == {"lisbon", "team conflicts", "invoice export"}
+
+
+def test_a_word_that_many_use_in_passing_is_a_topic_if_titles_have_it_and_few_are_about_it(home):
+    for _ in range(40):
+        home.claude_session("go", "The webhook ran.", *["on " * 600, "Fine."] * 2, title="Fix")
+    titles = "Sign the webhook", "Webhook retries", "Drop a webhook", "Webhook crash"
+    assert topics_of(home, *titles) == {"webhook": 4}

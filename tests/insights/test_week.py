@@ -29,7 +29,7 @@ def test_a_week_reads_as_a_status_report(home, chronicle):
         "1 conversation and 1 prompt on 1 day (the week before: 2 conversations and 2 prompts on 2 days).",
         "Nothing new in blog.",
         "## shop",
-        "1 conversation, 1 changed file. Main subjects: cart total.",
+        "1 conversation, 1 changed file.\n",
         "- Cart total (Fri): The cart total is now summed in cents\n",
         "### Decided\n\n- **Cart total**: “Let's use integer cents.”",
         "### Still open\n\n- **Cart total**: Migrate orders\n",
@@ -59,14 +59,14 @@ def test_a_branch_is_one_piece_of_work_told_by_its_commits(home, chronicle):
     branch = "ana/shop-12-coupon-codes"
     for hour, (prompt, subject) in enumerate(
         [
-            ("Hi", "feat(cart): add a coupon table"),
+            ("Hi, start on SHOP-12", "feat(cart): add a coupon table"),
             ("go on", "Expire coupons"),
             ("merge from main", "Merge branch 'main'"),
         ]
     ):
         steps = prompt, Edit("/home/dev/shop/cart.py", "a", "b"), commit(subject), "Committed."
         home.claude_session(*steps, branch=branch, start=f"2026-03-20T1{hour}:00:00Z")
-    lines = ["Coupon codes (SHOP-12) (Fri, 3 conversations)", "Add a coupon table", "Expire coupons", "Also merges"]
+    lines = ["Coupon codes (SHOP-12) (Fri, 3 conversations)", "Add a coupon table", "Expire coupons\n"]
     assert "\n  - ".join(lines) in chronicle("summary", WEEK)
 
 
@@ -81,10 +81,10 @@ def test_a_conversation_that_stopped_at_a_plan_says_so_until_another_takes_it_up
     proposal = Call("ExitPlanMode", {"plan": plan}, "The user doesn't want to proceed with this tool use.", True)
     draft = Edit("/home/dev/.claude/plans/draft.md", "", plan)
     home.claude_session("quotes are slow", "I have a complete understanding now.", draft, proposal, branch="quotes")
-    assert "- Cache shipping quotes (Fri, stopped while planning)\n" in chronicle("summary", WEEK)
+    assert "- Cache shipping quotes (Fri, planning only)\n" in chronicle("summary", WEEK)
     steps = f"Implement the following plan:\n\n{plan}", Edit("/home/dev/shop/quotes.py", "a", "b"), "Done."
     home.claude_session(*steps, branch="quotes", start="2026-03-20T12:00:00Z")
-    assert "Cache shipping quotes (stopped while planning, then taken up)\n" in chronicle("summary", WEEK)
+    assert chronicle("summary", WEEK).endswith("- Quotes (Fri, 2 conversations): Cache shipping quotes\n")
 
 
 def test_a_conversation_that_spans_weeks_is_reported_as_it_was_in_each(home):

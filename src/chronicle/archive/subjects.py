@@ -28,7 +28,6 @@ class Subjects:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._mentions: dict[str, Mentions] = {}
-        self._names: dict[int, str] = {}
 
     def about(self, phrase: str) -> set[int]:
         """The rows of the conversations that are about the phrase, including private ones."""
@@ -56,7 +55,7 @@ class Subjects:
         for row, passages, in_given_title in self._matches(f'"{stems}"'):
             length = self._lengths.get(row, 1)
             found.anywhere.add(row)
-            if in_given_title or (passages >= min_named_share * length and f" {stems} " in self._name_stems(row)):
+            if in_given_title or (passages >= min_named_share * length and self._is_named(row, stems)):
                 found.named.add(row)
             elif passages >= _MIN_SHARE * length and passages >= min(_MIN_PASSAGES, length):
                 found.frequent.add(row)
@@ -70,12 +69,18 @@ class Subjects:
         values = {"match": match, "dialogue": PassageKind.DIALOGUE.value, "title": PassageKind.TITLE.value}
         return self._db.execute(query, values).fetchall()
 
-    def _name_stems(self, row: int) -> str:
-        """The stems of a conversation's title and branch, with a space on both sides of each."""
-        if row not in self._names:
-            names = self._db.execute("SELECT title, branch FROM conversations WHERE row = ?", (row,)).fetchone()
-            self._names[row] = "".join(f" {_stems(name)} " for name in names)
-        return self._names[row]
+    def _is_named(self, row: int, stems: str) -> bool:
+        """Whether a conversation's title or branch has the phrase."""
+        # Stemming is slow, and leaves the start of a word as it is.
+        start = stems.partition(" ")[0][:-2] if stems.isascii() else ""
+        return any(f" {stems} " in f" {_stems(name)} " for name in self._names[row] if start in name.lower())
+
+    @cached_property
+    def _names(self) -> dict[int, tuple[str, str]]:
+        return {
+            row: (title, branch)
+            for row, title, branch in self._db.execute("SELECT row, title, branch FROM conversations")
+        }
 
     @cached_property
     def _lengths(self) -> dict[int, int]:

@@ -4,7 +4,7 @@ What an agent says by itself is no decision, unless it labels it as one.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -15,35 +15,47 @@ from chronicle.insights.choices import answered_choice
 from chronicle.insights.rulings import stated_decisions
 from chronicle.model import EXTRACT_SEPARATOR, ConversationInfo, NumberedMessage
 from chronicle.paths import basename
+from chronicle.progress.cues import OPENER
+from chronicle.progress.undoing import UNDO, asks_to_undo_all, typed_statements
+from chronicle.progress.work import Exchange, Work
 from chronicle.text.english import key_terms, matter_terms, term_overlap
 from chronicle.text.splitter import shorten
 from chronicle.text.statements import Statement, statements
 from chronicle.text.titles import carried_plan, plan_heading
 
-DecisionEvidence = Literal["plan", "answer", "statement", "refusal"]
+DecisionEvidence = Literal["plan", "answer", "statement", "correction", "refusal"]
 
-_MIN_SAME_MATTER_OVERLAP = 0.6
+_MIN_RESTATEMENT_OVERLAP = 0.8
+_MIN_OBJECTION_OVERLAP = 0.5
 _MAX_CHARS = 600
 _MAX_PLAN_DECISIONS = 3
 _MAX_APPROACH_CHARS = 260
 _APPROACH_HEADING = re.compile(r"(?:[\w-]+ )?(?:approach|solution|fix|decision)(?::|$)")
-_GOAL_HEADING = re.compile(r"(?:goal|summary|overview)\W*$")
 _DECISIONS_HEADING = re.compile(r"(?:\w+ ){0,2}decisions\W*$")
-# A plan with such a heading names its choice, where "Fix the login" names only a task.
+# A plan with such a heading says what is given up, where "Fix the login" names only a task.
 _CHANGE_OF_COURSE = re.compile(
-    r"(?:[\w+ -]+: )?(?:replace|remove|drop|move|use|switch|change|invert|migrate|rename"
-    r"|consolidate|merge|split|inline)\b",
+    r"(?:[\w+ -]+: )?(?:replace|remove|drop|move|switch|migrate|rename|(?:change|use) .*\b(?:from|instead|default))\b",
     re.IGNORECASE,
 )
-_ORDER = re.compile(r"(?!(?:The|An?|This|There|It|Currently|When|We|Our)\b)[A-Z][a-z]+ ")  # Not a statement of fact.
 # Agents list any detail of a design under "Decisions". A real one has an alternative or a reason.
-_ARGUES = re.compile(r"\b(?:instead|rather|not|over|unlike|because|since|so that|to avoid)\b")
-_CHORE = re.compile(r"\b(?:tests?|review|evaluation|docs?|documentation|issues)\b|\.md\b", re.IGNORECASE)
-_TAKES_BACK = re.compile(
-    r"^\W*(?:\w+\W+)?(?:actually|wait|hang on|hold on|nah|nope)\b"
-    r"|\b(?:never ?mind|scratch that|on second thoughts?|changed my mind|change of plans?|roll (?:it |that )?back"
-    r"|revert|undo|go back to|put \w+(?: \w+)? back)\b",
-    re.IGNORECASE,
+_ARGUES = re.compile(r"\b(?:instead|rather|unlike|because|so that|to avoid)\b")
+# These take back whatever came last, without naming it.
+_SECOND_THOUGHTS = re.compile(
+    rf"{OPENER}(?:(?:actually|wait|hang on|hold on|no|nah|nope)\W*)+$"
+    r"|.*\b(?:never ?mind(?! the)|scratch that|forget (?:that|it)\W*$|on second thoughts?"
+    r"|changed my mind|change of plans?)"
+)
+_DANGLING_INSTEAD = re.compile(
+    r"\b(?:use|go with|switch to|try)\b.*\binstead\b(?! of)|\bi'd rather\b|^no,? (?:let'?s )?use\b"
+)
+# The group `it` is what is being given up.
+_OBJECTIONS = (
+    re.compile(
+        rf"(?:(?:^|, ){OPENER}(?:{UNDO}|(?:let'?s )?(?:drop|ditch|replace|forget))|instead of|rather than|get rid of"
+        r"|, not|(?:don't|do not|let's not|no longer) (?:need|want|use)|(?:away|switch|move) from)"
+        r" (?P<it>.+?)(?= with |[,;]|$)"
+    ),
+    re.compile(r"(?:^|[,;])(?P<it>[^,;]+) (?:(?:is|are|was) too|(?:doesn't|won't|didn't) work)\b"),
 )
 
 
@@ -61,20 +73,19 @@ def approved_plan(message: NumberedMessage) -> str:
     return carried_plan(message.text) if message.role == "user" else ""
 
 
-def find_decisions(conversation: ConversationInfo, messages: Sequence[NumberedMessage]) -> list[Decision]:
-    """In order. The messages are the dialogue and the tool calls."""
+def find_decisions(work: Work) -> list[Decision]:
+    """In order."""
     decisions: list[Decision] = []
-    last_prompt = 0
     before: NumberedMessage | None = None  # The last message of the dialogue.
     call: NumberedMessage | None = None  # The last tool call since then.
-    for message in (each for each in messages if not each.aside):
-        is_prompt = message.is_dialogue and message.role == "user"
-        if is_prompt and decisions and not approved_plan(message) and _TAKES_BACK.search(message.text, 0, 400):
-            decisions = [each for each in decisions if not _is_taken_back(each, message, last_prompt)]
-        for text, evidence in _decisions_in(message, before, call):
-            _add(decisions, Decision(conversation, message, shorten(text, _MAX_CHARS), evidence))
-        before, call = (message, None) if message.is_dialogue else (before, message)
-        last_prompt = message.position if is_prompt else last_prompt
+    for exchange in work.exchanges:
+        if decisions and exchange.prompt and not approved_plan(exchange.prompt):
+            decisions = [each for each in decisions if not _is_taken_back(each, exchange)]
+        for message in (each for each in (exchange.prompt, *exchange.steps) if each and not each.aside):
+            for text, evidence in _decisions_in(message, before, call):
+                new = Decision(work.conversation, message, shorten(text, _MAX_CHARS), evidence)
+                decisions = [*(each for each in decisions if not _replaces(new, each)), new]
+            before, call = (message, None) if message.is_dialogue else (before, message)
     return decisions
 
 
@@ -94,8 +105,11 @@ def _decisions_in(
         yield choice, "answer"
     else:
         refused = _refused_edit(message, before, call)
-        for text in stated_decisions(message, answers_agent=before is not None, has_context=bool(refused)):
-            yield (f"Refused {refused}: “{text}”", "refusal") if refused else (text, "statement")
+        for text, is_choice in stated_decisions(message, answers_agent=before is not None, has_context=bool(refused)):
+            if refused:
+                yield f"Refused {refused}: “{text}”", "refusal"
+            else:
+                yield text, "statement" if is_choice else "correction"
 
 
 def _refused_edit(message: NumberedMessage, before: NumberedMessage | None, call: NumberedMessage | None) -> str:
@@ -111,22 +125,21 @@ def _refused_edit(message: NumberedMessage, before: NumberedMessage | None, call
 def _plan_decisions(plan: NumberedMessage) -> Iterator[str]:
     """The plan's approach, and the decisions that it lists. A plan that only lists tasks has none."""
     heading, parts = plan_heading(plan.text).rstrip("."), statements(plan)
-    goal = "" if _CHORE.search(heading) else _opening_of(plan, _GOAL_HEADING)
     # The heading outlasts the details, which the user often changes as the work goes on.
     if _CHANGE_OF_COURSE.match(heading) and len(matter_terms(heading)) > 1:
         yield heading
-    elif approach := _opening_of(plan, _APPROACH_HEADING) or (goal if _ORDER.match(goal) else ""):
+    elif approach := _approach_of(plan):
         yield f"{heading}: {approach}"
     listed = [each for each in parts if each.marker and not each.nested and _DECISIONS_HEADING.match(each.heading)]
     argued = [each for each in listed if _ARGUES.search(each.wording)]
     yield from (f"{heading}: {each.text}" for each in argued[:_MAX_PLAN_DECISIONS])
 
 
-def _opening_of(plan: NumberedMessage, heading: re.Pattern[str]) -> str:
-    """The first sentence of the section with such a heading, unless it only leads in to a list or to code."""
+def _approach_of(plan: NumberedMessage) -> str:
+    """The first sentence of its section on the approach, unless it only leads in to a list or to code."""
     for section in re.split(r"(?m)^#{2,3} +", plan.text)[1:]:
         title, _, body = section.partition("\n")
-        if heading.match(title.lower()):
+        if _APPROACH_HEADING.match(title.lower()):
             prose: list[Statement] = statements(replace(plan, text=body.partition("\n#")[0]))
             first = next((each for each in prose if not re.match(r"files?:", each.wording)), None)
             if first and not first.marker and first.text.endswith(".") and len(first.text) <= _MAX_APPROACH_CHARS:
@@ -134,17 +147,41 @@ def _opening_of(plan: NumberedMessage, heading: re.Pattern[str]) -> str:
     return ""
 
 
-def _is_taken_back(decision: Decision, prompt: NumberedMessage, last_prompt: int) -> bool:
-    """A retraction is about the user's last message, or about whatever it names."""
-    if decision.evidence != "plan" and decision.message.position == last_prompt:
-        return True
-    return len(matter_terms(prompt.text[:400]) & matter_terms(decision.text)) >= 2
+def _is_taken_back(decision: Decision, exchange: Exchange) -> bool:
+    """A retraction is about the user's last message, or about whatever it objects to."""
+    said = [each for each in typed_statements(exchange) if not each.is_question or "can you" in each.wording]
+    previous = exchange.before
+    if previous and (decision.message is previous.prompt or decision.message in previous.steps):
+        if asks_to_undo_all(exchange) or any(_SECOND_THOUGHTS.match(each.wording) for each in said):
+            return True
+        # After a plan, "use a loop instead" is about a detail of the work.
+        if decision.evidence != "plan" and any(_DANGLING_INSTEAD.search(each.wording) for each in said):
+            return True
+    chosen = _chosen_part(decision)
+    objections = ((each, cue.search(each.wording)) for each in said for cue in _OBJECTIONS)
+    rejected = (matter_terms(each.text[found.start("it") : found.end("it")]) for each, found in objections if found)
+    return any(
+        term_overlap(each, matter_terms(chosen)) >= _MIN_OBJECTION_OVERLAP or _first_term(chosen) in each
+        for each in rejected
+    )
 
 
-def _add(decisions: list[Decision], new: Decision) -> None:
-    """A later decision on the same matter replaces the earlier, whether it restates or reverses it."""
-    terms = key_terms(new.text)
-    for old in [each for each in decisions if each.message is not new.message]:
-        if term_overlap(terms, key_terms(old.text)) >= _MIN_SAME_MATTER_OVERLAP:
-            decisions.remove(old)
-    decisions.append(new)
+def _chosen_part(decision: Decision) -> str:
+    """Its text without the question that it answers, or the alternatives that it turns down."""
+    return re.split(r"” over “|instead of|rather than|, not | against ", decision.text.rpartition(" → ")[2])[0]
+
+
+def _first_term(text: str) -> str:
+    """What a short decision chooses, as "Redis" in "let's use Redis for the queue"."""
+    return next((min(terms) for word in text.split() if (terms := matter_terms(word))), "")
+
+
+def _replaces(new: Decision, old: Decision) -> bool:
+    """Whether it restates the old one, or makes another choice for the same purpose."""
+    if new.message is old.message:
+        return False
+    if " → " in new.text and " → " in old.text:
+        return new.text.partition(" → ")[0] == old.text.partition(" → ")[0]
+    purpose, old_purpose = (matter_terms(each.text.partition(" for ")[2]) for each in (new, old))
+    is_restated = term_overlap(key_terms(new.text), key_terms(old.text)) >= _MIN_RESTATEMENT_OVERLAP
+    return is_restated or (bool(purpose) and purpose == old_purpose)

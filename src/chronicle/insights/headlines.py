@@ -1,56 +1,64 @@
 """Naming work for a reader who was not there: by a plan, a pull request, a commit, a branch or the request."""
 
 import re
+from collections.abc import Iterable
 
-from chronicle.model import NumberedMessage
-from chronicle.progress.work import SHARED_BRANCH
-from chronicle.text.english import WORK_VERBS, matter_terms
-from chronicle.text.splitter import shorten
-from chronicle.text.statements import statements
-from chronicle.text.titles import carried_plan, plan_heading
+from chronicle.progress.undoing import typed_statements
+from chronicle.progress.work import SHARED_BRANCH, Exchange
+from chronicle.text.english import VAGUE_TERMS, WORK_VERBS, key_terms, matter_terms
+from chronicle.text.statements import Statement
 
-# A lead-in whose sentence only the list after it completes.
-DANGLING = re.compile(r"\b(?:as|with|that|to|by|for|in|of|is|are|\w+ing):$")
-
-_MAX_REQUEST_CHARS = 180
-_MAX_READ_SENTENCES = 6
-_ENOUGH_TERMS = 4
+_MAX_LINE_CHARS = 130
+_MAX_READ_SENTENCES = 4
 _POLITE_OPENING = re.compile(
     r"(?:(?:ok|okay|so|and|also|now|then|yeah|yes|great|hi|hey|hmm+|q|question|please|but|alright)[ ,:!-]+)*"
     r"(?P<ask>(?:can|could|would) (?:you|we)(?: please| also)?|let'?s|i(?:'d| would)? (?:like|want"
     r"|need)(?: you)? to)? ?"
 )
-_SECOND_CLAUSE = re.compile(r",? (?:can|could|would) (?:you|we) |, (?:i|it|this|but|maybe|ideally)\b", re.IGNORECASE)
-_PASTED = re.compile(r"""[^\w`"'“(/@]""")  # A line from a terminal starts with a symbol.
+_CLAUSE_END = re.compile(
+    r"[,;:] | [-—–(]|,? (?:(?:can|could|would) (?:you|we)|so|because|based on|I'm|I've) ", re.IGNORECASE
+)
 _FOR_ME = re.compile(r" for me\b| me(?= an? )|,? please\b")
-_SLASH_COMMAND = re.compile(r"^/[\w:-]+\W*")
+# These ask for a look at something, and say nothing of what was then changed.
+_INQUIRY = re.compile(
+    r"(?:(?:take |have )?(?:a )?look|(?:double.)?check|review|explain|tell|show|help|read|see|compare|investigate|debug"
+    r"|brainstorm|think|talk|discuss|figure|find|confirm|verify|ask|try|run|do|go|start|continue|get|keep|work"
+    r"|use .*(?:skill|plugin|sub-?agent)s?"
+    r"|wh(?:at|y|ere|en|ich|o)|how|is|are|does|did|can|should)\b",
+    re.IGNORECASE,
+)
+# What only someone in the conversation could follow: a pronoun, an item's number, a link, a place on disk, a key.
+_NEEDS_CONTEXT = re.compile(
+    r"\b(?:this|these|those|them|it|here|there|again|above|following|specified|both|other|something)\b"
+    r"|\bthat(?=\W*$| (?:to|in|for|as|with)\b)|^\w+ (?:that|#?\d)\b|\blines? \d|\w:\d|:$"
+    r"|://|(?<![\w.])(?:~|[A-Z]:)?[/\\][\w.]+[/\\]|\S{45}|\[(?:masked|redacted)",
+    re.IGNORECASE,
+)
+_PERSONAL = re.compile(r"\b(?:i|me|my|we|us|you|let'?s)\b", re.IGNORECASE)
 _CHORES = {
-    "review feedback": re.compile(
-        r"\b(?:pr|review|bot|open|copilot|bugbot) (?:comments?|feedback)|\b(?:this|some|the) feedback\b"
-        r"|\bcomments on the pr\b|\b(?:low|medium|high) severity\b"
-    ),
-    "code review": re.compile(
-        r"^/\S*review|\breview(?:ing)? (?:\w+ ){0,3}(?:changes?|branch|pr|pull request|diff|https?)\b"
-        r"|\blook at the (?:changes|last commit)"
-    ),
-    "merges": re.compile(r"\b(?:merge )?conflicts\b|\brebas(?:e|ing)\b|\b(?:merge|update) (?:from|with|main|origin)\b"),
+    "review feedback": re.compile(r"\b(?:(?:pr|review|open|\w*bot) comments?|feedback|respond)\b"),
+    "code review": re.compile(r"\breview(?:ing)?\b|\blook at the (?:changes|last commit)"),
+    "merges": re.compile(r"\b(?:conflicts?|rebas(?:e|ing)|merge|origin)\b"),
     "failing checks": re.compile(
-        r"\blint(?:er|ing)?\b|\bfix (?:\w+ ){0,3}(?:tests?|build)\b|\bfailing tests?\b"
-        r"|\b(?:tests?|build|ci) (?:\w+ ){0,3}fail|--- fail"
+        r"\blint(?:er|ing)?\b|\b(?:tests?|build|ci)\b.*\bfail\w*|\bfix .*\b(?:tests?|build)\b"
     ),
 }
+_MERGING = re.compile(r"\bgit (?:merge|rebase|pull|cherry-pick|add|commit)\b")
 _COMMIT_TYPE = re.compile(
     r"^(feat|fix|perf|refactor|docs|test|chore|build|ci|style)(?:\([^()]*\))?!?: *", re.IGNORECASE
 )
 _HOUSEKEEPING = re.compile(
-    r"^(?:merge (?:remote|branch|pull|origin|main|master)|fixup!|squash!|wip\b|review feedback"
-    r"|(?:address|apply)\w* .*\b(?:review|feedback|comments)\b|(?:fix|update|clarify) (?:\w+ )?comments?\b)"
-    r"|\b(?:no)?lint(?:er|ing)?\b|\bformatting\b|\btypos?\b|\brebase\b",
+    r"(?:\w+(?:\([^()]*\))?: )?(?:merge (?:remote|branch|pull|origin|main|master)|fixup!|squash!|wip\b|\w+fmt\b"
+    r"|.* after (?:a |the )?(?:rebase|merge)$|review feedback|(?:address|apply)\w* .*\b(?:review|feedback|comments)\b"
+    r"|(?:fix|update|clarify) (?:\w+ )?comments?\b"
+    r"|(?:(?:fix|resolve|apply|run|correct)\w*:? (?:an? |\S+ )?)?(?:\w*lint(?:er|ing)?|\w*fmt|formatting|typos?|rebase)"
+    r"(?:$| (?:in|after|from|errors?|issues?|warnings?|failures?|fix\w*|and)\b))",
     re.IGNORECASE,
 )
-# A date before the name, and the random letters that some apps add after it.
-_BRANCH_NOISE = re.compile(r"^\d{4}-?\d\d-?\d\d[-_]|[-_](?=\w*\d)(?=\w*[a-zA-Z])[A-Za-z0-9]{5,}$")
-_TICKET = re.compile(r"^([a-z]{2,10})-(\d+)[-_](?=.)", re.IGNORECASE)
+# A date before the name, and the random letters that an app adds to a branch of its own.
+_BRANCH_DATE = re.compile(r"^\d{4}-?\d\d-?\d\d[-_]")
+_APP_BRANCH = re.compile(r"((?:claude|codex|cursor|copilot|dependabot)/.+)[-_](?=\w*[\dA-Z])\w{4,}")
+_TICKET = re.compile(r"([a-z]{2,10}-\d+)(?:[-_]|$)", re.IGNORECASE)
 
 
 def capitalized(text: str) -> str:
@@ -59,40 +67,57 @@ def capitalized(text: str) -> str:
     return text[0].upper() + text[1:] if first_word.isalpha() and first_word.islower() else text
 
 
-def chore_of(prompt: NumberedMessage) -> str:
-    """The kind of routine that a prompt asks for, such as "merges", or an empty string."""
-    opening = "" if carried_plan(prompt.text) else prompt.text[:200].lower()
-    return next((name for name, pattern in _CHORES.items() if pattern.search(opening)), "")
-
-
-def request_line(prompt: NumberedMessage) -> str:
-    """The sentence that says what is wanted, as an order if it is a polite one. Empty if none says enough."""
-    if plan := carried_plan(prompt.text):
-        return shorten(plan_heading(plan), _MAX_REQUEST_CHARS)
-    best, most = "", 1
-    typed = (each for each in statements(prompt)[:_MAX_READ_SENTENCES] if not _PASTED.match(each.text))
-    for sentence in typed:
-        asks = (opening := _POLITE_OPENING.match(sentence.wording)) and opening["ask"]
-        text = _SLASH_COMMAND.sub("", sentence.text_after(_POLITE_OPENING))
-        if (tail := _SECOND_CLAUSE.search(text)) and _substance(text[: tail.start()]) >= _ENOUGH_TERMS:
-            text = text[: tail.start()]
-        # Later sentences lean on earlier ones, or are pasted, so one must say more to win.
-        weight = min(_substance(text), _ENOUGH_TERMS) - (1 if best and not asks else 0)
-        if (
-            weight > most
-            and (not text.endswith(":") or (asks and not DANGLING.search(text)))
-            and not (best and sentence.marker)
-        ):
-            best, most = _FOR_ME.sub("", text).rstrip("?:. ") if asks else text, weight
-    return capitalized(shorten(best, _MAX_REQUEST_CHARS))
-
-
 def is_task(line: str) -> bool:
     return line.partition(" ")[0].lower().rstrip(":") in WORK_VERBS
 
 
-def _substance(text: str) -> int:
-    return len(matter_terms(" ".join(word for word in text.split() if "/" not in word)))
+def stands_alone(line: str) -> bool:
+    """Whether it is short and impersonal, and a reader needs nothing else to follow it."""
+    return _is_clear(line) and not _PERSONAL.search(line)
+
+
+def _is_clear(line: str) -> bool:
+    return len(line) <= _MAX_LINE_CHARS and bool(matter_terms(line)) and not _NEEDS_CONTEXT.search(line)
+
+
+def task_line(exchange: Exchange) -> str:
+    """The change that the prompt asks for, as a title. Empty unless one of its sentences can serve as that."""
+    said = typed_statements(exchange)[:_MAX_READ_SENTENCES]
+    for sentence in said:
+        text = _FOR_ME.sub("", sentence.text_after(_POLITE_OPENING))
+        is_order = is_task(text) or ((opening := _POLITE_OPENING.match(sentence.wording)) and opening["ask"])
+        if _INQUIRY.match(text) or sentence.marker or not (is_order or _is_whole_remark(sentence)):
+            continue
+        for line in (text, _CLAUSE_END.split(text)[0]) if is_order else (text,):
+            # A later sentence leans on the earlier ones, so it must say more.
+            needed = (1 if is_order else 2) if sentence is said[0] else 3
+            is_enough = len(matter_terms(line) - VAGUE_TERMS) >= needed and len(key_terms(line)) > 1
+            if is_enough and stands_alone(line) and line.count("`") % 2 == 0:
+                return capitalized(line.rstrip("?.! "))
+    return ""
+
+
+def _is_whole_remark(sentence: Statement) -> bool:
+    """A prompt of one line, in any language, is as good as a title."""
+    return sentence.text == sentence.message.text.strip() and not sentence.is_question
+
+
+def question_line(exchange: Exchange) -> str:
+    """What the prompt wants to know, if a reader could follow it."""
+    lines = (each.text_after(_POLITE_OPENING) for each in typed_statements(exchange)[:_MAX_READ_SENTENCES])
+    return capitalized(next((line for line in lines if _is_clear(line)), ""))
+
+
+def chore_of(exchange: Exchange) -> str:
+    """The kind of routine that it is, such as "merges". A prompt that has a subject of its own is no chore."""
+    commands = [step.tool.command for step in exchange.steps if step.tool]
+    if exchange.prompt is None or not commands:
+        return ""
+    opening = _CLAUSE_END.split(exchange.prompt.text[:200].lower().partition("\n")[0].lstrip("/"))[0]
+    for name, cue in _CHORES.items():
+        if cue.search(opening) and (name != "merges" or any(map(_MERGING.search, commands))):
+            return "" if matter_terms(re.sub(r"\S*[/:]\S*", "", cue.sub("", opening))) else name
+    return ""
 
 
 def change_line(subject: str) -> str:
@@ -105,16 +130,22 @@ def change_line(subject: str) -> str:
 
 def is_housekeeping(subject: str) -> bool:
     """Whether a commit only keeps other work in order."""
-    return not subject or _HOUSEKEEPING.search(_COMMIT_TYPE.sub("", subject)) is not None
+    return not subject or _HOUSEKEEPING.match(subject) is not None
 
 
-def branch_line(branch: str) -> str:
-    """`ana/shop-12-coupon-codes` becomes "Coupon codes (SHOP-12)". A branch that all work shares has no such name."""
-    if SHARED_BRANCH.fullmatch(branch) or SHARED_BRANCH.fullmatch(name := branch.rpartition("/")[2]):
+def branch_line(branch: str, texts: Iterable[str]) -> str:
+    """`ana/shop-12-coupon-codes` becomes "Coupon codes (SHOP-12)", if one of the texts shows SHOP-12 to be a ticket.
+
+    A branch that all work shares has no such name, and neither has one such as `ana/fix`.
+    """
+    if SHARED_BRANCH.fullmatch(branch) or SHARED_BRANCH.fullmatch(branch.rpartition("/")[2]):
         return ""
-    name = _BRANCH_NOISE.sub("", name)
-    ticket = _TICKET.match(name)
-    words = re.sub("[-_]+", " ", name[ticket.end() if ticket else 0 :]).strip()
-    if not ticket and re.fullmatch(r"[a-zA-Z]* ?\d*", words) and not words.isalpha():
-        return ""
-    return capitalized(words) + (f" ({ticket[1].upper()}-{ticket[2]})" if ticket else "")
+    name = _BRANCH_DATE.sub("", (by_app[1] if (by_app := _APP_BRANCH.fullmatch(branch)) else branch).rpartition("/")[2])
+    ticket = ""
+    if (found := _TICKET.match(name)) and any(found[1].upper() in text for text in (branch, *texts)):
+        ticket, name = found[1].upper(), name[found.end() :]
+    words = capitalized(re.sub(r"_+|-(?!\d+-)", " ", name).strip())
+    plain = re.sub(r"[\d-]", "", words)
+    if len(plain.split()) < 2 and not matter_terms(plain):
+        return ticket
+    return f"{words} ({ticket})" if ticket else words

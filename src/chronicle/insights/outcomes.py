@@ -8,32 +8,44 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chronicle.activity.edits import edited_paths
 from chronicle.activity.git import GitWork
 from chronicle.activity.plans import proposed_plan
+from chronicle.insights.changes import Change
 from chronicle.insights.decisions import approved_plan
-from chronicle.insights.headlines import DANGLING, capitalized, change_line, chore_of, is_housekeeping, request_line
+from chronicle.insights.headlines import capitalized, change_line, is_housekeeping, task_line
 from chronicle.model import NumberedMessage
 from chronicle.progress.work import Exchange
 from chronicle.text.english import IRREGULAR_PAST, WORK_VERBS, key_terms, matter_terms, term_overlap
 from chronicle.text.splitter import shorten
-from chronicle.text.statements import Statement, statements
+from chronicle.text.statements import Statement
 from chronicle.text.titles import plan_heading
 from chronicle.text.words import stem
 
-OutcomeKind = Literal["pull_request", "commit", "plan", "report", "answer", "planning", "unfinished"]
-"""plan: an approved plan that the agent carried out. report: its account of edits that it didn't commit.
-planning: the conversation stopped at a plan that was not approved there. unfinished: it stopped in the middle of edits.
-"""
+OutcomeKind = Literal[
+    "pull_request",
+    "commit",
+    "report",  # The agent's account of edits that it didn't commit.
+    "answer",
+    "blocked",  # The agent's word that it could not finish.
+    "plan",  # Edits followed this approved plan. They may not have completed it.
+    "planning",  # No work followed this plan in the conversation.
+    "unfinished",  # The conversation stopped in the middle of the edits for this plan or request.
+    "undone",  # The user had the edits for this plan or request taken back.
+]
 
-_MAX_COMMITS = 3
+_MAX_COMMITS = 10
 _MIN_REPORTED_SHARE = 0.2  # Of its edits, apart from chores. A report on fewer is about a detail.
 _MAX_SENTENCE_CHARS = 260
 _OPENING_SENTENCES = 4
 _MIN_UNFINISHED_EDITS = 3
 _MIN_RESTATEMENT_OVERLAP = 0.7
-_PLAN_FILE = re.compile(r"/\.[\w-]+/plans/")  # Where an app keeps the plan that its agent is drafting.
 
+# A lead-in whose sentence only the list after it completes.
+_DANGLING = re.compile(r"\b(?:as|with|that|to|by|for|in|of|is|are|\w+ing):$")
+_GAVE_UP = re.compile(
+    r"\b(?:i|we) ?(?:could ?n[o']t|can ?n?[o']t|(?:was|were|am|'m) (?:unable|not able) to|wasn't able to|did ?n[o']t)"
+    r" (?:fully )?(?:finish|complete|fix|implement|get|make|proceed|continue)\b|\b(?:i'm|i am|we're|we are) blocked\b"
+)
 _OPENING = re.compile(
     r"(?:(?:yes|no|done|ok|okay|sure|right|perfect|great|fixed|result|good catch)(?:[:,]| [-—–]) +)?"
     r"(?:(?:i|we)(?:'ve| have)?(?: also| just| now| successfully)* (?=\w))?"
@@ -58,94 +70,104 @@ class WorkOutcome(Struct, frozen=True):
     message: NumberedMessage
     text: str
     url: str = ""  # Of a pull request.
+    edits: int = 0  # How many are behind it.
+    is_plain: bool = False  # Whether a report says in a sentence of its own what the first edits changed.
+
+    @property
+    def is_result(self) -> bool:
+        """False if the text says what was wanted, and not what came of it."""
+        return self.kind not in ("plan", "planning", "unfinished", "undone")
 
 
-def changed_paths(message: NumberedMessage, folder: str) -> list[str]:
-    """As `edited_paths`, without the agent's drafts of a plan."""
-    return [path for path in edited_paths(message, folder) if not _PLAN_FILE.search(path)]
-
-
-def find_outcomes(exchanges: Sequence[Exchange], git: GitWork) -> list[WorkOutcome]:
+def find_outcomes(exchanges: Sequence[Exchange], changes: Sequence[Change], git: GitWork) -> list[WorkOutcome]:
     """In order. A conversation that only did chores, or whose reports say nothing, has none."""
-    edits = [step.position for each in exchanges for step in each.steps if _is_change(step, each)]
+    edits = [position for change in changes for position in change.edits]
     found = [WorkOutcome("pull_request", each.message, change_line(each.title), each.url) for each in git.pull_requests]
-    last_commit = max((commit.message.position for commit in git.commits), default=-1)
-    for outcome in (*_main_commits(git, edits), *_plans_and_reports(exchanges, last_commit)):
-        if not any(restates(outcome.text, earlier.text) for earlier in found):
+    for outcome in (*_main_commits(git, edits), *_accounts(changes, git, exchanges[-1])):
+        if outcome.kind == "blocked" or not any(restates(outcome.text, earlier.text) for earlier in found):
             found.append(outcome)
     if not found and not edits:
         found += _answers(exchanges)
-    found += _unapproved_plan(exchanges, edits)
+    found += _plan_without_work(exchanges, edits)
     found.sort(key=lambda outcome: outcome.message.position)
     return [replace(outcome, text=shorten(outcome.text, 2 * _MAX_SENTENCE_CHARS)) for outcome in found]
-
-
-def _is_change(step: NumberedMessage, exchange: Exchange) -> bool:
-    return bool(step.tool and step.tool.writes and changed_paths(step, exchange.work.conversation.folder.path))
-
-
-def _changes(exchange: Exchange, after: int = -1) -> int:
-    return sum(step.position > after and _is_change(step, exchange) for step in exchange.steps)
 
 
 def restates(one: str, other: str) -> bool:
     return term_overlap(key_terms(one), key_terms(other)) >= _MIN_RESTATEMENT_OVERLAP
 
 
-def _main_commits(git: GitWork, edits: Sequence[int]) -> Iterator[WorkOutcome]:
+def _main_commits(git: GitWork, edits: Sequence[int]) -> list[WorkOutcome]:
     """Those with the most edits behind them."""
-    sizes, previous = [], -1
+    found, previous = [], -1
+    subjects = {commit.subject for commit in git.commits}
     for commit in git.commits:
-        if not is_housekeeping(commit.subject):
-            sizes.append((sum(previous < edit < commit.message.position for edit in edits), commit))
+        if not is_housekeeping(commit.subject) and f'Revert "{commit.subject}"' not in subjects:
+            size = sum(previous < edit < commit.message.position for edit in edits)
+            found.append(WorkOutcome("commit", commit.message, change_line(commit.subject), edits=size))
         previous = commit.message.position
-    for _, commit in sorted(sizes, key=lambda each: -each[0])[:_MAX_COMMITS]:
-        yield WorkOutcome("commit", commit.message, change_line(commit.subject))
+    return sorted(found, key=lambda each: -each.edits)[:_MAX_COMMITS]
 
 
-def _plans_and_reports(exchanges: Sequence[Exchange], last_commit: int) -> Iterator[WorkOutcome]:
+def _accounts(changes: Sequence[Change], git: GitWork, last: Exchange) -> Iterator[WorkOutcome]:
     """The plans that led to edits, and for the edits that no commit describes, the agent's report or the request."""
-    all_edits = sum(_changes(each) for each in exchanges if not (each.prompt and chore_of(each.prompt)))
-    for exchange in filter(_changes, exchanges):
-        prompt, reply, uncommitted = exchange.prompt, exchange.reply, _changes(exchange, after=last_commit)
-        plans = [
-            (each, plan_heading(plan)) for each in (prompt, *exchange.steps) if each and (plan := approved_plan(each))
-        ]
-        is_cut_short = exchange is exchanges[-1] and uncommitted and not reply
-        if plans:
-            yield WorkOutcome("unfinished" if is_cut_short else "plan", *plans[-1])
-        elif not prompt or chore_of(prompt):
+    last_commit = max((commit.message.position for commit in git.commits), default=-1)
+    committed = matter_terms(" ".join(commit.subject for commit in git.commits))
+    all_edits = sum(len(change.edits) for change in changes if not change.chore)
+    for change in (each for each in changes if not each.chore):
+        exchange, uncommitted = change.exchange, sum(edit > last_commit for edit in change.edits)
+        reply, is_cut_short = exchange.reply_statements, exchange is last and uncommitted and not exchange.reply
+        plan = _plan_of(change)
+        if change.is_undone or (is_cut_short and (plan or uncommitted >= _MIN_UNFINISHED_EDITS)):
+            if asked := plan[1] if plan else task_line(exchange):
+                yield WorkOutcome("undone" if change.is_undone else "unfinished", exchange.steps[-1], asked)
             continue
-        elif is_cut_short and uncommitted >= _MIN_UNFINISHED_EDITS and (asked := request_line(prompt)):
-            yield WorkOutcome("unfinished", exchange.steps[-1], asked)
-        elif reply and uncommitted >= _MIN_REPORTED_SHARE * all_edits and (report := _report(reply)):
-            yield WorkOutcome("report", reply, report)
+        if plan:
+            yield WorkOutcome("planning" if change.only_saves_a_plan else "plan", *plan, edits=len(change.edits))
+        excuse = next((each for each in reply if _GAVE_UP.search(each.wording)), None)
+        if excuse and change is changes[-1]:
+            yield WorkOutcome("blocked", excuse.message, excuse.text)
+        elif not plan and not excuse and (report := _report(change)):
+            # The first request is what the conversation was for, even if commits on other matters came later.
+            is_apart = git.commits and not change.has_commit and len(committed & matter_terms(report.text)) < 2
+            if (is_apart and change is changes[0]) or uncommitted >= _MIN_REPORTED_SHARE * all_edits:
+                yield report if change is changes[0] else replace(report, is_plain=False)
 
 
-def _unapproved_plan(exchanges: Sequence[Exchange], edits: Sequence[int]) -> Iterator[WorkOutcome]:
-    """The last plan, if no edit came after it."""
-    proposals = [(step, plan) for each in exchanges for step in each.steps if (plan := proposed_plan(step))]
-    for step, plan in proposals[-1:]:
-        if step.position > max(edits, default=-1) and not approved_plan(step):
-            yield WorkOutcome("planning", step, plan_heading(plan))
+def _plan_of(change: Change) -> tuple[NumberedMessage, str] | None:
+    """The last plan that was approved before one of its edits, with its heading."""
+    before = (each for each in reversed(_messages(change.exchange)) if each.position < change.edits[-1])
+    return next(((each, plan_heading(plan)) for each in before if (plan := approved_plan(each))), None)
+
+
+def _plan_without_work(exchanges: Sequence[Exchange], edits: Sequence[int]) -> list[WorkOutcome]:
+    """The last plan that the agent proposed, if no edit came after it."""
+    later = (step for each in exchanges for step in each.steps if not edits or step.position > edits[-1])
+    return [WorkOutcome("planning", step, plan_heading(plan)) for step in later if (plan := proposed_plan(step))][-1:]
+
+
+def _messages(exchange: Exchange) -> list[NumberedMessage]:
+    return [exchange.prompt, *exchange.steps] if exchange.prompt else exchange.steps
 
 
 def _answers(exchanges: Sequence[Exchange]) -> list[WorkOutcome]:
     """The start of the first reply that says something."""
-    replies = (each.reply for each in exchanges[:3] if each.reply)
-    return next(([WorkOutcome("answer", reply, text)] for reply in replies if (text := _opening(reply))), [])
+    replies = (each.reply_statements for each in exchanges[:3])
+    return next(([WorkOutcome("answer", reply[0].message, text)] for reply in replies if (text := _opening(reply))), [])
 
 
-def _report(reply: NumberedMessage) -> str:
-    """The first sentence that says what was changed, or else how the reply opens."""
-    deeds = (each for each in statements(reply) if _is_deed(each) and _is_news(each))
-    deed = next(deeds, None)
-    return capitalized(_LINE_NUMBERS.sub("", deed.text_after(_OPENING))).rstrip(":") if deed else _opening(reply)
+def _report(change: Change) -> WorkOutcome | None:
+    """The reply's first sentence that says what was changed, or else how it opens."""
+    reply = change.exchange.reply_statements
+    deed = next((each for each in reply if _is_deed(each) and _is_news(each)), None)
+    text = capitalized(_LINE_NUMBERS.sub("", deed.text_after(_OPENING))).rstrip(":") if deed else _opening(reply)
+    is_plain = len(reply) == 1 or bool(deed and not deed.marker)
+    return WorkOutcome("report", reply[0].message, text, edits=len(change.edits), is_plain=is_plain) if text else None
 
 
-def _opening(reply: NumberedMessage) -> str:
+def _opening(reply: Sequence[Statement]) -> str:
     """Its first sentence with news, and the next if that one is short. Those after a list are afterthoughts."""
-    prose = list(takewhile(lambda each: not each.marker, statements(reply)))[:_OPENING_SENTENCES]
+    prose = list(takewhile(lambda each: not each.marker, reply))[:_OPENING_SENTENCES]
     news = [
         each.text_after(_OPENING) if _is_deed(each) else each.text
         for each in prose
@@ -159,7 +181,7 @@ def _is_news(statement: Statement) -> bool:
     """Whether it stands alone, unlike "Applied.", "All tests pass" and "Now let me commit"."""
     if statement.is_question or statement.nested or statement.has_checkbox or len(statement.text) > _MAX_SENTENCE_CHARS:
         return False
-    if statement.text.endswith(":") and (DANGLING.search(statement.wording) or _NEW_STATE.match(statement.wording)):
+    if statement.text.endswith(":") and (_DANGLING.search(statement.wording) or _NEW_STATE.match(statement.wording)):
         return False
     if _NO_NEWS.search(statement.wording) or len(matter_terms(statement.text)) < 2:
         return False

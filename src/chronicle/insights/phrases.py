@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 from chronicle.model import NumberedMessage
 from chronicle.text.english import GENERAL_WORDS, ROUTINE_WORDS, SOFTWARE_WORDS, WORK_VERBS
@@ -28,10 +29,20 @@ _NOT_A_NOUN = re.compile(r"[A-Z]?[a-z]*(?:[^e]ed|[^bp]ly)|[Hh]idden|[Bb]roken|[W
 _DETERMINERS = frozenset(["the", "a", "an", "our", "my", "your", "their", "its", "every", "each", "it", "them"])
 _BEFORE_A_NOUN = _DETERMINERS - {"it", "them"} | {"of", "for", "with", "in", "on", "about", "from", "this", "new"}
 _ONLY_VERBS = WORK_VERBS - {"audit", "benchmark", "build", "deploy", "email", "profile", "release", "sync"}
+# The commonest function words of German, Dutch, French, Spanish, Portuguese and Italian, unless English has the noun.
+_FOREIGN_WORDS = (
+    "der die das dem ein eine einen einem einer und oder aber nicht ist sind wird ich wir sie mir mit von für auf aus",
+    "als bei nach zum zur wie warum wenn dass auch noch bitte kann kannst soll habe mein meine diese machen",
+    "het een niet zijn voor naar waarom hoe kun kunt deze dit dat ook maar graag",
+    "les des une est sont pas que qui dans avec sur pourquoi peux peut nous vous mon cette mais faire merci plaît",
+    "los las del una por para con qué cómo como puedes puede está este esta pero hacer favor porque",
+    "uma não com dos você pode isso meu mais fazer gli della che non perché puoi questo questa sono nel",
+)
+_FOREIGN = frozenset(" ".join(_FOREIGN_WORDS).split())
 _GENERAL_TERMS = frozenset(map(stem, GENERAL_WORDS))
 _ROUTINE_TERMS = frozenset(map(stem, ROUTINE_WORDS))
 _VAGUE_TERMS = frozenset(map(stem, SOFTWARE_WORDS | _ONLY_VERBS))
-_GIT_OBJECTS = frozenset(["branch", "commit"])  # Routine words, but they can end a name such as "release branch".
+_ENDS_A_NAME = frozenset(["branch", "commit", "conflict"])  # Routine words, as in "release branch".
 _BEFORE_A_VERB = frozenset(["i", "we", "you", "to", "please", "can", "should"])
 # A ticket's number, as in `SHOP-12` and the branch `shop-12-coupons`, a file's name, and a word that was cut off.
 _NOT_A_NAME = re.compile(r"\b[A-Z]{2,10}-\d+\b|^[a-z]{2,10} \d+\b|\S+\.(?!js\b)[a-z]{2,4}\b|\S*…")
@@ -44,19 +55,22 @@ def named_phrases(name: str) -> Iterator[tuple[Stems, str]]:
         if _ROUTINE_TERMS.isdisjoint(stems := tuple(terms(command))) and STOP_WORDS.isdisjoint(command.split()):
             yield stems, command
     tokens = _TOKEN.findall(_SKIPPED.sub(" . ", _NOT_A_NAME.sub(" . ", name)))
-    is_title_case = not any(token.islower() and len(token) > 4 for token in tokens)
+    # One capital after the first, as in "Trip to Lisbon", is more likely a name's.
+    is_title_case = sum(map(str.istitle, tokens[1:])) > 1 and not any(each.islower() and each[4:] for each in tokens)
     before, modifier = ".", ""  # The token before, and the same if it can start a pair.
-    for token in tokens:
+    for token, after in pairwise([*tokens, "."]):
         word = token.lower() if token.istitle() and token.isalpha() and (is_title_case or before in ".?!:") else token
         term = stem(word.lower())
-        is_noun = _may_be_noun(token) and before not in _BEFORE_A_VERB
+        is_verb = word.islower() and (before in _BEFORE_A_VERB or after.lower() in _DETERMINERS)
+        is_noun = _may_be_noun(token) and not is_verb
         if is_noun and term not in _ROUTINE_TERMS and term not in _VAGUE_TERMS:
             yield (term,), word
-        if is_noun and modifier and word.isascii() and (term in _GIT_OBJECTS or term not in _ROUTINE_TERMS):
+        if is_noun and modifier and word.isascii() and (term in _ENDS_A_NAME or term not in _ROUTINE_TERMS):
             pair = stem(modifier.lower()), term
             if not _VAGUE_TERMS.issuperset(pair):
                 yield pair, f"{modifier} {word}"
-        can_modify = is_noun and term not in _ROUTINE_TERMS and word not in _ONLY_VERBS
+        is_gerund = before == "." and token.endswith("ing")  # As in "Resolving team conflicts".
+        can_modify = is_noun and not is_gerund and term not in _ROUTINE_TERMS and word not in _ONLY_VERBS
         before, modifier = token.lower(), word if can_modify else ""
 
 
@@ -126,5 +140,7 @@ def _without_verb(run: list[str], following: str) -> list[str]:
 @lru_cache(maxsize=20_000)
 def _may_be_noun(token: str) -> bool:
     if not token[0].isalpha() or not 1 < len(token) < 40 or sum(map(str.isdigit, token)) > 3:
+        return False
+    if token.lower() in _FOREIGN and not token.isupper():
         return False
     return not _NOT_A_NOUN.fullmatch(token) and stem(token.lower()) not in _GENERAL_TERMS

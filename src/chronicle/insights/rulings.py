@@ -5,29 +5,31 @@ from collections.abc import Iterator, Sequence
 
 from chronicle.model import NumberedMessage
 from chronicle.progress.cues import OPENER
-from chronicle.text.english import SOFTWARE_WORDS, key_terms, matter_terms
+from chronicle.progress.undoing import MAX_TYPED_CHARS
+from chronicle.text.english import VAGUE_TERMS, key_terms, matter_terms
 from chronicle.text.statements import Statement, statements
 
 _MAX_CHARS = 300
-_MAX_TYPED_CHARS = 700  # A longer prompt is mostly pasted, such as a reviewer's comment, so it needs an explicit cue.
 _MAX_IMPERSONAL_CHARS = 200
 
 _CHOOSE = r"go with|go for|stick (?:with|to)|stay (?:with|on)|settle on|standardi[sz]e on|switch to|adopt"
-_CHOOSE_TO = rf"{_CHOOSE}|use|keep|drop|ditch|get rid of|not \w+"
+_CHOOSE_TO = rf"{_CHOOSE}|use|keep|drop|ditch|get rid of"
 _WILL = r"(?:'ll| will|'re going to| are going to|'m going to)"
 
-_VAGUE_TERMS = key_terms(" ".join(SOFTWARE_WORDS))
 _PREAMBLE = re.compile(OPENER)
 _LABEL = re.compile(rf"{OPENER}(?:final |design |the )?(?:decision|decided|final call)(?::| [-—–]) +")
+_VERDICT = re.compile(r"approve|request changes|lgtm")  # A review's "Decision:".
 _LIST_HEADING = re.compile(r"(?:decisions?(?: made| so far)?|we (?:decided|agreed)(?: on)?)\W*$")
 # These say by themselves that a choice was made.
 _EXPLICIT = re.compile(
-    r"\b(?:(?:i|we|team)(?:'ve| have| has)?(?: all| also| finally)? (?:decided|settled on|opted|went with)"
+    r"\b(?:(?:i|we|team)(?:'ve| have| has)?(?: all| also| finally)? "
+    r"(?:decided|settled on|opted|went with|chosen?|picked)"
     r"|(?:we|team)(?:'ve| have)? agreed (?:on|to|that)|^decided (?:to|on|against)|the decision (?:is|was)"
     rf"|we{_WILL}(?: just)? (?:{_CHOOSE}|use|keep|drop)|i{_WILL}(?: just)? (?:go|stick) with"
     r"|(?:we're|we are|i'm|i am) (?:going with|sticking|staying with|switching to|dropping|keeping|standardi[sz]ing)"
     rf"|^(?:going|sticking) with|let'?s(?: just| completely)? (?:{_CHOOSE})|^{OPENER}(?:just )?(?:{_CHOOSE})"
-    r"|from now on|going forward|from here on|off the table"
+    rf"|from now on|going forward|from here on|off the table|^{OPENER}always [a-z]+(?<!s)(?<!ed)"
+    rf"|^(?:no,? (?:let'?s )?use|{OPENER}(?:let'?s )?use (?:\S+ ){{1,2}}instead)"
     rf"|^{OPENER}(?!wh|how|as |the way|t?here|yes|no|so|but|and|sure|now"
     rf"|if)(?:[\w.+#-]+ ){{1,2}}it is(?=[.,!:]| then|$))\b"
 )
@@ -42,37 +44,23 @@ _CORRECTION = re.compile(
     rf"^{OPENER}(?:do not|don't|never)\b(?! (?:worry|forget|know|think|see|mind|understand|be)\b)"
     rf"|^{OPENER}(?:really |i think )?(?:we|i) (?:don't|do not|won't) (?:need|want)\b(?! to (?:know"
     rf"|see))|\bno need (?:to|for)\b"
-    r"|\bshould(?: not|n't| never| only| always| be only)\b|\bshould\b[^.]*, not \w"
-    r"|\bi think we should\b(?! also)|\b(?:it's|it is) (?:fine|ok|okay|acceptable) to\b|\bi(?:'d)? prefer\b"
-)
-# Every cue has one of these, which are far quicker to look for.
-_HINTS = (
-    *(
-        "decid",
-        "decision",
-        "final call",
-        "settle",
-        "opted",
-        "agreed",
-        "went with",
-        "go with",
-        "going ",
-        "go for",
-        "stick",
-    ),
-    *("stay", "switch", "dropping", "keeping", "standardi", "adopt", "now on", "here on", "the table", "it is", "it's"),
-    *("let's", "lets", "instead", "rather", ", not", "do not", "n't", "never", "no need", "should", "prefer", "rid of"),
-    *("we'll", "we will", "i'll"),
+    # With a condition, as in "should not crash when…", it reports a bug.
+    r"|\bshould(?: not|n't)\b(?!.*\b(?:when|if|after|on)\b)|\bshould(?: never| only| always| be only)\b"
+    r"|\bshould\b[^.]*, not \w|\blet'?s not \w"
+    r"|\bi think we should\b(?! also| start| try| look)"
+    r"|\b(?:it's|it is) (?:fine|ok|okay|acceptable) to\b|\bi(?:'d)? prefer\b"
 )
 _UNSETTLED = re.compile(
     r"\b(?:maybe|perhaps|might|probably|whether|suppose|not sure|undecided|leaning|thinking|wonder\w*|i guess|i hope"
     r"|(?:haven't|not|never) (?:yet )?(?:decided|settled|chosen)|(?:if|once|why|until) (?:we|i|you)|what do you think"
     r"|keep (?:going|in mind|an eye|looking|digging)|not (?:forget|worry|jump)|consider|should(?: not|n't)? have)\b"
     rf"|^{OPENER}(?:if|unless|once|when|before|until|say|q(?=:)|question|why|how|what"
-    rf"|should(?:n't)?|is|are|does|do (?:we|you))\b"
+    rf"|should(?:n't)?|is|are|does|do (?:we|you))\b|(?:\.\.\.|…)$"
 )
 # An order that lasts for one step of the work.
-_MOMENTARY = re.compile(r"\b(?:yet|first|anything|right now|this time|sub-?agents?|skill|superpowers)\b")
+_MOMENTARY = re.compile(
+    r"\b(?:yet|anything|right now|this time|sub-?agents?|use (?:\S+ ){1,3}skill)\b| first(?=\W*$|,| (?:and|then|to)\b)"
+)
 _VETO = re.compile(rf"\blet'?s not\b|^{OPENER}(?:do not|don't|never) (?!worry)|\bwe (?:don't|do not) (?:need|want)\b")
 _FIRST_PERSON = re.compile(r"\b(?:i|we|let'?s)\b")
 _REQUEST_TAIL = re.compile(r", (?:so )?(?:can|could|would) you\b")
@@ -80,54 +68,52 @@ _PRONOUN = re.compile(r"\b(?:this|that|these|those|them|it(?!'s| is))\b")
 _ASIDE = re.compile(r"\([^()]*\)")
 
 
-def stated_decisions(message: NumberedMessage, *, answers_agent: bool, has_context: bool = False) -> Iterator[str]:
-    """The decisions that a message states, each with its reason if that is next to it.
+def stated_decisions(
+    message: NumberedMessage, *, answers_agent: bool, has_context: bool = False
+) -> Iterator[tuple[str, bool]]:
+    """The decisions that a message states, each with its reason if that is next to it, and whether it is a choice.
 
-    With `has_context`, the caller says what the message is about, so it may refer to that as "this".
+    The others correct the agent. With `has_context`, the caller says what the message is about, so it may say "this".
     """
     by_user = message.role == "user"
-    text = message.text.lower().replace("’", "'") if by_user else message.text
-    if not any(hint in text for hint in (_HINTS if by_user else ("Decided", "Decision"))):
+    if not (by_user or "Decided" in message.text or "Decision" in message.text):
         return
     parts = statements(message)
     for index, part in enumerate(parts):
         if label := _LABEL.match(part.wording):
-            yield part.text[label.end() :]
+            yield from [] if _VERDICT.match(part.wording, label.end()) else [(part.text[label.end() :], True)]
         elif by_user and part.marker and not part.nested and _LIST_HEADING.search(part.heading):
-            yield part.text
+            yield part.text, True
         elif by_user and _is_ruling(part, answers_agent, has_context):
-            yield _with_reason(parts, index)
+            yield _with_reason(parts, index), bool(_EXPLICIT.search(part.wording) or _DIRECTIVE.search(part.wording))
             if len(message.text) <= _MAX_CHARS and not part.marker:
                 return
 
 
 def _is_ruling(part: Statement, answers_agent: bool, has_context: bool) -> bool:
     wording = _REQUEST_TAIL.split(part.wording)[0]
-    if (
-        "?" in wording
-        or wording.endswith(":")
-        or len(part.text) > _MAX_CHARS
-        or not any(hint in wording for hint in _HINTS)
-    ):
-        return False
-    if _UNSETTLED.search(wording):
+    if "?" in wording or wording.endswith(":") or len(part.text) > _MAX_CHARS:
         return False
     if has_context and _VETO.search(wording):
-        return True
+        return not _UNSETTLED.search(wording)
     is_explicit = _EXPLICIT.search(wording) is not None
-    if not (is_explicit or _is_lasting_order(wording, len(part.message.text), answers_agent)):
+    if not (is_explicit or _is_lasting_order(wording, len(part.message.text), answers_agent)) or _UNSETTLED.search(
+        wording
+    ):
         return False
-    # A pronoun that comes before any word of substance refers to something that the reader won't see.
-    if (pronoun := _PRONOUN.search(wording)) and not matter_terms(part.text[: pronoun.start()].partition(" ")[2]):
-        return False
+    # A pronoun that comes before the words of substance refers to something that the reader won't see.
+    if pronoun := _PRONOUN.search(wording):
+        needed = 2 if pronoun[0] == "that" and not (is_explicit or _DIRECTIVE.search(wording)) else 1
+        if len(matter_terms(part.text[: pronoun.start()].partition(" ")[2])) < needed:
+            return False
     text = _ASIDE.sub("", part.text[: len(wording)])
     matter = matter_terms(text)
-    return len(matter) > 1 or (not matter <= _VAGUE_TERMS and (is_explicit or len(key_terms(text)) > 2))
+    return len(matter) > 1 or (not matter <= VAGUE_TERMS and (is_explicit or len(key_terms(text)) > 2))
 
 
 def _is_lasting_order(wording: str, prompt_length: int, answers_agent: bool) -> bool:
     # A reviewer's pasted comment also says what "should" be, but it has no "I" or "we".
-    if prompt_length > (_MAX_TYPED_CHARS if _FIRST_PERSON.search(wording) else _MAX_IMPERSONAL_CHARS):
+    if prompt_length > (MAX_TYPED_CHARS if _FIRST_PERSON.search(wording) else _MAX_IMPERSONAL_CHARS):
         return False
     is_preference = _CONTRAST.search(wording) and _WISH.search(wording)
     is_order = is_preference or _DIRECTIVE.search(wording) or (answers_agent and _CORRECTION.search(wording))

@@ -1,22 +1,25 @@
 """Summarizing a conversation: what was asked, what came of it, and what was decided, changed and left open."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from chronicle.activity.edits import relative_path
 from chronicle.activity.git import GitWork, git_work, is_git_call, may_make_git_work
+from chronicle.activity.shell import is_read_only
 from chronicle.archive.filters import NO_FILTERS, Filters
 from chronicle.archive.reading import Archive
+from chronicle.insights.changes import Change, find_changes
 from chronicle.insights.decisions import Decision, find_decisions
-from chronicle.insights.headlines import branch_line, capitalized, chore_of, request_line
-from chronicle.insights.outcomes import OutcomeKind, WorkOutcome, changed_paths, find_outcomes
+from chronicle.insights.headlines import branch_line, capitalized, chore_of, is_task, question_line, task_line
+from chronicle.insights.outcomes import OutcomeKind, WorkOutcome, find_outcomes
 from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.progress.todos import Todo, todos_of
+from chronicle.progress.undoing import kept_commits
 from chronicle.progress.work import Exchange, Work, WorkReader
 from chronicle.text.splitter import shorten
-from chronicle.text.titles import carried_plan, is_real_request
+from chronicle.text.titles import carried_plan, is_real_request, plan_heading
 
 _MAX_REQUEST_CHARS = 260
 _OPENING_PROMPTS = 3
@@ -25,13 +28,15 @@ _OPENING_PROMPTS = 3
 class Request(Struct, frozen=True):
     message: NumberedMessage
     text: str
-    chore: str  # The kind of routine that it asks for, if it does.
 
 
 class ConversationSummary(Struct):
     conversation: ConversationInfo
-    headline: str  # What the work was, where the title may be only how the user opened.
-    has_own_title: bool  # Whether a person, an app or a plan gave it a title, which is then the headline.
+    title: str  # The one that a person, an app or a plan gave it. Empty if its title is only the start of a prompt.
+    branch: str  # Its branch's name in words, if that names the work.
+    subject: str  # The request, if it reads as a title.
+    chore: str  # The kind of routine, such as "merges", if it opened with one.
+    is_work: bool  # Whether it changed something, as opposed to answering.
     request: Request | None
     outcomes: list[WorkOutcome]
     git: GitWork
@@ -40,6 +45,18 @@ class ConversationSummary(Struct):
     prompt_times: list[float | None]
     last_active: float | None
     todos: list[Todo] = []
+
+    @property
+    def headline(self) -> str:
+        """What the work was, where the conversation's title may be only how the user opened."""
+        commits = [each.text for each in self.of_kind("commit")]
+        main = [each.text for each in (*self.of_kind("pull_request"), *self.of_kind("plan", "planning"))]
+        # A commit names only a part of the work on a branch.
+        names = [self.title, *main, self.branch if commits else "", *commits, self.subject, self.branch]
+        return next(filter(None, names), capitalized(self.conversation.title))
+
+    def of_kind(self, *kinds: OutcomeKind) -> list[WorkOutcome]:
+        return [each for each in self.outcomes if each.kind in kinds]
 
     @property
     def open_todos(self) -> list[Todo]:
@@ -56,11 +73,18 @@ def summarize(
 ) -> list[ConversationSummary]:
     """Summarize what happened in the filters' time range. A conversation with no dialogue in it is left out."""
     reader = WorkReader(archive, during.until)
-    summaries = {each.id: summary for each in conversations if (summary := _summarize_one(reader.read(each), during))}
-    newest_first = sorted((each.conversation for each in summaries.values()), key=lambda each: -(each.ended or 0))
-    for todo in todos_of(reader, newest_first):
+    summaries: dict[str, ConversationSummary] = {}
+
+    def read_newest_first() -> Iterator[ConversationInfo]:
+        """`todos_of` takes each conversation while the reader still holds it."""
+        for conversation in sorted(conversations, key=lambda each: -(each.ended or 0)):
+            if summary := _summarize_one(reader.read(conversation), during):
+                summaries[conversation.id] = summary
+                yield conversation
+
+    for todo in todos_of(reader, read_newest_first()):
         summaries[todo.conversation.id].todos.append(todo)
-    return list(summaries.values())
+    return [summaries[each.id] for each in conversations if each.id in summaries]
 
 
 def _summarize_one(work: Work, during: Filters) -> ConversationSummary | None:
@@ -77,17 +101,22 @@ def _summarize_one(work: Work, during: Filters) -> ConversationSummary | None:
     git = GitWork()
     if any(map(may_make_git_work, messages)):
         git = git_work(work.with_output(lambda call: is_git_call(call) and during.covers(call.time)), folder.path)
-    outcomes, request = find_outcomes(exchanges, git) if exchanges else [], _first_request(prompts)
-    files = Counter(relative_path(path, folder.root) for each in messages for path in changed_paths(each, folder.path))
-    has_own_title = _has_own_title(work)
+        git = replace(git, commits=kept_commits(git.commits, messages))
+    changes = find_changes(exchanges, git)
+    files = Counter(path for change in changes if not change.is_undone for path in change.paths)
+    opening = next((each for each in exchanges if each.prompt and is_real_request(each.prompt.text)), None)
+    is_work = bool(changes or git.commits or (opening and _is_done_by_commands(opening)))
     return ConversationSummary(
         conversation=conversation,
-        headline=conversation.title if has_own_title else _headline(conversation, request, outcomes),
-        has_own_title=has_own_title,
-        request=request,
-        outcomes=outcomes,
+        title=conversation.title if _has_own_title(work) else "",
+        branch=branch_line(conversation.branch, (each.text for each in work.messages)),
+        subject=_subject(opening, changes, is_work) if opening else "",
+        chore=chore_of(opening) if opening else "",
+        is_work=is_work,
+        request=_first_request(prompts),
+        outcomes=find_outcomes(exchanges, changes, git) if exchanges else [],
         git=git,
-        decisions=[each for each in find_decisions(conversation, work.messages) if during.covers(each.message.time)],
+        decisions=[each for each in find_decisions(work) if during.covers(each.message.time)],
         files=[path for path, _ in files.most_common()],
         prompt_times=[prompt.time or conversation.ended for prompt in prompts],
         last_active=dialogue[-1].time or conversation.ended,
@@ -97,8 +126,7 @@ def _summarize_one(work: Work, during: Filters) -> ConversationSummary | None:
 def _first_request(prompts: Sequence[NumberedMessage]) -> Request | None:
     """The first prompt that is more than a greeting."""
     for prompt in [*(each for each in prompts[:_OPENING_PROMPTS] if is_real_request(each.text)), *prompts[:1]]:
-        text = request_line(prompt) if carried_plan(prompt.text) else shorten(prompt.text, _MAX_REQUEST_CHARS)
-        return Request(prompt, text, chore_of(prompt))
+        return Request(prompt, shorten(plan_heading(carried_plan(prompt.text)) or prompt.text, _MAX_REQUEST_CHARS))
     return None
 
 
@@ -109,15 +137,13 @@ def _has_own_title(work: Work) -> bool:
     return not any(title.rstrip("…") in shorten(each, 4 * len(title)) and not carried_plan(each) for each in prompts)
 
 
-def _headline(conversation: ConversationInfo, request: Request | None, outcomes: Sequence[WorkOutcome]) -> str:
-    def texts(kind: OutcomeKind) -> list[str]:
-        return [each.text for each in outcomes if each.kind == kind]
+def _subject(opening: Exchange, changes: Sequence[Change], is_work: bool) -> str:
+    if chore_of(opening) or any(each.is_undone and each.exchange is opening for each in changes):
+        return ""
+    return task_line(opening) if is_work else question_line(opening)
 
-    branch, commits = branch_line(conversation.branch), texts("commit")
-    # One of several commits names only a part of the work.
-    names = [*texts("pull_request"), *texts("plan"), branch if len(commits) > 1 else "", *commits]
-    if request and request.chore:
-        names.append(f"{branch}: {request.chore}" if branch else capitalized(request.chore))
-    elif request:
-        names.append(request_line(request.message))
-    return next(filter(None, [*names, branch]), capitalized(conversation.title))
+
+def _is_done_by_commands(exchange: Exchange) -> bool:
+    """Whether it is an order that needs no edit, such as to deploy."""
+    commands = (each.tool.command for each in exchange.steps if each.tool and not each.tool.had_no_effect)
+    return is_task(task_line(exchange)) and any(command and not is_read_only(command) for command in commands)

@@ -5,6 +5,7 @@ dwell on a phrase, as on a subject, or only drop it in passing, as with the word
 """
 
 import math
+import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -23,17 +24,24 @@ MAX_TOPICS = 30
 
 _MAX_NAMES = 800  # Topics are proposed by this many conversations, and then looked for in all of them.
 _MAX_PHRASES = 300
+_SHORT_BRANCH_WORDS = 3
 # How many matching passages may be read from the index.
 _PASSAGES_PER_CONVERSATION = 400
 _MAX_PASSAGES = 50_000
 _CHEAP_PASSAGES = 1000
 _FEW_CONVERSATIONS = 12  # Among fewer, a single one can have a topic, and it is chance which words most of them use.
 _MAX_MENTION_SHARE = 0.5  # Of all conversations.
+_MAX_MAIN_SUBJECT_SHARE = 0.65  # The same, if most of those that mention a phrase are named after it.
 _MIN_ABOUT_SHARE = 0.1  # Of those that mention a phrase.
 _MIN_CONFIRMED_SHARE = 0.4  # Of the conversations named after a phrase, at least this share must be about it.
 _MIN_NAMED_SHARE = 0.08  # Of the conversations that mention a phrase, at least this share must be named after it.
-_DUPLICATE_SHARE = 0.7  # A topic adds nothing if an earlier one has this share of its conversations.
+# A word that is often used in passing is a subject all the same, if several titles have it and few are about it.
+_MIN_TITLES = 2
+_MAX_ABOUT_SHARE = 0.1  # Of all conversations.
+_DUPLICATE_SHARE = 0.65  # A topic adds nothing if an earlier one has this share of its conversations.
 _NAME_SHARE = 0.6  # A word is a piece of a longer name if this share of the conversations named after it use that.
+
+_TITLE = re.compile(r"[A-Z][^?]*[^.?…]")
 
 _Named = ConversationNames | ConversationInfo
 
@@ -53,11 +61,16 @@ class TopicIndex(Struct, frozen=True):
 class _Candidate(Struct):
     spellings: Counter[str]
     rows: set[int]  # The conversations that are named after it.
-    names: set[str]  # Their distinct titles and branches. Ten conversations on one branch name it once.
+    names: dict[str, set[int]]  # Their distinct titles and branches. Ten conversations on one branch name it once.
 
     @property
     def spelling(self) -> str:
         return self.spellings.most_common(1)[0][0]
+
+    def is_in_titles(self, mentions: Mentions) -> bool:
+        """Whether several whole titles have it, and not only the opening words of prompts. "Tracking" is a verb."""
+        titles = [name for name, rows in self.names.items() if rows & mentions.named and _TITLE.fullmatch(name)]
+        return len(titles) >= _MIN_TITLES and not self.spelling.endswith("ing")
 
 
 def build_topic_index(archive: Archive, filters: Filters, limit: int) -> TopicIndex:
@@ -66,6 +79,12 @@ def build_topic_index(archive: Archive, filters: Filters, limit: int) -> TopicIn
     tagged = {each for topic in topics for each in topic.ids}
     untagged = [each.id for each in conversations if each.id not in tagged]
     return TopicIndex(topics, untagged, len(conversations), time.time())
+
+
+def main_subjects(archive: Archive, conversations: Sequence[_Named], limit: int) -> list[str]:
+    """The names of the topics that several of these conversations share."""
+    topics = find_topics(archive, conversations, limit) if len(conversations) > 1 else []
+    return [topic.name for topic in topics if len(topic.ids) > 1]
 
 
 def find_topics(archive: Archive, conversations: Sequence[_Named], limit: int) -> list[Topic]:
@@ -99,11 +118,22 @@ def _best_first(
     }
     passing = [phrase for phrase, score in scores.items() if score > (0 if is_few else 1)]
     visible = set(matching_rows(archive, NO_FILTERS) if passing else ())
-    for phrase in sorted(passing, key=lambda phrase: (-scores[phrase], -len(phrase))):
+    for phrase in sorted(
+        passing, key=lambda phrase: (-scores[phrase], -len(phrase), candidates[phrase].spelling.islower())
+    ):
         name = candidates[phrase].spelling
-        about, anywhere = archive.subjects.about(name), len(archive.subjects.mentions(name).anywhere & visible)
-        if is_few or anywhere <= min(_MAX_MENTION_SHARE * len(visible), len(about & visible) / _MIN_ABOUT_SHARE):
+        mentions, about = archive.subjects.mentions(name), archive.subjects.about(name)
+        if is_few or _tells_apart(candidates[phrase], mentions, about & visible, visible):
             yield phrase, about
+
+
+def _tells_apart(candidate: _Candidate, mentions: Mentions, about: set[int], visible: set[int]) -> bool:
+    anywhere = len(mentions.anywhere & visible)
+    if 2 * len(mentions.named & visible) > anywhere:
+        return len(about) <= _MAX_MAIN_SUBJECT_SHARE * len(visible)
+    if len(about) <= _MAX_ABOUT_SHARE * len(visible) and candidate.is_in_titles(mentions):
+        return True
+    return anywhere <= min(_MAX_MENTION_SHARE * len(visible), len(about) / _MIN_ABOUT_SHARE)
 
 
 def _affordable(archive: Archive, candidates: dict[Stems, _Candidate], budget: int) -> Iterator[Stems]:
@@ -112,8 +142,8 @@ def _affordable(archive: Archive, candidates: dict[Stems, _Candidate], budget: i
     costs = {
         phrase: 1 + archive.subjects.count_passages(candidates[phrase].spelling) for phrase in most_named[:_MAX_PHRASES]
     }
-    # A word in a quarter of all passages tells no conversations apart, and would use up the budget.
-    likely = [phrase for phrase, cost in costs.items() if cost <= _CHEAP_PASSAGES or 4 * cost <= archive.passage_count]
+    # A word in a third of all passages tells no conversations apart, and would use up the budget.
+    likely = [phrase for phrase, cost in costs.items() if cost <= _CHEAP_PASSAGES or 3 * cost <= archive.passage_count]
     for phrase in sorted(likely, key=lambda phrase: costs[phrase] / len(candidates[phrase].rows) ** 2):
         yield phrase
         if (budget := budget - costs[phrase]) <= 0:
@@ -123,27 +153,34 @@ def _affordable(archive: Archive, candidates: dict[Stems, _Candidate], budget: i
 def _score(phrase: Stems, candidate: _Candidate, mentions: Mentions, sample: set[int]) -> float:
     """How many conversations are about the phrase, discounted by how many only mention it. Named ones count double."""
     named = len(mentions.named & candidate.rows)
-    if named < _MIN_CONFIRMED_SHARE * len(candidate.rows):
-        return 0
-    share = min(1, named * len(phrase) / len(mentions.anywhere & sample))
+    share = min(1, named * len(phrase) / max(1, len(mentions.anywhere & sample)))
     others = len((mentions.named | mentions.frequent) & sample) - named
-    return (named + min(others, named) / 2) * math.sqrt(share) if share >= _MIN_NAMED_SHARE else 0
+    if named * len(phrase) < _MIN_CONFIRMED_SHARE * len(candidate.rows) or share < _MIN_NAMED_SHARE:
+        if not candidate.is_in_titles(mentions):
+            return 0
+        share = max(share, _MIN_NAMED_SHARE)
+    return (named + min(others, named) / 2) * math.sqrt(share)
 
 
 def _candidates(archive: Archive, conversations: Sequence[_Named]) -> dict[Stems, _Candidate]:
     rows_by_name = defaultdict(set)
     for each in conversations:
-        # What comes before a slash is a person or a kind of work, as in `ana/fix-cart` and `feature/cart`.
-        for name in (each.title, each.branch.rpartition("/")[2].replace("-", " ").replace("_", " ")):
+        for name in (each.title, _branch_words(each.branch)):
             rows_by_name[name].add(each.row)
-    candidates: dict[Stems, _Candidate] = defaultdict(lambda: _Candidate(Counter(), set(), set()))
+    candidates: dict[Stems, _Candidate] = defaultdict(lambda: _Candidate(Counter(), set(), {}))
     for name, rows in rows_by_name.items():
         for phrase, spelling in named_phrases(archive.mask(name)):
             candidate = candidates[phrase]
             candidate.spellings[spelling] += 1
             candidate.rows |= rows
-            candidate.names.add(name)
+            candidate.names[name] = rows
     return candidates
+
+
+def _branch_words(branch: str) -> str:
+    """Without a person or a kind of work before a slash, or the verb that opens a long name."""
+    words = branch.rpartition("/")[2].replace("-", " ").replace("_", " ").split()
+    return " ".join(words[1:] if len(words) > _SHORT_BRANCH_WORDS and not words[1].isdigit() else words)
 
 
 def _whole_names(candidates: dict[Stems, _Candidate]) -> Iterator[Stems]:
@@ -163,4 +200,5 @@ def _repeats(phrase: Stems, rows: set[int], earlier: Stems, earlier_rows: set[in
     shared = len(rows & earlier_rows)
     if len(rows) <= 2 and shared == len(rows):
         return True
-    return shared >= _DUPLICATE_SHARE * (len(rows | earlier_rows) if set(phrase).isdisjoint(earlier) else len(rows))
+    is_related = len(earlier_rows) <= 1.5 * len(rows) or not set(phrase).isdisjoint(earlier)
+    return is_related and shared >= _DUPLICATE_SHARE * len(rows)

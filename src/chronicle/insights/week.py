@@ -14,7 +14,7 @@ from chronicle.archive.reading import Archive
 from chronicle.archive.select import across_projects
 from chronicle.insights.pieces import PieceOfWork, pieces_of_work
 from chronicle.insights.summary import ConversationSummary, summarize
-from chronicle.insights.topics import find_topics
+from chronicle.insights.topics import main_subjects
 from chronicle.model import ConversationInfo, Folder, Message
 from chronicle.text.periods import parse_period
 
@@ -82,7 +82,7 @@ def summarize_week(archive: Archive, filters: Filters, week: str) -> Week:
                 summaries=own,
                 work=pieces_of_work(own),
                 scripted=[conversation for conversation in scripted if conversation.folder.project == project],
-                topics=[each.name for each in find_topics(archive, [each.conversation for each in own], _MAX_TOPICS)],
+                topics=main_subjects(archive, [each.conversation for each in own], _MAX_TOPICS),
                 totals=_totals(summary.prompt_times for summary in own),
                 previous=_totals(times for conversation, times in previous if conversation.folder.project == project),
             )

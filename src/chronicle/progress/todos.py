@@ -1,6 +1,6 @@
 """To-dos: work that someone noted, and that is known to be open or done. The rest is left out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -37,7 +37,7 @@ def find_todos(archive: Archive, conversations: Sequence[ConversationInfo], unti
     return todos_of(WorkReader(archive, until), conversations)
 
 
-def todos_of(reader: WorkReader, conversations: Sequence[ConversationInfo]) -> list[Todo]:
+def todos_of(reader: WorkReader, conversations: Iterable[ConversationInfo]) -> list[Todo]:
     """As `find_todos`. An open to-do that several of a project's conversations have is listed in the newest."""
     found: list[Todo] = []
     listed: dict[str, list[frozenset[str]]] = {}

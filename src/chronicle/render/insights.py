@@ -18,6 +18,7 @@ from chronicle.render.report import (
     bullets,
     decision_json,
     decision_text,
+    escaped,
     file_list,
     item_text,
     item_with_source,
@@ -169,7 +170,7 @@ def _labelled_bullets(texts: Mapping[str, str]) -> list[str]:
 
 def _request_and_outcomes(summary: ConversationSummary) -> list[str]:
     quotes = [("Asked", summary.request), *((OUTCOME_LABELS[outcome.kind], outcome) for outcome in summary.outcomes)]
-    return [f"{label} [{quote.message.number}]: {capitalized(quote.text)}" for label, quote in quotes if quote]
+    return [f"{label} [{quote.message.number}]: {escaped(capitalized(quote.text))}" for label, quote in quotes if quote]
 
 
 # Briefs
@@ -233,9 +234,8 @@ def _summary_lines(summary: ConversationSummary) -> list[str]:
 
 
 def _dated_headline(summary: ConversationSummary) -> str:
-    return (
-        f"{local_day(summary.conversation.ended)}: **{item_text(summary.headline, 100)}** ({summary.conversation.id})"
-    )
+    headline = escaped(item_text(summary.headline, 100))
+    return f"{local_day(summary.conversation.ended)}: **{headline}** ({summary.conversation.id})"
 
 
 # Compaction summaries

@@ -1,5 +1,6 @@
 """The Markdown and JSON fragments that the insight reports share."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from chronicle.insights.decisions import Decision
@@ -13,13 +14,17 @@ from chronicle.text.splitter import shorten
 
 _MAX_ITEM_CHARS = 220
 _MAX_FILES = 8
+# A code span, or else what would start a tag, emphasis or a link.
+_MARKUP = re.compile(r"(`+).+?\1|(<(?=[A-Za-z/!])|\*|(?<![^\W_])_(?=\w)|\](?=\())")
 OUTCOME_LABELS: dict[OutcomeKind, str] = {
     "pull_request": "Opened a pull request",
     "commit": "Committed",
-    "plan": "Carried out the plan",
+    "plan": "Worked on the plan",
     "report": "Outcome",
     "answer": "Outcome",
-    "planning": "Stopped while planning",
+    "blocked": "Outcome",
+    "planning": "Stopped at the plan",
+    "undone": "Undone",
     "unfinished": "Stopped while working on",
 }
 
@@ -28,12 +33,17 @@ def item_text(text: str, length: int = _MAX_ITEM_CHARS) -> str:
     return capitalized(shorten(text, length))
 
 
+def escaped(text: str) -> str:
+    """Keep quoted text from being read as Markdown or HTML, apart from its code spans."""
+    return _MARKUP.sub(lambda found: f"\\{found[2]}" if found[2] else found[0], text)
+
+
 def decision_text(decision: Decision) -> str:
-    return f"Approved plan: {decision.text}" if decision.evidence == "plan" else capitalized(decision.text)
+    return escaped(f"Approved plan: {decision.text}" if decision.evidence == "plan" else capitalized(decision.text))
 
 
 def item_with_source(item: Todo) -> str:
-    return f"{item_text(item.text)} ({item.conversation.id} [{item.message.number}])"
+    return f"{escaped(item_text(item.text))} ({item.conversation.id} [{item.message.number}])"
 
 
 def bullets(lines: Sequence[str], limit: int | None = None, indent: str = "") -> list[str]:
@@ -58,7 +68,8 @@ def summary_json(summary: ConversationSummary) -> Json:
     return info_json(summary.conversation) | {
         "headline": summary.headline,
         "asked": summary.request and _quote_json(summary.request),
-        "outcomes": [_quote_json(each) | {"kind": each.kind} for each in summary.outcomes],
+        "outcomes": [_quote_json(each) | {"kind": each.kind} for each in summary.outcomes if each.is_result],
+        "attempts": [_quote_json(each) | {"kind": each.kind} for each in summary.outcomes if not each.is_result],
         "commits": [{"hash": each.hash or None, "subject": each.subject} for each in summary.git.commits],
         "pull_requests": [{"url": each.url, "title": each.title} for each in summary.git.pull_requests],
         "steps_left": summary.steps_left,

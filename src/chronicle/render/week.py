@@ -9,33 +9,29 @@ from chronicle.insights.decisions import Decision
 from chronicle.insights.headlines import capitalized
 from chronicle.insights.pieces import PieceOfWork, Size, Step, StepKind
 from chronicle.insights.week import ProjectWeek, WeekTotals
+from chronicle.paths import basename
 from chronicle.progress.todos import Todo
 from chronicle.render.json import Json, info_json
-from chronicle.render.report import bullets, item_text, paragraphs, summary_json
+from chronicle.render.report import bullets, escaped, item_text, paragraphs, summary_json
 from chronicle.render.text import pluralize
 from chronicle.text.dates import iso
 from chronicle.text.splitter import shorten
 
-_MAX_NAME_CHARS = 60
+_MAX_NAME_CHARS = 80
 _HEADINGS: dict[Size, str] = {
     "main": "Main work",
     "small": "Smaller changes",
     "upkeep": "Reviews and upkeep",
     "question": "Questions looked into",
 }
+# What keeps a step from reading as finished work.
 _STATES: dict[StepKind, str] = {
-    "planning": "stopped while planning",
-    "unfinished": "stopped while working on",
-    "request": "worked on",
-    "question": "looked into",
-}
-# For a step whose text is already shown.
-_OWN_STATES: dict[StepKind, str] = {
-    "plan": "plan carried out",
-    "planning": "stopped while planning",
-    "planned": "stopped while planning, then taken up",
+    "planning": "planning only",
     "unfinished": "stopped partway",
+    "undone": "undone",
 }
+_LABELS: dict[StepKind, str] = {"request": "Worked on", "planning": "Planned"}
+_MAX_NAMED_FILES = 3
 
 
 def week_text(report: WeeklyReport, *, with_ids: bool = False) -> str:
@@ -93,27 +89,25 @@ def _previous_week_text(totals: WeekTotals) -> str:
 def _project_blocks(project: ProjectWeek, handoffs: Sequence[ReceiptState], with_ids: bool) -> list[list[str]]:
     def item(piece: PieceOfWork, text: str, origin: Decision | Todo) -> str:
         source = f" ({origin.conversation.id} [{origin.message.number}])" if with_ids else ""
-        return f"{_bold(shorten(piece.name, _MAX_NAME_CHARS))}: {text}{source}"
+        name = f"**{escaped(shorten(piece.name, _MAX_NAME_CHARS))}**: " if piece.name else ""
+        return f"{name}{escaped(text)}{source}"
 
-    members = [(piece, summary) for piece in project.work for summary in piece.summaries]
+    named = [piece for piece in project.work if piece.name]
     sections = {
-        heading: [_piece_text(piece, with_ids) for piece in project.work if piece.size == size]
+        heading: [
+            *(_piece_text(piece, with_ids) for piece in named if piece.size == size),
+            *_count_text([piece for piece in project.work if piece.size == size and not piece.name], with_ids),
+        ]
         for size, heading in _HEADINGS.items()
     } | {
         "Decided": [
             item(piece, f"“{capitalized(each.text)}”" if each.evidence == "statement" else each.text, each)
-            for piece, summary in members
-            for each in summary.decisions
-            if each.evidence != "plan"  # An approved plan is listed as work.
+            for piece in project.work
+            for each in piece.decisions
         ],
         "Still open": [
             *(_handoff_text(handoff, with_ids) for handoff in handoffs),
-            *(
-                item(piece, item_text(todo.text), todo)
-                for piece, summary in members
-                for todo in summary.open_todos
-                if todo.kind != "question"  # It means nothing without the message that it ends.
-            ),
+            *(item(piece, item_text(todo.text), todo) for piece in project.work for todo in piece.open_todos),
         ],
     }
     return [
@@ -135,34 +129,47 @@ def _project_overview(project: ProjectWeek) -> Iterator[str]:
     if project.topics:
         yield f"Main subjects: {', '.join(project.topics)}."
     if project.scripted:
-        yield f"{pluralize(len(project.scripted), 'scripted run')}, last: {shorten(project.scripted[0].title, 60)}"
+        last = escaped(shorten(project.scripted[0].title, 60))
+        yield f"{pluralize(len(project.scripted), 'scripted run')}, last: {last}"
 
 
 def _piece_text(piece: PieceOfWork, with_ids: bool) -> str:
     own = next((each for each in piece.steps if each.text == piece.name), None)
     details = [_step_text(each) for each in piece.steps if each is not own]
-    if piece.chores and [piece.name.lower()] != piece.chores:
-        details.append(f"{'Also ' if details or own else ''}{', '.join(piece.chores)}")
-    name = _bold(piece.name) if piece.size == "main" else piece.name
-    state = (_link(own) if own.url else _OWN_STATES.get(own.kind, "")) if own else ""
-    line = f"{name} ({', '.join(filter(None, [_when(piece, with_ids), state]))})".removesuffix(" ()")
+    details += [f"and {pluralize(piece.omitted, 'more change')}"] if piece.omitted else []
+    if (piece.size == "upkeep" or not piece.steps) and (extent := _extent(piece)):
+        details.append(extent)
+    name = f"**{escaped(piece.name)}**" if piece.size == "main" else escaped(piece.name)
+    notes = ", ".join(filter(None, [_when(piece, with_ids), _note(own) if own else ""]))
+    line = f"{name} ({notes})" if notes else name
     return f"{line}: {details[0]}" if len(details) == 1 else "\n".join([line, *bullets(details, indent="  ")])
 
 
-def _bold(text: str) -> str:
-    return "**" + text.replace("**", "").strip() + "**"
+def _extent(piece: PieceOfWork) -> str:
+    files = [pluralize(len(piece.files), "changed file")] if piece.files else []
+    return ", ".join([*(piece.chores if piece.size == "upkeep" else []), *files])
+
+
+def _count_text(pieces: Sequence[PieceOfWork], with_ids: bool) -> list[str]:
+    """One line for the pieces that nothing describes well."""
+    ids = [each.conversation.id for piece in pieces for each in piece.summaries]
+    chores = dict.fromkeys(chore for piece in pieces if piece.size == "upkeep" for chore in piece.chores)
+    files = list(dict.fromkeys(f"`{basename(path)}`" for piece in pieces for path in piece.files))
+    more = f" and {pluralize(len(files) - _MAX_NAMED_FILES, 'more file')}" if files[_MAX_NAMED_FILES:] else ""
+    about = ", ".join(chores) or (f"changes to {', '.join(files[:_MAX_NAMED_FILES])}{more}" if files else "")
+    count = pluralize(len(ids), "other conversation") + (f" ({' '.join(ids)})" if with_ids else "")
+    return [f"{count}: {about}" if about else count] if ids else []
 
 
 def _step_text(step: Step) -> str:
-    if step.url:
-        return f"{step.text} ({_link(step)})" if step.text else f"Opened {_link(step)}"
-    if step.kind == "planned":
-        return f"{step.text} ({_OWN_STATES[step.kind]})"
-    return f"{capitalized(_STATES[step.kind])}: {step.text}" if step.kind in _STATES else step.text.removesuffix(".")
+    text, note = escaped(step.text), _note(step)
+    if step.kind in _LABELS:
+        return f"{_LABELS[step.kind]}: {text}"
+    return f"{text} ({note})" if text and note else text or f"Opened {note}"
 
 
-def _link(step: Step) -> str:
-    return f"[pull request {step.url.rpartition('/')[2]}]({step.url})"
+def _note(step: Step) -> str:
+    return f"[pull request {step.url.rpartition('/')[2]}]({step.url})" if step.url else _STATES.get(step.kind, "")
 
 
 def _when(piece: PieceOfWork, with_ids: bool) -> str:
@@ -189,7 +196,9 @@ def _project_json(project: ProjectWeek, handoffs: Sequence[ReceiptState]) -> Jso
         "week_before": _totals_json(project.previous),
         "topics": project.topics,
         "files": project.files,
-        "work": [{"name": each.name, "ids": [one.conversation.id for one in each.summaries]} for each in project.work],
+        "work": [
+            {"name": each.name or None, "ids": [one.conversation.id for one in each.summaries]} for each in project.work
+        ],
         "conversations": list(map(summary_json, project.summaries)),
         "scripted": list(map(info_json, project.scripted)),
         "handoffs": list(map(_handoff_json, handoffs)),
