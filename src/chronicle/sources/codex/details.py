@@ -13,6 +13,7 @@ class ThreadDetails(Struct):
 
     goals: dict[str, str] = {}  # The current one, by the kind of aside. An undone goal doesn't hide the dialogue's.
     goals_set_by_agent: set[str] = set()
+    ends_with_prompt: bool = False  # A goal that comes next may repeat it.
 
     first_prompt: str | None = None
     first_automation: str = ""  # Its name.

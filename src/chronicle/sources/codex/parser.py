@@ -68,7 +68,7 @@ def parse_segment(item: SourceItem, segment: Segment) -> ParseResults:
     conversation = Conversation(
         source="codex",
         external_id=header.id,
-        messages=prompts.without_repeated_goals(messages, details),
+        messages=prompts.without_repeated_goals(messages, details, segment),
         folder=header.cwd or details.folder,
         remote=git.repository_url or "",
         branch=git.branch or "",

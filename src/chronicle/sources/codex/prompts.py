@@ -11,6 +11,7 @@ from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.dialogue import answers, demote_to_notice, demote_to_subagent, remark, rewrite
 from chronicle.sources.kit.fields import Record, get_dict, get_dicts, get_str, listed
 from chronicle.sources.kit.revision import is_prompt, named_values, own_title
+from chronicle.sources.kit.segments import Segment
 
 GOAL_KEY_PREFIX = "goal:"
 HOOK_OPENING = "<hook_prompt "
@@ -131,8 +132,12 @@ def extract_script_answers(script: Message, result: Message) -> list[Message]:
     return answers(result, [pair for each in printed for pair in _answered(questions, get_dict(each, "answers"))])
 
 
-def without_repeated_goals(messages: list[Message], details: ThreadDetails) -> list[Message]:
+def without_repeated_goals(messages: list[Message], details: ThreadDetails, segment: Segment) -> list[Message]:
     """Codex repeats a goal whenever its state changes. Keep each once, unless the agent set it or a prompt has it."""
+    if messages:
+        if details.ends_with_prompt and messages[0].key.startswith(GOAL_KEY_PREFIX):
+            segment.need_previous()
+        details.ends_with_prompt = messages[-1].role == "user"
     kept: list[Message] = []
     for message, following in zip_longest(messages, messages[1:]):
         if message.tool and message.kind == "tool_call":

@@ -106,11 +106,11 @@ class Rollout:
         return self._unknown_count > 0 and not any(message.kind == "text" for message in self.messages)
 
     def _is_at_rest(self) -> bool:
-        """Whether nothing is half done. The last message must be no prompt, since a goal may repeat that."""
+        """Whether nothing is half done. The last message must be no goal, since the next prompt may repeat that."""
         last = self.messages[-1] if self.messages else None
         is_waiting = self._review_prompts is not None or self._tools.is_waiting or last is self._findings
         may_drop_fallbacks = self._is_paginated and self._fallbacks is not None
-        return last is not None and last.role != "user" and not is_waiting and not may_drop_fallbacks
+        return last is not None and not (last.key.startswith(GOAL_KEY_PREFIX) or is_waiting or may_drop_fallbacks)
 
     def _finish(self) -> None:
         if self._is_paginated and all(message.role == "user" for message in self._fallbacks or ()):
