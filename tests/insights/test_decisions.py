@@ -53,6 +53,8 @@ def test_a_choice_is_a_decision(prompt, decision):
         "The login page should not crash when the password is empty.",
         "let's not leave the coupon tests to the very end...",
         "the importer should handle that by itself, not the mailer",
+        "Always getting a timeout from the coupon service",
+        "I chose a coupon and the cart crashed",
         "don't run the coupon migration yet",
         "The handler builds its query by joining strings, which lets a crafted coupon code read other merchants' rows "
         "and is hard to follow besides, since three branches each add a clause. It should bind parameters instead.",

@@ -71,7 +71,7 @@ class WorkOutcome(Struct, frozen=True):
     text: str
     url: str = ""  # Of a pull request.
     edits: int = 0  # How many are behind it.
-    is_plain: bool = False  # Whether a report says in a sentence of its own what the first edits changed.
+    is_plain: bool = False  # Whether a report says in a sentence of its own what the first or main edits changed.
 
     @property
     def is_result(self) -> bool:
@@ -131,7 +131,8 @@ def _accounts(changes: Sequence[Change], git: GitWork, last: Exchange) -> Iterat
             # The first request is what the conversation was for, even if commits on other matters came later.
             is_apart = git.commits and not change.has_commit and len(committed & matter_terms(report.text)) < 2
             if (is_apart and change is changes[0]) or uncommitted >= _MIN_REPORTED_SHARE * all_edits:
-                yield report if change is changes[0] else replace(report, is_plain=False)
+                is_main = change is changes[0] or 2 * len(change.edits) > all_edits
+                yield report if is_main else replace(report, is_plain=False)
 
 
 def _plan_of(change: Change) -> tuple[NumberedMessage, str] | None:

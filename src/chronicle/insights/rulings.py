@@ -23,12 +23,12 @@ _LIST_HEADING = re.compile(r"(?:decisions?(?: made| so far)?|we (?:decided|agree
 # These say by themselves that a choice was made.
 _EXPLICIT = re.compile(
     r"\b(?:(?:i|we|team)(?:'ve| have| has)?(?: all| also| finally)? "
-    r"(?:decided|settled on|opted|went with|chosen?|picked)"
+    r"(?:decided|settled on|opted|went with)|(?:we|team)(?:'ve| have| has)? (?:chosen?|picked(?! up))"
     r"|(?:we|team)(?:'ve| have)? agreed (?:on|to|that)|^decided (?:to|on|against)|the decision (?:is|was)"
     rf"|we{_WILL}(?: just)? (?:{_CHOOSE}|use|keep|drop)|i{_WILL}(?: just)? (?:go|stick) with"
     r"|(?:we're|we are|i'm|i am) (?:going with|sticking|staying with|switching to|dropping|keeping|standardi[sz]ing)"
     rf"|^(?:going|sticking) with|let'?s(?: just| completely)? (?:{_CHOOSE})|^{OPENER}(?:just )?(?:{_CHOOSE})"
-    rf"|from now on|going forward|from here on|off the table|^{OPENER}always [a-z]+(?<!s)(?<!ed)"
+    rf"|from now on|going forward|from here on|off the table|^{OPENER}always [a-z]+(?<!s)(?<!ed)(?<!ing)"
     rf"|^(?:no,? (?:let'?s )?use|{OPENER}(?:let'?s )?use (?:\S+ ){{1,2}}instead)"
     rf"|^{OPENER}(?!wh|how|as |the way|t?here|yes|no|so|but|and|sure|now"
     rf"|if)(?:[\w.+#-]+ ){{1,2}}it is(?=[.,!:]| then|$))\b"

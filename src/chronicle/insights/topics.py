@@ -22,8 +22,8 @@ from chronicle.model import ConversationInfo
 
 MAX_TOPICS = 30
 
-_MAX_NAMES = 800  # Topics are proposed by this many conversations, and then looked for in all of them.
-_MAX_PHRASES = 300
+_MAX_NAMES = 600  # Topics are proposed by this many conversations, and then looked for in all of them.
+_MAX_PHRASES = 200
 _SHORT_BRANCH_WORDS = 3
 # How many matching passages may be read from the index.
 _PASSAGES_PER_CONVERSATION = 400
@@ -145,9 +145,9 @@ def _affordable(archive: Archive, candidates: dict[Stems, _Candidate], budget: i
     # A word in a third of all passages tells no conversations apart, and would use up the budget.
     likely = [phrase for phrase, cost in costs.items() if cost <= _CHEAP_PASSAGES or 3 * cost <= archive.passage_count]
     for phrase in sorted(likely, key=lambda phrase: costs[phrase] / len(candidates[phrase].rows) ** 2):
-        yield phrase
-        if (budget := budget - costs[phrase]) <= 0:
-            return
+        if costs[phrase] <= budget:
+            budget -= costs[phrase]
+            yield phrase
 
 
 def _score(phrase: Stems, candidate: _Candidate, mentions: Mentions, sample: set[int]) -> float:
