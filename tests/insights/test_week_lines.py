@@ -84,6 +84,16 @@ def test_undone_work_says_so(report, undoing):
     assert text.endswith("- Add a dark theme (Fri, undone)")
 
 
+def test_undone_work_that_only_its_title_describes_says_so(report):
+    steps = "can you make this darker?", edit(), "Done.", "revert that", Run("git restore .", ""), "Reverted."
+    assert report(*steps, title="Dark theme").endswith("- Dark theme (Fri, undone)")
+
+
+def test_a_later_request_without_a_commit_is_told_too(report):
+    steps = "Add a CSV export", edit(), "Done.", "now add PDF receipts", edit("b.py"), "Added PDF receipts."
+    assert report(*steps).endswith("- Add a CSV export (Fri): Also: Added PDF receipts")
+
+
 def test_undoing_a_detail_leaves_the_work_standing(report):
     steps = "Add a dark theme", edit("d.css"), "Done.", "revert the border colour", edit("d.css"), "Done."
     assert report(*steps).endswith("- Add a dark theme (Fri)")

@@ -12,7 +12,7 @@ from chronicle.activity.git import GitWork
 from chronicle.activity.plans import proposed_plan
 from chronicle.insights.changes import Change
 from chronicle.insights.decisions import approved_plan
-from chronicle.insights.headlines import capitalized, change_line, is_housekeeping, task_line
+from chronicle.insights.headlines import capitalized, change_line, is_housekeeping, stands_alone, task_line
 from chronicle.model import NumberedMessage
 from chronicle.progress.work import Exchange
 from chronicle.text.english import IRREGULAR_PAST, WORK_VERBS, key_terms, matter_terms, term_overlap
@@ -71,7 +71,8 @@ class WorkOutcome(Struct, frozen=True):
     text: str
     url: str = ""  # Of a pull request.
     edits: int = 0  # How many are behind it.
-    is_plain: bool = False  # Whether a report says in a sentence of its own what the first or main edits changed.
+    is_plain: bool = False  # Whether a report says what was changed in a sentence, and not in an item of a list.
+    task: str | None = None  # For a report on later and lesser edits: their own request, if that reads as a title.
 
     @property
     def is_result(self) -> bool:
@@ -119,7 +120,9 @@ def _accounts(changes: Sequence[Change], git: GitWork, last: Exchange) -> Iterat
         reply, is_cut_short = exchange.reply_statements, exchange is last and uncommitted and not exchange.reply
         plan = _plan_of(change)
         if change.is_undone or (is_cut_short and (plan or uncommitted >= _MIN_UNFINISHED_EDITS)):
-            if asked := plan[1] if plan else task_line(exchange):
+            title = exchange.work.conversation.title
+            fallback = title if change.is_undone and len(changes) == 1 and stands_alone(title) else ""
+            if asked := plan[1] if plan else task_line(exchange) or fallback:
                 yield WorkOutcome("undone" if change.is_undone else "unfinished", exchange.steps[-1], asked)
             continue
         if plan:
@@ -132,7 +135,7 @@ def _accounts(changes: Sequence[Change], git: GitWork, last: Exchange) -> Iterat
             is_apart = git.commits and not change.has_commit and len(committed & matter_terms(report.text)) < 2
             if (is_apart and change is changes[0]) or uncommitted >= _MIN_REPORTED_SHARE * all_edits:
                 is_main = change is changes[0] or 2 * len(change.edits) > all_edits
-                yield report if is_main else replace(report, is_plain=False)
+                yield report if is_main else replace(report, task=task_line(exchange))
 
 
 def _plan_of(change: Change) -> tuple[NumberedMessage, str] | None:

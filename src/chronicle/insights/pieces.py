@@ -16,7 +16,8 @@ from chronicle.progress.work import own_branch
 from chronicle.text.english import matter_terms
 
 Size = Literal["main", "small", "upkeep", "question"]
-StepKind = OutcomeKind | Literal["title", "request"]  # For those two, only the conversation's subject is known.
+StepKind = OutcomeKind | Literal["title", "request", "follow_up"]
+"""title, request: only the conversation's subject is known. follow_up: the agent's report on a later request."""
 
 _LINES_PER_PIECE = 5  # Shared by its conversations, but each may have one.
 _MAIN_WORK_FILES = 5
@@ -118,7 +119,7 @@ def _steps_of(summary: ConversationSummary, results: Sequence[WorkOutcome], *, i
         is_told = any(each.kind != "blocked" and restates(each.text, own.text) for each in stops)
         is_listed = is_alone or (summary.is_work and (summary.title or is_task(own.text)))
         yield from [own] if own.text and is_listed and not is_told else []
-        yield from reports[:1] if is_alone else []
+        yield from reports[:_LINES_PER_PIECE] if is_alone else []
     elif is_alone and not (summary.title or summary.branch or results[0].url):
         earlier = (each for each in summary.of_kind("report") if each.message.position < results[0].message.position)
         yield from (_step(each) for each in earlier if _tells(summary, each))
@@ -126,7 +127,7 @@ def _steps_of(summary: ConversationSummary, results: Sequence[WorkOutcome], *, i
 
 
 def _step(outcome: WorkOutcome) -> Step:
-    return Step(outcome.kind, outcome.text.removesuffix("."), outcome.url)
+    return Step("follow_up" if outcome.task else outcome.kind, outcome.text.removesuffix("."), outcome.url)
 
 
 def _tells(summary: ConversationSummary, report: WorkOutcome) -> bool:
@@ -134,6 +135,7 @@ def _tells(summary: ConversationSummary, report: WorkOutcome) -> bool:
     if report.kind == "answer":
         return bool(summary.title or summary.subject)
     asked = f"{summary.title} {summary.request.message.text[:_MAX_ASKED_CHARS] if summary.request else ''}"
+    asked = asked if report.task is None else report.task
     # A name from the code that the user never used is a detail of how it was done.
     code = report.text.split("`")[1::2]
     is_on_subject = matter_terms(report.text) & matter_terms(asked) and all(name in asked for name in code)
@@ -147,7 +149,7 @@ def _name_of(group: Sequence[ConversationSummary], steps: Sequence[Step]) -> str
     # The one that names its ticket is the longest.
     branch = max((each.branch for each in group), key=lambda name: (name.endswith(")"), len(name)))
     title = next((each.title for each in group if each.title), "")
-    lines = [each.text for each in steps if each.text and each.kind not in ("report", "answer", "blocked")]
+    lines = [each.text for each in steps if each.text and each.kind not in ("report", "follow_up", "answer", "blocked")]
     if lines and steps[0].kind == "report":  # It is on a matter of its own.
         lines.append(steps[0].text)
     if len(group) > 1 and branch:
@@ -158,12 +160,15 @@ def _name_of(group: Sequence[ConversationSummary], steps: Sequence[Step]) -> str
         return title or branch or "Separate changes"
     if len(group) == 1 and len(group[0].files) == 1 and not group[0].chore:
         branch = ""  # Its name would overstate one small change.
+    # "Added refunds" is a better name than a branch's, but "The check is now shared" is not.
     report = next((each.text for each in steps if each.kind == "report"), "")
     return report if report and not (branch and report.startswith("The ")) else branch
 
 
 def _size_of(group: Sequence[ConversationSummary], name: str, steps: Sequence[Step]) -> Size:
-    if all(each.chore for each in group) and all(each.kind in ("title", "report", "answer") for each in steps):
+    if all(each.chore for each in group) and all(
+        each.kind in ("title", "report", "follow_up", "answer") for each in steps
+    ):
         return "upkeep"
     if not any(each.is_work or each.of_kind("pull_request", "planning") for each in group):
         return "question"

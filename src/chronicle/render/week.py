@@ -30,7 +30,7 @@ _STATES: dict[StepKind, str] = {
     "unfinished": "stopped partway",
     "undone": "undone",
 }
-_LABELS: dict[StepKind, str] = {"request": "Worked on", "planning": "Planned"}
+_LABELS: dict[StepKind, str] = {"request": "Worked on", "planning": "Planned", "follow_up": "Also"}
 _MAX_NAMED_FILES = 3
 
 
