@@ -87,7 +87,7 @@ def is_real_request(prompt: str) -> bool:
     request = _request_in(prompt)
     if command := _SLASH_COMMAND.fullmatch(request):
         return bool(command[2])
-    return not re.match(r"![^!\[]", request) and bool(_subject_words(request))
+    return not re.match(r"![^!\[]", request) and _has_subject(request)
 
 
 def is_boilerplate(title: str) -> bool:
@@ -109,7 +109,7 @@ def plan_heading(plan: str) -> str:
         for line in _CODE_BLOCK.sub("", plan[:_MAX_READ_CHARS]).split("\n")
         if not line.startswith(("#", "<"))
     )
-    return _first_heading(plan) or next(filter(_subject_words, lines), "")
+    return _first_heading(plan) or next(filter(_has_subject, lines), "")
 
 
 def _first_heading(plan: str) -> str:
@@ -127,14 +127,18 @@ def _request_in(prompt: str) -> str:
     return prompt.removeprefix("/goal ").strip()
 
 
-def _subject_words(text: str) -> list[str]:
-    return [
+def _has_subject(text: str) -> bool:
+    return any(_subject_words(text))
+
+
+def _subject_words(text: str) -> Iterator[str]:
+    return (
         word
         for word in words(text[:300])
         if word not in _SMALL_TALK
         and not _GREETING_WORD.fullmatch(word)
         and not (word.isascii() and (len(word) == 1 or word.isdigit()))
-    ]
+    )
 
 
 def _is_extract(message: Message) -> bool:
@@ -155,6 +159,6 @@ def _fallbacks(messages: Sequence[Message], mask: Callable[[str], str]) -> Itera
     dialogue = [message for message in messages if message.is_dialogue]
     for reply in (message for message in dialogue if message.role == "assistant"):
         for sentence in split_into_sentences(_CODE_BLOCK.sub("", mask(reply.text)[:_MAX_READ_CHARS])):
-            if len(_subject_words(sentence)) >= _MIN_REPLY_WORDS and not _GREETING.match(sentence):
+            if len(list(_subject_words(sentence))) >= _MIN_REPLY_WORDS and not _GREETING.match(sentence):
                 yield sentence.strip("#*-> ")
     yield from (mask(message.text) for message in dialogue if not is_boilerplate(message.text))

@@ -99,7 +99,7 @@ def subject_terms(text: str) -> list[str]:
 def _normalize_token(token: str) -> list[str]:
     """Return a token's words in lower case, without accents. A camelCase identifier is followed by its parts."""
     if token.isascii():
-        return [token.lower(), *_split_camel_case(token)]
+        return [token] if token.islower() else [token.lower(), *_split_camel_case(token)]
     unaccented = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f\ufe0f]", "", unicodedata.normalize("NFKD", token)))
     spaced = "".join(letter if unicodedata.category(letter)[0] in "LMN" else " " for letter in unaccented)
     words: list[str] = []
