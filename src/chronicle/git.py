@@ -15,7 +15,12 @@ _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMM
 
 
 def ask_git(folder: str, *arguments: str) -> str:
-    """Git's output, or "" if Git is missing, fails or is slow. An argument must not be unchecked input."""
+    """As `git_output`, for callers to whom no answer means the same as an empty one."""
+    return git_output(folder, *arguments) or ""
+
+
+def git_output(folder: str, *arguments: str) -> str | None:
+    """Git's output, or None if Git is missing, fails or is slow. An argument must not be unchecked input."""
     environment = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
     try:
         done = subprocess.run(
@@ -26,5 +31,5 @@ def ask_git(folder: str, *arguments: str) -> str:
             env=environment | {"GIT_NO_LAZY_FETCH": "1"},
         )
     except (OSError, ValueError, subprocess.TimeoutExpired):
-        return ""
-    return "" if done.returncode else done.stdout.decode(errors="replace")
+        return None
+    return None if done.returncode else done.stdout.decode(errors="replace")

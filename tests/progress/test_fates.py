@@ -126,7 +126,7 @@ def test_what_the_agent_put_off_outlasts_other_work(history, todos, reply, text)
 
 def test_the_user_can_put_off_the_agents_offer(history, todos):
     name = history.add("Review it.", "Want me to batch the ledger writes?", "let's leave this for another day", "OK.")
-    assert todos(name) == {"Want me to batch the ledger writes? let's leave this for another day": False}
+    assert todos(name) == {"batch the ledger writes (“let's leave this for another day”)": False}
 
 
 def test_later_edits_to_the_code_that_it_names_end_it(history, todos):

@@ -139,7 +139,7 @@ def _is_proposing_tool(name: str) -> bool:
 def _checklist(text: str, message: NumberedMessage) -> dict[str, PlanStep]:
     """The lines that have a checkbox, keyed by their text."""
     steps = {}
-    for mark, label in _CHECKBOX_LINE.findall(text) if "[" in text else ():
+    for mark, label in _CHECKBOX_LINE.findall(text) if "] " in text else ():
         if label != _IN_PROGRESS.strip():
             name = label.removesuffix(_IN_PROGRESS)
             steps[name] = PlanStep(name, _CHECKED_STATES.get(mark, "open" if name == label else "active"), message)

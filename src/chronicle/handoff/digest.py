@@ -21,7 +21,7 @@ from chronicle.handoff.reports import last_word, lasting_part, lasting_work, wor
 from chronicle.handoff.vetoes import find_vetoes
 from chronicle.model import ConversationInfo, NumberedMessage, ThreadNeighbours
 from chronicle.paths import canonical
-from chronicle.progress.checkout import GitState, git_state, uncommitted_files
+from chronicle.progress.checkout import GitState, uncommitted_files
 from chronicle.progress.todos import Todo, todos_of
 from chronicle.progress.undoing import asks_to_undo
 from chronicle.progress.work import Exchange, Work, WorkReader, own_branch
@@ -87,7 +87,8 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
     commits = list({each.subject or each.hash: each for work in made for each in work.commits}.values())
     files = list(dict.fromkeys(path for work in reversed(works) for path in work.project_files))
     successors = [each.conversation for each in reader.successors(latest) if each not in works]
-    git, todos = git_state(latest.conversation, files), todos_of(reader, members)
+    checkout, todos = reader.checkout(latest.conversation), todos_of(reader, members)
+    git = checkout.state(latest.conversation, files) if checkout else None
     oldest_first = sorted(todos, key=lambda todo: todo.conversation.ended or 0)
     is_asking = any(todo.kind == "question" and not todo.done for todo in todos)
     has_moved_on = bool(successors or (git and git.commits)) and not is_asking

@@ -17,11 +17,12 @@ OPENER = (
     r"(?:(?:ok|okay|yeah|yep|yup|alright|well|nah|hmm+|actually|thanks|so|and|but|also|oh|then|please)[ ,—]+"
     r"|(?:yes|no|right|good|great|fine|cool|sure), )*"
 )
+_BY_HAND = r"manual steps?|on your (?:side|end)"
 _LEFT = (
     r"to-?dos?|to do|action items?|follow[- ]?ups?(?: work| items?| tasks?)?|open (?:items?|tasks?|work)|loose ends?"
     r"|(?:remaining|outstanding|pending) (?:work|tasks?|items?|steps?)|still (?:open|missing|needed|to do|outstanding)"
     r"|what(?:'s| is) left|left (?:to do|for \w+)|not (?:yet )?(?:done|implemented)(?: yet)?|what remains|deferred"
-    r"|future work|for later|manual steps?|on your (?:side|end)"
+    rf"|future (?:work|tasks?)|for later|{_BY_HAND}"
 )
 
 # Putting work off
@@ -43,11 +44,18 @@ LABEL = any_of(
 )
 # A heading over a list of work that is left.
 LEFT_HEADING = any_of(
-    rf"(?:^\W*|\()(?:the )?(?:{_LEFT})(?: (?:for|before|after|from)\b.*)?\W*$",
+    rf"(?:^\W*|\()(?:the )?(?:{_LEFT})(?: (?:for|before|after|from)\b.*| \(not in .*)?\W*$",
     r"(?:you|we)(?:'ll| will)? still (?:need|have) to\W*$",
-    r"^\W*before (?:you |we )?(?:merg|deploy|ship|releas|launch)\w*\W*$",
+    r"^\W*before (?:you |we )?"
+    r"(?:merge|merging|deploy(?:ing)?|ship(?:ping)?|release|releasing|launch(?:ing)?)\W*$",
     before="",
 )
+# A heading in a plan or a design, over what it leaves for another time.
+FUTURE_HEADING = re.compile(r"\W*future (?:extensions?|enhancements?|improvements?)\W*$")
+# A heading over steps that the user takes out of our sight.
+BY_HAND_HEADING = any_of(_BY_HAND, r"you(?:'ll| will)? still (?:need|have) to")
+# What introduces a list that describes something, and asks for nothing.
+DESCRIBING_HEADING = any_of(r"repro\w*|scenario|example|flow|what i did|to see|happens?|when i|usage|how to")
 # A heading over what comes straight after.
 NEXT_HEADING = re.compile(r"\W*(?:next steps?|next up|what's next|remaining)\W*$")
 # A heading over the commands that will show that a plan worked.
@@ -71,14 +79,17 @@ OBLIGATION = any_of(
     r"(?:on|to) (?:the|my|our) (?:to-?do list|backlog)",
     r"(?:someone|somebody) (?:needs to|has to|should|will have to)",
     r"(?:as|for|in|to|be) (?:an? )(?:[\w-]+ )?follow[- ]?up(?! (?:commit|question|prompt|message|call|request|turn))",
-    r"(?:deferred|postponed|left)(?: \w+)? (?:to|for|until) (?:an? )?(?:follow[- ]?up|later|another|separate|future)",
+    r"(?:deferred|postponed|left)(?: \w+)? "
+    r"(?:to|for|until) (?:another|a separate|(?:a )?(?:follow[- ]?up|later|future))",
     r"(?:worth \w+ing|be (?:fixed|tracked|handled|addressed|done))(?: \w+)? separately",
     r"(?:issue|bug|problem)\b.* out of scope for",
-    r"(?:i|we)(?:'ll| will) follow up",
-    r"(?:is|as|for|that's) (?:a )?future (?:work|enhancement|task|consideration)",
+    r"(?:i|we)(?:'ll| will) follow up(?! with (?!.* (?:on|about) ))",
+    r"(?:is|as|for|that's) (?:a )?future (?:work|enhancement|task)",
 )
 # The status of an item in a list or table: "Retry limit - deferred".
-STATUS = re.compile(r"(?:^|[-—–,:(] ?)(?:deferred|postponed|not (?:yet )?done|to-?do|follow[- ]up)(?=\W*$| ?[-—–(:,])")
+STATUS = re.compile(
+    r"(?:^|[-—–,:(] ?)(?:deferred|postponed|not (?:yet )?done|to-?do|follow[- ]up|future work)(?=\W*$| ?[-—–(:,])"
+)
 # With LATER, this makes a sentence a to-do.
 INTENTION = any_of(
     r"(?:i|we|you)(?: also| really| just)? (?:needs? to|have to|should|must|ought to|gotta)",
@@ -89,14 +100,15 @@ LATER = any_of(
     r"(?:later|tomorrow|tonight|at some point|some ?day|another day)(?=\W*$|,| (?:so|but|when|once|if|though)\b)",
     r"next (?:week|sprint|month|session|pr|quarter)",
     r"(?:on|by|before) (?:mon|tues|wednes|thurs|fri|satur|sun)day",
-    r"(?:in|as|for) (?:an? |its own )?(?:separate|later|future|another) "
+    r"(?:in|as|for) (?:another|(?:a |its own )?(?:separate|later|future)) "
     r"(?:pr|pull request|mr|change|ticket|task|exercise|day|time|session|release)",
-    r"(?:before|after) (?:\w+ ){0,3}(?:releas|launch|tag\b|go(?:es|ing)? live|announc)\w*",
+    r"(?:before|after) (?:\w+ ){0,3}"
+    r"(?:release|releasing|launch(?:ing)?|tag|go(?:es|ing)? live|announc(?:e|ing|ement))",
 )
 # Offers, advice and conditions are not commitments.
 UNCOMMITTED = any_of(
     r"let me know|feel free|would you like|want me to|happy to|up to you|if you(?:'d)? (?:want|like|prefer|need|wish)",
-    r"if (?:desired|needed|necessary)|optional(?:ly)?|consider|maybe|perhaps|might|could|whether",
+    r"if (?:desired|needed|necessary)|optional(?:ly)?|consider|maybe|perhaps|might|could|whether|i'd (?:call|say|suggest)",
     r"^(?:if|when(?:ever)?|unless|or)|otherwise",
 )
 NOT_WORTH_IT = any_of(r"minor|nit(?:pick)?|cosmetic|low[- ](?:severity|risk)")
@@ -105,6 +117,9 @@ CHOICE = any_of(
     r"which (?:\w+ ){0,2}(?:do|would|should) (?:you|we|i)",
     r"(?:want me to|like me to|shall i|should i) (?:also )?(?:implement|proceed|finish|make|add|fix|apply|refactor)",
 )
+OFFER = re.compile(rf"{OPENER}(?:(?:do you |would you )?(?:want|like) me to|shall i|should i) (?:also )?")
+# What is offered was described elsewhere: "Want me to make that change?"
+UNNAMED_WORK = re.compile(r"\w+ (?:with )?(?:it|that|this|these|those|them)\b")
 ROUTINE = any_of(r"commit\w*|push|pr|pull request|merge")
 NOTHING_TO_DO = any_of(
     r"no need|no longer|(?:don't|doesn't|won't|not|never) (?:need|have to)",
@@ -137,9 +152,11 @@ REPORT_HEADING = any_of(r"done|completed|finished|changes(?: made)?|what (?:i di
 # Words that stop a clause from counting as a report of finished work.
 UNDONE = any_of(
     r"not|\w+n't|cannot|yet|still|will|would|should|could|\w+'ll|needs?|if|once|until|left|skipped|deferred|let me",
-    "fail(?:s|ed|ing)?",
+    "fail(?:s|ed|ing)?|remains?",
 )
-STILL_LEFT = any_of(r"yet|still|deferred|skipped|follow[- ]up|(?:haven't|didn't|have not|did not)")
+STILL_LEFT = any_of(
+    r"yet|still|deferred|skipped|follow[- ]up|(?:haven't|didn't|have not|did not)|fail(?:s|ing)?|remains?"
+)
 ALL_DONE = re.compile(
     rf"{OPENER}(?:(?:all|both)(?: \w+){{0,3}} (?:done|in place|fixed|implemented|complete)|done\W*$|done[,:] all)"
 )

@@ -1,4 +1,4 @@
-"""Finding where a conversation noted work to do. Whether the work is still open is for `todos` to say."""
+"""Finding where a conversation noted work to do. Whether the work is still open is for `fate` to say."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,9 @@ from chronicle.activity.writing import is_document, written_text
 from chronicle.model import NumberedMessage
 from chronicle.paths import is_absolute
 from chronicle.progress import cues
+from chronicle.progress.hints import may_put_off
 from chronicle.progress.numbers import numbered_choices
+from chronicle.progress.undoing import typed_statements
 from chronicle.progress.work import Exchange, Work
 from chronicle.text.english import key_terms, without_verbs
 from chronicle.text.statements import Statement, statements
@@ -30,12 +32,24 @@ TodoKind = Literal[
     "comment",  # A TODO comment that the agent wrote into a file.
 ]
 
-_MAX_TYPED_CHARS = 1500  # A longer prompt is mostly pasted: a log, a review or a plan.
+_MAX_NOTING_CHARS = 1500  # A longer prompt is mostly pasted: a log, a review or a plan.
 _MAX_TEXT_CHARS = 400
 _MIN_SUBJECT_TERMS = 2
 _COMMENT = re.compile(r"(?:^|\s)(?://+|#+|/?\*+|--|<!--) *((?:TODO|FIXME)\b(?:\([^()]*\))?:? +(.{8,}?)) *(?:\*/|-->)?$")
-_FOLLOW_UP_HINTS = ("ollow-up", "ollow up", "Future ", "Deferred")  # Most calls have none, and need not be parsed.
+_FOLLOW_UP_HINTS = (
+    "ollow-up",
+    "ollow up",
+    "Future ",
+    "uture work",
+    "Deferred",
+)  # Most calls have none, and need not be parsed.
+_NUMBERED_LINE = re.compile(r"^\d\d?[.)] ", re.MULTILINE)
+_LAST_WORD_HINT = re.compile(r"(?:need|have) to|[Nn]ext|fter that")
+_BOXES = ("[ ]", "[x]", "[X]", "☐", "⬜")
+_ITEM_LABEL = re.compile(r"\A(?:Task|Step|Item) \d+: ")
+_ASIDE = re.compile(r" \([^()]*\)$")
 _TABLE_ROW = re.compile(r"^\|(.+)\|\s*$", re.MULTILINE)
+_CHECKS_START = re.compile(r"\n[#*\d. ]*(?:Verif|Validation|Test [Pp]lan|Testing|Acceptance)")
 _COMMAND = re.compile(r"(?:run:? )?`([a-z][\w./-]* [^`]+)`", re.IGNORECASE)
 _OPTION = re.compile(r"^(?:#+ |\*\*)+(?:Option|Approach) \w+[:.] ([^*\n]+)", re.MULTILINE)
 _TEMPLATE_BOX = re.compile(r"i(?: have|'ve| agree| am| read| searched)\b|my (?:code|changes?)\b|(?:bug fix|breaking)\b")
@@ -49,7 +63,9 @@ class NotedWork(Struct, frozen=True):
     key: str = ""  # A ticket's key, a check's command, or a comment's file.
     done: bool = False  # Whether it was ticked off.
     last_seen: NumberedMessage | None = None  # For a plan's step, the call that last updated the plan.
-    is_waiting: bool = False  # For a plan's step: the agent ticks steps off, and had not begun another.
+    is_tracked: bool = False  # For a plan's step: the agent has been ticking steps off.
+    is_waiting: bool = False  # For a tracked step: the agent had not begun another.
+    is_by_hand: bool = False  # The user is to do it, probably where no transcript will show it.
 
 
 def noted_work(work: Work) -> list[NotedWork]:
@@ -60,23 +76,30 @@ def noted_work(work: Work) -> list[NotedWork]:
         found.append(NotedWork("ticket", ticket.message, text, ticket.title, ticket.key))
     found += _comments(work)
     last = work.last_exchange
-    for before, exchange in zip([None, *work.exchanges], work.exchanges, strict=False):
+    for exchange in work.exchanges:
         # A ticket says what was put off better than the talk around it.
         if not any(ticket.message in exchange.steps for ticket in filed):
-            found += _in_prompt(exchange, before)
-            found += _in_reply(exchange, exchange is last)
-            found += _in_writing(exchange)
+            written = list(_in_writing(exchange))
+            # So does a written list, which the reply only sums up.
+            in_reply = (each for each in _in_reply(exchange, exchange is last) if not written or each.kind == "next")
+            found += [*_in_prompt(exchange), *written, *in_reply]
     found += _open_question(last) if last else ()
     return sorted(found, key=lambda each: each.message.position)
 
 
 def _plan_steps(agent_plan: AgentPlan) -> Iterator[NotedWork]:
     states = {step.state for step in agent_plan.steps}
-    is_waiting, last_seen = "done" in states and "active" not in states, agent_plan.last_call
     for step in agent_plan.steps:
         if step.state != "dropped":
-            done = step.state == "done"
-            yield NotedWork("plan", step.first_seen, step.text, done=done, last_seen=last_seen, is_waiting=is_waiting)
+            yield NotedWork(
+                "plan",
+                step.first_seen,
+                step.text,
+                done=step.state == "done",
+                last_seen=agent_plan.last_call,
+                is_tracked="done" in states,
+                is_waiting="done" in states and "active" not in states,
+            )
 
 
 def _comments(work: Work) -> Iterator[NotedWork]:
@@ -92,40 +115,45 @@ def _comments(work: Work) -> Iterator[NotedWork]:
     return iter(found.values())
 
 
-def _in_prompt(exchange: Exchange, before: Exchange | None) -> Iterator[NotedWork]:
+def _in_prompt(exchange: Exchange) -> Iterator[NotedWork]:
     work, prompt = exchange.work, exchange.prompt
     if prompt is None:
         return
     if carried_plan(prompt.text):
-        yield from _checks(work.statements(prompt))
+        yield from _checks(prompt)
         return
-    said = work.statements(prompt) if len(prompt.text) <= _MAX_TYPED_CHARS else []
-    if not said and "[ ]" in prompt.text:
-        said = [each for each in work.statements(prompt) if each.has_checkbox]
+    if len(prompt.text) > _MAX_NOTING_CHARS:
+        said = [each for each in work.statements(prompt) if each.has_checkbox] if "[ ]" in prompt.text else []
+    else:
+        said = work.statements(prompt) if _may_note(prompt.text) or _NUMBERED_LINE.search(prompt.text) else []
     for at, statement in enumerate(said):
         if listed := _listed(statement):
             yield listed
-        elif statement.marker == "number" and not statement.nested and cues.IMPERATIVE.match(statement.wording):
+        elif _is_numbered_request(statement, said):
             yield NotedWork("next", prompt, statement.text)
         elif _puts_off(statement):
-            offered = [each for each in before.reply_statements[-1:] if each.is_question] if before else []
-            yield from _deferral(statement, said[:at] or offered)
+            offered = exchange.before.reply_statements[-1:] if exchange.before else []
+            yield from _deferral(statement, said[:at] or [each for each in offered if each.is_question])
 
 
 def _in_reply(exchange: Exchange, is_last: bool) -> Iterator[NotedWork]:
-    if (reply := exchange.reply) is None:
+    reply = exchange.reply
+    if reply is None or not (_may_note(reply.text) or (is_last and _LAST_WORD_HINT.search(reply.text))):
         return
     said = exchange.reply_statements
     for at, statement in enumerate(said):
-        is_option = statement.marker and said[-1].is_question
-        is_handed_over = is_last and exchange.has_edits and cues.HANDED_OVER.match(statement.wording)
         if listed := _listed(statement):
-            yield listed
-        elif (_puts_off(statement) or is_handed_over) and not is_option:
+            if not statement.has_checkbox or _tracks_work(exchange.work):
+                yield listed
+        elif statement.marker and said[-1].is_question:  # One of the options that it asks about.
+            continue
+        elif _puts_off(statement):
             yield from _deferral(statement, said[:at])
+        elif is_last and cues.HANDED_OVER.match(statement.wording) and exchange.has_edits:
+            yield from (replace(each, is_by_hand=True) for each in _deferral(statement, said[:at]))
         elif is_last and cues.NEXT_MOVE.match(statement.wording):
             yield NotedWork("next", reply, statement.text_after(cues.PREAMBLE))
-    for row in _TABLE_ROW.findall(reply.text):
+    for row in _TABLE_ROW.findall(reply.text) if "|" in reply.text else ():
         first, *others = (cell.strip(" *") for cell in row.split("|"))
         status = others[-1] if others else ""
         subject = max((first, *others[:-1]), key=len)
@@ -134,31 +162,53 @@ def _in_reply(exchange: Exchange, is_last: bool) -> Iterator[NotedWork]:
 
 
 def _in_writing(exchange: Exchange) -> Iterator[NotedWork]:
-    """Follow-ups that the agent listed in a document, a commit message, a pull request or a reply to a review."""
+    """Follow-ups that the agent listed in a plan, a document, a commit message, a pull request or a ticket."""
     for call in exchange.steps:
-        if call.tool and not call.tool.had_no_effect and any(word in call.text for word in _FOLLOW_UP_HINTS):
-            said = statements(replace(call, text=written_text(call)))
-            noted = filter(None, (_listed(each) for each in said if not each.has_checkbox))
-            yield from (replace(each, message=call) for each in noted if each.kind == "deferred")
+        text = written_text(call) if call.tool and not call.tool.had_no_effect else ""
+        if text and any(word in text for word in _FOLLOW_UP_HINTS):
+            for statement in statements(replace(call, text=text)):
+                listed = None if statement.has_checkbox else _listed(statement, cues.FUTURE_HEADING)
+                if listed and listed.kind == "deferred":
+                    item = _ITEM_LABEL.sub("", listed.text)
+                    yield NotedWork("deferred", call, item, _ASIDE.sub("", item))
+
+
+def _may_note(text: str) -> bool:
+    return any(box in text for box in _BOXES) or may_put_off(text)
+
+
+def _tracks_work(work: Work) -> bool:
+    """Whether a reply's checkboxes are work. Where nothing is edited or ticked, they are a text that was asked for."""
+    return bool(work.last_edits) or any("[x]" in each.text.lower() for each in work.messages if each.is_dialogue)
+
+
+def _is_numbered_request(statement: Statement, said: Sequence[Statement]) -> bool:
+    """The steps in a bug report are orders too, but a lead-in or a closing question gives them away."""
+    is_order = statement.marker == "number" and not statement.nested and cues.IMPERATIVE.match(statement.wording)
+    return bool(is_order) and not said[-1].is_question and not cues.DESCRIBING_HEADING.search(statement.heading)
 
 
 def _open_question(last: Exchange) -> Iterator[NotedWork]:
-    """The question with which a conversation ended. It seldom names its subject, so the request comes with it."""
-    question = next((each for each in reversed(last.reply_statements[-3:]) if each.is_question), None)
+    """The question with which a conversation ended, if it or its options say what the work would be."""
+    said = last.reply_statements if last.reply and "?" in last.reply.text else []
+    question = next((each for each in reversed(said[-3:]) if each.is_question), None)
     if not (question and last.prompt and cues.CHOICE.search(question.wording)) or cues.ROUTINE.search(question.wording):
         return
-    text = f"Unanswered: {question.text}"
-    if "which" in question.wording and (options := _options(question, last.reply_statements)):
-        text += f" {options}"
-    elif choices := numbered_choices(question.text, last):
-        text += f" {'; '.join(choices)}"
-    asked = " ".join(each.text for each in last.work.statements(last.prompt))
-    if not _has_subject(asked) or len(asked) > _MAX_TEXT_CHARS:
-        asked = last.work.conversation.title
-    if _has_subject(question.text[len("Would you like") :]) and not cues.POINTS_BACK.match(question.wording):
-        yield NotedWork("question", question.message, text, question.text)
-    else:
-        yield NotedWork("question", question.message, f"{text} (on “{asked}”)", asked)
+    options = _options(question, said) if "which" in question.wording else ""
+    offered = question.text_after(cues.OFFER)
+    if options := options or "; ".join(numbered_choices(question.text, last)):
+        yield NotedWork(
+            "question", question.message, f"Unanswered: {question.text} {options}{_occasion(last)}", options
+        )
+    elif _has_subject(offered) and not cues.UNNAMED_WORK.match(offered):
+        yield NotedWork("question", question.message, f"Unanswered: {question.text}", offered)
+
+
+def _occasion(exchange: Exchange) -> str:
+    """Options seldom say what they are for, so they come with the request, or else with the conversation's title."""
+    asked = " ".join(each.text for each in typed_statements(exchange))
+    is_clear = _has_subject(asked) and len(asked) <= _MAX_TEXT_CHARS
+    return f" (on “{asked if is_clear else exchange.work.conversation.title}”)"
 
 
 def _options(question: Statement, said: Sequence[Statement]) -> str:
@@ -169,14 +219,15 @@ def _options(question: Statement, said: Sequence[Statement]) -> str:
     return options if len(options) <= _MAX_TEXT_CHARS else ""
 
 
-def _checks(said: Sequence[Statement]) -> Iterator[NotedWork]:
-    for statement in said:
+def _checks(prompt: NumberedMessage) -> Iterator[NotedWork]:
+    start = _CHECKS_START.search(prompt.text)
+    for statement in statements(replace(prompt, text=prompt.text[start.start() :])) if start else ():
         command = _COMMAND.match(statement.text)
         if command and statement.marker and cues.CHECKS_HEADING.match(statement.heading):
-            yield NotedWork("check", statement.message, f"Run `{command[1]}`, as the plan says to", key=command[1])
+            yield NotedWork("check", prompt, f"Run `{command[1]}`, as the plan says to", key=command[1])
 
 
-def _listed(statement: Statement) -> NotedWork | None:
+def _listed(statement: Statement, also_under: re.Pattern[str] | None = None) -> NotedWork | None:
     """The to-do in a statement that a checkbox, a label or its list's heading marks as one."""
     message, wording = statement.message, statement.wording
     if statement.has_checkbox:
@@ -185,21 +236,27 @@ def _listed(statement: Statement) -> NotedWork | None:
         if is_tick_mark or is_template or statement.marker == "dropped":
             return None
         return NotedWork("next", message, statement.text, done=statement.marker == "done")
-    if statement.is_question or statement.nested or cues.NOT_WORTH_IT.search(wording):
+    if statement.is_question or statement.nested or not may_put_off(f"{statement.heading} {wording}"):
+        return None
+    if cues.NOT_WORTH_IT.search(wording):
         return None
     if label := cues.LABEL.match(wording):
         is_empty = cues.NOTHING_TO_DO.search(wording[label.end() :])
         return None if is_empty else NotedWork("deferred", message, statement.text[label.end() :])
     if not statement.marker or cues.NOTHING_TO_DO.search(wording) or cues.UNCOMMITTED.search(wording):
         return None
-    if cues.LEFT_HEADING.search(statement.heading) or cues.STATUS.search(wording, 1):
-        return NotedWork("deferred", message, statement.text.rstrip(":"))
+    is_under_heading = any(each and each.search(statement.heading) for each in (cues.LEFT_HEADING, also_under))
+    if is_under_heading or cues.STATUS.search(wording, 1):
+        is_by_hand = cues.BY_HAND_HEADING.search(statement.heading) is not None
+        return NotedWork("deferred", message, statement.text.rstrip(":"), is_by_hand=is_by_hand)
     return NotedWork("next", message, statement.text) if cues.NEXT_HEADING.match(statement.heading) else None
 
 
 def _puts_off(statement: Statement) -> bool:
     wording = statement.wording
     if wording.endswith(":") or statement.nested or (statement.is_question and "remind" not in wording):
+        return False
+    if not may_put_off(wording):
         return False
     later = cues.LATER.search(wording)
     # In a request, a time after a colon or comma is part of what is asked for, and not when to do it.
@@ -219,6 +276,9 @@ def _deferral(statement: Statement, before: Sequence[Statement]) -> Iterator[Not
         if not count or not _has_subject(subject := " ".join(each.text for each in before[-count:])):
             return
         text = f"{subject} {statement.text}"
+        if count == 1 and before[-1].is_question and cues.OFFER.match(before[-1].wording):
+            subject = before[-1].text_after(cues.OFFER).rstrip("?")
+            text = f"{subject} (“{statement.text}”)"
     if len(text) <= _MAX_TEXT_CHARS:
         yield NotedWork("deferred", statement.message, text, subject)
 

@@ -1,6 +1,7 @@
 """To-dos: work that someone noted, and that is known to be open or done. The rest is left out."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -14,6 +15,8 @@ from chronicle.text.english import key_terms, term_overlap, without_verbs
 # How much two statements' terms must overlap for them to be about the same to-do.
 _REPEAT_OVERLAP = 0.7
 _ECHO_OVERLAP = 0.35  # When the agent's reply says the user's to-do back.
+_IN_WORDS = ("next", "deferred", "question")
+_MAX_IN_WORDS = 100  # Each is compared with all that follows it, so only a conversation's latest are followed.
 
 
 class Todo(Struct, frozen=True):
@@ -56,18 +59,16 @@ def todos_of(reader: WorkReader, conversations: Iterable[ConversationInfo]) -> l
 def _todos_in(reader: WorkReader, work: Work) -> Iterator[Todo]:
     fates = Fates(reader, work)
     for item in _without_repeats(noted_work(work)):
-        if item.done or (fate := fates.of(item)) == "open":
-            yield Todo(work.conversation, item.message, item.text, item.kind, item.done)
-        elif not isinstance(fate, str):
-            yield Todo(work.conversation, item.message, item.text, item.kind, done=True, done_in=fate)
+        if (fate := fates.of(item)).state != "unknown":
+            yield Todo(work.conversation, item.message, item.text, item.kind, fate.state == "done", fate.done_in)
 
 
 def _without_repeats(noted: Sequence[NotedWork]) -> list[NotedWork]:
     """Keep one of each. A tool's record is better than words about it, and a box that is ticked later is ticked."""
-    in_words = ("next", "deferred", "question")
-    kept: list[NotedWork] = []
-    for item in sorted(noted, key=lambda each: (each.kind in in_words, not each.done)):
-        if item.kind not in in_words or not any(_says_again(item, other) for other in kept):
+    in_words = [each for each in noted if each.kind in _IN_WORDS][-_MAX_IN_WORDS:]
+    kept = [each for each in noted if each.kind not in _IN_WORDS]
+    for item in sorted(in_words, key=lambda each: not each.done):
+        if not any(_says_again(item, other) for other in kept):
             kept.append(item)
     return sorted(kept, key=lambda each: each.message.position)
 
@@ -78,8 +79,13 @@ def _says_again(item: NotedWork, other: NotedWork) -> bool:
     if other.kind == "ticket" and other.key and other.key in item.text:
         return True
     is_echo = other.message.role == "user" and item.message.turn == other.message.turn + 1
-    one, another = (without_verbs(key_terms(each.subject or each.text)) for each in (item, other))
+    one, another = (_subject_terms(each.subject or each.text) for each in (item, other))
     return term_overlap(one, another) >= (_ECHO_OVERLAP if is_echo else _REPEAT_OVERLAP)
+
+
+@lru_cache(maxsize=1024)
+def _subject_terms(text: str) -> frozenset[str]:
+    return without_verbs(key_terms(text))
 
 
 def _is_among(terms: frozenset[str], others: Sequence[frozenset[str]]) -> bool:

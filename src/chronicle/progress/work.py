@@ -1,7 +1,8 @@
 """A conversation as a series of requests and the work on them, and the conversations that carried its work on."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property, lru_cache
 
 from chronicle.activity.edits import edited_paths, is_edit, relative_path
@@ -16,8 +17,7 @@ from chronicle.archive.select import in_project
 from chronicle.archive.sequels import branches, carrying_on
 from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.paths import is_absolute
-from chronicle.progress.checkout import recent_commits
-from chronicle.text.english import key_terms
+from chronicle.progress.checkout import Checkout, repository_root
 from chronicle.text.statements import Statement, statements
 
 _CACHED_CONVERSATIONS = 64
@@ -57,16 +57,10 @@ class Exchange:
         return self.work.statements(self.reply) if self.reply else []
 
     @cached_property
-    def statement_terms(self) -> list[tuple[Statement, frozenset[str]]]:
-        """Everything that was said in it, each statement with its key terms."""
-        dialogue = (each for each in (self.prompt, *self.steps) if each and each.is_dialogue)
-        return [(each, key_terms(each.text)) for message in dialogue for each in self.work.statements(message)]
+    def dialogue(self) -> list[NumberedMessage]:
+        return [each for each in (self.prompt, *self.steps) if each and each.is_dialogue]
 
     @cached_property
-    def terms(self) -> frozenset[str]:
-        return frozenset(term for _, terms in self.statement_terms for term in terms)
-
-    @property
     def edited_files(self) -> set[str]:
         """The project's files that it changed. An agent's own plan file is not among them."""
         folder = self.work.conversation.folder
@@ -116,7 +110,15 @@ class Work:
 
     @cached_property
     def project_files(self) -> list[str]:
-        return [path for path in self.last_edits if not is_absolute(path) and not path.startswith(".git/")]
+        return list(filter(_is_in_project, self.last_edits))
+
+    @property
+    def files_seen(self) -> list[str]:
+        """The project's files that it read, changed or tried to change."""
+        paths = (
+            relative_path(path, self.conversation.folder.root) for path in self._archive.touched(self.conversation)
+        )
+        return sorted(filter(_is_in_project, paths))
 
     @cached_property
     def tickets(self) -> list[Ticket]:
@@ -148,8 +150,12 @@ class WorkReader:
     def __init__(self, archive: Archive, until: float | None = None) -> None:
         self.archive, self.until = archive, until
         self.read = lru_cache(_CACHED_CONVERSATIONS)(lambda conversation: Work(archive, conversation, until))
-        self.commits = cache(lambda folder: recent_commits(folder, until))
-        self.key_terms = cache(key_terms)  # Each to-do is compared with the same commits' subjects.
+        self._checkouts = cache(lambda root: Checkout(root, until))
+
+    def checkout(self, conversation: ConversationInfo) -> Checkout | None:
+        """Its repository, if that is on this machine."""
+        root = repository_root(conversation.folder)
+        return self._checkouts(root) if root else None
 
     def successors(self, work: Work) -> list[Work]:
         """The later conversations that went on with the work, oldest first: its thread's, and those that made edits
@@ -180,18 +186,20 @@ def own_branch(conversation: ConversationInfo) -> str | None:
 
 def exchanges_after(message: NumberedMessage, own: Work, others: Sequence[Work]) -> list[Exchange]:
     """What happened after a message: the rest of its own exchange, and every later one."""
-    found = list(_exchanges_from(own, lambda each: each.position > message.position))
+    found = _exchanges_from(own, lambda each: each.position > message.position)
     for work in others:
         found += _exchanges_from(work, lambda each: (each.time or 0) > (message.time or 0))
     return found
 
 
-def _exchanges_from(work: Work, is_later: Callable[[NumberedMessage], bool]) -> Iterator[Exchange]:
-    for exchange in work.exchanges:
-        if exchange.prompt and is_later(exchange.prompt):
-            yield exchange
-        elif steps := list(filter(is_later, exchange.steps)):
-            yield Exchange(work, None, steps)
+def _exchanges_from(work: Work, is_later: Callable[[NumberedMessage], bool]) -> list[Exchange]:
+    at = bisect_left(work.exchanges, True, key=lambda each: bool(each.prompt and is_later(each.prompt)))
+    rest = list(filter(is_later, work.exchanges[at - 1].steps)) if at else []
+    return [*([Exchange(work, None, rest)] if rest else []), *work.exchanges[at:]]
+
+
+def _is_in_project(path: str) -> bool:
+    return not is_absolute(path) and path != "." and not path.startswith(".git/")
 
 
 def _is_bookkeeping(step: NumberedMessage) -> bool:

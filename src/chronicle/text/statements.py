@@ -123,7 +123,9 @@ def _is_prose(text: str, marker: Marker) -> bool:
 
 def _normalize(text: str) -> str:
     """Make a statement's wording. It keeps the text's length, although a few letters grow in lower case."""
-    lowered = text.lower() if text.isascii() else "".join(letter.lower()[0] for letter in text).replace("’", "'")
+    if len(lowered := text.lower()) != len(text):
+        lowered = "".join(letter.lower()[0] for letter in text)
+    lowered = lowered.replace("’", "'")
     return _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), lowered)
 
 
