@@ -22,9 +22,9 @@ def work(plan_tool):
         Assistant("Hello."),
         User("Charge a fee on late refunds."),
         Call(plan_tool, {"todos": todos(("An abandoned step", "pending"))}),
-        Compaction("An older summary."),
+        Compaction("## Goal\nAn older summary."),
         Edit("src/fee.py", "FEE = 0", "FEE = 2"),
-        Compaction("The fee is two percent."),
+        Compaction("## Goal\nThe fee is two percent."),
         Call(plan_tool, {"todos": todos(("Add the fee", "completed"), ("Waive it at zero", "in_progress"))}),
         Run("ruff check", "E501", failed=True),
         Run("ruff check", "All checks passed!\nExit Code: 0"),
@@ -86,7 +86,7 @@ def test_an_editors_conversation_has_a_digest_too(home, chronicle):
     found = home.json("handoff", CHAT)
     assert (found["plan"], found["files_edited"]) == (["[x] Use a dialog", "[ ] Try VoiceOver"], ["Drawer.tsx"])
     assert [(run["command"], run["outcome"]) for run in found["commands"]] == [("pnpm test", "ok")]
-    assert "stopped in the middle" in chronicle("resume", CHAT)
+    assert "no closing reply" in chronicle("resume", CHAT)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from chronicle.api import insights
 from support.repository import Repository, needs_git
-from support.transcripts import Call, Edit, Run
+from support.transcripts import Assistant, Call, Edit, Run, User
 
 CART, BLOG = Edit("cart.py", "a", "b"), Edit("blog.py", "a", "b")
 FILE_TICKET = Call("mcp__tracker__create_issue", {"title": "Waive fees for staff"}, '{"identifier": "SHOP-12"}')
@@ -66,6 +66,45 @@ def test_a_plan_is_stale_once_its_files_are_committed_to(history, todos):
     assert todos(name) == {}
 
 
+UNDER_WAY = "Limit the API.", CART, plan(Bucket="completed", Router="in_progress", Readme="pending")
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_open"),
+    [
+        ((User("stop, commit it"), Run("git commit -am WIP", "[main 1a2b3c4] WIP"), "Committed."), True),
+        ((User("Bump the crate version."), Edit("Cargo.toml", "1", "2"), "Bumped."), True),
+        ((BLOG, Assistant("I ran out of time, so the readme remains.")), True),
+        ((User("go on"), BLOG, "Changed."), False),
+        ((User("Shorten the usage section."), Edit("README.md", "a", "b"), "Shortened."), False),
+    ],
+)
+def test_a_list_that_the_agent_keeps_outlasts_commits_and_errands(history, todos, steps, is_open):
+    assert ("Readme" in todos(history.add(*UNDER_WAY, *steps))) == is_open
+
+
+@needs_git
+def test_a_commit_of_unfinished_work_finishes_no_step(history, todos):
+    repository = Repository(history.home.path / "shop")
+    name = history.add(*UNDER_WAY, folder=repository.path)
+    repository.commit("WIP, tests still red", "03-02T10:00", cart="b")
+    assert todos(name) == {"Bucket": True, "Router": False, "Readme": False}
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ("To reproduce:\n1. Create an account\n2. Add two items", "The total is cached."),
+        ("1. Create an account\n2. Add two items\nWhy is the total wrong?", "It is cached."),
+        ("Write a release checklist.", "- [ ] Bump the version\n- [ ] Tag the commit"),
+        ("Review it.", "I'd call this ready, with the double parse as a follow-up."),
+        ("Why is the ledger slow?", "It scans. Want me to make that change?"),
+    ],
+)
+def test_descriptions_verdicts_and_unnamed_offers_are_not_work(history, todos, steps):
+    assert todos(history.add(*steps)) == {}
+
+
 def test_only_the_plans_test_command_that_never_ran_is_open(history, todos):
     name = history.add(PLAN, CART, Run("make test 2>&1 | tail", "9 passed"), "Faster.")
     assert todos(name) == {"Run `make test-e2e`, as the plan says to": False}
@@ -109,7 +148,63 @@ def test_a_ticket_that_someone_took_up_is_not_open(history, todos, prompt, branc
     assert bool(todos(name)) == is_open
 
 
+def test_a_ticket_that_is_only_looked_at_stays_open(history, todos):
+    name = history.add("File it.", FILE_TICKET, "Filed.")
+    history.add("Explain fees.", "They are flat.", "have a look at SHOP-12", "It is related.")
+    assert list(todos(name).values()) == [False]
+
+
+@needs_git
+@pytest.mark.parametrize(("code", "count"), [("pass", 1), ("class FeeWaiver: pass", 0)])
+def test_talk_of_a_ticket_does_not_end_it_while_git_lacks_its_code(history, todos, code, count):
+    repository = Repository(history.home.path / "shop")
+    repository.commit("Start", "02-01T10:00", fee="a")
+    ticket = FILE_TICKET._replace(arguments={"title": "Introduce FeeWaiver for staff"})
+    name = history.add("File it.", ticket, "Filed.", folder=repository.path)
+    history.add("A FeeWaiver for staff would help here.", CART, "Changed.", folder=repository.path)
+    repository.commit("Tidy", "03-03T10:00", fee=code)
+    assert len(todos(name)) == count
+
+
 # Work that was put off
+
+
+@needs_git
+@pytest.mark.parametrize(
+    "steps",
+    [
+        (Call("Read", {"file_path": "fee.py"}, "a"), "Should I add a ledger index, or shard the table?"),
+        ("Known issue: `fee.py` prints the wrong error.",),
+        ("Known issue: `old_rate` is printed twice.",),
+        (Edit("fee.py", "a", "b"), "Manual steps:\n1. Create the signing key"),
+    ],
+)
+def test_a_commit_to_the_code_in_question_ends_it_whatever_its_subject(history, todos, steps):
+    repository = Repository(history.home.path / "shop")
+    repository.commit("Start", "02-01T10:00", fee="old_rate")
+    name = history.add("Review it.", *steps, folder=repository.path)
+    repository.commit("Elsewhere", "03-02T10:00", blog="b")
+    assert len(todos(name)) == 1
+    repository.commit("Tidy", "03-03T10:00", fee="rate")
+    assert todos(name) == {}
+
+
+@needs_git
+def test_a_follow_up_to_work_that_was_thrown_away_is_not_open(history, todos):
+    repository = Repository(history.home.path / "shop")
+    repository.commit("Start", "02-01T10:00", fee="a")
+    (shim := repository.path / "shim.py").write_text("b", "utf-8")
+    name = history.add("Add a shim.", Edit(shim, "", "b"), "TODO: accept a timeout parameter", folder=repository.path)
+    assert len(todos(name)) == 1
+    shim.unlink()
+    assert todos(name) == {}
+
+
+def test_a_designs_future_work_is_open_and_the_reply_does_not_repeat_it(history, todos):
+    design = "# Fees\n\n## Future tasks (not in this PR)\n\n- Task 7: Refund fees in bulk"
+    write = Call("Write", {"file_path": "docs/fees.md", "content": design})
+    name = history.add("Design fees.", write, "The other tasks are deferred to a follow-up.")
+    assert todos(name) == {"Refund fees in bulk": False}
 
 
 @pytest.mark.parametrize(

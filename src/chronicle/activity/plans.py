@@ -44,7 +44,6 @@ class AgentPlan(Struct, frozen=True):
     steps: list[PlanStep]
     # The plan as it was last stated. It may be prose or, if no tool kept a plan, a checklist in a reply.
     lines: list[str]
-    turn: int  # Where it was last stated.
     last_call: NumberedMessage | None  # The call that last changed `steps`.
 
 
@@ -69,16 +68,16 @@ def proposed_plan(message: Message) -> str:
 def plan(messages: Iterable[NumberedMessage]) -> AgentPlan:
     tracker = _PlanTracker()
     reply_lines: list[str] = []
-    reply_turn = 0
     for message in messages:
         if message.tool and may_update_plan(message):
             tracker.apply(message, message.tool.name.casefold())
         elif (
             message.is_dialogue and message.role == "assistant" and len(steps := _checklist(message.text, message)) > 1
         ):
-            reply_lines, reply_turn = [step.line for step in steps.values()], message.turn
-    lines, turn = (tracker.lines, tracker.turn) if tracker.lines else (reply_lines, reply_turn)
-    return AgentPlan([*tracker.checklist_history.values(), *tracker.tasks], lines, turn, tracker.last_call)
+            reply_lines = [step.line for step in steps.values()]
+    return AgentPlan(
+        [*tracker.checklist_history.values(), *tracker.tasks], tracker.lines or reply_lines, tracker.last_call
+    )
 
 
 class _PlanTracker:
@@ -86,7 +85,6 @@ class _PlanTracker:
 
     def __init__(self) -> None:
         self.lines: list[str] = []
-        self.turn = 0
         self.last_call: NumberedMessage | None = None
         self.tasks: list[PlanStep] = []
         self.checklist_history: dict[str, PlanStep] = {}  # The current checklist, and earlier steps that were done.
@@ -104,9 +102,6 @@ class _PlanTracker:
             self.last_call = call
         elif "plan" in arguments:
             self.lines = [line for line in call.text.partition("plan: ")[2].split("\n") if line.strip()]
-        else:
-            return
-        self.turn = call.turn
 
     def _update_checklist(self, steps: dict[str, PlanStep], merge: bool) -> None:
         """Unless a call merges, it restates the whole list, so an unfinished step that it leaves out was abandoned."""

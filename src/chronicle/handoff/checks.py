@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from itertools import islice
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from chronicle.activity.edits import edited_paths, is_edit, relative_path
 from chronicle.activity.errors import error_lines
-from chronicle.activity.runs import is_command, runs
-from chronicle.activity.shell import ShellStep, inner_command, is_read_only, working_steps
+from chronicle.activity.runs import CommandRun, is_command, runs
+from chronicle.activity.shell import is_read_only
 from chronicle.activity.writing import is_document
+from chronicle.handoff.runners import SuiteRun, suite_runs
 from chronicle.model import ConversationInfo, NumberedMessage, Outcome
 from chronicle.paths import absolute, canonical
 from chronicle.progress.work import Work
@@ -23,12 +23,14 @@ _APP_WRAPPER = re.compile(
     r"^(?:Output:|<shellId: .*>|Exit [Cc]ode:? \d+|The command \w+ with exit code: \d+|Shell cwd was reset to .*)$",
     re.MULTILINE,
 )
-_HANDLES_FILES = frozenset(("rm", "mv", "cp", "mkdir", "rmdir", "touch", "chmod", "ln", "sed", "gofmt", "pkill"))
-_INTERPRETERS = frozenset(("bash", "sh", "zsh", "pwsh", "python", "node", "ruby", "php"))
-_RUNS_NOTHING = re.compile(r"-c|-list|--(?:co|collect-only|list\w*|no-run|help|version|dry-run)|build|vet|install")
 _FAILING = re.compile(r"\btests? (?:are |is )?(?:still )?(?:failing|fails?)\b")
-_VERDICT = re.compile(r"^(?!.*no test).*\b(?:ok|OK|PASS|FAIL|FAILED|passed|passing|failed|failing|failures?)\b")
-_BUILD_SUFFIX = re.compile(r"(?<!run)[-_]test$")
+_VERDICT = re.compile(
+    r"^(?!.*(?:no test|\b0 passed; 0 failed)).*\b(?:ok|OK|PASS|FAIL|FAILED|passed|passing|failed|failing|failures?)\b",
+)
+_RUNNERS_SUMMARY = re.compile(
+    r"\b\d+ (?:passed|passing|failed|failing|tests?|examples?)\b|Tests run: |test result: |^\W*(?:PASS|FAIL)\b|^ok\s",
+    re.MULTILINE,
+)
 
 
 class DigestCommand(Struct, frozen=True):
@@ -56,21 +58,21 @@ def last_commands(work: Work) -> list[NumberedMessage]:
 
 
 def last_tests(works: Sequence[Work]) -> LastTests | None:
-    calls = [(work, call) for work in works for call in work.messages if _test_steps(call) or is_edit(call)]
+    calls = [(work, call) for work in works for call in work.messages if is_edit(call) or _runs_tests(work, call)]
     ran = [at for at, (_, call) in enumerate(calls) if not is_edit(call)]
     if not ran:
         return None
     known = [at for at in ran if _outcome(calls[at][1]) != "unknown"]
-    shown = sorted({*_still_failing(works[-1], calls, known), *known[-1:], ran[-1]})
+    failed = [at for at in known if _outcome(calls[at][1]) == "failed" and calls[at][0] is calls[ran[-1]][0]][-1:]
+    unsettled = [at for at in failed if not _is_settled([call for _, call in calls[at:]], works[-1])]
+    shown = sorted({*unsettled, *known[-1:], ran[-1]})
     edited = (path for work, call in reversed(calls[ran[-1] :]) for path in _edited_code(work, call))
     return LastTests([describe_command(*calls[at]) for at in shown], list(dict.fromkeys(edited)))
 
 
 def describe_command(work: Work, call: NumberedMessage) -> DigestCommand:
-    tool, folder = call.tool, canonical(work.conversation.folder.path)
+    tool, folder, run = call.tool, canonical(work.conversation.folder.path), _run_of(work, call)
     assert tool, "a command is a tool call"
-    messages = work.with_output(lambda message: message is call)
-    [run] = runs((message for message in messages if message.position >= call.position), folder)
     output = _APP_WRAPPER.sub("", strip_ansi_colors(run.output))
     errors = error_lines(output, run.outcome == "failed")[-2:] if run.outcome != "ok" else []
     lines = [line.strip() for line in output[-2000:].split("\n") if any(map(str.isalnum, line))]
@@ -87,17 +89,26 @@ def describe_command(work: Work, call: NumberedMessage) -> DigestCommand:
     )
 
 
-def _still_failing(latest: Work, calls: Sequence[tuple[Work, NumberedMessage]], known: Sequence[int]) -> list[int]:
-    """The last failed run, if it was not run again and nothing suggests that it was fixed.
+def _run_of(work: Work, call: NumberedMessage) -> CommandRun:
+    messages = work.with_output(lambda message: message is call)
+    [run] = runs(
+        (each for each in messages if each.position >= call.position), canonical(work.conversation.folder.path)
+    )
+    return run
 
-    One suite often includes another, so after an edit the failure stands only if the agent's last reply admits one.
-    """
-    failed = [at for at in known if _outcome(calls[at][1]) == "failed"][-1:]
-    later = [call for at in failed for _, call in calls[at + 1 :]]
+
+def _is_settled(calls: Sequence[NumberedMessage], latest: Work) -> bool:
+    """Whether the failure of the first call is made good by a pass among the edits and test runs that follow it."""
+    failed = _suite_runs(calls[0])
+    passed = [run for call in calls[1:] if _outcome(call) == "ok" for run in _suite_runs(call)]
+    if all(each in passed for each in failed):
+        return True
     said = latest.last_exchange.reply_statements if latest.last_exchange else []
-    is_admitted = any(_FAILING.search(each.wording) for each in said)
-    is_repeated = any(_test_steps(call) == _test_steps(calls[failed[0]][1]) for call in later)
-    return failed if not is_repeated and (is_admitted or not any(map(is_edit, later))) else []
+    if any(_FAILING.search(each.wording) for each in said):
+        return False
+    # While a test is being fixed, it is selected in several ways.
+    was_edited = any(map(is_edit, calls))
+    return all(any(run.includes(each) or (was_edited and run.overlaps(each)) for run in passed) for each in failed)
 
 
 def _outcome(call: NumberedMessage) -> Outcome:
@@ -110,17 +121,10 @@ def _edited_code(work: Work, call: NumberedMessage) -> list[str]:
     return [path for path in paths if path in work.project_files and not is_document(path)]
 
 
-def _test_steps(call: NumberedMessage) -> list[tuple[str, ...]]:
-    if call.tool is None or not is_command(call) or call.tool.outcome == "declined":
-        return []
-    steps = working_steps(inner_command(call.tool.command))
-    return [(step.program, *step.arguments) for step in steps if _is_test_run(step)]
+def _suite_runs(call: NumberedMessage) -> list[SuiteRun]:
+    return suite_runs(call.tool.command) if call.tool and is_command(call) and call.tool.outcome != "declined" else []
 
 
-def _is_test_run(step: ShellStep) -> bool:
-    """Naming a test's file, listing tests and compiling them are not runs."""
-    if not step.runs_tests or step.program in _HANDLES_FILES or any(map(_RUNS_NOTHING.fullmatch, step.arguments)):
-        return False
-    # A program such as `shop-test` is a build that is being tried out, and a linter may be given a folder of tests.
-    arguments = tuple(each for each in step.arguments if "/" not in each or step.program in _INTERPRETERS)
-    return replace(step, program=_BUILD_SUFFIX.sub("", step.program), arguments=arguments).runs_tests
+def _runs_tests(work: Work, call: NumberedMessage) -> bool:
+    found = _suite_runs(call)
+    return any(each.is_certain for each in found) or bool(found and _RUNNERS_SUMMARY.search(_run_of(work, call).output))

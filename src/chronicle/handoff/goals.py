@@ -2,36 +2,37 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile, zip_longest
 
 from chronicle.activity.edits import is_edit
 from chronicle.activity.plans import proposed_plan
+from chronicle.activity.shell import is_read_only, working_steps
+from chronicle.activity.tickets import is_ticket_call
+from chronicle.activity.writing import is_document, written_text
 from chronicle.handoff.quoting import Quotation, quote_plan, quote_prompt
-from chronicle.model import EXTRACT_SEPARATOR
-from chronicle.progress.cues import ASKS_FOR_WORK, OPENER
-from chronicle.progress.numbers import numbered_choices
-from chronicle.progress.undoing import asks_to_undo
+from chronicle.model import EXTRACT_SEPARATOR, NumberedMessage
+from chronicle.progress.cues import ASKS_FOR_WORK, IMPERATIVE, OPENER
+from chronicle.progress.numbers import is_numbered_answer, numbered_choices
+from chronicle.progress.undoing import asks_to_undo, typed_statements
 from chronicle.progress.work import Exchange
-from chronicle.text.english import key_terms
+from chronicle.text.english import key_terms, matter_terms
 from chronicle.text.titles import carried_plan, is_real_request
 
 _MIN_REQUEST_TERMS = 4
 _MIN_PROBLEM_TERMS = 10
 _MAX_FOLLOW_UPS = 3
 _MAX_QUESTIONS = 3
-_MAX_ANSWER_CHARS = 120
 _MAX_CHORE_CHARS = 200
 _MIN_WORD_SHARE = 0.7  # Of the tokens of prose. A log has more paths and numbers.
 
-# Keeping a branch in order, or checking the agent's tools, is seldom what the work is for.
-_CHORE = re.compile(
+_GIT_REQUEST = re.compile(
     rf"\W*{OPENER}(?:(?:can|could) (?:you|we) |let's |we need to )?(?:please )?"
-    r"(?:rebase|commit|push|pull|merge|amend|force[- ]push|(?:open|create) an? (?:\w+ )?(?:pr|pull request|branch)"
-    r"|(?:update|bring it up to date) (?:again|from|with)|do you have access|are you able)\b",
+    r"(?:rebase|commit|push|pull|merge|amend|force[- ]push|update|bring"
+    r"|(?:open|create) an? (?:\w+ )?(?:pr|pull request|branch))\b",
     re.IGNORECASE,
 )
-_ITEM_NUMBER = re.compile(r"^\d\d?\W|\b(?:options?|suggestions?) \d|\d(?:,| and) ?\d\b", re.IGNORECASE)
+_PLAN_FILE = re.compile(r"(?:^|[/_-])plans?[/._-]", re.IGNORECASE)
 _CHANGE_OF_MIND = re.compile(
     rf"\W*{OPENER}(?:forget (?:that|it|about|the)|scratch that|change of plans?|new (?:task|goal)|start over)\b",
     re.IGNORECASE,
@@ -39,70 +40,113 @@ _CHANGE_OF_MIND = re.compile(
 
 
 def find_goals(exchanges: Sequence[Exchange]) -> list[Quotation]:
-    """The goal, and then up to three later requests."""
-    start, goal = _last_fresh_start(exchanges)
-    if goal is None:
+    """The last agreed plan or change of mind, or else the first real request, and then up to three later requests."""
+    starts = list(_fresh_starts(exchanges))
+    if (start := starts[-1] if starts else opening_request(exchanges)) is None:
         return []
-    rest = exchanges[start + 1 :]
+    rest = exchanges[exchanges.index(start[0]) + 1 :]
     # Where nothing was edited, the questions are the work.
     chosen = _main_requests(rest) if any(each.has_edits for each in exchanges) else _last_questions(rest)
-    later = (quote_prompt(each, each.prompt) for each in chosen if each.prompt)
-    return [goal, *{each.text: each for each in later if each.text != goal.text}.values()]
+    quotations = [start[1], *(quote_prompt(each, each.prompt) for each in chosen if each.prompt)]
+    return list({each.text: each for each in reversed(quotations)}.values())[::-1]
+
+
+def opening_request(exchanges: Sequence[Exchange]) -> tuple[Exchange, Quotation] | None:
+    """The first prompt that sets a task, or else the first that says anything."""
+    asked = [(each, quote_prompt(each, each.prompt)) for each in exchanges if each.prompt]
+    for at, (exchange, quotation) in enumerate(asked):
+        if _can_open(exchange, (each for each, _ in asked[at + 1 :])):
+            return exchange, quotation
+    if exchanges and exchanges[0].prompt is None:  # It starts in the middle of its work, so its request is lost.
+        return None
+    return min(asked, key=lambda each: not is_real_request(each[1].text), default=None)
+
+
+def _fresh_starts(exchanges: Sequence[Exchange]) -> Iterator[tuple[Exchange, Quotation]]:
+    last_coding = max(
+        (at for at, each in enumerate(exchanges) if not all(map(is_document, each.edited_files))), default=-1
+    )
+    for at, exchange in enumerate(exchanges):
+        prompt = exchange.prompt
+        if prompt and (carried_plan(prompt.text) or (_CHANGE_OF_MIND.match(prompt.text) and _says_enough(prompt.text))):
+            yield exchange, quote_prompt(exchange, prompt)
+        for call in exchange.steps:
+            # A plan in a file is agreed once a later prompt leads to code.
+            if plan := _approved_plan(call) or (_plan_in_file(call, exchange) if at < last_coding else ""):
+                yield exchange, quote_plan(exchange, call, plan)
+
+
+def _approved_plan(call: NumberedMessage) -> str:
+    return proposed_plan(call) if call.tool and call.tool.outcome == "ok" else ""
+
+
+def _plan_in_file(call: NumberedMessage, exchange: Exchange) -> str:
+    """A whole plan that the call wrote into the project. An app's own plan files are drafts until approved."""
+    written = call.tool.writes if call.tool else ()
+    names = (name for name in exchange.edited_files if _PLAN_FILE.search(name))
+    text = written_text(call) if written and any(written[0].replace("\\", "/").endswith(name) for name in names) else ""
+    return text if text.startswith("# ") else ""
 
 
 def _last_questions(exchanges: Sequence[Exchange]) -> list[Exchange]:
-    asked = [each for each in exchanges if each.prompt and _has_subject(each.prompt.text)]
+    asked = [each for each in exchanges if each.prompt and _says_enough(each.prompt.text) and not _is_chore(each)]
     return asked[-_MAX_QUESTIONS:]
 
 
 def _main_requests(exchanges: Sequence[Exchange]) -> list[Exchange]:
-    """In order: the first request to bring edits, the one that brought most, and the last."""
-    # The work that follows "yes" or a question belongs to the last request that said what to do.
-    work: Counter[Exchange] = Counter()
-    request, distance = None, 0
-    for exchange, following in zip_longest(exchanges, exchanges[1:]):
-        request, distance = (exchange, 0) if _says_what_to_do(exchange) else (request, distance + 1)
-        if distance > _MAX_FOLLOW_UPS or (distance and _starts_other_work(exchange)):
-            request = None
-        is_cut_short = following is None and not exchange.reply and exchange is request
-        if request and (is_cut_short or exchange.edited_files) and not (following and asks_to_undo(following)):
-            work[request] += sum(map(is_edit, exchange.steps))
-    chosen = {*list(work)[:1], *(each for each, _ in work.most_common(1)), *list(work)[-1:]}
-    return [each for each in work if each in chosen]
+    """In order: the first request to bring edits, the one that brought most, the last, and a new task after that."""
+    edit_counts: Counter[Exchange] = Counter()
+    new_task: list[Exchange] = []
+    for request, *follow_ups in _requests(exchanges):
+        kept = [each for each, after in zip_longest([request, *follow_ups], follow_ups) if not _undoes(after)]
+        if count := sum(is_edit(step) for each in kept if _changes_project(each) for step in each.steps):
+            edit_counts[request], new_task = count, []
+        elif _is_new_task(request, is_last=request is exchanges[-1]):
+            new_task = [request]
+    worked_on = list(edit_counts)
+    chosen = {*worked_on[:1], *(each for each, _ in edit_counts.most_common(1)), *worked_on[-1:], *new_task}
+    return [each for each in exchanges if each in chosen]
 
 
-def _last_fresh_start(exchanges: Sequence[Exchange]) -> tuple[int, Quotation | None]:
-    """The last agreed plan or change of mind, or else the first real request, with the index of its exchange."""
-    found: tuple[int, Quotation | None] = 0, None
+def _is_new_task(request: Exchange, is_last: bool) -> bool:
+    """Whether a request that brought no edits was cut short, or asks for something of substance, such as a design."""
+    if is_last and not request.reply:
+        return True
+    orders = (each.text for each in typed_statements(request) if IMPERATIVE.match(each.wording))
+    ran_commands = any(step.tool and not is_read_only(step.tool.command) for step in request.steps)
+    return not ran_commands and len(matter_terms(" ".join(orders))) >= _MIN_REQUEST_TERMS
+
+
+def _requests(exchanges: Sequence[Exchange]) -> Iterator[list[Exchange]]:
+    """Each prompt that says what to do, with the answers and questions that follow it, whose work belongs to it."""
+
+    def follows_up(exchange: Exchange) -> bool:
+        return asks_to_undo(exchange) or not (_says_what_to_do(exchange) or _starts_other_work(exchange))
+
     for at, exchange in enumerate(exchanges):
-        if prompt := exchange.prompt:
-            is_fresh = carried_plan(prompt.text) or (_CHANGE_OF_MIND.match(prompt.text) and _has_subject(prompt.text))
-            if is_fresh or (found[1] is None and _can_open(exchange, exchanges[at + 1 :])):
-                found = at, quote_prompt(exchange, prompt)
-        for call in exchange.steps:
-            if (plan := proposed_plan(call)) and call.tool and call.tool.outcome == "ok":
-                found = at, quote_plan(exchange, call, plan)
-    # A conversation that starts in the middle of its work has lost its request.
-    if found[1] or (exchanges and exchanges[0].prompt is None):
-        return found
-    prompts = [(at, quote_prompt(each, each.prompt)) for at, each in enumerate(exchanges) if each.prompt]
-    return min(prompts, key=lambda each: not is_real_request(each[1].text), default=found)
+        if _says_what_to_do(exchange) and (exchange.has_edits or not any(map(is_ticket_call, exchange.steps))):
+            yield [exchange, *takewhile(follows_up, exchanges[at + 1 : at + 1 + _MAX_FOLLOW_UPS])]
 
 
-def _can_open(exchange: Exchange, following: Sequence[Exchange]) -> bool:
+def _changes_project(exchange: Exchange) -> bool:
+    return any(not (is_document(path) and _PLAN_FILE.search(path)) for path in exchange.edited_files)
+
+
+def _undoes(exchange: Exchange | None) -> bool:
+    return exchange is not None and asks_to_undo(exchange)
+
+
+def _can_open(exchange: Exchange, following: Iterator[Exchange]) -> bool:
     """Even a chore or a bare slash command is the goal, if edits come of it before anything else is asked."""
     prompt = exchange.prompt
-    if prompt is None or EXTRACT_SEPARATOR in prompt.key or _is_numbered_answer(prompt.text):
+    if prompt is None or EXTRACT_SEPARATOR in prompt.key or is_numbered_answer(prompt.text):
         return False
-    if is_real_request(prompt.text) and not _is_chore(prompt.text):
+    is_passing_question = prompt.text.rstrip().endswith("?") and len(key_terms(prompt.text)) < _MIN_REQUEST_TERMS - 1
+    if is_real_request(prompt.text) and not (is_passing_question or _is_chore(exchange)):
         return True
     answers = takewhile(lambda each: not (each.prompt and is_real_request(each.prompt.text)), following)
     is_task = is_real_request(prompt.text) or prompt.text.startswith("/")
     return is_task and any(each.has_edits for each in (exchange, *answers))
-
-
-def _is_numbered_answer(prompt: str) -> bool:
-    return len(prompt) < _MAX_ANSWER_CHARS and _ITEM_NUMBER.search(prompt) is not None
 
 
 def _starts_other_work(exchange: Exchange) -> bool:
@@ -110,30 +154,42 @@ def _starts_other_work(exchange: Exchange) -> bool:
     if (prompt := exchange.prompt) is None:
         return False
     is_answer = quote_prompt(exchange, prompt).about or len(key_terms(prompt.text[:500])) < _MIN_REQUEST_TERMS - 1
-    return _is_chore(prompt.text) or (exchange.has_edits and not is_answer)
+    return _is_chore(exchange) or (exchange.has_edits and not is_answer)
 
 
 def _says_what_to_do(exchange: Exchange) -> bool:
     """Whether a reader could tell the task from the prompt, unlike from "do both", a question or a pasted log."""
     prompt = exchange.prompt
     said = exchange.work.statements(prompt)[: 1 if EXTRACT_SEPARATOR in prompt.key else 3] if prompt else []
-    if not (prompt and said) or _is_chore(prompt.text) or said[0].text[:12] not in prompt.text[:60].replace("**", ""):
+    if not (prompt and said) or said[0].text[:12] not in prompt.text[:60].replace("**", "") or _is_chore(exchange):
         return False
     choices = numbered_choices(prompt.text, exchange.before)
-    if not choices and _is_numbered_answer(prompt.text):
+    if not choices and is_numbered_answer(prompt.text):
         return False
     text = " ".join((*(each.text for each in said), *choices))
     if any(ASKS_FOR_WORK.search(each.wording) for each in said):
-        return _has_subject(text)
-    # A description of a problem, such as a reviewer's, asks for a fix.
-    is_prose = sum(word.strip(".,:()'").isalpha() for word in text.split()) >= _MIN_WORD_SHARE * len(text.split())
+        return _says_enough(text)
+    # A description of a problem, such as a reviewer's, asks for a fix. This needs no English.
+    words = [word for word in text.split() if word.strip(".,:()'").isalpha() or not word.isascii()]
     is_remark = EXTRACT_SEPARATOR in prompt.key or any(each.is_question for each in said)
-    return is_prose and not is_remark and len(key_terms(text)) >= _MIN_PROBLEM_TERMS
+    return (
+        len(words) >= _MIN_WORD_SHARE * len(text.split())
+        and not is_remark
+        and len(key_terms(text)) >= _MIN_PROBLEM_TERMS
+    )
 
 
-def _is_chore(prompt: str) -> bool:
-    return len(prompt) < _MAX_CHORE_CHARS and _CHORE.match(prompt) is not None
+def _is_chore(exchange: Exchange) -> bool:
+    """Whether it only keeps a branch in order. "Merge the duplicate records" starts alike, but Git plays no part."""
+    prompt = exchange.prompt
+    if prompt is None or len(prompt.text) >= _MAX_CHORE_CHARS or not _GIT_REQUEST.match(prompt.text):
+        return False
+    before_edits = takewhile(lambda step: not is_edit(step), exchange.steps)
+    steps = (step for call in before_edits if call.tool for step in working_steps(call.tool.command))
+    return not matter_terms(prompt.text) or any(
+        each.program in ("git", "gh") and not each.only_prints for each in steps
+    )
 
 
-def _has_subject(text: str) -> bool:
+def _says_enough(text: str) -> bool:
     return len(key_terms(text[:500])) >= _MIN_REQUEST_TERMS

@@ -7,17 +7,17 @@ from msgspec import Struct
 from chronicle.activity.plans import proposed_plan
 from chronicle.model import EXTRACT_SEPARATOR, ConversationInfo, NumberedMessage
 from chronicle.paths import basename
-from chronicle.progress.numbers import numbered_choices
+from chronicle.progress.numbers import is_numbered_answer, numbered_choices
 from chronicle.progress.work import Exchange
 from chronicle.text.splitter import shorten
-from chronicle.text.titles import carried_plan
+from chronicle.text.titles import carried_plan, plan_heading
 
 _ANSWER = re.compile(
     r"\W*(?:(?:yes|yeah|yep|sure|no|nah|nope|go ahead|do (?:it|that|both)|both|all \w+)\b"
     r"|(?:let'?s (?:do|try) |do |option )?(?:\w|ok|okay)\W*$)",
     re.IGNORECASE,
 )
-_PLAN_LABEL = re.compile(r"\A#+ *(?:(?:implementation )?plan: *)?", re.IGNORECASE)
+_NOTE_TO_AGENTS = re.compile(r"^>.*\n*", re.MULTILINE)
 _FIRST_HEADING = re.compile(r"\A#+ *(?:context|summary|overview|goal|problem|background).*\n+", re.IGNORECASE)
 _SECTION_START = re.compile(r"^#{1,2} |^---", re.MULTILINE)
 
@@ -40,8 +40,8 @@ def quote_plan(exchange: Exchange, message: NumberedMessage, plan: str) -> Quota
     """A plan's heading, and the text that introduces it."""
     heading, _, rest = plan.partition("\n")
     if heading.startswith("#"):
-        introduction = _SECTION_START.split(_FIRST_HEADING.sub("", rest.strip()), 1)[0]
-        plan = f"Carry out the plan “{_PLAN_LABEL.sub('', heading)}”.\n{introduction}".strip()
+        introduction = _SECTION_START.split(_FIRST_HEADING.sub("", _NOTE_TO_AGENTS.sub("", rest).strip()), 1)[0]
+        plan = f"Carry out the plan “{plan_heading(plan)}”.\n{introduction}".strip()
     return Quotation(exchange.work.conversation, message, plan, is_plan=True)
 
 
@@ -61,5 +61,6 @@ def _answered_by(exchange: Exchange, prompt: NumberedMessage) -> str:
         return "on the proposed plan" if proposed_plan(call) else f"refusing a call to {tool.name}"
     if choices := numbered_choices(prompt.text, exchange.before):
         return f"on “{'”, “'.join(choices)}”"
-    said = exchange.before.reply_statements[-2:] if exchange.before and _ANSWER.match(prompt.text) else []
+    is_answer = _ANSWER.match(prompt.text) and not is_numbered_answer(prompt.text)
+    said = exchange.before.reply_statements[-2:] if exchange.before and is_answer else []
     return next((f"answering “{each.text}”" for each in reversed(said) if each.is_question), "")

@@ -11,6 +11,7 @@ from chronicle.activity.writing import is_document
 from chronicle.handoff.quoting import Quotation
 from chronicle.model import NumberedMessage
 from chronicle.paths import basename
+from chronicle.progress import cues
 from chronicle.progress.undoing import asks_to_undo
 from chronicle.progress.work import Exchange
 from chronicle.text.english import key_terms
@@ -18,7 +19,8 @@ from chronicle.text.excerpts import sentences, summary_proper
 
 # The share of an exchange's changed lines that later work may have changed back.
 _MAX_LOST = 0.03
-_MAX_LOST_OF_MAIN_WORK = 0.2
+_MAX_LOST_OF_LARGE_WORK = 0.2  # It is worth reporting even if details of it have changed.
+_LARGE_WORK_LINES = 30
 _REPORT_START_CHARS = 300
 _MIN_REPORT_TERMS = 2
 
@@ -48,6 +50,14 @@ _PASSING_STATE = re.compile(
 _LIST_OR_BLOCK = re.compile(r"\s|[-*] |\d+\. |[|`]{3}|[|>]")
 _DIAGNOSIS = re.compile(r"\W*(?:the )?(?:problem|issue|bug|root cause)\b", re.IGNORECASE)
 _REMEDY = re.compile(r"^\W*(?:the )?(?:fix|solution|changes)\b", re.IGNORECASE | re.MULTILINE)
+_WHAT_IS_LEFT = re.compile(
+    r"^\W*(?:next steps?|remaining|still to do|what's (?:next|left))\W*$", re.IGNORECASE | re.MULTILINE
+)
+_NOT_THE_CHANGE = re.compile(
+    r"^\W*(?:previously|before|problem|issue|files?)\**:.*\n?"
+    r"|^\W*(?:new |modified )?files(?: (?:modified|changed|created))?\W*$\n?",
+    re.IGNORECASE | re.MULTILINE,
+)
 _PROGRESS_TABLE = re.compile(r"^[|#*].*\b(?:pending|remaining|to ?do)\b", re.IGNORECASE | re.MULTILINE)
 _ROUTINE_OFFER = re.compile(
     rf"(?={_ANNOUNCEMENT.pattern})(?!.*, or ).*\b(?:commit\w*|push|PR|pull request|merge)\b", re.IGNORECASE
@@ -69,21 +79,20 @@ _HEADING = re.compile(r"#+ |\d+\. .*:\W*$|\*\*.*\*\*:?$|.*:$")
 
 
 def lasting_work(exchanges: Sequence[Exchange]) -> list[Exchange]:
-    """The exchanges that changed the project, except those whose changes were then undone or rewritten."""
+    """The exchanges whose changes to the project were not then undone or rewritten, the largest first."""
     changes = {exchange: lines for exchange in exchanges if (lines := _changed_lines(exchange))}
-    # The main work is worth reporting even if details of it have changed.
-    main = [*list(changes)[:1], max(changes, key=lambda each: len(changes[each]), default=None)]
     lasting: list[Exchange] = []
     later_changes: set[tuple[str, str, bool]] = set()
     replaced: set[str] = set()
     for exchange, following in reversed(list(zip_longest(exchanges, exchanges[1:]))):
         own = changes.get(exchange, set())
         lost = sum((path, line, not added) in later_changes or basename(path) in replaced for path, line, added in own)
-        allowed = _MAX_LOST_OF_MAIN_WORK if exchange in main else _MAX_LOST
+        allowed = _MAX_LOST_OF_LARGE_WORK if len(own) >= _LARGE_WORK_LINES else _MAX_LOST
         if own and lost <= allowed * len(own) and not (following and asks_to_undo(following)):
-            lasting.insert(0, exchange)
+            lasting.append(exchange)
         later_changes |= own
         replaced |= _replaced_files(exchange)
+    lasting.sort(key=lambda each: -len(changes[each]))
     # Beside work on code, a reply that came with only a document is usually a review or a design.
     return [each for each in lasting if not all(map(is_document, each.edited_files))] or lasting
 
@@ -92,12 +101,15 @@ def work_report(exchange: Exchange) -> Quotation | None:
     """What its reply says was changed. How things stood then, or were to go on, is left out."""
     if (reply := exchange.reply) is None:
         return None
-    text = _without(findings(reply.text), _STATUS, _PASSING_STATE)
+    text = _without(findings(_WHAT_IS_LEFT.split(reply.text, 1)[0]), _STATUS, _PASSING_STATE)
     if _DIAGNOSIS.match(text) and (remedy := _REMEDY.search(text)):
         text = text[remedy.start() :]
+    # So little of it is shown that it can't spare room for how things were before.
+    text = _NOT_THE_CHANGE.sub("", text).strip()
     start = text[:_REPORT_START_CHARS]
     is_report = len(key_terms(start)) >= _MIN_REPORT_TERMS and not _PROGRESS_TABLE.search(start)
-    return Quotation(exchange.work.conversation, reply, text) if is_report else None
+    only_explains = len(text) < _REPORT_START_CHARS and _is_denial(exchange)
+    return Quotation(exchange.work.conversation, reply, text) if is_report and not only_explains else None
 
 
 def last_word(exchange: Exchange, has_moved_on: bool) -> Quotation | None:
@@ -115,16 +127,22 @@ def findings(text: str) -> str:
 
 def lasting_part(summary: NumberedMessage) -> str:
     """The part of a compaction summary that later work can't have outdated: what had been asked for."""
-    text = summary_proper(summary.text)
-    if section := _REQUEST_SECTION.search(text):
-        text = section[1]
+    section = _REQUEST_SECTION.search(summary_proper(summary.text))
     kept, is_outdated = [], False
-    for line in text.split("\n"):
+    for line in section[1].split("\n") if section else ():
         if _HEADING.match(line.strip()):
             is_outdated = _OF_ITS_TIME.search(line) is not None
         if not is_outdated:
             kept.append(" ".join(each for each in sentences(line) if not _OF_ITS_TIME.search(each)))
-    return dedent("\n".join(filter(str.strip, kept)))
+    text = dedent("\n".join(filter(str.strip, kept)))
+    # A small part may be just the request that the rest revised.
+    return text if section and 3 * len(text) >= len(section[1]) else ""
+
+
+def _is_denial(exchange: Exchange) -> bool:
+    """Whether the reply says what is not so, and nothing of what was changed."""
+    said = [each.wording for each in exchange.reply_statements if not _STATUS.match(each.text)]
+    return any(map(cues.UNDONE.search, said[:1])) and not any(map(cues.REPORT.search, said))
 
 
 def _replaced_files(exchange: Exchange) -> set[str]:

@@ -9,61 +9,82 @@ from chronicle.activity.shell import working_steps
 from chronicle.handoff.quoting import Quotation, quote_prompt, refused_call
 from chronicle.model import NumberedMessage, ToolCall
 from chronicle.paths import basename
-from chronicle.progress.cues import ASKS_FOR_WORK, OPENER, any_of
-from chronicle.progress.undoing import UNDO, asks_to_undo, typed_statements
+from chronicle.progress import cues
+from chronicle.progress.undoing import asks_to_undo, is_order, typed_statements
 from chronicle.progress.work import Exchange
-from chronicle.text.english import key_terms
+from chronicle.text.english import key_terms, matter_terms, without_verbs
 from chronicle.text.statements import Statement
 
-_MAX_WHOLE_CHARS = 260  # A shorter prompt is quoted whole, so that the reason comes with the veto.
+_MAX_WHOLE_CHARS = 260
+_MAX_REASON_CHARS = 200
 
-_VETO = re.compile(
-    rf"(?:^\W*|, |; | - ){OPENER}(?:no )?(?:(?:don'?t|do not|never)(?! (?:mind|forget|know|think|see|we|you|be)\b)"
-    rf"|let'?s not(?! forget| worry)|no need|(?:we|i) (?:don'?t|do not) (?:need|want)|(?:let'?s )?skip"
-    rf"|{UNDO}|leave (?:it|that|them|the others))\b"
-)
 _NO = re.compile(r"(?:no|nah|nope)\b[,.]? ")
 _DID_IT = re.compile(r"i(?:'ve| have)? (?:just |already )?(?:done|did|ran)\b")
 _OFFER = re.compile(r"^refusing|\b(?:me to|should I|shall I|which)\b", re.IGNORECASE)
-_FOR_THE_MOMENT = any_of("anything", "for now", "yet", "first", r"(?:not|don'?t|need to) (?:commit|push|stash)")
+_NEGATION = cues.any_of(r"no|not|\w+n't|never|without|avoid|stop|instead of")
+_SUBJECT_END = re.compile(r",|;| (?:until|unless|because|since|but)\b")
+_NOT_THE_SUBJECT = key_terms("touch using anything ever more")
 
 
 def find_vetoes(exchanges: Sequence[Exchange]) -> Iterator[Quotation]:
-    """A veto for the moment lapses with the next prompt, and any other when the user asks for the thing."""
+    """A veto for the moment lapses with the next prompt, and any other when the user speaks for the thing."""
     for at, exchange in enumerate(exchanges):
         if exchange.prompt is None or (quotation := quote_prompt(exchange, exchange.prompt)).is_plan:
             continue
         said, later = typed_statements(exchange), exchanges[at + 1 :]
-        is_refusal = said and (_is_refused_for_good(exchange, exchanges[at:]) or _is_no(said[0], quotation))
-        vetoes = list(filter(_veto_in, said)) or (said[:1] if is_refusal else [])
-        if not vetoes or (later and _FOR_THE_MOMENT.search(vetoes[0].wording)) or _is_lifted(vetoes[0], later):
-            continue
-        text = quotation.text if len(quotation.text) <= _MAX_WHOLE_CHARS else " ".join(each.text for each in vetoes)
-        about = quotation.about or (_edited_before(exchange) if asks_to_undo(exchange) else "")
-        yield replace(quotation, text=" ".join(text.split()), about=about)
+        vetoes = [each for each in said if is_order(each, cues.VETO)]
+        if standing := [each for each in vetoes if not _has_lapsed(each, later)]:
+            yield replace(quotation, text=_with_context(standing, said))
+        elif asks_to_undo(exchange):
+            yield replace(quotation, text=_opening(said), about=quotation.about or _edited_before(exchange))
+        elif said and not vetoes and _is_refusal(quotation, exchange, later):
+            yield replace(quotation, text=_opening(said))
 
 
-def _veto_in(statement: Statement) -> re.Match[str] | None:
-    veto = _VETO.search(statement.wording)
-    if veto is None or statement.marker or statement.wording.startswith(("if ", "when ")):
-        return None
-    is_question = statement.is_question or statement.wording.startswith(("can ", "could "))
-    return veto if not is_question or "can you" in veto[0] else None
+def _with_context(vetoes: Sequence[Statement], said: Sequence[Statement]) -> str:
+    """The vetoes with their reasons, and with the sentence before any that doesn't name its subject."""
+    kept: set[int] = set()
+    for at in map(said.index, vetoes):
+        kept |= {at} if matter_terms(said[at].text) else {at - 1, at, at + 1}
+        kept |= {at + 1 for each in said[at + 1 : at + 2] if cues.REASON.match(each.wording)}
+    return " ".join(
+        each.text
+        for at, each in enumerate(said)
+        if each in vetoes or (at in kept and len(each.text) < _MAX_REASON_CHARS)
+    )
 
 
-def _is_no(first: Statement, quotation: Quotation) -> bool:
-    return bool(_OFFER.search(quotation.about) and _NO.match(first.wording))
+def _opening(said: Sequence[Statement]) -> str:
+    whole = " ".join(each.text for each in said)
+    return whole if len(whole) <= _MAX_WHOLE_CHARS else said[0].text
 
 
-def _is_refused_for_good(exchange: Exchange, since: Sequence[Exchange]) -> bool:
-    """Whether the prompt refused an edit or a command, and the agent went on without it. This needs no wording."""
+def _has_lapsed(veto: Statement, later: Sequence[Exchange]) -> bool:
+    if later and cues.FOR_THE_MOMENT.search(veto.wording) and not cues.FOR_GOOD.search(veto.wording):
+        return True
+    cue = cues.VETO.search(veto.wording)
+    forbidden = _SUBJECT_END.split(veto.text[cue.end() :])[0] if cue else ""
+    subject = without_verbs(key_terms(forbidden) - _NOT_THE_SUBJECT)
+    said = (each for exchange in later for each in typed_statements(exchange))
+    favouring = (each for each in said if cues.ASKS_FOR_WORK.search(each.wording) or cues.ALLOWS.search(each.wording))
+    return bool(subject) and any(
+        subject <= key_terms(each.text) and not _NEGATION.search(each.wording) for each in favouring
+    )
+
+
+def _is_refusal(quotation: Quotation, exchange: Exchange, later: Sequence[Exchange]) -> bool:
+    """Whether the prompt says no to an offer, or refused a call that the agent then went on without, in any words."""
     call, said = refused_call(exchange), typed_statements(exchange)
+    if later and cues.FOR_THE_MOMENT.search(said[0].wording):
+        return False
+    if _OFFER.search(quotation.about) and _NO.match(said[0].wording):
+        return True
     if call is None or call.tool is None or not exchange.reply:
         return False
     if any(each.is_question or _DID_IT.match(each.wording) for each in said):
         return False
     refused = _targets(call.tool)
-    return bool(refused) and not any(refused & _done_by(step) for each in since for step in each.steps)
+    return bool(refused) and not any(refused & _done_by(step) for each in (exchange, *later) for step in each.steps)
 
 
 def _done_by(step: NumberedMessage) -> set[str]:
@@ -75,13 +96,6 @@ def _targets(tool: ToolCall) -> set[str]:
     steps = (step for step in working_steps(tool.command) if not step.only_prints)
     programs = (" ".join((step.program, *step.arguments[: 1 + ("run" in step.arguments)])) for step in steps)
     return {*tool.writes, *programs}
-
-
-def _is_lifted(veto: Statement, later: Sequence[Exchange]) -> bool:
-    cue = _VETO.search(veto.wording)
-    subject = key_terms(veto.text[cue.end() :].partition(",")[0]) if cue else frozenset()
-    asked = (each for exchange in later for each in typed_statements(exchange) if ASKS_FOR_WORK.search(each.wording))
-    return bool(subject) and any(subject <= key_terms(each.text) and not _veto_in(each) for each in asked)
 
 
 def _edited_before(exchange: Exchange) -> str:

@@ -15,7 +15,8 @@ from chronicle.model import ConversationInfo, Folder
 _FILES_PER_CALL = 60  # Windows limits the length of a command line.
 _MAX_COMMITS = 5000
 _MAX_FILE_BYTES = 2_000_000
-_LOG_LINE = re.compile(r"^(\w+) (\d+) (.*)", re.MULTILINE)
+# Git folds a trailer into the subject if no blank line comes between them.
+_LOG_LINE = re.compile(r"^(\w+) (\d+) (.*?)(?: [A-Z]\w+(?:-[A-Za-z]+)+: .*)?$", re.MULTILINE)
 _LOCAL, _REMOTE = "refs/heads/", "refs/remotes/origin/"
 
 
@@ -82,6 +83,21 @@ class Checkout:
         earlier = [each.hash for each in self.commits if each.time < at]
         return bool(self._ask("grep", "--no-textconv", "-IlwF", "-e", word, earlier[-1], "--")) if earlier else None
 
+    def uncommitted(self, folder: Folder, files: Sequence[str]) -> list[str]:
+        """Those of the files that have uncommitted changes now, in the folder's own worktree."""
+        batches = _batches(files) if _first_checkout(folder, folder.root) else ()
+        status = "status", "--porcelain", "-z", "--no-renames", "-uall", "--"
+        entries = "".join(ask_git(folder.root, *status, *batch) for batch in batches).split("\0")
+        return [entry[3:] for entry in entries if entry]
+
+    def file_contains(self, folder: Folder, path: str, text: str) -> bool:
+        """Whether the file has the text now, in the folder's worktree or, if that was deleted, the main one."""
+        try:
+            file = Path(_first_checkout(folder, folder.worktree) or self._root, path)
+            return file.is_file() and file.stat().st_size < _MAX_FILE_BYTES and text.encode() in file.read_bytes()
+        except (OSError, ValueError):
+            return False
+
     @cached_property
     def _refs(self) -> dict[str, str]:
         """Each branch's full name, and what it points to if it is symbolic."""
@@ -104,8 +120,8 @@ class Checkout:
 
     def _changing(self, ref: str, files: Sequence[str], after: float) -> list[LaterCommit] | None:
         found: set[LaterCommit] = set()
-        for at in range(0, len(files), _FILES_PER_CALL):
-            if (commits := self._log(after, "--no-merges", ref, "--", *files[at : at + _FILES_PER_CALL])) is None:
+        for batch in _batches(files):
+            if (commits := self._log(after, "--no-merges", ref, "--", *batch)) is None:
                 return None
             found.update(commits)
         return sorted(found, key=lambda each: (each.time, each.hash))
@@ -125,30 +141,12 @@ def repository_root(folder: Folder) -> str:
     return _first_checkout(folder, folder.main, folder.worktree)
 
 
-def uncommitted_files(folder: Folder, files: Sequence[str]) -> list[str]:
-    """Those of the files that have uncommitted changes now, in the folder's own worktree."""
-    if not _first_checkout(folder, folder.root):
-        return []
-    batches = (files[at : at + _FILES_PER_CALL] for at in range(0, len(files), _FILES_PER_CALL))
-    status = (
-        ask_git(folder.root, "status", "--porcelain", "-z", "--no-renames", "-uall", "--", *each) for each in batches
-    )
-    return [entry[3:] for entry in "".join(status).split("\0") if entry]
-
-
-def file_contains(folder: Folder, path: str, text: str) -> bool | None:
-    """Whether a file of the repository has the text now. None if the repository is not on this machine."""
-    if not (root := _first_checkout(folder, folder.worktree, folder.main)):
-        return None
-    try:
-        file = Path(root, path)
-        return file.is_file() and file.stat().st_size < _MAX_FILE_BYTES and text.encode() in file.read_bytes()
-    except (OSError, ValueError):
-        return False
-
-
 def _first_checkout(folder: Folder, *roots: str) -> str:
     return next((root for root in roots if root and not folder.host and os.path.exists(f"{root}/.git")), "")
+
+
+def _batches(files: Sequence[str]) -> list[Sequence[str]]:
+    return [files[at : at + _FILES_PER_CALL] for at in range(0, len(files), _FILES_PER_CALL)]
 
 
 def _name(ref: str) -> str:

@@ -10,7 +10,7 @@ def any_of(*phrases: str, before: str = r"\b", after: str = r"(?![\w'])") -> re.
     return re.compile(f"{before}(?:{'|'.join(phrases)}){after}")
 
 
-_VERB = f"(?:{'|'.join(sorted(WORK_VERBS))})"
+_VERB = f"(?:{'|'.join(sorted(WORK_VERBS))}|design|draft)"
 _PAST = rf"(?:(?!need|tried|asked|looked|wanted|noticed)[a-z-]{{2,}}ed|{'|'.join(IRREGULAR_PAST)}|set|put|split)"
 _WILL = r"(?:'ll| will|'m going to|'re going to| am going to| are going to)"
 OPENER = (
@@ -28,11 +28,12 @@ _LEFT = (
 # Putting work off
 
 # "Add a retry"
-IMPERATIVE = re.compile(rf"{OPENER}{_VERB}\b(?!:)")
+IMPERATIVE = re.compile(rf"{OPENER}(?:now,? |next,? )?{_VERB}\b(?!:)")
 # "Add a retry", "can we add a retry?", "I'd like a retry"
 ASKS_FOR_WORK = re.compile(
     rf"(?:^\W*|, |: | - ){OPENER}(?:now,? |next,? )?(?:(?:can|could) (?:you|we) (?!tell|explain|show|help me)|let'?s "
-    rf"|i(?:'d like| do want| want| do need| need| would like)\b|(?:we|there) (?:also )?(?:need|should)\b"
+    rf"|i(?:'d| would| do)?(?: also)? (?:like(?= (?:to|an?|us|you))|want|need)\b"
+    rf"|(?:we|there) (?:also )?(?:need|should)\b"
     rf"|{_VERB}\b(?!:))"
 )
 # "TODO: …"
@@ -108,7 +109,8 @@ LATER = any_of(
 # Offers, advice and conditions are not commitments.
 UNCOMMITTED = any_of(
     r"let me know|feel free|would you like|want me to|happy to|up to you|if you(?:'d)? (?:want|like|prefer|need|wish)",
-    r"if (?:desired|needed|necessary)|optional(?:ly)?|consider|maybe|perhaps|might|could|whether|i'd (?:call|say|suggest)",
+    r"if (?:desired|needed|necessary)|optional(?:ly)?|consider|maybe|perhaps|might|could|whether",
+    r"i'd (?:call|say|suggest)",
     r"^(?:if|when(?:ever)?|unless|or)|otherwise",
 )
 NOT_WORTH_IT = any_of(r"minor|nit(?:pick)?|cosmetic|low[- ](?:severity|risk)")
@@ -136,6 +138,27 @@ CALLED_OFF = any_of(
     r"never ?mind|scratch that|(?<!n't )(?<!me )forget (?:about|the)|skip the|no need (?:to|for)|no longer need\w*",
     r"(?:don't|do not) (?:need|bother|worry about|run)",
 )
+
+# Ruling things out
+
+_NO_ORDER = r"mind|worry|forget|know|think|see|understand|care|remember|get|have|seem|we|you|be|\w+(?<!e)ed|seen|heard"
+# What is ruled out follows the match.
+VETO = re.compile(
+    rf"(?:^\W*|, |; | - ){OPENER}(?:no )?(?:"
+    rf"(?:don'?t|do not|never|let'?s not|(?:we|you) (?:must|should)(?: not|n't| never)) (?!(?:{_NO_ORDER})\b)"
+    r"|no need |(?:we|i) (?:don'?t|do not) (?:need|want) |stop (?=\w+ing )|avoid "
+    r"|no (?:more |new )?(?!errors|problems|issues|changes|results|tests)(?=\w+s (?:in|here|for|please|apart)\b)"
+    r"|let'?s skip |skip (?=(?:the|that|this|it|all|any|\d+)\b)|leave (?=(?:it|that|them|the others)\b)"
+    r"|(?:keep|leave) (?=[^,]+ (?:unchanged|untouched|alone|as (?:it )?is)\b)"
+    r"|(?:use|(?:the )?only) [^,]+, not )"
+)
+# An order that lasts for one step of the work, unless it also has FOR_GOOD.
+FOR_THE_MOMENT = any_of(
+    "anything|for now|right now|this time|yet|first", r"(?:not|don'?t|need to) (?:commit|push|stash)"
+)
+FOR_GOOD = any_of("never|ever|until|unless")
+ALLOWS = any_of(r"(?:is|are|'s) (?:fine|ok|okay|allowed)|changed my mind|after all|go ahead|you (?:can|may)")
+REASON = re.compile(r"(?:because|since|otherwise|it|that|this|they|we)\b[^?]*$")
 
 # Finished work
 

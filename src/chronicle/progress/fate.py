@@ -20,7 +20,7 @@ from chronicle.archive.sequels import calling, naming_most_of, on_branch_named
 from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.paths import basename
 from chronicle.progress import cues
-from chronicle.progress.checkout import LaterCommit, file_contains
+from chronicle.progress.checkout import Checkout, LaterCommit
 from chronicle.progress.noting import NotedWork
 from chronicle.progress.subjects import TodoSubject, file_names
 from chronicle.progress.work import Exchange, Work, WorkReader, exchanges_after
@@ -57,7 +57,6 @@ class Fates:
 
     def __init__(self, reader: WorkReader, work: Work) -> None:
         self._reader, self._work = reader, work
-        self._checkout = reader.checkout(work.conversation)
 
     def of(self, item: NotedWork) -> Fate:
         if item.done:
@@ -77,6 +76,10 @@ class Fates:
             case "deferred":
                 fate = self._fate_of_deferral(item, subject)
         return self._fate_elsewhere(item, subject) if fate == OPEN else fate
+
+    @cached_property
+    def _checkout(self) -> Checkout | None:
+        return self._reader.checkout(self._work.conversation)
 
     @cached_property
     def _successors(self) -> list[Work]:
@@ -220,8 +223,8 @@ class Fates:
     def _comment_remains(self, item: NotedWork) -> bool:
         """Ask the checkout if it is on this machine, and otherwise the later edits."""
         start = item.subject[:_COMMENT_CHARS]
-        if (is_there := file_contains(self._work.conversation.folder, item.key, start)) is not None:
-            return is_there
+        if self._checkout:
+            return self._checkout.file_contains(self._work.conversation.folder, item.key, start)
         later = list(edits((step for each in self._after(item) for step in each.steps if start in step.text), ""))
         return not later or any(start in line for line in later[-1].new)
 

@@ -2,40 +2,64 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from chronicle.progress.work import Exchange
 
 _MAX_CHARS = 120
-_MAX_TITLE_CHARS = 110
+_MAX_TITLE_CHARS = 200
 _MAX_REPLIES_BACK = 3
 _CHOICE = re.compile(
-    r"(?:^|\b(?:do|fix|skip|try|with|issues?|options?|items?|suggestions?) \(?#?)"
-    r"(\d\d?(?:(?:, ?|,? and )#?\d\d?)*)(?=\W*$| (?:and|first|then|please)\b)",
+    r"(?:^|\b(?:do|fix(?: for)?|skip|try|with|issues?|options?|items?|suggestions?) \(?#?)"
+    r"(\d\d?(?:(?:, ?|,? and )#?\d\d?)*)(?=\W*$| (?:and|first|then|please|too)\b)",
     re.IGNORECASE,
 )
+_ITEM_NUMBER = re.compile(r"^\d\d?(?:\W|$)|\b(?:options?|suggestions?) \d|\d(?:,| and) ?\d\b", re.IGNORECASE)
 _ITEM = re.compile(r"^(?:#+ |\*\*)*(?:(?:Option|Issue) )?(\d\d?)[.):]\** +(.+)", re.MULTILINE)
 _TITLE_END = re.compile(r" [-—–] |\. ")
+
+
+class _NumberedList(NamedTuple):
+    titles: dict[str, str]
+    is_asked_about: bool  # Whether it ends its reply, with a question just before or after it.
+
+
+def is_numbered_answer(text: str) -> bool:
+    return len(text) <= _MAX_CHARS and bool(_ITEM_NUMBER.search(text) or _CHOICE.search(text))
 
 
 def numbered_choices(text: str, exchange: Exchange | None) -> list[str]:
     """The titles of the items that the text names by number, from the replies up to that exchange's.
 
-    Empty if the nearest reply with those numbers has them in more than one list.
+    Empty if the nearest reply with those numbers has them in several lists, and doesn't ask about one of them.
     """
     choice = _CHOICE.search(text) if len(text) <= _MAX_CHARS else None
     numbers = re.findall(r"\d+", choice[1]) if choice else []
     # Almost any list has one given number, so that must be in the reply that it answers.
-    for items in _lists(exchange, _MAX_REPLIES_BACK if len(numbers) > 1 else len(numbers)):
-        found = [(number, title) for number, title in items if number in numbers]
-        if {number for number, _ in found} == set(numbers):
-            titles = [_TITLE_END.split(title.replace("**", ""))[0].strip(" :.") for _, title in found]
-            return titles if len(found) == len(numbers) and max(map(len, titles)) <= _MAX_TITLE_CHARS else []
+    for reply in _replies(exchange, _MAX_REPLIES_BACK if len(numbers) > 1 else len(numbers)):
+        if lists := [each for each in _lists(reply) if each.titles.keys() >= set(numbers)]:
+            titles = [_TITLE_END.split(lists[-1].titles[each].replace("**", ""))[0].strip(" :.") for each in numbers]
+            is_clear = len(lists) == 1 or lists[-1].is_asked_about
+            return titles if is_clear and max(map(len, titles)) <= _MAX_TITLE_CHARS else []
     return []
 
 
-def _lists(exchange: Exchange | None, count: int) -> Iterator[list[tuple[str, str]]]:
+def _replies(exchange: Exchange | None, count: int) -> Iterator[str]:
     for _ in range(count):
         if exchange is None:
             return
-        yield _ITEM.findall(exchange.reply.text) if exchange.reply else []
+        yield exchange.reply.text if exchange.reply else ""
         exchange = exchange.before
+
+
+def _lists(reply: str) -> Iterator[_NumberedList]:
+    """A list ends where the numbers start again."""
+    groups: list[list[re.Match[str]]] = []
+    for item in _ITEM.finditer(reply):
+        if not groups or int(item[1]) <= int(groups[-1][-1][1]):
+            groups.append([])
+        groups[-1].append(item)
+    for items in groups:
+        before, after = reply[: items[0].start()].rstrip().rpartition("\n")[2], reply[items[-1].end() :].strip()
+        is_at_end = items is groups[-1] and "\n" not in after
+        yield _NumberedList({item[1]: item[2] for item in items}, is_at_end and "?" in before + after)

@@ -16,7 +16,6 @@ from chronicle.text.english import key_terms, term_overlap, without_verbs
 _REPEAT_OVERLAP = 0.7
 _ECHO_OVERLAP = 0.35  # When the agent's reply says the user's to-do back.
 _IN_WORDS = ("next", "deferred", "question")
-_MAX_IN_WORDS = 100  # Each is compared with all that follows it, so only a conversation's latest are followed.
 
 
 class Todo(Struct, frozen=True):
@@ -65,7 +64,7 @@ def _todos_in(reader: WorkReader, work: Work) -> Iterator[Todo]:
 
 def _without_repeats(noted: Sequence[NotedWork]) -> list[NotedWork]:
     """Keep one of each. A tool's record is better than words about it, and a box that is ticked later is ticked."""
-    in_words = [each for each in noted if each.kind in _IN_WORDS][-_MAX_IN_WORDS:]
+    in_words = [each for each in noted if each.kind in _IN_WORDS]
     kept = [each for each in noted if each.kind not in _IN_WORDS]
     for item in sorted(in_words, key=lambda each: not each.done):
         if not any(_says_again(item, other) for other in kept):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from chronicle.activity.edits import edits
 from chronicle.activity.git import Commit
 from chronicle.activity.shell import working_steps
 from chronicle.model import NumberedMessage
@@ -12,12 +13,15 @@ from chronicle.progress.work import Exchange
 from chronicle.text.statements import Statement
 
 MAX_TYPED_CHARS = 700  # A longer prompt is mostly pasted, so only its first sentence is read.
-UNDO = (
-    r"(?:can you |let'?s |just )?(?:revert|roll (?:it |that )?back|undo|remove (?:this|that|it) again"
-    r"|(?:drop|discard) (?:that|this|the last) commit|throw (?:it|that) away)"
-)
 
-_ASKS_TO_UNDO = re.compile(rf"(?:^\W*|, |; | - ){OPENER}(?:no )?{UNDO}\b")
+# The verb needs an object or nothing after it, unlike the noun in "Undo should keep the selection".
+_ASKS_TO_UNDO = re.compile(
+    rf"(?:^\W*|, |; | - ){OPENER}(?:no )?(?:can you |let'?s |just )?"
+    r"(?:(?:revert|undo)(?=\W*$|[,;]| [-_]| \S+[./]\w"
+    r"| (?:the|that|this|it|th[eo]se|all|every\w+|your|my|to|back|changes?)\b)"
+    r"|roll (?:it |that )?back|remove (?:this|that|it) again|(?:drop|discard) (?:that|this|the last) commit"
+    r"|throw (?:it|that) away)\b"
+)
 # What follows the verb when all of the last piece of work is meant.
 _ALL_OF_IT = re.compile(r"(?: (?:all|of|that|this|it|everything|those|these|your|changes?|please))*(?:\W*$|[,;]| -)")
 _DISCARD = re.compile(r"rm |git (?:rm|checkout|restore(?! --staged)) ")
@@ -32,7 +36,17 @@ def typed_statements(exchange: Exchange) -> list[Statement]:
 
 
 def asks_to_undo(exchange: Exchange) -> bool:
-    return any(_undo_requests(exchange))
+    """Where it names what to undo, it may be describing a feature, so the calls must take something back."""
+    return asks_to_undo_all(exchange) or (any(_undo_requests(exchange)) and _takes_back(exchange))
+
+
+def is_order(statement: Statement, cue: re.Pattern[str]) -> re.Match[str] | None:
+    """The cue's match, unless it is part of a list, a condition or a question other than "can you"."""
+    found = cue.search(statement.wording)
+    if found is None or statement.marker or statement.wording.startswith(("if ", "when ")):
+        return None
+    is_musing = statement.is_question or statement.wording.startswith(("can ", "could "))
+    return found if not is_musing or "can you" in found[0] else None
 
 
 def asks_to_undo_all(exchange: Exchange) -> bool:
@@ -63,11 +77,21 @@ def kept_commits(commits: Sequence[Commit], messages: Sequence[NumberedMessage])
 
 
 def _undo_requests(exchange: Exchange) -> Iterator[re.Match[str]]:
-    for each in typed_statements(exchange):
-        if (found := _ASKS_TO_UNDO.search(each.wording)) and not each.marker:
-            is_musing = each.is_question or each.wording.startswith(("can ", "could "))
-            if not each.wording.startswith(("if ", "when ")) and (not is_musing or "can you" in found[0]):
-                yield found
+    return filter(None, (is_order(each, _ASKS_TO_UNDO) for each in typed_statements(exchange)))
+
+
+def _takes_back(exchange: Exchange) -> bool:
+    """Whether it ran a command that discards changes, or put back or removed what an earlier edit changed."""
+    commands = (command for _, command in _commands(exchange.steps))
+    if any(_DISCARD.match(each) or _DISCARD_ALL.match(each) or _RESET.match(each) for each in commands):
+        return True
+    start = exchange.prompt.position if exchange.prompt else 0
+    earlier = list(edits((each for each in exchange.work.messages if each.position < start), ""))
+    return any(
+        edit.path == other.path and ({*edit.removed} & {*other.added} or {*edit.added} & {*other.removed})
+        for edit in edits(exchange.steps, "")
+        for other in earlier
+    )
 
 
 def _commands(messages: Sequence[NumberedMessage]) -> Iterator[tuple[NumberedMessage, str]]:

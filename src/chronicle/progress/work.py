@@ -153,8 +153,8 @@ class WorkReader:
         self._checkouts = cache(lambda root: Checkout(root, until))
 
     def checkout(self, conversation: ConversationInfo) -> Checkout | None:
-        """Its repository, if that is on this machine."""
-        root = repository_root(conversation.folder)
+        """Its repository, if that is on this machine. A caller of the hub must not cause files to be read."""
+        root = repository_root(conversation.folder) if self.archive.viewer.folder else ""
         return self._checkouts(root) if root else None
 
     def successors(self, work: Work) -> list[Work]:

@@ -24,7 +24,7 @@ _MAX_SUCCESSORS = 2
 _ENDINGS = {
     "answer": "",
     "request": "Its last prompt has no answer.",
-    "tool_call": "It stopped in the middle of its work.",
+    "tool_call": "It ends at a tool call, with no closing reply.",
 }
 
 
@@ -51,40 +51,47 @@ def digest_text(digest: Digest, budget: int = DIGEST_BYTES, for_person: bool = F
 
 
 def digest_json(digest: Digest) -> Json:
-    tests = digest.tests
+    tests, record = digest.tests, digest.record
     return info_json(digest.conversation) | {
         **neighbours_json(digest.neighbours),
+        "goal": record.first_request and message_json(record.first_request),
+        "requests": list(map(message_json, record.requests)),
+        "summary": record.summary and message_json(record.summary),
+        "plan": record.plan,
+        "files_edited": record.files,
+        "edited_after_last_command": record.unchecked_files,
+        "commands": list(map(_command_json, record.commands)),
+        "final_turns": list(map(message_json, record.final_turns)),
+        "ends_with": record.ends_with,
+        # The keys above are about this conversation, and those below about its thread.
         "stopped_in": digest.latest.id,
         "carried_on_in": [each.id for each in digest.successors],
-        "goal": _quotation_json(digest.goal),
-        "summary": _quotation_json(digest.summary),
         "earlier_goal": _quotation_json(digest.earlier_goal),
+        "current_goal": _quotation_json(digest.goal),
         "later_goals": list(map(_quotation_json, digest.later_goals)),
+        "current_summary": _quotation_json(digest.summary),
         "done": list(map(_quotation_json, digest.reports)),
         "commits": [{"hash": each.hash, "subject": each.subject} for each in digest.commits],
         "pull_requests": [{"url": each.url, "title": each.title} for each in digest.pull_requests],
         "open": [todo_json(todo) for todo in digest.todos if not todo.done],
+        "unticked": [step.text for step in digest.unticked],
         "ruled_out": list(map(_quotation_json, digest.vetoes)),
         "last_tests": tests and {"runs": list(map(_command_json, tests.runs)), "edited_since": tests.edited_since},
         "git": digest.git and _git_json(digest.git) | {"uncommitted": digest.uncommitted},
-        "requests": [message_json(message) for message in digest.requests],
-        "plan": digest.plan,
-        "files_edited": digest.files,
-        "edited_after_last_command": digest.unchecked_files,
-        "commands": [_command_json(command) for command in digest.commands],
-        "final_turns": [message_json(message) for message in digest.final_turns],
-        "ends_with": digest.ends_with,
+        "last_request": _quotation_json(digest.last_request),
+        "last_reply": _quotation_json(digest.last_word),
     }
 
 
 def _quotation_json(quotation: Quotation | None) -> Json | None:
     if quotation is None:
         return None
-    return message_json(quotation.message) | {"id": quotation.conversation.id, "text": quotation.text}
+    return {"id": quotation.conversation.id, "number": quotation.message.number, "excerpt": quotation.text}
 
 
 def _command_json(run: DigestCommand) -> Json:
     return {
+        "id": run.conversation.id,
         "turn": run.call.turn,
         "command": run.command,
         "folder": run.folder,
@@ -95,7 +102,7 @@ def _command_json(run: DigestCommand) -> Json:
 
 def _git_json(git: GitState) -> Json:
     commits = [{"hash": each.hash, "time": iso(each.time), "subject": each.subject} for each in git.commits]
-    return {"branch": git.branch, "merged": git.is_merged, "commits_since": commits}
+    return {"branch": git.branch, "merged": git.is_merged, "commits_since": commits, "never_committed": git.absent}
 
 
 def _header(digest: Digest) -> str:

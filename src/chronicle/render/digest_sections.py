@@ -4,11 +4,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from chronicle.activity.plans import proposed_plan
+from chronicle.activity.writing import is_document
 from chronicle.handoff.checks import DigestCommand
 from chronicle.handoff.digest import Digest
 from chronicle.handoff.quoting import Quotation
 from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.paths import basename, is_absolute
+from chronicle.progress.work import Exchange
 from chronicle.render.fitting import first_lines, fitting, last_lines, path_list
 from chronicle.render.report import item_text
 from chronicle.render.text import byte_size, clip, escape_history, fold_code, one_line, pluralize
@@ -18,18 +20,18 @@ from chronicle.text.titles import plan_heading
 
 # The most that each kind of quotation usually gets.
 _GOAL_BYTES = 600
-_REQUEST_BYTES = 200
+_REQUEST_BYTES = 280
 _SUMMARY_BYTES = 700
 _REPORT_BYTES = 280
 _VETO_BYTES = 300
 _LAST_REQUEST_BYTES = 450
-_LAST_WORD_BYTES = 1100
+_LAST_WORD_BYTES = 900
 _CLOSING_BYTES = 300
 _FILES_BYTES = 400
 _MIN_CLIPPED_BYTES = 40
 
 _MAX_ABOUT_CHARS = 250
-_MAX_REPORTS = 3
+_MAX_REPORTS = 4
 _MAX_ITEMS = 7
 _MAX_LATER_COMMITS = 2
 _OUTCOMES = {"ok": "ok", "failed": "FAILED", "declined": "declined", "unknown": "outcome unknown"}
@@ -48,11 +50,12 @@ class DigestSections:
     def in_order(self) -> list[DigestSection]:
         has_developed = self._digest.earlier_goal or self._digest.later_goals
         return [
-            DigestSection("Goal, as it developed:" if has_developed else "Goal:", 6, self._goals),
+            DigestSection("Goal, as it developed:" if has_developed else "Goal:", 7, self._goals),
             DigestSection("From the last compaction's summary:", 1.5, self._summary),
-            DigestSection("Done, as reported at the time:", 3, self._done),
+            DigestSection("Done, as reported at the time:", 5, self._done),
             DigestSection("Commits, pull requests and tickets:", 2, self._made),
             DigestSection("Open:", 4, self._open),
+            DigestSection("Not ticked when it stopped, but perhaps done since:", 3, self._unticked),
             DigestSection("Ruled out or refused by the user:", 4, self._vetoes),
             DigestSection("Files edited:", 1, self._files),
             DigestSection("Last test run:", 4, self._tests),
@@ -62,10 +65,14 @@ class DigestSections:
 
     def _goals(self, budget: int) -> str:
         digest = self._digest
-        later = fitting(self._quotations(digest.later_goals[::-1], _REQUEST_BYTES), budget // 2)[::-1]
-        earlier = self._quotation(digest.earlier_goal, _REQUEST_BYTES, budget // 4)
-        room = budget - sum(byte_size(line) + 1 for line in (earlier, *later))
-        return "\n".join(filter(None, [earlier, self._quotation(digest.goal, _GOAL_BYTES, room), *later]))
+        least = byte_size(self._quotation(digest.goal, _REQUEST_BYTES, budget))  # The others mustn't crowd it out.
+        later = fitting(
+            self._quotations(digest.later_goals[::-1], _REQUEST_BYTES), min(budget * 3 // 5, budget - least)
+        )
+        room = budget - sum(byte_size(line) + 1 for line in later)
+        earlier = self._quotation(digest.earlier_goal, _REQUEST_BYTES, min(budget // 3, room - least - 1))
+        goal = self._quotation(digest.goal, _GOAL_BYTES, room - byte_size(earlier) - 1)
+        return "\n".join(filter(None, [earlier, goal, *reversed(later)]))
 
     def _summary(self, budget: int) -> str:
         digest = self._digest
@@ -76,13 +83,22 @@ class DigestSections:
 
     def _done(self, budget: int) -> str:
         steps = [f"[x] {escape_history(each.text)}" for each in self._digest.steps]
-        ticked = last_lines(steps, budget // 2 if self._digest.reports else budget, _MAX_ITEMS)
+        ticked = last_lines(
+            steps, budget // 2 if self._digest.reports or self._digest.unreported else budget, _MAX_ITEMS
+        )
+        unreported = fitting(list(map(self._unreported, self._digest.unreported)), budget // 3)
+        budget -= sum(byte_size(line) + 1 for line in unreported)
         reports = {self._quotation(each, _REPORT_BYTES, 2 * _REPORT_BYTES): each for each in self._digest.reports}
         # Some agents repeat their summary of everything so far in each reply.
         distinct = {line.rpartition("\n")[2]: line for line in reports if line}.values()
-        shown = fitting(list(reversed(distinct))[:_MAX_REPORTS], budget - byte_size(ticked) - 1)
+        shown = fitting(list(distinct)[:_MAX_REPORTS], budget - byte_size(ticked) - 1)
         shown.sort(key=lambda line: (reports[line].conversation.ended or 0, reports[line].message.position))
-        return "\n".join(filter(None, [ticked, *shown]))
+        return "\n".join(filter(None, [ticked, *shown, *unreported]))
+
+    def _unreported(self, exchange: Exchange) -> str:
+        label = self._label(exchange.work.conversation, exchange.prompt or exchange.steps[0])
+        names = sorted(set(map(basename, exchange.edited_files)))
+        return f"{label} led to edits that have no closing report: {path_list(names, 140)}"
 
     def _made(self, budget: int) -> str:
         digest = self._digest
@@ -109,6 +125,9 @@ class DigestSections:
         ]
         return first_lines(lines, budget)
 
+    def _unticked(self, budget: int) -> str:
+        return first_lines([escape_history(step.line) for step in self._digest.unticked], budget)
+
     def _vetoes(self, budget: int) -> str:
         return last_lines(self._quotations(self._digest.vetoes, _VETO_BYTES), budget, _MAX_ITEMS)
 
@@ -119,6 +138,8 @@ class DigestSections:
         if (tests := self._digest.tests) is None:
             return ""
         lines = list(map(self._command, tests.runs))
+        if tests.runs[0].outcome == "failed" and any(run.outcome == "ok" for run in tests.runs):
+            lines[0] += "\n  That command was not seen to pass afterwards."
         lines[-1] += f"\nEdited after it: {path_list(tests.edited_since, 140)}" if tests.edited_since else ""
         return last_lines(lines, budget, len(lines)) or clip(lines[-1], budget)
 
@@ -142,20 +163,22 @@ class DigestSections:
         """What was under way or being asked, where later work makes it unsafe to call that open."""
         digest = self._digest
         is_asking = digest.last_word and "?" in _closing(digest.last_word.text)
-        if not digest.has_moved_on or not (is_asking or digest.ends_with != "answer"):
-            return []
-        ticked, unticked = (sum(line.startswith(box) for line in digest.plan) for box in ("[x]", "[ ]"))
-        progress = [f"Its plan had {ticked} of {ticked + unticked} steps ticked."] if unticked else []
-        return [" ".join([*progress, "Work went on after this point, so it may be settled."])]
+        is_unsettled = is_asking or (digest.ends_with != "answer" and not self._ends_with_commit)
+        return ["Work went on after this point, so it may be settled."] if digest.has_moved_on and is_unsettled else []
+
+    @property
+    def _ends_with_commit(self) -> bool:
+        return any(each.message is self._digest.last_action for each in self._digest.commits)
 
     def _git(self, budget: int) -> str:
         digest, git = self._digest, self._digest.git
         if git is None:
             return ""
-        branch = one_line(git.branch, 60)
+        branch, absent = one_line(git.branch, 60), [path for path in git.absent if not is_document(path)]
         lines = [f"Its branch is merged into {branch}."] if git.is_merged else []
         lines += [f"Not committed: {path_list(digest.uncommitted, 140)}"] if digest.uncommitted else []
-        count = pluralize(len(git.commits), "commit") if git.commits else "No commit"
+        lines += [f"Not on disk, and never committed to {branch}: {path_list(absent, 140)}"] if absent else []
+        count = pluralize(len(git.commits), "later commit") if git.commits else "No later commit"
         changed = f"{count} on {branch} changed its files"
         first = (f"{each.hash} {local_day(each.time)} {each.subject}" for each in git.commits[:_MAX_LATER_COMMITS])
         room = budget - byte_size("\n".join([*lines, f"{changed}, starting with:\n"]))
@@ -175,6 +198,8 @@ class DigestSections:
         if plan := proposed_plan(call):
             verdict = {"ok": "approved", "declined": "not approved"}.get(tool.outcome, "unanswered")
             return f"{label} Proposed plan, {verdict}: {one_line(plan_heading(plan), 200)}"
+        if made := [each for each in self._digest.commits if each.message is call]:
+            return f"{label} Last action: made commit {made[-1].hash}".rstrip()
         what = f"edit to {basename(tool.writes[0])}" if tool.writes else f"$ {tool.command}"
         return f"{label} Last action ({_OUTCOMES[tool.outcome]}): {one_line(what, 160)}"
 
