@@ -15,13 +15,15 @@ from chronicle.text.statements import Statement
 MAX_TYPED_CHARS = 700  # A longer prompt is mostly pasted, so only its first sentence is read.
 
 # The verb needs an object or nothing after it, unlike the noun in "Undo should keep the selection".
-_ASKS_TO_UNDO = re.compile(
-    rf"(?:^\W*|, |; | - ){OPENER}(?:no )?(?:can you |let'?s |just )?"
+UNDO = (
+    r"(?:can you |let'?s |just )?"
     r"(?:(?:revert|undo)(?=\W*$|[,;]| [-_]| \S+[./]\w"
     r"| (?:the|that|this|it|th[eo]se|all|every\w+|your|my|to|back|changes?)\b)"
     r"|roll (?:it |that )?back|remove (?:this|that|it) again|(?:drop|discard) (?:that|this|the last) commit"
-    r"|throw (?:it|that) away)\b"
+    r"|throw (?:it|that) away)"
 )
+
+_ASKS_TO_UNDO = re.compile(rf"(?:^\W*|, |; | - ){OPENER}(?:no )?{UNDO}\b")
 # What follows the verb when all of the last piece of work is meant.
 _ALL_OF_IT = re.compile(r"(?: (?:all|of|that|this|it|everything|those|these|your|changes?|please))*(?:\W*$|[,;]| -)")
 _DISCARD = re.compile(r"rm |git (?:rm|checkout|restore(?! --staged)) ")
