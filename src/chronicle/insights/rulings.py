@@ -97,9 +97,8 @@ def _is_ruling(part: Statement, answers_agent: bool, has_context: bool) -> bool:
     if has_context and _VETO.search(wording):
         return not _UNSETTLED.search(wording)
     is_explicit = _EXPLICIT.search(wording) is not None
-    if not (is_explicit or _is_lasting_order(wording, len(part.message.text), answers_agent)) or _UNSETTLED.search(
-        wording
-    ):
+    is_settling = is_explicit or _is_lasting_order(wording, len(part.message.text), answers_agent)
+    if not is_settling or _UNSETTLED.search(wording):
         return False
     # A pronoun that comes before the words of substance refers to something that the reader won't see.
     if pronoun := _PRONOUN.search(wording):
