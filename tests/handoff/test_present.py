@@ -148,6 +148,12 @@ def test_a_report_leaves_out_next_steps_and_how_things_were(history, describe):
     assert texts(describe(name)["done"]) == ["Changed the fee:\n- Now: a share"]
 
 
+def test_a_report_that_is_only_a_table_comes_with_its_request(history, describe):
+    table = "| Case | Covers |\n|---|---|\n| zero | free refunds |"
+    name = history.add("Test the fee.", Edit("test_fee.py", "pass", "check()"), table, "thanks", "Welcome.")
+    assert "[2] A (for “Test the fee.”): | Case" in describe(name, as_text=True)
+
+
 def test_edits_that_were_cut_short_of_a_report_are_named(history, describe):
     name = history.add("Add a fee.", Edit("src/fee.py", "pass", "fee = 2"), User("why two?"), "It covers costs.")
     assert "[1] led to edits that have no closing report: fee.py" in describe(name, as_text=True)
@@ -429,6 +435,16 @@ def test_git_says_which_files_are_lost_and_finds_a_commit_to_any_of_many(history
         ["Change the first"],
         ["lost.py"],
     )
+
+
+@needs_git
+def test_a_question_may_be_settled_by_a_commit_to_a_file_that_was_only_read(history, describe):
+    repository = Repository(history.home.path / "shop")
+    repository.commit("Start", "02-01T10:00", fee="a")
+    name = history.add("Why is it slow?", history.read("fee.py"), "It scans. Index or cache?", folder=repository.path)
+    repository.commit("Add an index", "03-02T10:00", fee="b")
+    text = describe(name, as_text=True)
+    assert "so it may be settled.\n\nSince then, in Git:\n1 later commit on main changed files that it read:" in text
 
 
 def test_a_repository_that_git_cannot_read_is_not_described(history, describe):

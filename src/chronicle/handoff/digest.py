@@ -52,6 +52,7 @@ class Digest(Struct, frozen=True, kw_only=True):
     todos: list[Todo]
     vetoes: list[Quotation]
     files: list[str]  # From the repository's root, the most recently edited first.
+    has_edits: bool  # To the project. Without any, `git` is about the files that it read.
     tests: LastTests | None
     git: GitState | None
     uncommitted: list[str]
@@ -74,7 +75,9 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
     commits = list({each.subject or each.hash: each for each in kept}.values())
     files = list(dict.fromkeys(path for work in reversed(works) for path in work.project_files))
     checkout = reader.checkout(latest.conversation)
-    git = _for_display(archive, checkout.state(latest.conversation, files) if checkout else None, commits)
+    # Where nothing was edited, commits to the files that it read may have settled its question.
+    state = checkout.state(latest.conversation, files or latest.files_seen) if checkout else None
+    git = _for_display(archive, state if files or not state else replace(state, absent=[]), commits)
     successors = [each.conversation for each in reader.successors(latest) if each not in works]
     has_moved_on = bool(successors or (git and git.commits))
     # What earlier conversations did for another goal may have been dropped with it.
@@ -102,6 +105,7 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
         todos=todos,
         vetoes=list({each.text: each for each in find_vetoes(exchanges)}.values()),
         files=files or list(latest.last_edits),
+        has_edits=bool(files),
         tests=last_tests(works),
         git=git,
         uncommitted=checkout.uncommitted(latest.conversation.folder, files) if checkout else [],

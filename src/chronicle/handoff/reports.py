@@ -12,7 +12,7 @@ from chronicle.handoff.quoting import Quotation
 from chronicle.model import NumberedMessage
 from chronicle.paths import basename
 from chronicle.progress import cues
-from chronicle.progress.undoing import asks_to_undo
+from chronicle.progress.undoing import asks_to_undo, typed_statements
 from chronicle.progress.work import Exchange
 from chronicle.text.english import key_terms
 from chronicle.text.excerpts import sentences, summary_proper
@@ -109,7 +109,10 @@ def work_report(exchange: Exchange) -> Quotation | None:
     start = text[:_REPORT_START_CHARS]
     is_report = len(key_terms(start)) >= _MIN_REPORT_TERMS and not _PROGRESS_TABLE.search(start)
     only_explains = len(text) < _REPORT_START_CHARS and _is_denial(exchange)
-    return Quotation(exchange.work.conversation, reply, text) if is_report and not only_explains else None
+    # A table or a piece of code doesn't say what it was for.
+    asked = typed_statements(exchange)[:1] if text.startswith(("|", "```")) else []
+    about = "".join(f"for “{each.text}”" for each in asked)
+    return Quotation(exchange.work.conversation, reply, text, about) if is_report and not only_explains else None
 
 
 def last_word(exchange: Exchange, has_moved_on: bool) -> Quotation | None:

@@ -1,7 +1,7 @@
 """What the user ruled out: what they forbade, refused or had undone."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -28,12 +28,16 @@ _NOT_THE_SUBJECT = key_terms("touch using anything ever more")
 
 def find_vetoes(exchanges: Sequence[Exchange]) -> Iterator[Quotation]:
     """A veto for the moment lapses with the next prompt, and any other when the user speaks for the thing."""
+    favoured = [(at, terms) for at, exchange in enumerate(exchanges) for terms in _favoured(exchange)]
     for at, exchange in enumerate(exchanges):
         if exchange.prompt is None or (quotation := quote_prompt(exchange, exchange.prompt)).is_plan:
             continue
         said, later = typed_statements(exchange), exchanges[at + 1 :]
         vetoes = [each for each in said if is_order(each, cues.VETO)]
-        if standing := [each for each in vetoes if not _has_lapsed(each, later)]:
+        lasting = (each for each in vetoes if not (later and _is_for_the_moment(each)))
+        if standing := [
+            each for each in lasting if not _is_lifted(each, (terms for when, terms in favoured if when > at))
+        ]:
             yield replace(quotation, text=_with_context(standing, said))
         elif asks_to_undo(exchange):
             yield replace(quotation, text=_opening(said), about=quotation.about or _edited_before(exchange))
@@ -59,23 +63,29 @@ def _opening(said: Sequence[Statement]) -> str:
     return whole if len(whole) <= _MAX_WHOLE_CHARS else said[0].text
 
 
-def _has_lapsed(veto: Statement, later: Sequence[Exchange]) -> bool:
-    if later and cues.FOR_THE_MOMENT.search(veto.wording) and not cues.FOR_GOOD.search(veto.wording):
-        return True
+def _is_for_the_moment(veto: Statement) -> bool:
+    return cues.FOR_THE_MOMENT.search(veto.wording) is not None and not cues.FOR_GOOD.search(veto.wording)
+
+
+def _favoured(exchange: Exchange) -> Iterator[frozenset[str]]:
+    """The terms of each statement in which the user asks for something or allows it."""
+    for each in typed_statements(exchange):
+        is_in_favour = cues.ASKS_FOR_WORK.search(each.wording) or cues.ALLOWS.search(each.wording)
+        if is_in_favour and not _NEGATION.search(each.wording):
+            yield key_terms(each.text)
+
+
+def _is_lifted(veto: Statement, favoured_later: Iterable[frozenset[str]]) -> bool:
     cue = cues.VETO.search(veto.wording)
     forbidden = _SUBJECT_END.split(veto.text[cue.end() :])[0] if cue else ""
     subject = without_verbs(key_terms(forbidden) - _NOT_THE_SUBJECT)
-    said = (each for exchange in later for each in typed_statements(exchange))
-    favouring = (each for each in said if cues.ASKS_FOR_WORK.search(each.wording) or cues.ALLOWS.search(each.wording))
-    return bool(subject) and any(
-        subject <= key_terms(each.text) and not _NEGATION.search(each.wording) for each in favouring
-    )
+    return bool(subject) and any(map(subject.issubset, favoured_later))
 
 
 def _is_refusal(quotation: Quotation, exchange: Exchange, later: Sequence[Exchange]) -> bool:
     """Whether the prompt says no to an offer, or refused a call that the agent then went on without, in any words."""
     call, said = refused_call(exchange), typed_statements(exchange)
-    if later and cues.FOR_THE_MOMENT.search(said[0].wording):
+    if later and _is_for_the_moment(said[0]):
         return False
     if _OFFER.search(quotation.about) and _NO.match(said[0].wording):
         return True

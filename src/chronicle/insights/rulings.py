@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from chronicle.model import NumberedMessage
-from chronicle.progress.cues import OPENER
+from chronicle.progress.cues import OPENER, VETO
 from chronicle.progress.undoing import MAX_TYPED_CHARS
 from chronicle.text.english import VAGUE_TERMS, key_terms, matter_terms
 from chronicle.text.statements import Statement, statements
@@ -61,7 +61,6 @@ _UNSETTLED = re.compile(
 _MOMENTARY = re.compile(
     r"\b(?:yet|anything|right now|this time|sub-?agents?|use (?:\S+ ){1,3}skill)\b| first(?=\W*$|,| (?:and|then|to)\b)"
 )
-_VETO = re.compile(rf"\blet'?s not\b|^{OPENER}(?:do not|don't|never) (?!worry)|\bwe (?:don't|do not) (?:need|want)\b")
 _FIRST_PERSON = re.compile(r"\b(?:i|we|let'?s)\b")
 _REQUEST_TAIL = re.compile(r", (?:so )?(?:can|could|would) you\b")
 _PRONOUN = re.compile(r"\b(?:this|that|these|those|them|it(?!'s| is))\b")
@@ -94,7 +93,7 @@ def _is_ruling(part: Statement, answers_agent: bool, has_context: bool) -> bool:
     wording = _REQUEST_TAIL.split(part.wording)[0]
     if "?" in wording or wording.endswith(":") or len(part.text) > _MAX_CHARS:
         return False
-    if has_context and _VETO.search(wording):
+    if has_context and VETO.search(wording):
         return not _UNSETTLED.search(wording)
     is_explicit = _EXPLICIT.search(wording) is not None
     is_settling = is_explicit or _is_lasting_order(wording, len(part.message.text), answers_agent)

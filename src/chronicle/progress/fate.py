@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
 from chronicle.activity.edits import edits, is_edit, relative_path
@@ -22,13 +22,12 @@ from chronicle.paths import basename
 from chronicle.progress import cues
 from chronicle.progress.checkout import Checkout, LaterCommit
 from chronicle.progress.noting import NotedWork
-from chronicle.progress.subjects import TodoSubject, file_names
+from chronicle.progress.subjects import NEAR_SHARE, TodoSubject, file_names
 from chronicle.progress.work import Exchange, Work, WorkReader, exchanges_after
 from chronicle.text.english import key_terms, matter_terms
 from chronicle.text.statements import Statement
 
-# The share of a to-do's subject that a statement must name to be about it.
-_NEAR_SHARE = 0.5  # In its own conversation, or in one that carried that on.
+# The share of a to-do's subject that a statement must name. In the same line of work, `NEAR_SHARE` is enough.
 _FAR_SHARE = 0.65
 _REPORT_SHARE = 0.75  # For saying that it is done.
 _NEXT_EXCHANGES = 3  # So soon after a remark, work on it need not name it in any one sentence.
@@ -91,7 +90,7 @@ class Fates:
     def _fate_of_due_work(self, item: NotedWork, subject: TodoSubject) -> Fate:
         """It is open if no work went past it, or if the last word on that work says that it is still to do."""
         after, thread = self._after(item), self._work.conversation.thread
-        fate = _fate_in_words(subject, [each for each in after if each.work.conversation.thread == thread], _NEAR_SHARE)
+        fate = _fate_in_words(subject, [each for each in after if each.work.conversation.thread == thread], NEAR_SHARE)
         if fate != OPEN:
             return fate
         if any(_calls_off(subject, each) for each in after):
@@ -110,7 +109,7 @@ class Fates:
 
     def _fate_of_deferral(self, item: NotedWork, subject: TodoSubject) -> Fate:
         after = self._after(item)
-        if (fate := _fate_in_words(subject, after, _NEAR_SHARE)) != OPEN:
+        if (fate := _fate_in_words(subject, after, NEAR_SHARE)) != OPEN:
             return fate
         # Nothing shows a step that is taken by hand, but work that goes on in the same files suggests it.
         files = self._work.project_files if item.is_by_hand else self._files_named(item.subject or item.text)
@@ -150,7 +149,7 @@ class Fates:
         if noted is None or commit.time < noted - _UNMERGED_SECONDS:
             return False
         if any(name in commit.subject for name in subject.identifiers):
-            return subject.is_in_text(commit.subject, _NEAR_SHARE)
+            return subject.is_in_text(commit.subject, NEAR_SHARE)
         is_later = commit.time > (self._work.conversation.ended or noted)
         return is_later and (_names_ticket(commit.subject, item) or subject.is_in_text(commit.subject, _FAR_SHARE))
 
@@ -245,7 +244,7 @@ def _fate_in_words(subject: TodoSubject, after: Sequence[Exchange], share: float
     """Look for a report that it is done, for the user calling it off, and for edits that come with talk of it."""
     fate = OPEN
     for exchange in after:
-        for statement in subject.statements_in(exchange, min(share, _NEAR_SHARE)):
+        for statement in subject.statements_in(exchange):
             if statement.by_user and _is_calling_off(statement, subject):
                 return UNKNOWN
             if not subject.is_in_text(statement.text, share):
@@ -269,25 +268,25 @@ def _names_ticket(text: str, item: NotedWork) -> bool:
 
 
 def _calls_off(subject: TodoSubject, exchange: Exchange) -> bool:
-    return any(each.by_user and _is_calling_off(each, subject) for each in subject.statements_in(exchange, _NEAR_SHARE))
+    return any(each.by_user and _is_calling_off(each, subject) for each in subject.statements_in(exchange))
 
 
 def _is_calling_off(statement: Statement, subject: TodoSubject) -> bool:
     cue = cues.CALLED_OFF.search(statement.wording)
-    return cue is not None and subject.is_in_text(statement.text[cue.end() :], _NEAR_SHARE)
+    return cue is not None and subject.is_in_text(statement.text[cue.end() :], NEAR_SHARE)
 
 
 def _is_taken_up_at_once(subject: TodoSubject, after: Sequence[Exchange]) -> bool:
     """Whether one of the next few exchanges is about it, and leads to edits."""
-    soon = [each for each in after if each.prompt][:_NEXT_EXCHANGES]
+    soon = list(islice((each for each in after if each.prompt), _NEXT_EXCHANGES))
     return any(
-        (exchange.has_edits or following.has_edits) and subject.is_in_text(_words_of(exchange), _NEAR_SHARE)
+        (exchange.has_edits or following.has_edits) and subject.is_in_text(_words_of(exchange), NEAR_SHARE)
         for exchange, following in pairwise([*soon, *soon[-1:]])
     )
 
 
 def _says_it_is_left(subject: TodoSubject, exchange: Exchange) -> bool:
-    said = (each for each in subject.statements_in(exchange, _NEAR_SHARE) if each.message is exchange.reply)
+    said = (each for each in subject.statements_in(exchange) if each.message is exchange.reply)
     return any(each.is_question or cues.UNDONE.search(each.wording) for each in said)
 
 

@@ -127,11 +127,12 @@ def _in_prompt(exchange: Exchange) -> Iterator[NotedWork]:
     else:
         said = work.statements(prompt) if _may_note(prompt.text) or _NUMBERED_LINE.search(prompt.text) else []
     for at, statement in enumerate(said):
-        if listed := _listed(statement):
+        has_hint = _has_hint(statement)
+        if has_hint and (listed := _listed(statement)):
             yield listed
         elif _is_numbered_request(statement, said):
             yield NotedWork("next", prompt, statement.text)
-        elif _puts_off(statement):
+        elif has_hint and _puts_off(statement):
             offered = exchange.before.reply_statements[-1:] if exchange.before else []
             yield from _deferral(statement, said[:at] or [each for each in offered if each.is_question])
 
@@ -142,12 +143,13 @@ def _in_reply(exchange: Exchange, is_last: bool) -> Iterator[NotedWork]:
         return
     said = exchange.reply_statements
     for at, statement in enumerate(said):
-        if listed := _listed(statement):
+        has_hint = _has_hint(statement)
+        if has_hint and (listed := _listed(statement)):
             if not statement.has_checkbox or _tracks_work(exchange.work):
                 yield listed
         elif statement.marker and said[-1].is_question:  # One of the options that it asks about.
             continue
-        elif _puts_off(statement):
+        elif has_hint and _puts_off(statement):
             yield from _deferral(statement, said[:at])
         elif is_last and cues.HANDED_OVER.match(statement.wording) and exchange.has_edits:
             yield from (replace(each, is_by_hand=True) for each in _deferral(statement, said[:at]))
@@ -166,7 +168,7 @@ def _in_writing(exchange: Exchange) -> Iterator[NotedWork]:
     for call in exchange.steps:
         text = written_text(call) if call.tool and not call.tool.had_no_effect else ""
         if text and any(word in text for word in _FOLLOW_UP_HINTS):
-            for statement in statements(replace(call, text=text)):
+            for statement in filter(_has_hint, statements(replace(call, text=text))):
                 listed = None if statement.has_checkbox else _listed(statement, cues.FUTURE_HEADING)
                 if listed and listed.kind == "deferred":
                     item = _ITEM_LABEL.sub("", listed.text)
@@ -175,6 +177,10 @@ def _in_writing(exchange: Exchange) -> Iterator[NotedWork]:
 
 def _may_note(text: str) -> bool:
     return any(box in text for box in _BOXES) or may_put_off(text)
+
+
+def _has_hint(statement: Statement) -> bool:
+    return statement.has_checkbox or may_put_off(f"{statement.heading if statement.marker else ''} {statement.wording}")
 
 
 def _tracks_work(work: Work) -> bool:
@@ -236,9 +242,7 @@ def _listed(statement: Statement, also_under: re.Pattern[str] | None = None) -> 
         if is_tick_mark or is_template or statement.marker == "dropped":
             return None
         return NotedWork("next", message, statement.text, done=statement.marker == "done")
-    if statement.is_question or statement.nested or not may_put_off(f"{statement.heading} {wording}"):
-        return None
-    if cues.NOT_WORTH_IT.search(wording):
+    if statement.is_question or statement.nested or cues.NOT_WORTH_IT.search(wording):
         return None
     if label := cues.LABEL.match(wording):
         is_empty = cues.NOTHING_TO_DO.search(wording[label.end() :])
@@ -255,8 +259,6 @@ def _listed(statement: Statement, also_under: re.Pattern[str] | None = None) -> 
 def _puts_off(statement: Statement) -> bool:
     wording = statement.wording
     if wording.endswith(":") or statement.nested or (statement.is_question and "remind" not in wording):
-        return False
-    if not may_put_off(wording):
         return False
     later = cues.LATER.search(wording)
     # In a request, a time after a colon or comma is part of what is asked for, and not when to do it.

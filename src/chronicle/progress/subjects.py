@@ -2,18 +2,19 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from chronicle.archive.bm25 import TermStats
 from chronicle.archive.reading import Archive
-from chronicle.progress.work import Exchange
+from chronicle.progress.work import Exchange, plain
 from chronicle.text.english import key_terms, without_verbs
 from chronicle.text.statements import Statement
 from chronicle.text.words import words
 
+NEAR_SHARE = 0.5  # The least share of a subject that counts as naming it.
+
 _IDENTIFIER = re.compile(r"`(\w*(?:[a-z][A-Z]|[a-z]_[a-z])\w*)(?:\(\))?`|\b(\w*[a-z][A-Z]\w+)\b")
 _FILE_NAME = re.compile(r"(?<![\w./-])(?:[\w.-]+/)*[\w-]{2,}\.[a-z]{1,5}\b")
-_ACCENTED = re.compile("[\u00e0-\u024f]")  # Terms lose their accents.
 # These say that something is put off or at fault, which no report of the fix would repeat.
 _NOT_THE_SUBJECT = key_terms(
     "future task deferred postponed separately pre-existing issue scope worth pr bug lose broken missing incorrect"
@@ -28,8 +29,7 @@ class TodoSubject:
         self.words = frozenset(words(text))
         stats = TermStats(archive, without_verbs(key_terms(text) - _NOT_THE_SUBJECT))
         self.weights = {term: math.log(2 + stats.total / (count + 1)) for term, count in stats.counts.items()}
-        # A word starts as its stem does. Terms in other scripts are normalised further, so any text may have them.
-        self._starts = [(term, term[: max(3, len(term) - 1)] if term.isascii() else "") for term in self.weights]
+        self._starts = self._needed_starts()
 
     def is_in(self, said: Collection[str], share: float) -> bool:
         """Whether the terms make up that share of it."""
@@ -38,20 +38,30 @@ class TodoSubject:
         return len(named) >= enough and sum(named) >= share * sum(self.weights.values())
 
     def is_in_text(self, text: str, share: float) -> bool:
-        return self._may_be_in(text, share) and self.is_in(key_terms(text), share)
+        return self._may_be_in(plain(text)) and self.is_in(key_terms(text), share)
 
-    def statements_in(self, exchange: Exchange, share: float) -> Iterator[Statement]:
-        """What was said about it in the exchange."""
-        for message in exchange.dialogue:
-            if self._may_be_in(message.text, share):
-                yield from (each for each in exchange.work.statements(message) if self.is_in_text(each.text, share))
+    def statements_in(self, exchange: Exchange) -> list[Statement]:
+        """What was said in the exchange that names at least the near share of it."""
+        if not self._may_be_in(exchange.plain_dialogue):
+            return []
+        messages = (each for each in exchange.dialogue if self._may_be_in(plain(each.text)))
+        said = (each for message in messages for each in exchange.work.statements(message))
+        return [each for each in said if self.is_in_text(each.text, NEAR_SHARE)]
 
-    def _may_be_in(self, text: str, share: float) -> bool:
-        """Nearly every text fails this test, which is far quicker than splitting it into terms."""
-        lowered = text.lower()
-        if not lowered.isascii() and _ACCENTED.search(lowered):
-            return True
-        return self.is_in([term for term, start in self._starts if start in lowered], share)
+    def _may_be_in(self, plain_text: str) -> bool:
+        """Most texts fail this test, which is far quicker than splitting them into terms."""
+        return any(map(plain_text.__contains__, self._starts))
+
+    def _needed_starts(self) -> list[str]:
+        """How its rarest words start. Without any of them, the others fall short of the near share."""
+        starts, total = [], sum(self.weights.values())
+        rest = total
+        for term in sorted(self.weights, key=lambda term: -self.weights[term]):
+            if rest >= NEAR_SHARE * total:
+                # A stem's last letter may not be the word's, and other scripts are normalised further.
+                starts.append((term[:-1] if term.endswith(("i", "e")) else term) if term.isascii() else "")
+                rest -= self.weights[term]
+        return starts
 
 
 def file_names(text: str) -> set[str]:

@@ -1,7 +1,7 @@
 """To-dos: work that someone noted, and that is known to be open or done. The rest is left out."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from itertools import repeat
 
 from msgspec import Struct
 
@@ -66,25 +66,27 @@ def _without_repeats(noted: Sequence[NotedWork]) -> list[NotedWork]:
     """Keep one of each. A tool's record is better than words about it, and a box that is ticked later is ticked."""
     in_words = [each for each in noted if each.kind in _IN_WORDS]
     kept = [each for each in noted if each.kind not in _IN_WORDS]
+    kept_terms = [_subject_terms(each) for each in kept]
     for item in sorted(in_words, key=lambda each: not each.done):
-        if not any(_says_again(item, other) for other in kept):
+        terms = _subject_terms(item)
+        overlaps = map(term_overlap, kept_terms, repeat(terms))
+        if not any(map(_says_again, repeat(item), kept, overlaps)):
             kept.append(item)
+            kept_terms.append(terms)
     return sorted(kept, key=lambda each: each.message.position)
 
 
-def _says_again(item: NotedWork, other: NotedWork) -> bool:
+def _says_again(item: NotedWork, other: NotedWork, overlap: float) -> bool:
     if item.message is other.message:
         return item.text == other.text
     if other.kind == "ticket" and other.key and other.key in item.text:
         return True
     is_echo = other.message.role == "user" and item.message.turn == other.message.turn + 1
-    one, another = (_subject_terms(each.subject or each.text) for each in (item, other))
-    return term_overlap(one, another) >= (_ECHO_OVERLAP if is_echo else _REPEAT_OVERLAP)
+    return overlap >= (_ECHO_OVERLAP if is_echo else _REPEAT_OVERLAP)
 
 
-@lru_cache(maxsize=1024)
-def _subject_terms(text: str) -> frozenset[str]:
-    return without_verbs(key_terms(text))
+def _subject_terms(item: NotedWork) -> frozenset[str]:
+    return without_verbs(key_terms(item.subject or item.text))
 
 
 def _is_among(terms: frozenset[str], others: Sequence[frozenset[str]]) -> bool:

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property, lru_cache
+from unicodedata import normalize
 
 from chronicle.activity.edits import edited_paths, is_edit, relative_path
 from chronicle.activity.plans import may_update_plan, proposed_plan
@@ -59,6 +60,10 @@ class Exchange:
     @cached_property
     def dialogue(self) -> list[NumberedMessage]:
         return [each for each in (self.prompt, *self.steps) if each and each.is_dialogue]
+
+    @cached_property
+    def plain_dialogue(self) -> str:
+        return plain("\n".join(each.text for each in self.dialogue))
 
     @cached_property
     def edited_files(self) -> set[str]:
@@ -177,6 +182,11 @@ class WorkReader:
         found = self.archive.conversations(Filters(since=after, until=self.until), also=where)
         others = [each for each in reversed(found) if each.id != conversation.id]
         return [self.read(each) for each in others[:limit]]
+
+
+def plain(text: str) -> str:
+    """The text in lower case and ASCII, for a quick search. Accents go, as they do from terms."""
+    return text.lower() if text.isascii() else normalize("NFKD", text.casefold()).encode("ascii", "ignore").decode()
 
 
 def own_branch(conversation: ConversationInfo) -> str | None:

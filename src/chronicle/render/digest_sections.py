@@ -179,7 +179,7 @@ class DigestSections:
         lines += [f"Not committed: {path_list(digest.uncommitted, 140)}"] if digest.uncommitted else []
         lines += [f"Not on disk, and never committed to {branch}: {path_list(absent, 140)}"] if absent else []
         count = pluralize(len(git.commits), "later commit") if git.commits else "No later commit"
-        changed = f"{count} on {branch} changed its files"
+        changed = f"{count} on {branch} changed {'its files' if digest.has_edits else 'files that it read'}"
         first = (f"{each.hash} {local_day(each.time)} {each.subject}" for each in git.commits[:_MAX_LATER_COMMITS])
         room = budget - byte_size("\n".join([*lines, f"{changed}, starting with:\n"]))
         shown = fitting([one_line(line, 200) for line in first], room)
