@@ -29,7 +29,7 @@ _MIN_WORD_SHARE = 0.7  # Of the tokens of prose. A log has more paths and number
 _GIT_REQUEST = re.compile(
     rf"\W*{OPENER}(?:(?:can|could) (?:you|we) |let's |we need to )?(?:please )?"
     r"(?:rebase|commit|push|pull|merge|amend|force[- ]push|update|bring"
-    r"|(?:open|create) an? (?:\w+ )?(?:pr|pull request|branch))\b",
+    r"|(?:open|create|draft) (?:an? )?(?:\w+ )?(?:pr|pull request|branch))\b",
     re.IGNORECASE,
 )
 _PLAN_FILE = re.compile(r"(?:^|[/_-])plans?[/._-]", re.IGNORECASE)

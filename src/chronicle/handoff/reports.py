@@ -31,7 +31,8 @@ _ANNOUNCEMENT = re.compile(
 )
 _FILLER = re.compile(
     r"\W*(?:perfect|great|excellent|good(?: catch| point| question)?|sure|ok|okay|got it|you're (?:absolutely )?right"
-    r"|here(?:'s| is| are) (?:a |the |my )?(?:quick |brief |complete |full |final )?(?:summary|what)\b[^.]*"
+    r"|here(?:'s| is| are) (?:a |the |my )?(?:quick |brief |complete |full |final )?(?:summary|what)\b"
+    r"(?![^.]*(?:remov|delet|revert|left|remain|missing))[^.]*"
     r"|(?:now )?i (?:now )?have (?:an? |the )?\w+ (?:understanding|picture)\b.*"
     r"|summary(?: of\b.*)?|changes(?: made)?)\W*$",
     re.IGNORECASE,
@@ -53,11 +54,8 @@ _REMEDY = re.compile(r"^\W*(?:the )?(?:fix|solution|changes)\b", re.IGNORECASE |
 _WHAT_IS_LEFT = re.compile(
     r"^\W*(?:next steps?|remaining|still to do|what's (?:next|left))\W*$", re.IGNORECASE | re.MULTILINE
 )
-_NOT_THE_CHANGE = re.compile(
-    r"^\W*(?:previously|before|problem|issue|files?)\**:.*\n?"
-    r"|^\W*(?:new |modified )?files(?: (?:modified|changed|created))?\W*$\n?",
-    re.IGNORECASE | re.MULTILINE,
-)
+_NOT_THE_CHANGE = re.compile(r"\W*(?:previously|before|(?:the )?(?:problem|issue)(?: was)?|files?)\**:", re.IGNORECASE)
+_OLD_STATE_ITEM = re.compile(r"^ *- \**(?:previously|before)\**:.*\n?", re.IGNORECASE | re.MULTILINE)
 _PROGRESS_TABLE = re.compile(r"^[|#*].*\b(?:pending|remaining|to ?do)\b", re.IGNORECASE | re.MULTILINE)
 _ROUTINE_OFFER = re.compile(
     rf"(?={_ANNOUNCEMENT.pattern})(?!.*, or ).*\b(?:commit\w*|push|PR|pull request|merge)\b", re.IGNORECASE
@@ -84,13 +82,18 @@ def lasting_work(exchanges: Sequence[Exchange]) -> list[Exchange]:
     lasting: list[Exchange] = []
     later_changes: set[tuple[str, str, bool]] = set()
     replaced: set[str] = set()
+    moved: set[str] = set()  # Lines that later work took out of one place and put in another.
     for exchange, following in reversed(list(zip_longest(exchanges, exchanges[1:]))):
         own = changes.get(exchange, set())
-        lost = sum((path, line, not added) in later_changes or basename(path) in replaced for path, line, added in own)
+        stayed = (change for change in own if not (change[2] and change[1] in moved))
+        lost = sum(
+            (path, line, not added) in later_changes or basename(path) in replaced for path, line, added in stayed
+        )
         allowed = _MAX_LOST_OF_LARGE_WORK if len(own) >= _LARGE_WORK_LINES else _MAX_LOST
         if own and lost <= allowed * len(own) and not (following and asks_to_undo(following)):
             lasting.append(exchange)
         later_changes |= own
+        moved |= {line for _, line, added in own if added and line} & {line for _, line, added in own if not added}
         replaced |= _replaced_files(exchange)
     lasting.sort(key=lambda each: -len(changes[each]))
     # Beside work on code, a reply that came with only a document is usually a review or a design.
@@ -105,7 +108,7 @@ def work_report(exchange: Exchange) -> Quotation | None:
     if _DIAGNOSIS.match(text) and (remedy := _REMEDY.search(text)):
         text = text[remedy.start() :]
     # So little of it is shown that it can't spare room for how things were before.
-    text = _NOT_THE_CHANGE.sub("", text).strip()
+    text = _OLD_STATE_ITEM.sub("", _without(text, _NOT_THE_CHANGE)).strip()
     start = text[:_REPORT_START_CHARS]
     is_report = len(key_terms(start)) >= _MIN_REPORT_TERMS and not _PROGRESS_TABLE.search(start)
     only_explains = len(text) < _REPORT_START_CHARS and _is_denial(exchange)
@@ -175,7 +178,7 @@ def _without(text: str, *unwanted: re.Pattern[str]) -> str:
             parts = sentences(line)
             line = " ".join(each for each in parts if not any(cue.match(each) for cue in unwanted))
             is_dropping = (
-                parts[-1].endswith((":", "?"))
+                parts[-1].rstrip("*").endswith((":", "?"))
                 and not line.endswith(parts[-1])
                 and not (_FILLER.match(parts[-1]) or _STATUS.match(parts[-1]))
             )

@@ -98,7 +98,7 @@ class DigestSections:
     def _unreported(self, exchange: Exchange) -> str:
         label = self._label(exchange.work.conversation, exchange.prompt or exchange.steps[0])
         names = sorted(set(map(basename, exchange.edited_files)))
-        return f"{label} led to edits that have no closing report: {path_list(names, 140)}"
+        return f"{label} led to edits in {path_list(names, 140)}"
 
     def _made(self, budget: int) -> str:
         digest = self._digest
