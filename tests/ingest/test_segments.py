@@ -157,11 +157,13 @@ def test_a_file_that_is_cut_short_and_grows_again_loses_nothing(home, write_sess
 
 
 def test_annotations_outlive_an_append(home, write_session):
+    count = segment_count(home)
     home.run("tag", SESSION, "billing")
+    assert segment_count(home) == count
     for more in (["More?", "Yes."], ["More?", "Yes.", *STEPS]):
         write_session(*STEPS, *more)
         home.run("sync")
-    assert segment_count(home) > 5
+    assert segment_count(home) > count
     assert [chat["message_count"] for chat in home.conversations("--tag", "billing")] == [62]
 
 
@@ -172,6 +174,47 @@ def test_what_was_pruned_stays_out_and_leaves_no_segment(home, write_session, sc
     assert_same_as_whole(home)
     assert segment_count(home) == 0
     assert b"Question 0" not in (home.base / "chronicle.db").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "title_record",
+    [
+        {"type": "ai-title", "aiTitle": "Project Osprey"},
+        {"type": "custom-title", "customTitle": "Project Osprey"},
+        {"type": "summary", "summary": "Project Osprey", "leafUuid": "in another session"},
+    ],
+)
+def test_a_pruned_title_that_the_conversation_does_not_use_leaves_the_archive_for_good(home, title_record):
+    session, path = RandomClaudeSession(0), claude_path(home, "")
+
+    def grow(*records):
+        steps = chain(*(step() for step in [session.prompt, session.reply] * 10))
+        append(path, "".join(json.dumps(record) + "\n" for record in (*records, *(each for _, each in steps))))
+        home.run("sync")
+
+    grow(title_record)
+    grow({"type": "custom-title", "customTitle": "Cart work"})
+    home.run("prune", "--match", "osprey", "--yes")
+    grow()
+    assert len(home.conversations()) == 1
+    assert b"Osprey" not in b"".join(file.read_bytes() for file in home.base.glob("chronicle.db*"))
+
+
+def test_a_file_that_is_replaced_by_another_sessions_keeps_both(home):
+    path = home.codex_session(*STEPS, session=SESSION)
+    assert_same_as_whole(home)
+    path.write_bytes(path.read_bytes().replace(SESSION.encode(), SESSION[:-1].encode() + b"2"))
+    assert_same_as_whole(home)
+    assert len(home.conversations()) == 2
+
+
+def test_windows_line_endings_make_no_difference(home):
+    path = home.claude_session(*STEPS)
+    content = path.read_bytes().replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+    for end in (content.index(b"\n", len(content) // 2), len(content)):
+        path.write_bytes(content[:end])
+        assert_same_as_whole(home)
+    assert segment_count(home) > 5
 
 
 def test_an_excluded_project_stays_out(home):
@@ -215,11 +258,20 @@ def test_memory_use_does_not_grow_with_the_transcript(home, monkeypatch, app):
     steps = [step for number in range(300) for step in (User(f"Question {number}"), Run("cat log", "line " * 8000))]
     getattr(home, app)("Load the modules.", Run("make"))
     home.run("sync")
-    for more in ([], [User("More?")]):
+
+    def assert_little_memory(*more):
         size = getattr(home, app)(*steps, *more, session=SESSION).stat().st_size
         tracemalloc.start()
         sync(Settings(home.base, Options()))
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < size / 2
+
+    assert_little_memory()
+    assert_little_memory(User("More?"))
     assert home.messages(SESSION)[-1]["text"] == "More?"
+    home.run("tag", SESSION, "billing")
+    assert_little_memory(User("More?"), "Yes.")
+    home.run("prune", SESSION, "--yes")
+    assert_little_memory(User("More?"), "Yes.", User("Still more?"))
+    assert len(home.conversations()) == 1

@@ -11,7 +11,7 @@ from chronicle.api.context import Context
 from chronicle.archive.database import connect, transaction
 from chronicle.archive.naming import resolve
 from chronicle.archive.stored import load
-from chronicle.archive.write import overwrite
+from chronicle.archive.write import overwrite, overwrite_annotations
 from chronicle.errors import NotFoundError, UsageError
 from chronicle.model import AnnotationChange, Annotations, ConversationInfo
 from chronicle.saved.edit import correct_message
@@ -84,8 +84,11 @@ def _apply(settings: Settings, conversation_id: str, update: AnnotationUpdate) -
         changes = [
             AnnotationChange(now, field, before, after, note) for field, before, after in values if before != after
         ]
-        edited = replace(conversation, annotations=replace(new, changes=(*old.changes, *changes)))
-        overwrite(db, stored, edited, settings.options.renamed_folders)
+        new, renamed = replace(new, changes=(*old.changes, *changes)), settings.options.renamed_folders
+        if conversation is stored.conversation:
+            overwrite_annotations(db, stored, new, renamed)
+        else:
+            overwrite(db, stored, replace(conversation, annotations=new), renamed)
 
 
 def _clean_line(text: str, field: str, limit: int) -> str:

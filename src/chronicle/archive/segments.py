@@ -6,13 +6,13 @@ keep them in step deletes them, and the next sync then reads the transcript as o
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b
 
 import msgspec
 from msgspec import Struct
 
-from chronicle.archive.database import Database
+from chronicle.archive.database import Database, transaction
 from chronicle.archive.derived import MessageTotals, OpeningFacts
 from chronicle.model import Problem
 from chronicle.sources.kit.segments import Bookmark
@@ -60,6 +60,14 @@ def load_segments(db: Database, row: int, version: int) -> list[StoredSegment]:
         return [msgspec.msgpack.decode(data, type=StoredSegment) for (data,) in db.execute(query, (row, version))]
     except msgspec.DecodeError:
         return []
+
+
+def forget_segments(db: Database, is_unwanted: Callable[[str], bool]) -> None:
+    """Drop all the segments of each conversation that has such text in one, as it may have a former title."""
+    with transaction(db):
+        found = db.execute("SELECT conversation, data FROM segments")
+        rows = {row for row, data in found if is_unwanted(data.decode(errors="replace"))}
+        db.executemany("DELETE FROM segments WHERE conversation = ?", ((row,) for row in rows))
 
 
 def replace_segments(db: Database, row: int, version: int, kept: int, added: Sequence[StoredSegment]) -> None:

@@ -13,7 +13,7 @@ from chronicle.archive.derived import add_up
 from chronicle.archive.index import read_block
 from chronicle.archive.merge import clean, merged, normalize, number_repeats
 from chronicle.archive.segments import NameFinder, ParsedSegment, StoredSegment, load_segments, pack_names
-from chronicle.archive.stored import Origin, StoredConversation, load
+from chronicle.archive.stored import Origin, StoredConversation, is_deleted, load
 from chronicle.archive.upgrade import current_version
 from chronicle.archive.write import NO_HEAD, Head, PreparedWrite, WriteEffect, apply, plan_write, read_revision
 from chronicle.model import Conversation, Message, conversation_id
@@ -43,7 +43,7 @@ class TailWriter:
     """Writes a transcript's segments, each in its own transaction. It raises IndivisibleError if it is in doubt."""
 
     def __init__(self, db: Database, source: str, external_id: str, origin: Origin, renamed: Mapping[str, str]) -> None:
-        """What is stored already must come from this file and this version of its parser, with nothing deleted."""
+        """What is stored already must come from this file and this version of its parser, with nothing pruned."""
         self._db, self._origin, self._renamed = db, origin, renamed
         self._id, self._external_id = conversation_id(source, external_id), external_id
         self.message_count = 0
@@ -51,7 +51,8 @@ class TailWriter:
             has_other_copy = db.execute(
                 _OTHER_COPY, (external_id, self._id, origin.path, origin.parser_version)
             ).fetchone()
-            if has_other_copy or db.execute(_TOMBSTONE, (self._id,)).fetchone():
+            self.is_deleted = is_deleted(db, self._id)  # Then nothing may be written.
+            if not self.is_deleted and (has_other_copy or db.execute(_TOMBSTONE, (self._id,)).fetchone()):
                 raise IndivisibleError
             self._revision = read_revision(db, self._id, self._external_id)
             found = db.execute("SELECT row FROM conversations WHERE id = ?", (self._id,)).fetchone()
@@ -68,7 +69,7 @@ class TailWriter:
         kept_in_head = [each.kept_keys for each in head if each.kept_keys]
         with snapshot(self._db):
             is_current = self._revision == read_revision(self._db, self._id, self._external_id)
-            if fresh.id != self._id or not is_current or (kept_in_head and NameFinder(numbered).count_in(kept_in_head)):
+            if not is_current or (kept_in_head and NameFinder(numbered).count_in(kept_in_head)):
                 raise IndivisibleError
             stored, loaded_head = _load_tail(self._db, fresh, head)
         result, fresh_leads = _merged_tails(stored, fresh, same_origin=True, has_head=bool(head))

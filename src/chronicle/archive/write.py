@@ -5,6 +5,7 @@ Preparing is the slow part, and takes no write lock, so `apply` checks that the 
 
 import hashlib
 import re
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from itertools import chain
@@ -26,7 +27,7 @@ from chronicle.archive.pruned_text import suspect_keys
 from chronicle.archive.segments import StoredSegment, replace_segments
 from chronicle.archive.stored import WHOLE_CONVERSATION, Origin, StoredConversation, load
 from chronicle.archive.upgrade import current_version, upgraded
-from chronicle.model import Conversation, Message
+from chronicle.model import Annotations, Conversation, Message
 
 WriteEffect = Literal["added", "updated", "unchanged", "deleted"]
 """What a write does to the list of conversations. `deleted` means that a tombstone stops it."""
@@ -55,7 +56,7 @@ class PreparedWrite(Struct):
     removed_blocks: list[int] = []
     totals: MessageTotals = MessageTotals()  # Of the messages after the head.
     opening: OpeningFacts = OpeningFacts()
-    kept_segments: int = 0
+    kept_segments: int = 0  # How many of the stored ones still describe the messages.
     added_segments: list[StoredSegment] = []
 
     @property
@@ -149,6 +150,13 @@ def overwrite(db: Database, stored: StoredConversation, edited: Conversation, re
     stored = replace(stored, blocks=[])  # The edit may have changed their messages in place, so don't compare them.
     revision = read_revision(db, edited.id, edited.external_id)
     apply(db, [plan_write(normalize(edited), stored, stored.origin, revision)], renamed)
+
+
+def overwrite_annotations(db: Database, stored: StoredConversation, annotations: Annotations, renamed: Mapping[str, str]) -> None:
+    """Replace only the annotations, which no segment depends on. Call it in the transaction that loaded `stored`."""
+    edited = replace(stored.conversation, annotations=annotations)
+    write = plan_write(edited, stored, stored.origin, read_revision(db, edited.id, edited.external_id))
+    apply(db, [replace(write, kept_segments=sys.maxsize)], renamed)
 
 
 def upgrade(db: Database, conversation_id: str, renamed: Mapping[str, str]) -> WriteEffect:

@@ -56,6 +56,10 @@ def sync_in_segments(db: Database, settings: Settings, given: SourceInput) -> Se
         problems = [problem for segment in division.segments for problem in segment.problems]
         if is_excluded(details, settings, given.source):
             return SegmentedSync(details, None, 0, problems)
+        if details.external_id != external_id:
+            raise IndivisibleError  # The file now has another conversation.
+        if writer.is_deleted:
+            return SegmentedSync(details, "deleted", 0, problems)
         effects = [
             writer.write(number, division.segments[number], replace(details, messages=messages))
             for number, messages in division.read_new_segments()

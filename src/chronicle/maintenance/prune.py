@@ -16,6 +16,7 @@ from chronicle.archive.merge import without
 from chronicle.archive.privacy import Viewer
 from chronicle.archive.pruning import PruneTarget
 from chronicle.archive.reading import open_archive
+from chronicle.archive.segments import forget_segments
 from chronicle.archive.stored import Origin, load
 from chronicle.archive.write import overwrite
 from chronicle.errors import ChronicleError, UsageError
@@ -74,6 +75,9 @@ def prune(settings: Settings, selection: PruneSelection, targets: Sequence[Prune
                 _remove_text(settings, conversation_id, selection.match)
         else:
             remove_conversations(settings, ids)
+        if selection.match:
+            with connect(settings) as db:
+                forget_segments(db, selection.match.is_in)
         erase_traces(settings, ids)
 
 

@@ -17,7 +17,7 @@ from chronicle.archive.privacy import Viewer
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.archive.saved_chats import load_original
 from chronicle.archive.stored import load
-from chronicle.archive.write import overwrite
+from chronicle.archive.write import overwrite_annotations
 from chronicle.files import write_atomically
 from chronicle.model import Conversation, chat_file_names
 from chronicle.saved.files import archive_chat_file, chats_lock, own_files
@@ -161,4 +161,4 @@ def _copy_annotations(db: Database, settings: Settings, from_id: str, to_id: str
             tags=tuple({tag.casefold(): tag for tag in (*own.tags, *extra.tags)}.values()),
             changes=tuple(sorted((*own.changes, *extra.changes), key=lambda change: change.time)),
         )
-        overwrite(db, target, replace(target.conversation, annotations=combined), settings.options.renamed_folders)
+        overwrite_annotations(db, target, combined, settings.options.renamed_folders)

@@ -1,11 +1,10 @@
 """What a session's records say about the session itself. One segment of a transcript passes it on to the next."""
 
-from collections.abc import Container
-
 from msgspec import Struct
 
 from chronicle.sources.claude_code.records import TranscriptRecord
 from chronicle.sources.kit.fields import get_str
+from chronicle.sources.kit.segments import Segment
 
 
 class SessionDetails(Struct):
@@ -22,6 +21,7 @@ class SessionDetails(Struct):
     ai_title: str = ""
     summary: str = ""
     # Later summaries, each after the id of the record that it ends with. They may be those of other sessions.
+    # Those of earlier segments have no text.
     unmatched_summaries: list[tuple[str, str]] = []
 
     has_opening: bool = False  # Whether there has been a prompt that is no slash command. It decides the next two.
@@ -58,9 +58,18 @@ class SessionDetails(Struct):
         if record.leaf_uuid and get_str(record.summary):
             self.unmatched_summaries.append((record.leaf_uuid, record.summary))
 
-    def match_summaries(self, record_ids: Container[str]) -> None:
-        """Take the newest summary that is about one of these records."""
-        matches = [index for index, (leaf, _) in enumerate(self.unmatched_summaries) if leaf in record_ids]
-        if matches:
-            self.summary = self.unmatched_summaries[matches[-1]][1]
-            del self.unmatched_summaries[: matches[-1] + 1]
+    def settle_title(self, segment: Segment) -> None:
+        """Take the newest summary that is about one of the segment's records, and forget the titles that are unused.
+
+        These details are stored, and a prune can't keep out text that is no part of the conversation.
+        """
+        summaries = self.unmatched_summaries
+        if matches := [index for index, (leaf, _) in enumerate(summaries) if leaf in segment.record_ids]:
+            leaf, self.summary = summaries[matches[-1]]
+            del summaries[: matches[-1] + 1]
+            if not self.summary:
+                segment.needed.add(f"summary of {leaf}")
+        segment.defined.update(f"summary of {leaf}" for leaf, text in summaries if text)
+        self.unmatched_summaries = [(leaf, "") for leaf, _ in summaries]
+        self.summary = "" if self.custom_title or self.ai_title else self.summary
+        self.ai_title = "" if self.custom_title else self.ai_title

@@ -58,7 +58,7 @@ def parse_segment(item: SourceItem, segment: Segment) -> ParseResults:
         if message.tool and message.tool.folder == details.folder:
             message.tool.folder = ""
     segment.record_ids, segment.cited_ids = main.seen_ids, {leaf for leaf, _ in details.unmatched_summaries}
-    details.match_summaries(main.seen_ids)
+    details.settle_title(segment)
     session_id = _session_id(item.path, details)
     conversation = Conversation(
         source="claude-code",
