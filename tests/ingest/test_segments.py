@@ -24,6 +24,7 @@ from chronicle.ingest.sync import sync
 from chronicle.model import Conversation
 from chronicle.settings import Options, Settings
 from chronicle.sources import registry
+from chronicle.sources.claude_code import parser as claude_parser
 from support.codex_rollouts import DAY
 from support.in_process import clear_module_state
 from support.random_sessions import SESSION, RandomClaudeSession, RandomCodexSession
@@ -234,6 +235,22 @@ def test_a_subagents_work_outlives_its_file(home):
         append(claude_path(home, agent), json.dumps(record) + "\n")
         assert_same_as_whole(home)
     assert sum(message["aside"] == "subagent" for message in home.messages(SESSION, "--all")) == 2
+
+
+def test_a_subagent_that_is_resumed_much_later_costs_only_a_few_passes_over_the_file(home, monkeypatch):
+    session, lengths = RandomClaudeSession(0), []
+    between = (step() for step in [session.prompt, session.reply] * 100)
+    for agent, record in chain(session.prompt(), session.run("a1"), *between, session.run("a1"), session.reply()):
+        append(claude_path(home, agent), json.dumps(record) + "\n")
+    parse = claude_parser.parse_segment
+
+    def parse_and_measure(item, segment):
+        yield from parse(item, segment)
+        lengths.append(segment.end.offset - segment.start.offset)
+
+    monkeypatch.setattr(claude_parser, "parse_segment", parse_and_measure)
+    assert_same_as_whole(home)
+    assert 1 < sum(lengths) / claude_path(home, "").stat().st_size < 4
 
 
 def test_an_interrupted_sync_goes_on_from_its_last_segment(home):

@@ -158,6 +158,7 @@ class Division:
             files=segment.files,
             problems=[result for result in results if isinstance(result, Problem)],
             names=pack_names((segment.record_ids - segment.repeated) | segment.defined) if is_closed else b"",
+            latest_time=segment.latest_time,
         )
         return segment, parsed, conversation
 
@@ -171,7 +172,8 @@ class Division:
         for number in reversed(range(len(self.segments))):
             if names := finder.count_in([self.segments[number].names]).keys() - found:
                 found, earliest = found | names, number  # Of several definitions, the latest counts.
-        return earliest
+        later = (number for number, each in enumerate(self.segments) if each.latest_time > segment.needed_time)
+        return min(earliest, next(later, earliest))
 
 
 def _is_reusable(segment: ParsedSegment) -> bool:

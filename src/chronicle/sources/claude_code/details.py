@@ -29,7 +29,6 @@ class SessionDetails(Struct):
     is_observer: bool = False
 
     # Only the next segment uses these.
-    latest_time: float = 0
     has_dequeued: bool = False
     after_last_prompt: list[str] = []  # The last records. A prompt that follows one of them is no rewind.
 

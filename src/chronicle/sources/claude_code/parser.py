@@ -75,7 +75,6 @@ def parse_segment(item: SourceItem, segment: Segment) -> ParseResults:
     segment.is_settled &= messages[-1:] == main.messages[-1:] and main.can_end_segment()
     segment.is_settled &= not segment.is_first or any(message.is_dialogue for message in main.messages)
     _interpret(conversation, details, segment)
-    details.latest_time = max(details.latest_time, subagents.latest_time)
     segment.save_state(details)
     yield conversation
 

@@ -21,18 +21,18 @@ class SubagentRuns:
         self.problems: list[Problem] = []
         self._main, self._segment = main, segment
         self._files: list[tuple[str, list[Message]]] = []  # Each subagent's id, and the messages of its file.
-        self.latest_time = max((message.time or 0 for message in main.messages), default=0)
+        segment.latest_time = max((message.time or 0 for message in main.messages), default=0)
         main_ids = set(main.seen_ids)
         for path in paths:
-            if segment.is_last or _end_time(path) < self.latest_time:
+            if segment.is_last or _end_time(path) < segment.latest_time:
                 self._read_file(path)
         runs = [*(messages for _, messages in self._files), *self._read_progress()]
         self._runs = sorted((run for run in runs if run and not is_warm_up(run)), key=_time_of)
         # Of a record's copies, the first that is read counts, and subagents are read after the whole transcript.
         segment.defined.update(f"subagent's {record}" for record in main.seen_ids - main_ids)
         segment.needed.update(f"subagent's {record}" for record in segment.repeated)
-        if self._runs and _time_of(self._runs[0]) < main.details.latest_time:
-            segment.need_previous()
+        if self._runs:
+            segment.needed_time = _time_of(self._runs[0])
 
     def insert_into_main(self) -> list[Message]:
         """Return the session's messages, with each run before the first message that is later than its start."""

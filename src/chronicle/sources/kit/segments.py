@@ -10,6 +10,7 @@ A record can depend on earlier ones in three ways, and a parser that supports se
 
 import io
 import json
+import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -57,6 +58,8 @@ class Segment:
         self.cited_ids: set[str] = set()
         self.defined = {_PREVIOUS}
         self.needed: set[str] = set()
+        self.latest_time = 0.0  # Of its messages, if others are placed among them by time.
+        self.needed_time = math.inf  # It needs the first segment that has a message later than this.
         self.files: dict[str, str] = {}  # The related files that belong to it, each with its etag.
         self.is_settled = True  # The parser clears it if the next lines may still complete something.
         self._min_end = min_end or 0
