@@ -26,7 +26,7 @@ class ParsedSegment(Struct, frozen=True):
     files: dict[str, str] = {}
     problems: list[Problem] = []
     names: bytes = b""  # Its record ids, and what it defines. See `pack_names`.
-    latest_time: float = 0
+    latest_time: float = 0  # See `Segment`.
 
 
 class StoredSegment(Struct, frozen=True):

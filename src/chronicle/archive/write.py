@@ -152,7 +152,9 @@ def overwrite(db: Database, stored: StoredConversation, edited: Conversation, re
     apply(db, [plan_write(normalize(edited), stored, stored.origin, revision)], renamed)
 
 
-def overwrite_annotations(db: Database, stored: StoredConversation, annotations: Annotations, renamed: Mapping[str, str]) -> None:
+def overwrite_annotations(
+    db: Database, stored: StoredConversation, annotations: Annotations, renamed: Mapping[str, str]
+) -> None:
     """Replace only the annotations, which no segment depends on. Call it in the transaction that loaded `stored`."""
     edited = replace(stored.conversation, annotations=annotations)
     write = plan_write(edited, stored, stored.origin, read_revision(db, edited.id, edited.external_id))

@@ -197,6 +197,7 @@ def prepare_input(
     apply_at_once: bool = False,
 ) -> PreparedInput:
     """Run steps 1 to 4. With `apply_at_once`, write each conversation before the next is prepared."""
+    # Only a sync gives an etag. Segments have a lock of their own, which must never be awaited inside a transaction.
     if isinstance(given, SourceInput) and given.sync_etag and is_large(given) and not db.in_transaction:
         with suppress(IndivisibleError):
             return _write_in_segments(db, settings, given)

@@ -4,8 +4,8 @@ A record can depend on earlier ones in three ways, and a parser that supports se
 
 - Through a few details, such as the title so far. The parser passes them on as its *state*.
 - By *repeating* a record, which is then skipped. The parser is told which of its ids an earlier segment had.
-- By *needing* something that an earlier segment *defined*, as a result needs its call. Such a record may change earlier
-  messages, so everything from that segment on is parsed again as one.
+- By *needing* something that an earlier segment *defined*, as a result needs its call, or by belonging among
+  its messages by time. Such a record may change them, so everything from that segment on is parsed again as one.
 """
 
 import io
