@@ -1,7 +1,10 @@
 """What a reply holds: the passage that answers, or a warning that there may be none."""
 
+from unittest.mock import patch
+
 import pytest
 
+from chronicle.archive import blocks, index, shortlist
 from support.saved import make_private
 from support.transcripts import Assistant, Call, Run, User
 
@@ -102,6 +105,29 @@ def test_reading_by_query_keeps_what_follows_the_match_in_a_huge_message(history
     reply = agent.call("get_chat_logs", chat_id=name, query="quillomar port")
     assert "It is 7421." in reply
     assert len(reply.encode()) <= 8192
+
+
+@pytest.mark.parametrize(
+    ("arguments", "numbers"),
+    [
+        ({"query": "quillomar"}, [20, 21, 22]),
+        ({"query": "zanthic"}, [61, "61.2", 62]),
+        ({"query": "quillomar", "start_msg": 30}, []),
+    ],
+)
+def test_a_query_reads_only_the_likely_parts_of_a_very_long_conversation(
+    home, history, agent, monkeypatch, arguments, numbers
+):
+    monkeypatch.setattr(blocks, "BLOCK_CHARS", 200)
+    monkeypatch.setattr(shortlist, "MAX_BLOCKS", 2)
+    steps = [step for number in range(50) for step in (f"Question {number}", Run("make", "built"), "Done.")]
+    steps[30], steps[91] = "What is a quillomar?", Run("make", "zanthic")
+    name = history.add(*steps)
+    home.run("sync")
+    with patch.object(index, "read_block", wraps=index.read_block) as read_block:
+        messages = agent.json("get_chat_logs", chat_id=name, format="json", **arguments)["messages"]
+    assert [each["number"] for each in messages][:3] == numbers
+    assert bool(numbers) <= read_block.call_count < 10
 
 
 def test_reading_by_query_leaves_code_as_it_is(history, agent):

@@ -150,16 +150,21 @@ def read(
         target = locate(ctx, target, filters) if isinstance(target, str) else target
         conversation, turns = target.conversation, target.turns if turns is None else turns
         neighbours = archive.thread_neighbours(conversation)
-        # The search that led here may have matched outside the dialogue.
-        extras = ALL_EXTRAS if query and not include else include
-        messages = _messages(archive, conversation, turns, extras, filters, full_text)
         if not query:
+            messages = _messages(archive, conversation, turns, include, filters, full_text)
             return ConversationView(conversation, neighbours, messages)
 
+        from chronicle.archive.shortlist import likely_turns
         from chronicle.search.query import parse_query
         from chronicle.search.within import best_sections
 
         parsed = parse_query(query)
+        extras = include or ALL_EXTRAS  # The search that led here may have matched outside the dialogue.
+        is_filtered = filters.role or filters.since or filters.until  # The best parts may have no such message.
+        parts = [turns] if is_filtered else likely_turns(archive, conversation, turns, parsed.words)
+        messages = [
+            each for part in parts for each in _messages(archive, conversation, part, extras, filters, full_text)
+        ]
         sections = best_sections(messages, parsed, prose_first=not include)
         return ConversationView(conversation, neighbours, messages, sections, frozenset(parsed.words))
 
