@@ -39,9 +39,9 @@ class Home:
         pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | options
         return subprocess.Popen([*COMMAND, *map(str, args)], env=self.env, cwd=self.folder, encoding="utf-8", **pipes)
 
-    def run(self, *args: object) -> str:
+    def run(self, *args: object, stdin: str = "") -> str:
         process = self.start(*args)
-        output, errors = process.communicate()
+        output, errors = process.communicate(stdin)
         assert process.returncode == 0, f"chronicle {args[0]} failed: {errors}{output}"
         return output
 

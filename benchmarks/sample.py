@@ -1,7 +1,8 @@
 """Print a random sample of Chronicle's answers on a real history, for a judge to compare with the transcripts.
 
-python benchmarks/sample.py HOME [handoffs|fixes|todos|decisions|topics]... [--seed 1] [--folder CHECKOUT] [--out DIR]
+python benchmarks/sample.py HOME [KIND]... [--seed 1] [--folder CHECKOUT] [--out DIR]
 
+KIND is handoffs, fixes (given an error's message), outputs (`fix`, given a whole output), todos, decisions or topics.
 HOME is laid out as the apps keep their history. It is only read: the archive is built in a temporary folder.
 """
 
@@ -12,7 +13,7 @@ from random import Random
 
 from harness import with_temporary_archive
 
-from chronicle.activity.errors import failure_lines
+from chronicle.activity.signatures import signatures
 
 EVERYTHING = ("--project", "*", "-n", 1_000_000)
 
@@ -23,15 +24,30 @@ def handoffs(home, random):
 
 
 def fixes(home, random):
-    """Asks about one error from each conversation that has a failed command."""
+    """Asks about one of the error messages in a failed command's output. An output that has none is passed over."""
+    for place, output in failures(home, random):
+        if errors := signatures(output):
+            error = random.choice(errors).line
+            yield f"{place}: {error}\n\n{fix(home, error)}"
+
+
+def outputs(home, random):
+    for place, output in failures(home, random):
+        yield f"{place}: its whole output, which ends:\n{output[-500:]}\n\n{fix(home, output)}"
+
+
+def failures(home, random):
+    """One failed command's output from each conversation that has any."""
     for conversation in shuffled(conversations(home), random):
         messages = home.json("show", conversation["id"], "--all", "--no-sync")["messages"]
-        results = [each for each in messages if each["kind"] == "tool_result" and each["tool"]]
-        failures = [each for each in results if each["tool"]["command"] and each["tool"]["outcome"] == "failed"]
-        errors = [(each["number"], line) for each in failures for line in failure_lines(each["text"])[:1]]
-        if errors:
-            number, error = random.choice(errors)
-            yield f"{conversation['id']} [{number}]: {error}\n\n{home.run('fix', '--no-sync', '-n', 1, '--', error)}"
+        results = [each for each in messages if each["kind"] == "tool_result" and each["tool"] and each["text"].strip()]
+        if failed := [each for each in results if each["tool"]["command"] and each["tool"]["outcome"] == "failed"]:
+            result = random.choice(failed)
+            yield f"{conversation['id']} [{result['number']}]", result["text"]
+
+
+def fix(home, error):
+    return home.run("fix", "--no-sync", "-n", 1, "-", stdin=error)
 
 
 def todos(home, random):
@@ -60,7 +76,7 @@ def shuffled(items, random):
 
 
 def main():
-    kinds = {sample.__name__: sample for sample in (handoffs, fixes, todos, decisions, topics)}
+    kinds = {sample.__name__: sample for sample in (handoffs, fixes, outputs, todos, decisions, topics)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("home", type=Path)
     parser.add_argument("kinds", nargs="*", help="by default, all")

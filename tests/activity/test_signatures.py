@@ -126,3 +126,37 @@ def test_any_text_has_signatures_and_a_single_line_matches_itself(error_text):
     found = signatures(error_text)
     if found and len(error_text.strip().splitlines()) == 1 and error_text.isascii():
         assert matches(error_text, error_text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[lint] ERROR task failed",
+        "FAIL\tshop/cart [build failed]",
+        "error Command failed with exit code 2.",
+        "BUILD FAILED in 7s",
+        "Process completed with exit code 1.",
+        "=== 2 failed, 10 passed in 1.52s ===",
+        "Error: Should be true",
+        "Exit code 1",
+        "ok\tshop/tax\t0.1s\nCreated a cart\nFAIL\n[test] ERROR task failed",
+    ],
+)
+def test_a_summary_names_no_error(text):
+    assert signatures(text) == []
+
+
+@pytest.mark.parametrize(
+    ("output", "error"),
+    [
+        ("failed to commit: exit status 128", "failed to commit: exit status 128"),
+        ("file not found", "file not found"),
+        ("Exit code 1\nDatei fehlt", "Datei fehlt"),
+        ("unknown flag: --all\nUsage: x [flags]\nFlags:\nshows no color\n-q  quiet", "unknown flag: --all"),
+        ("--- FAIL: TestTotal (0.1s)\nError: Not equal: 1\nFAIL", "--- FAIL: TestTotal (0.1s)"),
+        ("a_test.go:4: got 2 (cached)\n--- FAIL: TestTotal (0.1s)", "--- FAIL: TestTotal (0.1s)"),
+        ("Error: bad flag: -x\nStopped due to an error: bad flag: -x", "Error: bad flag: -x"),
+    ],
+)
+def test_the_error_is_picked_from_among_help_and_summaries(output, error):
+    assert [each.line for each in signatures(output)] == [error]

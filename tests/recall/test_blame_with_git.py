@@ -1,5 +1,7 @@
 """Blame in a real repository. The n-th conversation of a test is on March n, from 10:00 UTC."""
 
+import subprocess
+
 import pytest
 
 from chronicle.api.recall import blame
@@ -135,3 +137,89 @@ def test_a_private_project_is_not_asked_and_a_subject_is_masked(shop, home):
     make_private(home, folders=[str(shop.path)])
     with home.agent() as agent:
         assert "Set DB" not in agent.call("search_history", method="blame", query=commit, project="shop")
+
+
+LATER = {"GIT_COMMITTER_DATE": "2026-03-05T10:00:00Z"}
+
+
+@pytest.mark.parametrize("is_pruned", [False, True])
+def test_a_commit_is_followed_through_a_real_rebase(shop, is_pruned):
+    shop.git("switch", "-c", "tax")
+    original = shop.commit("Add VAT", "03-01T10:00", vat=VAT)
+    maker = shop.add(Run("git commit -am 'Add VAT'", f"[tax {original[:7]}] Add VAT"))
+    shop.git("switch", "main")
+    shop.commit("Add fees", "03-02T10:00", fees=FEES)
+    shop.git("rebase", "main", "tax", **LATER)
+    if is_pruned:
+        shop.git("update-ref", "-d", "ORIG_HEAD")
+        shop.git("reflog", "expire", "--expire=all", "--all")
+        shop.git("gc", "--quiet", "--prune=now")
+    assert (original in shop.git("cat-file", "--batch-all-objects", "--batch-check")) != is_pruned
+    rebased = shop.git("rev-parse", "HEAD")
+    finding, ids, text = shop.ask(rebased)
+    assert (finding, ids) == ("commit", [maker])
+    assert f"committed {original[:7]} on tax, since rewritten as {rebased[:10]}" in text
+
+
+def test_a_real_squash_merge_leads_to_the_writers_of_each_commit_after_their_branch_is_deleted(shop):
+    shop.git("switch", "-c", "tax")
+    vat = shop.add(Edit(shop.cart, BASE, BASE + VAT))
+    shop.commit("Add VAT", "03-01T11:00", cart=BASE + VAT)
+    fees = shop.add(Call("Write", {"file_path": str(shop.path / "fees.py"), "content": FEES}))
+    shop.commit("Add fees", "03-02T11:00", fees=FEES)
+    shop.git("switch", "main")
+    shop.git("merge", "--squash", "tax")
+    squashed = shop.commit("Taxes (#12)", "03-09T10:00")
+    shop.git("branch", "-D", "tax")
+    assert shop.ask(squashed)[1] == shop.ask("#12")[1] == [vat, fees]
+    assert shop.ask("fees.py:2")[:2] == ("line", [fees])
+
+
+@pytest.mark.parametrize(("is_in_git", "time"), [(True, "03-01T10:01"), (False, "03-01T10:45")])
+def test_another_commit_with_the_same_subject_is_not_the_agents(shop, is_in_git, time):
+    own = shop.commit("Fix lint", "03-01T10:00", vat=VAT) if is_in_git else "1a2b3c4"
+    shop.add(Run("git commit -am 'Fix lint'", f"[main {own[:7]}] Fix lint"))
+    assert shop.ask(shop.commit("Fix lint", time, fees=FEES))[:2] == ("commit_unmatched", [])
+
+
+def test_a_name_that_is_no_file_is_tried_as_a_revision(shop):
+    writer = shop.add(Edit(shop.cart, BASE, BASE + VAT))
+    commit = shop.commit("Add VAT", "03-01T11:00", cart=BASE + VAT)
+    shop.git("tag", "v1.0")
+    later = shop.commit("Add fees", "03-05T11:00", fees=FEES)
+    for target in (commit[:6], f"{later[:7]}^", "main~1", "v1.0"):
+        assert shop.ask(target)[:2] == ("commit", [writer])
+    assert shop.ask("nothing.py")[0] == "untouched"
+
+
+def test_a_pull_request_is_matched_to_a_merge_only_if_its_repository_is_a_remote(shop):
+    shop.add(Edit(shop.cart, BASE, BASE + VAT))
+    shop.commit("Taxes (#12)", "03-01T11:00", cart=BASE + VAT)
+    upstream = "https://github.com/acme/shop"
+    assert shop.ask(f"{upstream}/pull/12")[0] == "pull_request_unmatched"
+    shop.git("remote", "add", "upstream", upstream)
+    assert shop.ask(f"{upstream}/pull/12")[0] == "pull_request"
+
+
+def test_a_merge_request_opened_by_a_push_is_recorded(shop):
+    output = "remote: View merge request for tax:\nremote:   https://git.example.com/dev/shop/-/merge_requests/8"
+    opener = shop.add(Run("git push -o merge_request.create", output))
+    assert shop.ask("!8")[:2] == ("pull_request", [opener])
+
+
+def test_without_git_nothing_is_said_of_what_git_has(shop, monkeypatch):
+    shop.add()
+    monkeypatch.setenv("PATH", "")
+    for target in ("HEAD", "abcdef1", "#12", "cart.py"):
+        assert "Git could not be asked" in shop.ask(target)[2]
+
+
+def test_a_diff_that_takes_too_long_is_not_taken_for_one_without_recorded_edits(shop, monkeypatch):
+    def run(command, real=subprocess.run, **options):
+        if "--find-renames" in command:
+            raise subprocess.TimeoutExpired(command, 5)
+        return real(command, **options)
+
+    shop.add()
+    monkeypatch.setattr(subprocess, "run", run)
+    assert "Git could not be asked" in shop.ask("HEAD")[2]

@@ -60,7 +60,7 @@ def test_checkouts_share_a_count_but_folders_do_not(history):
     history.add("Go", Run("cd web && npm test 2>&1"), "Ok", folder=second)
     found = ask(history, "npm", folder=first)[0]["commands"]
     assert [(each["folder"], each["count"]) for each in found] == [
-        (f"{second.as_posix()}/web", 2),
+        (f"{first.as_posix()}/web", 2),
         (first.as_posix(), 1),
     ]
 
@@ -158,3 +158,27 @@ def test_words_in_paths_count_only_if_no_command_has_them(history):
     history.add("Go", Run("git add commit.py"), Run("git commit -m 'Add it'"), Run("pytest tests/test_tax.py"), "Ok")
     assert listed(history, "git commit") == ['git commit -m "…"']
     assert listed(history, "test_tax") == ["pytest tests/test_tax.py"]
+
+
+def test_spaces_inside_quotes_are_kept_and_those_of_a_continued_line_are_not(history):
+    scripts = [f'python -c "if x:\n{indent}print(1)"' for indent in ("    ", "      ")]
+    history.add("Go", *map(Run, scripts), Run("python app.py \\\n    --port 80"), "Ok")
+    assert sorted(listed(history, "python")) == sorted([*scripts, "python app.py --port 80"])
+
+
+def test_a_flag_in_the_query_must_be_in_the_command(history):
+    history.add("Go", Run("git branch -a"), Run("git branch -d done"), Run("git branch -D old"), "Ok")
+    assert listed(history, "git branch -D") == ["git branch -D old"]
+    assert sorted(listed(history, "delete a branch")) == ["git branch -D old", "git branch -d done"]
+
+
+def test_a_command_that_only_talks_about_the_task_is_no_way_to_do_it(history):
+    labels = {"make dup": "Measure code duplication", "gh api replies": "Reply about duplicate code"}
+    history.add("Go", *(Call("Bash", {"command": each, "description": labels[each]}, "ok") for each in labels), "Ok")
+    assert listed(history, "find duplicate code") == ["make dup"]
+
+
+def test_a_command_keeps_the_shells_limits_and_follows_it_back_to_a_folder(history):
+    history.add("Go", Run("cd web; cd -; unset DEBUG && ulimit -n 4096 && yarn bench"), "Ok")
+    (found,) = ask(history)[0]["commands"]
+    assert (found["command"], found["folder"]) == ("unset DEBUG && ulimit -n 4096 && yarn bench", SHOP)

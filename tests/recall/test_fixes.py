@@ -85,7 +85,8 @@ def test_only_a_retry_that_succeeded_counts_as_passing(history, after, verdict):
     history.add("Red", FAILS, FIX, *after, "That is all.")
     (hit,), text = ask(history)
     assert hit["verdict"] == verdict
-    assert ("ever seen to pass" in text) == (verdict not in ("passed", "came_back"))
+    assert ("then passed" in text) == (verdict in ("passed", "came_back"))
+    assert ("no confirmed fix" in text) == (verdict not in ("passed", "came_back", "other_error"))
 
 
 def test_a_retry_with_no_recorded_outcome_is_unconfirmed(history):
@@ -103,7 +104,7 @@ def test_an_error_that_the_user_pasted_shows_the_answer_to_it(history):
     history.add(f"Staging says:\n{THEN}", FIX, "Raised the TTL.", "Next", Edit(f"{SHOP}/b.py", "a", "b"), "Done.")
     (hit,), _ = ask(history)
     assert (hit["verdict"], [step["path"] for step in hit["steps"]]) == ("no_command", ["pool.py"])
-    assert hit["conclusion"]["text"] == "Raised the TTL."
+    assert (hit["conclusion"]["text"], hit["certain"]) == ("Raised the TTL.", False)
 
 
 def test_a_fix_outranks_a_later_dead_end_and_the_callers_own_failure_is_left_out(history):
@@ -134,3 +135,24 @@ def test_long_attempts_fit_in_4_kb_and_keep_their_first_file_and_last_run(histor
     assert len(text.encode()) <= 4000
     assert "then passed" in text
     assert "模块0.py" in text
+
+
+@pytest.mark.parametrize("given", ["make: *** [Makefile:9: all] Error 1", "make all\nmake: *** [all] Error 1"])
+def test_a_line_that_only_says_that_something_failed_gets_no_fix(history, given):
+    history.add("Run make all", Run("make all", f"{THEN}\n{given}", failed=True), FIX, Run("make all"), "Fixed.")
+    found = fixes(history.context(), given)
+    assert (fixes_json(found)["hits"], fixes_json(found)["weak"]) == ([], True)
+    assert "names no error" in for_agent(fixes_answer(found))
+
+
+def test_an_old_error_in_common_words_is_found_behind_newer_output_with_those_words(history, monkeypatch):
+    monkeypatch.setattr("chronicle.recall.occurrences._MAX_OUTPUT_BLOCKS", 2)
+    old = history.add("Go", Run("gh pr diff --stat", "unknown flag: --stat\n" + "help\n" * 5, failed=True), "Hm.")
+    for _ in range(3):
+        history.add("Go", Run("make", "stat of a flag is unknown"), "Ok")
+    assert [hit["id"] for hit in ask(history, "unknown flag: --stat")[0]] == [old]
+
+
+def test_an_error_that_starts_with_a_dash_is_not_taken_for_an_option(history):
+    fixed = history.add("Red", Run("go test", "--- FAIL: TestTotal (0.2s)", failed=True), "Hm.")
+    assert history.home.json("fix", "--- FAIL: TestTotal (0.1s)", "-n", "1")["hits"][0]["id"] == fixed

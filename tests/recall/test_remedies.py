@@ -116,7 +116,7 @@ def test_a_conflict_is_fixed_by_the_edit_that_removes_its_markers_and_not_by_giv
     history.add("Merge", merge, Run("git merge --abort"), "Gave up.")
     assert [(hit["verdict"], steps(hit)) for hit in ask(history, error)[0]] == [
         ("passed", ["tax.py", "git commit --no-edit"]),
-        ("not_retried", []),
+        ("given_up", ["git merge --abort"]),
     ]
 
 
@@ -179,3 +179,88 @@ def test_of_several_failing_tests_each_has_the_edit_that_the_agent_announced_for
     work = (Assistant("First test_total."), OTHERS[0], Assistant("Now test_refund."), OTHERS[1])
     history.add("Red", fails, *work, Run("pytest", "2 passed"), Assistant("Ok"))
     assert steps(ask(history, "FAILED t.py::test_refund")[0][0]) == ["fees.py", "pytest"]
+
+
+def test_an_edit_that_only_made_the_fix_compile_is_left_out_and_a_guess_is_not_quoted(history):
+    history.add(
+        "Red",
+        Run("go test ./...", FAILED_TEST, failed=True),
+        Assistant("The issue is that Total drops the fees. Let me check the rates:"),
+        Run("cat rates.go", "package cart"),
+        Assistant("The rate is out of date, so the sum is too low."),
+        Edit(f"{SHOP}/tax.go", "rate := 0.1", "rate := 0.2"),
+        Run("go test ./...", "tax.go:4:7: no new variables on left side of :=", failed=True),
+        Edit(f"{SHOP}/tax.go", "sum := net", "sum = net"),
+        Run("go test ./...", "ok"),
+    )
+    (hit,), _ = ask(history, FAILED_TEST)
+    assert [step.get("added") for step in hit["steps"]] == [["rate := 0.2"], None]
+    assert hit["conclusion"]["text"] == "The rate is out of date, so the sum is too low."
+
+
+def test_a_test_that_failed_for_two_reasons_in_turn_has_both_edits(history):
+    later = FAILED_TEST.replace(":9: Total() = 12, want 14", ":15: no receipt was sent")
+    runs = [Run("go test ./...", output, failed=True) for output in (FAILED_TEST, later)]
+    history.add("Red", runs[0], OTHERS[0], runs[1], OTHERS[1], Run("go test ./...", "ok"), "Ok")
+    assert steps(ask(history, FAILED_TEST)[0][0]) == ["cart.py", "fees.py", "go test ./..."]
+
+
+def test_of_several_errors_those_that_no_change_is_tied_to_are_set_apart(history):
+    history.add("Lint it", Run("ruff check", LINT, failed=True), REMOVAL, Run("ruff check"), "Ok")
+    assert "no change is tied to 1 other error, such as fees.py:3:1" in ask(history, LINT)[1]
+
+
+def test_a_resolved_conflict_shows_the_lines_that_were_kept(history):
+    error = "CONFLICT (content): Merge conflict in tax.py"
+    resolving = Edit(f"{SHOP}/tax.py", "x = 0\n<<<<<<< HEAD\na = 1\n=======\na = 2\n>>>>>>> main", "x = 0\na = 2")
+    history.add("Merge", Run("git merge main", error, failed=True), resolving, Run("git commit --no-edit"), "Ok")
+    assert ask(history, error)[0][0]["steps"][0]["added"] == ["a = 2"]
+
+
+LOCKED = "error: Unable to create '/home/dev/shop/.git/index.lock': File exists."
+BAD_FLAG = "Error: unknown flag: --style"
+BAD_CONFIG = "Error: can't load config: unsupported version"
+DIVERGED = "fatal: Need to specify how to reconcile divergent branches."
+
+
+@pytest.mark.parametrize(
+    ("command", "error", "then", "verdict"),
+    [
+        ("git rebase main", LOCKED, Run("rm .git/index.lock && git rebase --continue", "Done"), "passed"),
+        (
+            "lint run --no-config --enable=dupl --style=line",
+            BAD_FLAG,
+            Run("lint run", "a.go:1:1: x", True),
+            "other_error",
+        ),
+        (
+            "lint run -c none | head",
+            BAD_CONFIG,
+            Run("cat > c.yml <<E\nv: 2\nE\nlint run -c c.yml | head", "fine"),
+            "gone",
+        ),
+        ("git pull", DIVERGED, Run("git pull --rebase | head", "Rebasing (1/1)"), "gone"),
+    ],
+)
+def test_the_next_command_is_shown_when_it_got_past_the_error(history, command, error, then, verdict):
+    history.add("Go", Run(command, error, failed=True), then, "Ok")
+    (hit,), _ = ask(history, error)
+    assert (hit["verdict"], steps(hit)[-1]) == (verdict, then.command)
+
+
+def test_the_words_that_were_put_right_in_a_long_command_are_shown(history):
+    command = f"curl https://shop.example/{'a' * 300} "
+    history.add("Go", Run(f"{command}--style", BAD_FLAG, failed=True), Run(f"{command}--silent", "{}"), "Ok")
+    assert "      - --style\n      + --silent" in ask(history, BAD_FLAG)[1]
+
+
+def test_work_on_a_later_request_is_not_offered_for_an_error_that_points_at_no_code(history):
+    history.add("Go", Run("git pull", DIVERGED, failed=True), "It diverged.", "Never mind, add fees", OTHERS[1], "Ok")
+    assert steps(ask(history, DIVERGED)[0][0]) == []
+
+
+def test_without_a_remedy_the_next_use_of_the_program_on_that_subject_is_shown(history):
+    error = "fatal: path 'rates.csv' does not exist in 'HEAD'"
+    history.add("Go", Run("git show HEAD:rates.csv", error, True), Run("git log --all -- rates.csv", "1a2b3c4"), "Ok")
+    (hit,), _ = ask(history, error)
+    assert (hit["verdict"], hit["next_run"]["command"]) == ("not_retried", "git log --all -- rates.csv")

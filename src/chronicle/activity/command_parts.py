@@ -4,17 +4,19 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from chronicle.activity.shell import ShellStep, entered_folder, split_command, steps
+from chronicle.activity.shell import FOLDER_PROGRAMS, ShellStep, folder_after, split_command, steps
 from chronicle.model import Outcome
 
 _MAX_CHARS = 20_000
 _FILTERS = ("head", "tail", "grep", "egrep", "rg", "tee", "cat", "wc", "sort", "less")
-_SETUP = re.compile(r"(?:export|source|\.|set|nvm use|conda activate) ")
+_SETUP = re.compile(r"(?:export|source|\.|set|unset|ulimit|umask|nvm use|conda activate) ")
 # A loop, a condition, a subshell or a variable makes the steps depend on one another.
 _SCRIPT = re.compile(r"(?:^|[;&|\n]) *(?:(?:for|while|until|if|case) |[({]|\w+=(?:\$\(|\S* *(?:[;&\n]|$)))")
 _PLAIN_WORD = re.compile(r"-{0,2}[a-z][a-z\d:=+-]{0,40}")
 _SYNTAX = re.compile(r"""[;&|\n<>"'(]""")
 _QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
+_QUOTED_OR_SPACE = re.compile(rf"(\\.|{_QUOTED.pattern})|[ \t]+", re.DOTALL)
+_GIT_DELETION = re.compile(r"git (?:branch|tag) -[dD]\b")
 _DOCUMENT = re.compile(r"(?s)<<-? *['\"]?(\w+)['\"]?\n.*?(?:\n\s*\1\b|\Z)")
 _DOCUMENT_AS_ARGUMENT = re.compile(r"""(?s)"\$\(cat <<'?(\w+)'?\n.*?\n\1\s*\)\"""")
 _PROSE_FLAG = r"--(?:message|title|body|notes|description)[ =]|-[fF] (?:body|title)="
@@ -50,11 +52,11 @@ def command_parts(command: str) -> tuple[CommandPart, ...]:
         return (whole_line(command),)
     pipelines = list(_pipelines(command))
     working = sum(not all(step.is_passive for step in pipeline) for pipeline in pipelines)
-    parts, setup, folder, is_optional = [], [], "", False
+    parts, setup, visited, is_optional = [], [], [""], False
     for at, pipeline in enumerate(pipelines):
         first, operator = pipeline[0], pipeline[-1].operator
-        if first.program in ("cd", "pushd"):
-            folder = entered_folder(first.arguments[-1], folder) if first.arguments else folder
+        if first.program in FOLDER_PROGRAMS:
+            visited.append(folder_after(first, visited))
         elif _SETUP.match(first.text):
             setup.append(first.text)
         else:
@@ -65,9 +67,18 @@ def command_parts(command: str) -> tuple[CommandPart, ...]:
             kept = _without_filters(pipeline)
             text = " && ".join((*setup, _text(kept)))
             is_alone = len(pipelines) == 1 or (working == 1 and not is_passive)
-            parts.append(CommandPart(text, _gist(kept), False, folder, is_passive, is_alone, is_required or is_last))
+            parts.append(
+                CommandPart(text, _gist(kept), False, visited[-1], is_passive, is_alone, is_required or is_last)
+            )
         is_optional = operator == "||"
     return tuple(parts) or (whole_line(command),)
+
+
+def single_spaced(command: str) -> str:
+    """With one space between words. Inside quotes, spaces have a meaning and stay."""
+    return (
+        _QUOTED_OR_SPACE.sub(lambda found: found[1] or " ", command) if "  " in command or "\t" in command else command
+    )
 
 
 def _gist(own_steps: Iterable[ShellStep]) -> str:
@@ -75,7 +86,8 @@ def _gist(own_steps: Iterable[ShellStep]) -> str:
     for step in own_steps:
         launchers = step.text[: max(0, step.text.find(step.program))]
         found += [*filter(_PLAIN_WORD.fullmatch, launchers.split()), step.program]
-        found += filter(_PLAIN_WORD.fullmatch, step.arguments)
+        arguments = (step.arguments[0], "--delete") if _GIT_DELETION.match(step.text) else step.arguments
+        found += filter(_PLAIN_WORD.fullmatch, arguments)
     return " ".join(found)
 
 
@@ -103,10 +115,5 @@ def _without_filters(pipeline: list[ShellStep]) -> list[ShellStep]:
 
 def _text(pipeline: list[ShellStep]) -> str:
     texts = [(_COMMIT_MESSAGE if step.program == "git" else _PROSE).sub(r'\1"…"', step.text) for step in pipeline]
-    return (
-        re.sub(r'"\$\(cat <<\d+\s*\)"', '"…"', " | ".join(texts))
-        .replace("    ", " ")
-        .removesuffix("2>&1")
-        .removesuffix("2>/dev/null")
-        .rstrip()
-    )
+    text = single_spaced(re.sub(r'"\$\(cat <<\d+\s*\)"', '"…"', " | ".join(texts)))
+    return text.removesuffix("2>&1").removesuffix("2>/dev/null").rstrip()

@@ -29,7 +29,14 @@ _CODE = re.compile(r"\b[A-Z]{1,4}\d{3,5}\b")
 _FAILED_TEST = re.compile(
     r"--- FAIL: (\w+)|FAILED \S+::(\w+)|_{3,} (?:\w+\.)?(\w+)\S* _{3,}$|(?:FAIL|ERROR): (test\w+) \("
     r"|---- (?:\w+::)*(\w+) stdout|test (?:\w+::)*(\w+) \.\.\. FAILED|[●✕×] (?:.* › )?(.+?)(?: \(?\d+ ?ms\)?)?$"
+    r"|[\w.$]+ > (?:.* > )?(.+?)(?:\(.*\))? FAILED$"
+    r"|(?:\[ERROR\] )?(?:[\w$]+\.)*(\w+)(?:\(\S*\))? .*<<< (?:FAILURE|ERROR)!"
 )
+# The file or class of a failed test: pytest's, Gradle's, Surefire's two forms, and Jest's heading.
+_SUITE = re.compile(
+    r"FAILED (\S+?)::|(?:\w+\.)*([\w$]+) > |(?:\[ERROR\] )?(?:\w+\.)*(\w+)\.\w+ .*<<<|.*\((?:\w+\.)*(\w+)\) .*<<<"
+)
+_SUITE_HEADING = re.compile(r"FAIL +(\S+\.\w+)")
 _TEST_START = re.compile(r"=== (?:RUN|CONT|NAME) +(\w+)")
 _MAX_LINES_ABOVE = 40
 
@@ -42,6 +49,7 @@ class ErrorSite(Struct, frozen=True):
     line_number: int = 0
     source: str = ""  # The line of code.
     test: str = ""
+    suite: str = ""  # The test's file or class. Others may have a test of the same name.
     details: tuple[str, ...] = ()  # For a test's heading, the complaints under it.
     nearby: tuple[str, ...] = ()  # The lines of code around the source, if the agent read them.
     is_static: bool = False  # A compiler or linter reported it, so no code had to run.
@@ -49,6 +57,11 @@ class ErrorSite(Struct, frozen=True):
     @property
     def file_name(self) -> str:
         return basename(canonical(self.file))
+
+    @property
+    def has_place(self) -> bool:
+        """Whether it points at code, by a line or a test."""
+        return bool(self.line_number or self.test)
 
     @property
     def is_compile_error(self) -> bool:
@@ -78,7 +91,10 @@ def is_diagnostic(line: str) -> bool:
     location = _LOCATION.match(line)
     if not location or not (message := line[location.end() :]) or message.startswith(("note", ":")):
         return _ROW_OF_A_LIST.match(line) is not None
-    return bool(location["column"] or location["row"] or message.startswith("error") or _RULE.search(message))
+    if location["column"] or location["row"] or message.startswith("error"):
+        return True
+    # A test's own message may end in parentheses too. It gives its file without a folder.
+    return bool(_RULE.search(message)) and ("/" in location["file"] or not is_test_file(location["file"]))
 
 
 def rules_in(line: str) -> list[str]:
@@ -89,7 +105,7 @@ def rules_in(line: str) -> list[str]:
 
 def failed_test(line: str) -> str:
     """The test's name, if the line says that a test failed."""
-    found = _FAILED_TEST.match(line)
+    found = None if "Tests run:" in line else _FAILED_TEST.match(line)
     return next(filter(None, found.groups())) if found else ""
 
 
@@ -117,9 +133,14 @@ def error_site(lines: Sequence[str], index: int, output: str = "") -> ErrorSite:
         return ErrorSite(line, file, number)
     details = _complaints(lines, index)
     files = (place["file"] for place in map(_LOCATION.match, reversed(details)) if place)
-    return ErrorSite(
-        line, file or next(filter(is_test_file, files), ""), number, test=_enclosing_test(lines, index), details=details
-    )
+    file, test = file or next(filter(is_test_file, files), ""), _enclosing_test(lines, index)
+    return ErrorSite(line, file, number, test=test, suite=_suite(lines, index, test) if test else "", details=details)
+
+
+def _suite(lines: Sequence[str], index: int, test: str) -> str:
+    naming = (_SUITE.match(line) for line in (*lines[index::-1], *lines[index:]) if test in line and failed_test(line))
+    found = next(filter(None, naming), None) or next(filter(None, map(_SUITE_HEADING.match, lines[index::-1])), None)
+    return next(filter(None, found.groups())) if found else ""
 
 
 def _complaints(lines: Sequence[str], index: int) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ _PATCH_HEADING = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+
 _SEARCH_MARKER = re.compile(r"(?:\w+: )?\+?(?:<{5,}|-{5,}) SEARCH")
 _DIVIDER_MARKER = re.compile(r"\+?={5,}$")
 _REPLACE_MARKER = re.compile(r"\+?(?:>{5,}|\+{5,}) REPLACE")
+_FORMATTING = str.maketrans("", "", " \t\r'\"")
 
 
 class FileEdit(Struct):
@@ -36,6 +37,11 @@ class FileEdit(Struct):
     def removed(self) -> list[str]:
         new = set(self.new)
         return [line for line in self.old if line not in new]
+
+
+def line_key(line: str) -> str:
+    """A line without what formatters change: spaces, the kind of quotes, and a final comma or semicolon."""
+    return line.translate(_FORMATTING).rstrip(",;")
 
 
 def is_edit(message: Message) -> bool:

@@ -6,6 +6,7 @@ A hash that merely appears in some output, as in `git log`, was seen and not mad
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -19,11 +20,12 @@ from chronicle.paths import absolute, canonical, is_under
 from chronicle.text.encoding import strip_ansi_colors
 
 _GIT_PROGRAM = re.compile(r"\b(?:git|gh|glab|hub)\b")
-_MAKING_WORD = re.compile(r" (?:commit|cherry-pick|revert|create|new|pull-request)\b|/pulls\b")
+_MAKING_WORD = re.compile(r" (?:commit|cherry-pick|revert|create|new|pull-request)\b|/pulls\b|merge_request\.create")
 _COMMIT_TOOL = re.compile(r"git_?commit$", re.IGNORECASE)
 _PULL_REQUEST_TOOL = re.compile(r"create_?(?:pull_?request|merge_?request|pr)$", re.IGNORECASE)
 _PULL_REQUEST_STEP = re.compile(
     r"(?:gh pr|glab mr) (?:create|new)\b|hub pull-request\b|gh api (?=.*/pulls(?: |$))(?=.* title=)"
+    r"|git push .*\bmerge_request\.create"
 )
 _COMMITTING = ("commit", "cherry-pick", "revert")
 # What Git prints for a new commit. Only the words in parentheses, such as `(root-commit)`, are translated.
@@ -47,6 +49,7 @@ class Commit(Struct, frozen=True):
     branch: str  # Empty if unknown.
     folder: str
     amended: tuple[str, ...] = ()  # Its hashes before `--amend`.
+    finished: float | None = None  # When the call returned. The commit was made between the call and then.
 
 
 class PullRequest(Struct, frozen=True):
@@ -88,28 +91,30 @@ def may_make_git_work(message: Message) -> bool:
 def git_work(messages: Iterable[NumberedMessage], folder: str) -> GitWork:
     """The messages must have their tool output. Commits in throwaway repositories are left out."""
     work = GitWork()
-    for call, tool, output in _calls([message for message in messages if is_git_call(message)]):
+    for call, tool, output, finished in _calls([message for message in messages if is_git_call(message)]):
         work.pull_requests.extend(_pull_requests(call, tool, output))
         if tool.command:
             git_steps = list(_git_steps(tool.command, absolute(tool.folder, folder)))
             is_new_repository = any(each.action == "init" for each in git_steps)
             for commit, amends in _commits(call, tool, git_steps, output):
                 if not _is_throwaway(commit.folder, folder, is_new_repository):
-                    _add(work.commits, commit, amends)
+                    _add(work.commits, replace(commit, finished=finished), amends)
             work.commits[:] = [each if each.hash else _with_logged_hash(each, output) for each in work.commits]
         elif _COMMIT_TOOL.search(tool.name) and tool.outcome == "ok" and (found := _HASH.search(output)):
-            work.commits.append(Commit(call, found[0], _tool_argument(call, "message"), "", folder))
+            work.commits.append(Commit(call, found[0], _tool_argument(call, "message"), "", folder, finished=finished))
     return work
 
 
-def _calls(messages: Sequence[NumberedMessage]) -> Iterator[tuple[NumberedMessage, ToolCall, str]]:
-    """Each call with its output."""
-    results = {group[0]: output_of(messages, group) for group in command_positions(messages)}
+def _calls(messages: Sequence[NumberedMessage]) -> Iterator[tuple[NumberedMessage, ToolCall, str, float | None]]:
+    """Each call with its output, and the time of its last result."""
+    groups = {group[0]: group for group in command_positions(messages)}
     for position, call in enumerate(messages):
         if call.kind == "tool_call" and (tool := call.tool):
-            own = (each for each in messages[position:] if each.tool == tool and each.kind == "tool_result")
-            output = results[position] if position in results else next((each.text for each in own), "")
-            yield call, tool, strip_ansi_colors(output).replace("\r\n", "\n").replace("\r", "\n")
+            later = range(position, len(messages))
+            results = (at for at in later if messages[at].tool == tool and messages[at].kind == "tool_result")
+            group = groups.get(position) or [position, *islice(results, 1)]
+            output = strip_ansi_colors(output_of(messages, group)).replace("\r\n", "\n").replace("\r", "\n")
+            yield call, tool, output, messages[group[-1]].time
 
 
 def _git_steps(command: str, start: str) -> Iterator[_GitStep]:

@@ -8,6 +8,7 @@ from chronicle.activity.diagnostics import ErrorSite, is_test_file, output_lines
 from chronicle.activity.errors import error_lines
 from chronicle.activity.runs import CommandRun
 from chronicle.activity.shell import ShellStep, split_command, steps, working_steps
+from chronicle.activity.summaries import names_no_error
 from chronicle.paths import absolute, is_under
 
 _WRONG_FOLDER = re.compile(
@@ -29,17 +30,24 @@ _COMPILING = re.compile(r"test|vet|check|clippy")  # These subcommands compile t
 _PREPARATION = re.compile(r"(?:\S+ ){0,2}(?:\w*fmt|format)\b|(?:mkdir|rm|cp|mv|touch|chmod|sed|git add)\b")
 _ECHOED_COMMAND = re.compile(r"[$>+] ([a-z][^…]*)")  # Task runners print the commands that they run.
 _CONFLICT = re.compile(r"CONFLICT|could not apply|merge failed")
-_CONCLUDING_A_MERGE = re.compile(r"\bgit .*(?:commit|--continue)")
+_CONCLUDING_A_MERGE = re.compile(r"\bgit .*(?:commit|--continue|--skip)")
+_GIVING_UP_A_MERGE = re.compile(r"\bgit .*(?:--abort|reset --hard)")
 _MISSING_PROGRAM = re.compile(r"command not found: (\S+)|(\S+): (?:command )?not found$")
 _FAILED_UNIT = re.compile(r"^ ?FAIL[ \t]+(\S+[./]\S+)", re.MULTILINE)
 _PASSED_UNIT = re.compile(r"^ ?(?:ok|PASS)[ \t]+(\S+)", re.MULTILINE)
 _NO_TESTS = re.compile(r"no tests (?:to run|ran|found)|no test files|setup failed", re.IGNORECASE)
 _INCIDENTAL = re.compile(r'(?<!\S)/[\w./-]*/|"[A-Z]\w* (?:\\.|[^"\\])*"')  # Absolute folders, and quoted prose.
 _SHELL = re.compile(r"(?:\(eval\)|(?:/\S*/)?(?:ba|z|da)?sh):")
-_USAGE = re.compile(r"(?i)(?:unknown|unrecognized|invalid|unexpected) (?:flag|option|argument|command)|\barg\(s\)")
+_USAGE = re.compile(
+    r"(?im)(?:unknown|unrecognized|invalid|illegal|unexpected) (?:flag|option|argument|(?:sub)?command)|\barg\(s\)"
+    r"|^usage: "
+)
+_UNKNOWN_NAME = re.compile(r"(?i)\bno .*\bfound|not found|no such|unknown|does not exist|did not match")
+_HELP_FLAG = re.compile(r"-h|--help|--version")
 _MISSING_PATH = re.compile(r"(?<!\S)/[^\s:]+")
 _MAX_ECHOED = 10
 _MIN_SHARED_WORDS = 0.5
+_MAX_DROPPED_FLAGS = 0.2  # The share of its flags that a command can lose and still do the same.
 
 
 class FailedRun:
@@ -53,20 +61,45 @@ class FailedRun:
     @property
     def is_slip(self) -> bool:
         """Whether the command itself was at fault, as with a wrong path, flag or quote."""
-        speaker = self._site.line.partition(":")[0]
-        is_from_reader = any(step.program == speaker and step.is_passive for step in steps(self.run.command))
-        is_from_shell = _SHELL.match(self._site.line) is not None
-        return not self._site.line_number and (
-            is_from_reader or is_from_shell or bool(_USAGE.search(self.run.output[:300]))
-        )
+        line, own = self._site.line, steps(self.run.command)
+        is_from_reader = any(step.program == line.partition(":")[0] and step.is_passive for step in own)
+        arguments = {word for step in own for word in step.arguments}
+        rejects_argument = _UNKNOWN_NAME.search(line) and not arguments.isdisjoint(re.split(r"""[\s`'"]""", line))
+        is_slip = is_from_reader or rejects_argument or _SHELL.match(line) or self._is_usage_error
+        return bool(is_slip) and not self._site.has_place
+
+    @property
+    def is_conflict(self) -> bool:
+        return _CONFLICT.search(self._errors) is not None
+
+    @property
+    def _is_usage_error(self) -> bool:
+        return _USAGE.search(f"{self._site.line}\n{self.run.output[:300]}") is not None
+
+    def is_given_up_by(self, later: CommandRun) -> bool:
+        """After that, no commit is the resolution of this conflict."""
+        return self.is_conflict and _GIVING_UP_A_MERGE.search(later.command) is not None
+
+    def is_evaded_by(self, later: CommandRun) -> bool:
+        """Whether `later` does the same with a flag that leaves out what failed. It is neither a retry nor a fix."""
+        evading = _HELP_FLAG if self.is_slip or self.is_conflict else _SKIPPING_FLAG
+        actions = _actions(self._culprits)
+        own = {flag for step in self._culprits for flag in _flags(step)}
+        again = [step for step in working_steps(later.command) if _actions([step]) <= actions]
+        return bool(again) and all(any(map(evading.fullmatch, _flags(step).keys() - own)) for step in again)
 
     def is_retried_by(self, later: CommandRun) -> bool:
+        if self._leaves_out_test(later):
+            return False
         if not self._is_right_folder(later.folder):
             return is_under(self.run.folder, later.folder) and self._shows_unit_passing(later)
         if split_command(self.run.command).command == split_command(later.command).command:
             return True
-        if _CONFLICT.search(self._errors):
+        if self.is_conflict:
             return _CONCLUDING_A_MERGE.search(later.command) is not None
+        continued = _actions(step for step in steps(later.command) if "--continue" in step.arguments)
+        if continued & {action[:2] for action in _actions(self._culprits)}:
+            return True
         # The body of a here-document is not among the steps, and a stash takes the changes away.
         if "<<" in self.run.command or "git stash" in self.run.command + later.command:
             return False
@@ -86,12 +119,14 @@ class FailedRun:
             return any(
                 program == step.program or (program in step.arguments and "install" not in step.text) for step in ran
             )
-        if _CONFLICT.search(self._errors) or "git stash" in later.command or not self._keeps_purpose(later):
+        if self.is_conflict or "git stash" in later.command or not self._keeps_purpose(later):
             return False
-        before, after = (set(re.findall(r"\w+", _INCIDENTAL.sub("", run.command))) for run in (self.run, later))
-        # Leaving out a bad flag can halve a short command.
-        is_usage_error = self.is_slip and len(working_steps(self.run.command)) < 2
-        is_alike = len(before & after) >= _MIN_SHARED_WORDS * len(before if is_usage_error else before | after)
+        before, after = _words(self.run.command), _words(later.command)
+        is_lone_slip = self.is_slip and len(working_steps(self.run.command)) < 2
+        # Leaving out bad flags may leave little of a command.
+        is_alike = (is_lone_slip and self._is_usage_error) or (
+            len(before & after) >= _MIN_SHARED_WORDS * len(before if is_lone_slip else before | after)
+        )
         ours, theirs = _actions(self._culprits or steps(self.run.command)[:1]), _actions(steps(later.command))
         return is_alike and all(any(other[: len(action)] == action for other in theirs) for action in ours)
 
@@ -103,23 +138,44 @@ class FailedRun:
         return is_under(folder, self.run.folder) and is_under(file, folder)
 
     def _keeps_purpose(self, later: CommandRun) -> bool:
-        """It may drop only flags that the error complains of, and must not go on using a path that was missing."""
+        """It keeps the flags that the error does not complain of, and must not go on using a path that was missing."""
         words = {word for step in steps(later.command) for word in step.arguments}
         if _WRONG_FOLDER.search(self._site.line) and words.intersection(_MISSING_PATH.findall(self._site.line)):
             return False
         kept = {flag.lower() for step in steps(later.command) for flag in _flags(step)}
-        dropped = {flag for step in self._culprits for flag in _flags(step) if flag.lower() not in kept}
-        return self.is_slip or all(flag in self.run.output for flag in dropped)
+        flags = {flag for step in self._culprits for flag in _flags(step)}
+        dropped = {flag for flag in flags if flag.lower() not in kept and flag not in self.run.output}
+        return self.is_slip or len(dropped) <= _MAX_DROPPED_FLAGS * len(flags)
+
+    def _leaves_out_test(self, later: CommandRun) -> bool:
+        """Whether it reports the failed test as skipped, or names test files of which none has that test."""
+        test, suite = re.escape(self._site.test), self._site.suite
+        if test and re.search(rf"--- SKIP: {test} |::{test} (?:SKIPPED|XFAIL)|\b{test} \.\.\. ignored", later.output):
+            return True
+        testing = [step for step in working_steps(later.command) if step.runs_tests]
+        paths = [word for step in testing for word in _operands(step) if is_test_file(word.partition("::")[0])]
+        if not _is_path(suite) or not paths:
+            return False
+        operands = [word for step in testing for word in _operands(step)]
+        return not any(
+            (_includes(file, suite) or f"/{suite}".endswith(f"/{file}") or file.endswith(f"/{suite}"))
+            and (not selected or selected[-1] == self._site.test or f"::{selected[-1]}::" in self.run.output)
+            for file, *selected in (word.partition("[")[0].split("::") for word in operands)
+        )
 
     def _reruns_test(self, later: CommandRun) -> bool:
         """Whether it selects the failed test by name, or shows it passing."""
         if not self._site.test:
             return False
         name = re.escape(self._site.test)
-        if self._site.test in later.output and re.search(
-            rf"--- PASS: {name} |\b{name}\b.* (?:PASSED|\.\.\. ok)|[✓✔√] .*{name}", later.output
-        ):
+        passing = rf"(?m)--- PASS: {name} |\b{name}\b.* (?:PASSED|\.\.\. ok)|[✓✔√] (?:.* [›>] )?{name}(?: \(?\d.*)?$"
+        if self._site.test in later.output and self._site.suite in later.output and re.search(passing, later.output):
             return True
+        testing = [step for step in working_steps(later.command) if step.runs_tests]
+        # A folder that it names must have the test's file.
+        folders = [word for step in testing for word in _operands(step) if "/" in word and "." not in word]
+        if _is_path(self._site.suite) and folders and not any(_includes(each, self._site.suite) for each in folders):
+            return False
         return not _NO_TESTS.search(later.output) and any(map(self._selects_test, _selections(later)))
 
     def _shows_unit_passing(self, later: CommandRun) -> bool:
@@ -175,7 +231,10 @@ class FailedRun:
 
     def _selects_test(self, selection: str) -> bool:
         names = (name.strip("^$()'\"") for name in selection.partition("/")[0].split("|"))
-        return any(name and name in self._site.test for name in names)
+        test, suite = self._site.test, self._site.suite
+        if suite and not _is_path(suite):  # As in `--tests shop.CartTest.addsVat` and `-Dtest=CartTest#addsVat`.
+            return re.search(rf"\b{re.escape(suite)}(?:[.#](?:{re.escape(test)}|\*))?\*?(?:,|$)", selection) is not None
+        return any(name and name in test for name in names)
 
 
 def is_check(step: ShellStep) -> bool:
@@ -186,6 +245,14 @@ def is_check(step: ShellStep) -> bool:
     return bool(step.runs_tests or _LINTER.search(words) or _BUILD.search(words))
 
 
+def _words(command: str) -> set[str]:
+    """Not those of a step that only writes a file for the others to use."""
+    own = (
+        f"{step.text} {step.here_document}" for step in steps(command) if not (step.is_passive and step.here_document)
+    )
+    return set(re.findall(r"\w+", _INCIDENTAL.sub("", " ".join(own))))
+
+
 def _only_compiles(step: ShellStep) -> bool:
     return step.arguments[:1] == ("test",) and "-c" in step.arguments
 
@@ -194,14 +261,14 @@ def _culprits(candidates: list[ShellStep], site: ErrorSite, errors: str) -> list
     """The steps of a compound command that may have reported the error."""
     if len(candidates) < 2:
         return candidates
-    # A task runner names the task that failed.
-    summary = " ".join(line for line in errors.split("\n") if re.search(r"task failed|\*\*\*|[Ss]cript", line))
+    # A task runner's summary names the task that failed.
+    summary = " ".join(line for line in errors.split("\n") if names_no_error(line) or "script" in line.lower())
     named = [
         step
         for step in candidates
         if step.arguments and re.search(rf"[\[` ]{re.escape(step.arguments[-1])}[]`: ]", summary)
     ]
-    if not site.line_number and not site.test:  # As in `failed to push`.
+    if not site.has_place:  # As in `failed to push`.
         named = named or [step for step in candidates if step.arguments and f" {step.arguments[0]} " in site.line]
     checks = [step for step in candidates if not _PREPARATION.match(" ".join((step.program, *step.arguments)))]
     by_kind = []

@@ -1,13 +1,15 @@
 """A rough parser of shell command lines. It never fails: a line that it can't make sense of is one plain step."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from chronicle.paths import absolute, basename
+
+FOLDER_PROGRAMS = ("cd", "pushd", "popd")
 
 _MAX_PARSED_CHARS = 4000  # Not counting here-documents.
 _MAX_CHARS = 50_000
@@ -106,11 +108,19 @@ def steps(command: str) -> tuple[ShellStep, ...]:
 
 def steps_with_folders(command: str, folder: str) -> Iterator[tuple[ShellStep, str]]:
     """Each step but `cd`, with the folder that it runs in."""
+    visited = [folder]
     for step in steps(inner_command(command)):
-        if step.program not in ("cd", "pushd"):
-            yield step, folder
-        elif step.arguments:
-            folder = entered_folder(step.arguments[-1], folder)
+        if step.program in FOLDER_PROGRAMS:
+            visited.append(folder_after(step, visited))
+        else:
+            yield step, visited[-1]
+
+
+def folder_after(step: ShellStep, visited: Sequence[str]) -> str:
+    """Where one of the `FOLDER_PROGRAMS` leads. `visited` ends with the present folder."""
+    if step.program == "popd" or step.arguments == ("-",):
+        return visited[-2:][0]
+    return entered_folder(step.arguments[-1], visited[-1]) if step.arguments else visited[-1]
 
 
 def entered_folder(target: str, folder: str) -> str:

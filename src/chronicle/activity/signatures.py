@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 
 from msgspec import Struct
 
 from chronicle.activity.diagnostics import failed_test, is_diagnostic, output_lines, without_location
 from chronicle.activity.errors import failure_lines, is_failure_line, logical_line
+from chronicle.activity.summaries import names_no_error
 from chronicle.text.masking import REDACTED
 from chronicle.text.words import STOP_WORDS, words
 
 _MAX_SIGNATURES = 6
+_MAX_PLAIN_LINES = 2
 _PREFIX_WORDS = 7  # Enough to identify an error, however its line goes on.
 _MAX_LABEL_WORDS = 3
 _MAYBE_CUT_CHARS = 250  # A line this long may end in part of a word.
@@ -41,13 +43,13 @@ _CLAUSE_BREAK = re.compile(r"[.;:,!?] | [-(\[{]| at ")
 _EXCEPTION = re.compile(r"\b\w*(?:Error|Exception)\b(?=:| \[|$)|(?<=\w\.)[A-Z][a-z]+[A-Z]\w*(?=: )")
 _LOG_LEVEL = re.compile(r"\b(?:error|ERROR|ERR(?=!)|[Ff]atal|FATAL|panic|panicked at)\b")
 _TRACEBACK_END = re.compile(r"(?:E +)?(?:[a-z_]\w*\.)*[A-Z]\w+(?::|$)")
-# Lines that tools print for any failure.
-_BOILERPLATE = re.compile(
-    r"could not compile|aborting due to|[Cc]ommand failed|ELIFECYCLE|A complete log|\] Error \d|^Exit code|^Traceback"
-    r"|\d+ (?:failed|errors?)\b|exit(?:ed with)? (?:status|code)|(?:BUILD|Build) [Ff][Aa]"
-    r"|^npm \S+ (?:path|command|code)|task failed|too many errors|^FAIL\s+\S+\s+(?:[\d.]+s|\[\w+ failed\])$"
+_PROGRESS = re.compile(r"(?:ok|PASS|Finished|Shell cwd|hint)\b|\?\s|--- (?:PASS|SKIP)|===|[#$✓] |--?\w|(?i:usage:)")
+# Many programs refuse in plain words, without "error".
+_COMPLAINT = re.compile(
+    r"(?i)\b(?:no|not|cannot|unknown|unrecognized|invalid|illegal|missing|needs?|needed|must|should|expected|want"
+    r"|at (?:most|least)|error|failed|exclude)\b|n't\b"
 )
-_PROGRESS = re.compile(r"(?:ok|PASS|FAIL|Finished|Shell cwd)\b|\?\s|---|===|[#$] |\d+ issues")
+_ASSERTION = re.compile(r"(?i)\b(?:expect(?:ed)?|should|equal|received)\b")
 _FAILURE_WORDS = {"e", "error", "err", "exception", "fail", "failed", "failure", "failures", "fatal", "npm"}
 GENERIC_WORDS = STOP_WORDS | _FAILURE_WORDS
 
@@ -113,27 +115,48 @@ class Signature(Struct, frozen=True):
 
 
 def signatures(error_text: str) -> list[Signature]:
-    """The signatures of the most specific error lines in a message or a whole output."""
+    """The signatures of the most specific error lines in a message or a whole output. Empty if it names no error."""
     lines = list(filter(None, output_lines(error_text)))
     if len(lines) == 1:
-        return _distinct([signature_of(lines[0])])
-    text = "\n".join(lines)
-    diagnostics, tests = list(filter(is_diagnostic, lines)), list(filter(failed_test, lines))
-    failures = [*_traceback_ends(text), *failure_lines(text)]
-    exceptions = [line for line in failures if _EXCEPTION.search(line)]
-    logged = [line for line in failures if _LOG_LEVEL.search(line)]
-    # Tests that pass log errors too, so those count only if no test is named as failing.
-    for candidates in (
-        diagnostics,
-        exceptions + ([] if tests else logged),
-        tests,
-        failure_lines(text, failed=True),
-        [line for line in lines if not _BOILERPLATE.search(line) and not _PROGRESS.match(line)][-2:],
-    ):
+        only = signature_of(lines[0])
+        return [] if names_no_error(only.line) or names_no_error(" ".join(only.words)) else _distinct([only])
+    for candidates in _error_lines_by_kind(lines):
         if found := _distinct([signature for line in candidates if (signature := _specific_signature(line, lines))]):
             half = _MAX_SIGNATURES // 2
             return found if len(found) <= _MAX_SIGNATURES else found[:half] + found[-half:]
     return []
+
+
+def _error_lines_by_kind(lines: list[str]) -> Iterator[list[str]]:
+    """The lines that may be the error, surest kind first."""
+    yield [line for line in lines if is_diagnostic(line) or line.startswith("CONFLICT (")]
+    said = [line for line in lines if not _PROGRESS.match(line)]
+    text, tests = "\n".join(said), list(filter(failed_test, lines))
+    failures = [*_traceback_ends(text), *failure_lines(text)]
+    exceptions = [line for line in failures if _EXCEPTION.search(line)]
+    if tests:
+        # Tests that pass log errors too, and a plain `Error:` says less than the name of the test that failed.
+        typed = [line for line in exceptions if not error_message(line).startswith("Error")]
+        raised = [line for line in exceptions if _is_thrown(line, lines) and not _ASSERTION.search(line)]
+        yield typed or raised
+        yield tests
+    yield exceptions + [line for line in failures if _LOG_LEVEL.search(line)]
+    weaker = failure_lines(text, failed=True)
+    yield [line for line in weaker if line in failures or _COMPLAINT.search(line)]
+    yield weaker
+    rest = [line for line in said if not names_no_error(line)]
+    if usage := [line for line in lines if line.lower().startswith("usage:")]:  # The rest is the program's help.
+        around = {*lines[: lines.index(usage[0])], lines[-1]}
+        rest = [line for line in rest if line in around]
+    yield list(filter(_COMPLAINT.search, rest))[:_MAX_PLAIN_LINES] or usage[:1]
+    # A short output may be a message in any language, unless a tool's summary shows it to be the end of a longer one.
+    if len([line for line in lines if not line.startswith("Exit code")]) == len(rest) <= _MAX_PLAIN_LINES:
+        yield rest
+
+
+def _is_thrown(line: str, lines: list[str]) -> bool:
+    """Whether a stack frame follows it."""
+    return any(one == line and other.startswith("at ") for one, other in pairwise(lines))
 
 
 def signature_of(line: str) -> Signature:
@@ -171,7 +194,7 @@ def _traceback_ends(text: str) -> Iterator[str]:
 def _specific_signature(line: str, all_lines: list[str]) -> Signature | None:
     """None if the line is too generic to identify an error."""
     line_words = _normalize(error_message(line)).words
-    if _BOILERPLATE.search(line) or GENERIC_WORDS.issuperset(line_words):
+    if names_no_error(line) or GENERIC_WORDS.issuperset(line_words):
         return None
     if len(line_words) > 1:
         return Signature(line, line_words)
@@ -182,8 +205,13 @@ def _specific_signature(line: str, all_lines: list[str]) -> Signature | None:
 
 
 def _distinct(found: list[Signature]) -> list[Signature]:
-    """Drop duplicates, and signatures that have only stop words to look up."""
-    return list({each.words: each for each in found if not STOP_WORDS.issuperset(each.index_words)}.values())
+    """Drop repeats, even with words put in front, and signatures that have only stop words to look up."""
+    by_words: dict[tuple[str, ...], Signature] = {}
+    for each in found:
+        is_repeat = any(each.words[at:] in by_words for at in range(max(1, len(each.words) - 2)))
+        if not is_repeat and not STOP_WORDS.issuperset(each.index_words):
+            by_words[each.words] = each
+    return list(by_words.values())
 
 
 def _normalize(line: str) -> _NormalizedLine:

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Literal
+
+from msgspec.structs import replace
 
 from chronicle.activity import shell
 from chronicle.activity.diagnostics import ErrorSite, failed_test, is_diagnostic, output_lines
@@ -18,14 +21,19 @@ from chronicle.paths import basename
 from chronicle.recall.bearing import Bearing
 from chronicle.recall.context import is_prompt
 from chronicle.recall.occurrences import ErrorMatch, can_report_errors, sites_in
-from chronicle.recall.remedies import FixStep, FollowUpRun, is_change
+from chronicle.recall.remedies import FixStep, FollowUpRun, defines_test, is_change, removes_test
 from chronicle.text.masking import mask
+
+MAX_TURNS_AT_ONCE = 2
 
 _MAX_TURNS = 150
 _MAX_REWORDINGS = 5
 _MAX_STEPS_AT_ONCE = 8
+_MAX_REFUSAL_LINES = 5
+_NO_SUCH_FILE = "no such file"
 _END = 1 << 62
 _TRIMMING = re.compile(r"\| *(?:head|tail)(?: +-(?:n *)?(\d{1,6}))?")
+_SUBJECT = re.compile(r"\w{3,}")
 _SEARCHING = re.compile(r"\| *(?:e?grep|rg) ")
 
 Verdict = Literal[
@@ -33,13 +41,16 @@ Verdict = Literal[
     "came_back",  # A retry succeeded, but the conversation's last retry had the error again.
     "passed_unchanged",  # A retry succeeded, but nothing was changed before it.
     "reworded",  # The command never passed as it was, but another form of it did.
+    "gone",  # Another form of the command was rid of the error, but its outcome is unknown.
+    "test_removed",  # A retry succeeded, but only after the failed test was deleted, renamed or skipped.
+    "given_up",  # The merge or rebase with the conflict was aborted.
     "still_failed",  # The last retry had the same error.
     "other_error",  # A retry was rid of the error, but failed with a different one.
     "unconfirmed",  # A retry did not show the error, but its outcome is unknown or its output was cut.
     "not_retried",
     "no_command",  # The error came from a prompt or a log, so there was nothing to retry.
 ]
-_REWORDING_VERDICTS: dict[Outcome, Verdict] = {"ok": "reworded", "failed": "other_error", "unknown": "unconfirmed"}
+_REWORDING_VERDICTS: dict[Outcome, Verdict] = {"ok": "reworded", "failed": "other_error", "unknown": "gone"}
 
 
 def later_messages(archive: Archive, match: ErrorMatch) -> list[NumberedMessage]:
@@ -66,20 +77,46 @@ class Aftermath:
         self._start, self._site, self._later = match.message, site, later
         self._folder = match.conversation.folder.path
         self._signature = signature_of(site.line)
-        self._failed_runs: list[FailedRun] = []  # Each distinct command that has shown the error.
+
+    @cached_property
+    def is_slip(self) -> bool:
+        return self._failed_run is not None and self._failed_run.is_slip
+
+    @cached_property
+    def steps(self) -> list[FixStep]:
+        steps = list(self._read_steps())
+        if not self.is_slip:
+            return steps
+        # A slip in a command is put right at once or never, and not by editing the project's code.
+        files, end = basenames_in(self._site.line), self.end_of_request(self._first)
+        last_turn = self._start.turn + MAX_TURNS_AT_ONCE
+        soon = [
+            each
+            for each in steps[:_MAX_STEPS_AT_ONCE]
+            if each.message.position < end and each.message.turn <= last_turn
+        ]
+        return [step for step in soon if not isinstance(step, FileEdit) or basename(step.path) in files]
+
+    @cached_property
+    def failures(self) -> list[FollowUpRun]:
+        """The first run with the error, and each retry that had it too."""
+        return [self._first, *(retry for retry in self._retries if retry.same_error)]
+
+    @cached_property
+    def _first(self) -> FollowUpRun:
+        return FollowUpRun(self._start, "", "failed", True, len(self.sites_in(self._start)))
+
+    @cached_property
+    def _retries(self) -> list[FollowUpRun]:
+        return [step for step in self.steps if isinstance(step, FollowUpRun) and step.is_retry]
+
+    @cached_property
+    def _failed_run(self) -> FailedRun | None:
+        """None if the error is from a prompt, a log or a tool that is no shell."""
         tool = self._start.tool
         if tool and tool.command and (tool.outcome == "failed" or not _only_prints(tool.command)):
-            self._failed_runs.append(FailedRun(command_run(self._start, self._start.text, self._folder), site))
-        self.is_slip = any(failed.is_slip for failed in self._failed_runs)
-        first = FollowUpRun(self._start, "", "failed", True, len(self.sites_in(self._start)))
-        self.steps = list(self._read_steps())
-        if self.is_slip:
-            # A slip in a command is put right at once or never, and not by editing the project's code.
-            files = basenames_in(site.line)
-            soon = self.between(first, self.end_of_work(first))[:_MAX_STEPS_AT_ONCE]
-            self.steps = [step for step in soon if not isinstance(step, FileEdit) or basename(step.path) in files]
-        self._retries = [step for step in self.steps if isinstance(step, FollowUpRun) and step.is_retry]
-        self.failures = [first, *(retry for retry in self._retries if retry.same_error)]
+            return FailedRun(command_run(self._start, self._start.text, self._folder), self._site)
+        return None
 
     def verdict(self) -> tuple[Verdict, FollowUpRun | None]:
         """The verdict, and the run that decides it."""
@@ -91,22 +128,49 @@ class Aftermath:
         if without := [retry for retry in self._retries if retry.position > failure.position]:
             gone = next((retry for retry in without if retry.outcome == "failed" and self.shows_it_gone(retry)), None)
             return ("other_error", gone) if gone else ("unconfirmed", without[-1])
+        if self.steps and isinstance(last := self.steps[-1], FollowUpRun) and last.gives_up:
+            return "given_up", last
         if self._retries and not any(map(is_change, self.between(failure, self.end_of_work(failure)))):
             return "still_failed", failure
-        return "not_retried" if self._failed_runs or (tool and tool.outcome == "failed") else "no_command", None
+        return "not_retried" if self._failed_run or (tool and tool.outcome == "failed") else "no_command", None
 
     def between(self, first: FollowUpRun, end: int) -> list[FixStep]:
         return [step for step in self.steps if first.position < step.message.position < end]
 
-    def end_of_work(self, failure: FollowUpRun) -> int:
-        """Without a retry to mark it, the work ends at the next prompt or, if nothing was edited, at the one after."""
+    def end_of_request(self, failure: FollowUpRun) -> int:
+        """The next prompt or, if nothing was edited before it, the one after."""
         after = [each for each in self._later if each.position > failure.position]
         prompts = [*(each.position for each in after if is_prompt(each)), _END, _END]
-        end = prompts[0] if any(each.position < prompts[0] and is_edit(each) for each in after) else prompts[1]
-        if self._site.line_number or self._site.test or "CONFLICT" in self._start.text:
+        return prompts[0] if any(each.position < prompts[0] and is_edit(each) for each in after) else prompts[1]
+
+    def end_of_work(self, failure: FollowUpRun) -> int:
+        """Where the work on the error ends, if no retry marks that."""
+        end = self.end_of_request(failure)
+        if self._site.has_place or "CONFLICT" in self._start.text:
             return end
         # Nothing ties later work to an error that names no place, so only what comes at once can be taken for it.
         return min([end, *(step.message.position for step in self.between(failure, end)[_MAX_STEPS_AT_ONCE:])])
+
+    def was_prompted(self, start: int, end: int) -> bool:
+        """Whether the user spoke between the two positions."""
+        return any(start < each.position < end for each in filter(is_prompt, self._later))
+
+    def removal_of_test(self, end: int) -> FixStep | None:
+        """The step that left the failed test out of the run at `end`."""
+        removal = None
+        for step in self.between(self._first, end):
+            if removes_test(step, self._site):
+                removal = step
+            elif isinstance(step, FileEdit) and any(defines_test(line, self._site.test) for line in step.new):
+                removal = None  # It was moved, or put back.
+        return removal
+
+    def detour(self) -> FollowUpRun | None:
+        """For an error that points at no code: the next step, if it puts the same program to the same subject."""
+        if self._site.has_place or not self.steps or not isinstance(step := self.steps[0], FollowUpRun):
+            return None
+        is_next = step.message.turn <= self._start.turn + 1 and step.outcome != "failed"
+        return step if is_next and _subjects(self._command) & _subjects(step.command) else None
 
     def sites_in(self, message: NumberedMessage) -> list[ErrorSite]:
         """Where the message has the error. The same words about another file are another error."""
@@ -134,6 +198,8 @@ class Aftermath:
             if retry.same_error:
                 failure, unchanged = retry, None
             elif retry.outcome == "ok" and not unchanged:
+                if self.removal_of_test(retry.position):
+                    return "test_removed", retry
                 if self.is_slip and self._is_remedy_itself(retry):
                     return "reworded", retry
                 if any(map(is_change, self.between(failure, retry.position))) or self._is_remedy_itself(retry):
@@ -142,24 +208,20 @@ class Aftermath:
         if not unchanged:
             return None
         # A compiler is not flaky, so it was asked something else, unless the user has had a hand in it.
-        was_prompted = any(
-            failure.position < each.position < unchanged.position for each in filter(is_prompt, self._later)
+        was_prompted = self.was_prompted(failure.position, unchanged.position)
+        is_reworded = (
+            self._site.is_static and _differs(unchanged, failure.command or self._command) and not was_prompted
         )
-        is_reworded = self._site.is_static and self._differs(unchanged) and not was_prompted
         return "reworded" if is_reworded else "passed_unchanged", unchanged
 
-    def _differs(self, retry: FollowUpRun) -> bool:
-        ours = {(step.program, *step.arguments) for step in shell.working_steps(retry.command)}
-        return not any(
-            ours <= {(step.program, *step.arguments) for step in shell.steps(failed.run.command)}
-            for failed in self._failed_runs
-        )
+    @property
+    def _command(self) -> str:
+        return self._failed_run.run.command if self._failed_run else ""
 
     def _is_remedy_itself(self, retry: FollowUpRun) -> bool:
         """Whether the retry differs from the failed command in a way that may be the fix."""
-        if not self._failed_runs:
+        if not (before := self._command):
             return True
-        before = self._failed_runs[0].run.command
         if not (self._site.is_static or self._site.test):
             return shell.split_command(before) != shell.split_command(retry.command)
         preparations = {step.text for step in shell.working_steps(retry.command) if not is_check(step)}
@@ -167,47 +229,83 @@ class Aftermath:
 
     def _rewording(self) -> FollowUpRun | None:
         """For a mistake in the command itself: another form of it that got further, before any file was changed."""
-        if self._site.line_number or self._site.test or not self._failed_runs:
+        if self._site.has_place or not (failed := self._failed_run):
             return None
-        first, bearing = self.failures[0], Bearing(self._site, "", is_only_error=True)
+        bearing = Bearing(self._site, "", is_only_error=True)
         further = None  # The first that is rid of the error, in case none of them works.
-        for step in self.between(first, self.end_of_work(first))[:_MAX_REWORDINGS]:
-            if isinstance(step, FileEdit):
-                break
+        end = min([self.end_of_work(self._first), *(each.position for each in self._later if is_edit(each))])
+        # The edits that remain were made by commands, which may go on to use the file.
+        runs = [step for step in self.between(self._first, end) if isinstance(step, FollowUpRun)]
+        for step in runs[:_MAX_REWORDINGS]:
             if step.is_retry and not step.same_error:
                 if step.outcome == "ok":
                     return None
-                return further or (step if self.shows_it_gone(step) and self._is_remedy_itself(step) else None)
+                return further or (step if self._got_further(step) and self._is_remedy_itself(step) else None)
             run = command_run(step.message, step.message.text, self._folder)
-            if not self.sites_in(step.message) and self._failed_runs[0].is_reworded_as(run):
+            if not self.sites_in(step.message) and failed.is_reworded_as(run):
                 if step.outcome == "ok":
                     return step
-                further = further or (step if self.is_slip else None)
+                is_telling = self.is_slip or step.outcome == "unknown"
+                further = further or (step if is_telling and self._got_further(step) else None)
             elif is_change(step) and bearing.of_command(step.command, step.outcome == "ok"):
                 break
         return further
 
+    def _got_further(self, run: FollowUpRun) -> bool:
+        """Whether a run that is not known to have succeeded would have shown the error, and shows something else."""
+        output = run.message.text
+        if _NO_SUCH_FILE in self._site.line.lower() and _NO_SUCH_FILE in output.lower():
+            return False
+        # `head` keeps an error with which the program refuses to start.
+        is_refusal = self._start.text.count("\n") < _MAX_REFUSAL_LINES or self.is_slip
+        is_hidden = _is_cut(run) and not (is_refusal and not re.search(r"\| *(?:tail|e?grep|rg)\b", run.command))
+        return bool(output.strip()) and not (is_hidden or "2>/dev/null" in run.command or "in background" in output)
+
     def _read_steps(self) -> Iterator[FixStep]:
+        failed_runs = [self._failed_run] if self._failed_run else []  # Each distinct command that has shown the error.
         for message in self._later:
             tool = message.tool
             if message.kind == "tool_call":
                 yield from all_edits([message], self._folder)
             elif tool and tool.command:
-                yield self._follow_up(command_run(message, message.text, self._folder))
+                run = command_run(message, message.text, self._folder)
+                step = self._follow_up(run, failed_runs)
+                if any(failed.is_given_up_by(run) for failed in failed_runs):
+                    yield replace(step, is_retry=False, gives_up=True)
+                    return
+                if step.same_error and all(failed.run.command != run.command for failed in failed_runs):
+                    failed_runs.append(FailedRun(run, self.sites_in(message)[0]))
+                if step.same_error or not any(failed.is_evaded_by(run) for failed in failed_runs[:1]):
+                    yield step
             elif tool and _is_same_tool(self._start, message):
                 yield FollowUpRun(message, tool.name, tool.outcome, True, len(self.sites_in(message)))
 
-    def _follow_up(self, run: CommandRun) -> FollowUpRun:
-        is_retry = any(failed.is_retried_by(run) for failed in self._failed_runs)
+    def _follow_up(self, run: CommandRun, failed_runs: Sequence[FailedRun]) -> FollowUpRun:
+        is_retry = any(failed.is_retried_by(run) for failed in failed_runs)
         if (is_retry or not _only_prints(run.command)) and (sites := self.sites_in(run.message)):
-            if all(failed.run.command != run.command for failed in self._failed_runs):
-                self._failed_runs.append(FailedRun(run, sites[0]))
             return FollowUpRun(run.message, run.command, "failed", is_retry=True, same_error=len(sites))
         # A search that finds nothing in the output says nothing about the error.
         is_hidden = run.outcome == "unknown" and (self.is_slip or _SEARCHING.search(run.command) is not None)
-        has_moved = any(failed.run.folder != run.folder for failed in self._failed_runs[:1])
+        has_moved = any(failed.run.folder != run.folder for failed in failed_runs[:1])
         folder = mask(run.folder) if has_moved and not shell.split_command(run.command).folder else ""
         return FollowUpRun(run.message, run.command, run.outcome, is_retry and not is_hidden, folder=folder)
+
+
+def _subjects(command: str) -> set[tuple[str, str]]:
+    """Each program with each word of its operands, apart from their folders."""
+    return {
+        (step.program, word)
+        for step in shell.steps(command)
+        for operand in step.arguments[1:]
+        if not operand.startswith("-") and step.program not in ("cd", "echo")
+        for word in _SUBJECT.findall(basename(operand) if operand.startswith("/") else operand)
+    }
+
+
+def _differs(retry: FollowUpRun, command: str) -> bool:
+    """Whether the retry has a step that the command lacks."""
+    own = {(step.program, *step.arguments) for step in shell.working_steps(retry.command)}
+    return not own <= {(step.program, *step.arguments) for step in shell.steps(command)}
 
 
 def _only_prints(command: str) -> bool:

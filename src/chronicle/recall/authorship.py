@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chronicle.activity.edits import FileEdit
+from chronicle.activity.edits import FileEdit, line_key
 from chronicle.activity.shell_edits import all_edits, may_write
 from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
@@ -26,7 +26,6 @@ _MIN_LINE_CHARS = 8
 _MIN_MOVED_LINE_CHARS = 24
 _MIN_LINES = 4  # Fewer may agree by chance, unless they are a fair share of the commit.
 _MIN_SHARE = 0.25
-_FORMATTING = str.maketrans("", "", " \t\r'\"")
 
 
 class Contribution(Struct):
@@ -43,11 +42,6 @@ class _ChangedLine(NamedTuple):
     key: str
 
 
-def line_key(line: str) -> str:
-    """A line without what formatters change: spaces, the kind of quotes, and a final comma or semicolon."""
-    return line.translate(_FORMATTING).rstrip(",;")
-
-
 def edit_time(conversation: ConversationInfo, edit: FileEdit) -> float:
     return edit.message.time or conversation.started or 0
 
@@ -62,7 +56,7 @@ class Authorship:
         self._content = {
             file.paths[-1]: {line_key(line[1:]) for line in file.lines if line[:1] != "-"} for file in diff
         }
-        self._lines = _telling_lines(diff, " +-") or _telling_lines(diff, "+-")
+        self._lines = _changed_lines(diff, unique=True) or _changed_lines(diff, unique=False)
         moved = {line.key for line in self._lines if line.sign == "-"}
         self._new_anywhere = {
             (_extension(line.path), line.key): line
@@ -151,9 +145,9 @@ class Authorship:
         return self._lines & {_ChangedLine(path, sign, key) for sign, keys in changes for key in keys}
 
 
-def _telling_lines(diff: Sequence[FileDiff], compared: str) -> set[_ChangedLine]:
-    """The added and removed lines that are not in the same file under another of the `compared` signs."""
-    found = set()
+def _changed_lines(diff: Sequence[FileDiff], *, unique: bool) -> set[_ChangedLine]:
+    """The added and removed lines that didn't just move. If `unique`, not those that are among the unchanged too."""
+    found, compared = set(), "+- " if unique else "+-"
     for file in diff:
         signs = defaultdict(set)
         for line in file.lines:

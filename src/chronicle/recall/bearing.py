@@ -1,24 +1,18 @@
-"""Choosing, of all that was done and said after an error, what bears on it."""
+"""Scoring how closely an edit or a command is tied to an error, and cutting an edit to the lines that are."""
 
 import re
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher, get_close_matches
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from chronicle.activity.diagnostics import ErrorSite, rules_in
-from chronicle.activity.edits import FileEdit
+from chronicle.activity.edits import FileEdit, line_key
 from chronicle.activity.resemblance import names_in
 from chronicle.activity.shell import split_command, steps
-from chronicle.activity.signatures import GENERIC_WORDS, error_message
 from chronicle.model import NumberedMessage
 from chronicle.paths import canonical
-from chronicle.recall.authorship import line_key
-from chronicle.recall.context import EXPLANATION
-from chronicle.text.splitter import split_into_sentences
-from chronicle.text.words import stem, subject_terms
 
 # How surely a change is about the error.
 SAME_FILE = 1
@@ -30,28 +24,14 @@ _MAX_COMPARED_LINES = 600
 _MAX_HUNKS = 2
 _LONG_FILE_LINES = 40
 _MAX_WHOLE_LINES = 2
-_SHORT_REPLY_CHARS = 350
+_MAX_WHOLE_ADDED_LINES = 4
+_OPENING_CHARS = 350
 _MIN_SOURCE_CHARS = 4
 _MIN_NEARBY_CHARS = 16
 _MIN_QUOTED_CHARS = 20
 _PLACEHOLDER = re.compile(r"%[-+#.\d]*[a-zA-Z]|\$?\{[^}]*\}|\\.")
+_DIRECTIVE = re.compile(r"^\S+\w:\w|\b(?:no(?:lint|qa|sec)|ignore|disable)\b")
 _SMALL_EDIT_LINES = 7
-_MAX_BRIEF_SENTENCES = 3
-_MIN_REMARK_SCORE = 2
-_MIN_ITEM_TERMS = 6  # A shorter heading or item of a list means nothing by itself.
-_LIST_ITEM = re.compile(r"[-*|#]|\d+\.")
-_LOOKING = re.compile(r"(?i)\b(?:let me|let's|i'll) (?:\w+ )?(?:check|look|see|read|run|verify|find|try|examine)\b")
-_REMEDY = re.compile(r"(?i)\b(?:fix|caus|because|resolv|was\b|were\b)")
-_ANNOUNCEMENT = re.compile(r"(?:\w+[,.!] )?(?:(?:now|first) )?(?:let me|let's|i'll|i will|now)\b", re.IGNORECASE)
-_CAUSE = re.compile(
-    r"(?i)\b(?:issue|problem|bug|error|failure|cause) is\b|\bneeds? to\b|\bsince\b|\bso (?:the|it|we|I)\b"
-)
-_COMMON_TERMS = frozenset(map(stem, GENERIC_WORDS | {"test", "file", "value", "type", "use", "func", "function"}))
-
-
-class Remark(Struct, frozen=True):
-    message: NumberedMessage
-    text: str  # The part of it that is about the error.
 
 
 class EditExcerpt(FileEdit):
@@ -75,11 +55,6 @@ class _Hunk(NamedTuple):
     after: list[str]
 
 
-class _Change(Protocol):
-    @property
-    def message(self) -> NumberedMessage: ...
-
-
 class Bearing:
     def __init__(
         self, site: ErrorSite, output: str, is_only_error: bool, replies: Iterable[NumberedMessage] = ()
@@ -92,7 +67,6 @@ class Bearing:
         names = set().union(*map(names_in, lines)) - {*rules, site.test}
         self._nearby = {key for key in map(line_key, site.nearby) if len(key) >= _MIN_NEARBY_CHARS}
         self._complaints = "\n".join((site.line, *site.details)) if site.test else ""
-        self._terms = set(subject_terms(error_message(site.line))) - _COMMON_TERMS
         self._names = [_whole_word(name) for name in names]
         self._marks = [_whole_word(name) for name in (*rules, site.test) if name]
         # A test is usually named after the function that it tests.
@@ -102,7 +76,7 @@ class Bearing:
         # When several tests fail, the agent says which one it turns to.
         mention = re.compile(rf"\b(?:{'|'.join(own_names)})\b")
         announcing = (each for each in replies if site.test and not is_only_error and each.is_dialogue)
-        self._announced_turns = {each.turn for each in announcing if mention.search(each.text[:_SHORT_REPLY_CHARS])}
+        self._announced_turns = {each.turn for each in announcing if mention.search(each.text[:_OPENING_CHARS])}
         self._conflicts = () if site.file else tuple(re.findall(r"(?m)^CONFLICT .* in (\S+)$", output))
 
     def of_edit(self, edit: FileEdit) -> int:
@@ -142,6 +116,8 @@ class Bearing:
     def focus(self, edit: FileEdit) -> EditExcerpt:
         """The edit with only its parts that are about the error, if any are."""
         edit = self._with_replaced_source(edit)
+        if resolution := _resolution(edit):
+            return resolution
         old, new = edit.old[:_MAX_COMPARED_LINES], edit.new[:_MAX_COMPARED_LINES]
         hunks = []
         for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new, False).get_opcodes():
@@ -151,6 +127,7 @@ class Bearing:
                 score = self._of_lines(removed, added, self._is_in_file(edit.path)) + NAMED * is_adjacent
                 hunks.append(_Hunk(score, removed, added, old[end : end + 1]))
         hunks = list({(*hunk.removed, "", *hunk.added): hunk for hunk in reversed(hunks)}.values())[::-1]
+        hunks = [hunk for hunk in hunks if not self._is_prose(hunk)] or hunks
         best = max((hunk.score for hunk in hunks), default=0)
         if not best and not edit.old and len(edit.new) > _LONG_FILE_LINES:
             return EditExcerpt(edit.message, edit.path, edit.outcome)  # The start of a whole file would say nothing.
@@ -160,59 +137,22 @@ class Bearing:
         elif kept and not any(hunk.added for hunk in kept):  # What replaces the lines may come a little later.
             kept += [hunk for hunk in hunks[hunks.index(kept[-1]) + 1 :][:1] if not hunk.removed]
         removed = self._telling([line for hunk in kept for line in hunk.removed])
-        added = self._telling([line for hunk in kept for line in hunk.added])
+        added = [line for hunk in kept for line in hunk.added]
+        added = self._telling(added) if len(added) > _MAX_WHOLE_ADDED_LINES else added
         after = kept[0].after if len(kept) == 1 and not removed and all(map(is_comment, added)) else []
         return EditExcerpt(edit.message, edit.path, edit.outcome, removed, added, after)
 
-    def remark(self, replies: Iterable[NumberedMessage], changes: Sequence[_Change], span: range) -> Remark | None:
-        """What best explains the error or its remedy. `span` has the positions from the failure to the deciding run."""
-        edits = [each for each in changes if isinstance(each, FileEdit)]
-        changed = " ".join(line for edit in edits for line in (*edit.added[:10], *edit.removed[:10]))
-        edit_terms = set(subject_terms(changed)) - _COMMON_TERMS
-        turns = {each.message.turn for each in changes}
-        best: tuple[float, Remark | None] = _MIN_REMARK_SCORE, None
-        for reply in replies:
-            sentences = split_into_sentences(re.sub(r"(?s)```.*?```", "", reply.text[:8000]))
-            # A closing report covers all the work, so it counts only where it speaks of a fix.
-            is_report = reply.position > span.stop
-            is_brief = len(sentences) <= _MAX_BRIEF_SENTENCES
-            is_on_topic = self.is_only_error and (is_brief or not is_report)
-            scores = [
-                self._of_sentence(each, edit_terms, is_on_topic)
-                if is_brief or not is_report or _REMEDY.search(each)
-                else 0
-                for each in sentences
-            ]
-            top = max(scores, default=0)
-            # The words just before a change say why it is made, and a short reply after it says what it was.
-            said = set(subject_terms(reply.text[:1000]))
-            sums_up = is_brief and is_on_topic and len(said & (edit_terms | self._terms)) * 3 >= len(said)
-            is_next = reply.position <= span.start + 2 and top in scores[:_MAX_BRIEF_SENTENCES]
-            is_reaction = is_on_topic and is_next and not changes
-            if top > 0 and (reply.turn in turns or sums_up or is_reaction):
-                top += 1.5
-            elif turns and reply.turn > max(turns) and not is_report:
-                continue  # The agent has moved on.
-            elif not changes:
-                top -= 1.5  # Nothing but its words ties it to the error.
-            else:
-                top -= min(max(0, min(turns) - reply.turn - 1) * 0.5, 2)  # An early guess may have been given up.
-            if (total := top - 0.5 * is_report) >= best[0]:
-                best = total, Remark(reply, _excerpt(sentences, scores.index(max(scores))))
-        return best[1]
+    def is_named_in(self, text: str) -> bool:
+        """Whether the text has one of the error's names, its rule or its test."""
+        return any(each.search(text) for each in (*self._names, *self._marks))
 
-    def _of_sentence(self, sentence: str, edit_terms: set[str], is_on_topic: bool) -> float:
-        """Unless the talk is known to be on this error, the sentence must name it."""
-        said = set(subject_terms(sentence))
-        shared = len(said & self._terms)
-        is_named = any(each.search(sentence) for each in (*self._names, *self._marks))
-        about = 1.5 * is_named + (shared >= min(2, len(self._terms)) > 0)
-        if not (about or is_on_topic):
-            return 0
-        explains = bool(EXPLANATION.search(sentence) or _CAUSE.search(sentence))
-        score = about + 0.5 * (shared == 1) + 0.75 * min(len(said & edit_terms), 2) + explains
-        score -= 2 * (_LIST_ITEM.match(sentence) is not None and len(said) < _MIN_ITEM_TERMS)
-        return score - 3 * bool(_LOOKING.search(sentence)) - bool(_ANNOUNCEMENT.match(sentence))
+    def _is_prose(self, hunk: _Hunk) -> bool:
+        """Whether it changes only comments, and none that is addressed to a linter or that one complained of."""
+        lines = (*hunk.removed, *hunk.added)
+        is_directive = any(mark.search(line) for mark in self._marks for line in lines) or any(
+            map(_DIRECTIVE.search, lines)
+        )
+        return all(map(is_comment, lines)) and not is_directive and "comment" not in self.site.line.lower()
 
     def _with_replaced_source(self, edit: FileEdit) -> FileEdit:
         """Writing a whole file shows no old lines. If the offending one is gone, the nearest one replaced it."""
@@ -269,18 +209,16 @@ def is_comment(line: str) -> bool:
     return line.startswith(("//", "# ", "* ", "/*", "*/", "-- ")) or line in ("#", "*")
 
 
+def _resolution(edit: FileEdit) -> EditExcerpt | None:
+    """For an edit that resolves a conflict: the lines that took its place, although most were on one of its sides."""
+    markers = [at for at, line in enumerate(edit.old) if line.startswith(("<<<<<<<", ">>>>>>>"))]
+    if len(markers) < 2 or any(line.startswith("<<<<<<<") for line in edit.new):
+        return None
+    around = {*edit.old[: markers[0]], *edit.old[markers[-1] :]}
+    kept = [line for line in edit.new if line not in around]
+    conflict = f"{edit.old[markers[0]]} … {edit.old[markers[-1]]}"
+    return EditExcerpt(edit.message, edit.path, edit.outcome, [conflict], kept) if kept else None
+
+
 def _whole_word(name: str) -> re.Pattern[str]:
     return re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
-
-
-def _excerpt(sentences: list[str], best: int) -> str:
-    if len(whole := " ".join(sentences)) <= _SHORT_REPLY_CHARS:
-        return whole
-    # An item of a list stands alone. Prose goes on with its explanation.
-    kept = [sentences[best]]
-    for sentence in sentences[best + 1 : best + 4]:
-        is_next_item = _LIST_ITEM.match(sentence) and not kept[-1].endswith(":")
-        if is_next_item or _ANNOUNCEMENT.match(sentence) or len(" ".join([*kept, sentence])) > _SHORT_REPLY_CHARS:
-            break
-        kept.append(sentence)
-    return " ".join(kept)

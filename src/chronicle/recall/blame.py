@@ -12,7 +12,7 @@ from chronicle.archive.reading import Archive
 from chronicle.archive.select import across_projects
 from chronicle.errors import UsageError
 from chronicle.paths import absolute, canonical, is_absolute
-from chronicle.recall.changes import ChangeBlame, blame_change
+from chronicle.recall.changes import ChangeBlame, blame_change, blame_revision
 from chronicle.recall.file_history import FileHistory, FileTracer, history_of
 from chronicle.recall.files import (
     find_names,
@@ -23,7 +23,7 @@ from chronicle.recall.files import (
     read_current_lines,
 )
 from chronicle.recall.lines import trace_line
-from chronicle.recall.repository import Revision
+from chronicle.recall.repository import Revision, is_readable
 
 _MAX_PATH_CHARS = 4096
 # Editors and stack traces may add a column or the end of a range after the line number.
@@ -53,10 +53,11 @@ class Blame(Struct, kw_only=True):
     candidates: list[str] = []
     former_paths: list[str] = []  # Those under which a conversation used the file.
     revision: Revision | None = None  # The commit that last changed the line.
+    lacks_git: bool = False  # Git could not be asked for an untouched file's earlier names.
 
 
 def blame_target(archive: Archive, target: str, filters: Filters, limit: int) -> Blame | ChangeBlame:
-    """`target` is `PATH`, `PATH:LINE`, a commit or a pull request. A file wins if its name looks like one of those."""
+    """`target` is `PATH`, `PATH:LINE`, a commit or a pull request. For a file that is named like a commit, use `./`."""
     target = target.strip().strip("`'\"")
     if not target or len(target) > _MAX_PATH_CHARS or re.search(r"[\n\0]", target):
         raise UsageError("Give one file, line, commit or pull request, such as src/cart.py:42, 1a2b3c4 or '#12'.")
@@ -65,6 +66,8 @@ def blame_target(archive: Archive, target: str, filters: Filters, limit: int) ->
         blame: Blame | ChangeBlame = change
     else:
         blame = _blame_file(archive, *_path_and_line(target), filters, limit)
+        if blame.finding == "untouched" and not find_on_disk(archive, target, []):
+            blame = blame_revision(archive, target, across_projects(filters), limit) or blame
     if blame.revision:
         blame.revision = replace(blame.revision, subject=archive.mask(blame.revision.subject))
     return blame
@@ -84,13 +87,8 @@ def _blame_file(archive: Archive, path: str, line: int | None, filters: Filters,
     lines = read_current_lines(archive, file) if line else None
     if line and lines is not None and line > len(lines):
         return replace(blame, finding="past_the_end", line_count=len(lines))
-    full_path = (
-        canonical(str(file))
-        if file
-        else copies[-1]
-        if copies
-        else absolute(os.path.expanduser(path), archive.viewer.folder)
-    )
+    known_path = copies[-1] if copies else absolute(os.path.expanduser(path), archive.viewer.folder)
+    full_path = canonical(str(file)) if file else known_path
     names = find_names(archive, full_path, uses, filters, on_disk=file is not None)
     tracer = FileTracer(archive, filters, names)
     if line and lines and file:
@@ -101,9 +99,11 @@ def _blame_file(archive: Archive, path: str, line: int | None, filters: Filters,
     elif line:
         blame.finding = "unreadable"
     if not names and not blame.histories:
-        return replace(blame, finding="untouched")
-    blame.histories = blame.histories or tracer.file_histories(limit)
+        lacks_git = bool(file and archive.here.main) and not is_readable(archive.here.root)
+        return replace(blame, finding="untouched", lacks_git=lacks_git)
     blame.changed_by, blame.read_by = len(tracer.writers), len(tracer.readers)
+    if not blame.histories:
+        blame.histories, blame.read_by = tracer.file_histories(limit)
     blame.former_paths = [
         archive.mask(name.path) for name in names if name.path != project_path(archive, full_path).path
     ]

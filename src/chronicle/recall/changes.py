@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,16 +13,24 @@ from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
 from chronicle.archive.select import in_project
+from chronicle.git import GitUnavailableError
 from chronicle.model import ConversationInfo, Folder, message_identity
-from chronicle.paths import basename, is_absolute, remote_name
 from chronicle.recall.authorship import Authorship, Contribution
 from chronicle.recall.context import is_here
 from chronicle.recall.file_history import FileHistory, history_of
 from chronicle.recall.made import made_by
-from chronicle.recall.repository import CLOCK_SLACK_SECONDS, Revision, find_merge, find_revision
+from chronicle.recall.repository import (
+    CLOCK_SLACK_SECONDS,
+    Revision,
+    find_merge,
+    find_revision,
+    hosted_remotes,
+    is_readable,
+)
 
 _HASH = re.compile(r"(?:https?://\S+/commits?/)?([0-9a-fA-F]{7,40})(?:[/?#]\S*)?")
 _HEAD = re.compile(r"HEAD(?:[~^]\d{0,6}){0,9}")
+_REVISION = re.compile(r"(?!.*\.\.)\w[\w./~^-]{0,200}")
 _PULL_REQUEST_NUMBER = re.compile(r"(?:(?:PR|MR|pull request) *[#!]?|([\w.-]+/[\w.-]+)?[#!])(\d{1,9})", re.IGNORECASE)
 _MAX_BLOCKS = 1000
 _MAX_ACTIVE = 30
@@ -39,6 +48,7 @@ class ChangeBlame(Struct, kw_only=True):
     histories: list[FileHistory] = []
     total: int = 0
     candidates: list[str] = []  # The pull requests with that number, if they are of several repositories.
+    has_git: bool = False  # Whether a checkout was there, and Git answered all that it was asked about it.
 
 
 def blame_change(archive: Archive, target: str, filters: Filters, limit: int) -> ChangeBlame | None:
@@ -53,14 +63,21 @@ def blame_change(archive: Archive, target: str, filters: Filters, limit: int) ->
     return tracer.commit(target) if _HEAD.fullmatch(target) else None
 
 
+def blame_revision(archive: Archive, name: str, filters: Filters, limit: int) -> ChangeBlame | None:
+    """None unless Git knows the name, which may be a branch, a tag or a short hash."""
+    blame = _ChangeTracer(archive, filters, limit).commit(name) if _REVISION.fullmatch(name) else None
+    return blame if blame and blame.revision else None
+
+
 class _ChangeTracer:
     def __init__(self, archive: Archive, filters: Filters, limit: int) -> None:
         self._archive, self._filters, self._limit = archive, filters, limit
         self._scope = SearchScope(archive, filters)
-        self._checkout = _checkout(archive, filters)
+        checkout = _checkout(archive, filters)
+        self._checkout = checkout if checkout and is_readable(checkout.root) else None
 
     def commit(self, name: str) -> ChangeBlame:
-        revision = find_revision(self._checkout.root, name) if self._checkout else None
+        revision = self._find_revision(name)
         full_name = revision.hash if revision else name
         candidates = self._printing([full_name[:7]], prefix=True) if _HASH.fullmatch(full_name) else []
         if revision and self._checkout:
@@ -72,7 +89,7 @@ class _ChangeTracer:
             (conversation, commit)
             for conversation, commit in self._made_by(candidates)
             if isinstance(commit, Commit)
-            and (_has_hash(commit, full_name) or (revision and _was_rewritten_as(commit, revision)))
+            and (_has_hash(commit, full_name) or (revision and self._was_rewritten_as(commit, revision)))
         ]
         return self._with_histories(ChangeBlame(target=name, revision=revision), makers)
 
@@ -91,9 +108,36 @@ class _ChangeTracer:
         blame = ChangeBlame(target=f"#{number}", is_pull_request=True)
         if len(urls := sorted({each.url for _, each in opened})) > 1:
             return replace(blame, candidates=urls)
-        if self._checkout and _may_be_clone(self._checkout, repository):
-            blame.revision = find_merge(self._checkout.root, number)
+        with self._asking_git():
+            if (checkout := self._checkout) and (
+                any(conversation.folder.project == checkout.project for conversation, _ in opened)
+                or _may_be_clone(checkout, repository)
+            ):
+                blame.revision = find_merge(checkout.root, number)
         return self._with_histories(blame, opened)
+
+    @contextmanager
+    def _asking_git(self) -> Iterator[None]:
+        """If Git doesn't answer, go on as if there were no checkout."""
+        try:
+            yield
+        except GitUnavailableError:
+            self._checkout = None
+
+    def _find_revision(self, name: str) -> Revision | None:
+        with self._asking_git():
+            if self._checkout:
+                return find_revision(self._checkout.root, name)
+        return None
+
+    def _was_rewritten_as(self, commit: Commit, revision: Revision) -> bool:
+        """A rebase or a cherry-pick gives a commit another hash, but keeps its subject and its author's time."""
+        called = (commit.message.time or 0) - CLOCK_SLACK_SECONDS
+        if commit.subject != revision.subject or called > max(revision.authored, revision.committed):
+            return False
+        if commit.hash and (original := self._find_revision(commit.hash)):
+            return original.authored == revision.authored and original.committed <= revision.committed
+        return called <= revision.authored <= (commit.finished or commit.message.time or 0) + CLOCK_SLACK_SECONDS
 
     def _printing(self, words: list[str], prefix: bool = False) -> list[ConversationInfo]:
         """The conversations that have the words in tool output, near a call that may have made something."""
@@ -110,11 +154,13 @@ class _ChangeTracer:
     def _with_histories(self, blame: ChangeBlame, makers: Sequence[_Maker]) -> ChangeBlame:
         """The conversation that made it comes first, and then the others by how much of it they wrote."""
         contributions: list[Contribution] = []
-        if blame.revision and self._checkout:
-            authorship = Authorship(self._archive, self._checkout, blame.revision, self._filters)
-            contributions, blame.line_count = authorship.contributions(), authorship.line_count
-            if not contributions and not makers:
-                contributions = authorship.just_before()
+        with self._asking_git():
+            if blame.revision and self._checkout:
+                authorship = Authorship(self._archive, self._checkout, blame.revision, self._filters)
+                contributions, blame.line_count = authorship.contributions(), authorship.line_count
+                if not contributions and not makers:
+                    contributions = authorship.just_before()
+        blame.has_git = self._checkout is not None
         written = {each.conversation.row: each for each in contributions}
         # A fork repeats its parent's calls. Keep the one that the edits were credited to.
         makers = sorted(makers, key=lambda each: each[0].row in written)
@@ -145,18 +191,15 @@ def _has_hash(commit: Commit, name: str) -> bool:
     return any(each and (each.startswith(name) or name.startswith(each)) for each in (commit.hash, *commit.amended))
 
 
-def _was_rewritten_as(commit: Commit, revision: Revision) -> bool:
-    """A rebase or a cherry-pick gives a commit another hash, but keeps its subject and the time of its making."""
-    delay = revision.authored - (commit.message.time or 0)
-    return commit.subject == revision.subject and -CLOCK_SLACK_SECONDS <= delay <= _MAX_APPROVAL_SECONDS
-
-
 def _repository(pull_request: PullRequest) -> str:
     url = PULL_REQUEST_URL.match(pull_request.url)
     return url["repository"].lower() if url else ""
 
 
 def _may_be_clone(checkout: Folder, repository: str) -> bool:
-    """Only the names are compared, since a fork has another owner. A clone of a local folder may be of anything."""
-    is_unknown = not repository or not checkout.remote or is_absolute(checkout.remote)
-    return is_unknown or basename(checkout.remote) == basename(remote_name(repository))
+    """`repository` may lack its host. A clone of a local folder may be of anything."""
+    remotes = hosted_remotes(checkout.root) if repository else set()
+    # A host without a dot is an alias in the SSH settings.
+    aliased = {f"/{path}" for host, _, path in (each.partition("/") for each in remotes) if "." not in host}
+    is_remote = any(f"/{each}".endswith(f"/{repository}") for each in remotes)
+    return not remotes or is_remote or f"/{repository}".endswith(tuple(aliased))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chronicle.activity.command_parts import CommandPart, command_parts, whole_line
+from chronicle.activity.command_parts import CommandPart, command_parts, single_spaced, whole_line
 from chronicle.activity.edits import relative_path
 from chronicle.activity.runs import is_command
 from chronicle.activity.shell import working_steps
@@ -22,7 +22,7 @@ from chronicle.archive.reading import Archive
 from chronicle.archive.scope import SearchScope
 from chronicle.archive.select import across_projects, narrow_filters
 from chronicle.model import ConversationInfo, Folder, NumberedMessage, Outcome
-from chronicle.paths import absolute
+from chronicle.paths import absolute, is_under
 from chronicle.recall.context import here_and_everywhere, is_here
 from chronicle.recall.purpose import Purpose
 from chronicle.search.query import check_length
@@ -107,7 +107,7 @@ def find_commands(archive: Archive, query: str, filters: Filters, limit: int) ->
     finder = _Finder(scope, purpose)
     matching = finder.matching() if purpose.terms or not query else {}
     groups = finder.count(matching)
-    if purpose.terms and all(_overall(group.outcomes) == "failed" for group in groups):
+    if purpose.terms and not purpose.flags and all(_overall(group.outcomes) == "failed" for group in groups):
         mentioned = Counter(_after_mentions(scope, purpose))
         groups = finder.count({text: _Fit(Relevance.TASK, count) for text, count in mentioned.items()} | matching)
 
@@ -140,7 +140,7 @@ class _Finder:
         found: dict[str, _Fit] = {}
         for fitting in (self._parts_doing, self._parts_mentioning):
             for call in () if found else self._log.calls(self._purpose.may_be_in):
-                for part, relevance in fitting(call):
+                for part, relevance in (each for each in fitting(call) if self._purpose.has_flags(each[0].text)):
                     known = found.get(key := _key(part), _Fit(relevance, 0))
                     found[key] = _Fit(max(relevance, known.relevance), known.run_count + len(call.runs))
         return found
@@ -181,9 +181,13 @@ class _Finder:
 
     def usage(self, group: _Runs) -> CommandUsage:
         run, part, _ = max(group.runs, key=lambda each: (each.outcome == "ok", _order(each)))
+        start, here = run.conversation.folder, self._archive.here
+        folder = _folder(start.path, run.folder, part.folder)
+        if here.main and is_here(self._archive, run.conversation) and not start.host and is_under(folder, start.root):
+            folder = absolute(relative_path(folder, start.root), here.root)  # Its runs are of all the checkouts.
         return CommandUsage(
             command=part.text,
-            folder=self._archive.mask(_folder(run.conversation.folder.path, run.folder, part.folder)),
+            folder=self._archive.mask(folder),
             conversation=run.conversation,
             message=self._log.message(run),
             time=run.time or run.conversation.ended,
@@ -248,7 +252,7 @@ def _folder(start: str, call_folder: str, part_folder: str) -> str:
 
 
 def _key(part: CommandPart) -> str:
-    return " ".join(part.text.split())
+    return single_spaced(part.text)
 
 
 def _order(each: _PartRun) -> tuple[float, int]:

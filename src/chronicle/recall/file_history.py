@@ -59,7 +59,9 @@ class FileTracer:
             if each.row in used - changed and each.external_id != archive.viewer.session
         ]
 
-    def file_histories(self, limit: int) -> list[FileHistory]:
+    def file_histories(self, limit: int) -> tuple[list[FileHistory], int]:
+        """Also count the readers, without those found to have only tried."""
+        reader_count = len(self.readers)
         histories: dict[object, FileHistory] = {}  # By message, because a fork repeats its parent's edits.
         for conversation in (*self.writers, *self.readers):
             if len(histories) == limit:
@@ -69,8 +71,8 @@ class FileTracer:
                 history = history_of(self._archive, conversation, message, file_edits)
                 histories.setdefault(message_identity(conversation, message), history)
             elif conversation in self.readers:
-                self.readers.remove(conversation)  # Its only use of the file was an edit or a read that failed.
-        return list(histories.values())
+                reader_count -= 1  # Its only use of the file was an edit or a read that failed.
+        return list(histories.values()), reader_count
 
     def edits_until(self, deadline: float) -> list[tuple[ConversationInfo, FileEdit]]:
         """In order of time."""

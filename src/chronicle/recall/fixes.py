@@ -21,11 +21,12 @@ _MIN_TRACED = 12  # A match's verdict affects its rank, so more matches are trac
 
 
 class Fixes(Struct, frozen=True):
-    looked_for: list[str]  # The error lines that were searched for.
+    looked_for: list[str]  # The error lines that were searched for. Empty if the text names no error.
     attempts: list[FixAttempt]  # Best first, and the near ones after the others.
     total: int  # The error occurred in at least this many conversations.
     near_total: int  # Others had one like it. They are looked for only if no fix of the error itself is known.
     filtered: bool
+    is_complete: bool  # All of the history that has its words was read.
 
 
 def find_fixes(archive: Archive, error_text: str, filters: Filters, limit: int) -> Fixes:
@@ -35,7 +36,7 @@ def find_fixes(archive: Archive, error_text: str, filters: Filters, limit: int) 
     error_text = archive.mask(error_text)
     wanted = signatures(error_text)
     scope = SearchScope(archive, across_projects(filters))
-    same_words = list(word_matches(scope, wanted, error_text))
+    same_words, is_complete = word_matches(scope, wanted, error_text)
     exact = [match for match in same_words if not match.is_near]
     attempts, near = _best_attempts(archive, exact, limit), []
     if not any(attempt.is_fix for attempt in attempts):
@@ -47,11 +48,12 @@ def find_fixes(archive: Archive, error_text: str, filters: Filters, limit: int) 
         near_fixes = [attempt for attempt in near_attempts if attempt.is_fix]
         attempts = [*attempts[: max(1, limit - len(near_fixes))], *near_fixes][:limit] or near_attempts
     return Fixes(
-        looked_for=[signature.line for signature in wanted] or error_text.strip().split("\n")[-1:],
+        looked_for=[signature.line for signature in wanted],
         attempts=attempts,
-        total=len(set(map(_identity, exact))),
-        near_total=len(set(map(_identity, near))),
+        total=len(set(map(_occurrence, exact))),
+        near_total=len(set(map(_occurrence, near))),
         filtered=filters != NO_FILTERS,
+        is_complete=is_complete,
     )
 
 
@@ -67,9 +69,9 @@ def _best_attempts(archive: Archive, matches: Iterable[ErrorMatch], limit: int) 
     # A forked conversation repeats its parent's messages, so keep only the best attempt that follows each message.
     distinct: dict[object, FixAttempt] = {}
     for attempt in sorted((trace_fix(archive, match) for match in likeliest), key=rank, reverse=True):
-        distinct.setdefault(_identity(attempt.match), attempt)
+        distinct.setdefault(_occurrence(attempt.match), attempt)
     return list(distinct.values())[:limit]
 
 
-def _identity(match: ErrorMatch) -> object:
+def _occurrence(match: ErrorMatch) -> object:
     return message_identity(match.conversation, match.message)

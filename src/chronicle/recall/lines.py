@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from chronicle.activity.edits import FileEdit
+from chronicle.activity.edits import FileEdit, line_key
 from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
+from chronicle.git import GitUnavailableError
 from chronicle.model import ConversationInfo, Folder, message_identity
 from chronicle.paths import canonical
-from chronicle.recall.authorship import Authorship, line_key
+from chronicle.recall.authorship import Authorship
 from chronicle.recall.file_history import FileTracer
 from chronicle.recall.files import project_path
 from chronicle.recall.repository import LineOrigin, Revision, line_origin
@@ -39,7 +40,10 @@ def trace_line(
         if len(found) == 1:
             return found
         # The same text may have been written on several branches, or in another file. The commit tells which counts.
-        contributions = Authorship(archive, checkout, origin.revision, filters).contributions()
+        try:
+            contributions = Authorship(archive, checkout, origin.revision, filters).contributions()
+        except GitUnavailableError:
+            return found
         rows = {each.conversation.row for each in contributions}
         committed = [(each.conversation, edit) for each in contributions for edit in each.edits]
         # Later edits often change a line's neighbors. Within its own commit and file, its text is evidence enough.

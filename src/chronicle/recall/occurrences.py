@@ -22,6 +22,7 @@ from chronicle.text.words import stem, words
 # For each lookup, in the viewer's project and again in all projects.
 _MAX_PASSAGE_BLOCKS = {PassageKind.ERROR: 60, PassageKind.DIALOGUE: 20}
 _MAX_OUTPUT_BLOCKS = 60
+_MAX_OUTPUT_BLOCKS_AT_ALL = 1000  # Before an error in common words is said never to have occurred.
 _MAX_WORDS = 40
 _MAX_COMPARED_LINES = 50  # Of one output, with each error.
 _LOG_FILE = re.compile(r"\.log$|\.output$|\blogs?/")
@@ -36,12 +37,26 @@ class ErrorMatch(Struct, frozen=True):
     closeness: float  # By the names, files and line numbers that it shares with the given text.
 
 
-def word_matches(scope: SearchScope, wanted: Sequence[Signature], error_text: str) -> Iterator[ErrorMatch]:
-    """The best match of the errors' words in each conversation, newest conversation first."""
+def word_matches(scope: SearchScope, wanted: Sequence[Signature], error_text: str) -> tuple[list[ErrorMatch], bool]:
+    """The best match of the errors' words in each conversation, newest first, and whether those are all."""
+    found: list[ErrorMatch] = []
+    for limit in (_MAX_OUTPUT_BLOCKS, _MAX_OUTPUT_BLOCKS_AT_ALL):
+        found = list(_word_matches(scope, wanted, error_text, limit))
+        if all(len(bm25.tool_output_blocks(scope, each.index_words, limit)) < limit for each in wanted):
+            return found, True
+        if not all(match.is_near for match in found):
+            break
+    return found, False
+
+
+def _word_matches(scope: SearchScope, wanted: Sequence[Signature], error_text: str, limit: int) -> Iterator[ErrorMatch]:
     files, given = basenames_in(error_text), set(output_lines(error_text))
 
     def closeness(site: ErrorSite) -> int:
         return 2 * (site.line in given) + bool(files & basenames_in(f"./{site.file}"))
+
+    def closest(signature: Signature, sites: list[ErrorSite]) -> ErrorSite:
+        return max(sites, key=lambda site: (signature.has_subject_of(site.line), closeness(site)))
 
     lookups = [each for signature in wanted for each in _lookups(signature)]
 
@@ -49,10 +64,10 @@ def word_matches(scope: SearchScope, wanted: Sequence[Signature], error_text: st
         lowered = message.text.lower()
         return any(signature.may_be_in(lowered) for signature in wanted)
 
-    for conversation, messages in _candidates(scope, lookups, may_match):
+    for conversation, messages in _candidates(scope, lookups, may_match, limit):
         matches = []
         for message in messages:
-            found = {each: max(sites, key=closeness) for each in wanted if (sites := sites_in(message, each))}
+            found = {each: closest(each, sites) for each in wanted if (sites := sites_in(message, each))}
             same = [site for signature, site in found.items() if signature.has_subject_of(site.line)]
             if sites := same or list(found.values()):
                 matches.append(ErrorMatch(conversation, message, sites, not same, sum(map(closeness, sites))))
@@ -101,7 +116,7 @@ def can_report_errors(message: Message) -> bool:
     steps = shell.steps(tool.command)
     shows_log = any(_LOG_FILE.search(word) for step in steps for word in step.arguments)
     # A command that only prints can fail too, and then says little else.
-    is_complaint = tool.outcome == "failed" and message.text.count("\n") < 10
+    is_complaint = tool.outcome == "failed" and (message.text.count("\n") < 10 or "usage: " in message.text[:300])
     return shows_log or is_complaint or any(not step.is_passive and "diff" not in step.arguments for step in steps)
 
 
@@ -127,11 +142,14 @@ def _most_alike(shape: ErrorShape, message: Message, lines: list[str]) -> list[t
 
 
 def _candidates(
-    scope: SearchScope, lookups: Iterable[list[str]], may_match: Callable[[Message], bool]
+    scope: SearchScope,
+    lookups: Iterable[list[str]],
+    may_match: Callable[[Message], bool],
+    max_blocks: int = _MAX_OUTPUT_BLOCKS,
 ) -> Iterator[tuple[ConversationInfo, list[NumberedMessage]]]:
     blocks: dict[int, set[int]] = defaultdict(set)
     for lookup, within in product(dict.fromkeys(map(tuple, lookups)), here_and_everywhere(scope)):
-        found = bm25.tool_output_blocks(within, lookup, _MAX_OUTPUT_BLOCKS)
+        found = bm25.tool_output_blocks(within, lookup, max_blocks)
         for kind, limit in _MAX_PASSAGE_BLOCKS.items():
             found += bm25.matching_blocks(within, bm25.match_all(map(stem, lookup)), [kind], limit)
         for row, block in found:

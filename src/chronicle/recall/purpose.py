@@ -8,6 +8,8 @@ from chronicle.text.words import STOP_WORDS, stem, terms, words
 _MAX_TERMS = 12
 _MIN_SUFFIX_CHARS = 4  # So that `test` finds `pytest`, but `go` doesn't find `cargo`.
 _MIN_ABBREVIATION_CHARS = 3
+_FLAG = re.compile(r"(?<!\S)--?[A-Za-z][\w-]*")
+_SHORT_FLAG = re.compile(r"(?<!\S)-[A-Za-z]{1,3}(?!\S)")
 _QUESTION_TERMS = frozenset(terms("run command use execute invoke way"))
 # A query for a task starts with a verb, and the agent may have chosen another.
 _LOOKING_VERBS = frozenset(terms("find check detect search look scan list show see view get inspect print display"))
@@ -28,7 +30,8 @@ _VERB_GROUPS = [
 
 class Purpose:
     def __init__(self, query: str) -> None:
-        given = words(query)
+        self.flags = set(_FLAG.findall(query))
+        given = words(_SHORT_FLAG.sub(" ", query)) or words(query)
         meant = [word for word in given if word not in STOP_WORDS] or given
         meant = [word for word in meant if stem(word) not in _QUESTION_TERMS] or meant
         self._words = list({stem(word): word for word in meant}.values())[:_MAX_TERMS]
@@ -53,6 +56,10 @@ class Purpose:
         lowered = text.lower()
         return not text.isascii() or all(any(hint in lowered for hint in hints) for hints in self._hints)
 
+    def has_flags(self, command: str) -> bool:
+        """A flag is no word: `-D` is not `-d`."""
+        return not self.flags or self.flags <= set(_FLAG.findall(command))
+
     def is_named_in(self, text: str) -> bool:
         """Whether the text has the query's own words."""
         present = set(terms(text))
@@ -64,8 +71,14 @@ class Purpose:
         With a label, the verb must be the label's, and the program's name is not enough to make up for a word.
         """
         program, *rest = gist.split() or [""]
-        if (self._verbs or self._is_verb_optional) and not self._has_verb(label or " and ".join((program, *rest[:2]))):
+        verbs = _verbs_in(label or " and ".join((program, *rest[:2])))
+        if self._verbs and self._verbs.isdisjoint(verbs):
             return False
+        if self._is_verb_optional and verbs.isdisjoint(_LOOKING_VERBS):
+            # To reply to a remark on duplicate code is no way to find any, so the command must have one of the words.
+            is_hinted = any(hint in gist for hints in self._hints for hint in hints)
+            if not is_hinted or any(verbs & group for group in _VERB_GROUPS):
+                return False
         own = rest if label else [program, *rest]
         present = set(terms(" ".join((label, *own))))
         short = [word for word in own[:4] if len(word) >= _MIN_ABBREVIATION_CHARS]
@@ -83,18 +96,16 @@ class Purpose:
         """Not of `find` in "find duplicate code", where it is only a verb."""
         return self.terms[:1] == terms(program)[:1] and (len(self.terms) == 1 or self.terms[0] not in _LOOKING_VERBS)
 
-    def _has_verb(self, text: str) -> bool:
-        """Only a clause's first word is its verb: to list the open tickets is no way to open one."""
-        verbs = {term for clause in re.split(r",| and | then ", text) for term in terms(clause)[:1]}
-        if self._verbs:
-            return not self._verbs.isdisjoint(verbs)
-        return bool(verbs & _LOOKING_VERBS) or all(verbs.isdisjoint(group) for group in _VERB_GROUPS)
-
     def _find_acronyms(self) -> Iterator[tuple[str, range]]:
         first = 1 if self._verbs or self._is_verb_optional else 0
         for span in (range(at, at + length) for length in (2, 3) for at in range(first, len(self.terms) - length + 1)):
             if (acronym := "".join(self.terms[at][0] for at in span)) not in STOP_WORDS:
                 yield acronym, span
+
+
+def _verbs_in(text: str) -> set[str]:
+    """Only a clause's first word is its verb: to list the open tickets is no way to open one."""
+    return {term for clause in re.split(r",| and | then ", text) for term in terms(clause)[:1]}
 
 
 def _has(term: str, present: set[str]) -> bool:

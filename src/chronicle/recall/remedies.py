@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from chronicle.activity import shell
-from chronicle.activity.diagnostics import is_test_file
+from chronicle.activity.diagnostics import ErrorSite, error_site, is_diagnostic, is_test_file, output_lines
 from chronicle.activity.edits import FileEdit
 from chronicle.activity.retries import is_check
 from chronicle.activity.shell_edits import writes_known_files
@@ -14,12 +14,13 @@ from chronicle.model import NumberedMessage, Outcome
 from chronicle.paths import basename
 from chronicle.recall.bearing import AT_THE_LINE, NAMED, NEXT_TO_THE_LINE, SAME_FILE, Bearing, is_comment
 
-_MAX_CHANGES = 3
+MAX_CHANGES = 3  # Shown for one error.
 _MAX_FILES_OF_ONE_FIX = 2
 _MIN_LINE_CHARS = 9
 _BOOKKEEPING = re.compile(r"git (?:-C \S+ )?(?:add|commit|push|fetch|branch|stash|fsck|count-objects)\b|gh |.* --abort")
 _IMPORT = re.compile(r"""(?:import|from|use|using|#include) |(?:\w+ )?"[\w./-]+"$|.* = require\(""")
 _PRINTING = re.compile(r"(?i)(?:^|\.)(?:f?print(?:f|ln)?|logf?|debug|dbg|puts|e?println)!?\(|^\w*log\w* :?= ")
+_SKIP = re.compile(r"\.(?:[Ss]kip(?:f|Now)?|xfail|todo)\b|^x(?:it|test)\(|#\[ignore|@(?:Disabled|Ignore)\b")
 
 
 class FollowUpRun(Struct, frozen=True):
@@ -31,6 +32,7 @@ class FollowUpRun(Struct, frozen=True):
     is_retry: bool
     same_error: int = 0  # How many times it has the error.
     folder: str = ""  # Where it ran, if the failed command ran elsewhere.
+    gives_up: bool = False  # It aborts the merge that had the conflict.
 
     @property
     def position(self) -> int:
@@ -72,6 +74,7 @@ def undoes(later: FileEdit, edit: FileEdit) -> bool:
 
 def choose_remedy(bearing: Bearing, steps: Sequence[FixStep], was_checked: bool) -> Remedy:
     """`was_checked` says that a run followed the steps, and showed the error to be gone."""
+    steps = steps if bearing.site.is_static else _without_repairs(steps)
     scored = [
         (
             bearing.of_edit(step)
@@ -86,21 +89,66 @@ def choose_remedy(bearing: Bearing, steps: Sequence[FixStep], was_checked: bool)
     if bearing.site.is_static or (best >= NAMED and not bearing.site.test):
         # Several complaints are usually fixed at once, each where it points.
         chosen = [each for each in scored if each[0] >= (level if level == AT_THE_LINE else best)]
-        is_one_fix = 0 < len({_content(step) for _, step in chosen}) <= (_MAX_CHANGES if best else 1)
-        # A complaint can also go away by itself, as when a cache is renewed, while other ones are being fixed.
-        is_one_fix = is_one_fix and (best > 0 or bearing.is_only_error)
+        if level == NAMED and bearing.site.is_compile_error:  # Both a name's definition and its use may have changed.
+            chosen = [each for each in scored if each in chosen or _is_in_file_of(*each, bearing.site)]
+        is_one_fix = 0 < len({_content(step) for _, step in chosen}) <= (MAX_CHANGES if best else 1)
+        # A linter's complaint can also go away by itself, as when a cache is renewed, while others are being fixed.
+        is_one_fix = is_one_fix and (best > 0 or bearing.is_only_error or bearing.site.is_compile_error)
     else:
-        chosen, is_one_fix = _at_run_time(scored, bearing)
+        chosen, is_one_fix = _at_run_time(scored, bearing, was_checked)
     # Where nothing else tells them apart, the last change before a run is the likeliest.
     ranked = sorted(chosen, key=lambda each: -each[0]) if best >= NAMED else reversed(chosen)
     distinct: dict[object, FixStep] = {}
     for _, step in ranked:
         focused = bearing.focus(step) if isinstance(step, FileEdit) else step
         distinct.setdefault(_content(focused), focused)
-    return Remedy(list(distinct.values())[:_MAX_CHANGES], best >= NAMED or (was_checked and is_one_fix), level)
+    return Remedy(list(distinct.values())[:MAX_CHANGES], best >= NAMED or (was_checked and is_one_fix), level)
 
 
-def _at_run_time(scored: list[tuple[int, FixStep]], bearing: Bearing) -> tuple[list[tuple[int, FixStep]], bool]:
+def _is_in_file_of(score: int, step: FixStep, site: ErrorSite) -> bool:
+    """Whether it is an edit to the error's file that has one of its names."""
+    return score > NAMED and isinstance(step, FileEdit) and basename(step.path) == site.file_name
+
+
+def _without_repairs(steps: Sequence[FixStep]) -> Sequence[FixStep]:
+    """Leave out the edits that answer a compiler's or linter's complaints about earlier ones."""
+    kept: list[FixStep] = []
+    faulted: set[str] = set()
+    for step in steps:
+        if (
+            isinstance(step, FollowUpRun)
+            and any(map(is_check, shell.steps(step.command)))
+            and any(isinstance(each, FileEdit) for each in kept)
+        ):
+            lines = output_lines(step.message.text)
+            faulted = {error_site([line], 0).file_name for line in lines if is_diagnostic(line)}
+        if not (isinstance(step, FileEdit) and basename(step.path) in faulted):
+            kept.append(step)
+    return kept
+
+
+def removes_test(step: FixStep, site: ErrorSite) -> bool:
+    """Whether the step deletes, renames or skips the failed test."""
+    if not site.test:
+        return False
+    if isinstance(step, FollowUpRun):
+        file = basename(site.suite) or site.file_name
+        deleting = (each for each in shell.steps(step.command) if "rm" in (each.program, *each.arguments[:1]))
+        return is_test_file(file) and any(file in map(basename, each.arguments) for each in deleting)
+    if not any(defines_test(line, site.test) for line in step.old):
+        return False
+    at = next((at for at, line in enumerate(step.new) if defines_test(line, site.test)), None)
+    return at is None or any(_SKIP.search(line) and line in step.added for line in step.new[max(0, at - 2) : at + 3])
+
+
+def defines_test(line: str, test: str) -> bool:
+    name = re.escape(test)
+    return test in line and bool(re.search(rf"""\b(?:func|def|fn|fun|void) {name}\(|\(["'`]{name}["'`],""", line))
+
+
+def _at_run_time(
+    scored: list[tuple[int, FixStep]], bearing: Bearing, was_checked: bool
+) -> tuple[list[tuple[int, FixStep]], bool]:
     """The cause of a failure at run time may be anywhere. Also say whether the changes are one piece of work."""
     site = bearing.site
 
@@ -120,17 +168,17 @@ def _at_run_time(scored: list[tuple[int, FixStep]], bearing: Bearing) -> tuple[l
         for score, step in scored
         if not edits or step in edits or (score >= NAMED and not site.test and not isinstance(step, FileEdit))
     ]
-    if not bearing.is_only_error:  # The other changes may be for the other failures.
+    if not (bearing.is_only_error and was_checked):  # The other changes may be for other failures, or later work.
         chosen = [each for each in chosen if each[0] >= NEXT_TO_THE_LINE] or chosen
-    limit = _MAX_CHANGES * (2 if 0 < len({edit.path for edit in edits}) <= _MAX_FILES_OF_ONE_FIX else 1)
-    if 0 < len(chosen) <= _MAX_CHANGES:
+    limit = MAX_CHANGES * (2 if 0 < len({edit.path for edit in edits}) <= _MAX_FILES_OF_ONE_FIX else 1)
+    if 0 < len(chosen) <= MAX_CHANGES:
         return chosen, True
     named = [each for each in chosen if each[0] >= NAMED]
     # Among many edits to tests, the few to the code that they test are what makes one pass.
     to_code: list[tuple[int, FixStep]] = [
         (score, step) for score, step in chosen if isinstance(step, FileEdit) and not is_test_file(step.path)
     ]
-    if site.test and 0 < len(to_code) <= _MAX_CHANGES and all(score < AT_THE_LINE for score, _ in named):
+    if site.test and 0 < len(to_code) <= MAX_CHANGES and all(score < AT_THE_LINE for score, _ in named):
         return to_code, True
     return (chosen, True) if 0 < len(chosen) <= limit else (named or chosen, False)
 

@@ -1,11 +1,15 @@
-"""What Git knows of a commit, a line or a file's names. Every answer is empty if Git can't give it."""
+"""What Git knows of a commit, a line or a file's names. An answer is empty if Git has none.
+
+The functions on commits raise `GitUnavailableError` if Git can't be asked. For lines and names, that is no answer too.
+"""
 
 import re
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from chronicle.git import ask_git
+from chronicle.git import ask_git, run_git
+from chronicle.paths import is_absolute, remote_name
 
 CLOCK_SLACK_SECONDS = 60
 
@@ -46,27 +50,40 @@ class Rename(NamedTuple):
     time: float
 
 
+def is_readable(root: str) -> bool:
+    """Not if Git is missing, the checkout is gone, or Git distrusts its owner."""
+    return bool(ask_git(root, "rev-parse", "--git-dir"))
+
+
+def hosted_remotes(root: str) -> set[str]:
+    """Each as `host/owner/repository`."""
+    urls = re.findall(r"\t(.+) \(fetch\)", _ask_or_raise(root, "remote", "--verbose"))
+    return {name for name in map(remote_name, urls) if not is_absolute(name) and not name.startswith(".")}
+
+
 def find_revision(root: str, name: str) -> Revision | None:
     """`name` is a hash, or a name such as `HEAD~2`."""
-    return _revision(ask_git(root, "log", "-1", _HEADER, f"{name}^{{commit}}", "--"))
+    return _revision(_ask_or_raise(root, "log", "-1", _HEADER, f"{name}^{{commit}}", "--"))
 
 
 def find_merge(root: str, number: int) -> Revision | None:
     """The commit that merged or squashed a pull request, by the messages that GitHub, GitLab and Bitbucket write."""
+
+    def oldest_first(pattern: str) -> list[Revision]:
+        log = _ask_or_raise(root, "log", "HEAD", "--branches", "--remotes", "-E", f"--grep={pattern}", _HEADER, "--")
+        return list(filter(None, map(_revision, reversed(log.splitlines()))))
+
     in_subject = rf"^Merge pull request #{number} |\((pull request )?#{number}\)$"
-    in_body = rf"^See merge request .*!{number}$"
-    for pattern in (in_subject, in_body):
-        log = ask_git(root, "log", "HEAD", "--branches", "--remotes", "-E", f"--grep={pattern}", _HEADER, "--")
-        for line in reversed(log.splitlines()):
-            # The body of a squashed commit lists other commits' subjects.
-            if (found := _revision(line)) and (pattern is in_body or re.search(pattern, found.subject)):
-                return found
-    return None
+    # Git searches the body too, where a squashed commit lists other commits' subjects.
+    found = [each for each in oldest_first(in_subject) if re.search(in_subject, each.subject)]
+    return next(iter(found or oldest_first(rf"^See merge request .*!{number}$")), None)
 
 
 def read_diff(root: str, revision: Revision) -> list[FileDiff]:
     """What the commit changed. For a merge, that is what it brought in."""
-    patch = ask_git(root, "log", "-1", "-m", "--first-parent", "--format=", *_PLAIN_DIFF, _WHOLE_FILES, revision.hash)
+    patch = _ask_or_raise(
+        root, "log", "-1", "-m", "--first-parent", "--format=", *_PLAIN_DIFF, _WHOLE_FILES, revision.hash
+    )
     files = (part.partition("\n@@ ") for part in _FILE_START.split(patch)[1:])
     return [
         FileDiff(tuple(dict.fromkeys(_FILE_NAME.findall(header))), body.split("\n")[1:]) for header, _, body in files
@@ -79,7 +96,7 @@ def line_origin(root: str, path: str, line: int, follow_moves: bool = False) -> 
     options = ("-w", "-M", "-C", f"-L{max(1, line - 10)},+21") if follow_moves else (f"-L{line},+1",)
     blame = ask_git(root, "blame", "--line-porcelain", "--no-textconv", *options, "--", path)
     found = re.search(rf'^(?!0{{40}})(\w{{40,64}}) (\d+) {line}\b(?s:.*?)^filename "?(.+?)"?$', blame, re.MULTILINE)
-    if not found or not (revision := find_revision(root, found[1])):
+    if not found or not (revision := _revision(ask_git(root, "log", "-1", _HEADER, found[1], "--"))):
         return None
     lines = ask_git(root, "cat-file", "blob", f"{revision.hash}:{found[3]}").split("\n")
     return LineOrigin(revision, lines, int(found[2]) - 1) if int(found[2]) <= len(lines) else None
@@ -94,6 +111,10 @@ def renames(root: str, path: str) -> list[Rename]:
             break
         found.append(Rename(old_path, float(time)))
     return found
+
+
+def _ask_or_raise(root: str, *arguments: str) -> str:
+    return run_git(root, *arguments) or ""
 
 
 def _revision(header: str) -> Revision | None:

@@ -10,7 +10,16 @@ from chronicle.render.answer import budget_for, for_person
 from chronicle.render.recall import blame_answer, blame_json, commands_answer, commands_json, fixes_answer, fixes_json
 
 
-@click.command("fix")
+class _FixCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """No option's name has a space, so `--- FAIL: TestTotal` is the error."""
+        errors = [each for each in args if each.startswith("-") and " " in each.partition("=")[0]]
+        if errors and "--" not in args:
+            args = [*(each for each in args if each not in errors), "--", *errors]
+        return super().parse_args(ctx, args)
+
+
+@click.command("fix", cls=_FixCommand)
 @click.argument("words", metavar="ERROR", nargs=-1, required=True)
 @filter_options()
 @limit_option(recall.DEFAULT_FIXES)

@@ -68,6 +68,8 @@ def _file_answer(blame: Blame) -> Answer:
         "untouched": f"No conversation read or changed {path}, in any checkout of its project. "
         "For a file of another project, give its full path or name the project.",
     }
+    if blame.lacks_git:
+        openings["untouched"] = f"No conversation used the name {path}. Git could not be asked for its earlier names."
     items = [partial(_file_history_text, history, blame.finding == "line") for history in blame.histories]
     return Answer(openings[blame.finding], items)
 
@@ -81,19 +83,23 @@ def _change_answer(blame: ChangeBlame) -> Answer:
         name += f" (merged as {revision.hash[:10]} on {local_day(revision.committed)})" if revision else ""
     else:
         name, verb = f"commit {_revision_text(revision) if revision else blame.target}", "made"
+    unrecorded = f"No conversation is recorded as having {verb} {name}"
     if blame.is_matched:
         opening = f"{pluralize(blame.total, 'conversation')} behind {name}{showing(len(blame.histories), blame.total)}."
         if not any(history.made for history in blame.histories):
             opening += f" No agent is recorded as having {verb} it, but these edits are in it."
+    elif not blame.has_git:
+        opening = f"{unrecorded}. Git could not be asked here, so its lines can't be traced."
     elif not revision:
         lacking = "no merge of it" if blame.is_pull_request else "no such commit"
-        opening = f"No conversation {verb} {name}, and Git has {lacking} here, so its lines can't be traced. "
-        opening += "Fetch it, or name its project."
+        opening = (
+            f"{unrecorded}, and Git has {lacking} here, so its lines can't be traced. Fetch it, or name its project."
+        )
     else:
-        opening = f"No conversation {verb} {name}, and no recorded edit is in it."
+        opening = f"{unrecorded}, and no recorded edit is in it."
         if blame.histories:
             opening += " These only changed the same files shortly before it, and may be unrelated."
-    return Answer(opening, [partial(_change_history_text, history, blame.line_count) for history in blame.histories])
+    return Answer(opening, [partial(_change_history_text, history, blame) for history in blame.histories])
 
 
 def _listed(blame: Blame | ChangeBlame) -> str:
@@ -116,14 +122,16 @@ def _file_history_text(history: FileHistory, show_replaced_lines: bool, detail: 
     return _history_text(history, lines, detail)
 
 
-def _change_history_text(history: FileHistory, line_count: int, detail: int) -> str:
+def _change_history_text(history: FileHistory, blame: ChangeBlame, detail: int) -> str:
     lines = []
     if edits := history.edits:
         names = ", ".join(dict.fromkeys(basename(edit.path) for edit in edits))
-        share = f"wrote {history.line_count} of its {pluralize(line_count, 'distinctive line')}, in"
+        share = f"wrote {history.line_count} of its {pluralize(blame.line_count, 'distinctive line')}, in"
         lines.append(message_line(edits[-1].message, share if history.line_count else "edited", names, 60 * detail))
     if isinstance(made := history.made, Commit):
         label = " ".join(filter(None, ("committed", made.hash, made.branch and f"on {one_line(made.branch, 60)}")))
+        if made.hash and blame.revision and not blame.revision.hash.startswith((made.hash, *made.amended)):
+            label += f", since rewritten as {blame.revision.hash[:10]}"
         lines.append(message_line(made.message, label, made.subject, 60 * detail))
     elif made:
         lines.append(message_line(made.message, f"opened {one_line(made.url, 150)}", made.title, 60 * detail))

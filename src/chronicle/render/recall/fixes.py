@@ -18,35 +18,48 @@ from chronicle.text.dates import iso
 _VERDICTS = {
     "came_back": "The command passed, but this error came back later in that conversation.",
     "passed_unchanged": "No fix is recorded: it passed with nothing changed, so it is flaky or was fixed elsewhere.",
-    "reworded": "The failed command was never seen to pass, but this other form of it worked.",
-    "still_failed": "Never seen to pass: the last run still had this error.",
-    "other_error": "Never seen to pass: this error went away, but the command failed in another way.",
-    "unconfirmed": "Never seen to pass: the command ran again, but its output does not show that this error was gone.",
-    "not_retried": "Never seen to pass: the failed command was not run after this.",
-    "no_command": "No command showed this error, so none is known to have passed.",
+    "reworded": "The remedy was this other form of the command.",
+    "gone": "This other form of the command got past the error. Its exit status is not recorded.",
+    "test_removed": "The failed test was removed, renamed or skipped, so it was never seen to pass as it was.",
+    "given_up": "Not resolved: the operation was aborted.",
+    "still_failed": "Not fixed: the last run still had this error.",
+    "other_error": "This error went away, but that run failed for another reason.",
+    "unconfirmed": "Unconfirmed: the command ran again, but its output does not show that this error was gone.",
+    "not_retried": "Unconfirmed: no rerun of the failed command was recognized.",
+    "no_command": "Unconfirmed: no command showed this error, so none is known to have passed.",
 }
 _DECIDING_LABELS = {
     "reworded": "then worked",
+    "gone": "then ran without this error",
+    "test_removed": "then ran without that test",
+    "given_up": "then gave up",
     "still_failed": "same error from",
-    "other_error": "a different error from",
+    "other_error": "then ran without this error",
     "unconfirmed": "ran again",
 }
-_PASSING = ("passed", "came_back", "passed_unchanged", "reworded")
+_ERROR_WENT_AWAY = ("passed", "came_back", "passed_unchanged", "reworded", "gone", "other_error")
 
 
 def fixes_answer(fixes: Fixes) -> Answer:
     where = " in the conversations that the filters select" if fixes.filtered else ""
+    if not fixes.looked_for:
+        return Answer(
+            "This names no error: at most it says that something failed. Give the error's own message or the failed "
+            "test's name, which is usually further up, or the command's output with nothing cut."
+        )
+    never = "never seen" if fixes.is_complete else "not seen in the newest output that has its words"
     if not fixes.attempts:
         looked_for = "".join(f"\n  {one_line(line, 200)}" for line in fixes.looked_for)
         return Answer(
-            f"This error was never seen{where}, nor one like it. Command output and prompts were searched for these "
+            f"This error was {never}{where}, nor one like it. Command output and prompts were searched for these "
             f"lines, ignoring paths and numbers:{looked_for}\nAn ordinary search may find a discussion of it."
         )
     exact = [attempt for attempt in fixes.attempts if not attempt.match.is_near]
-    opening = f"This very error was never seen{where}."
+    opening = f"This very error was {never}{where}."
     if exact:
-        remark = "" if any(attempt.verdict in _PASSING for attempt in exact) else ", but never seen to pass"
-        opening = f"Seen in {pluralize(fixes.total, 'conversation')}{remark}{showing(len(exact), fixes.total)}."
+        remark = "" if any(attempt.verdict in _ERROR_WENT_AWAY for attempt in exact) else ", with no confirmed fix"
+        count = ("" if fixes.is_complete else "at least ") + pluralize(fixes.total, "conversation")
+        opening = f"Seen in {count}{remark}{showing(len(exact), fixes.total)}."
     if near := len(fixes.attempts) - len(exact):
         count = f"{pluralize(fixes.near_total, 'conversation')}{showing(near, fixes.near_total)}"
         opening += f" Near matches, of the same kind but about other names, are in {count}. Their cause may differ."
@@ -59,29 +72,46 @@ def fixes_json(fixes: Fixes) -> Json:
         "hits": list(map(_attempt_json, fixes.attempts)),
         "total": fixes.total,
         "near_total": fixes.near_total,
+        "weak": not fixes.looked_for,
     }
 
 
-def _attempt_text(attempt: FixAttempt, error_count: int, detail: int) -> str:
+def _error_lines(attempt: FixAttempt, error_count: int, detail: int) -> list[str]:
     match = attempt.match
-    root, lines = match.conversation.folder.root, [conversation_line(match.conversation)]
     near = "a similar " if match.is_near else ""
     if tool := match.message.tool:
-        lines.append(message_line(match.message, f"{near}error from", tool.command or tool.name, 70 * detail))
+        lines = [message_line(match.message, f"{near}error from", tool.command or tool.name, 70 * detail)]
     else:
-        lines.append(f"  [{match.message.number}] the user reported {near or 'this '}error")
-    lines += [f"      {clip_middle(site.line, 80 * detail)}" for site in match.sites[:detail]]
+        lines = [f"  [{match.message.number}] the user reported {near or 'this '}error"]
+    sites = match.sites[: len(match.sites) - attempt.unexplained]
+    lines += [f"      {clip_middle(site.line, 80 * detail)}" for site in sites[: 2 * detail - 1]]
+    if attempt.unexplained:
+        first = clip_middle(match.sites[len(sites)].line, 60 * detail)
+        lines.append(f"      (no change is tied to {pluralize(attempt.unexplained, 'other error')}, such as {first})")
     if len(match.sites) < error_count:
         lines.append(f"      (matches {len(match.sites)} of the {error_count} errors that you gave)")
+    return lines
+
+
+def _attempt_text(attempt: FixAttempt, error_count: int, detail: int) -> str:
+    conversation, tool = attempt.match.conversation, attempt.match.message.tool
+    root, lines = (
+        conversation.folder.root,
+        [conversation_line(conversation), *_error_lines(attempt, error_count, detail)],
+    )
     shown = attempt.changes[: 2 * detail]
     for step in shown:
         lines += _step_lines(step, root, detail, min(5, (4 + 5 * (detail - 1)) // len(shown)))
+    if attempt.next_run:
+        lines += _step_lines(attempt.next_run, root, detail, 0, "went on with")
     if others := [*attempt.changes[len(shown) :], *attempt.left_out]:
         lines.append(_left_out_line(others, "other change" if shown else "change"))
     if attempt.deciding_run:
         lines += _step_lines(
             attempt.deciding_run, root, detail, 0, _DECIDING_LABELS.get(attempt.verdict, "then passed")
         )
+        if attempt.verdict in ("reworded", "gone") and tool and len(attempt.deciding_run.command) > 70 * detail:
+            lines += _changed_words(tool.command, attempt.deciding_run.command, 70 * detail)
     if attempt.remark:
         lines.append(message_line(attempt.remark.message, "the agent said", attempt.remark.text, 150 * detail))
     if attempt.replaced_by:
@@ -100,6 +130,13 @@ def _step_lines(step: FixStep, root: str, detail: int, diff_lines: int, label: s
         return [message_line(step.message, label, step.command, 70 * detail), *where]
     heading = message_line(step.message, label or edit_label(step), relative_path(step.path, root), 120)
     return [heading, *_diff_lines(step, diff_lines, 60 + 50 * detail)]
+
+
+def _changed_words(before: str, after: str, width: int) -> list[str]:
+    """A long command is cut short, perhaps before the part that was put right."""
+    sides = (("-", before.split(), set(after.split())), ("+", after.split(), set(before.split())))
+    own = {sign: " ".join(word for word in words if word not in other) for sign, words, other in sides}
+    return [f"      {sign} {one_line(text, width)}" for sign, text in own.items() if text]
 
 
 def _left_out_line(steps: list[FixStep], noun: str) -> str:
@@ -132,6 +169,7 @@ def _attempt_json(attempt: FixAttempt) -> Json:
         "certain": attempt.is_certain,
         "steps": [_step_json(match.conversation, step) for step in steps],
         "steps_left_out": len(attempt.left_out),
+        "next_run": attempt.next_run and _step_json(match.conversation, attempt.next_run),
         "replaced_by": attempt.replaced_by and edit_json(match.conversation, attempt.replaced_by),
         "conclusion": remark and {"message": remark.message.number, "text": remark.text[:1000]},
     }
