@@ -139,6 +139,7 @@ def test_any_text_has_signatures_and_a_single_line_matches_itself(error_text):
         "=== 2 failed, 10 passed in 1.52s ===",
         "Error: Should be true",
         "Exit code 1",
+        "Failed to fetch rates: no route\nok\tshop/tax\t0.1s\nFAIL",
         "ok\tshop/tax\t0.1s\nCreated a cart\nFAIL\n[test] ERROR task failed",
     ],
 )

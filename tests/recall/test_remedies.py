@@ -264,3 +264,26 @@ def test_without_a_remedy_the_next_use_of_the_program_on_that_subject_is_shown(h
     history.add("Go", Run("git show HEAD:rates.csv", error, True), Run("git log --all -- rates.csv", "1a2b3c4"), "Ok")
     (hit,), _ = ask(history, error)
     assert (hit["verdict"], hit["next_run"]["command"]) == ("not_retried", "git log --all -- rates.csv")
+
+
+def test_a_fix_that_was_extended_for_another_complaint_is_still_the_fix(history):
+    first = Edit(f"{SHOP}/cart.py", "rate = lookup(cart)", "rate = lookup(cart)  # noqa: F841")
+    second = Edit(f"{SHOP}/cart.py", first.new, f"{first.new}, S101")
+    other = Run("ruff check", "cart.py:12:5: S101 Use of lookup detected", failed=True)
+    history.add("Lint", Run("ruff check", LINT, failed=True), first, other, second, Run("ruff check"), "Ok")
+    assert ask(history, UNUSED)[0][0]["steps"][0]["added"] == [first.new]
+
+
+def test_the_lines_of_a_change_stay_in_order_around_a_bracket_that_it_kept(history):
+    error = "cart.go:7:3: error is unwrapped (wrapcheck)"
+    wrapping = Edit(f"{SHOP}/cart.go", "return err\n}", "if err != nil {\nreturn wrap(err)\n}\nreturn nil\n}")
+    history.add("Lint", Run("make lint", error, failed=True), wrapping, Run("make lint"), "Ok")
+    assert ask(history, error)[0][0]["steps"][0]["added"][:4] == wrapping.new.split("\n")[:4]
+
+
+def test_each_conflict_of_a_rebase_in_one_file_has_its_resolution(history):
+    error, conflict = "CONFLICT (content): Merge conflict in tax.py", "<<<<<<< HEAD\na = 1\n=======\n{}\n>>>>>>> x"
+    first, second = (Edit(f"{SHOP}/tax.py", conflict.format(kept), kept) for kept in ("a = rate", "a = fee"))
+    runs = [Run(f"git rebase {each}", error, failed=True) for each in ("main", "--continue")]
+    history.add("Rebase", runs[0], first, runs[1], second, Run("git rebase --continue", "Done"), "Ok")
+    assert [step.get("added") for step in ask(history, error)[0][0]["steps"]] == [["a = rate"], ["a = fee"], None]

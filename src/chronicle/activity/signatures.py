@@ -44,6 +44,7 @@ _EXCEPTION = re.compile(r"\b\w*(?:Error|Exception)\b(?=:| \[|$)|(?<=\w\.)[A-Z][a
 _LOG_LEVEL = re.compile(r"\b(?:error|ERROR|ERR(?=!)|[Ff]atal|FATAL|panic|panicked at)\b")
 _TRACEBACK_END = re.compile(r"(?:E +)?(?:[a-z_]\w*\.)*[A-Z]\w+(?::|$)")
 _PROGRESS = re.compile(r"(?:ok|PASS|Finished|Shell cwd|hint)\b|\?\s|--- (?:PASS|SKIP)|===|[#$✓] |--?\w|(?i:usage:)")
+_TEST_PROGRESS = re.compile(r"ok\s|=== RUN|--- PASS")
 # Many programs refuse in plain words, without "error".
 _COMPLAINT = re.compile(
     r"(?i)\b(?:no|not|cannot|unknown|unrecognized|invalid|illegal|missing|needs?|needed|must|should|expected|want"
@@ -140,6 +141,10 @@ def _error_lines_by_kind(lines: list[str]) -> Iterator[list[str]]:
         raised = [line for line in exceptions if _is_thrown(line, lines) and not _ASSERTION.search(line)]
         yield typed or raised
         yield tests
+    if any(map(_TEST_PROGRESS.match, lines)) and "FAIL" in lines:
+        # The failed test's name was cut off. Apart from its complaints, this is what tests that passed logged.
+        yield [line for line in said if line.startswith("panic: ") or _is_located_complaint(line)]
+        return
     yield exceptions + [line for line in failures if _LOG_LEVEL.search(line)]
     weaker = failure_lines(text, failed=True)
     yield [line for line in weaker if line in failures or _COMPLAINT.search(line)]
@@ -152,6 +157,10 @@ def _error_lines_by_kind(lines: list[str]) -> Iterator[list[str]]:
     # A short output may be a message in any language, unless a tool's summary shows it to be the end of a longer one.
     if len([line for line in lines if not line.startswith("Exit code")]) == len(rest) <= _MAX_PLAIN_LINES:
         yield rest
+
+
+def _is_located_complaint(line: str) -> bool:
+    return without_location(line) != line and _COMPLAINT.search(line) is not None
 
 
 def _is_thrown(line: str, lines: list[str]) -> bool:

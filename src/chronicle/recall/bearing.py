@@ -120,12 +120,13 @@ class Bearing:
             return resolution
         old, new = edit.old[:_MAX_COMPARED_LINES], edit.new[:_MAX_COMPARED_LINES]
         hunks = []
-        for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new, False).get_opcodes():
-            if tag != "equal":
-                removed, added = old[start:end], new[new_start:new_end]
-                is_adjacent = self._has_source(old[max(0, start - 1) : end + 1])
-                score = self._of_lines(removed, added, self._is_in_file(edit.path)) + NAMED * is_adjacent
-                hunks.append(_Hunk(score, removed, added, old[end : end + 1]))
+        for start, end, new_start, new_end in _changed_spans(old, new):
+            removed, added = old[start:end], new[new_start:new_end]
+            while removed and added and removed[-1] == added[-1]:
+                removed, added = removed[:-1], added[:-1]
+            is_adjacent = self._has_source(old[max(0, start - 1) : end + 1])
+            score = self._of_lines(removed, added, self._is_in_file(edit.path)) + NAMED * is_adjacent
+            hunks.append(_Hunk(score, removed, added, old[end : end + 1]))
         hunks = list({(*hunk.removed, "", *hunk.added): hunk for hunk in reversed(hunks)}.values())[::-1]
         hunks = [hunk for hunk in hunks if not self._is_prose(hunk)] or hunks
         best = max((hunk.score for hunk in hunks), default=0)
@@ -207,6 +208,19 @@ class Bearing:
 
 def is_comment(line: str) -> bool:
     return line.startswith(("//", "# ", "* ", "/*", "*/", "-- ")) or line in ("#", "*")
+
+
+def _changed_spans(old: list[str], new: list[str]) -> list[tuple[int, int, int, int]]:
+    """Where each change starts and ends on both sides. Two with only a bracket between them are one."""
+    spans: list[tuple[int, int, int, int]] = []
+    for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new, False).get_opcodes():
+        if tag == "equal":
+            continue
+        if spans and not re.search(r"\w", "".join(old[spans[-1][1] : start])):
+            spans[-1] = spans[-1][0], end, spans[-1][2], new_end
+        else:
+            spans.append((start, end, new_start, new_end))
+    return spans
 
 
 def _resolution(edit: FileEdit) -> EditExcerpt | None:

@@ -11,7 +11,7 @@ from chronicle.activity import shell
 from chronicle.activity.diagnostics import ErrorSite, error_site, is_diagnostic, output_lines
 from chronicle.activity.errors import is_failure_line
 from chronicle.activity.resemblance import ErrorShape
-from chronicle.activity.signatures import Signature, basenames_in
+from chronicle.activity.signatures import Signature, basenames_in, error_message
 from chronicle.archive import bm25
 from chronicle.archive.passages import PassageKind, is_chronicle_call
 from chronicle.archive.scope import SearchScope
@@ -42,7 +42,7 @@ def word_matches(scope: SearchScope, wanted: Sequence[Signature], error_text: st
     found: list[ErrorMatch] = []
     for limit in (_MAX_OUTPUT_BLOCKS, _MAX_OUTPUT_BLOCKS_AT_ALL):
         found = list(_word_matches(scope, wanted, error_text, limit))
-        if all(len(bm25.tool_output_blocks(scope, each.index_words, limit)) < limit for each in wanted):
+        if all(len(bm25.tool_output_blocks(scope, _words_in_full(each), limit)) < limit for each in wanted):
             return found, True
         if not all(match.is_near for match in found):
             break
@@ -122,8 +122,12 @@ def can_report_errors(message: Message) -> bool:
 
 def _lookups(signature: Signature) -> list[list[str]]:
     """An error in common words is lost among the newest blocks that have them, unless more of its line is added."""
-    in_full = words(" ".join((*signature.words, *basenames_in(signature.line))))
-    return [signature.index_words, in_full[:_MAX_WORDS], words(signature.line)[:_MAX_WORDS]]
+    return [signature.index_words, _words_in_full(signature), words(signature.line)[:_MAX_WORDS]]
+
+
+def _words_in_full(signature: Signature) -> list[str]:
+    """With the names of the files that the message is about, but not that of its location."""
+    return words(" ".join((*signature.words, *basenames_in(error_message(signature.line)))))[:_MAX_WORDS]
 
 
 def _has_failed(message: Message) -> bool:

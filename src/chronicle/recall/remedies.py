@@ -68,8 +68,11 @@ def _changes_nothing(step: shell.ShellStep) -> bool:
 
 
 def undoes(later: FileEdit, edit: FileEdit) -> bool:
+    """Not if it only adds words to the edit's lines."""
     added = {line for line in edit.added if len(line) >= _MIN_LINE_CHARS}
-    return later.path == edit.path and bool(added) and added <= set(later.removed)
+    if later.path != edit.path or not added or not added <= set(later.removed):
+        return False
+    return not set(re.findall(r"\w+", " ".join(added))) <= set(re.findall(r"\w+", " ".join(later.added)))
 
 
 def choose_remedy(bearing: Bearing, steps: Sequence[FixStep], was_checked: bool) -> Remedy:

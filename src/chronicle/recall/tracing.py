@@ -148,7 +148,9 @@ class _Tracer(NamedTuple):
         return Remedy(changes[-MAX_CHANGES:] if self.site.test else changes, *surest)
 
     def _got_further(self, failure: FollowUpRun, following: FollowUpRun) -> bool:
-        """Whether the test went on to fail at a later line, rid of its last complaint."""
+        """Whether a rebase went on to its next commit, or the test to a later line without its last complaint."""
+        if self.site.line.startswith("CONFLICT"):
+            return "--continue" in following.command
         before, after = (self._site_at(run).details[-1:] for run in (failure, following))
         if not (before and after):
             return False
@@ -201,7 +203,8 @@ class _Tracer(NamedTuple):
         if self.site.is_static:
             is_only_error = sum(map(is_diagnostic, lines)) <= failure.same_error
         else:
-            is_only_error = len(set(filter(None, map(failed_test, lines)))) <= 1
+            has_diagnostics = not self.site.has_place and any(map(is_diagnostic, lines))
+            is_only_error = len(set(filter(None, map(failed_test, lines)))) <= 1 and not has_diagnostics
         return Bearing(self._site_at(failure), failure.message.text, is_only_error, self._replies(failure))
 
     def _site_at(self, failure: FollowUpRun) -> ErrorSite:

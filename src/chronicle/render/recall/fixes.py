@@ -18,11 +18,11 @@ from chronicle.text.dates import iso
 _VERDICTS = {
     "came_back": "The command passed, but this error came back later in that conversation.",
     "passed_unchanged": "No fix is recorded: it passed with nothing changed, so it is flaky or was fixed elsewhere.",
-    "reworded": "The remedy was this other form of the command.",
-    "gone": "This other form of the command got past the error. Its exit status is not recorded.",
+    "reworded": "The command was not seen to pass as it was, but this similar one worked.",
+    "gone": "This similar command got past the error. Its exit status is not recorded.",
     "test_removed": "The failed test was removed, renamed or skipped, so it was never seen to pass as it was.",
     "given_up": "Not resolved: the operation was aborted.",
-    "still_failed": "Not fixed: the last run still had this error.",
+    "still_failed": "Unconfirmed: the last rerun that was recognized still had this error.",
     "other_error": "This error went away, but that run failed for another reason.",
     "unconfirmed": "Unconfirmed: the command ran again, but its output does not show that this error was gone.",
     "not_retried": "Unconfirmed: no rerun of the failed command was recognized.",
@@ -128,7 +128,9 @@ def _step_lines(step: FixStep, root: str, detail: int, diff_lines: int, label: s
         label = label or ("ran (ok)" if step.outcome == "ok" else "ran")
         where = [f"      in {clip_middle(step.folder, 100)}"] if step.folder else []
         return [message_line(step.message, label, step.command, 70 * detail), *where]
-    heading = message_line(step.message, label or edit_label(step), relative_path(step.path, root), 120)
+    is_whole_file = isinstance(step, EditExcerpt) and not (step.added or step.removed)
+    path = relative_path(step.path, root) + (" (written whole)" if is_whole_file else "")
+    heading = message_line(step.message, label or edit_label(step), path, 120)
     return [heading, *_diff_lines(step, diff_lines, 60 + 50 * detail)]
 
 
