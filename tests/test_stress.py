@@ -32,7 +32,8 @@ def test_servers_that_race_lose_and_duplicate_nothing():
 
 @posix_only
 def test_large_files_are_read_whole():
-    assert run("large_files.py", "--export-mb", 1, "--transcript-mb", 1).count("peak") == 3
+    report = run("large_files.py", "--export-mb", 1, "--transcript-mb", 1)
+    assert (report.count("peak"), report.count("an appended message")) == (10, 4)
 
 
 @pytest.mark.skipif(not find_spec("atheris"), reason="atheris is not installed")

@@ -25,7 +25,12 @@ def test_work_begun_in_codex_is_continued_in_claude_code_from_one_call(home, mod
     codex.ask("Charge a fee on late refunds.", edit, codex.shell("python3 missing.py"), "Next I write the waiver.")
     claude.add_server(COMMAND, "serve")
     claude.ask("carry on", claude.chronicle("get_chat_logs", chat_id="latest", view_type="handoff"), "On it.")
-    for part in ("Charge a fee on late refunds.", "fee.py", "FAILED: $ python3 missing.py", "Next I write the waiver."):
+    for part in (
+        "Charge a fee on late refunds.",
+        "fee.py",
+        "(failed): $ python3 missing.py",
+        "Next I write the waiver.",
+    ):
         assert part in model.last_request
 
 

@@ -14,7 +14,7 @@ from chronicle.archive.sequels import in_thread
 from chronicle.handoff.checks import LastTests, last_tests
 from chronicle.handoff.goals import find_goals, opening_request
 from chronicle.handoff.quoting import Quotation, quote_prompt
-from chronicle.handoff.record import Ending, Record, ending, last_summary, record_of
+from chronicle.handoff.record import Ending, ConversationRecord, ending, last_summary, record_of
 from chronicle.handoff.reports import last_word, lasting_part, lasting_work, work_report
 from chronicle.handoff.vetoes import find_vetoes
 from chronicle.model import ConversationInfo, NumberedMessage, ThreadNeighbours
@@ -33,7 +33,7 @@ _MAX_JOBS_SINCE_PLAN = 2  # After more requests that brought edits, the agent ha
 
 class Digest(Struct, frozen=True, kw_only=True):
     conversation: ConversationInfo  # The one that was asked for.
-    record: Record  # Of that conversation alone. The rest is about its thread.
+    record: ConversationRecord  # Of that conversation alone. The rest is about its thread.
     neighbours: ThreadNeighbours
     latest: ConversationInfo  # The last of its thread, where the work stopped.
     successors: list[ConversationInfo]  # Later ones outside the thread that made edits on its branch.

@@ -25,7 +25,7 @@ _SMALL_TALK = re.compile(
 Ending = Literal["answer", "request", "tool_call"]
 
 
-class Record(Struct, frozen=True, kw_only=True):
+class ConversationRecord(Struct, frozen=True, kw_only=True):
     first_request: NumberedMessage | None
     requests: list[NumberedMessage]  # The last few between the first and the final turns.
     summary: NumberedMessage | None  # Of the last compaction.
@@ -37,13 +37,13 @@ class Record(Struct, frozen=True, kw_only=True):
     ends_with: Ending
 
 
-def record_of(work: Work) -> Record:
+def record_of(work: Work) -> ConversationRecord:
     prompts = [each.prompt for each in work.exchanges if each.prompt]
     requests = [each for each in prompts if not _SMALL_TALK.fullmatch(each.text[:80])]
     first = next(iter(requests or prompts), None)
     final_turns = [each for each in _final_turns(work, requests[1:]) if each is not first]
     calls, edited_at = last_commands(work), _last_edit_positions(work)
-    return Record(
+    return ConversationRecord(
         first_request=first,
         requests=[each for each in requests[1:] if each not in final_turns][-_MAX_REQUESTS:],
         summary=last_summary(work),
