@@ -14,7 +14,7 @@ from chronicle.archive.sequels import in_thread
 from chronicle.handoff.checks import LastTests, last_tests
 from chronicle.handoff.goals import find_goals, opening_request
 from chronicle.handoff.quoting import Quotation, quote_prompt
-from chronicle.handoff.record import Ending, ConversationRecord, ending, last_summary, record_of
+from chronicle.handoff.record import ConversationRecord, Ending, ending, last_summary, record_of
 from chronicle.handoff.reports import last_word, lasting_part, lasting_work, work_report
 from chronicle.handoff.vetoes import find_vetoes
 from chronicle.model import ConversationInfo, NumberedMessage, ThreadNeighbours
