@@ -287,3 +287,11 @@ def test_each_conflict_of_a_rebase_in_one_file_has_its_resolution(history):
     runs = [Run(f"git rebase {each}", error, failed=True) for each in ("main", "--continue")]
     history.add("Rebase", runs[0], first, runs[1], second, Run("git rebase --continue", "Done"), "Ok")
     assert [step.get("added") for step in ask(history, error)[0][0]["steps"]] == [["a = rate"], ["a = fee"], None]
+
+
+def test_a_missing_name_is_fixed_by_its_definition_and_not_by_its_other_uses(history):
+    error = "cart_test.go:7:3: undefined: sumFees"
+    definition = Edit(f"{SHOP}/fees.go", "package cart", "package cart\nfunc sumFees() int {}")
+    use = Edit(f"{SHOP}/tax.go", "total := net", "total := net + sumFees()")
+    history.add("Go", Run("go test ./...", error, failed=True), definition, use, Run("go test ./...", "ok"), "Ok")
+    assert steps(ask(history, error)[0][0]) == ["fees.go", "go test ./..."]

@@ -30,6 +30,7 @@ _MIN_SOURCE_CHARS = 4
 _MIN_NEARBY_CHARS = 16
 _MIN_QUOTED_CHARS = 20
 _PLACEHOLDER = re.compile(r"%[-+#.\d]*[a-zA-Z]|\$?\{[^}]*\}|\\.")
+_DEFINITION = re.compile(r"(?m)^(?:\w+ )?(?:func(?:tion)?|def|fn|class|type|struct) (?:\([^)]*\) )?(\w+)")
 _DIRECTIVE = re.compile(r"^\S+\w:\w|\b(?:no(?:lint|qa|sec)|ignore|disable)\b")
 _SMALL_EDIT_LINES = 7
 
@@ -178,10 +179,15 @@ class Bearing:
         # Where a name was missing or unwanted, the edit that brings or takes it says more than one that only has it.
         is_decisive = any(bool(name.search(before)) != bool(name.search(after)) for name in self._names)
         is_marked = any(mark.search(after) and not mark.search(before) for mark in self._marks)
+        defined = set(_DEFINITION.findall(after)) - set(_DEFINITION.findall(before))
+        defines_name = self.site.is_compile_error and any(
+            name.fullmatch(each) for name in self._names for each in defined
+        )
         at_the_line = (is_same_file and self._has_source(removed)) or any(map(self._prints_complaint, removed))
         return (
             AT_THE_LINE * at_the_line
             + NAMED * is_marked
+            + defines_name
             + min(names + 1 + (is_decisive and not is_same_file), 3) * bool(names)
         )
 
