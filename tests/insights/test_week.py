@@ -66,7 +66,7 @@ def test_a_branch_is_one_piece_of_work_told_by_its_commits(home, chronicle):
     ):
         steps = prompt, Edit("/home/dev/shop/cart.py", "a", "b"), commit(subject), "Committed."
         home.claude_session(*steps, branch=branch, start=f"2026-03-20T1{hour}:00:00Z")
-    lines = ["Coupon codes (SHOP-12) (Fri, 3 conversations)", "Add a coupon table", "Expire coupons\n"]
+    lines = ["**Coupon codes (SHOP-12)** (Fri, 3 conversations)", "Add a coupon table", "Expire coupons\n"]
     assert "\n  - ".join(lines) in chronicle("summary", WEEK)
 
 
@@ -84,7 +84,7 @@ def test_a_conversation_that_stopped_at_a_plan_says_so_until_another_takes_it_up
     assert "- Cache shipping quotes (Fri, planning only)\n" in chronicle("summary", WEEK)
     steps = f"Implement the following plan:\n\n{plan}", Edit("/home/dev/shop/quotes.py", "a", "b"), "Done."
     home.claude_session(*steps, branch="quotes", start="2026-03-20T12:00:00Z")
-    assert chronicle("summary", WEEK).endswith("- Quotes (Fri, 2 conversations): Cache shipping quotes\n")
+    assert chronicle("summary", WEEK).endswith("- Cache shipping quotes (Fri, 2 conversations)\n")
 
 
 def test_a_conversation_that_spans_weeks_is_reported_as_it_was_in_each(home):

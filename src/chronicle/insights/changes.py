@@ -12,6 +12,7 @@ from chronicle.progress.undoing import undoes
 from chronicle.progress.work import Exchange
 
 _PLAN_FILE = re.compile(r"(?:^|/)(?:plans/[^/]+|(?:[^/]*[-_])?plan)\.md$", re.IGNORECASE)
+_BUILD_FILE = re.compile(r"(?:CMakeLists|requirements[^/]*)\.txt$")
 _APP_FILE = re.compile(r"(?:^|/)\.(?:git|[\w-]+/plans)/")  # Git's own files, and an agent's drafts of a plan.
 
 
@@ -42,6 +43,10 @@ def find_changes(exchanges: Sequence[Exchange], git: GitWork) -> list[Change]:
             paths = [path for each in edits.values() for path in each]
             changes.append(Change(exchange, list(edits), paths, chore_of(exchange), has_commit))
     return changes
+
+
+def is_prose(path: str) -> bool:
+    return path.lower().endswith((".md", ".txt", ".rst")) and not _BUILD_FILE.search(path)
 
 
 def _edits(exchange: Exchange) -> dict[int, list[str]]:

@@ -124,7 +124,7 @@ def _picked_option(offer: str, pick: re.Match[str], answer: str) -> str:
     closing = split_into_sentences(offer)[-1]
     # Without such a sign, the list is of things to do, and the answer only says where to start.
     is_choice = question or pick["noun"] or found[0]["noun"] or _OFFERS_OPTIONS.search(" ".join([*lead_in, closing]))
-    if not is_choice or any(map(_PROCEDURE.search, [*lead_in[-1:], _short_name(chosen)])):
+    if not is_choice or any(map(_PROCEDURE.search, [*lead_in[-1:], short_name(chosen)])):
         return ""
     if question and not found[0]["noun"] and not _DELIBERATES.search(question):
         return ""
@@ -132,7 +132,7 @@ def _picked_option(offer: str, pick: re.Match[str], answer: str) -> str:
         return ""
     if question:
         return f"{question} → {chosen}"
-    others = " and ".join(f"“{name}”" for name in map(_short_name, options.values()) if key_terms(name))
+    others = " and ".join(f"“{name}”" for name in map(short_name, options.values()) if key_terms(name))
     return f"Chose “{chosen}” over {others}" if others else ""
 
 
@@ -155,5 +155,5 @@ def _option_text(line: str) -> str:
     return text.rstrip(".?")
 
 
-def _short_name(option: str) -> str:
+def short_name(option: str) -> str:
     return re.split(r" [-—–] |: (?=[A-Z])|\. | \(", option)[0]

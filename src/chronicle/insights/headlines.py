@@ -10,6 +10,7 @@ from chronicle.text.statements import Statement
 
 _MAX_LINE_CHARS = 130
 _MAX_READ_SENTENCES = 4
+_MIN_TITLE_WORDS = 4
 _POLITE_OPENING = re.compile(
     r"(?:(?:ok|okay|so|and|also|now|then|yeah|yes|great|hi|hey|hmm+|q|question|please|but|alright)[ ,:!-]+)*"
     r"(?P<ask>(?:can|could|would) (?:you|we)(?: please| also)?|let'?s|i(?:'d| would)? (?:like|want"
@@ -59,6 +60,10 @@ _HOUSEKEEPING = re.compile(
 _BRANCH_DATE = re.compile(r"^\d{4}-?\d\d-?\d\d[-_]")
 _APP_BRANCH = re.compile(r"((?:claude|codex|cursor|copilot|dependabot)/.+)[-_](?=\w*[\dA-Z])\w{4,}")
 _TICKET = re.compile(r"([a-z]{2,10}-\d+)(?:[-_]|$)", re.IGNORECASE)
+_SHOWN_TICKET = re.compile(r"(?:^| \()([A-Z]{2,10}-\d+)\)?$")
+# A call, or a name in camel case. One with only two capitals, such as GitHub, is as often a product's.
+_CODE_NAME = re.compile(r"\w\(\)|\b[a-z]{2,}\.?[A-Z][a-z]|\b[a-z]\.[A-Z][a-z]|\b(?:[A-Z][a-z]+){2}[A-Z]")
+_PLAN_LABEL = re.compile(r"(?: [-—–]|:)? (?:implementation )?plan$", re.IGNORECASE)
 
 
 def capitalized(text: str) -> str:
@@ -71,12 +76,23 @@ def is_task(line: str) -> bool:
     return line.partition(" ")[0].lower().rstrip(":") in WORK_VERBS
 
 
+def names_code(line: str) -> bool:
+    return _CODE_NAME.search(line) is not None
+
+
+def without_plan_label(heading: str) -> str:
+    """Once it is carried out, "Coupon Codes Plan" is "Coupon Codes". "Add a yearly plan" stays as it is."""
+    rest = _PLAN_LABEL.sub("", heading)
+    return rest if " " in rest and not is_task(heading) else heading
+
+
 def stands_alone(line: str) -> bool:
     """Whether it is short and impersonal, and a reader needs nothing else to follow it."""
-    return _is_clear(line) and not _PERSONAL.search(line)
+    return is_clear(line) and not _PERSONAL.search(line)
 
 
-def _is_clear(line: str) -> bool:
+def is_clear(line: str) -> bool:
+    """Whether it is short, and points at nothing outside itself."""
     return len(line) <= _MAX_LINE_CHARS and bool(matter_terms(line)) and not _NEEDS_CONTEXT.search(line)
 
 
@@ -105,7 +121,7 @@ def _is_whole_remark(sentence: Statement) -> bool:
 def question_line(exchange: Exchange) -> str:
     """What the prompt wants to know, if a reader could follow it."""
     lines = (each.text_after(_POLITE_OPENING) for each in typed_statements(exchange)[:_MAX_READ_SENTENCES])
-    return capitalized(next((line for line in lines if _is_clear(line)), ""))
+    return capitalized(next((line for line in lines if is_clear(line)), ""))
 
 
 def chore_of(exchange: Exchange) -> str:
@@ -149,3 +165,15 @@ def branch_line(branch: str, texts: Iterable[str]) -> str:
     if len(plain.split()) < 2 and not matter_terms(plain):
         return ticket
     return f"{words} ({ticket})" if ticket else words
+
+
+def ticket_of(branch: str) -> str:
+    """The ticket in a branch's line, or an empty string."""
+    return found[1] if (found := _SHOWN_TICKET.search(branch)) else ""
+
+
+def reads_as_title(branch: str) -> bool:
+    """Whether a branch's line says what the work is, as "Fix invoice rounding" does and "Better invoices" doesn't."""
+    words = branch.split()
+    has_ticket = bool(ticket_of(branch)) and len(words) > 1
+    return has_ticket or is_task(branch) or sum(map(str.isalpha, words)) >= _MIN_TITLE_WORDS

@@ -42,7 +42,7 @@ class ConversationSummary(Struct):
     git: GitWork
     decisions: list[Decision]
     files: list[str]  # The most edited first.
-    prompt_times: list[float | None]
+    prompts: list[NumberedMessage]
     last_active: float | None
     todos: list[Todo] = []
 
@@ -54,6 +54,10 @@ class ConversationSummary(Struct):
         # A commit names only a part of the work on a branch.
         names = [self.title, *main, self.branch if commits else "", *commits, self.subject, self.branch]
         return next(filter(None, names), capitalized(self.conversation.title))
+
+    @property
+    def prompt_times(self) -> list[float | None]:
+        return [prompt.time or self.conversation.ended for prompt in self.prompts]
 
     def of_kind(self, *kinds: OutcomeKind) -> list[WorkOutcome]:
         return [each for each in self.outcomes if each.kind in kinds]
@@ -118,7 +122,7 @@ def _summarize_one(work: Work, during: Filters) -> ConversationSummary | None:
         git=git,
         decisions=[each for each in find_decisions(work) if during.covers(each.message.time)],
         files=[path for path, _ in files.most_common()],
-        prompt_times=[prompt.time or conversation.ended for prompt in prompts],
+        prompts=prompts,
         last_active=dialogue[-1].time or conversation.ended,
     )
 

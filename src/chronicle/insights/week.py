@@ -13,6 +13,7 @@ from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
 from chronicle.archive.select import across_projects
 from chronicle.insights.pieces import PieceOfWork, pieces_of_work
+from chronicle.insights.settled import Settled, settled_decisions
 from chronicle.insights.summary import ConversationSummary, summarize
 from chronicle.insights.topics import main_subjects
 from chronicle.model import ConversationInfo, Folder, Message
@@ -46,6 +47,10 @@ class ProjectWeek(Struct, frozen=True):
     def files(self) -> list[str]:
         """The changed files. Those that the most conversations changed come first."""
         return [path for path, _ in Counter(path for each in self.summaries for path in each.files).most_common()]
+
+    @property
+    def decisions(self) -> list[Settled]:
+        return settled_decisions(self.work)
 
 
 class Week(Struct, frozen=True):

@@ -6,10 +6,9 @@ from datetime import date, datetime
 from chronicle.api.insights import WeeklyReport
 from chronicle.handoff.receipts import ReceiptState
 from chronicle.insights.decisions import Decision
-from chronicle.insights.headlines import capitalized
-from chronicle.insights.pieces import PieceOfWork, Size, Step, StepKind
+from chronicle.insights.pieces import PieceOfWork, Size
+from chronicle.insights.steps import Step, StepKind
 from chronicle.insights.week import ProjectWeek, WeekTotals
-from chronicle.paths import basename
 from chronicle.progress.todos import Todo
 from chronicle.render.json import Json, info_json
 from chronicle.render.report import bullets, escaped, item_text, paragraphs, summary_json
@@ -31,7 +30,7 @@ _STATES: dict[StepKind, str] = {
     "undone": "undone",
 }
 _LABELS: dict[StepKind, str] = {"request": "Worked on", "planning": "Planned", "follow_up": "Also"}
-_MAX_NAMED_FILES = 3
+_MAX_NAMED_BRANCHES = 5
 
 
 def week_text(report: WeeklyReport, *, with_ids: bool = False) -> str:
@@ -89,30 +88,24 @@ def _previous_week_text(totals: WeekTotals) -> str:
 def _project_blocks(project: ProjectWeek, handoffs: Sequence[ReceiptState], with_ids: bool) -> list[list[str]]:
     def item(piece: PieceOfWork, text: str, origin: Decision | Todo) -> str:
         source = f" ({origin.conversation.id} [{origin.message.number}])" if with_ids else ""
-        name = f"**{escaped(shorten(piece.name, _MAX_NAME_CHARS))}**: " if piece.name else ""
+        name = f"**{escaped(shorten(piece.name, _MAX_NAME_CHARS))}**: " if piece.size != "other" else ""
         return f"{name}{escaped(text)}{source}"
 
-    named = [piece for piece in project.work if piece.name]
     sections = {
-        heading: [
-            *(_piece_text(piece, with_ids) for piece in named if piece.size == size),
-            *_count_text([piece for piece in project.work if piece.size == size and not piece.name], with_ids),
-        ]
+        heading: [_piece_text(piece, with_ids) for piece in project.work if piece.size == size]
         for size, heading in _HEADINGS.items()
     } | {
-        "Decided": [
-            item(piece, f"“{capitalized(each.text)}”" if each.evidence == "statement" else each.text, each)
-            for piece in project.work
-            for each in piece.decisions
-        ],
+        "Decided": [item(each.piece, each.text, each.decision) for each in project.decisions],
         "Still open": [
             *(_handoff_text(handoff, with_ids) for handoff in handoffs),
             *(item(piece, item_text(todo.text), todo) for piece in project.work for todo in piece.open_todos),
         ],
     }
+    if not (project.folder.project or project.scripted or with_ids or any(sections.values())):
+        return []
     return [
         [f"## {project.folder.name or 'Outside any project'}"],
-        [" ".join(_project_overview(project))],
+        [" ".join([*_project_overview(project), *_unlisted_text(project.work, with_ids)])],
         *(block for name, lines in sections.items() if lines for block in ([f"### {name}"], bullets(lines))),
     ]
 
@@ -137,28 +130,24 @@ def _piece_text(piece: PieceOfWork, with_ids: bool) -> str:
     own = next((each for each in piece.steps if each.text == piece.name), None)
     details = [_step_text(each) for each in piece.steps if each is not own]
     details += [f"and {pluralize(piece.omitted, 'more change')}"] if piece.omitted else []
-    if (piece.size == "upkeep" or not piece.steps) and (extent := _extent(piece)):
-        details.append(extent)
+    details += [", ".join(piece.chores)] if piece.size == "upkeep" else []
     name = f"**{escaped(piece.name)}**" if piece.size == "main" else escaped(piece.name)
     notes = ", ".join(filter(None, [_when(piece, with_ids), _note(own) if own else ""]))
     line = f"{name} ({notes})" if notes else name
     return f"{line}: {details[0]}" if len(details) == 1 else "\n".join([line, *bullets(details, indent="  ")])
 
 
-def _extent(piece: PieceOfWork) -> str:
-    files = [pluralize(len(piece.files), "changed file")] if piece.files else []
-    return ", ".join([*(piece.chores if piece.size == "upkeep" else []), *files])
-
-
-def _count_text(pieces: Sequence[PieceOfWork], with_ids: bool) -> list[str]:
-    """One line for the pieces that nothing describes well."""
-    ids = [each.conversation.id for piece in pieces for each in piece.summaries]
-    chores = dict.fromkeys(chore for piece in pieces if piece.size == "upkeep" for chore in piece.chores)
-    files = list(dict.fromkeys(f"`{basename(path)}`" for piece in pieces for path in piece.files))
-    more = f" and {pluralize(len(files) - _MAX_NAMED_FILES, 'more file')}" if files[_MAX_NAMED_FILES:] else ""
-    about = ", ".join(chores) or (f"changes to {', '.join(files[:_MAX_NAMED_FILES])}{more}" if files else "")
-    count = pluralize(len(ids), "other conversation") + (f" ({' '.join(ids)})" if with_ids else "")
-    return [f"{count}: {about}" if about else count] if ids else []
+def _unlisted_text(work: Sequence[PieceOfWork], with_ids: bool) -> Iterator[str]:
+    """Account for the pieces that have no line, so that the list is not taken for everything."""
+    unlisted = [piece for piece in work if piece.size == "other"]
+    ids = [each.conversation.id for piece in unlisted for each in piece.summaries]
+    branches = [f"“{escaped(each.name)}”" for each in unlisted if each.name and not each.steps and each.files[1:]]
+    if branches:
+        named = ", ".join(branches[:_MAX_NAMED_BRANCHES])
+        yield f"There was also work on the {'branches' if branches[1:] else 'branch'} {named}."
+    if ids and (with_ids or len(unlisted) < len(work)):
+        sources = f" ({' '.join(ids)})" if with_ids else ""
+        yield f"The list leaves out {pluralize(len(ids), 'conversation')}{sources}."
 
 
 def _step_text(step: Step) -> str:
