@@ -123,7 +123,7 @@ def test_the_output_decides_the_outcome_when_a_pipe_hides_the_exit_status(home, 
 
 
 @pytest.mark.parametrize("filler", ["word ", "語", "\x00</history>"])
-def test_a_huge_conversation_keeps_every_section_within_4_kb(home, shop, filler):
+def test_a_huge_conversation_keeps_every_section_within_6_kb(home, shop, filler):
     long, secret = filler * 2000, "ghp_" + "a1B2c3D4e5F6" * 3
     steps = [User(f"GOAL {secret} {long}"), Compaction(f"SUMMARY {long}")]
     for number in range(60):
@@ -139,7 +139,7 @@ def test_a_huge_conversation_keeps_every_section_within_4_kb(home, shop, filler)
     with home.agent(shop) as agent:
         save(agent, promise=long, action=long)
         text = handoff(agent, mistyped=1)
-    assert len(text.encode()) <= 4000
+    assert len(text.encode()) <= 6000
     assert (text.count("</history>"), secret in text) == (2, False)
     for part in ("Open handoff", "GOAL", "Step 40", "module_59", "target59", "Request 59", "Answer 59"):
         assert part in text

@@ -22,6 +22,21 @@ def test_an_agreed_plan_replaces_the_goal(history, describe, change):
     assert goal["excerpt"] == "Carry out the plan “Charge late fees”.\nRefunds after thirty days cost us money."
 
 
+def test_a_commit_is_a_chore_even_if_splitting_it_takes_edits(history, describe):
+    split = Edit("a.py", "y", "x"), Run("git commit -am 'Add the fee'"), "Committed."
+    name = history.add(
+        "Add a late fee.", "Added.", "commit the fee rules and the waiver flag separately please", *split
+    )
+    assert describe(name)["later_goals"] == []
+
+
+def test_a_problem_put_as_a_question_is_the_last_goal_if_edits_follow(history, describe):
+    report = "why does the refund page show negative totals?"
+    fix = User("is there a test?"), Edit("page.py", "a", "b"), "Fixed."
+    name = history.add("Add a late fee.", Edit("fee.py", "a", "b"), "Added.", report, "A sign is wrong.", *fix)
+    assert texts(describe(name)["later_goals"]) == [report]
+
+
 def test_a_command_that_led_to_the_edits_is_the_goal(history, describe):
     name = history.add(
         "/review", "1. Rename it", "1", Edit("a.py", "x", "y"), "Renamed.", "what is a builder?", "A type."
@@ -131,11 +146,6 @@ def test_a_report_that_is_only_a_table_comes_with_its_request(history, describe)
     table = "| Case | Covers |\n|---|---|\n| zero | free refunds |"
     name = history.add("Test the fee.", Edit("test_fee.py", "pass", "check()"), table, "thanks", "Welcome.")
     assert "[2] A (for “Test the fee.”): | Case" in describe(name, as_text=True)
-
-
-def test_edits_that_were_cut_short_of_a_report_are_named(history, describe):
-    name = history.add("Add a fee.", Edit("src/fee.py", "pass", "fee = 2"), User("why two?"), "It covers costs.")
-    assert "[1] led to edits in fee.py" in describe(name, as_text=True)
 
 
 def test_steps_of_unknown_fate_are_listed_apart(history, describe):

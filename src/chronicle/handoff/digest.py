@@ -15,7 +15,8 @@ from chronicle.handoff.checks import LastTests, last_tests
 from chronicle.handoff.goals import find_goals, opening_request
 from chronicle.handoff.quoting import Quotation, quote_prompt
 from chronicle.handoff.record import ConversationRecord, Ending, ending, last_summary, record_of
-from chronicle.handoff.reports import last_word, lasting_part, lasting_work, work_report
+from chronicle.handoff.reports import last_word, lasting_part, lasting_work, main_remarks, work_report
+from chronicle.handoff.turns import DigestTurn, earlier_turns
 from chronicle.handoff.vetoes import find_vetoes
 from chronicle.model import ConversationInfo, NumberedMessage, ThreadNeighbours
 from chronicle.progress import cues
@@ -45,7 +46,6 @@ class Digest(Struct, frozen=True, kw_only=True):
     steps: list[Todo]  # Those that the agent ticked off.
     unticked: list[PlanStep]  # Those of its last list that are not known to be either open or done.
     reports: list[Quotation]  # On the work that lasted and was not committed at once, the largest piece first.
-    unreported: list[Exchange]  # The largest piece of work and the last, if they were cut short of a reply.
     commits: list[Commit]
     pull_requests: list[PullRequest]
     tickets: list[Ticket]  # Each filing and closing.
@@ -57,7 +57,9 @@ class Digest(Struct, frozen=True, kw_only=True):
     git: GitState | None
     uncommitted: list[str]
     has_moved_on: bool  # Whether later conversations or commits may have settled what it was asking or doing.
+    turns: list[DigestTurn]  # Those before the last, in order.
     last_request: Quotation | None
+    remarks: list[Quotation]  # What the agent found in the last turn, before its last word.
     last_word: Quotation | None
     last_action: NumberedMessage | None
     ends_with: Ending
@@ -84,6 +86,7 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
     since = (goal.conversation.ended or 0) if goal else 0
     current = [each for each in members if each == conversation or (each.ended or 0) >= since]
     lasting = _uncommitted([each for each in lasting_work(exchanges) if each.work.conversation in current], commits)
+    word = last_word(last, has_moved_on) if last else None
     return Digest(
         conversation=conversation,
         record=record_of(reader.read(conversation)),
@@ -98,7 +101,6 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
         steps=_ticked_steps([each for each in todos if each.conversation in current], exchanges),
         unticked=_unticked_steps(latest, todos, git),
         reports=list(filter(None, (work_report(each) for each in lasting if each is not last))),
-        unreported=[each for each in lasting if not each.reply and each in (lasting[0], last)],
         commits=commits,
         pull_requests=list({each.url: each for work in made for each in work.pull_requests}.values()),
         tickets=[each for work in works for each in work.tickets],
@@ -110,8 +112,10 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
         git=git,
         uncommitted=checkout.uncommitted(latest.conversation.folder, files) if checkout else [],
         has_moved_on=has_moved_on,
+        turns=earlier_turns(exchanges),
         last_request=quote_prompt(last, last.prompt) if last and last.prompt else None,
-        last_word=last_word(last, has_moved_on) if last else None,
+        remarks=main_remarks(last, word) if last else [],
+        last_word=word,
         last_action=_last_action(last),
         ends_with=ending(last),
     )

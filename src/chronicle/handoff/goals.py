@@ -32,6 +32,7 @@ _GIT_REQUEST = re.compile(
     r"|(?:open|create|draft) (?:an? )?(?:\w+ )?(?:pr|pull request|branch))\b",
     re.IGNORECASE,
 )
+_ONLY_GIT = re.compile(r"\b(?:commit|rebase|amend)\b", re.IGNORECASE)
 _PLAN_FILE = re.compile(r"(?:^|[/_-])plans?[/._-]", re.IGNORECASE)
 _CHANGE_OF_MIND = re.compile(
     rf"\W*{OPENER}(?:forget (?:that|it|about|the)|scratch that|change of plans?|new (?:task|goal)|start over)\b",
@@ -97,15 +98,26 @@ def _main_requests(exchanges: Sequence[Exchange]) -> list[Exchange]:
     """In order: the first request to bring edits, the one that brought most, the last, and a new task after that."""
     edit_counts: Counter[Exchange] = Counter()
     new_task: list[Exchange] = []
+    credited: set[Exchange] = set()
     for request, *follow_ups in _requests(exchanges):
+        credited.update((request, *follow_ups))
         kept = [each for each, after in zip_longest([request, *follow_ups], follow_ups) if not _undoes(after)]
         if count := sum(is_edit(step) for each in kept if _changes_project(each) for step in each.steps):
             edit_counts[request], new_task = count, []
         elif _is_new_task(request, is_last=request is exchanges[-1]):
             new_task = [request]
-    worked_on = list(edit_counts)
+    worked_on = [*edit_counts, *_last_report_of_a_problem(exchanges, credited)]
     chosen = {*worked_on[:1], *(each for each, _ in edit_counts.most_common(1)), *worked_on[-1:], *new_task}
     return [each for each in exchanges if each in chosen]
+
+
+def _last_report_of_a_problem(exchanges: Sequence[Exchange], credited: set[Exchange]) -> list[Exchange]:
+    """The prompt behind the last edits, if no request explains them: a question or a pasted log, say."""
+    edited = [at for at, each in enumerate(exchanges) if _changes_project(each) and not _is_chore(each)]
+    if not edited or any(map(asks_to_undo, exchanges[edited[-1] : edited[-1] + 2])):
+        return []
+    leading = takewhile(lambda each: each not in credited, exchanges[edited[-1] :: -1][:_MAX_FOLLOW_UPS])
+    return [each for each in leading if each.prompt and _says_enough(each.prompt.text) and not _is_chore(each)][:1]
 
 
 def _is_new_task(request: Exchange, is_last: bool) -> bool:
@@ -163,7 +175,7 @@ def _says_what_to_do(exchange: Exchange) -> bool:
     said = exchange.work.statements(prompt)[: 1 if EXTRACT_SEPARATOR in prompt.key else 3] if prompt else []
     if not (prompt and said) or said[0].text[:12] not in prompt.text[:60].replace("**", "") or _is_chore(exchange):
         return False
-    choices = numbered_choices(prompt.text, exchange.before)
+    choices = numbered_choices(prompt.text, exchange.before, in_tables=True)
     if not choices and is_numbered_answer(prompt.text):
         return False
     text = " ".join((*(each.text for each in said), *choices))
@@ -184,8 +196,9 @@ def _is_chore(exchange: Exchange) -> bool:
     prompt = exchange.prompt
     if prompt is None or len(prompt.text) >= _MAX_CHORE_CHARS or not _GIT_REQUEST.match(prompt.text):
         return False
-    before_edits = takewhile(lambda step: not is_edit(step), exchange.steps)
-    steps = (step for call in before_edits if call.tool for step in working_steps(call.tool.command))
+    # Splitting a commit or resolving a conflict takes edits.
+    calls = takewhile(lambda step: _ONLY_GIT.search(prompt.text[:30]) or not is_edit(step), exchange.steps)
+    steps = (step for call in calls if call.tool for step in working_steps(call.tool.command))
     return not matter_terms(prompt.text) or any(
         each.program in ("git", "gh") and not each.only_prints for each in steps
     )

@@ -28,6 +28,7 @@ class Quotation(Struct, frozen=True):
     text: str  # All or part of the message.
     about: str = ""  # What a prompt answers, such as "refusing an edit to cart.py".
     is_plan: bool = False
+    is_list: bool = False  # Whether the text is only the titles of the message's numbered items.
 
 
 def quote_prompt(exchange: Exchange, prompt: NumberedMessage) -> Quotation:
@@ -59,7 +60,7 @@ def _answered_by(exchange: Exchange, prompt: NumberedMessage) -> str:
         if tool.command:
             return f"refusing `{shorten(tool.command, 80)}`"
         return "on the proposed plan" if proposed_plan(call) else f"refusing a call to {tool.name}"
-    if choices := numbered_choices(prompt.text, exchange.before):
+    if choices := numbered_choices(prompt.text, exchange.before, in_tables=True):
         return f"on “{'”, “'.join(choices)}”"
     is_answer = _ANSWER.match(prompt.text) and not is_numbered_answer(prompt.text)
     said = exchange.before.reply_statements[-2:] if exchange.before and is_answer else []

@@ -23,6 +23,10 @@ _MAX_LOST_OF_LARGE_WORK = 0.2  # It is worth reporting even if details of it hav
 _LARGE_WORK_LINES = 30
 _REPORT_START_CHARS = 300
 _MIN_REPORT_TERMS = 2
+_MIN_REMARK_TERMS = 7
+_MIN_ANSWER_TERMS = 4
+_MAX_REMARKS = 2
+_MID_TURN = "mid-turn"
 
 _ANNOUNCEMENT = re.compile(
     r"\W*(?:(?:now|next|first|then|so),? )?(?:let me|let's|i'll|i will|i need to|want me to|would you like|shall i"
@@ -62,6 +66,11 @@ _ROUTINE_OFFER = re.compile(
 )
 _DISCARDING = re.compile(r"(?:rm|del|remove-item|git (?:rm|checkout|restore(?! --staged))) ")
 _QUESTION = re.compile(r".*[?？]\W*$")
+_INTENTION = re.compile(
+    r"\W*(?:now|next)\b|.*\b(?:let me|let's|i'll|(?:i|we) (?:\w+ )?should|needs? (?:to|\w+ing))\b", re.IGNORECASE
+)
+_THINKING = re.compile(r"<thinking>.*?</thinking>", re.DOTALL)
+_SEVERAL_STEPS = re.compile(r" (?:and|then) ")
 _RULE = re.compile(r"\s*(?:-{3,}|\*{3,})\s*")
 _REQUEST_SECTION = re.compile(
     r"^(?:#+ |\d\. )+\W*(?:primary request|(?:overall )?goal).*?\n(.*?)(?=^\d\. [^\n]*:\W*$|^#|\Z)",
@@ -118,13 +127,55 @@ def work_report(exchange: Exchange) -> Quotation | None:
     return Quotation(exchange.work.conversation, reply, text, about) if is_report and not only_explains else None
 
 
+def turn_outcome(exchange: Exchange) -> Quotation | None:
+    """How a turn before the last ended: its reply or, if it was cut short, what the agent last found."""
+    if reply := exchange.reply:
+        text = findings(_WHAT_IS_LEFT.split(reply.text, 1)[0])
+        substance = _without(text, _STATUS) if exchange.has_edits else text
+        says_something = not all(line.startswith("#") for line in text.splitlines())
+        return Quotation(exchange.work.conversation, reply, substance or text) if says_something else None
+    return next(reversed(_remarks(exchange, None)), None)
+
+
+def main_remarks(exchange: Exchange, closing: Quotation | None) -> list[Quotation]:
+    """The agent's first answer to a question and, if the turn has no full reply, its fullest findings along the way."""
+    found = _remarks(exchange, closing)
+    first = next((step for step in exchange.steps if step.is_dialogue), None)
+    is_question = any(each.is_question for each in typed_statements(exchange))
+    chosen = []
+    if first and is_question and not (closing and first is closing.message):
+        answer = Quotation(exchange.work.conversation, first, findings(_THINKING.sub("", first.text)), _MID_TURN)
+        chosen = [answer] if len(key_terms(answer.text)) >= _MIN_ANSWER_TERMS else []
+    if not (exchange.reply and len(exchange.reply.text) > _REPORT_START_CHARS):
+        others = (each for each in found if not (chosen and each.message is first))
+        chosen += sorted(others, key=lambda each: -len(each.text))[:_MAX_REMARKS]
+    return sorted(chosen, key=lambda each: each.message.position)
+
+
+def _remarks(exchange: Exchange, closing: Quotation | None) -> list[Quotation]:
+    """What the agent found along the way, without what it meant to do, which it then did."""
+    said = (step for step in exchange.steps if step.is_dialogue and not (closing and step is closing.message))
+    texts = ((step, _without(findings(_THINKING.sub("", step.text)), _STATUS, _INTENTION)) for step in said)
+    return [
+        Quotation(exchange.work.conversation, step, text, _MID_TURN)
+        for step, text in texts
+        if len(key_terms(text)) >= _MIN_REMARK_TERMS
+    ]
+
+
 def last_word(exchange: Exchange, has_moved_on: bool) -> Quotation | None:
-    """The agent's reply or, if it was cut short, what it last found. Once work has moved on, offers to commit go."""
+    """The agent's reply or, if it was cut short, what it last said. Once work has moved on, offers to commit go."""
+    conversation = exchange.work.conversation
     if reply := exchange.reply:
         text = _without(reply.text, _FILLER, *([_ROUTINE_OFFER] if has_moved_on else []))
-        return Quotation(exchange.work.conversation, reply, text or reply.text)
-    remarks = [(step, findings(step.text)) for step in exchange.steps if step.is_dialogue][-1:]
-    return next((Quotation(exchange.work.conversation, step, text) for step, text in remarks if text), None)
+        return Quotation(conversation, reply, text or reply.text)
+    if (said := next((step for step in reversed(exchange.steps) if step.is_dialogue), None)) is None:
+        return None
+    calls = [step.tool for step in exchange.steps if step.tool and step.position > said.position]
+    # The calls that followed did what it announced, unless the last didn't finish or it announced several things.
+    if calls and (calls[-1].outcome != "ok" or _SEVERAL_STEPS.search(sentences(said.text.strip())[-1])):
+        return Quotation(conversation, said, said.text, "before its last calls")
+    return Quotation(conversation, said, text) if (text := findings(said.text)) else None
 
 
 def findings(text: str) -> str:

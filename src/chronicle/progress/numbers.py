@@ -16,6 +16,7 @@ _CHOICE = re.compile(
 )
 _ITEM_NUMBER = re.compile(r"^\d\d?(?:\W|$)|\b(?:options?|suggestions?) \d|\d(?:,| and) ?\d\b", re.IGNORECASE)
 _ITEM = re.compile(r"^(?:#+ |\*\*)*(?:(?:Option|Issue) )?(\d\d?)[.):]\** +(.+)", re.MULTILINE)
+_ROW = re.compile(r"^\| *\**#?(\d\d?)\** *\|(.+)\|", re.MULTILINE)
 _TITLE_END = re.compile(r" [-—–] |\. ")
 
 
@@ -28,20 +29,45 @@ def is_numbered_answer(text: str) -> bool:
     return len(text) <= _MAX_CHARS and bool(_ITEM_NUMBER.search(text) or _CHOICE.search(text))
 
 
-def numbered_choices(text: str, exchange: Exchange | None) -> list[str]:
+def numbered_choices(text: str, exchange: Exchange | None, in_tables: bool = False) -> list[str]:
     """The titles of the items that the text names by number, from the replies up to that exchange's.
 
     Empty if the nearest reply with those numbers has them in several lists, and doesn't ask about one of them.
     """
-    choice = _CHOICE.search(text) if len(text) <= _MAX_CHARS else None
-    numbers = re.findall(r"\d+", choice[1]) if choice else []
+    numbers = _numbers(text)
     # Almost any list has one given number, so that must be in the reply that it answers.
     for reply in _replies(exchange, _MAX_REPLIES_BACK if len(numbers) > 1 else len(numbers)):
-        if lists := [each for each in _lists(reply) if each.titles.keys() >= set(numbers)]:
-            titles = [_TITLE_END.split(lists[-1].titles[each].replace("**", ""))[0].strip(" :.") for each in numbers]
-            is_clear = len(lists) == 1 or lists[-1].is_asked_about
-            return titles if is_clear and max(map(len, titles)) <= _MAX_TITLE_CHARS else []
+        if lists := _lists_with(numbers, _rows_as_items(reply) if in_tables else reply):
+            items = _titles(lists)
+            titles = [items[each] for each in numbers if items]
+            return titles if all(len(each) <= _MAX_TITLE_CHARS for each in titles) else []
     return []
+
+
+def numbered_items(text: str, reply: str) -> dict[str, str]:
+    """The title for each number in the reply's list or table that the text chooses from, if it is clear which."""
+    # A lone number that isn't plainly a choice may belong to an earlier list.
+    numbers = _numbers(text) or (found if len(found := re.findall(r"\b\d\d?\b", text)) > 1 else [])
+    return _titles(_lists_with(numbers, _rows_as_items(reply))) if numbers else {}
+
+
+def _numbers(text: str) -> list[str]:
+    choice = _CHOICE.search(text) if len(text) <= _MAX_CHARS else None
+    return re.findall(r"\d+", choice[1]) if choice else []
+
+
+def _lists_with(numbers: list[str], reply: str) -> list[_NumberedList]:
+    return [each for each in _lists(reply) if each.titles.keys() >= set(numbers)]
+
+
+def _titles(lists: list[_NumberedList]) -> dict[str, str]:
+    items = lists[-1].titles if len(lists) == 1 or (lists and lists[-1].is_asked_about) else {}
+    return {number: _TITLE_END.split(item.replace("**", ""))[0].strip(" :.") for number, item in items.items()}
+
+
+def _rows_as_items(reply: str) -> str:
+    """A numbered row's title is its cell with the most words."""
+    return _ROW.sub(lambda row: f"{row[1]}. {max(row[2].split('|'), key=lambda cell: len(cell.split()))}", reply)
 
 
 def _replies(exchange: Exchange | None, count: int) -> Iterator[str]:

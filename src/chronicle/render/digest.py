@@ -4,7 +4,7 @@ from chronicle.handoff.checks import DigestCommand
 from chronicle.handoff.digest import Digest
 from chronicle.handoff.quoting import Quotation
 from chronicle.progress.checkout import GitState
-from chronicle.render.digest_sections import DigestSections
+from chronicle.render.digest_sections import DigestSection, DigestSections
 from chronicle.render.json import Json, info_json, message_json, neighbours_json
 from chronicle.render.report import todo_json
 from chronicle.render.text import (
@@ -18,9 +18,10 @@ from chronicle.render.text import (
 )
 from chronicle.text.dates import iso, local_minute
 
-DIGEST_BYTES = 4000
+DIGEST_BYTES = 6000
 
 _MAX_SUCCESSORS = 2
+_TURNS_SHARE = 0.3  # Of the budget, kept for the turns before the last. They also get what the rest leaves.
 _ENDINGS = {
     "answer": "",
     "request": "Its last prompt has no answer.",
@@ -37,16 +38,16 @@ def digest_text(digest: Digest, budget: int = DIGEST_BYTES, for_person: bool = F
     )
     # `activity/links.py` knows a digest by this footer.
     header, footer = _header(digest), f"Files may have changed since. For more: {read_more}"
-    sections = DigestSections(digest).in_order()
-    sizes = {section: size for section in sections if (size := byte_size(section.render(budget)))}
+    parts = DigestSections(digest)
     budget -= byte_size(f"{header}\n{quote_history('')}\n{footer}")
-    budget -= sum(byte_size(section.heading) + 3 for section in sizes)
-    shares = allocate(list(sizes.values()), [section.weight for section in sizes], budget)
-    texts = {section: section.render(share) for section, share in zip(sizes, shares, strict=True)}
-    # Whole sentences seldom fill a share, so offer what is left over to each section in turn.
-    for section in sorted(texts, key=lambda each: -each.weight):
-        texts[section] = section.render(budget - sum(byte_size(texts[each]) for each in texts if each is not section))
-    body = "\n\n".join(f"{section.heading}\n{text}" for section, text in texts.items() if text)
+    reserved = byte_size(parts.turns(int(budget * _TURNS_SHARE), ""))
+    texts = _fitted([*parts.overview(), *parts.ending()], budget - reserved - 2)
+    overview, ending = (
+        [f"{each.heading}\n{texts[each]}" for each in group if texts.get(each)]
+        for group in (parts.overview(), parts.ending())
+    )
+    turns = parts.turns(budget - byte_size("\n\n".join([*overview, "", *ending])), "\n".join(overview))
+    body = "\n\n".join(filter(None, [*overview, turns, *ending]))
     return f"{header}\n{quote_history(body)}\n{footer}"
 
 
@@ -78,9 +79,24 @@ def digest_json(digest: Digest) -> Json:
         "ruled_out": list(map(_quotation_json, digest.vetoes)),
         "last_tests": tests and {"runs": list(map(_command_json, tests.runs)), "edited_since": tests.edited_since},
         "git": digest.git and _git_json(digest.git) | {"uncommitted": digest.uncommitted},
+        "turns": [
+            {"request": _quotation_json(each.request), "outcome": _quotation_json(each.outcome)}
+            for each in digest.turns
+        ],
         "last_request": _quotation_json(digest.last_request),
         "last_reply": _quotation_json(digest.last_word),
     }
+
+
+def _fitted(sections: list[DigestSection], budget: int) -> dict[DigestSection, str]:
+    sizes = {section: size for section in sections if (size := byte_size(section.render(budget)))}
+    budget -= sum(byte_size(section.heading) + 3 for section in sizes)
+    shares = allocate(list(sizes.values()), [section.weight for section in sizes], budget)
+    texts = {section: section.render(share) for section, share in zip(sizes, shares, strict=True)}
+    # Whole sentences seldom fill a share, so offer what is left over to each section in turn.
+    for section in sorted(texts, key=lambda each: -each.weight):
+        texts[section] = section.render(budget - sum(byte_size(texts[each]) for each in texts if each is not section))
+    return texts
 
 
 def _quotation_json(quotation: Quotation | None) -> Json | None:

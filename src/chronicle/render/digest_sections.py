@@ -1,5 +1,6 @@
 """The sections of a digest. Each fits itself into a number of bytes by leaving out whole sentences and items."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,9 +9,9 @@ from chronicle.activity.writing import is_document
 from chronicle.handoff.checks import DigestCommand
 from chronicle.handoff.digest import Digest
 from chronicle.handoff.quoting import Quotation
+from chronicle.handoff.turns import DigestTurn
 from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.paths import basename, is_absolute
-from chronicle.progress.work import Exchange
 from chronicle.render.fitting import first_lines, fitting, last_lines, path_list
 from chronicle.render.report import item_text
 from chronicle.render.text import byte_size, clip, escape_history, fold_code, one_line, pluralize
@@ -22,18 +23,26 @@ from chronicle.text.titles import plan_heading
 _GOAL_BYTES = 600
 _REQUEST_BYTES = 280
 _SUMMARY_BYTES = 700
-_REPORT_BYTES = 280
+_REPORT_BYTES = 400
 _VETO_BYTES = 300
 _LAST_REQUEST_BYTES = 450
-_LAST_WORD_BYTES = 900
-_CLOSING_BYTES = 300
+_OUTCOME_BYTES = 170
+_LIST_BYTES = 800
+_REMARK_BYTES = 450
+_LAST_WORD_BYTES = 1600
+_CLOSING_BYTES = 400
 _FILES_BYTES = 400
 _MIN_CLIPPED_BYTES = 40
 
-_MAX_ABOUT_CHARS = 250
+_MAX_ABOUT_CHARS = 350
 _MAX_REPORTS = 4
 _MAX_ITEMS = 7
 _MAX_LATER_COMMITS = 2
+_CLOSING_LINES = 6
+_OFFERS = re.compile(r"\W*(?:would you like|(?:do you )?want me|should I|shall I)\b", re.IGNORECASE)
+_RECENT_TURNS = 3  # Their outcomes get twice the room.
+_TURNS_HEADING = "The turns before the last, in order (a later one overrules an earlier):"
+_SEE_ABOVE = "(quoted above)"
 _OUTCOMES = {"ok": "ok", "failed": "FAILED", "declined": "declined", "unknown": "outcome unknown"}
 
 
@@ -47,7 +56,7 @@ class DigestSections:
     def __init__(self, digest: Digest) -> None:
         self._digest = digest
 
-    def in_order(self) -> list[DigestSection]:
+    def overview(self) -> list[DigestSection]:
         has_developed = self._digest.earlier_goal or self._digest.later_goals
         return [
             DigestSection("Goal, as it developed:" if has_developed else "Goal:", 7, self._goals),
@@ -59,9 +68,34 @@ class DigestSections:
             DigestSection("Ruled out or refused by the user:", 4, self._vetoes),
             DigestSection("Files edited:", 1, self._files),
             DigestSection("Last test run:", 4, self._tests),
-            DigestSection("Where it stopped:", 6, self._ending),
+        ]
+
+    def ending(self) -> list[DigestSection]:
+        return [
+            DigestSection("Where it stopped:", 10, self._ending),
             DigestSection("Since then, in Git:", 3.5, self._git),
         ]
+
+    def turns(self, budget: int, overview: str) -> str:
+        """As many of the latest turns as fit, without repeating what the overview quotes."""
+        turns = self._digest.turns[::-1]
+        quoted = [self._turn(each, at < _RECENT_TURNS, overview) for at, each in enumerate(turns)]
+        shown = fitting(quoted, budget - byte_size(_TURNS_HEADING) - 1)
+        while shown and all(line.endswith(_SEE_ABOVE) or line in overview for line in shown[-1].split("\n")):
+            shown.pop()
+        return "\n".join([_TURNS_HEADING, *reversed(shown)]) if shown else ""
+
+    def _turn(self, turn: DigestTurn, is_recent: bool, overview: str) -> str:
+        outcome_bytes = _LIST_BYTES if turn.outcome and turn.outcome.is_list else _OUTCOME_BYTES * (1 + is_recent)
+        request = self._quotation(turn.request, _LAST_REQUEST_BYTES, 3 * _LAST_REQUEST_BYTES)
+        outcome = self._quotation(turn.outcome, outcome_bytes, 3 * outcome_bytes)
+        asker = self._speaker(turn.request)
+        is_quoted = request.removesuffix(GAP).rstrip() in overview or (turn.request.is_plan and asker in overview)
+        if not request or (is_quoted and byte_size(request) > _OUTCOME_BYTES):
+            request = asker + (_SEE_ABOVE if request else GAP)
+        if turn.outcome and f"\n{self._label(turn.outcome.conversation, turn.outcome.message)} A" in overview:
+            outcome = self._speaker(turn.outcome) + _SEE_ABOVE
+        return f"{request}\n{outcome}".rstrip()
 
     def _goals(self, budget: int) -> str:
         digest = self._digest
@@ -83,22 +117,13 @@ class DigestSections:
 
     def _done(self, budget: int) -> str:
         steps = [f"[x] {escape_history(each.text)}" for each in self._digest.steps]
-        ticked = last_lines(
-            steps, budget // 2 if self._digest.reports or self._digest.unreported else budget, _MAX_ITEMS
-        )
-        unreported = fitting(list(map(self._unreported, self._digest.unreported)), budget // 3)
-        budget -= sum(byte_size(line) + 1 for line in unreported)
+        ticked = last_lines(steps, budget // 2 if self._digest.reports else budget, _MAX_ITEMS)
         reports = {self._quotation(each, _REPORT_BYTES, 2 * _REPORT_BYTES): each for each in self._digest.reports}
         # Some agents repeat their summary of everything so far in each reply.
         distinct = {line.rpartition("\n")[2]: line for line in reports if line}.values()
         shown = fitting(list(distinct)[:_MAX_REPORTS], budget - byte_size(ticked) - 1)
         shown.sort(key=lambda line: (reports[line].conversation.ended or 0, reports[line].message.position))
-        return "\n".join(filter(None, [ticked, *shown, *unreported]))
-
-    def _unreported(self, exchange: Exchange) -> str:
-        label = self._label(exchange.work.conversation, exchange.prompt or exchange.steps[0])
-        names = sorted(set(map(basename, exchange.edited_files)))
-        return f"{label} led to edits in {path_list(names, 140)}"
+        return "\n".join(filter(None, [ticked, *shown]))
 
     def _made(self, budget: int) -> str:
         digest = self._digest
@@ -155,9 +180,10 @@ class DigestSections:
         budget -= byte_size(request)
         reply = self._quotation(last_word, _LAST_WORD_BYTES, budget)
         if last_word and reply.endswith(GAP) and (closing := _closing(last_word.text)):
-            shorter = self._quotation(last_word, _LAST_WORD_BYTES, budget - byte_size(closing) - 1)
-            reply = f"{shorter}\n{closing}" if shorter else reply
-        return "\n".join(filter(None, (request, reply, action)))
+            shorter = self._quotation(last_word, _LAST_WORD_BYTES - byte_size(closing), budget - byte_size(closing) - 1)
+            reply = f"{shorter}\n{closing}" if shorter and closing.partition("\n")[0] not in shorter else reply
+        remarks = fitting(self._quotations(digest.remarks, _REMARK_BYTES), budget - byte_size(reply) - 1)
+        return "\n".join(filter(None, (request, *remarks, reply, action)))
 
     def _loose_ends(self) -> list[str]:
         """What was under way or being asked, where later work makes it unsafe to call that open."""
@@ -201,24 +227,29 @@ class DigestSections:
         if made := [each for each in self._digest.commits if each.message is call]:
             return f"{label} Last action: made commit {made[-1].hash}".rstrip()
         what = f"edit to {basename(tool.writes[0])}" if tool.writes else f"$ {tool.command}"
-        return f"{label} Last action ({_OUTCOMES[tool.outcome]}): {one_line(what, 160)}"
+        return f"{label} Last action ({_OUTCOMES[tool.outcome].lower()}): {one_line(what, 160)}"
 
     def _quotations(self, quotations: list[Quotation], limit: int) -> list[str]:
         return list(filter(None, (self._quotation(each, limit, 3 * limit) for each in quotations)))
 
     def _quotation(self, quotation: Quotation | None, limit: int, budget: int) -> str:
-        """Keep to the limit unless the first sentence is longer, and to the budget in any case."""
+        """Keep to the limit unless little of the text then fits, and to the budget in any case."""
         if quotation is None:
             return ""
-        message, text = quotation.message, quotation.text
-        speaker = {"text": "U" if message.role == "user" else "A", "summary": "Summary"}.get(message.kind, "Agreed")
-        about = f" ({escape_history(quotation.about)})" if 0 < len(quotation.about) < _MAX_ABOUT_CHARS else ""
-        label = f"{self._label(quotation.conversation, message)} {speaker}{about}: "
+        label, text = self._speaker(quotation), quotation.text
         room = budget - byte_size(label)
-        shown = _excerpt(text, min(limit, room)) or _excerpt(text, min(2 * limit, room))
+        shown = _excerpt(text, min(limit, room))
+        if byte_size(shown) < limit // 3:
+            shown = _excerpt(text, min(2 * limit, room))
         if not shown and room >= _MIN_CLIPPED_BYTES and not _excerpt(text, 2 * _GOAL_BYTES):
             shown = one_line(text, min(limit, room))  # It has no sentences to keep whole, as a pasted log hasn't.
         return label + shown if shown else ""
+
+    def _speaker(self, quotation: Quotation) -> str:
+        message = quotation.message
+        speaker = {"text": "U" if message.role == "user" else "A", "summary": "Summary"}.get(message.kind, "Agreed")
+        about = f" ({escape_history(quotation.about)})" if 0 < len(quotation.about) < _MAX_ABOUT_CHARS else ""
+        return f"{self._label(quotation.conversation, message)} {speaker}{about}: "
 
     def _label(self, conversation: ConversationInfo, message: NumberedMessage) -> str:
         is_own = conversation.id == self._digest.conversation.id
@@ -232,7 +263,13 @@ def _excerpt(text: str, max_bytes: int) -> str:
 
 def _closing(reply: str) -> str:
     """The end of a reply, if that is prose. A conclusion or a question comes there."""
-    line = escape_history(reply.rstrip().rpartition("\n")[2])
-    if not (line[:1].isalpha() and line.endswith((".", "?", "!", "。", "？"))):
+    lines = [line.strip() for line in escape_history(fold_code(reply)).split("\n") if line.strip()]
+    # A question may be followed by its options or a last comment.
+    asked = [at for at, line in enumerate(lines) if line.rstrip("*").endswith(("?", "？")) or _OFFERS.match(line)]
+    for at in asked[-_CLOSING_LINES:]:
+        if at >= len(lines) - _CLOSING_LINES and byte_size(rest := "\n".join(lines[at:])) <= _CLOSING_BYTES:
+            return rest
+    line = lines[-1] if lines else ""
+    if not (line.lstrip("*")[:1].isalpha() and line.rstrip("*").endswith((".", "?", "!", "。", "？"))):
         return ""
     return next((each for each in (line, sentences(line)[-1]) if byte_size(each) <= _CLOSING_BYTES), "")

@@ -1,0 +1,85 @@
+"""A digest's last turns, and where the work stopped."""
+
+import re
+
+import pytest
+
+from support.transcripts import Assistant, Edit, Run, User
+
+FINDINGS = "Slow totals", "Missing cart index", "Noisy debug logs", "Stale price cache"
+
+
+def test_later_prompts_are_quoted_in_order_with_their_outcomes_but_not_their_offers(history, describe):
+    name = history.add(
+        *("Add a late fee.", "Begun."),
+        *("try a plugin", "Plugins would import each other. Want me to work around it?"),
+        *("I give up, back to one module", "It is one module again."),
+        *("thanks", "Welcome."),
+    )
+    assert (
+        "[3] U: try a plugin\n[4] A: Plugins would import each other.\n"
+        "[5] U: I give up, back to one module\n[6] A: It is one module again.\n\nWhere it stopped:\n[7] U: thanks"
+    ) in describe(name, as_text=True)
+
+
+def test_the_turns_that_fit_are_the_latest_and_have_no_gap(history, describe):
+    steps = (each for n in range(60) for each in (f"try{n}", "That is slower. " * (30 if n % 7 == 0 else 8)))
+    text = describe(history.add("Speed up the cart.", "Begun.", *steps), as_text=True)
+    shown = [int(each) for each in re.findall(r"U: try(\d+)", text)]
+    assert shown == list(range(shown[0], 60))
+    assert 15 < len(shown) < 60
+    assert len(text.encode()) <= 6000
+
+
+def test_a_report_is_not_quoted_twice(history, describe):
+    name = history.add(
+        *("Add a fee.", Edit("fee.py", "pass", "fee = 2"), "Added the late fee."),
+        *("Log it.", Edit("log.py", "pass", "log(fee)"), "Added logging of fees."),
+        *("why two?", "It covers costs.", "thanks", "Welcome."),
+    )
+    assert describe(name, as_text=True).count("Added logging of fees.") == 1
+
+
+@pytest.mark.parametrize("row", ["{n}. **{title}** - seen in review", "| {n} | cart.py:{n} | {title} |"])
+def test_a_list_that_the_user_chose_from_is_given_whole(history, describe, row):
+    listing = "\n".join(row.format(n=n, title=title) for n, title in enumerate(FINDINGS, 1))
+    name = history.add("Review the cart.", listing, "skip 1, 3 and do the rest", "Begun.", "thanks", "Welcome.")
+    text = describe(name, as_text=True)
+    assert "U (on “Slow totals”, “Noisy debug logs”): skip 1, 3" in text
+    assert "(listing): 1. Slow totals\n2. Missing cart index\n3. Noisy debug logs\n4. Stale price cache" in text
+
+
+def test_a_turn_that_was_cut_short_gives_its_findings_and_what_it_was_about_to_do(history, describe):
+    cause = "The totals go negative because the refund job subtracts the late fee twice."
+    name = history.add(
+        *("Fix the totals.", f"{cause} We need to drop one.", Edit("job.py", "a", "b")),
+        *(Assistant("All green. Now let me commit and answer the review."), Run("git add job.py")),
+    )
+    text = describe(name, as_text=True)
+    assert f"{cause}\n[3] A (before its last calls): All green. Now let me commit and answer the review." in text
+
+
+def test_a_question_keeps_the_answer_that_came_before_the_work(history, describe):
+    answer = "No, nothing covers negative refund totals yet."
+    name = history.add(
+        "Fix the totals.",
+        "Fixed.",
+        User("is there a test?"),
+        Assistant(answer),
+        Edit("t.py", "a", "b"),
+        Assistant("Done."),
+    )
+    assert answer in describe(name, as_text=True)
+
+
+@pytest.mark.parametrize(
+    "closing", ["Which do you prefer?\n1. Revert it\n2. Keep digging", "Should I revert it? It is small."]
+)
+def test_a_long_last_reply_keeps_its_closing_question(history, describe, closing):
+    reply = "The totals are still wrong.\n" * 200 + closing
+    assert f"[…]\n{closing}" in describe(history.add("Fix the totals.", reply), as_text=True)
+
+
+def test_a_last_command_that_failed_is_shown_though_it_is_no_test(history, describe):
+    name = history.add("Add a fee.", Run("python3 missing.py", "No such file", failed=True), "Next is the waiver.")
+    assert "(failed): $ python3 missing.py" in describe(name, as_text=True)
