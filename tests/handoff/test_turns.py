@@ -83,3 +83,20 @@ def test_a_long_last_reply_keeps_its_closing_question(history, describe, closing
 def test_a_last_command_that_failed_is_shown_though_it_is_no_test(history, describe):
     name = history.add("Add a fee.", Run("python3 missing.py", "No such file", failed=True), "Next is the waiver.")
     assert "(failed): $ python3 missing.py" in describe(name, as_text=True)
+
+
+@pytest.mark.parametrize("after", [(), (User("why two?"), "It covers costs.")])
+def test_edits_that_were_cut_short_of_a_reply_are_named(history, describe, after):
+    name = history.add("Add a fee.", Edit("src/fee.py", "pass", "fee = 2"), *after)
+    assert "That turn edited fee.py, and has no closing reply." in describe(name, as_text=True)
+
+
+def test_a_lettered_choice_is_explained(history, describe):
+    name = history.add("How to charge?", "**Option A: Flat**\nSimple.\n**Option B: A share**\nFair.", "I like option b")
+    assert "U (on “Option B: A share”): I like option b" in describe(name, as_text=True)
+
+
+def test_an_unexplained_choice_follows_the_question_that_it_answers(history, describe):
+    question = "Which is meant?\n1. Round up\n2. Round down"
+    name = history.add("Fix the totals.", f"The tests disagree.\n{question}", "my mistake, 1 is right", "Understood.")
+    assert f"{question}\n\nWhere it stopped:\n[3] U: my mistake" in describe(name, as_text=True)

@@ -16,7 +16,7 @@ from chronicle.handoff.goals import find_goals, opening_request
 from chronicle.handoff.quoting import Quotation, quote_prompt
 from chronicle.handoff.record import ConversationRecord, Ending, ending, last_summary, record_of
 from chronicle.handoff.reports import last_word, lasting_part, lasting_work, main_remarks, work_report
-from chronicle.handoff.turns import DigestTurn, earlier_turns
+from chronicle.handoff.turns import DigestTurn, earlier_turns, unreported_files
 from chronicle.handoff.vetoes import find_vetoes
 from chronicle.model import ConversationInfo, NumberedMessage, ThreadNeighbours
 from chronicle.progress import cues
@@ -60,6 +60,7 @@ class Digest(Struct, frozen=True, kw_only=True):
     turns: list[DigestTurn]  # Those before the last, in order.
     last_request: Quotation | None
     remarks: list[Quotation]  # What the agent found in the last turn, before its last word.
+    unreported_files: list[str]  # Those that the last turn edited, if it has no reply.
     last_word: Quotation | None
     last_action: NumberedMessage | None
     ends_with: Ending
@@ -115,6 +116,7 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
         turns=earlier_turns(exchanges),
         last_request=quote_prompt(last, last.prompt) if last and last.prompt else None,
         remarks=main_remarks(last, word) if last else [],
+        unreported_files=unreported_files(last) if last else [],
         last_word=word,
         last_action=_last_action(last),
         ends_with=ending(last),

@@ -17,6 +17,8 @@ _ANSWER = re.compile(
     r"|(?:let'?s (?:do|try) |do |option )?(?:\w|ok|okay)\W*$)",
     re.IGNORECASE,
 )
+_LETTERED_CHOICE = re.compile(r"\boption ([a-h])\b", re.IGNORECASE)
+_MAX_CHOICE_CHARS = 120
 _NOTE_TO_AGENTS = re.compile(r"^>.*\n*", re.MULTILINE)
 _FIRST_HEADING = re.compile(r"\A#+ *(?:context|summary|overview|goal|problem|background).*\n+", re.IGNORECASE)
 _SECTION_START = re.compile(r"^#{1,2} |^---", re.MULTILINE)
@@ -62,6 +64,14 @@ def _answered_by(exchange: Exchange, prompt: NumberedMessage) -> str:
         return "on the proposed plan" if proposed_plan(call) else f"refusing a call to {tool.name}"
     if choices := numbered_choices(prompt.text, exchange.before, in_tables=True):
         return f"on “{'”, “'.join(choices)}”"
+    if (
+        (letter := _LETTERED_CHOICE.search(prompt.text[:_MAX_CHOICE_CHARS]))
+        and exchange.before
+        and exchange.before.reply
+    ):
+        option = re.compile(rf"^[#* -]*(Option {letter[1].upper()}\b.+)", re.MULTILINE)
+        if len(titles := option.findall(exchange.before.reply.text)) == 1:
+            return f"on “{titles[0].replace('**', '').strip(' :')}”"
     is_answer = _ANSWER.match(prompt.text) and not is_numbered_answer(prompt.text)
     said = exchange.before.reply_statements[-2:] if exchange.before and is_answer else []
     return next((f"answering “{each.text}”" for each in reversed(said) if each.is_question), "")

@@ -95,7 +95,10 @@ class DigestSections:
             request = asker + (_SEE_ABOVE if request else GAP)
         if turn.outcome and f"\n{self._label(turn.outcome.conversation, turn.outcome.message)} A" in overview:
             outcome = self._speaker(turn.outcome) + _SEE_ABOVE
-        return f"{request}\n{outcome}".rstrip()
+        if turn.is_choice_next and turn.outcome and not turn.outcome.is_list:
+            closing = _closing(turn.outcome.message.text)
+            outcome += f"\n{closing}" if outcome and closing.partition("\n")[0] not in outcome else ""
+        return "\n".join(filter(None, (request, outcome, *_edits_made(turn.unreported_files))))
 
     def _goals(self, budget: int) -> str:
         digest = self._digest
@@ -118,7 +121,8 @@ class DigestSections:
     def _done(self, budget: int) -> str:
         steps = [f"[x] {escape_history(each.text)}" for each in self._digest.steps]
         ticked = last_lines(steps, budget // 2 if self._digest.reports else budget, _MAX_ITEMS)
-        reports = {self._quotation(each, _REPORT_BYTES, 2 * _REPORT_BYTES): each for each in self._digest.reports}
+        limit = _REPORT_BYTES * (2 if len(self._digest.reports) == 1 and not ticked else 1)
+        reports = {self._quotation(each, limit, min(2 * limit, budget)): each for each in self._digest.reports}
         # Some agents repeat their summary of everything so far in each reply.
         distinct = {line.rpartition("\n")[2]: line for line in reports if line}.values()
         shown = fitting(list(distinct)[:_MAX_REPORTS], budget - byte_size(ticked) - 1)
@@ -172,7 +176,7 @@ class DigestSections:
         digest, last_word = self._digest, self._digest.last_word
         is_test_run = digest.tests and digest.last_action is digest.tests.runs[-1].call
         actions = [self._action(digest.last_action)] if digest.last_action and not is_test_run else []
-        action = "\n".join(fitting([*actions, *self._loose_ends()], budget // 2))
+        action = "\n".join(fitting([*actions, *_edits_made(digest.unreported_files), *self._loose_ends()], budget // 2))
         budget -= byte_size(action) + 2
         is_goal = digest.goal and digest.last_request and digest.goal.message is digest.last_request.message
         share = budget * 2 // 5 if last_word else budget
@@ -254,6 +258,10 @@ class DigestSections:
     def _label(self, conversation: ConversationInfo, message: NumberedMessage) -> str:
         is_own = conversation.id == self._digest.conversation.id
         return f"[{message.number}]" if is_own else f"[{conversation.id} {message.number}]"
+
+
+def _edits_made(files: list[str]) -> list[str]:
+    return [f"That turn edited {path_list(files, 140)}, and has no closing reply."] if files else []
 
 
 def _excerpt(text: str, max_bytes: int) -> str:
