@@ -100,3 +100,14 @@ def test_an_unexplained_choice_follows_the_question_that_it_answers(history, des
     question = "Which is meant?\n1. Round up\n2. Round down"
     name = history.add("Fix the totals.", f"The tests disagree.\n{question}", "my mistake, 1 is right", "Understood.")
     assert f"{question}\n\nWhere it stopped:\n[3] U: my mistake" in describe(name, as_text=True)
+
+
+def test_a_reply_that_reports_nothing_gives_way_to_the_last_finding(history, describe):
+    cause = "The totals go negative because the refund job subtracts the late fee twice."
+    steps = cause, Edit("job.py", "a", "b"), Assistant("Try the page again."), "thanks", "Welcome."
+    assert f"[2] A (mid-turn): {cause}" in describe(history.add("Fix the totals.", *steps), as_text=True)
+
+
+def test_an_answer_to_a_vague_question_comes_with_its_subject(history, describe):
+    name = history.add("Review the cart.", "Totals are not cached. Want me to fix this?", "no, leave it")
+    assert "(answering “Totals are not cached. Want me to fix this?”): no" in describe(name, as_text=True)

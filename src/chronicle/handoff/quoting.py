@@ -1,6 +1,7 @@
 """Quoting a message so that it makes sense away from its conversation."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -10,6 +11,7 @@ from chronicle.paths import basename
 from chronicle.progress.numbers import is_numbered_answer, numbered_choices
 from chronicle.progress.work import Exchange
 from chronicle.text.splitter import shorten
+from chronicle.text.statements import Statement
 from chronicle.text.titles import carried_plan, plan_heading
 
 _ANSWER = re.compile(
@@ -19,6 +21,8 @@ _ANSWER = re.compile(
 )
 _LETTERED_CHOICE = re.compile(r"\boption ([a-h])\b", re.IGNORECASE)
 _MAX_CHOICE_CHARS = 120
+_POINTS_BACK = re.compile(r"\b(?:this|that|it)\?$")
+_MAX_CONTEXT_CHARS = 220
 _NOTE_TO_AGENTS = re.compile(r"^>.*\n*", re.MULTILINE)
 _FIRST_HEADING = re.compile(r"\A#+ *(?:context|summary|overview|goal|problem|background).*\n+", re.IGNORECASE)
 _SECTION_START = re.compile(r"^#{1,2} |^---", re.MULTILINE)
@@ -73,5 +77,14 @@ def _answered_by(exchange: Exchange, prompt: NumberedMessage) -> str:
         if len(titles := option.findall(exchange.before.reply.text)) == 1:
             return f"on “{titles[0].replace('**', '').strip(' :')}”"
     is_answer = _ANSWER.match(prompt.text) and not is_numbered_answer(prompt.text)
-    said = exchange.before.reply_statements[-2:] if exchange.before and is_answer else []
-    return next((f"answering “{each.text}”" for each in reversed(said) if each.is_question), "")
+    said = exchange.before.reply_statements if exchange.before and is_answer else []
+    return _last_question(said)
+
+
+def _last_question(said: Sequence[Statement]) -> str:
+    """With the sentence before it if it doesn't name its subject, as "Shall I fix this?" doesn't."""
+    for at in reversed(range(len(said))[-2:]):
+        if said[at].is_question:
+            is_vague = _POINTS_BACK.search(said[at].text) and at and len(said[at - 1].text) <= _MAX_CONTEXT_CHARS
+            return f"answering “{' '.join(each.text for each in said[at - bool(is_vague) : at + 1])}”"
+    return ""

@@ -132,6 +132,9 @@ def turn_outcome(exchange: Exchange) -> Quotation | None:
     if reply := exchange.reply:
         text = findings(_WHAT_IS_LEFT.split(reply.text, 1)[0])
         substance = _without(text, _STATUS) if exchange.has_edits else text
+        found = [each for each in _remarks(exchange, None) if each.message is not reply]
+        if found and exchange.has_edits and not _without(text, _STATUS, _PASSING_STATE):
+            return found[-1]  # A reply such as "Try it now" doesn't say what was changed.
         says_something = not all(line.startswith("#") for line in text.splitlines())
         return Quotation(exchange.work.conversation, reply, substance or text) if says_something else None
     return next(reversed(_remarks(exchange, None)), None)

@@ -14,7 +14,7 @@ from chronicle.progress.work import Exchange
 
 _MAX_TURNS = 40  # More than a digest has room for.
 _MIN_LIST_ITEMS = 4
-_NAMES_A_CHOICE = re.compile(r"(?:^|[.,] |\b[Oo]ption |\b(?:do|with) )(?:\d|[A-HJ])(?![\w'-]|\.\d)")
+_NAMES_A_CHOICE = re.compile(r"(?:^|[.,] |\b[Oo]ption |\b(?:do|with) )(?:\d|[A-HJ])(?![\w'-]|\.\d)|\b\d and \d\b")
 _MAX_CHOICE_CHARS = 200
 
 
