@@ -111,3 +111,18 @@ def test_a_reply_that_reports_nothing_gives_way_to_the_last_finding(history, des
 def test_an_answer_to_a_vague_question_comes_with_its_subject(history, describe):
     name = history.add("Review the cart.", "Totals are not cached. Want me to fix this?", "no, leave it")
     assert "(answering “Totals are not cached. Want me to fix this?”): no" in describe(name, as_text=True)
+
+
+def test_spare_room_goes_to_the_earlier_replies(history, describe):
+    review = "\n".join(f"- Module{n} repeats the rounding code of the cart" for n in range(20))
+    assert "Module19" in describe(history.add("Review it.", review, "fix the worst one", "Fixed."), as_text=True)
+
+
+def test_work_on_an_abandoned_branch_is_not_done(history, describe):
+    steps = "Add a fee.", Edit("fee.py", "pass", "fee = 2"), "Added the late fee.", "why two?", "It covers costs."
+    assert describe(history.add(*steps, "ok let's abandon this branch", "Left."))["done"] == []
+
+
+def test_a_request_to_undo_says_what_came_before(history, describe):
+    name = history.add("Link each refund to its order.", "Linked.", "no, revert that", "Reverted.")
+    assert "(after asking “Link each refund to its order.”): no, revert that" in describe(name, as_text=True)

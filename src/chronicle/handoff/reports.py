@@ -12,7 +12,7 @@ from chronicle.handoff.quoting import Quotation
 from chronicle.model import NumberedMessage
 from chronicle.paths import basename
 from chronicle.progress import cues
-from chronicle.progress.undoing import asks_to_undo, typed_statements
+from chronicle.progress.undoing import asks_to_undo, is_order, typed_statements
 from chronicle.progress.work import Exchange
 from chronicle.text.english import key_terms
 from chronicle.text.excerpts import sentences, summary_proper
@@ -70,6 +70,9 @@ _INTENTION = re.compile(
     r"\W*(?:now|next)\b|.*\b(?:let me|let's|i'll|(?:i|we) (?:\w+ )?should|needs? (?:to|\w+ing))\b", re.IGNORECASE
 )
 _THINKING = re.compile(r"<thinking>.*?</thinking>", re.DOTALL)
+_ABANDONING = re.compile(
+    rf"^\W*{cues.OPENER}(?:let'?s |just )?(?:abandon|scrap|ditch) (?:the|this|that) (?:current )?(?:branch|approach)\b"
+)
 _SEVERAL_STEPS = re.compile(r" (?:and|then) ")
 _RULE = re.compile(r"\s*(?:-{3,}|\*{3,})\s*")
 _REQUEST_SECTION = re.compile(
@@ -101,6 +104,8 @@ def lasting_work(exchanges: Sequence[Exchange]) -> list[Exchange]:
         allowed = _MAX_LOST_OF_LARGE_WORK if len(own) >= _LARGE_WORK_LINES else _MAX_LOST
         if own and lost <= allowed * len(own) and not (following and asks_to_undo(following)):
             lasting.append(exchange)
+        if any(is_order(each, _ABANDONING) for each in typed_statements(exchange)):
+            break
         later_changes |= own
         moved |= {line for _, line, added in own if added and line} & {line for _, line, added in own if not added}
         replaced |= _replaced_files(exchange)

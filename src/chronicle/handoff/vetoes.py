@@ -111,4 +111,9 @@ def _targets(tool: ToolCall) -> set[str]:
 def _edited_before(exchange: Exchange) -> str:
     steps = exchange.before.steps if exchange.before else []
     names = list(dict.fromkeys(basename(path) for step in steps if step.tool for path in step.tool.writes))
-    return f"after edits to {', '.join(names)}" if 0 < len(names) <= 3 else ""
+    return f"after edits to {', '.join(names)}" if 0 < len(names) <= 3 else _asked_before(exchange)
+
+
+def _asked_before(exchange: Exchange) -> str:
+    asked = typed_statements(exchange.before)[:1] if exchange.before else []
+    return "".join(f"after asking “{each.text}”" for each in asked)

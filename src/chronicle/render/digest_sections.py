@@ -40,7 +40,8 @@ _MAX_ITEMS = 7
 _MAX_LATER_COMMITS = 2
 _CLOSING_LINES = 6
 _OFFERS = re.compile(r"\W*(?:would you like|(?:do you )?want me|should I|shall I)\b", re.IGNORECASE)
-_RECENT_TURNS = 3  # Their outcomes get twice the room.
+_OUTCOME_SCALES = (10, 4, 2, 1)  # Outcomes are longer if every turn still fits.
+_RECENT_TURNS = 3  # Their outcomes get at least twice the room.
 _TURNS_HEADING = "The turns before the last, in order (a later one overrules an earlier):"
 _SEE_ABOVE = "(quoted above)"
 _OUTCOMES = {"ok": "ok", "failed": "FAILED", "declined": "declined", "unknown": "outcome unknown"}
@@ -79,14 +80,16 @@ class DigestSections:
     def turns(self, budget: int, overview: str) -> str:
         """As many of the latest turns as fit, without repeating what the overview quotes."""
         turns = self._digest.turns[::-1]
-        quoted = [self._turn(each, at < _RECENT_TURNS, overview) for at, each in enumerate(turns)]
-        shown = fitting(quoted, budget - byte_size(_TURNS_HEADING) - 1)
+        for scale in _OUTCOME_SCALES:
+            quoted = [self._turn(each, max(scale, 1 + (at < _RECENT_TURNS)), overview) for at, each in enumerate(turns)]
+            if len(shown := fitting(quoted, budget - byte_size(_TURNS_HEADING) - 1)) == len(turns):
+                break
         while shown and all(line.endswith(_SEE_ABOVE) or line in overview for line in shown[-1].split("\n")):
             shown.pop()
         return "\n".join([_TURNS_HEADING, *reversed(shown)]) if shown else ""
 
-    def _turn(self, turn: DigestTurn, is_recent: bool, overview: str) -> str:
-        outcome_bytes = _LIST_BYTES if turn.outcome and turn.outcome.is_list else _OUTCOME_BYTES * (1 + is_recent)
+    def _turn(self, turn: DigestTurn, scale: int, overview: str) -> str:
+        outcome_bytes = _LIST_BYTES if turn.outcome and turn.outcome.is_list else _OUTCOME_BYTES * scale
         request = self._quotation(turn.request, _LAST_REQUEST_BYTES, 3 * _LAST_REQUEST_BYTES)
         outcome = self._quotation(turn.outcome, outcome_bytes, 3 * outcome_bytes)
         asker = self._speaker(turn.request)
