@@ -31,8 +31,9 @@ _IDF_EXPONENT = 0.6
 
 _MAX_TERMS = 32
 _MAX_POSTINGS = 200_000  # Beyond this many matches in all, the commonest terms are left out.
-_MIN_PASSAGES = 200
-_MAX_TIED_PASSAGES = 5000
+_MIN_PASSAGES = 120
+_WIDENING = 25
+_MAX_TIED_PASSAGES = 2000
 
 
 def rarity(count: int, total: int) -> float:
@@ -63,12 +64,11 @@ def best_passages(
     matches = _Matches(scope, query, phrases, stats)
     count = max(_MIN_PASSAGES, 10 * conversations)
     found = matches.best(count, with_common=False)
-    if len({passage.conversation for passage in found}) >= conversations or not (
-        len(found) == count or matches.has_common
-    ):
+    if len({passage.conversation for passage in found}) >= conversations:
         return found
-    # The rarer terms are scarce in this scope, or a few long conversations took every place.
-    return matches.best(_MAX_TIED_PASSAGES if len(found) == count else count, with_common=True)
+    if len(found) == count:  # A few long conversations took every place.
+        return matches.best(_WIDENING * count, with_common=True)
+    return matches.best(count, with_common=True) if matches.has_common else found
 
 
 class _Matches:
@@ -97,7 +97,7 @@ class _Matches:
         for ids, weight in () if with_common else self._common:
             for passage in filter(estimates.__contains__, ids):
                 estimates[passage] += weight
-        shortlist = _shortlist(self._scope, estimates, count + count // 2)
+        shortlist = _shortlist(self._scope, estimates, 2 * count)
         scores = {passage: estimates[passage] - self._scored.get(passage, 0) for passage in shortlist}
         for term, passage, score in bm25.term_scores(self._scope, self._scored_counts, shortlist):
             scores[passage] += self._weights[term] * score
