@@ -34,6 +34,7 @@ _MAX_POSTINGS = 200_000  # Beyond this many matches in all, the commonest terms 
 _MIN_PASSAGES = 120
 _WIDENING = 25
 _MAX_TIED_PASSAGES = 2000
+_CLEAR_LEADERS = 20  # With this many passages ahead of it, a tie is unlikely to hold the best.
 
 
 def rarity(count: int, total: int) -> float:
@@ -128,13 +129,13 @@ def _affordable_terms(stats: TermStats) -> list[str]:
 
 
 def _shortlist(scope: SearchScope, estimates: Mapping[int, float], count: int) -> list[int]:
-    """The ids of the `count` passages in scope with the highest estimates, and of those that tie with the last."""
+    """The ids of about `count` passages in scope with the highest estimates, or more if the very best are tied."""
     ranked = sorted(estimates, key=estimates.__getitem__, reverse=True)
     shortlist: list[int] = []
     for _, group in groupby(bm25.ids_in_scope(scope, ranked), key=estimates.__getitem__):
-        tied, half = sorted(group), _MAX_TIED_PASSAGES // 2
+        tied, room = sorted(group), _MAX_TIED_PASSAGES if len(shortlist) < _CLEAR_LEADERS else count
         # The newest history is at both ends of the index: a first sync stores it first, and later syncs append.
-        shortlist += tied if len(tied) <= _MAX_TIED_PASSAGES else tied[:half] + tied[-half:]
+        shortlist += tied if len(tied) <= room else tied[: room // 2] + tied[-room // 2 :]
         if len(shortlist) >= count:
             break
     return shortlist

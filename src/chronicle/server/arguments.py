@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -25,6 +26,7 @@ _JSON_TYPES: dict[type, str] = {
     inspect.AnyType: "string",  # Objects and arrays are accepted too, but some clients reject a union.
 }
 _MAX_NUMBER = 10**9
+_struct_fields = cache(msgspec.structs.fields)  # It evaluates every annotation at each call.
 _OBVIOUS_DEFAULTS = frozenset(("context", "format", "sort"))
 
 
@@ -111,7 +113,7 @@ def parse(arguments: type[A], schema: Mapping[str, Any], given: Mapping[str, Any
         choices = schema["properties"][missing[0]].get("enum")
         raise UsageError(f"`{missing[0]}` is required." + (f" Use one of: {', '.join(choices)}." if choices else ""))
     values = {}
-    for field in msgspec.structs.fields(arguments):
+    for field in _struct_fields(arguments):
         if field.name in given:
             spec = schema["properties"][field.name]
             try:
