@@ -160,9 +160,7 @@ def edited(history):
 @needs_git
 def test_git_says_what_is_not_committed(edited, describe):
     text = describe(edited[1], as_text=True)
-    assert (
-        "Want me to commit this?\n\nSince then, in Git:\nNot committed: fee.py\nNo later commit on main changed" in text
-    )
+    assert "edited fee.py.\n\nSince then, in Git:\nNot committed: fee.py\nNo later commit on main changed" in text
 
 
 @needs_git
@@ -222,7 +220,7 @@ def test_a_repository_that_git_cannot_read_is_not_described(history, describe):
 
 
 def test_a_long_request_is_cut_between_sentences(history, describe):
-    prompt = "Charge a fee on refunds that come late, e.g. after `now() - 30d. ago`. " * 40
+    prompt = "Charge a fee on refunds that come late, e.g. after `now() - 30d. ago`. " * 100
     goal = describe(history.add(prompt, "Looking."), as_text=True).partition("[1] U: ")[2].partition("\n")[0]
     assert goal.endswith(f"30d. ago`. {GAP}")
 

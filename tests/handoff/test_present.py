@@ -105,6 +105,12 @@ def test_a_plan_in_a_file_is_the_goal_once_code_follows(history, describe):
     assert found["earlier_goal"]["excerpt"] == "See ticket 12."
 
 
+def test_a_plan_that_is_saved_after_its_code_is_not_the_goal(history, describe):
+    saved = "save the plan", Call("Write", {"file_path": "docs/plans/fees.md", "content": PLAN}), "Saved."
+    name = history.add("Add a fee.", Edit("fee.py", "a", "b"), "Added.", *saved, "tidy", Edit("fee.py", "b", "c"))
+    assert describe(name)["current_goal"]["excerpt"] == "Add a fee."
+
+
 # What is done, and what is open
 
 
@@ -140,12 +146,6 @@ def test_work_that_was_only_moved_is_still_reported(history, describe):
         *("Move it.", Edit("cart.py", "fee = 2", "import fees"), Edit("fees.py", "", "fee = 2"), "Moved."),
     )
     assert texts(describe(name)["done"]) == ["Added the late fee."]
-
-
-def test_a_report_that_is_only_a_table_comes_with_its_request(history, describe):
-    table = "| Case | Covers |\n|---|---|\n| zero | free refunds |"
-    name = history.add("Test the fee.", Edit("test_fee.py", "pass", "check()"), table, "thanks", "Welcome.")
-    assert "[2] A (for “Test the fee.”): | Case" in describe(name, as_text=True)
 
 
 def test_steps_of_unknown_fate_are_listed_apart(history, describe):
@@ -229,4 +229,4 @@ def test_a_summary_at_the_very_end_keeps_its_next_step_but_not_its_scratch_text(
 
 def test_an_announcement_is_not_the_last_word(history, describe):
     name = history.add("Fix the fee.", "The fee was negative. Now let me commit:", Run("git add fee.py && make"))
-    assert "[2] A: The fee was negative.\n[2.1] Last action (ok): $ git add fee.py && make" in describe(name, True)
+    assert "Where it stopped:\n[2.1] Last action (ok): $ git add fee.py && make" in describe(name, True)

@@ -14,7 +14,7 @@ from chronicle.activity.writing import is_document
 from chronicle.handoff.runners import SuiteRun, suite_runs
 from chronicle.model import ConversationInfo, NumberedMessage, Outcome
 from chronicle.paths import absolute, canonical
-from chronicle.progress.work import Work
+from chronicle.progress.work import Exchange, Work
 from chronicle.text.encoding import strip_ansi_colors
 
 _MAX_COMMANDS = 5
@@ -39,7 +39,7 @@ class DigestCommand(Struct, frozen=True):
     command: str
     folder: str  # Empty if it ran in the conversation's folder.
     outcome: Outcome
-    key_lines: list[str]  # The last errors in its output, and its last verdict or else its last line.
+    key_lines: list[str]  # The last errors in its output, and its last verdict or, if it is no test, its last line.
 
 
 class LastTests(Struct, frozen=True):
@@ -70,13 +70,25 @@ def last_tests(works: Sequence[Work]) -> LastTests | None:
     return LastTests([describe_command(*calls[at]) for at in shown], list(dict.fromkeys(edited)))
 
 
+def last_test_outcome(exchange: Exchange) -> Outcome:
+    """Unknown if the turn ran no tests after its last edit to code, or if other tests than its last still fail."""
+    work = exchange.work
+    calls = [call for call in exchange.steps if _edited_code(work, call) or _runs_tests(work, call)]
+    if not calls or is_edit(calls[-1]):
+        return "unknown"
+    failed = [at for at, call in enumerate(calls[:-1]) if _outcome(call) == "failed" and not is_edit(call)][-1:]
+    hides_failure = _outcome(calls[-1]) == "ok" and not all(_is_settled(calls[at:], work) for at in failed)
+    return "unknown" if hides_failure else _outcome(calls[-1])
+
+
 def describe_command(work: Work, call: NumberedMessage) -> DigestCommand:
     tool, folder, run = call.tool, canonical(work.conversation.folder.path), _run_of(work, call)
     assert tool, "a command is a tool call"
     output = _APP_WRAPPER.sub("", strip_ansi_colors(run.output))
     errors = error_lines(output, run.outcome == "failed")[-2:] if run.outcome != "ok" else []
     lines = [line.strip() for line in output[-2000:].split("\n") if any(map(str.isalnum, line))]
-    last_line = (list(filter(_VERDICT.search, lines)) or lines)[-1:]
+    needs_verdict = run.outcome != "failed" and _suite_runs(call)
+    last_line = (list(filter(_VERDICT.search, lines)) or ([] if needs_verdict else lines))[-1:]
     # Not `run.folder`, because the command is shown whole, with any `cd` that it starts with.
     started_in = relative_path(absolute(tool.folder, folder), folder)
     return DigestCommand(

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chronicle.activity.git import Commit, PullRequest, git_work, is_git_call
-from chronicle.activity.plans import PlanStep, plan, proposed_plan
+from chronicle.activity.plans import PlanStep, plan
 from chronicle.activity.shell import is_read_only
 from chronicle.activity.tickets import Ticket
 from chronicle.archive.reading import Archive
@@ -15,8 +15,8 @@ from chronicle.handoff.checks import LastTests, last_tests
 from chronicle.handoff.goals import find_goals, opening_request
 from chronicle.handoff.quoting import Quotation, quote_prompt
 from chronicle.handoff.record import ConversationRecord, Ending, ending, last_summary, record_of
-from chronicle.handoff.reports import last_word, lasting_part, lasting_work, main_remarks, work_report
-from chronicle.handoff.turns import DigestTurn, earlier_turns, unreported_files
+from chronicle.handoff.reports import last_word, lasting_part, lasting_work, long_remark, work_report
+from chronicle.handoff.turns import DigestTurn, TurnActions, earlier_turns, turn_actions
 from chronicle.handoff.vetoes import find_vetoes
 from chronicle.model import ConversationInfo, NumberedMessage, ThreadNeighbours
 from chronicle.progress import cues
@@ -59,10 +59,10 @@ class Digest(Struct, frozen=True, kw_only=True):
     has_moved_on: bool  # Whether later conversations or commits may have settled what it was asking or doing.
     turns: list[DigestTurn]  # Those before the last, in order.
     last_request: Quotation | None
-    remarks: list[Quotation]  # What the agent found in the last turn, before its last word.
-    unreported_files: list[str]  # Those that the last turn edited, if it has no reply.
+    remark: Quotation | None  # What the agent explained in the last turn, before its last word.
+    last_actions: TurnActions | None
     last_word: Quotation | None
-    last_action: NumberedMessage | None
+    last_call: NumberedMessage | None
     ends_with: Ending
 
 
@@ -87,7 +87,7 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
     since = (goal.conversation.ended or 0) if goal else 0
     current = [each for each in members if each == conversation or (each.ended or 0) >= since]
     lasting = _uncommitted([each for each in lasting_work(exchanges) if each.work.conversation in current], commits)
-    word = last_word(last, has_moved_on) if last else None
+    earlier_goal = _earlier_goal(reader.read(conversation), goal)
     return Digest(
         conversation=conversation,
         record=record_of(reader.read(conversation)),
@@ -95,7 +95,7 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
         latest=latest.conversation,
         successors=[each for each in successors if each.branch == own_branch(latest.conversation)],
         goal=goal,
-        earlier_goal=_earlier_goal(reader.read(conversation), goal),
+        earlier_goal=earlier_goal,
         later_goals=goals[1:],
         summary=_summary(works),
         summary_is_current=_ends_with_summary(latest),
@@ -113,12 +113,12 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
         git=git,
         uncommitted=checkout.uncommitted(latest.conversation.folder, files) if checkout else [],
         has_moved_on=has_moved_on,
-        turns=earlier_turns(exchanges),
+        turns=earlier_turns(exchanges, [earlier_goal, goal], goals[1:], lasting, commits),
         last_request=quote_prompt(last, last.prompt) if last and last.prompt else None,
-        remarks=main_remarks(last, word) if last else [],
-        unreported_files=unreported_files(last) if last else [],
-        last_word=word,
-        last_action=_last_action(last),
+        remark=long_remark(last) if last else None,
+        last_actions=turn_actions(last, commits) if last else None,
+        last_word=last_word(last, has_moved_on) if last else None,
+        last_call=_last_call(last),
         ends_with=ending(last),
     )
 
@@ -198,11 +198,9 @@ def _for_display(archive: Archive, git: GitState | None, own: Sequence[Commit]) 
     return replace(git, branch=archive.mask(git.branch), commits=later)
 
 
-def _last_action(last: Exchange | None) -> NumberedMessage | None:
-    """The plan that it ended by proposing, or else its last edit or command, if that failed or nothing came after."""
+def _last_call(last: Exchange | None) -> NumberedMessage | None:
+    """Its last edit or command, if that failed or nothing came after."""
     steps = [step for step in last.steps if not step.aside] if last else []
-    if steps and proposed_plan(steps[-1]):
-        return steps[-1]
     for step in reversed(steps):
         if last and step.tool and (step.tool.writes or not is_read_only(step.tool.command)):
             return step if step.tool.outcome == "failed" or not last.reply else None

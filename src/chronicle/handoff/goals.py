@@ -64,16 +64,14 @@ def opening_request(exchanges: Sequence[Exchange]) -> tuple[Exchange, Quotation]
 
 
 def _fresh_starts(exchanges: Sequence[Exchange]) -> Iterator[tuple[Exchange, Quotation]]:
-    last_coding = max(
-        (at for at, each in enumerate(exchanges) if not all(map(is_document, each.edited_files))), default=-1
-    )
+    coding = [at for at, each in enumerate(exchanges) if not all(map(is_document, each.edited_files))]
     for at, exchange in enumerate(exchanges):
         prompt = exchange.prompt
         if prompt and (carried_plan(prompt.text) or (_CHANGE_OF_MIND.match(prompt.text) and _says_enough(prompt.text))):
             yield exchange, quote_prompt(exchange, prompt)
         for call in exchange.steps:
-            # A plan in a file is agreed once a later prompt leads to code.
-            if plan := _approved_plan(call) or (_plan_in_file(call, exchange) if at < last_coding else ""):
+            # A plan in a file is agreed once a later prompt leads to code. After code, it may only be a record.
+            if plan := _approved_plan(call) or (_plan_in_file(call, exchange) if coding and at < coding[0] else ""):
                 yield exchange, quote_plan(exchange, call, plan)
 
 

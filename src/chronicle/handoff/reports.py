@@ -23,10 +23,7 @@ _MAX_LOST_OF_LARGE_WORK = 0.2  # It is worth reporting even if details of it hav
 _LARGE_WORK_LINES = 30
 _REPORT_START_CHARS = 300
 _MIN_REPORT_TERMS = 2
-_MIN_REMARK_TERMS = 7
-_MIN_ANSWER_TERMS = 4
-_MAX_REMARKS = 2
-_MID_TURN = "mid-turn"
+_MIN_REMARK_CHARS = 600
 
 _ANNOUNCEMENT = re.compile(
     r"\W*(?:(?:now|next|first|then|so),? )?(?:let me|let's|i'll|i will|i need to|want me to|would you like|shall i"
@@ -34,10 +31,13 @@ _ANNOUNCEMENT = re.compile(
     re.IGNORECASE,
 )
 _FILLER = re.compile(
-    r"\W*(?:perfect|great|excellent|good(?: catch| point| question)?|sure|ok|okay|got it|you're (?:absolutely )?right"
-    r"|here(?:'s| is| are) (?:a |the |my )?(?:quick |brief |complete |full |final )?(?:summary|what)\b"
+    r"\W*(?:perfect|(?:good|great|excellent)(?: catch| point| questions?)?"
+    r"|sure|ok|okay|got it|you're (?:absolutely )?right"
+    r"|here(?:'s| is| are) (?:a |the |my )?(?:quick |brief |complete |full |final )?(?:summary|picture|what)\b"
     r"(?![^.]*(?:remov|delet|revert|left|remain|missing))[^.]*"
-    r"|(?:now )?i (?:now )?have (?:an? |the )?\w+ (?:understanding|picture)\b.*"
+    r"|(?:\w+[,!] )?(?:now i (?:have|can see|see|understand)"
+    r"|i (?:now )?have (?:\w+ ){,3}(?:understanding|picture|i need|enough))\b.*"
+    r"|(?:ah,? )?i see(?: the \w+)?(?: now)?|(?:.{,40}[-—,.] ?)?(?:now )?let me (?!know).*"
     r"|summary(?: of\b.*)?|changes(?: made)?)\W*$",
     re.IGNORECASE,
 )
@@ -52,9 +52,8 @@ _PASSING_STATE = re.compile(
     r"|.*\b(?:remains?|remaining|pending|waiting|is running|next time|might|should (?:now )?(?:work|see)|ready)\b",
     re.IGNORECASE,
 )
+_INVITATION = re.compile(r"\W*(?:please )?try\b", re.IGNORECASE)
 _LIST_OR_BLOCK = re.compile(r"\s|[-*] |\d+\. |[|`]{3}|[|>]")
-_DIAGNOSIS = re.compile(r"\W*(?:the )?(?:problem|issue|bug|root cause)\b", re.IGNORECASE)
-_REMEDY = re.compile(r"^\W*(?:the )?(?:fix|solution|changes)\b", re.IGNORECASE | re.MULTILINE)
 _WHAT_IS_LEFT = re.compile(
     r"^\W*(?:next steps?|remaining|still to do|what's (?:next|left))\W*$", re.IGNORECASE | re.MULTILINE
 )
@@ -73,7 +72,6 @@ _THINKING = re.compile(r"<thinking>.*?</thinking>", re.DOTALL)
 _ABANDONING = re.compile(
     rf"^\W*{cues.OPENER}(?:let'?s |just )?(?:abandon|scrap|ditch) (?:the|this|that) (?:current )?(?:branch|approach)\b"
 )
-_SEVERAL_STEPS = re.compile(r" (?:and|then) ")
 _RULE = re.compile(r"\s*(?:-{3,}|\*{3,})\s*")
 _REQUEST_SECTION = re.compile(
     r"^(?:#+ |\d\. )+\W*(?:primary request|(?:overall )?goal).*?\n(.*?)(?=^\d\. [^\n]*:\W*$|^#|\Z)",
@@ -119,75 +117,44 @@ def work_report(exchange: Exchange) -> Quotation | None:
     if (reply := exchange.reply) is None:
         return None
     text = _without(findings(_WHAT_IS_LEFT.split(reply.text, 1)[0]), _STATUS, _PASSING_STATE)
-    if _DIAGNOSIS.match(text) and (remedy := _REMEDY.search(text)):
-        text = text[remedy.start() :]
-    # So little of it is shown that it can't spare room for how things were before.
     text = _OLD_STATE_ITEM.sub("", _without(text, _NOT_THE_CHANGE)).strip()
     start = text[:_REPORT_START_CHARS]
     is_report = len(key_terms(start)) >= _MIN_REPORT_TERMS and not _PROGRESS_TABLE.search(start)
     only_explains = len(text) < _REPORT_START_CHARS and _is_denial(exchange)
-    # A table or a piece of code doesn't say what it was for.
-    asked = typed_statements(exchange)[:1] if text.startswith(("|", "```")) else []
-    about = "".join(f"for “{each.text}”" for each in asked)
-    return Quotation(exchange.work.conversation, reply, text, about) if is_report and not only_explains else None
+    return Quotation(exchange.work.conversation, reply, text) if is_report and not only_explains else None
 
 
 def turn_outcome(exchange: Exchange) -> Quotation | None:
-    """How a turn before the last ended: its reply or, if it was cut short, what the agent last found."""
-    if reply := exchange.reply:
-        text = findings(_WHAT_IS_LEFT.split(reply.text, 1)[0])
-        substance = _without(text, _STATUS) if exchange.has_edits else text
-        found = [each for each in _remarks(exchange, None) if each.message is not reply]
-        if found and exchange.has_edits and not _without(text, _STATUS, _PASSING_STATE):
-            return found[-1]  # A reply such as "Try it now" doesn't say what was changed.
-        says_something = not all(line.startswith("#") for line in text.splitlines())
-        return Quotation(exchange.work.conversation, reply, substance or text) if says_something else None
-    return next(reversed(_remarks(exchange, None)), None)
+    """How a turn before the last ended."""
+    if (reply := exchange.reply) is None:
+        return long_remark(exchange)
+    text = findings(_WHAT_IS_LEFT.split(reply.text, 1)[0])
+    says_something = not all(line.startswith("#") for line in text.splitlines())
+    substance = _without(text, _STATUS, _INVITATION) if exchange.has_edits else text
+    return Quotation(exchange.work.conversation, reply, substance or text) if says_something else None
 
 
-def main_remarks(exchange: Exchange, closing: Quotation | None) -> list[Quotation]:
-    """The agent's first answer to a question and, if the turn has no full reply, its fullest findings along the way."""
-    found = _remarks(exchange, closing)
-    first = next((step for step in exchange.steps if step.is_dialogue), None)
-    is_question = any(each.is_question for each in typed_statements(exchange))
-    chosen = []
-    if first and is_question and not (closing and first is closing.message):
-        answer = Quotation(exchange.work.conversation, first, findings(_THINKING.sub("", first.text)), _MID_TURN)
-        chosen = [answer] if len(key_terms(answer.text)) >= _MIN_ANSWER_TERMS else []
-    if not (exchange.reply and len(exchange.reply.text) > _REPORT_START_CHARS):
-        others = (each for each in found if not (chosen and each.message is first))
-        chosen += sorted(others, key=lambda each: -len(each.text))[:_MAX_REMARKS]
-    return sorted(chosen, key=lambda each: each.message.position)
-
-
-def _remarks(exchange: Exchange, closing: Quotation | None) -> list[Quotation]:
-    """What the agent found along the way, without what it meant to do, which it then did."""
-    said = (step for step in exchange.steps if step.is_dialogue and not (closing and step is closing.message))
-    texts = ((step, _without(findings(_THINKING.sub("", step.text)), _STATUS, _INTENTION)) for step in said)
-    return [
-        Quotation(exchange.work.conversation, step, text, _MID_TURN)
-        for step, text in texts
-        if len(key_terms(text)) >= _MIN_REMARK_TERMS
-    ]
+def long_remark(exchange: Exchange) -> Quotation | None:
+    """The last full explanation that came before a call, if the reply says less. Shorter remarks only narrate."""
+    least = max(_MIN_REMARK_CHARS, len(exchange.reply.text) if exchange.reply else 0)
+    for step in reversed(exchange.steps):
+        if step.is_dialogue and step is not exchange.reply and len(step.text) >= least:
+            text = _without(findings(step.text), _STATUS, _INTENTION)
+            if len(text) >= least:
+                return Quotation(exchange.work.conversation, step, text, "mid-turn")
+    return None
 
 
 def last_word(exchange: Exchange, has_moved_on: bool) -> Quotation | None:
-    """The agent's reply or, if it was cut short, what it last said. Once work has moved on, offers to commit go."""
-    conversation = exchange.work.conversation
-    if reply := exchange.reply:
-        text = _without(reply.text, _FILLER, *([_ROUTINE_OFFER] if has_moved_on else []))
-        return Quotation(conversation, reply, text or reply.text)
-    if (said := next((step for step in reversed(exchange.steps) if step.is_dialogue), None)) is None:
+    """The agent's reply. Once work has moved on, offers to commit go."""
+    if (reply := exchange.reply) is None:
         return None
-    calls = [step.tool for step in exchange.steps if step.tool and step.position > said.position]
-    # The calls that followed did what it announced, unless the last didn't finish or it announced several things.
-    if calls and (calls[-1].outcome != "ok" or _SEVERAL_STEPS.search(sentences(said.text.strip())[-1])):
-        return Quotation(conversation, said, said.text, "before its last calls")
-    return Quotation(conversation, said, text) if (text := findings(said.text)) else None
+    text = _without(_THINKING.sub("", reply.text), _FILLER, *([_ROUTINE_OFFER] if has_moved_on else []))
+    return Quotation(exchange.work.conversation, reply, text) if text else None
 
 
 def findings(text: str) -> str:
-    return _without(text, _FILLER, _ANNOUNCEMENT, _QUESTION)
+    return _without(_THINKING.sub("", text), _FILLER, _ANNOUNCEMENT, _QUESTION)
 
 
 def lasting_part(summary: NumberedMessage) -> str:

@@ -21,7 +21,6 @@ from chronicle.text.dates import iso, local_minute
 DIGEST_BYTES = 6000
 
 _MAX_SUCCESSORS = 2
-_TURNS_SHARE = 0.3  # Of the budget, kept for the turns before the last. They also get what the rest leaves.
 _ENDINGS = {
     "answer": "",
     "request": "Its last prompt has no answer.",
@@ -38,16 +37,9 @@ def digest_text(digest: Digest, budget: int = DIGEST_BYTES, for_person: bool = F
     )
     # `activity/links.py` knows a digest by this footer.
     header, footer = _header(digest), f"Files may have changed since. For more: {read_more}"
-    parts = DigestSections(digest)
     budget -= byte_size(f"{header}\n{quote_history('')}\n{footer}")
-    reserved = byte_size(parts.turns(int(budget * _TURNS_SHARE), ""))
-    texts = _fitted([*parts.overview(), *parts.ending()], budget - reserved - 2)
-    overview, ending = (
-        [f"{each.heading}\n{texts[each]}" for each in group if texts.get(each)]
-        for group in (parts.overview(), parts.ending())
-    )
-    turns = parts.turns(budget - byte_size("\n\n".join([*overview, "", *ending])), "\n".join(overview))
-    body = "\n\n".join(filter(None, [*overview, turns, *ending]))
+    texts = _fitted(DigestSections(digest).all(), budget)
+    body = "\n\n".join(f"{section.heading}\n{text}" for section, text in texts.items() if text)
     return f"{header}\n{quote_history(body)}\n{footer}"
 
 
@@ -89,13 +81,19 @@ def digest_json(digest: Digest) -> Json:
 
 
 def _fitted(sections: list[DigestSection], budget: int) -> dict[DigestSection, str]:
-    sizes = {section: size for section in sections if (size := byte_size(section.render(budget)))}
+    whole = {section: section.render(budget) for section in sections}
+    sizes = {section: byte_size(text) for section, text in whole.items() if text}
     budget -= sum(byte_size(section.heading) + 3 for section in sizes)
     shares = allocate(list(sizes.values()), [section.weight for section in sizes], budget)
-    texts = {section: section.render(share) for section, share in zip(sizes, shares, strict=True)}
+    texts = {
+        section: whole[section] if share >= sizes[section] else section.render(share)
+        for section, share in zip(sizes, shares, strict=True)
+    }
     # Whole sentences seldom fill a share, so offer what is left over to each section in turn.
     for section in sorted(texts, key=lambda each: -each.weight):
-        texts[section] = section.render(budget - sum(byte_size(texts[each]) for each in texts if each is not section))
+        if texts[section] != whole[section]:
+            room = budget - sum(byte_size(texts[each]) for each in texts if each is not section)
+            texts[section] = max(texts[section], section.render(room), key=len)
     return texts
 
 
