@@ -22,3 +22,10 @@ def test_a_block_of_code_is_whole_or_missing():
     block = "```\nfee = 2\ntotal += fee\n```"
     text = f"The fee is now added to the total of every refund.\n{block}\nIt is never added twice to the same refund."
     assert {block in shown for size in range(200) if "```" in (shown := outline(text, size))} == {True}
+
+
+def test_a_heading_that_states_the_verdict_is_kept_by_itself():
+    text = (
+        "The branch adds late fees to every refund in the shop.\n### Verdict: approved\n### Notes\n" + "- A note\n" * 50
+    )
+    assert "### Verdict: approved" in outline(text, 120)

@@ -85,7 +85,7 @@ def _pieces(lines: list[str]) -> Iterator[_Piece]:
         for at, part in enumerate(parts):
             own = rank if len(" ".join(parts[:at])) < _MIN_POINT_CHARS else _DETAIL
             own = _OPENING if opening_chars < _MIN_POINT_CHARS and not (is_code and needs is None) else own
-            if is_title and _NUMBERED.match(line):
+            if is_title and (_NUMBERED.match(line) or (concludes and ": " in line)):
                 own = min(own, _TITLE)
             elif introduces and at == len(parts) - 1:
                 own = _INTRODUCTION
