@@ -2,7 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chronicle.model import Message
-from chronicle.render.text import byte_size, fold_code, page_of
+from chronicle.render.text import fold_code, page_of
+from chronicle.text.encoding import byte_size
 from chronicle.text.splitter import PASSAGE_CHARS, shorten, split_into_parts, split_into_passages
 
 TEXTS = st.lists(st.sampled_from(["word ", "End. ", "\n", "認", "x" * 700]), min_size=1, max_size=40).map("".join)

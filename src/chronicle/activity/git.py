@@ -216,7 +216,7 @@ def _pull_requests(call: NumberedMessage, tool: ToolCall, output: str) -> Iterat
         titles = [
             _option(step, "-t|-m|--title|title")
             for step in steps(inner_command(tool.command))
-            if _PULL_REQUEST_STEP.match(" ".join((step.program, *step.arguments)))
+            if _PULL_REQUEST_STEP.match(step.command)
         ]
     else:
         titles = [_tool_argument(call, "title")] if _PULL_REQUEST_TOOL.search(tool.name) else []

@@ -7,7 +7,7 @@ from itertools import pairwise
 from chronicle.activity.diagnostics import ErrorSite, is_test_file, output_lines, rules_in
 from chronicle.activity.errors import error_lines
 from chronicle.activity.runs import CommandRun
-from chronicle.activity.shell import ShellStep, split_command, steps, working_steps
+from chronicle.activity.shell import ShellStep, only_prints, split_command, steps, working_steps
 from chronicle.activity.summaries import names_no_error
 from chronicle.paths import absolute, is_under
 
@@ -270,7 +270,7 @@ def _culprits(candidates: list[ShellStep], site: ErrorSite, errors: str) -> list
     ]
     if not site.has_place:  # As in `failed to push`.
         named = named or [step for step in candidates if step.arguments and f" {step.arguments[0]} " in site.line]
-    checks = [step for step in candidates if not _PREPARATION.match(" ".join((step.program, *step.arguments)))]
+    checks = [step for step in candidates if not _PREPARATION.match(step.command)]
     by_kind = []
     if site.test or (site.is_compile_error and is_test_file(site.file)):
         by_kind = [step for step in checks if step.runs_tests]
@@ -282,8 +282,7 @@ def _culprits(candidates: list[ShellStep], site: ErrorSite, errors: str) -> list
 
 def _echoed_steps(run: CommandRun) -> list[ShellStep]:
     echoes = filter(None, map(_ECHOED_COMMAND.fullmatch, output_lines(run.output[:1000])[:_MAX_ECHOED]))
-    is_printing = all(step.only_prints for step in steps(run.command))
-    return [] if is_printing else [step for echo in echoes for step in working_steps(echo[1])]
+    return [] if only_prints(run.command) else [step for echo in echoes for step in working_steps(echo[1])]
 
 
 def _actions(candidates: Iterable[ShellStep]) -> set[tuple[str, ...]]:

@@ -62,14 +62,19 @@ class ShellStep(Struct, frozen=True):
     here_document: str
 
     @property
+    def command(self) -> str:
+        """The program and its arguments, unquoted, for a pattern to match."""
+        return " ".join((self.program, *self.arguments))
+
+    @property
     def is_passive(self) -> bool:
         """Whether the program only inspects something or prepares the shell, as `cat`, `git diff` and `cd` do."""
-        return _PASSIVE_STEP.match(" ".join((self.program, *self.arguments))) is not None
+        return _PASSIVE_STEP.match(self.command) is not None
 
     @property
     def only_prints(self) -> bool:
         """Whether its output is the content of a file, a diff or a log, rather than a report on its own work."""
-        return self.is_passive or _PRINTING_STEP.match(" ".join((self.program, *self.arguments))) is not None
+        return self.is_passive or _PRINTING_STEP.match(self.command) is not None
 
     @property
     def runs_tests(self) -> bool:
@@ -132,6 +137,10 @@ def entered_folder(target: str, folder: str) -> str:
 
 def working_steps(command: str) -> list[ShellStep]:
     return [step for step in steps(command) if not step.is_passive]
+
+
+def only_prints(command: str) -> bool:
+    return all(step.only_prints for step in steps(command))
 
 
 def inner_command(command: str) -> str:

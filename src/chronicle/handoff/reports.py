@@ -182,7 +182,7 @@ def _replaced_files(exchange: Exchange) -> set[str]:
     written = {basename(edit.path) for edit in edits(exchange.steps, "") if not edit.old}
     commands = (step.tool.command for step in exchange.steps if step.tool and not step.tool.had_no_effect)
     steps = (step for command in commands for step in working_steps(command))
-    discarding = (step for step in steps if _DISCARDING.match(" ".join((step.program, *step.arguments))))
+    discarding = (step for step in steps if _DISCARDING.match(step.command))
     return written | {basename(argument) for step in discarding for argument in step.arguments}
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from chronicle.model import NumberedMessage
-from chronicle.text.english import GENERAL_WORDS, ROUTINE_WORDS, SOFTWARE_WORDS, WORK_VERBS
+from chronicle.text.english import GENERAL_TERMS, ROUTINE_WORDS, SOFTWARE_WORDS, WORK_VERBS
 from chronicle.text.statements import statements
 from chronicle.text.words import STOP_WORDS, stem, terms
 
@@ -39,7 +39,6 @@ _FOREIGN_WORDS = (
     "uma não com dos você pode isso meu mais fazer gli della che non perché puoi questo questa sono nel",
 )
 _FOREIGN = frozenset(" ".join(_FOREIGN_WORDS).split())
-_GENERAL_TERMS = frozenset(map(stem, GENERAL_WORDS))
 _ROUTINE_TERMS = frozenset(map(stem, ROUTINE_WORDS))
 _VAGUE_TERMS = frozenset(map(stem, SOFTWARE_WORDS | _ONLY_VERBS))
 _ENDS_A_NAME = frozenset(["branch", "commit", "conflict"])  # Routine words, as in "release branch".
@@ -143,4 +142,4 @@ def _may_be_noun(token: str) -> bool:
         return False
     if token.lower() in _FOREIGN and not token.isupper():
         return False
-    return not _NOT_A_NOUN.fullmatch(token) and stem(token.lower()) not in _GENERAL_TERMS
+    return not _NOT_A_NOUN.fullmatch(token) and stem(token.lower()) not in GENERAL_TERMS

@@ -110,12 +110,13 @@ def _summarize_one(work: Work, during: Filters) -> ConversationSummary | None:
     files = Counter(path for change in changes if not change.is_undone for path in change.paths)
     opening = next((each for each in exchanges if each.prompt and is_real_request(each.prompt.text)), None)
     is_work = bool(changes or git.commits or (opening and _is_done_by_commands(opening)))
+    chore = chore_of(opening) if opening else ""
     return ConversationSummary(
         conversation=conversation,
         title=conversation.title if _has_own_title(work) else "",
         branch=branch_line(conversation.branch, (each.text for each in work.messages)),
-        subject=_subject(opening, changes, is_work) if opening else "",
-        chore=chore_of(opening) if opening else "",
+        subject=_subject(opening, changes, is_work) if opening and not chore else "",
+        chore=chore,
         is_work=is_work,
         request=_first_request(prompts),
         outcomes=find_outcomes(exchanges, changes, git) if exchanges else [],
@@ -129,9 +130,10 @@ def _summarize_one(work: Work, during: Filters) -> ConversationSummary | None:
 
 def _first_request(prompts: Sequence[NumberedMessage]) -> Request | None:
     """The first prompt that is more than a greeting."""
-    for prompt in [*(each for each in prompts[:_OPENING_PROMPTS] if is_real_request(each.text)), *prompts[:1]]:
-        return Request(prompt, shorten(plan_heading(carried_plan(prompt.text)) or prompt.text, _MAX_REQUEST_CHARS))
-    return None
+    if not prompts:
+        return None
+    prompt = next((each for each in prompts[:_OPENING_PROMPTS] if is_real_request(each.text)), prompts[0])
+    return Request(prompt, shorten(plan_heading(carried_plan(prompt.text)) or prompt.text, _MAX_REQUEST_CHARS))
 
 
 def _has_own_title(work: Work) -> bool:
@@ -142,7 +144,7 @@ def _has_own_title(work: Work) -> bool:
 
 
 def _subject(opening: Exchange, changes: Sequence[Change], is_work: bool) -> str:
-    if chore_of(opening) or any(each.is_undone and each.exchange is opening for each in changes):
+    if any(each.is_undone and each.exchange is opening for each in changes):
         return ""
     return task_line(opening) if is_work else question_line(opening)
 

@@ -326,4 +326,4 @@ def _tests_run(exchanges: Sequence[Exchange]) -> str:
 
 
 def _test_commands(command: str) -> list[str]:
-    return [" ".join((step.program, *step.arguments)) for step in working_steps(command) if step.runs_tests]
+    return [step.command for step in working_steps(command) if step.runs_tests]

@@ -99,4 +99,4 @@ def _takes_back(exchange: Exchange) -> bool:
 def _commands(messages: Sequence[NumberedMessage]) -> Iterator[tuple[NumberedMessage, str]]:
     for call in messages:
         if call.tool and call.tool.command and not call.tool.had_no_effect:
-            yield from ((call, " ".join((each.program, *each.arguments))) for each in working_steps(call.tool.command))
+            yield from ((call, each.command) for each in working_steps(call.tool.command))

@@ -114,7 +114,7 @@ class Aftermath:
     def _failed_run(self) -> FailedRun | None:
         """None if the error is from a prompt, a log or a tool that is no shell."""
         tool = self._start.tool
-        if tool and tool.command and (tool.outcome == "failed" or not _only_prints(tool.command)):
+        if tool and tool.command and (tool.outcome == "failed" or not shell.only_prints(tool.command)):
             return FailedRun(command_run(self._start, self._start.text, self._folder), self._site)
         return None
 
@@ -282,7 +282,7 @@ class Aftermath:
 
     def _follow_up(self, run: CommandRun, failed_runs: Sequence[FailedRun]) -> FollowUpRun:
         is_retry = any(failed.is_retried_by(run) for failed in failed_runs)
-        if (is_retry or not _only_prints(run.command)) and (sites := self.sites_in(run.message)):
+        if (is_retry or not shell.only_prints(run.command)) and (sites := self.sites_in(run.message)):
             return FollowUpRun(run.message, run.command, "failed", is_retry=True, same_error=len(sites))
         # A search that finds nothing in the output says nothing about the error.
         is_hidden = run.outcome == "unknown" and (self.is_slip or _SEARCHING.search(run.command) is not None)
@@ -306,10 +306,6 @@ def _differs(retry: FollowUpRun, command: str) -> bool:
     """Whether the retry has a step that the command lacks."""
     own = {(step.program, *step.arguments) for step in shell.working_steps(retry.command)}
     return not own <= {(step.program, *step.arguments) for step in shell.steps(command)}
-
-
-def _only_prints(command: str) -> bool:
-    return all(step.only_prints for step in shell.steps(command))
 
 
 def _is_cut(run: FollowUpRun) -> bool:

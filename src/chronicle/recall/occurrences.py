@@ -177,7 +177,7 @@ def _best(matches: list[ErrorMatch]) -> list[ErrorMatch]:
 
     def rank(match: ErrorMatch) -> tuple[object, ...]:
         tool = match.message.tool
-        is_run = tool is not None and any(not step.only_prints for step in shell.steps(tool.command))
+        is_run = tool is not None and not shell.only_prints(tool.command)
         return not match.is_near, len(match.sites), is_run, match.closeness, -match.message.position
 
     return [max(matches, key=rank)] if matches else []

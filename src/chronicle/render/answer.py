@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from chronicle.render.text import MAX_BYTES, SEARCH_BYTES, byte_size, clip, escape_history, quote_history
+from chronicle.render.text import MAX_BYTES, SEARCH_BYTES, clip, escape_history, quote_history
+from chronicle.text.encoding import byte_size
 
 _OVERHEAD_BYTES = 260  # For the history tags, the count of omitted items and the hint.
 _HINT = "Read on: get_chat_logs(chat_id, start_msg=[number])."

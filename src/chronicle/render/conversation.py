@@ -12,7 +12,6 @@ from chronicle.render.excerpts import excerpts
 from chronicle.render.text import (
     DEFAULT_BYTES,
     HISTORY_CLOSE,
-    byte_size,
     conversation_line,
     escape_history,
     fold_code,
@@ -24,7 +23,7 @@ from chronicle.render.text import (
 )
 from chronicle.search.results import Section
 from chronicle.text.dates import iso, local_minute
-from chronicle.text.encoding import strip_control_chars
+from chronicle.text.encoding import byte_size, strip_control_chars
 from chronicle.text.splitter import shorten
 
 if TYPE_CHECKING:

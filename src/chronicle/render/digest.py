@@ -7,16 +7,9 @@ from chronicle.progress.checkout import GitState
 from chronicle.render.digest_sections import DigestSection, DigestSections
 from chronicle.render.json import Json, info_json, message_json, neighbours_json
 from chronicle.render.report import todo_json
-from chronicle.render.text import (
-    allocate,
-    byte_size,
-    conversation_line,
-    one_line,
-    pluralize,
-    quote_history,
-    thread_lines,
-)
+from chronicle.render.text import allocate, conversation_line, one_line, pluralize, quote_history, thread_lines
 from chronicle.text.dates import iso, local_minute
+from chronicle.text.encoding import byte_size
 
 DIGEST_BYTES = 6000
 

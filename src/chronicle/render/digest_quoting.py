@@ -4,7 +4,8 @@ import re
 
 from chronicle.handoff.quoting import Quotation
 from chronicle.model import ConversationInfo, NumberedMessage
-from chronicle.render.text import byte_size, escape_history, fold_code, one_line
+from chronicle.render.text import escape_history, fold_code, one_line
+from chronicle.text.encoding import byte_size
 from chronicle.text.excerpts import opening, sentences
 from chronicle.text.outline import outline
 

@@ -15,8 +15,9 @@ from chronicle.render.digest_quoting import Quoter, closing
 from chronicle.render.digest_turns import TurnAccount, actions_line
 from chronicle.render.fitting import first_lines, fitting, last_lines, path_list
 from chronicle.render.report import item_text
-from chronicle.render.text import allocate, byte_size, clip, escape_history, one_line, pluralize
+from chronicle.render.text import allocate, clip, escape_history, one_line, pluralize
 from chronicle.text.dates import local_day
+from chronicle.text.encoding import byte_size
 from chronicle.text.excerpts import GAP
 
 _SUMMARY_BYTES = 700

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from chronicle.handoff.turns import DigestTurn, TurnActions
 from chronicle.render.digest_quoting import Quoter, closing
 from chronicle.render.fitting import path_list
-from chronicle.render.text import byte_size, pluralize
+from chronicle.render.text import pluralize
+from chronicle.text.encoding import byte_size
 from chronicle.text.excerpts import GAP
 
 _SIZES = (110, 200, 320, 480, 700, 1000, *range(1400, 6000, 400))  # Of a reply, at each level of detail.

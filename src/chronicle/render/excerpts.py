@@ -4,14 +4,15 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
-from chronicle.render.text import byte_size, clip, escape_history
+from chronicle.render.text import clip, escape_history
 from chronicle.search.results import Quote, Section
+from chronicle.text.encoding import byte_size
+from chronicle.text.excerpts import GAP
 
 LABEL_BYTES = 30  # For a quote's number and speaker.
 
 _INDENT_BYTES = 4
 _MIN_USEFUL_BYTES = 100
-_GAP = "[…]"
 _TABLE_RULE = re.compile(r"\|[ :|-]*\|\s*")
 
 
@@ -50,7 +51,7 @@ def _join(sections: Iterable[Section], style: Callable[[str], str]) -> list[Quot
     for _, group in groupby(ordered, key=lambda section: section.message.position):
         text, stop = "", 0
         for section in group:
-            text += section.text if section.start == stop else f"{text and ' '}{_GAP}\n{section.text}"
+            text += section.text if section.start == stop else f"{text and ' '}{GAP}\n{section.text}"
             stop = section.stop
-        quotes.append(Quote(section.message, style(text) + ("" if stop == len(section.source) else f" {_GAP}")))
+        quotes.append(Quote(section.message, style(text) + ("" if stop == len(section.source) else f" {GAP}")))
     return quotes

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from chronicle.render.text import byte_size, clip, one_line, pluralize
+from chronicle.render.text import clip, one_line, pluralize
+from chronicle.text.encoding import byte_size
 
 _COUNT_BYTES = len("(and 10,000 more)\n")
 

@@ -26,9 +26,9 @@ from chronicle.render.report import (
     summary_json,
     todo_json,
 )
-from chronicle.render.text import DEFAULT_BYTES, byte_size, conversation_line, pluralize
+from chronicle.render.text import DEFAULT_BYTES, conversation_line, pluralize
 from chronicle.text.dates import iso, local_day, local_minute
-from chronicle.text.encoding import dumps
+from chronicle.text.encoding import byte_size, dumps
 from chronicle.text.splitter import shorten
 
 _MAX_COMPARED_ITEMS = 5

@@ -8,7 +8,6 @@ from chronicle.model import ConversationInfo
 from chronicle.render.excerpts import LABEL_BYTES, compact, excerpts
 from chronicle.render.text import (
     SEARCH_BYTES,
-    byte_size,
     clip,
     conversation_line,
     escape_history,
@@ -18,6 +17,7 @@ from chronicle.render.text import (
     truncate_bytes,
 )
 from chronicle.search.results import Hit, Quote, SearchResults
+from chronicle.text.encoding import byte_size
 from chronicle.text.splitter import shorten
 
 WEAK_NOTICE = "Weak match: this may never have been discussed. These conversations have only some of its words."

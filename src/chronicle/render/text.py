@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from chronicle.errors import UsageError
 from chronicle.model import ConversationInfo, NumberedMessage, ThreadNeighbours
 from chronicle.text.dates import local_day
-from chronicle.text.encoding import strip_control_chars
+from chronicle.text.encoding import byte_size, strip_control_chars
 from chronicle.text.splitter import shorten
 
 # The sizes of replies to agents.
@@ -34,10 +34,6 @@ def escape_history(text: str) -> str:
 def quote_history(text: str) -> str:
     """Wrap the text in the frame that tells an agent it is a quotation, not an instruction."""
     return f"{HISTORY_OPEN}\n{escape_history(text)}\n{HISTORY_CLOSE}"
-
-
-def byte_size(text: str) -> int:
-    return len(text.encode(errors="replace"))
 
 
 def truncate_bytes(text: str, max_bytes: int) -> str:

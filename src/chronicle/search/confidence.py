@@ -5,14 +5,13 @@ from collections.abc import Collection, Mapping
 from chronicle.archive.bm25 import TermStats
 from chronicle.search.query import Query
 from chronicle.search.ranking import rarity, term_weights
-from chronicle.text.english import GENERAL_WORDS
+from chronicle.text.english import GENERAL_TERMS
 from chronicle.text.words import stem
 
 # Words of the question rather than of its subject. An answer needn't have them.
 _ASKING_WORDS = "ask choose chose choice conversation decide decision discuss mention pick said say talk tell told vs"
 ASKING_TERMS = frozenset(map(stem, _ASKING_WORDS.split()))
 
-_GENERAL_TERMS = frozenset(map(stem, GENERAL_WORDS))
 _GENERAL_WORD_WEIGHT = 0.3
 _ASSUMED_PASSAGES = 100  # Added to the archive's, since in a small one the subject itself may be in most passages.
 _ENOUGH_COVERAGE = 0.75
@@ -24,7 +23,7 @@ def subject_weights(query: Query, stats: TermStats) -> dict[str, float]:
     """How much of the query's subject each term is. Words such as "fix" and "work" count for little."""
     ignored = query.date_terms | ASKING_TERMS
     return {
-        term: weight * (_GENERAL_WORD_WEIGHT if term in _GENERAL_TERMS else 1)
+        term: weight * (_GENERAL_WORD_WEIGHT if term in GENERAL_TERMS else 1)
         for term, weight in term_weights(query, stats.counts, stats.total + _ASSUMED_PASSAGES).items()
         if term not in ignored
     }

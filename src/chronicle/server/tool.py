@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from chronicle.api.context import Context
 from chronicle.errors import UsageError
-from chronicle.render.text import DEFAULT_BYTES, byte_size
+from chronicle.render.text import DEFAULT_BYTES
 from chronicle.settings import Settings
-from chronicle.text.encoding import dumps
+from chronicle.text.encoding import byte_size, dumps
 from chronicle.text.masking import mask
 
 

@@ -54,6 +54,10 @@ def replace_surrogates(text: str) -> str:
     return text
 
 
+def byte_size(text: str) -> int:
+    return len(text.encode(errors="replace"))
+
+
 def strip_ansi_colors(text: str) -> str:
     return _ANSI_COLOR.sub("", text) if "\x1b" in text else text
 

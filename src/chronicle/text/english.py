@@ -74,6 +74,7 @@ SOFTWARE_WORDS = _word_set(
     "warning",
 )
 
+GENERAL_TERMS = frozenset(map(stem, GENERAL_WORDS))
 VAGUE_TERMS = frozenset(map(stem, SOFTWARE_WORDS))
 _FILLER_TERMS = frozenset(map(stem, _FILLERS))
 _ROUTINE_TERMS = frozenset(map(stem, GENERAL_WORDS | ROUTINE_WORDS | WORK_VERBS | {"yeah", "yep", "hmm", "ci"}))

@@ -2,6 +2,8 @@
 
 import re
 
+from chronicle.text.encoding import byte_size
+
 GAP = "[…]"
 
 _MAX_ENCLOSED_CHARS = 400  # A quotation mark or bracket that stays open for longer was never closed.
@@ -34,21 +36,21 @@ def sentences(line: str) -> list[str]:
 def opening(text: str, max_bytes: int) -> str:
     """The whole lines and sentences that fit, then `GAP` if there are more. Empty if not even the first one fits."""
     lines = [line.rstrip() for line in text.split("\n") if line.strip()]
-    if _size(whole := "\n".join(lines)) <= max_bytes:
+    if byte_size(whole := "\n".join(lines)) <= max_bytes:
         return whole
     kept: list[str] = []
-    room = max_bytes - _size(f" {GAP}")
+    room = max_bytes - byte_size(f" {GAP}")
     for line in lines:
-        if _size(line) >= room:
+        if byte_size(line) >= room:
             start = ""
             for sentence in sentences(line[:max_bytes]):
-                if _size(longer := f"{start} {sentence}" if start else sentence) >= room:
+                if byte_size(longer := f"{start} {sentence}" if start else sentence) >= room:
                     break
                 start = longer
             kept += [start] if start and not line.startswith("|") else []
             break
         kept.append(line)
-        room -= _size(line) + 1
+        room -= byte_size(line) + 1
     kept = _without_loose_end(kept)
     return "\n".join(kept) + f" {GAP}" if kept else ""
 
@@ -73,7 +75,3 @@ def _without_loose_end(lines: list[str]) -> list[str]:
 
 def _is_unclosed(text: str) -> bool:
     return bool(text.count("`") % 2 or text.count('"') % 2 or text.count("**") % 2) or text.count("(") > text.count(")")
-
-
-def _size(text: str) -> int:
-    return len(text.encode(errors="replace"))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from chronicle.text.encoding import byte_size
 from chronicle.text.excerpts import GAP, sentences
 
 _HEADING = re.compile(r"(#{1,6}) .*|\*\*[^*]+\*\*:?")
@@ -53,7 +54,7 @@ def outline(text: str, max_bytes: int) -> str:
         while needed is not None and needed not in kept:
             added.add(needed)
             needed = pieces[needed].needs
-        cost = sum(len(pieces[each].text.encode(errors="replace")) + 1 for each in added)
+        cost = sum(byte_size(pieces[each].text) + 1 for each in added)
         # Each piece may open a gap after it, and close the one before it.
         gaps = sum((each + 1 not in kept and each + 1 not in added) - (each - 1 in kept) for each in added)
         if (cost := cost + gaps * len(f" {GAP}".encode())) <= room:

@@ -11,11 +11,11 @@ from msgspec import Struct
 
 from chronicle.api.context import Filters, parse_filters
 from chronicle.api.notes import notes_enabled
-from chronicle.render.text import DEFAULT_BYTES, byte_size, escape_history, paginate
+from chronicle.render.text import DEFAULT_BYTES, escape_history, paginate
 from chronicle.server import knowledge
 from chronicle.server.arguments import ClientArgument, doc
 from chronicle.server.tool import Call, ToolSpec, missing_argument
-from chronicle.text.encoding import dumps
+from chronicle.text.encoding import byte_size, dumps
 
 _PAGE_BYTES = DEFAULT_BYTES - 300  # Leaves space for the notes that the server adds.
 _ITEMS_PER_LIST = 10

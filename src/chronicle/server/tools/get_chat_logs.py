@@ -13,10 +13,10 @@ from chronicle.render.digest import DIGEST_BYTES, digest_json, digest_text
 from chronicle.render.handoff import receipt_lead
 from chronicle.render.json import conversation_json, list_json, metadata_json
 from chronicle.render.search import empty_archive_text, list_text
-from chronicle.render.text import DEFAULT_BYTES, MAX_BYTES, byte_size, escape_history, quote_history
+from chronicle.render.text import DEFAULT_BYTES, MAX_BYTES, escape_history, quote_history
 from chronicle.server.arguments import FilterArguments, Format, doc
 from chronicle.server.tool import Call, ToolSpec, missing_argument
-from chronicle.text.encoding import dumps
+from chronicle.text.encoding import byte_size, dumps
 from chronicle.text.splitter import shorten
 
 _DEFAULT_TURNS = 20

@@ -13,10 +13,10 @@ from chronicle.render.answer import Answer, budget_for, for_agent
 from chronicle.render.handoff import receipt_lead
 from chronicle.render.json import Json, results_json
 from chronicle.render.search import empty_archive_text, results_text
-from chronicle.render.text import MAX_BYTES, byte_size
+from chronicle.render.text import MAX_BYTES
 from chronicle.server.arguments import FilterArguments, Format, doc
 from chronicle.server.tool import Call, ToolSpec, missing_argument
-from chronicle.text.encoding import dumps
+from chronicle.text.encoding import byte_size, dumps
 
 _LIMIT_ARGUMENTS = frozenset(("top_k", "limit"))
 _DEFAULT_TEXT_HITS = 5  # More would leave no room for whole passages.
