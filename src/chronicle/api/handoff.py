@@ -10,7 +10,7 @@ from chronicle.archive.naming import latest_conversation, resolve
 from chronicle.handoff import receipts
 from chronicle.handoff.digest import Digest, build_digest
 from chronicle.handoff.receipts import HandoffStatus, ReceiptLog, ReceiptState
-from chronicle.handoff.resume import resume_command
+from chronicle.handoff.resume import Launch, resume_command, resume_launch, run
 from chronicle.handoff.store import Receipt
 from chronicle.model import ConversationInfo
 
@@ -21,6 +21,7 @@ __all__ = [
     "Digest",
     "Handoff",
     "HandoffStatus",
+    "Launch",
     "Receipt",
     "ReceiptState",
     "Resumption",
@@ -29,6 +30,7 @@ __all__ = [
     "handoff",
     "resume",
     "resume_command",
+    "run",
     "save_receipt",
     "status",
 ]
@@ -43,7 +45,7 @@ class Resumption(Struct, frozen=True):
     """How to continue a conversation: with a command if its app can reopen it, and otherwise with its digest."""
 
     conversation: ConversationInfo
-    command: str | None
+    launch: Launch | None
     digest: Digest | None
 
 
@@ -91,6 +93,6 @@ def resume(ctx: Context, name: str) -> Resumption:
     """Return the command that reopens a conversation, or its digest if there is no such command."""
     with ctx.archive() as archive:
         conversation = resolve(archive, name)
-        if command := resume_command(conversation):
-            return Resumption(conversation, command, None)
+        if launch := resume_launch(conversation):
+            return Resumption(conversation, launch, None)
         return Resumption(conversation, None, build_digest(archive, conversation))

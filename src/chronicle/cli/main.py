@@ -21,7 +21,7 @@ _SECTIONS = {
         "show": "conversations",
         "web": "web",
         "handoff": "handoff",
-        "resume": "handoff",
+        "resume": "resume",
         "tag": "conversations",
     },
     "Get reports": {"summary": "insights", "insights": "insights", "stats": "conversations", "knowledge": "knowledge"},

@@ -1,31 +1,104 @@
-"""The command that reopens a conversation in its own app."""
+"""The command that reopens a conversation in its own app: as text for a shell, or run without one."""
 
 import os
 import re
 import shlex
 
+from msgspec import Struct
+
+from chronicle.errors import ChronicleError
 from chronicle.model import ConversationInfo
 from chronicle.sources import registry
 
 _LINKS = {"chatgpt": "https://chatgpt.com/c/{id}", "claude-ai": "https://claude.ai/chat/{id}"}
+_SPECIAL_TO_CMD = re.compile(r'["%!^&|<>()\r\n]')
+
+
+class Launch(Struct, frozen=True):
+    """A program with its arguments, or a link alone."""
+
+    arguments: tuple[str, ...]
+    folder: str = ""  # Where to run it. Empty for the working folder.
+    host: str = ""  # The machine that has the conversation. Empty for this one.
+
+    @property
+    def is_link(self) -> bool:
+        return self.arguments[0].startswith("https://")
+
+    @property
+    def command(self) -> str:
+        """The text to paste into a shell: PowerShell on Windows."""
+        command = self.arguments[0] if self.is_link else " ".join(map(_shell_quote, self.arguments))
+        if not self.folder or not self.folder.isprintable():
+            return command
+        folder = f"./{self.folder}" if self.folder.startswith("-") else self.folder
+        return f"cd {_shell_quote(folder)}{';' if os.name == 'nt' else ' &&'} {command}"
+
+
+def resume_launch(conversation: ConversationInfo) -> Launch | None:
+    """What reopens the conversation, or None if its app has no such command or has deleted it."""
+    # The id comes from a file that we don't control, and must not be able to pass for an option.
+    if not re.fullmatch(r"\w[\w.:-]*", conversation.external_id):
+        return None
+    if conversation.source in _LINKS:
+        return Launch((_LINKS[conversation.source].format(id=conversation.external_id),))
+    words = registry.source(conversation.source).resume if conversation.source in registry.APPS else ()
+    if not words or _is_transcript_gone(conversation):
+        return None
+    arguments = tuple(word.format(id=conversation.external_id) for word in words)
+    return Launch(arguments, conversation.folder.path, conversation.folder.host)
 
 
 def resume_command(conversation: ConversationInfo) -> str:
-    """A shell command or link that reopens the conversation, or "" if its app has none or has deleted it."""
-    # The id comes from a file that we don't control, and must not be able to pass for an option.
-    if not re.fullmatch(r"\w[\w.:-]*", conversation.external_id):
-        return ""
-    if conversation.source in _LINKS:
-        return _LINKS[conversation.source].format(id=conversation.external_id)
-    words = registry.source(conversation.source).resume if conversation.source in registry.APPS else ()
-    if not words or _is_transcript_gone(conversation):
-        return ""
-    command = " ".join(_shell_quote(word.format(id=conversation.external_id)) for word in words)
-    folder = conversation.folder.path
-    if not folder or not folder.isprintable():
-        return command
-    folder = f"./{folder}" if folder.startswith("-") else folder
-    return f"cd {_shell_quote(folder)}{';' if os.name == 'nt' else ' &&'} {command}"
+    """A shell command or link that reopens the conversation, or "" if there is none."""
+    launch = resume_launch(conversation)
+    return launch.command if launch else ""
+
+
+def run(launch: Launch) -> int:
+    """Give the terminal to the app until it ends, and return its exit status as a shell would."""
+    import signal
+    import subprocess
+    import webbrowser
+
+    if launch.is_link:
+        if not webbrowser.open(launch.command):
+            raise ChronicleError(f"No browser could be started. Open {launch.command} yourself.")
+        return 0
+    if launch.host:
+        raise ChronicleError(f"This conversation is on {launch.host}. Run this there: {launch.command}")
+    if launch.folder and not (os.path.isabs(launch.folder) and os.path.isdir(launch.folder)):
+        raise ChronicleError(
+            f"This conversation's folder, {launch.folder}, is gone. "
+            f"Create it again, or try this in another folder: {Launch(launch.arguments).command}"
+        )
+    arguments = [_find_program(launch), *launch.arguments[1:]]
+    # Some apps trust PWD over their working folder.
+    env = os.environ | ({"PWD": launch.folder} if launch.folder else {})
+    # Ctrl-C is for the app. Unlike SIG_IGN, a handler is not inherited.
+    handler = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        status = subprocess.call(arguments, cwd=launch.folder or None, env=env)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    return 128 - status if status < 0 else status
+
+
+def _find_program(launch: Launch) -> str:
+    """Return its full path, which on Windows may be that of npm's `.cmd` file."""
+    import shutil
+
+    name = launch.arguments[0]
+    # The working folder may be a stranger's repository, so the PATH's relative entries don't count.
+    program = shutil.which(name, path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))
+    if not program:
+        raise ChronicleError(f"The `{name}` command is not on the PATH. Install it, and then run: {launch.command}")
+    if not os.path.isabs(program):  # On Windows, Python 3.11 always looks in the working folder first.
+        raise ChronicleError(f"{program} is in the working folder, so it isn't run. Start from another folder.")
+    # Windows runs such a file through cmd.exe, which takes these characters as commands however they are quoted.
+    if program.lower().endswith((".cmd", ".bat")) and any(map(_SPECIAL_TO_CMD.search, launch.arguments)):
+        raise ChronicleError(f"{program} can't be given this text safely. Start `{name}` yourself, and paste it in.")
+    return program
 
 
 def _is_transcript_gone(conversation: ConversationInfo) -> bool:

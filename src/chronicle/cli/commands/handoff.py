@@ -1,4 +1,4 @@
-"""`handoff` and `resume`."""
+"""`handoff`."""
 
 import click
 
@@ -8,7 +8,6 @@ from chronicle.cli.options import filter_options, json_option, no_sync_option, w
 from chronicle.cli.output import print_json, print_note, print_problems, print_result
 from chronicle.render.digest import digest_json, digest_text
 from chronicle.render.handoff import status_json, status_text
-from chronicle.render.json import info_json
 
 
 @click.command("handoff")
@@ -29,29 +28,6 @@ def handoff_command(ctx: Context, name: str | None, filters: Filters, as_json: b
         print_json(digest_json(handoff.digest(ctx, name, filters=filters)))
     else:
         print_result(digest_text(handoff.digest(ctx, name, filters=filters), for_person=True))
-
-
-@click.command("resume")
-@click.argument("name", metavar="ID", default="latest")
-@json_option
-@no_sync_option
-@with_context
-def resume_command(ctx: Context, name: str, as_json: bool) -> None:
-    """Print the command that reopens a conversation.
-
-    If the conversation's app can't reopen it, print a digest to paste into any agent.
-    """
-    resumption = handoff.resume(ctx, name)
-    conversation, command, digest = resumption.conversation, resumption.command, resumption.digest
-    if as_json:
-        print_json(info_json(conversation) | {"command": command, "digest": digest and digest_json(digest)})
-    elif command:
-        print_result(command)
-    elif digest:
-        print_note(
-            f"{conversation.source} can't reopen this conversation. To continue it, give this digest to any agent."
-        )
-        print_result(digest_text(digest, for_person=True))
 
 
 def _show_project(ctx: Context, filters: Filters, as_json: bool) -> None:
