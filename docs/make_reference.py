@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from chronicle.cli.main import chronicle
+from chronicle.cli.group import chronicle
 from chronicle.cli.options import FILTER_OPTIONS
 from chronicle.server.arguments import FilterArguments, schema_of
 from chronicle.server.tools import all_tools

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 import pytest
 
-from chronicle.cli.main import chronicle
+from chronicle.cli.group import chronicle
 from chronicle.settings import Options
 from chronicle.sources.registry import NAMES
 

@@ -3,7 +3,7 @@ import re
 import click
 import pytest
 
-from chronicle.cli.main import chronicle as group
+from chronicle.cli.group import chronicle as group
 
 
 def _public_commands(parent=group):

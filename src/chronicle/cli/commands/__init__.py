@@ -1,1 +1,1 @@
-"""The commands, grouped like the `api` modules. `cli/main.py` finds the command NAME as `NAME_command`."""
+"""The commands, grouped like the `api` modules. `cli/group.py` finds the command NAME as `NAME_command`."""
