@@ -35,14 +35,61 @@ def installed_hooks(name):
 @pytest.mark.parametrize(
     ("name", "timeouts"),
     [
-        ("claude", {"SessionStart": 10, "PreCompact": 10, "SessionEnd": 10}),
-        ("codex", {"SessionStart": None, "PreCompact": None, "SessionEnd": 3}),
-        ("gemini", {"SessionStart": 10_000, "SessionEnd": 10_000}),
+        ("claude", {"SessionStart": 10, "PreCompact": 10, "SessionEnd": 10, "PostToolUse": 5, "PostToolUseFailure": 5}),
+        ("codex", {"SessionStart": None, "PreCompact": None, "SessionEnd": 3, "PostToolUse": 5}),
+        ("gemini", {"SessionStart": 10_000, "SessionEnd": 10_000, "AfterTool": 5_000}),
+        ("cursor", {"sessionStart": None, "stop": None, "sessionEnd": None, "postToolUse": 5, "postToolUseFailure": 5}),
+        ("copilot", {"sessionStart": 10, "sessionEnd": 10, "postToolUse": 5}),
     ],
 )
 def test_each_client_gets_its_own_events_and_timeouts(chronicle, name, timeouts):
     chronicle("add", name, "--hooks")
-    assert {event: hook.get("timeout") for event, hook in installed_hooks(name).items()} == timeouts
+    key = "timeoutSec" if name == "copilot" else "timeout"
+    assert {event: hook.get(key) for event, hook in installed_hooks(name).items()} == timeouts
+
+
+@pytest.mark.parametrize(
+    ("name", "shell", "other"),
+    [
+        ("claude", "Bash", "Read"),
+        ("claude", "PowerShell", "Edit"),
+        ("codex", "Bash", "apply_patch"),
+        ("gemini", "run_shell_command", "read_file"),
+        ("cursor", "Shell", "Read"),
+        ("copilot", "powershell", "view"),
+    ],
+)
+def test_a_hook_follows_commands_and_no_other_tool(chronicle, name, shell, other):
+    chronicle("add", name, "--hooks")
+    events = json.loads(find_client(name).hooks.file.read_bytes())["hooks"]
+    [matcher] = {item["matcher"] for event, [item] in events.items() if "Tool" in event}
+    assert re.fullmatch(matcher, shell)
+    assert not re.search(matcher, other)
+
+
+def test_cursor_and_claude_code_get_the_same_command_so_that_cursor_runs_it_once(chronicle):
+    chronicle("add", "claude", "cursor", "--hooks")
+    assert len({hook["command"] for name in ("claude", "cursor") for hook in installed_hooks(name).values()}) == 1
+
+
+@pytest.mark.process(commands=[])
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "cursor"])
+def test_hooks_from_before_the_failed_command_hook_are_reported_and_completed(home, chronicle, name):
+    chronicle("add", name, "--hooks")
+    file, current = find_client(name).hooks.file, installed_hooks(name)
+    settings = json.loads(file.read_bytes())
+    settings["hooks"] = {event: items for event, items in settings["hooks"].items() if "Tool" not in event}
+    home.write(file, settings)
+    assert re.search(rf"lacks the hook.*chronicle add {name}", chronicle("doctor"), re.DOTALL)
+    chronicle("add", name)
+    assert installed_hooks(name) == current
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "cursor", "copilot"])
+def test_an_installation_without_hooks_gets_none_from_an_update(home, chronicle, name):
+    chronicle("add", name)
+    chronicle("add", name)
+    assert not hooks.find_commands(ConfigFile(find_client(name).hooks.file))
 
 
 @pytest.mark.parametrize(
@@ -52,6 +99,7 @@ def test_each_client_gets_its_own_events_and_timeouts(chronicle, name, timeouts)
         ("claude", r"C:\bin\chronicle.exe", r"D:\a", "C:/bin/chronicle.exe hook --base-dir D:/a", None),
         ("claude", r"C:\My Tools\chronicle.exe", "", "& 'C:/My Tools/chronicle.exe' hook", "powershell"),
         ("claude", r"C:\bin\chronicle.exe", r"D:\a b", "C:/bin/chronicle.exe hook --base-dir 'D:/a b'", "powershell"),
+        ("copilot", r"C:\My Tools\chronicle.exe", "", "& 'C:/My Tools/chronicle.exe' hook", None),
         ("gemini", r"C:\O'N\chronicle.exe", r"D:\O'N", "& 'C:/O''N/chronicle.exe' hook --base-dir 'D:/O''N'", None),
     ],
 )
@@ -140,7 +188,7 @@ def test_hooks_follow_the_installation_when_it_moves(home):
     install.add(client, Launcher(("/old/chronicle",)), with_hooks=True)
     install.add(client, Launcher(("/new/python", "-m", "chronicle")))
     text = client.hooks.file.read_text("utf-8")
-    assert text.count("/new/python -m chronicle hook") == 3
+    assert text.count("/new/python -m chronicle hook") == len(client.hooks.events)
     assert "/old/" not in text
 
 

@@ -41,14 +41,17 @@ def find_commands(config: ConfigFile) -> list[str]:
 
 def find_fault(config: ConfigFile, spec: HookSpec) -> str:
     """Say what is wrong with hooks that an earlier release wrote, or return "". `install` corrects it."""
-    for keys in _find_hooks(config):
+    found = list(_find_hooks(config))
+    for keys in found:
         hook, event = config.get(*keys), str(keys[1])
         if _is_harmful(config, keys, spec):
             return f"Its {event} hook delays every request."
-        if event == "SessionEnd" and spec.events.get(event) and "timeout" not in hook:
+        if event == "SessionEnd" and spec.events.get(event) and spec.timeout_key not in hook:
             return f"Its {event} hook has no timeout, so it may be cut short."
         if sys.platform == "win32" and hook["command"].startswith(_OLD_WINDOWS_STARTS):
             return "Its hooks are written in a way that some Windows shells can't run."
+    if found and spec.matchers.keys() - {keys[1] for keys in found}:
+        return "It lacks the hook that recalls the fix when a command fails."
     return ""
 
 
@@ -63,7 +66,7 @@ def install(config: ConfigFile, spec: HookSpec, launcher: Launcher) -> None:
             continue
         hooked.add(event := str(keys[1]))
         for field, value in _fields(spec, event, launcher).items():
-            if field != "timeout" or config.get(*keys, field) is None:  # The user may have chosen another timeout.
+            if field != spec.timeout_key or config.get(*keys, field) is None:  # The user may have chosen the timeout.
                 config.put((*keys, field), value)
     for event in spec.events:
         if event not in hooked:
@@ -98,13 +101,14 @@ def _fields(spec: HookSpec, event: str, launcher: Launcher) -> dict[str, Any]:
     if spec.picks_shell and sys.platform == "win32" and "'" in command:  # Without quotes, it runs in either shell.
         fields["shell"] = "powershell"
     if timeout := spec.events.get(event):
-        fields["timeout"] = timeout
+        fields[spec.timeout_key] = timeout
     return fields
 
 
 def _new_item(spec: HookSpec, event: str, launcher: Launcher) -> dict[str, Any]:
     hook = _fields(spec, event, launcher)
-    return hook if spec.flat else {"hooks": [{"type": "command"} | hook]}
+    matcher = {"matcher": spec.matchers[event]} if event in spec.matchers else {}
+    return matcher | (hook if spec.flat else {"hooks": [{"type": "command"} | hook]})
 
 
 def _quote_for_powershell(word: str) -> str:

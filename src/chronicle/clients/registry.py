@@ -41,6 +41,7 @@ _ALIASES = {
     "grok": "grok-build",
 }
 _NO_LOCAL_SERVERS = {"chatgpt-desktop": "ChatGPT Desktop", "chatgpt": "ChatGPT", "claude-ai": "Claude.ai"}
+_COMMAND_SECONDS = 5  # The timeout of a hook that follows a command. On Windows it includes starting PowerShell.
 
 
 class HookSpec(Struct, frozen=True):
@@ -48,8 +49,10 @@ class HookSpec(Struct, frozen=True):
 
     file: Path
     events: dict[str, int | None]  # Each with its timeout in the client's own unit, or None if the default will do.
+    matchers: dict[str, str] = {}  # For each event that follows any tool, the pattern that selects the shell tools.
+    timeout_key: str = "timeout"
     harmful_event: str = ""  # One that an earlier release hooked, and that is now unhooked.
-    flat: bool = False  # Cursor lists commands directly; the others wrap them in groups.
+    flat: bool = False  # Cursor and Copilot CLI list commands directly; the others wrap them in groups.
     picks_shell: bool = False  # On Windows it may use Git Bash, unless the hook names PowerShell.
     advice: str = ""  # Shown after the hooks are added.
 
@@ -90,7 +93,6 @@ def known_clients() -> list[Client]:
     zed = dot_config / ("Zed" if sys.platform == "win32" else "zed")
     roo = code / "globalStorage/rooveterinaryinc.roo-cline"
     qwen = folder_from_env("QWEN_HOME", home / ".qwen")
-    copilot = folder_from_env("COPILOT_HOME", home / ".copilot")
     grok = folder_from_env("GROK_HOME", home / ".grok")
     continue_dev = folder_from_env("CONTINUE_GLOBAL_DIR", home / ".continue")
     return [
@@ -100,9 +102,7 @@ def known_clients() -> list[Client]:
         _codex(home),
         _gemini_cli(home),
         _in_folder("vscode", "VS Code", code, "mcp.json", key="servers", shape="typed"),
-        _in_folder(
-            "copilot-cli", "Copilot CLI", copilot, "mcp-config.json", program="copilot", shape="copilot", skills=True
-        ),
+        _copilot_cli(home),
         _opencode_like("opencode", "OpenCode", config / "opencode"),
         _antigravity(home),
         _windsurf(dot_config / "devin", home / ".codeium/windsurf"),
@@ -201,8 +201,12 @@ def _claude_code(home: Path) -> Client:
     folder = folder_from_env("CLAUDE_CONFIG_DIR", home / ".claude")
     file = folder_from_env("CLAUDE_CONFIG_DIR", home) / ".claude.json"
     # Without an explicit timeout, a SessionEnd hook gets only 1.5 seconds.
-    events: dict[str, int | None] = {"SessionStart": 10, "PreCompact": 10, "SessionEnd": 10}
-    hooks = HookSpec(folder / "settings.json", events, picks_shell=True)
+    events = {"SessionStart": 10, "PreCompact": 10, "SessionEnd": 10}
+    # A failure behind a pipe, as in `pytest | tail`, counts as a success.
+    matchers = dict.fromkeys(("PostToolUse", "PostToolUseFailure"), "Bash|PowerShell")
+    hooks = HookSpec(
+        folder / "settings.json", {**events, **dict.fromkeys(matchers, _COMMAND_SECONDS)}, matchers, picks_shell=True
+    )
     return Client(
         "claude-code", "Claude Code", (file,), (folder, file), "claude", "mcpServers", "typed", hooks, folder / "skills"
     )
@@ -217,7 +221,9 @@ def _claude_desktop(home: Path, apps: Path) -> Client:
 
 
 def _cursor(home: Path) -> Client:
-    hooks = HookSpec(home / ".cursor/hooks.json", dict.fromkeys(("sessionStart", "stop", "sessionEnd")), flat=True)
+    matchers = dict.fromkeys(("postToolUse", "postToolUseFailure"), "Shell")
+    events = dict.fromkeys(("sessionStart", "stop", "sessionEnd")) | dict.fromkeys(matchers, _COMMAND_SECONDS)
+    hooks = HookSpec(home / ".cursor/hooks.json", events, matchers, flat=True)
     return _in_folder("cursor", "Cursor", home / ".cursor", "mcp.json", hooks=hooks, skills=True)
 
 
@@ -225,7 +231,8 @@ def _codex(home: Path) -> Client:
     folder = folder_from_env("CODEX_HOME", home / ".codex")
     advice = "Codex skips hooks until you trust them, so open Codex and review them."
     # Codex kills a SessionEnd hook after 1 second unless it has a timeout, and allows it at most 3.
-    hooks = HookSpec(folder / "hooks.json", {"SessionStart": None, "PreCompact": None, "SessionEnd": 3}, advice=advice)
+    events = {"SessionStart": None, "PreCompact": None, "SessionEnd": 3, "PostToolUse": _COMMAND_SECONDS}
+    hooks = HookSpec(folder / "hooks.json", events, {"PostToolUse": "Bash"}, advice=advice)
     return _in_folder(
         "codex", "Codex", folder, "config.toml", program="codex", key="mcp_servers", hooks=hooks, skills=True
     )
@@ -235,8 +242,22 @@ def _gemini_cli(home: Path) -> Client:
     folder = folder_from_env("GEMINI_CLI_HOME", home) / ".gemini"
     file = folder / "settings.json"  # The folder is not a marker of Gemini CLI, because Antigravity uses it too.
     # Every request waits for PreCompress, even when nothing is compressed. The log keeps the compressed turns anyway.
-    hooks = HookSpec(file, {"SessionStart": 10_000, "SessionEnd": 10_000}, harmful_event="PreCompress")
+    events: dict[str, int | None] = {"SessionStart": 10_000, "SessionEnd": 10_000, "AfterTool": _COMMAND_SECONDS * 1000}
+    hooks = HookSpec(file, events, {"AfterTool": "run_shell_command"}, harmful_event="PreCompress")
     return Client("gemini-cli", "Gemini CLI", (file,), (file,), "gemini", hooks=hooks, skills=folder / "skills")
+
+
+def _copilot_cli(home: Path) -> Client:
+    folder = folder_from_env("COPILOT_HOME", home / ".copilot")
+    # It counts a command that exits with an error as a success of its tool, so `postToolUseFailure` is not needed.
+    events: dict[str, int | None] = {"sessionStart": 10, "sessionEnd": 10, "postToolUse": _COMMAND_SECONDS}
+    hooks = HookSpec(
+        folder / "hooks/chronicle.json", events, {"postToolUse": "bash|powershell"}, timeout_key="timeoutSec", flat=True
+    )
+    file = folder / "mcp-config.json"
+    return Client(
+        "copilot-cli", "Copilot CLI", (file,), (folder,), "copilot", "mcpServers", "copilot", hooks, folder / "skills"
+    )
 
 
 def _windsurf(new: Path, old: Path) -> Client:

@@ -12,7 +12,7 @@ from chronicle.settings import Settings
 
 @click.command("add")
 @click.argument("apps", nargs=-1, required=True, metavar="APP...")
-@click.option("--hooks", is_flag=True, help="Also add hooks that brief new conversations and archive ended ones.")
+@click.option("--hooks", is_flag=True, help="Also add hooks that brief the agent, recall fixes and archive chats.")
 @click.option("--skill", is_flag=True, help="Also add the skill that tells the agent when to search history.")
 @click.option("--dry-run", is_flag=True, help="Show what would be written, and change nothing.")
 @click.pass_obj

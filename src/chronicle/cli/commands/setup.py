@@ -11,7 +11,9 @@ from chronicle.settings import Settings
 
 @click.command("setup")
 @click.option("-y", "--yes", is_flag=True, help="Ask nothing: set up every app found, with hooks and the skill.")
-@click.option("--hooks/--no-hooks", default=None, help="Add hooks that brief new conversations and archive ended ones.")
+@click.option(
+    "--hooks/--no-hooks", default=None, help="Add hooks that brief the agent, recall fixes and archive chats."
+)
 @click.option("--skill/--no-skill", default=None, help="Add the skill that tells agents when to search history.")
 @click.pass_obj
 def setup_command(settings: Settings, yes: bool, hooks: bool | None, skill: bool | None) -> None:

@@ -59,7 +59,7 @@ def _ask_all(ctx: Context, hooks: bool | None, skill: bool | None) -> SetupPlan:
         plan.base = _ask_folder(ctx.settings.base)
     plan.clients = _ask_clients()
     if hooks is None and any(client.hooks for client in plan.clients):
-        plan.hooks = _confirm("Add hooks, which brief each new chat and archive it as it ends?", False)
+        plan.hooks = _confirm("Add hooks, which brief each chat, recall fixes and archive it?", False)
     if skill is None and any(client.skills for client in plan.clients):
         plan.skill = _confirm("Add the recall skill, so that agents look things up unprompted?", True)
     return plan
