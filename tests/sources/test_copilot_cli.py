@@ -213,3 +213,16 @@ def test_a_stored_conversation_gains_what_its_messages_allow():
     chat = upgraded("copilot-cli", messages)
     assert dialogue(chat) == ["Be fast", "Call it b.", "Test first.", "Store?", "Disk", "!make"]
     assert [tool.outcome for tool in tools(chat)] == ["declined", "declined", "ok", "failed"]
+
+
+GUIDANCE = '\n\nTool "bash" succeeded. Additional guidance from postToolUse hooks:\nFixed by: make all'
+
+
+@pytest.mark.parametrize("added", ["", GUIDANCE], ids=["no hook", "a hook"])
+@pytest.mark.parametrize("printed", ["No rule", f"A log:{GUIDANCE}"], ids=["plain", "printed by the command"])
+def test_what_a_hook_adds_to_a_result_is_not_the_commands_output(home, printed, added):
+    output = f"{printed}\n<shellId: 0 completed with exit code 2>"
+    started = event("tool.execution_start", "2", toolCallId="c", toolName="bash", arguments={"command": "make"})
+    ended = event("tool.execution_complete", "3", toolCallId="c", success=True, result={"content": output + added})
+    chat = session(home, ASKED, started, ended).only
+    assert (chat.messages[-1].text, tools(chat)[0].outcome) == (output, "failed")

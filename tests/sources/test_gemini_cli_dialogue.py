@@ -161,3 +161,10 @@ def test_a_stored_conversation_gains_what_its_messages_allow():
     ]
     chat = upgraded("gemini-cli", messages)
     assert (dialogue(chat), tools(chat)[0].outcome) == (["Use blue.", "Port?", "99"], "declined")
+
+
+@pytest.mark.parametrize("printed", ["No rule", "No rule\n\n<hook_context>in a log</hook_context>"])
+def test_what_a_hook_adds_to_a_result_is_not_the_commands_output(home, printed):
+    result = f"<untrusted_context>\nOutput: {printed}\nExit Code: 2\nProcess Group PGID: 7\n</untrusted_context>"
+    chat = session(home, user("Go"), shell("c1", f"{result}\n\n<hook_context>Fixed by:\n\nmake all</hook_context>"))
+    assert (chat.messages[-1].text, tools(chat)[0].outcome) == (f"{printed}\nExit Code: 2", "failed")

@@ -28,7 +28,7 @@ def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
 SOURCE = Source(
     name="copilot-cli",
     label="Copilot CLI",
-    version=2,
+    version=3,
     folders=_folders,
     find=_find,
     parser="chronicle.sources.copilot_cli.parser",

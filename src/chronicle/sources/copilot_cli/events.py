@@ -1,6 +1,7 @@
 """Turns the events of a Copilot CLI session into messages."""
 
 import json
+import re
 from collections.abc import Iterator
 
 from chronicle.model import Aside, Message, Outcome, ToolCall
@@ -16,6 +17,8 @@ from chronicle.sources.kit.fields import (
 )
 from chronicle.sources.kit.tools import ToolCalls
 from chronicle.text.dates import parse_timestamp
+
+_HOOK_GUIDANCE = re.compile(r'\n\nTool "[^"\n]*" succeeded\. Additional guidance from postToolUse hooks:\n')
 
 
 def is_delegated(event: Record) -> bool:
@@ -109,12 +112,19 @@ def _tool_messages(event: Record, tool_calls: ToolCalls, called_ids: set[str]) -
             yield tool_calls.call(get_str(call, "toolName") or get_str(call, "name"), call.get("arguments"), call_id)
     if kind == "tool.execution_complete":
         text = get_str(data, "result", "content") or get_str(data, "error", "message") or get_str(data, "error")
+        text = _without_hook_guidance(text)
         result = tool_calls.result(text or get_str(data, "result"), get_str(data, "toolCallId"))
         assert result.tool
         result.tool.outcome = _outcome(data, text, is_command=bool(result.tool.command))
         edited = (get_str(edit, "path") for edit in get_dicts(data, "fileEdits"))
         result.tool.writes = tuple(filter(None, edited)) or result.tool.writes
         yield result
+
+
+def _without_hook_guidance(text: str) -> str:
+    """Cut off what hooks told the model. If a command's exit code comes after such words, the command printed them."""
+    headings = list(_HOOK_GUIDANCE.finditer(text))
+    return text[: headings[-1].start()] if headings and noted_outcome(text) == "unknown" else text
 
 
 def _outcome(data: object, text: str, *, is_command: bool) -> Outcome:

@@ -36,7 +36,7 @@ def _find(folders: Sequence[Path]) -> Iterator[SourceItem]:
 SOURCE = Source(
     name="gemini-cli",
     label="Gemini CLI",
-    version=2,
+    version=3,
     folders=_folders,
     find=_find,
     parser="chronicle.sources.gemini_cli.parser",

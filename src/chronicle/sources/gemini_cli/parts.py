@@ -95,6 +95,8 @@ def _response_text(response: object) -> str:
     text = text or visible_text(as_parts(dig(response, "content")))
     if not text and isinstance(response, dict) and response.keys() - {"output"}:
         return json.dumps(response, ensure_ascii=False)
+    if text.endswith("</hook_context>"):  # What hooks told the model is not the tool's output.
+        text = text.rsplit("\n\n<hook_context>", 1)[0]
     return text[tag.end() :].removesuffix("\n</untrusted_context>") if (tag := _UNTRUSTED.match(text)) else text
 
 
