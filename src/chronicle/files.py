@@ -85,10 +85,7 @@ def write_atomically(path: Path, content: bytes, last_check: Callable[[], None] 
     temporary = target.with_name(f"{TEMPORARY_PREFIX}{os.urandom(8).hex()}")
     try:
         touch_private(temporary)
-        with temporary.open("wb") as out:
-            out.write(content)
-            out.flush()
-            os.fsync(out.fileno())
+        _write_to_disk(temporary, content)
         with suppress(FileNotFoundError):
             temporary.chmod(target.stat().st_mode & 0o777)
         replace_file(temporary, target, last_check)
@@ -99,6 +96,29 @@ def write_atomically(path: Path, content: bytes, last_check: Callable[[], None] 
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def create_atomically(path: Path, content: bytes) -> None:
+    """Create a private file completely or not at all. Unlike a rename, a link fails if the name is taken."""
+    temporary = path.with_name(f"{TEMPORARY_PREFIX}{os.urandom(8).hex()}")
+    try:
+        touch_private(temporary)
+        _write_to_disk(temporary, content)
+        os.link(temporary, path)
+    except OSError as error:
+        raise ChronicleError(
+            f"Can't create {path}: {error.strerror}. Check the name, the folder's permissions and the free space."
+        ) from error
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def _write_to_disk(path: Path, content: bytes) -> None:
+    with path.open("wb") as out:
+        out.write(content)
+        out.flush()
+        os.fsync(out.fileno())
 
 
 @contextmanager

@@ -18,6 +18,8 @@ RECEIPT_PREFIX = "receipt:"  # Starts the external id of a handoff receipt.
 DERIVED_KEY_PREFIX = "~"  # Starts a message key that we made up, because the app gave none.
 EXTRACT_SEPARATOR = ">"  # A message that was extracted from another has that one's key, then this, then a name.
 ORPHAN_KEY = "~orphan"  # The key of a notice that a conversation is a subagent's work, whose parent is missing.
+CONTINUES_KEY = "~continues:"  # With an id, the key of a notice that `resume --in` started it from that conversation.
+COPY_KEY = "~copy"  # Starts the keys of what `resume --restore` wrote, and is the first one's whole key.
 
 _MIN_UNIQUE_KEY_CHARS = 16
 

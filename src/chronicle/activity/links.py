@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from chronicle.activity.plans import proposed_plan
-from chronicle.model import Message
+from chronicle.model import CONTINUES_KEY, Message
 from chronicle.text.encoding import fingerprint
 from chronicle.text.english import key_terms, without_verbs
 from chronicle.text.titles import carried_plan, is_real_request
@@ -59,7 +59,8 @@ def opening_links(first_messages: Sequence[Message]) -> set[ThreadLink]:
     links = {ThreadLink("shares", _token(text)) for text in shared}
     if len(digests := set(_digests_read(opening))) == 1:  # An agent that reads several is only looking around.
         links.add(ThreadLink("handoff", digests.pop()))
-    return links
+    notices = (message.key for message in opening if message.key.startswith(CONTINUES_KEY))
+    return links | {ThreadLink("handoff", key.removeprefix(CONTINUES_KEY)) for key in notices}
 
 
 def message_links(messages: Sequence[Message]) -> set[ThreadLink]:

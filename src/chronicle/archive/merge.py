@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from chronicle.archive.unmasking import unmask
 from chronicle.model import EXTRACT_SEPARATOR, ORPHAN_KEY, Annotations, Aside, Conversation, Message
 from chronicle.sources.kit.orphans import in_order_of_time
+from chronicle.sources.kit.written import OPENING_START, without_opening
 from chronicle.text.encoding import fingerprint, replace_surrogates
 
 # The fields of a conversation that can be deleted, and the key of each one's tombstone.
@@ -51,7 +52,7 @@ def number_repeats(messages: Sequence[Message], earlier: Mapping[str, int]) -> N
 
 
 def clean(conversation: Conversation) -> Conversation:
-    """Drop empty messages, lone surrogates and impossible times, and give each message a key."""
+    """Drop empty messages, our own prompts, lone surrogates and impossible times, and give each message a key."""
     messages = []
     for message in conversation.messages:
         text = message.text = replace_surrogates(message.text)
@@ -60,7 +61,10 @@ def clean(conversation: Conversation) -> Conversation:
         if message.time is not None and not 0 < message.time < _MAX_TIME:
             message.time = None
         message.key = replace_surrogates(message.key) or message.derive_key()
-        messages.append(message)
+        if text.startswith(OPENING_START):
+            messages += without_opening(message)
+        else:
+            messages.append(message)
     changes: dict[str, object] = {"messages": messages, "names": tuple(map(replace_surrogates, conversation.names))}
     for name in ("external_id", "host", *_METADATA):
         value = getattr(conversation, name)

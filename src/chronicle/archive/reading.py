@@ -169,6 +169,12 @@ class Archive:
         rows = self._db.execute("SELECT name FROM names WHERE conversation = ?", (conversation.row,))
         return [self.mask(name) for (name,) in rows]
 
+    def app_title(self, conversation: ConversationInfo) -> str:
+        """The title that its app gave it, unless that has a secret."""
+        query = "SELECT given_title FROM conversations WHERE row = ?"
+        title: str = self._db.execute(query, (conversation.row,)).fetchone()[0]
+        return title if self.mask(title) == title else ""
+
     def file_names(self, conversation: ConversationInfo) -> list[str]:
         """The names that it has had as a saved chat's file."""
         return chat_file_names(self.names(conversation))

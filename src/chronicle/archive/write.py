@@ -25,6 +25,7 @@ from chronicle.archive.forks import Inheritance, inherited_keys
 from chronicle.archive.merge import merged, normalize, without
 from chronicle.archive.passages import BlockTerms, terms_of
 from chronicle.archive.pruned_text import suspect_keys
+from chronicle.archive.restored import is_restored, with_originals
 from chronicle.archive.segments import StoredSegment, replace_segments
 from chronicle.archive.stored import WHOLE_CONVERSATION, Origin, StoredConversation, load
 from chronicle.archive.upgrade import current_version, upgraded
@@ -95,20 +96,19 @@ def prepare(db: Database, conversation: Conversation, origin: Origin, inherits: 
         tombstones: dict[str, float] = dict(db.execute(query, (msgspec.json.encode(ids).decode(),)))
         if WHOLE_CONVERSATION in tombstones:
             return PreparedWrite(fresh.id, fresh.external_id, "deleted", revision, origin)
+        earlier = _by_current_rules(stored) if stored else None
+        if earlier and is_restored(fresh):
+            fresh = with_originals(fresh, earlier)
         inherited = inherited_keys(db, fresh, stored.conversation.messages if stored else (), inherits)
     if inherited:
         fresh = without(fresh, inherited)
     if tombstones:
         suspects = suspect_keys(fresh.messages, stored.conversation.messages, tombstones) if stored else ()
         fresh = without(fresh, {*tombstones, *suspects})
-    if stored is None:
+    if stored is None or earlier is None:
         return plan_write(fresh, None, _up_to_date(origin, fresh), revision)
     same_path = origin.path == stored.origin.path
     reparsed = same_path and origin.etag == stored.origin.etag and origin.parser_version > stored.origin.parser_version
-    earlier = stored.conversation
-    if stored.origin.parser_version < current_version(earlier.source):
-        # Otherwise the merge would take the parser's corrections for edits that the app made.
-        earlier = normalize(upgraded(earlier))
     result, is_new_origin = merged(earlier, fresh, same_path, reparsed)
     if fresh.source != stored.conversation.source:
         # Two ids have become one conversation. The other id is kept as a name, so that it still selects it.
@@ -177,6 +177,12 @@ def upgrade(db: Database, conversation_id: str, renamed: Mapping[str, str]) -> W
         write = plan_write(conversation, stored, _up_to_date(stored.origin, conversation), revision)
         apply(db, [write], renamed)
         return write.effect
+
+
+def _by_current_rules(stored: StoredConversation) -> Conversation:
+    """Without this, the merge would take a newer parser's corrections for edits that the app made."""
+    is_outdated = stored.origin.parser_version < current_version(stored.conversation.source)
+    return normalize(upgraded(stored.conversation)) if is_outdated else stored.conversation
 
 
 def _up_to_date(origin: Origin, conversation: Conversation) -> Origin:

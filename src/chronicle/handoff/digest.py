@@ -18,7 +18,7 @@ from chronicle.handoff.record import ConversationRecord, Ending, ending, last_su
 from chronicle.handoff.reports import last_word, lasting_part, lasting_work, long_remark, work_report
 from chronicle.handoff.turns import DigestTurn, TurnActions, earlier_turns, turn_actions
 from chronicle.handoff.vetoes import find_vetoes
-from chronicle.model import ConversationInfo, NumberedMessage, ThreadNeighbours
+from chronicle.model import CONTINUES_KEY, ConversationInfo, NumberedMessage, ThreadNeighbours
 from chronicle.progress import cues
 from chronicle.progress.checkout import GitState
 from chronicle.progress.todos import Todo, todos_of
@@ -69,6 +69,7 @@ class Digest(Struct, frozen=True, kw_only=True):
 def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
     reader = WorkReader(archive)
     members = archive.conversations(limit=_MAX_THREAD, also=in_thread(conversation)) or [conversation]
+    members = [each for each in members if not _is_unused(reader.read(each))] or members
     works = [reader.read(each) for each in reversed(members)]
     latest, exchanges = works[-1], _exchanges(works)
     last, goals, todos = latest.last_exchange, find_goals(exchanges), todos_of(reader, members)
@@ -121,6 +122,11 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
         last_call=_last_call(last),
         ends_with=ending(last),
     )
+
+
+def _is_unused(work: Work) -> bool:
+    """Whether `resume --in` prepared it, and nothing has been said in it yet."""
+    return all(message.key.startswith(CONTINUES_KEY) for message in work.messages)
 
 
 def _exchanges(works: Sequence[Work]) -> list[Exchange]:

@@ -1,6 +1,7 @@
 """Every source, by name. A new app needs a package that defines `SOURCE`, and one line here."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 
@@ -44,12 +45,16 @@ def apps() -> list[Source]:
 
 def source_name(typed: str) -> str:
     """Return the name of the source that a user means by `Claude Code`, `claude_code` or `gemini`."""
-    wanted = _normalize(typed)
-    exact = [name for name in NAMES if _normalize(name) == wanted]
-    matches = exact or [name for name in NAMES if wanted and _normalize(name).startswith(wanted)]
+    matches = matching_names(typed, NAMES)
     if len(matches) != 1:
         raise UsageError(f"{typed!r} names no single source. Use one of: {', '.join(matches or NAMES)}.")
     return matches[0]
+
+
+def matching_names(typed: str, names: Sequence[str]) -> list[str]:
+    wanted = _normalize(typed)
+    exact = [name for name in names if _normalize(name) == wanted]
+    return exact or [name for name in names if wanted and _normalize(name).startswith(wanted)]
 
 
 def _normalize(name: str) -> str:

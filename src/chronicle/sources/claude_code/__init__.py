@@ -69,5 +69,6 @@ SOURCE = Source(
     find=_find,
     parser="chronicle.sources.claude_code.parser",
     resume=("claude", "--resume", "{id}"),
+    writer="chronicle.sources.claude_code.writer",
     has_segments=True,
 )

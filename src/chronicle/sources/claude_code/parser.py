@@ -13,7 +13,7 @@ from chronicle.sources.claude_code.records import BOOKKEEPING_TYPES, DECODER, ME
 from chronicle.sources.claude_code.subagents import SubagentRuns, is_warm_up
 from chronicle.sources.claude_code.transcript import SessionTranscript
 from chronicle.sources.claude_code.user_words import demote_if_not_typed, with_shell_escapes, with_user_words
-from chronicle.sources.kit import jsonl
+from chronicle.sources.kit import jsonl, written
 from chronicle.sources.kit.builder import NO_READABLE_MESSAGE
 from chronicle.sources.kit.dialogue import rewrite
 from chronicle.sources.kit.fields import UUID, dig, get_str
@@ -76,6 +76,7 @@ def parse_segment(item: SourceItem, segment: Segment) -> ParseResults:
     segment.is_settled &= messages[-1:] == main.messages[-1:] and main.can_end_segment()
     segment.is_settled &= not segment.is_first or any(message.is_dialogue for message in main.messages)
     _interpret(conversation, details, segment)
+    written.separate_copy(conversation, segment)
     segment.save_state(details)
     yield conversation
 

@@ -25,7 +25,7 @@ from chronicle.sources.claude_code.records import (
     content_text,
 )
 from chronicle.sources.claude_code.user_words import APP_NOTICES, demote_if_not_typed, is_from_another_agent
-from chronicle.sources.kit import dialogue
+from chronicle.sources.kit import dialogue, written
 from chronicle.sources.kit.fields import extract_text, get_str
 from chronicle.sources.kit.segments import Segment, awaits_result
 from chronicle.sources.kit.tools import ToolCalls
@@ -124,6 +124,8 @@ class SessionTranscript:
             self._add_user_text(record, text, "", True, aside)  # Without arguments, it only opened a dialog.
         elif record.subtype == "compact_boundary" and not aside:
             self._rewind_points.clear()
+        elif record.subtype == "informational" and not aside:
+            self.messages += written.end_mark(get_str(record.content), parse_timestamp(record.timestamp))
         elif kind in ("custom-title", "ai-title", "summary"):
             self.details.add_title_record(record)
         elif kind not in BOOKKEEPING_TYPES and (record.uuid or record.message or not record.session_id):

@@ -151,5 +151,6 @@ SOURCE = Source(
     find=_find,
     parser="chronicle.sources.codex.parser",
     resume=("codex", "resume", "{id}"),
+    writer="chronicle.sources.codex.writer",
     has_segments=True,
 )

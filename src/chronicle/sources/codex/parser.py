@@ -20,7 +20,7 @@ from chronicle.sources.codex.replies import clean_reply
 from chronicle.sources.codex.rollout import Rollout
 from chronicle.sources.codex.scripts import is_script
 from chronicle.sources.codex.thread import Thread
-from chronicle.sources.kit import jsonl
+from chronicle.sources.kit import jsonl, written
 from chronicle.sources.kit.builder import NO_READABLE_MESSAGE
 from chronicle.sources.kit.dialogue import shell_escape, with_extracts
 from chronicle.sources.kit.orphans import list_if_orphan
@@ -93,6 +93,7 @@ def parse_segment(item: SourceItem, segment: Segment) -> ParseResults:
     has_opened = len(conversation.messages) > 1 and any(message.kind == "text" for message in messages)
     segment.is_settled &= has_opened or not segment.is_first
     _interpret(conversation, details, segment, is_stored=False)
+    written.separate_copy(conversation, segment)
     segment.save_state(details)
     if is_orphan and messages and not list_if_orphan(conversation):
         yield Problem(item.path, "it has only a subagent's tool calls, and the thread that started it has no file")

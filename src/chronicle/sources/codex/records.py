@@ -16,6 +16,8 @@ from chronicle.model import Problem
 from chronicle.sources.kit import jsonl
 from chronicle.sources.kit.fields import get_str
 
+OWN_ORIGINATOR = "chronicle"  # In the header of a rollout that Chronicle wrote.
+
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _MAX_LINES_BEFORE_HEADER = 3  # A copy that someone saved may start with blank lines.
 

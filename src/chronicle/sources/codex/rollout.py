@@ -29,6 +29,7 @@ from chronicle.sources.codex.records import (
 )
 from chronicle.sources.codex.replies import review_prose
 from chronicle.sources.codex.tools import SHELL_ESCAPE_OPENING, RolloutTools
+from chronicle.sources.kit import written
 from chronicle.sources.kit.fields import get_str
 from chronicle.sources.kit.segments import Segment
 from chronicle.text.dates import parse_timestamp
@@ -48,6 +49,7 @@ _BOOKKEEPING_TYPES = frozenset(
 _WORKING_FOLDER = re.compile(r"<cwd>(.+?)</cwd>|Current working directory: (.+)")
 _MARKUP = re.compile(rb'"text": ?"(?:<user_shell_command>|<hook_prompt )')
 _MARKUP_WITHIN_BYTES = 100
+_MAX_END_MARK_BYTES = 300
 _FALLBACKS, _PROMPTS = "fallbacks", "prompts"  # What a segment may need of earlier ones.
 _NO_SUMMARY = "[Compacted, with no readable summary]"
 _SUMMARY_PREAMBLE = "Another language model started to solve this problem"
@@ -218,6 +220,9 @@ class Rollout:
         elif kind == "message":
             if item.role == "user" and item.content and _MARKUP.search(item.content, 0, _MARKUP_WITHIN_BYTES):
                 self._add_markup(block_texts(decode_raw(item.content)), parse_timestamp(line.timestamp))
+            elif item.role == "developer" and len(item.content) < _MAX_END_MARK_BYTES:
+                text = "".join(block_texts(decode_raw(item.content)))
+                self.messages += written.end_mark(text, parse_timestamp(line.timestamp))
             if self._fallbacks is not None and item.role in ("user", "assistant"):
                 self._add_fallback(item, line, self._fallbacks)
         elif kind not in _BOOKKEEPING_TYPES:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from chronicle.sources.codex import find_root, find_sibling_rollouts, rollout_id_from_name, thread_id_from_name
-from chronicle.sources.codex.records import RolloutHeader, is_compressed, read_header
+from chronicle.sources.codex.records import OWN_ORIGINATOR, RolloutHeader, is_compressed, read_header
 from chronicle.sources.codex.rollout import Rollout, has_dialogue
 from chronicle.sources.kit.segments import Segment
 from chronicle.sources.kit.source import SourceItem
@@ -84,11 +84,23 @@ class Thread:
         """Follow the newest rollout back through its bases, and return the ordinal at which each was left."""
         ends: dict[str, int | None] = {self.own_paths[-1]: None}
         base, limit = self.header.history_base, None
-        while base and (path := self._find_path(base.rollout)) and path not in ends:
+        while base and (path := self._find_base(base.rollout)) and path not in ends:
             ends[path] = limit = min(base.end_ordinal_exclusive, limit or base.end_ordinal_exclusive)
             base = _read_header_or_guess(path).history_base
         self.missing_base = base.rollout if base and not path else ""
         return ends
+
+    def _find_base(self, rollout_id: str) -> str | None:
+        """A rollout that was restored after this one started has the id of its base, but not the lines."""
+        path = self._find_path(rollout_id)
+        header = _read_header_or_guess(path) if path else None
+        if header and header.originator == OWN_ORIGINATOR:
+            return (
+                path
+                if (parse_timestamp(header.timestamp) or 0) <= (parse_timestamp(self.header.timestamp) or 0)
+                else None
+            )
+        return path
 
     def _find_path(self, rollout_id: str | None) -> str | None:
         if not rollout_id:

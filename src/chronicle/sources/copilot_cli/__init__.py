@@ -33,4 +33,5 @@ SOURCE = Source(
     find=_find,
     parser="chronicle.sources.copilot_cli.parser",
     resume=("copilot", "--resume={id}"),
+    start=("copilot", "--interactive"),
 )

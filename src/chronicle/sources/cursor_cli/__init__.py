@@ -30,4 +30,5 @@ SOURCE = Source(
     find=_find,
     parser="chronicle.sources.cursor_cli.parser",
     resume=("cursor-agent", "--resume={id}"),
+    start=("cursor-agent",),
 )

@@ -41,4 +41,5 @@ SOURCE = Source(
     find=_find,
     parser="chronicle.sources.gemini_cli.parser",
     resume=("gemini", "--resume", "{id}"),
+    start=("gemini", "--prompt-interactive"),
 )

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from msgspec import Struct
 
@@ -13,6 +13,7 @@ from chronicle.model import Conversation, Problem
 
 if TYPE_CHECKING:
     from chronicle.sources.kit.segments import Segment
+    from chronicle.sources.kit.written import TranscriptDraft
 
 ParseResults = Iterable[Conversation | Problem]
 
@@ -39,6 +40,16 @@ class ParserModule(Protocol):
     def parse_segment(self, item: SourceItem, segment: "Segment") -> ParseResults: ...
 
 
+class WriterModule(Protocol):
+    """The functions that an app's `writer.py` defines."""
+
+    def path_of(self, draft: "TranscriptDraft") -> Path:
+        """Return where the app on this machine looks for the transcript."""
+
+    def records_of(self, draft: "TranscriptDraft") -> Iterable[dict[str, Any]]:
+        """Return its lines. The app's parser must pass the end mark to `written.end_mark`."""
+
+
 class Source(Struct, frozen=True, kw_only=True):
     """One app's history: where it is, and how to find and parse its conversations."""
 
@@ -54,6 +65,8 @@ class Source(Struct, frozen=True, kw_only=True):
 
     parser: str  # The full name of a `ParserModule`, which is imported on first use.
     resume: tuple[str, ...] = ()  # The command or link that reopens a conversation, with {id} for its external id.
+    writer: str = ""  # The full name of a `WriterModule`, if a transcript can be written for the app to resume.
+    start: tuple[str, ...] = ()  # The command that starts an interactive conversation, with a prompt after it.
     in_base: bool = False  # The files are Chronicle's own, so `find` is given the base folder.
     in_projects: bool = False  # `find` is also given every project folder that the archive knows.
     has_segments: bool = False  # Its parser defines `parse_segment`.
@@ -84,6 +97,9 @@ class Source(Struct, frozen=True, kw_only=True):
         """
         if upgrade := getattr(self._load_parser(), "upgrade", None):
             upgrade(conversation)
+
+    def load_writer(self) -> WriterModule:
+        return cast(WriterModule, import_module(self.writer))
 
     def _load_parser(self) -> ParserModule:
         return cast(ParserModule, import_module(self.parser))

@@ -161,4 +161,5 @@ SOURCE = Source(
     find=find_sessions,
     parser="chronicle.sources.opencode.parser",
     resume=("opencode", "--session", "{id}"),
+    start=("opencode", "--prompt"),
 )

@@ -37,4 +37,5 @@ SOURCE = Source(
     find=_find,
     parser="chronicle.sources.qwen_code.parser",
     resume=("qwen", "--resume", "{id}"),
+    start=("qwen", "--prompt-interactive"),
 )

@@ -1,0 +1,29 @@
+"""What `resume --restore` and `resume --in` did."""
+
+from chronicle.api.conversations import source_label
+from chronicle.api.reopening import Reopening
+from chronicle.render.json import Json, info_json
+from chronicle.render.text import pluralize
+
+
+def reopening_note(reopening: Reopening) -> str:
+    app = source_label(reopening.app)
+    if not reopening.path:
+        return f"This starts {app} with the digest." if reopening.launch else f"Start {app}, and paste this in."
+    if not reopening.is_written:
+        return f"{app} already has {reopening.path}, so nothing was written."
+    cut = f" To fit a model's context, a digest stands in for the first {pluralize(reopening.left_out, 'message')}."
+    return f"Wrote {reopening.path}.{cut if reopening.left_out else ''}"
+
+
+def reopening_json(reopening: Reopening) -> Json:
+    return info_json(reopening.conversation) | {
+        "command": reopening.launch and reopening.launch.command,
+        "digest": None,
+        "app": reopening.app,
+        "session_id": reopening.session_id or None,
+        "path": reopening.path or None,
+        "written": reopening.is_written,
+        "left_out": reopening.left_out,
+        "prompt": reopening.prompt or None,
+    }

@@ -1,0 +1,56 @@
+"""For the tests of `resume --restore` and `resume --in`."""
+
+import json
+import uuid
+from pathlib import Path
+
+from support.transcripts import Compaction, Edit, Run, Thinking, claude_records, codex_records
+
+WORK = (
+    "Why do webhooks repeat?",
+    Thinking("Perhaps retries."),
+    Run("pytest | tail", "FAILED test_hook.py::test_once"),
+    Edit("hook.py", "send()", "send(key)"),
+    "There was no idempotency key.",
+    Compaction("A key was added."),
+    "yes",
+    "Done.",
+)
+
+
+class App:
+    """Plays Claude Code or Codex, by writing records."""
+
+    def __init__(self, home, name):
+        self.home, self.name, self.folder = home, name, home.path / "shop"
+        self.folder.mkdir(exist_ok=True)
+
+    def archived(self, *steps, deleted=True, **details):
+        """Write and archive a conversation, and return its id."""
+        write = self.home.claude_session if self.name == "claude-code" else self.home.codex_session
+        self.path = write(*(steps or WORK), **{"folder": self.folder} | details)
+        found = self.home.json("show", self.path.stem[-36:])
+        if deleted:
+            self.path.unlink()
+        return found["id"]
+
+    def go_on(self, written, *steps, start="2031-01-01T10:00:00Z"):
+        """Append turns to a transcript that `resume` wrote."""
+        make = claude_records if self.name == "claude-code" else codex_records
+        records = [
+            each for each in make(steps, str(uuid.uuid4()), str(self.folder), start) if each["type"] != "session_meta"
+        ]
+        with open(written["path"], "a", encoding="utf-8") as file:
+            file.writelines(json.dumps(each | {"sessionId": written["session_id"]}) + "\n" for each in records)
+
+
+def everything(home, name):
+    return home.json("show", name, "--all", "--raw")
+
+
+def texts(home, name, *flags):
+    return [message["text"] for message in home.messages(name, *flags)]
+
+
+def content(written):
+    return Path(written["path"]).read_text("utf-8")
