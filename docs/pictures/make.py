@@ -74,6 +74,7 @@ def draw_wizard(home):
         save_screen("wizard-apps.svg", "chronicle", terminal)
         terminal.answer("Which apps", ENTER)
         terminal.answer("Add hooks", "y", ENTER)
+        terminal.answer("at every prompt", ENTER)
         terminal.answer("recall skill", ENTER)
         terminal.answer("Go ahead?", ENTER)
         assert terminal.finish() == 0, terminal.text

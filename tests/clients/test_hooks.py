@@ -197,3 +197,29 @@ def test_removal_keeps_a_hook_that_shares_our_group(home):
     file = home.write(".claude/settings.json", group % '{"command": "/bin/chronicle hook"}, ')
     install.remove(find_client("claude"))
     assert file.read_text("utf-8") == group % ""
+
+
+PROMPT_EVENTS = [("claude", "UserPromptSubmit"), ("codex", "UserPromptSubmit"), ("gemini", "BeforeAgent")]
+
+
+@pytest.mark.parametrize(("name", "event"), PROMPT_EVENTS)
+def test_recall_at_a_prompt_is_off_until_chosen_and_then_kept_until_declined(chronicle, name, event):
+    chronicle("add", name)
+    chronicle("setup", "--yes")
+    usual = installed_hooks(name)
+    assert event not in usual
+    chronicle("setup", "--yes", "--prompt-recall")
+    chronicle("setup", "--yes")
+    chronicle("add", name)
+    assert installed_hooks(name).keys() == {*usual, event}
+    chronicle("setup", "--yes", "--no-prompt-recall")
+    assert installed_hooks(name) == usual
+
+
+@pytest.mark.parametrize(("name", "event"), PROMPT_EVENTS)
+def test_recall_at_a_prompt_brings_no_other_hooks_with_it(home, chronicle, name, event):
+    chronicle("add", name, "--prompt-recall")
+    chronicle("add", name)
+    assert list(installed_hooks(name)) == [event]
+    chronicle("remove", name)
+    assert snapshot(home) == {}

@@ -3,7 +3,7 @@
 import re
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 from chronicle.clients.config_file import ConfigFile
@@ -34,9 +34,14 @@ def shell_command(launcher: Launcher) -> str:
     return f"& {command}" if command.startswith("'") else command
 
 
-def find_commands(config: ConfigFile) -> list[str]:
-    """Return the distinct commands of Chronicle's hooks in a file."""
-    return list(dict.fromkeys(config.get(*keys, "command") for keys in _find_hooks(config)))
+def find_commands(config: ConfigFile, event: str = "") -> list[str]:
+    """Return the distinct commands of Chronicle's hooks in a file: all of them, or one event's."""
+    return list(dict.fromkeys(config.get(*keys, "command") for keys in _find_hooks(config) if event in ("", keys[1])))
+
+
+def has_usual_hooks(config: ConfigFile, spec: HookSpec) -> bool:
+    """The hook at a prompt doesn't count, because it is chosen separately."""
+    return any(keys[1] not in spec.at_prompt for keys in _find_hooks(config))
 
 
 def find_fault(config: ConfigFile, spec: HookSpec) -> str:
@@ -50,25 +55,27 @@ def find_fault(config: ConfigFile, spec: HookSpec) -> str:
             return f"Its {event} hook has no timeout, so it may be cut short."
         if sys.platform == "win32" and hook["command"].startswith(_OLD_WINDOWS_STARTS):
             return "Its hooks are written in a way that some Windows shells can't run."
-    if found and spec.matchers.keys() - {keys[1] for keys in found}:
+    if has_usual_hooks(config, spec) and spec.matchers.keys() - {keys[1] for keys in found}:
         return "It lacks the hook that recalls the fix when a command fails."
     return ""
 
 
-def install(config: ConfigFile, spec: HookSpec, launcher: Launcher) -> None:
-    """Bring Chronicle's existing hooks up to date, and add one for each event that has none."""
+def install(
+    config: ConfigFile, spec: HookSpec, launcher: Launcher, events: Iterable[str], unwanted: Container[str] = ()
+) -> None:
+    """Bring Chronicle's hooks up to date, add one for each of `events` that has none, and delete those `unwanted`."""
     if spec.flat:
         config.put_default(("version",), 1)
     hooked = set()
     for keys in reversed(list(_find_hooks(config))):
-        if _is_harmful(config, keys, spec):
+        if keys[1] in unwanted or _is_harmful(config, keys, spec):
             _delete(config, keys)
             continue
         hooked.add(event := str(keys[1]))
         for field, value in _fields(spec, event, launcher).items():
             if field != spec.timeout_key or config.get(*keys, field) is None:  # The user may have chosen the timeout.
                 config.put((*keys, field), value)
-    for event in spec.events:
+    for event in events:
         if event not in hooked:
             config.put(("hooks", event, len(_item_keys(config, "hooks", event))), _new_item(spec, event, launcher))
 
@@ -80,9 +87,9 @@ def uninstall(config: ConfigFile) -> None:
         config.delete_default(("version",))
 
 
-def settings_to_paste(spec: HookSpec, launcher: Launcher) -> dict[str, Any]:
-    events = {event: [_new_item(spec, event, launcher)] for event in spec.events}
-    return {"version": 1, "hooks": events} if spec.flat else {"hooks": events}
+def settings_to_paste(spec: HookSpec, launcher: Launcher, events: Iterable[str]) -> dict[str, Any]:
+    items = {event: [_new_item(spec, event, launcher)] for event in events}
+    return {"version": 1, "hooks": items} if spec.flat else {"hooks": items}
 
 
 def _is_harmful(config: ConfigFile, keys: Keys, spec: HookSpec) -> bool:
@@ -100,7 +107,7 @@ def _fields(spec: HookSpec, event: str, launcher: Launcher) -> dict[str, Any]:
     fields: dict[str, Any] = {"command": command}
     if spec.picks_shell and sys.platform == "win32" and "'" in command:  # Without quotes, it runs in either shell.
         fields["shell"] = "powershell"
-    if timeout := spec.events.get(event):
+    if timeout := (spec.events | spec.at_prompt).get(event):
         fields[spec.timeout_key] = timeout
     return fields
 

@@ -31,12 +31,21 @@ class ClientChange(Struct):
 
 
 def add(
-    client: Client, launcher: Launcher, *, with_hooks: bool = False, with_skill: bool = False, dry_run: bool = False
+    client: Client,
+    launcher: Launcher,
+    *,
+    with_hooks: bool = False,
+    with_skill: bool = False,
+    prompt_recall: bool | None = None,
+    dry_run: bool = False,
 ) -> list[ClientChange]:
-    """Add or update the server entry. Hooks and the skill are added on request, and always updated if present."""
+    """Add or update the server entry. Hooks and the skill are added on request, and always updated if present.
+
+    `prompt_recall` adds or removes the hook at a prompt. None leaves it as it is.
+    """
     changes = [_add_entry(client, file, launcher, dry_run) for file in client.entry_files]
-    if client.hooks and (with_hooks or _has_hooks(client.hooks.file)):
-        changes.append(_add_hooks(client, client.hooks, launcher, dry_run))
+    if client.hooks:
+        changes += _add_hooks(client, client.hooks, launcher, with_hooks, prompt_recall, dry_run)
     if client.skills and (with_skill or skill.file_in(client.skills).exists()):
         changes.append(_set_skill(client.label, skill.file_in(client.skills), wanted=True, dry_run=dry_run))
     return changes
@@ -72,6 +81,13 @@ def remove_everywhere(*, dry_run: bool = False) -> list[ClientChange]:
     return list(filter(_is_worth_reporting, changes))
 
 
+def has_prompt_recall(client: Client) -> bool:
+    with suppress(ChronicleError):
+        if spec := client.hooks:
+            return any(hooks.find_commands(ConfigFile(spec.file), event) for event in spec.at_prompt)
+    return False
+
+
 def _is_worth_reporting(change: ClientChange) -> bool:
     """Failing to parse a file doesn't count as a failed removal unless the file mentions Chronicle."""
     return may_mention_chronicle(change.file) if change.outcome == "failed" else change.outcome != "unchanged"
@@ -99,16 +115,27 @@ def _add_entry(client: Client, file: Path, launcher: Launcher, dry_run: bool) ->
     return change
 
 
-def _add_hooks(client: Client, spec: HookSpec, launcher: Launcher, dry_run: bool) -> ClientChange:
-    def put_hooks(config: ConfigFile) -> ChangeOutcome:
-        previous = hooks.find_commands(config)
-        hooks.install(config, spec, launcher)
-        return "updated" if previous else "added"
+def _add_hooks(
+    client: Client, spec: HookSpec, launcher: Launcher, with_hooks: bool, prompt_recall: bool | None, dry_run: bool
+) -> list[ClientChange]:
+    has_any = False
+    with suppress(ChronicleError):  # If hooks are wanted, the edit reports it.
+        found = ConfigFile(spec.file)
+        has_any = bool(hooks.find_commands(found))
+        with_hooks |= hooks.has_usual_hooks(found, spec)
+    events = [*(spec.events if with_hooks else ()), *(spec.at_prompt if prompt_recall else ())]
+    if not events and not has_any:
+        return []
 
-    change = _edit(client, "hooks", spec.file, put_hooks, dry_run, hooks.settings_to_paste(spec, launcher))
+    def put_hooks(config: ConfigFile) -> ChangeOutcome:
+        hooks.install(config, spec, launcher, events, unwanted=spec.at_prompt if prompt_recall is False else ())
+        return "removed" if not hooks.find_commands(config) else "updated" if has_any else "added"
+
+    settings = hooks.settings_to_paste(spec, launcher, events) if events else None
+    change = _edit(client, "hooks", spec.file, put_hooks, dry_run, settings)
     if change.outcome in ("added", "updated"):
         change.note = spec.advice
-    return change
+    return [change]
 
 
 def _remove_part(
@@ -146,13 +173,6 @@ def _edit(
         return attempt()
     except (ChronicleError, OSError) as error:
         return ClientChange(client.label, part, file, "failed", str(error), snippet)
-
-
-def _has_hooks(file: Path) -> bool:
-    try:
-        return bool(hooks.find_commands(ConfigFile(file)))
-    except ChronicleError:
-        return False
 
 
 def _set_skill(label: str, file: Path, *, wanted: bool, dry_run: bool) -> ClientChange:

@@ -41,7 +41,7 @@ _ALIASES = {
     "grok": "grok-build",
 }
 _NO_LOCAL_SERVERS = {"chatgpt-desktop": "ChatGPT Desktop", "chatgpt": "ChatGPT", "claude-ai": "Claude.ai"}
-_COMMAND_SECONDS = 5  # The timeout of a hook that follows a command. On Windows it includes starting PowerShell.
+_SHORT_TIMEOUT = 5  # In seconds, for a hook that runs in every turn. On Windows it includes starting PowerShell.
 
 
 class HookSpec(Struct, frozen=True):
@@ -50,6 +50,7 @@ class HookSpec(Struct, frozen=True):
     file: Path
     events: dict[str, int | None]  # Each with its timeout in the client's own unit, or None if the default will do.
     matchers: dict[str, str] = {}  # For each event that follows any tool, the pattern that selects the shell tools.
+    at_prompt: dict[str, int] = {}  # The event for recall at a prompt, with its timeout. It is hooked only on request.
     timeout_key: str = "timeout"
     harmful_event: str = ""  # One that an earlier release hooked, and that is now unhooked.
     flat: bool = False  # Cursor and Copilot CLI list commands directly; the others wrap them in groups.
@@ -78,6 +79,10 @@ class Client(Struct, frozen=True):
     @property
     def entry_files(self) -> tuple[Path, ...]:
         return self.files[: self.copies]
+
+    @property
+    def recalls_at_prompts(self) -> bool:
+        return bool(self.hooks and self.hooks.at_prompt)
 
     @property
     def detected(self) -> bool:
@@ -201,12 +206,11 @@ def _claude_code(home: Path) -> Client:
     folder = folder_from_env("CLAUDE_CONFIG_DIR", home / ".claude")
     file = folder_from_env("CLAUDE_CONFIG_DIR", home) / ".claude.json"
     # Without an explicit timeout, a SessionEnd hook gets only 1.5 seconds.
-    events = {"SessionStart": 10, "PreCompact": 10, "SessionEnd": 10}
+    events: dict[str, int | None] = {"SessionStart": 10, "PreCompact": 10, "SessionEnd": 10}
     # A failure behind a pipe, as in `pytest | tail`, counts as a success.
     matchers = dict.fromkeys(("PostToolUse", "PostToolUseFailure"), "Bash|PowerShell")
-    hooks = HookSpec(
-        folder / "settings.json", {**events, **dict.fromkeys(matchers, _COMMAND_SECONDS)}, matchers, picks_shell=True
-    )
+    events |= dict.fromkeys(matchers, _SHORT_TIMEOUT)
+    hooks = HookSpec(folder / "settings.json", events, matchers, {"UserPromptSubmit": _SHORT_TIMEOUT}, picks_shell=True)
     return Client(
         "claude-code", "Claude Code", (file,), (folder, file), "claude", "mcpServers", "typed", hooks, folder / "skills"
     )
@@ -222,7 +226,7 @@ def _claude_desktop(home: Path, apps: Path) -> Client:
 
 def _cursor(home: Path) -> Client:
     matchers = dict.fromkeys(("postToolUse", "postToolUseFailure"), "Shell")
-    events = dict.fromkeys(("sessionStart", "stop", "sessionEnd")) | dict.fromkeys(matchers, _COMMAND_SECONDS)
+    events = dict.fromkeys(("sessionStart", "stop", "sessionEnd")) | dict.fromkeys(matchers, _SHORT_TIMEOUT)
     hooks = HookSpec(home / ".cursor/hooks.json", events, matchers, flat=True)
     return _in_folder("cursor", "Cursor", home / ".cursor", "mcp.json", hooks=hooks, skills=True)
 
@@ -231,8 +235,10 @@ def _codex(home: Path) -> Client:
     folder = folder_from_env("CODEX_HOME", home / ".codex")
     advice = "Codex skips hooks until you trust them, so open Codex and review them."
     # Codex kills a SessionEnd hook after 1 second unless it has a timeout, and allows it at most 3.
-    events = {"SessionStart": None, "PreCompact": None, "SessionEnd": 3, "PostToolUse": _COMMAND_SECONDS}
-    hooks = HookSpec(folder / "hooks.json", events, {"PostToolUse": "Bash"}, advice=advice)
+    events = {"SessionStart": None, "PreCompact": None, "SessionEnd": 3, "PostToolUse": _SHORT_TIMEOUT}
+    hooks = HookSpec(
+        folder / "hooks.json", events, {"PostToolUse": "Bash"}, {"UserPromptSubmit": _SHORT_TIMEOUT}, advice=advice
+    )
     return _in_folder(
         "codex", "Codex", folder, "config.toml", program="codex", key="mcp_servers", hooks=hooks, skills=True
     )
@@ -242,15 +248,16 @@ def _gemini_cli(home: Path) -> Client:
     folder = folder_from_env("GEMINI_CLI_HOME", home) / ".gemini"
     file = folder / "settings.json"  # The folder is not a marker of Gemini CLI, because Antigravity uses it too.
     # Every request waits for PreCompress, even when nothing is compressed. The log keeps the compressed turns anyway.
-    events: dict[str, int | None] = {"SessionStart": 10_000, "SessionEnd": 10_000, "AfterTool": _COMMAND_SECONDS * 1000}
-    hooks = HookSpec(file, events, {"AfterTool": "run_shell_command"}, harmful_event="PreCompress")
+    events: dict[str, int | None] = {"SessionStart": 10_000, "SessionEnd": 10_000, "AfterTool": _SHORT_TIMEOUT * 1000}
+    at_prompt = {"BeforeAgent": _SHORT_TIMEOUT * 1000}
+    hooks = HookSpec(file, events, {"AfterTool": "run_shell_command"}, at_prompt, harmful_event="PreCompress")
     return Client("gemini-cli", "Gemini CLI", (file,), (file,), "gemini", hooks=hooks, skills=folder / "skills")
 
 
 def _copilot_cli(home: Path) -> Client:
     folder = folder_from_env("COPILOT_HOME", home / ".copilot")
     # It counts a command that exits with an error as a success of its tool, so `postToolUseFailure` is not needed.
-    events: dict[str, int | None] = {"sessionStart": 10, "sessionEnd": 10, "postToolUse": _COMMAND_SECONDS}
+    events: dict[str, int | None] = {"sessionStart": 10, "sessionEnd": 10, "postToolUse": _SHORT_TIMEOUT}
     hooks = HookSpec(
         folder / "hooks/chronicle.json", events, {"postToolUse": "bash|powershell"}, timeout_key="timeoutSec", flat=True
     )

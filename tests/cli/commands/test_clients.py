@@ -59,7 +59,7 @@ def test_every_client_gets_its_own_shape_and_removal_leaves_no_trace(home, chron
 def test_add_then_remove_restores_the_file_byte_for_byte(home, chronicle, content):
     file = home.write(".gemini/settings.json", content)
     chronicle("add", "gemini", "--hooks")
-    assert file.read_bytes().replace(b"\0", b"").count(b" hook") == 2
+    assert file.read_bytes().replace(b"\0", b"").count(b" hook") == 3
     chronicle("remove", "gemini")
     assert file.read_bytes() == content
 

@@ -110,6 +110,7 @@ def test_the_wizard_from_start_to_end(home, export):
         terminal.answer("Did you mean kiro?", CLEAR_LINE, "pear/mcp.json", ENTER)
         terminal.answer("One more?", ENTER)
         terminal.answer("Add hooks", "y", ENTER)
+        terminal.answer("at every prompt", "y", ENTER)
         terminal.answer("recall skill", "n", ENTER)
         terminal.answer("Go ahead?", ENTER)
         assert terminal.finish() == 0
@@ -117,6 +118,7 @@ def test_the_wizard_from_start_to_end(home, export):
 
     assert all(has_entry(home, name) for name in (".claude.json", ".cursor/mcp.json", "pear/mcp.json"))
     assert (home.path / ".cursor/hooks.json").exists()
+    assert b"UserPromptSubmit" in (home.path / ".claude/settings.json").read_bytes()
     assert not (home.path / ".cursor/skills").exists()
     assert not home.base.exists()
     assert home.search("zanzibar")

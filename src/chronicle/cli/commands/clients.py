@@ -14,9 +14,16 @@ from chronicle.settings import Settings
 @click.argument("apps", nargs=-1, required=True, metavar="APP...")
 @click.option("--hooks", is_flag=True, help="Also add hooks that brief the agent, recall fixes and archive chats.")
 @click.option("--skill", is_flag=True, help="Also add the skill that tells the agent when to search history.")
+@click.option(
+    "--prompt-recall/--no-prompt-recall",
+    default=None,
+    help="Add or remove the hook that recalls related history at each prompt. It is off until you add it.",
+)
 @click.option("--dry-run", is_flag=True, help="Show what would be written, and change nothing.")
 @click.pass_obj
-def add_command(settings: Settings, apps: tuple[str, ...], hooks: bool, skill: bool, dry_run: bool) -> None:
+def add_command(
+    settings: Settings, apps: tuple[str, ...], hooks: bool, skill: bool, prompt_recall: bool | None, dry_run: bool
+) -> None:
     """Add Chronicle to an app.
 
     APP is a name, such as claude, codex or cursor, or the path of an app's settings file.
@@ -28,11 +35,17 @@ def add_command(settings: Settings, apps: tuple[str, ...], hooks: bool, skill: b
     for client in clients:
         if client.key and not client.detected:
             print_note(f"{client.label} doesn't seem to be installed here. It will use the entry once it is.")
-        for part, requested, supported in (("hooks", hooks, client.hooks), ("skill", skill, client.skills)):
+        for part, requested, supported in (
+            ("hooks", hooks, client.hooks),
+            ("skill", skill, client.skills),
+            ("recall at a prompt", prompt_recall, client.recalls_at_prompts),
+        ):
             if requested and not supported:
                 print_note(f"Chronicle has no {part} for {client.label}.")
         launcher = prepare_launcher(settings.base, dry_run=dry_run)
-        client_changes = install.add(client, launcher, with_hooks=hooks, with_skill=skill, dry_run=dry_run)
+        client_changes = install.add(
+            client, launcher, with_hooks=hooks, with_skill=skill, prompt_recall=prompt_recall, dry_run=dry_run
+        )
         print_changes(client_changes, dry_run)
         changes += client_changes
     if took_effect(changes) and not dry_run:

@@ -15,8 +15,15 @@ from chronicle.settings import Settings
     "--hooks/--no-hooks", default=None, help="Add hooks that brief the agent, recall fixes and archive chats."
 )
 @click.option("--skill/--no-skill", default=None, help="Add the skill that tells agents when to search history.")
+@click.option(
+    "--prompt-recall/--no-prompt-recall",
+    default=None,
+    help="Add or remove the hook that recalls related history at each prompt. It is off until you add it.",
+)
 @click.pass_obj
-def setup_command(settings: Settings, yes: bool, hooks: bool | None, skill: bool | None) -> None:
+def setup_command(
+    settings: Settings, yes: bool, hooks: bool | None, skill: bool | None, prompt_recall: bool | None
+) -> None:
     """Add Chronicle to your apps and index your history."""
     # `--help` loads every command, and shouldn't wait for the wizard's libraries.
     from chronicle.cli.wizard.apply import apply_plan
@@ -26,16 +33,17 @@ def setup_command(settings: Settings, yes: bool, hooks: bool | None, skill: bool
     # No sync policy: nothing may be written before the plan is confirmed, and the plan ends with its own sync.
     ctx = Context(settings, Viewer("person"), progress=progress_bar, on_note=print_note)
     if yes:
-        plan = default_plan(settings, hooks is not False, skill is not False)
+        plan = default_plan(settings, hooks is not False, skill is not False, prompt_recall)
     elif sys.stdin.isatty():
         from chronicle.cli.wizard.questions import ask_for_plan
 
         print_welcome(ctx)
-        plan = ask_for_plan(ctx, hooks, skill)
+        plan = ask_for_plan(ctx, hooks, skill, prompt_recall)
     else:
         from chronicle.text.encoding import decode
 
         # Answers may come from a file that a person saved, in whatever encoding their editor chose.
-        plan = plan_from_answers(settings, decode(sys.stdin.buffer.read()).splitlines(), bool(hooks), bool(skill))
+        answers = decode(sys.stdin.buffer.read()).splitlines()
+        plan = plan_from_answers(settings, answers, bool(hooks), bool(skill), prompt_recall)
     if not apply_plan(ctx, plan):
         raise click.exceptions.Exit(1)

@@ -56,7 +56,14 @@ def _add_to_clients(settings: Settings, plan: SetupPlan) -> list[ClientChange]:
     changes = []
     for client in plan.clients:
         launcher = prepare_launcher(settings.base, dry_run=settings.demo)
-        changes += install.add(client, launcher, with_hooks=plan.hooks, with_skill=plan.skill, dry_run=settings.demo)
+        changes += install.add(
+            client,
+            launcher,
+            with_hooks=plan.hooks,
+            with_skill=plan.skill,
+            prompt_recall=plan.prompt_recall,
+            dry_run=settings.demo,
+        )
     for change in changes:
         if change.outcome == "failed":
             print_failure(change)

@@ -42,6 +42,10 @@ def print_plan(plan: SetupPlan) -> None:
         rows.append(("Import", short_path(plan.export) + (", private" if plan.private_export else "")))
     rows += [
         ("Hooks", ", ".join(client.label for client in plan.clients if plan.hooks and client.hooks)),
+        (
+            "At prompts",
+            ", ".join(each.label for each in plan.clients if plan.prompt_recall and each.recalls_at_prompts),
+        ),
         ("Skill", ", ".join(client.label for client in plan.clients if plan.skill and client.skills)),
     ]
     _print_panel("The plan", _grid(row for row in rows if row[1]))

@@ -36,16 +36,19 @@ class SetupPlan(Struct):
     private_export: bool = False
     hooks: bool = False
     skill: bool = False
+    prompt_recall: bool | None = None  # None leaves each app as it is.
     failures: list[str] = []  # Errors in piped answers. The rest of the plan is still applied.
 
 
-def default_plan(settings: Settings, hooks: bool, skill: bool) -> SetupPlan:
+def default_plan(settings: Settings, hooks: bool, skill: bool, prompt_recall: bool | None) -> SetupPlan:
     """Plan to set up every app that is installed."""
     installed = [client for client in known_clients() if client.detected]
-    return SetupPlan(settings.base, installed, hooks=hooks, skill=skill)
+    return SetupPlan(settings.base, installed, hooks=hooks, skill=skill, prompt_recall=prompt_recall)
 
 
-def plan_from_answers(settings: Settings, lines: Iterable[str], hooks: bool, skill: bool) -> SetupPlan:
+def plan_from_answers(
+    settings: Settings, lines: Iterable[str], hooks: bool, skill: bool, prompt_recall: bool | None
+) -> SetupPlan:
     """Read the answers that 1.6.2 takes, one on each line: an export, a folder, and comma-separated app numbers."""
     answers = (line.strip() for line in lines)
     export = next(answers, None)
@@ -54,7 +57,9 @@ def plan_from_answers(settings: Settings, lines: Iterable[str], hooks: bool, ski
             "There is no terminal to ask questions on. Run `chronicle setup --yes` to set up every app found."
         )
     folder, picks = next(answers, ""), next(answers, "")
-    plan = SetupPlan(parse_path(folder) if folder else settings.base, hooks=hooks, skill=skill)
+    plan = SetupPlan(
+        parse_path(folder) if folder else settings.base, hooks=hooks, skill=skill, prompt_recall=prompt_recall
+    )
     plan.export = parse_path(export) if export else None
     numbered = {str(number): name for number, name in enumerate(_OLD_MENU, start=1)}
     for pick in dict.fromkeys(filter(None, map(str.strip, picks.split(",")))):

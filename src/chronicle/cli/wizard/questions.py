@@ -17,6 +17,7 @@ from chronicle.cli.client_changes import short_path
 from chronicle.cli.output import print_note
 from chronicle.cli.wizard.panels import PURPLE, PURPLE_LIGHT, print_plan
 from chronicle.cli.wizard.plan import SetupPlan, parse_path, unquote_path
+from chronicle.clients.install import has_prompt_recall
 from chronicle.clients.launcher import base_is_pinned
 from chronicle.clients.registry import Client, find_client, known_clients
 from chronicle.errors import ChronicleError
@@ -37,10 +38,10 @@ _STYLE = questionary.Style(
 _ANOTHER = "another"
 
 
-def ask_for_plan(ctx: Context, hooks: bool | None, skill: bool | None) -> SetupPlan:
-    """Ask the questions and return the confirmed plan, or exit. `hooks` and `skill` are asked only if they are None."""
+def ask_for_plan(ctx: Context, hooks: bool | None, skill: bool | None, prompt_recall: bool | None) -> SetupPlan:
+    """Ask the questions and return the confirmed plan, or exit. An option is asked about only if it is None."""
     try:
-        plan = _ask_all(ctx, hooks, skill)
+        plan = _ask_all(ctx, hooks, skill, prompt_recall)
         print_plan(plan)
         if _confirm("Go ahead?", True):
             return plan
@@ -50,7 +51,7 @@ def ask_for_plan(ctx: Context, hooks: bool | None, skill: bool | None) -> SetupP
     raise click.exceptions.Exit(1)
 
 
-def _ask_all(ctx: Context, hooks: bool | None, skill: bool | None) -> SetupPlan:
+def _ask_all(ctx: Context, hooks: bool | None, skill: bool | None, prompt_recall: bool | None) -> SetupPlan:
     plan = SetupPlan(ctx.settings.base, export=_ask_export(ctx), hooks=bool(hooks), skill=bool(skill))
     if plan.export:
         label = source_label(export_source(ctx, plan.export))
@@ -60,6 +61,15 @@ def _ask_all(ctx: Context, hooks: bool | None, skill: bool | None) -> SetupPlan:
     plan.clients = _ask_clients()
     if hooks is None and any(client.hooks for client in plan.clients):
         plan.hooks = _confirm("Add hooks, which brief each chat, recall fixes and archive it?", False)
+    plan.prompt_recall = prompt_recall
+    if (
+        hooks is None
+        and plan.hooks
+        and prompt_recall is None
+        and any(client.recalls_at_prompts for client in plan.clients)
+    ):
+        is_on = any(map(has_prompt_recall, plan.clients))
+        plan.prompt_recall = _confirm("Also recall related history at every prompt?", is_on)
     if skill is None and any(client.skills for client in plan.clients):
         plan.skill = _confirm("Add the recall skill, so that agents look things up unprompted?", True)
     return plan
