@@ -29,3 +29,12 @@ def test_an_unfinished_last_word_is_completed(archive, typed, meant):
 @pytest.mark.parametrize("typed", ["web", "orga", "webho ", '"webho"', "we", "zebra", "swordf", ""])
 def test_a_known_word_an_ended_word_or_the_start_of_a_secret_is_not_completed(archive, typed):
     assert complete_last_word(archive, typed, Filters()) == typed
+
+
+def test_the_start_of_a_common_word_is_completed_although_a_line_was_once_cut_off_there(home):
+    home.claude_session("The log ends with: on this bran...", "Yes.")
+    for number in range(20):
+        home.claude_session(f"Look at it, number {number}", "It is on a new branch.")
+    home.run("sync")
+    with open_archive(settings.load(home.base), Viewer("person")) as opened:
+        assert complete_last_word(opened, "shadow bran", Filters()) == "shadow branch"

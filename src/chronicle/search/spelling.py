@@ -29,6 +29,7 @@ _MAX_READ_PASSAGES = 3
 _MIN_PREFIX_CHARS = 3
 _MAX_SUFFIX_CHARS = 7  # The most that stemming removes, as in "organ-ization".
 _MAX_COMPLETIONS = 6
+_COMPLETION_ODDS = 20  # How many times commoner a completion must be than a word that occurs as typed.
 _MAX_SAMPLED_PASSAGES = 4
 _LAST_WORD = re.compile(r"(?<![^\W_])[^\W_]{1,40}\Z")
 
@@ -60,19 +61,25 @@ def unknown_word_notes(unknown: list[str], corrections: dict[str, str]) -> list[
 
 
 def complete_last_word(archive: Archive, text: str, filters: Filters) -> str:
-    """If the text's last word occurs nowhere, replace it with the commonest word that starts with it."""
+    """Replace the text's last word with the commonest word that starts with it, if it is unknown or far rarer."""
     last = _LAST_WORD.search(text)
     prefix = next(iter(words(last[0])), "") if last else ""
     if not last or len(prefix) < _MIN_PREFIX_CHARS or prefix in STOP_WORDS or is_unspaced(prefix):
         return text
     scope = SearchScope(archive, filters)
-    if _words_with_stem(scope, stem(prefix)):
+    # In a long history, nearly every start of a common word occurs somewhere, in a line that was cut off.
+    own = len(_passages_with(scope, stem(prefix), _MAX_COUNTED_PASSAGES))
+    if own == _MAX_COUNTED_PASSAGES:
         return text
-    found = (word for term in _possible_stems(archive, prefix) for word in _words_with_stem(scope, term))
-    word = next((word for word in found if word.startswith(prefix)), "")
-    if not word or any(find_in_tool_output(scope, [prefix], 1)):
-        return text
-    return text[: last.start()] + word
+    most = _COMPLETION_ODDS * _MAX_COUNTED_PASSAGES
+    counts = {term: len(_passages_with(scope, term, most)) for term in _possible_stems(archive, prefix)}
+    for term in sorted(filter(counts.get, counts), key=lambda term: -counts[term]):
+        if word := next((word for word in _words_with_stem(scope, term) if word.startswith(prefix)), ""):
+            is_far_commoner = counts[term] >= _COMPLETION_ODDS * max(1, own)
+            if is_far_commoner or not (own or any(find_in_tool_output(scope, [prefix], 1))):
+                return text[: last.start()] + word
+            break
+    return text
 
 
 def _similar_words(scope: SearchScope, typo: str) -> Iterator[str]:
