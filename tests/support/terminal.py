@@ -12,14 +12,15 @@ ENTER, SPACE, UP, DOWN, CLEAR_LINE = "\r", " ", "\x1b[A", "\x1b[B", "\x15"
 
 
 class Terminal:
-    def __init__(self, home, *args, env=None, rows=70, columns=100):
+    def __init__(self, home, *args, env=None, cwd=None, rows=70, columns=100):
         env = home.env | {"TERM": "xterm-256color", "COLORTERM": "truecolor"} | (env or {})
         self._child = pexpect.spawn(
-            COMMAND, [*map(str, args)], env=env, cwd=home.path, dimensions=(rows, columns), encoding="utf-8"
+            COMMAND, [*map(str, args)], env=env, cwd=cwd or home.path, dimensions=(rows, columns), encoding="utf-8"
         )
         self.screen = pyte.Screen(columns, rows)
         self.screen.write_process_input = self._child.send  # Prompts ask where the cursor is.
         self._stream = pyte.Stream(self.screen)
+        self.written = ""  # All that the command wrote, with its escape sequences.
 
     def __enter__(self):
         return self
@@ -43,7 +44,15 @@ class Terminal:
 
     def answer(self, question, *keys):
         self.wait_for(question)
+        self.press(*keys)
+
+    def press(self, *keys):
         self._child.send("".join(keys))
+
+    def resize(self, rows, columns):
+        self.screen.resize(rows, columns)
+        self.screen.reset()
+        self._child.setwinsize(rows, columns)
 
     def finish(self):
         """Wait for the command to end, and return its exit status."""
@@ -53,7 +62,9 @@ class Terminal:
 
     def _read(self):
         with suppress(pexpect.TIMEOUT, pexpect.EOF):
-            self._stream.feed(self._child.read_nonblocking(65536, timeout=0.1))
+            text = self._child.read_nonblocking(65536, timeout=0.1)
+            self.written += text
+            self._stream.feed(text)
             return True
         return False
 

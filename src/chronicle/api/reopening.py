@@ -1,5 +1,6 @@
 """Getting back into a conversation whose transcript is gone, or into it in another agent."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,15 +9,23 @@ from chronicle.archive.naming import resolve
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.handoff import reopening
 from chronicle.handoff.reopening import DigestRenderer, Reopening
+from chronicle.handoff.resume import resume_launch
 from chronicle.model import ConversationInfo
 from chronicle.sources import registry
 
-__all__ = ["Reopening", "can_restore", "continue_in", "restore"]
+__all__ = ["Reopening", "can_restore", "continue_in", "needs_restoring", "restore"]
 
 
 def can_restore(conversation: ConversationInfo) -> bool:
     """Whether its app is one whose transcripts can be written."""
     return conversation.source in registry.APPS and bool(registry.source(conversation.source).writer)
+
+
+def needs_restoring(ctx: Context, conversation: ConversationInfo) -> bool:
+    """Whether `restore` can reopen it although its transcript or its folder on this machine is gone."""
+    folder = conversation.folder
+    is_gone = not resume_launch(conversation) or bool(folder.path and not os.path.isdir(folder.path))
+    return is_gone and can_restore(conversation) and not folder.host and not ctx.settings.demo
 
 
 def restore(ctx: Context, name: str, render: DigestRenderer) -> Reopening:
