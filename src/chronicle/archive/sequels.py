@@ -21,6 +21,10 @@ def in_thread(conversation: ConversationInfo) -> Condition:
     return condition(f"{THREAD_OF_CONVERSATION} = ?", conversation.thread)
 
 
+def outside_thread(conversation: ConversationInfo) -> Condition:
+    return condition(f"{THREAD_OF_CONVERSATION} != ?", conversation.thread)
+
+
 def carrying_on(conversation: ConversationInfo, branch: str | None, files: Sequence[str]) -> Condition:
     """Those in its thread, on the branch with any edit, or that changed half of the files, in whichever checkout."""
     endings = [f"/{path}" for path in files[:_MAX_FILES]]

@@ -28,6 +28,7 @@ _UNSHRUNK_HITS = 3
 _EXCERPT_BYTES = (2400, 800)  # For the first hit and the second, in a reply of the usual size.
 _MIN_EXCERPT_BYTES = 400
 _CORRECTION_BYTES = 600
+_RECALLED_BYTES = (780, 360, 360)  # For each hit at a prompt.
 
 
 def hit_quotes(hit: Hit, rank: int, weak: bool = False) -> list[Quote]:
@@ -78,6 +79,18 @@ def results_text(results: SearchResults, max_bytes: int = SEARCH_BYTES) -> str:
     return "\n".join([*opening, quote_history("\n".join(shown)), *notes, footer])
 
 
+def recalled_text(hits: Sequence[Hit]) -> str:
+    """What a hook adds to a prompt: under 1,800 characters, or "" if there are no hits."""
+    if not hits:
+        return ""
+    blocks = map(_recalled_hit, hits, _RECALLED_BYTES)
+    return (
+        "Chronicle: earlier conversations that may bear on this prompt. The code may have changed since.\n"
+        + quote_history("\n".join(blocks))
+        + "\nIf one does, read on: get_chat_logs(chat_id, query=…)."
+    )
+
+
 def list_text(conversations: Sequence[ConversationInfo], file_names: Mapping[str, str], max_bytes: int) -> str:
     """One line for each, all cut to the same length if they don't fit. `file_names` has saved chats' names by id."""
     lines = []
@@ -96,6 +109,14 @@ def empty_archive_text(searched_folders: Sequence[tuple[str, str]]) -> str:
     lines = (f"  {app}: {folder}" for app, folder in searched_folders)
     advice = "Add an export with `chronicle import PATH`, or try `chronicle --demo search webhook`."
     return "\n".join(["There are no conversations yet. Chronicle looked in:", *lines, advice])
+
+
+def _recalled_hit(hit: Hit, max_bytes: int) -> str:
+    """Quotes go before the remark does, since that may say that they were overruled."""
+    hit = replace(hit, also_in=[])
+    first = hit.corrected([hit.match])[:1]
+    texts = (hit_text(hit, quotes) for quotes in (hit.quotes, first, _shrunk(first, 0.5)))
+    return next((text for text in texts if byte_size(text) <= max_bytes), clip(hit_text(hit, []), max_bytes))
 
 
 def _with_excerpts(hits: Sequence[Hit], budget: int) -> list[str]:

@@ -14,7 +14,7 @@ ASKING_TERMS = frozenset(map(stem, _ASKING_WORDS.split()))
 
 _GENERAL_WORD_WEIGHT = 0.3
 _ASSUMED_PASSAGES = 100  # Added to the archive's, since in a small one the subject itself may be in most passages.
-_ENOUGH_COVERAGE = 0.75
+ENOUGH_COVERAGE = 0.75
 _ENOUGH_STRENGTH = 2.6
 _ENOUGH_STRENGTH_WITHOUT_A_NAME = 4.2
 
@@ -44,4 +44,4 @@ def is_weak(query: Query, stats: TermStats, score: float, found: Collection[str]
     strength = score / rarity(1, stats.total)
     if query.names.intersection(missing):
         return strength < _ENOUGH_STRENGTH_WITHOUT_A_NAME
-    return strength < _ENOUGH_STRENGTH and coverage(subject_weights(query, stats), found) < _ENOUGH_COVERAGE
+    return strength < _ENOUGH_STRENGTH and coverage(subject_weights(query, stats), found) < ENOUGH_COVERAGE

@@ -49,11 +49,16 @@ def is_weak(ranked: RankedQuery) -> bool:
         return False
     if not best.passages:
         return True
-    title = select.titles(ranked.scope.archive, [best.row])[best.row]
-    found = set(terms(f"{title} {_text(ranked, best.passages[0])}"))
+    found = best_terms(ranked, best)
     absent = [term for term, count in stats.counts.items() if not count and ranked.weights[term]]
     absent += [term for term, rows in ranked.counts.items() if best.row not in rows]
     return confidence.is_weak(ranked.query, stats, best.passages[0].score, found, set(absent) - found)
+
+
+def best_terms(ranked: RankedQuery, candidate: Candidate) -> set[str]:
+    """The terms of its title and its best passage."""
+    title = select.titles(ranked.scope.archive, [candidate.row])[candidate.row]
+    return set(terms(f"{title} {_text(ranked, candidate.passages[0])}"))
 
 
 def best_hits(ranked: RankedQuery, candidates: Sequence[Candidate], limit: int, with_sections: bool) -> list[Hit]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -41,12 +42,12 @@ def search(
     scope, query = SearchScope(archive, filters), parse_query(text)
     # A search of named conversations may include the caller's own, so its words must count as known.
     everywhere = scope if filters == NO_FILTERS else SearchScope(archive, NO_FILTERS, with_caller=bool(filters.ids))
-    stats = _visible_stats(everywhere, query)
+    stats = visible_stats(everywhere, query)
     unknown = spelling.unknown_words(everywhere, query, stats)
     if corrections := spelling.correct_typos(scope, query, unknown):
         query = parse_query(text, corrections)
-        stats = _visible_stats(everywhere, query)
-    results = _Search(scope, query, stats, limit).run(newest)
+        stats = visible_stats(everywhere, query)
+    results = Search(scope, query, stats, limit).run(newest)
     return replace(results, notes=[*results.notes, *spelling.unknown_word_notes(unknown, corrections)])
 
 
@@ -65,10 +66,10 @@ def related(
     distinctive = sorted(frequent, key=lambda term: -min(frequent[term], 5) * bm25.idf(stats.counts[term], stats.total))
     shared = (term for term in distinctive if bm25.matching_passages(others, match_phrase(term), 1))
     query = Query("", {term: term for term in islice(shared, _RELATED_TERMS)})
-    return _Search(others, query, TermStats(archive, query.words), limit).run(newest)
+    return Search(others, query, TermStats(archive, query.words), limit).run(newest)
 
 
-def _visible_stats(scope: SearchScope, query: Query) -> TermStats:
+def visible_stats(scope: SearchScope, query: Query) -> TermStats:
     """A term that only private history has must weigh as an unknown one does, or the results would give it away."""
     stats = TermStats(scope.archive, query.words)
     for term, count in stats.counts.items() if scope.passages else ():
@@ -77,8 +78,8 @@ def _visible_stats(scope: SearchScope, query: Query) -> TermStats:
     return stats
 
 
-class _Search:
-    def __init__(self, scope: SearchScope, query: Query, stats: TermStats, limit: int) -> None:
+class Search:
+    def __init__(self, scope: SearchScope, query: Query, stats: TermStats, limit: int, by_meaning: bool = True) -> None:
         self.scope, self.archive, self.query, self.stats, self.limit = scope, scope.archive, query, stats, limit
         # A phrase's stop words count for a little, so that its sentence is the one that is quoted.
         self.weights = {term: 0.05 for phrase in query.phrases for term in phrase.terms}
@@ -86,13 +87,17 @@ class _Search:
         self.counts = scoring.count_by_conversation(self.archive, stats)
         self.notes: list[str] = []
         self.tool_messages: dict[tuple[int, int], NumberedMessage] = {}  # By block and position.
-        self.semantic = self._semantic_scorer()
+        self.semantic = self._semantic_scorer() if by_meaning else None
 
-    def run(self, newest: bool) -> SearchResults:
+    @cached_property
+    def ranked(self) -> hits.RankedQuery:
         candidates = self._candidates()
-        found = hits.RankedQuery(
+        return hits.RankedQuery(
             self.scope, self.query, self.stats, self.weights, self.counts, self.tool_messages, self.semantic, candidates
         )
+
+    def run(self, newest: bool) -> SearchResults:
+        found, candidates = self.ranked, self.ranked.candidates
         weak = hits.is_weak(found)
         ordered = scoring.newest_first(candidates) if newest else candidates
         best = hits.best_hits(found, ordered, self.limit, with_sections=not weak)
