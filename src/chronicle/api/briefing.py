@@ -7,10 +7,10 @@ from chronicle.handoff.briefing import CompactionBriefing, StartBriefing
 __all__ = ["CompactionBriefing", "StartBriefing", "after_compaction", "at_start"]
 
 
-def at_start(ctx: Context) -> StartBriefing:
-    """Return the open receipt and the recent conversations of the viewer's project."""
+def at_start(ctx: Context, is_resumed: bool = False) -> StartBriefing:
+    """Return the open receipt, and where the last work in the viewer's project stopped."""
     with ctx.archive() as archive:
-        return briefing.at_start(archive)
+        return briefing.at_start(archive, is_resumed)
 
 
 def after_compaction(ctx: Context) -> CompactionBriefing:

@@ -1,19 +1,21 @@
 """What a hook tells an agent when a conversation starts, and after its context is compacted."""
 
+from typing import TYPE_CHECKING
+
 from msgspec import Struct
 
-from chronicle.archive.naming import current_conversation, recent_conversations
+from chronicle.archive.naming import current_conversation
 from chronicle.archive.reading import Archive
 from chronicle.handoff.receipts import ReceiptState, active_receipt
-from chronicle.model import ConversationInfo, NumberedMessage
+from chronicle.model import ConversationInfo
 
-_MAX_RECENT = 3
+if TYPE_CHECKING:
+    from chronicle.handoff.last_thread import LastThread
 
 
 class StartBriefing(Struct, frozen=True):
     receipt: ReceiptState | None
-    recent: list[ConversationInfo]  # Of the viewer's project. The first is the one to continue.
-    last_message: NumberedMessage | None  # Of that first conversation.
+    thread: "LastThread | None"
 
 
 class CompactionBriefing(Struct, frozen=True):
@@ -22,11 +24,14 @@ class CompactionBriefing(Struct, frozen=True):
     last_lost_turn: int  # Messages 1 to this one have left the agent's context.
 
 
-def at_start(archive: Archive) -> StartBriefing:
-    nearby = recent_conversations(archive, limit=_MAX_RECENT)
-    own = [conversation for conversation in nearby if conversation.folder.project == archive.here.project]
-    ending = archive.dialogue(own[0], own[0].message_count) if own else []
-    return StartBriefing(active_receipt(archive), own, next(iter(ending), None))
+def at_start(archive: Archive, is_resumed: bool) -> StartBriefing:
+    """A resumed or forked conversation knows its own past, so it is told only of work that came after it."""
+    from chronicle.handoff.last_thread import find_last_thread  # The hook after a compaction needs none of it.
+
+    if not is_resumed:
+        return StartBriefing(active_receipt(archive), find_last_thread(archive))
+    own = current_conversation(archive)
+    return StartBriefing(active_receipt(archive), find_last_thread(archive, after=own.ended) if own else None)
 
 
 def after_compaction(archive: Archive) -> CompactionBriefing:

@@ -18,12 +18,12 @@ from chronicle.handoff.record import ConversationRecord, Ending, ending, last_su
 from chronicle.handoff.reports import last_word, lasting_part, lasting_work, long_remark, work_report
 from chronicle.handoff.turns import DigestTurn, TurnActions, earlier_turns, turn_actions
 from chronicle.handoff.vetoes import find_vetoes
-from chronicle.model import CONTINUES_KEY, ConversationInfo, NumberedMessage, ThreadNeighbours
+from chronicle.model import ConversationInfo, NumberedMessage, ThreadNeighbours
 from chronicle.progress import cues
 from chronicle.progress.checkout import GitState
 from chronicle.progress.todos import Todo, todos_of
 from chronicle.progress.undoing import asks_to_undo, kept_commits
-from chronicle.progress.work import Exchange, Work, WorkReader, exchanges_after, own_branch
+from chronicle.progress.work import Exchange, Work, WorkReader, exchanges_after, joined_exchanges, own_branch
 from chronicle.text.english import key_terms, term_overlap, without_verbs
 from chronicle.text.excerpts import summary_proper
 
@@ -69,9 +69,9 @@ class Digest(Struct, frozen=True, kw_only=True):
 def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
     reader = WorkReader(archive)
     members = archive.conversations(limit=_MAX_THREAD, also=in_thread(conversation)) or [conversation]
-    members = [each for each in members if not _is_unused(reader.read(each))] or members
+    members = [each for each in members if not reader.read(each).is_unused] or members
     works = [reader.read(each) for each in reversed(members)]
-    latest, exchanges = works[-1], _exchanges(works)
+    latest, exchanges = works[-1], joined_exchanges(works)
     last, goals, todos = latest.last_exchange, find_goals(exchanges), todos_of(reader, members)
     goal = next(iter(goals), None)
     made = [git_work(work.with_output(is_git_call), work.conversation.folder.path) for work in works]
@@ -122,20 +122,6 @@ def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
         last_call=_last_call(last),
         ends_with=ending(last),
     )
-
-
-def _is_unused(work: Work) -> bool:
-    """Whether `resume --in` prepared it, and nothing has been said in it yet."""
-    return all(message.key.startswith(CONTINUES_KEY) for message in work.messages)
-
-
-def _exchanges(works: Sequence[Work]) -> list[Exchange]:
-    """The thread's exchanges in order. Of one that a fork copied, the fork's copy stays."""
-    found: dict[object, Exchange] = {}
-    for exchange in (each for work in works for each in work.exchanges if not each.is_for_the_app):
-        prompt = exchange.prompt
-        found[(prompt.time, prompt.text) if prompt and prompt.time else exchange] = exchange
-    return list(found.values())
 
 
 def _ticked_steps(todos: Sequence[Todo], exchanges: Sequence[Exchange]) -> list[Todo]:
@@ -190,7 +176,7 @@ def _ends_with_summary(work: Work) -> bool:
 
 def _earlier_goal(asked_for: Work, goal: Quotation | None) -> Quotation | None:
     is_replaced = goal and (goal.is_plan or (goal.conversation.ended or 0) > (asked_for.conversation.ended or 0))
-    _, own = (opening_request(_exchanges([asked_for])) if is_replaced else None) or (None, None)
+    _, own = (opening_request(joined_exchanges([asked_for])) if is_replaced else None) or (None, None)
     is_before = own and goal and (own.message.time or 0) <= (goal.message.time or 0) and own.text != goal.text
     return own if is_before else None
 

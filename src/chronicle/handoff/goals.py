@@ -54,13 +54,18 @@ def find_goals(exchanges: Sequence[Exchange]) -> list[Quotation]:
 
 def opening_request(exchanges: Sequence[Exchange]) -> tuple[Exchange, Quotation] | None:
     """The first prompt that sets a task, or else the first that says anything."""
-    asked = [(each, quote_prompt(each, each.prompt)) for each in exchanges if each.prompt]
-    for at, (exchange, quotation) in enumerate(asked):
-        if _can_open(exchange, (each for each, _ in asked[at + 1 :])):
-            return exchange, quotation
+    if (task := first_task(exchanges)) and task.prompt:
+        return task, quote_prompt(task, task.prompt)
     if exchanges and exchanges[0].prompt is None:  # It starts in the middle of its work, so its request is lost.
         return None
+    asked = ((each, quote_prompt(each, each.prompt)) for each in exchanges if each.prompt)
     return min(asked, key=lambda each: not is_real_request(each[1].text), default=None)
+
+
+def first_task(exchanges: Sequence[Exchange]) -> Exchange | None:
+    """None if there were only greetings, chores and passing questions."""
+    asked = [each for each in exchanges if each.prompt]
+    return next((each for at, each in enumerate(asked) if _can_open(each, iter(asked[at + 1 :]))), None)
 
 
 def _fresh_starts(exchanges: Sequence[Exchange]) -> Iterator[tuple[Exchange, Quotation]]:

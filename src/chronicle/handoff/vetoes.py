@@ -21,8 +21,8 @@ _MAX_REASON_CHARS = 200
 _NO = re.compile(r"(?:no|nah|nope)\b[,.]? ")
 _DID_IT = re.compile(r"i(?:'ve| have)? (?:just |already )?(?:done|did|ran)\b")
 _OFFER = re.compile(r"^refusing|\b(?:me to|should I|shall I|which)\b", re.IGNORECASE)
-_NEGATION = cues.any_of(r"no|not|\w+n't|never|without|avoid|stop|instead of")
-_SUBJECT_END = re.compile(r",|;| (?:until|unless|because|since|but)\b")
+NEGATION = cues.any_of(r"no|not|\w+n't|never|without|avoid|stop|instead of")
+_SUBJECT_END = re.compile(r",|;| [-—–] | (?:until|unless|because|since|but)\b")
 _NOT_THE_SUBJECT = key_terms("touch using anything ever more")
 
 
@@ -34,18 +34,24 @@ def find_vetoes(exchanges: Sequence[Exchange]) -> Iterator[Quotation]:
             continue
         said, later = typed_statements(exchange), exchanges[at + 1 :]
         vetoes = [each for each in said if is_order(each, cues.VETO)]
-        lasting = (each for each in vetoes if not (later and _is_for_the_moment(each)))
+        lasting = (each for each in vetoes if not (later and is_for_the_moment(each)))
         if standing := [
             each for each in lasting if not _is_lifted(each, (terms for when, terms in favoured if when > at))
         ]:
-            yield replace(quotation, text=_with_context(standing, said))
+            yield replace(quotation, text=with_context(standing, said))
         elif asks_to_undo(exchange):
             yield replace(quotation, text=_opening(said), about=quotation.about or _edited_before(exchange))
         elif said and not vetoes and _is_refusal(quotation, exchange, later):
             yield replace(quotation, text=_opening(said))
 
 
-def _with_context(vetoes: Sequence[Statement], said: Sequence[Statement]) -> str:
+def forbidden_by(veto: Statement) -> str:
+    """The words that say what it rules out: "use Redis" in "don't use Redis, it is too heavy"."""
+    cue = cues.VETO.search(veto.wording)
+    return _SUBJECT_END.split(veto.text[cue.end() :])[0] if cue else ""
+
+
+def with_context(vetoes: Sequence[Statement], said: Sequence[Statement]) -> str:
     """The vetoes with their reasons, and with the sentence before any that doesn't name its subject."""
     kept: set[int] = set()
     for at in map(said.index, vetoes):
@@ -63,7 +69,7 @@ def _opening(said: Sequence[Statement]) -> str:
     return whole if len(whole) <= _MAX_WHOLE_CHARS else said[0].text
 
 
-def _is_for_the_moment(veto: Statement) -> bool:
+def is_for_the_moment(veto: Statement) -> bool:
     return cues.FOR_THE_MOMENT.search(veto.wording) is not None and not cues.FOR_GOOD.search(veto.wording)
 
 
@@ -71,21 +77,19 @@ def _favoured(exchange: Exchange) -> Iterator[frozenset[str]]:
     """The terms of each statement in which the user asks for something or allows it."""
     for each in typed_statements(exchange):
         is_in_favour = cues.ASKS_FOR_WORK.search(each.wording) or cues.ALLOWS.search(each.wording)
-        if is_in_favour and not _NEGATION.search(each.wording):
+        if is_in_favour and not NEGATION.search(each.wording):
             yield key_terms(each.text)
 
 
 def _is_lifted(veto: Statement, favoured_later: Iterable[frozenset[str]]) -> bool:
-    cue = cues.VETO.search(veto.wording)
-    forbidden = _SUBJECT_END.split(veto.text[cue.end() :])[0] if cue else ""
-    subject = without_verbs(key_terms(forbidden) - _NOT_THE_SUBJECT)
+    subject = without_verbs(key_terms(forbidden_by(veto)) - _NOT_THE_SUBJECT)
     return bool(subject) and any(map(subject.issubset, favoured_later))
 
 
 def _is_refusal(quotation: Quotation, exchange: Exchange, later: Sequence[Exchange]) -> bool:
     """Whether the prompt says no to an offer, or refused a call that the agent then went on without, in any words."""
     call, said = refused_call(exchange), typed_statements(exchange)
-    if later and _is_for_the_moment(said[0]):
+    if later and is_for_the_moment(said[0]):
         return False
     if _OFFER.search(quotation.about) and _NO.match(said[0].wording):
         return True

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from chronicle.model import NumberedMessage
-from chronicle.progress.cues import OPENER, VETO
+from chronicle.progress.cues import OPENER, UNSETTLED, VETO
 from chronicle.progress.undoing import MAX_TYPED_CHARS
 from chronicle.text.english import VAGUE_TERMS, key_terms, matter_terms
 from chronicle.text.statements import Statement, statements
@@ -50,13 +50,6 @@ _CORRECTION = re.compile(
     r"|\bi think we should\b(?! also| start| try| look)"
     r"|\b(?:it's|it is) (?:fine|ok|okay|acceptable) to\b|\bi(?:'d)? prefer\b"
 )
-_UNSETTLED = re.compile(
-    r"\b(?:maybe|perhaps|might|probably|whether|suppose|not sure|undecided|leaning|thinking|wonder\w*|i guess|i hope"
-    r"|(?:haven't|not|never) (?:yet )?(?:decided|settled|chosen)|(?:if|once|why|until) (?:we|i|you)|what do you think"
-    r"|keep (?:going|in mind|an eye|looking|digging)|not (?:forget|worry|jump)|consider|should(?: not|n't)? have)\b"
-    rf"|^{OPENER}(?:if|unless|once|when|before|until|say|q(?=:)|question|why|how|what"
-    rf"|should(?:n't)?|is|are|does|do (?:we|you))\b|(?:\.\.\.|…)$"
-)
 # An order that lasts for one step of the work.
 _MOMENTARY = re.compile(
     r"\b(?:yet|anything|right now|this time|sub-?agents?|use (?:\S+ ){1,3}skill)\b| first(?=\W*$|,| (?:and|then|to)\b)"
@@ -94,10 +87,10 @@ def _is_ruling(part: Statement, answers_agent: bool, has_context: bool) -> bool:
     if "?" in wording or wording.endswith(":") or len(part.text) > _MAX_CHARS:
         return False
     if has_context and VETO.search(wording):
-        return not _UNSETTLED.search(wording)
+        return not UNSETTLED.search(wording)
     is_explicit = _EXPLICIT.search(wording) is not None
     is_settling = is_explicit or _is_lasting_order(wording, len(part.message.text), answers_agent)
-    if not is_settling or _UNSETTLED.search(wording):
+    if not is_settling or UNSETTLED.search(wording):
         return False
     # A pronoun that comes before the words of substance refers to something that the reader won't see.
     if pronoun := _PRONOUN.search(wording):

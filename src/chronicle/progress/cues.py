@@ -147,6 +147,7 @@ VETO = re.compile(
     rf"(?:^\W*|, |; | - ){OPENER}(?:no )?(?:"
     rf"(?:don'?t|do not|never|let'?s not|(?:we|you) (?:must|should)(?: not|n't| never)) (?!(?:{_NO_ORDER})\b)"
     r"|no need |(?:we|i) (?:don'?t|do not) (?:need|want) |stop (?=\w+ing )|avoid "
+    r"|(?:we|i)(?:'ve| have)? (?:decided against|ruled out) "
     r"|no (?:more |new )?(?!errors|problems|issues|changes|results|tests)(?=\w+s (?:in|here|for|please|apart)\b)"
     r"|let'?s skip |skip (?=(?:the|that|this|it|all|any|\d+)\b)|leave (?=(?:it|that|them|the others)\b)"
     r"|(?:keep|leave) (?=[^,]+ (?:unchanged|untouched|alone|as (?:it )?is)\b)"
@@ -154,9 +155,18 @@ VETO = re.compile(
 )
 # An order that lasts for one step of the work, unless it also has FOR_GOOD.
 FOR_THE_MOMENT = any_of(
-    "anything|for now|right now|this time|yet|first", r"(?:not|don'?t|need to) (?:commit|push|stash)"
+    "anything|for now|right now|this time|yet|first|today|(?:at|for) the moment",
+    r"(?:not|don'?t|need to) (?:commit|push|stash)",
 )
 FOR_GOOD = any_of("never|ever|until|unless")
+# A doubt, a condition or a question, which settles nothing.
+UNSETTLED = re.compile(
+    r"\b(?:maybe|perhaps|might|probably|whether|suppose|not sure|undecided|leaning|thinking|wonder\w*|i guess|i hope"
+    r"|(?:haven't|not|never) (?:yet )?(?:decided|settled|chosen)|(?:if|once|why|until) (?:we|i|you)|what do you think"
+    r"|keep (?:going|in mind|an eye|looking|digging)|not (?:forget|worry|jump)|consider|should(?: not|n't)? have)\b"
+    rf"|^{OPENER}(?:if|unless|once|when|before|until|say|q(?=:)|question|why|how|what"
+    rf"|should(?:n't)?|is|are|does|do (?:we|you))\b|(?:\.\.\.|…)$"
+)
 ALLOWS = any_of(r"(?:is|are|'s) (?:fine|ok|okay|allowed)|changed my mind|after all|go ahead|you (?:can|may)")
 REASON = re.compile(r"(?:because|since|otherwise|it|that|this|they|we)\b[^?]*$")
 

@@ -16,7 +16,7 @@ from chronicle.archive.passages import is_chronicle_call
 from chronicle.archive.reading import Archive
 from chronicle.archive.select import in_project
 from chronicle.archive.sequels import branches, carrying_on
-from chronicle.model import ConversationInfo, Message, NumberedMessage
+from chronicle.model import CONTINUES_KEY, ConversationInfo, Message, NumberedMessage
 from chronicle.paths import is_absolute
 from chronicle.progress.checkout import Checkout, repository_root
 from chronicle.text.statements import Statement, statements
@@ -78,15 +78,18 @@ class Exchange:
 
 
 class Work:
-    """One conversation's dialogue and tool calls, without their output."""
+    """One conversation's dialogue and tool calls, without their output, from message number `first` on."""
 
-    def __init__(self, archive: Archive, conversation: ConversationInfo, until: float | None) -> None:
+    def __init__(
+        self, archive: Archive, conversation: ConversationInfo, until: float | None, first: int = 0, calls: bool = True
+    ) -> None:
+        def is_wanted(message: Message) -> bool:
+            return (_is_needed(message) if calls else message.is_dialogue) and _is_before(message, until)
+
         self._archive, self.mask = archive, archive.mask
         self._statements: dict[int, list[Statement]] = {}
         self.conversation = conversation
-        self.messages = list(
-            archive.messages(conversation, wanted=lambda each: _is_needed(each) and _is_before(each, until))
-        )
+        self.messages = list(archive.messages(conversation, first, wanted=is_wanted))
 
     @cached_property
     def exchanges(self) -> list[Exchange]:
@@ -98,6 +101,11 @@ class Work:
                 found = found or [Exchange(self, None, [])]
                 found[-1].steps.append(message)
         return found
+
+    @property
+    def is_unused(self) -> bool:
+        """Whether `resume --in` prepared it, and nothing has been said in it yet."""
+        return all(message.key.startswith(CONTINUES_KEY) for message in self.messages)
 
     @property
     def last_exchange(self) -> Exchange | None:
@@ -192,6 +200,15 @@ def plain(text: str) -> str:
 def own_branch(conversation: ConversationInfo) -> str | None:
     """Its branch, unless that is one where unrelated work goes on."""
     return None if SHARED_BRANCH.fullmatch(conversation.branch) else conversation.branch
+
+
+def joined_exchanges(works: Sequence[Work]) -> list[Exchange]:
+    """Their exchanges in order. Of one that a fork copied, the fork's copy stays."""
+    found: dict[object, Exchange] = {}
+    for exchange in (each for work in works for each in work.exchanges if not each.is_for_the_app):
+        prompt = exchange.prompt
+        found[(prompt.time, prompt.text) if prompt and prompt.time else exchange] = exchange
+    return list(found.values())
 
 
 def exchanges_after(message: NumberedMessage, own: Work, others: Sequence[Work]) -> list[Exchange]:

@@ -2,11 +2,13 @@
 
 import re
 
+from msgspec.structs import replace
+
 from chronicle.handoff.quoting import Quotation
 from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.render.text import escape_history, fold_code, one_line
 from chronicle.text.encoding import byte_size
-from chronicle.text.excerpts import opening, sentences
+from chronicle.text.excerpts import GAP, opening, sentences
 from chronicle.text.outline import outline
 
 _CLOSING_BYTES = 400
@@ -34,6 +36,16 @@ class Quoter:
         if not shown and room >= _MIN_CLIPPED_BYTES and not _excerpt(quotation, _MAX_SENTENCE_BYTES):
             shown = one_line(quotation.text, min(limit, room))  # It has no sentences, as a pasted log hasn't.
         return label + shown if shown else ""
+
+    def quote_with_closing(self, reply: Quotation, budget: int) -> str:
+        """If a reply must be shortened, it keeps the question that it ends with, and that question's options."""
+        whole = self.quote(reply, budget, budget)
+        end = closing(reply.text) if GAP in whole else ""
+        if all(line in whole for line in end.split("\n")):
+            return whole
+        start = replace(reply, text=reply.text.rpartition(end.partition("\n")[0])[0])
+        shorter = self.quote(start, budget, budget - byte_size(end) - 1)
+        return f"{shorter}\n{end}" if shorter else whole
 
     def speaker(self, quotation: Quotation) -> str:
         message = quotation.message

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from chronicle.activity.writing import is_document
 from chronicle.handoff.checks import DigestCommand
 from chronicle.handoff.digest import Digest
@@ -18,7 +16,6 @@ from chronicle.render.report import item_text
 from chronicle.render.text import allocate, clip, escape_history, one_line, pluralize
 from chronicle.text.dates import local_day
 from chronicle.text.encoding import byte_size
-from chronicle.text.excerpts import GAP
 
 _SUMMARY_BYTES = 700
 _VETO_BYTES = 300
@@ -136,14 +133,9 @@ class DigestSections:
         return "\n".join(filter(None, (request, *map(self._with_question, said, shares), actions)))
 
     def _with_question(self, quotation: Quotation, budget: int) -> str:
-        """If a reply must be shortened, it keeps the question that it ends with, and that question's options."""
-        whole = self._quoter.quote(quotation, budget, budget)
-        end = closing(quotation.text) if quotation is self._digest.last_word and GAP in whole else ""
-        if all(line in whole for line in end.split("\n")):
-            return whole
-        start = replace(quotation, text=quotation.text.rpartition(end.partition("\n")[0])[0])
-        shorter = self._quoter.quote(start, budget, budget - byte_size(end) - 1)
-        return f"{shorter}\n{end}" if shorter else whole
+        if quotation is self._digest.last_word:
+            return self._quoter.quote_with_closing(quotation, budget)
+        return self._quoter.quote(quotation, budget, budget)
 
     def _loose_ends(self) -> list[str]:
         """What was under way or being asked, where later work makes it unsafe to call that open."""

@@ -9,12 +9,12 @@ from chronicle.render.text import (
     clip,
     conversation_line,
     escape_history,
-    fold_code,
     one_line,
     quote_history,
 )
 from chronicle.text.dates import iso, local_day
 
+_BRIEFING_CHARS = 1500
 _MAX_LISTED = 4
 _MAX_CHAIN = 25
 _NO_NEXT_ACTION = "None was recorded. Read the receipt and check its work before you continue."
@@ -77,21 +77,12 @@ def status_json(status: HandoffStatus) -> Json:
 
 def start_briefing_text(briefing: StartBriefing) -> str:
     """Under 1,500 characters, or "" if there is nothing to say."""
-    if not briefing.recent:
-        return _receipt_notice(briefing.receipt)
-    lines = [
-        f"{each.id} · {local_day(each.ended)} · {each.source} · {one_line(each.title, 70)}" for each in briefing.recent
-    ]
-    if last := briefing.last_message:
-        lines.insert(1, f"  ended, {last.role}: {one_line(fold_code(last.text), 200)}")
-    to_continue = f'get_chat_logs(chat_id="{briefing.recent[0].id}", view_type="handoff")'
-    parts = [
-        _receipt_notice(briefing.receipt),
-        "Chronicle: recent conversations in this project.",
-        quote_history("\n".join(lines)),
-        f"To continue: {to_continue}. For older work: search_history.",
-    ]
-    return "\n".join(filter(None, parts))
+    notice = _receipt_notice(briefing.receipt)
+    if briefing.thread is None:
+        return notice
+    from chronicle.render.last_thread import last_thread_text  # Every search reply imports this module.
+
+    return "\n".join(filter(None, [notice, last_thread_text(briefing.thread, _BRIEFING_CHARS - len(notice) - 2)]))
 
 
 def compaction_briefing_text(briefing: CompactionBriefing) -> str:

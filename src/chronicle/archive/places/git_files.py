@@ -63,6 +63,15 @@ def has_branch(main: str, branch: str) -> bool:
     return False
 
 
+def current_branch(worktree: str) -> str:
+    """Empty if no branch is checked out there."""
+    with suppress(OSError, ValueError):
+        git = Path(worktree, ".git")
+        git = Path(worktree, _read_if_file(git).removeprefix("gitdir:").strip()) if git.is_file() else git
+        return _read_if_file(git / "HEAD").partition("ref: refs/heads/")[2].strip() if is_readable(worktree) else ""
+    return ""
+
+
 def _git_folder(main: str) -> Path:
     """A bare repository is its own Git folder."""
     return git if (git := Path(main, ".git")).is_dir() else Path(main)
