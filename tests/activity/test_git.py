@@ -5,7 +5,7 @@ import random
 import pytest
 
 from chronicle.activity.git import git_work
-from chronicle.activity.outcomes import with_real_outcomes
+from chronicle.activity.runs import with_real_outcomes
 from chronicle.model import NumberedMessage
 from chronicle.sources.kit.tools import ToolCalls
 from support.transcripts import Call, Run

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronicle.activity.outcomes import real_outcome, with_real_outcomes
+from chronicle.activity.outcomes import real_outcome
+from chronicle.activity.runs import with_real_outcomes
 from chronicle.model import Message, ToolCall
 from support.transcripts import Call, Run
 

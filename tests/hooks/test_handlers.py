@@ -98,7 +98,7 @@ def test_only_that_transcript_is_archived_even_while_a_sync_runs(home, app, even
 def test_the_worker_runs_cleanly_in_a_project_that_shadows_a_module(home, shop, moment):
     """The hook discards the worker's output and exit status, so only a direct run shows why it fails."""
     home.write(shop / "msgspec.py", "raise SystemExit('imported from the project')")
-    event = Event(moment, "me", str(home.claude_session("Keep me.", "Kept.", session="me")), str(shop), False)
+    event = Event(moment, "Any", {"transcript_path": str(home.claude_session("Keep me.", "Kept."))})
     done = subprocess.run(worker_command(event), env=home.env, cwd=shop, capture_output=True, timeout=120)
     assert (done.returncode, done.stderr) == (0, b"")
     assert [conversation["title"] for conversation in home.conversations("--no-sync")] == ["Keep me."]
@@ -132,9 +132,9 @@ def test_only_cursors_briefing_does_not_wait_for_the_archiving(home, shop, name,
     home.codex_session("Charge a fee.", "Begun.", folder=shop)
     home.run("sync")
     event = parse(json.dumps({"hook_event_name": name, "cwd": str(shop)}).encode())
-    with patch("chronicle.hooks.handlers.subprocess") as processes:
+    with patch("subprocess.Popen") as start, patch("chronicle.hooks.handlers.threading") as waiting:
         assert "Charge a fee." in handle(settings.load(), event)
-    assert (processes.Popen.called, processes.Popen.return_value.wait.called) == (True, waits)
+    assert (start.called, waiting.Thread.return_value.join.called) == (True, waits)
 
 
 def test_the_base_folder_can_be_given_as_an_option(home):

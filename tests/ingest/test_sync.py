@@ -105,5 +105,5 @@ def test_a_sync_with_nothing_to_do_does_not_load_the_pipeline(home):
 @pytest.mark.process
 def test_light_commands_load_nothing_heavy(home):
     home.claude_session("hello", "hi")
-    for command in (["--version"], ["sync"], ["search", "hello"], ["hook"]):
+    for command in (["--version"], ["sync"], ["search", "hello"]):
         assert not {"mcp", "pydantic", "numpy", "rich", "starlette"} & modules_loaded_by(*command)

@@ -4,17 +4,16 @@ The archive stores the result, so all views agree. A change must raise `RULES_VE
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
-
-from msgspec.structs import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from chronicle.activity.errors import failure_lines, line_starts
-from chronicle.activity.runs import command_positions, output_of
 from chronicle.activity.shell import hides_exit_status, inner_command, steps
-from chronicle.model import Message, Outcome
 from chronicle.text.encoding import strip_ansi_colors
+
+if TYPE_CHECKING:  # A hook imports this module, and has no time for msgspec.
+    from chronicle.model import Outcome
 
 
 class _Sign(NamedTuple):
@@ -74,23 +73,7 @@ _FINAL_HEAD = re.compile(r"\| *head(?: +-(?:n *)?(\d{1,6}))? *\Z")
 _ECHOED_STATUS = re.compile(r"""[;\n]\s*echo ["']?([^"'$\n]*)\$\?([^"'$\n]*)["']?\s*\Z""")
 
 
-def with_real_outcomes(messages: Sequence[Message]) -> list[Message]:
-    """Correct each command's outcome from its output. A message that changes is copied, not modified."""
-    corrected = list(messages)
-    for positions in command_positions(messages):
-        tool = messages[positions[0]].tool
-        assert tool, "only tool messages belong to a command"
-        reported = tool.reported or tool.outcome
-        outcome = real_outcome(tool.command, reported, output_of(messages, positions))
-        overruled = None if outcome == reported else reported
-        if (outcome, overruled) != (tool.outcome, tool.reported):
-            tool = replace(tool, outcome=outcome, reported=overruled)
-            for position in positions:
-                corrected[position] = replace(messages[position], tool=tool)
-    return corrected
-
-
-def real_outcome(command: str, reported: Outcome, output: str) -> Outcome:
+def real_outcome(command: str, reported: "Outcome", output: str) -> "Outcome":
     """Only an exit status of 0 counts as success. Where the shell hid the status, the output must show success too."""
     is_plain = _COMPOUND.search(command) is None
     # Most commands are one program whose status is beyond doubt, so spare them the parsing.

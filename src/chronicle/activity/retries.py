@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from chronicle.activity.diagnostics import ErrorSite, is_test_file, output_lines, rules_in
@@ -58,7 +59,7 @@ class FailedRun:
         self._echoed = _culprits(_echoed_steps(run), site, "")
         self._failed_units = set(_FAILED_UNIT.findall(run.output)) if not rules_in(site.line) else set()
 
-    @property
+    @cached_property
     def is_slip(self) -> bool:
         """Whether the command itself was at fault, as with a wrong path, flag or quote."""
         line, own = self._site.line, steps(self.run.command)
@@ -309,6 +310,7 @@ def _flags(step: ShellStep) -> dict[str, str]:
     }
 
 
+@lru_cache(maxsize=1024)  # Every later command is compared with each failure.
 def _operands(step: ShellStep) -> dict[str, bool]:
     """Map each argument that is not a flag or number, without its version, to whether it may be a flag's value."""
     return {

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from chronicle.activity.outcomes import real_outcome
 from chronicle.activity.shell import split_command
 from chronicle.model import Message, NumberedMessage, Outcome
 from chronicle.paths import absolute
@@ -50,6 +52,22 @@ def command_positions(messages: Sequence[Message]) -> list[list[int]]:
 
 def output_of(messages: Sequence[Message], positions: Iterable[int]) -> str:
     return "\n".join(messages[position].text for position in positions if messages[position].kind == "tool_result")
+
+
+def with_real_outcomes(messages: Sequence[Message]) -> list[Message]:
+    """Correct each command's outcome from its output. A message that changes is copied, not modified."""
+    corrected = list(messages)
+    for positions in command_positions(messages):
+        tool = messages[positions[0]].tool
+        assert tool, "only tool messages belong to a command"
+        reported = tool.reported or tool.outcome
+        outcome = real_outcome(tool.command, reported, output_of(messages, positions))
+        overruled = None if outcome == reported else reported
+        if (outcome, overruled) != (tool.outcome, tool.reported):
+            tool = replace(tool, outcome=outcome, reported=overruled)
+            for position in positions:
+                corrected[position] = replace(messages[position], tool=tool)
+    return corrected
 
 
 def command_run(message: NumberedMessage, output: str, folder: str) -> CommandRun:

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from msgspec import Struct
-
 from chronicle.paths import absolute, basename
 
 FOLDER_PROGRAMS = ("cd", "pushd", "popd")
@@ -52,7 +50,7 @@ _OUTPUT_TRIMMING = re.compile(r"(?: +2>&1| *\| *(?:tail|head)(?: +(?:-[nc]? ?)?\
 _SIDE_EFFECT = re.compile(r"(?<![\d&])>>? *(?!/dev/null|&)\S|^export ")
 
 
-class ShellStep(Struct, frozen=True):
+class ShellStep(NamedTuple):
     """One program's part of a command line, without variables, launchers such as `uv run`, and redirections."""
 
     program: str

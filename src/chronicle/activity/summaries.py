@@ -31,6 +31,19 @@ _ASSERTION_WORDS = frozenset(
         "should to tobe toequal true unexpected value",
     )
 )
+# What systems, runtimes and parsers say for a thousand causes.
+_COMMONPLACE = re.compile(
+    r"(?i)permission denied|not permitted|no such file|not found|connection (?:refused|reset)|timed? ?out|deadline"
+    r"|segmentation fault|\bkilled\b|out of (?:range|bounds|memory)|nil pointer|null ?(?:pointer|reference)|NoneType"
+    r"|of (?:undefined|null)|is not a function|unexpected (?:token|end|eof)|syntax|pars(?:e|ing)\b|by zero"
+    r"|\b(?:Type|Key|Index|Attribute|Assertion|Name|Reference|Value)Error\b|\bHTTP\W*[45]\d\d"
+)
+_PARTICULAR = re.compile(r"command not found|[A-Za-z\d]_[A-Za-z]|\b[a-z]+[A-Z]")
+
+
+def is_commonplace(message: str) -> bool:
+    """Whether two errors with this message are likely to be unrelated."""
+    return _COMMONPLACE.search(message) is not None and not _PARTICULAR.search(message)
 
 
 def names_no_error(line: str) -> bool:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from chronicle.api.context import Context
+from chronicle.api.reminders import trace_fixes
 from chronicle.errors import ChronicleError, UnreadableError
 from chronicle.ingest import discover
 from chronicle.ingest import sync as syncing
@@ -53,11 +54,12 @@ class SplitResult(Struct, frozen=True):
 
 
 def sync(ctx: Context, *, embed: bool = True) -> IngestReport:
-    """Archive what is new in the installed apps, and compute its embeddings if they are turned on."""
+    """Archive what is new in the installed apps, trace its fixes, and compute its embeddings if they are turned on."""
     with ctx.progress("Indexing") as progress:
         report = syncing.sync(ctx.settings, progress)
     ctx.sync_policy = None  # Later calls on this context need no sync of their own.
     try:
+        trace_fixes(ctx)
         if embed and embeddings_enabled(ctx.settings):
             from chronicle.search.embeddings.building import embed_missing
 
@@ -85,6 +87,8 @@ def import_paths(ctx: Context, paths: Sequence[Path], *, dry_run: bool = False) 
                 report.refused.append(Problem(str(path), str(error)))
     for backup in restored:
         report.include(backup.report)
+    if not dry_run:
+        trace_fixes(ctx)
     return ImportResult(report, restored, dry_run)
 
 

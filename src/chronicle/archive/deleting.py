@@ -55,6 +55,7 @@ def delete_conversations(db: Database, ids: Iterable[str]) -> None:
                 db.execute("DELETE FROM conversations WHERE row = ?", (row,))
         threads.rebuild(db)
         index.remove_blocks(db, blocks)
+        db.execute("DELETE FROM untraced WHERE conversation NOT IN (SELECT row FROM conversations)")
 
 
 def delete_messages(

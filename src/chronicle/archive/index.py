@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from chronicle.archive import passages
+from chronicle.archive import fixes, passages
 from chronicle.archive.blocks import Block, BlockStart, PackedBlock, unpack
 from chronicle.archive.database import Database, get_meta, set_meta, transaction
 from chronicle.archive.passages import BlockTerms, terms_of
@@ -46,7 +46,9 @@ def remove_blocks(db: Database, blocks: Sequence[int]) -> None:
     require_writable(db)
     upgrade(db)
     for block in sorted(blocks):
-        first, count = db.execute("SELECT first_passage, passage_count FROM blocks WHERE id = ?", (block,)).fetchone()
+        query = "SELECT first_passage, passage_count, conversation, turn FROM blocks WHERE id = ?"
+        first, count, conversation, turn = db.execute(query, (block,)).fetchone()
+        fixes.invalidate(db, conversation, turn)
         # A contentless FTS5 table can delete a row only when given the row's original terms.
         terms = terms_of(read_block(db, block))
         db.executemany(

@@ -114,5 +114,17 @@ CREATE TABLE reached (place INTEGER NOT NULL, block INTEGER NOT NULL, PRIMARY KE
 CREATE INDEX reached_by_block ON reached (block);
 """
 
-MIGRATIONS = (_FIRST, _THREADS, _SEGMENTS, _REACHED)
+_FIXES = """
+-- What fixed each failed command, for the hook. `error` is the hash of the error's signature.
+CREATE TABLE fixes (
+    conversation INTEGER NOT NULL, error INTEGER NOT NULL, turn INTEGER NOT NULL, data BLOB NOT NULL
+);
+CREATE INDEX fixes_by_error ON fixes (error);
+CREATE INDEX fixes_by_conversation ON fixes (conversation, turn);
+
+-- The conversations whose fixes are yet to be traced, from this turn on.
+CREATE TABLE untraced (conversation INTEGER PRIMARY KEY, turn INTEGER NOT NULL);
+"""
+
+MIGRATIONS = (_FIRST, _THREADS, _SEGMENTS, _REACHED, _FIXES)
 VERSION = len(MIGRATIONS)

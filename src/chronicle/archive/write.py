@@ -16,8 +16,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chronicle.activity.links import ThreadLink
-from chronicle.activity.outcomes import with_real_outcomes
-from chronicle.archive import blocks, derived, index, projects, threads
+from chronicle.activity.runs import with_real_outcomes
+from chronicle.archive import blocks, derived, fixes, index, projects, threads
 from chronicle.archive.blocks import Block, PackedBlock
 from chronicle.archive.database import Database, snapshot, transaction
 from chronicle.archive.derived import MessageTotals, OpeningFacts
@@ -125,6 +125,7 @@ def apply(db: Database, writes: Sequence[PreparedWrite], renamed: Mapping[str, s
     folders: dict[tuple[str, str, str], tuple[int, bool]] = {}  # Each one's id, and whether it changed.
     conflicted, removed, threads_changed = [], [], False
     with transaction(db):
+        fixes.upgrade(db)
         for write in writes:
             if write.revision != read_revision(db, write.id, write.external_id):
                 conflicted.append(write)
@@ -136,6 +137,10 @@ def apply(db: Database, writes: Sequence[PreparedWrite], renamed: Mapping[str, s
                 row = _write_row(db, write, folders[write.folder][0])
                 added += [(row, packed, terms) for packed, terms in write.added_blocks]
                 removed += write.removed_blocks
+                if write.added_blocks and (
+                    write.row or any(terms.has_failed_command for _, terms in write.added_blocks)
+                ):
+                    fixes.invalidate(db, row, write.added_blocks[0][0].start.turn)
                 threads_changed |= threads.store_links(db, row, write.links) or write.effect == "added"
             elif write.row:
                 update = "UPDATE conversations SET origin = ?, origin_stamp = ?, reader_version = ? WHERE row = ?"

@@ -21,10 +21,23 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)  # This skips one more collection at exit.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread for every core.
+    match sys.argv[1:]:
+        case ["hook"]:
+            _run_hook(None)
+        case ["hook", "--base-dir", base_dir]:
+            _run_hook(base_dir)
     from chronicle.cli.group import chronicle
 
     # On Windows, Click would otherwise expand a query such as `retr*` into file names.
     chronicle(prog_name="chronicle", windows_expand_args=False)
+
+
+def _run_hook(base_dir: str | None) -> None:
+    """Click alone would take longer to load than a hook may take in all. So would Python's cleaning up at exit."""
+    from chronicle.hooks.run import run_hook
+
+    run_hook(base_dir)
+    os._exit(0)
 
 
 def serve() -> None:

@@ -1,24 +1,25 @@
-"""What Chronicle does on a hook event: archive the conversation, and brief the agent."""
+"""What Chronicle does on a hook event: archive the conversation, brief the agent, or offer a fix."""
 
 import json
-import subprocess
+import os
 import sys
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 
-import msgspec
-
-from chronicle.hooks.events import Event, Moment
+from chronicle.hooks.events import Event
 from chronicle.settings import Settings
 
-# How long a client is kept waiting for the archiving. Codex allows 1 s at a session's end, to a hook with no timeout.
-_WAIT_SECONDS: dict[Moment, float] = {"start": 1.5, "after_compaction": 3, "before_compaction": 2, "end": 0.7}
+# How long a client is kept waiting for the worker. Codex allows 1 s at a session's end, to a hook with no timeout.
+_WAIT_SECONDS = {"start": 1.5, "after_compaction": 3, "before_compaction": 2, "end": 0.7, "command": 1.5}
 
 
 def handle(settings: Settings, event: Event) -> str:
-    """Archive what the event is about, and return the text to add to the agent's context, or ""."""
-    with nullcontext() if settings.demo else _archive_in_background(event):
+    """Do what the event calls for, and return the text to add to the agent's context, or ""."""
+    if event.moment == "command":
+        return _reminder(settings, event)
+    with nullcontext() if settings.demo else _worker_running(event):
         if event.moment not in ("start", "after_compaction"):
             return ""
         # Imported here so that they load while the worker runs, and only for events that get a briefing.
@@ -32,29 +33,51 @@ def handle(settings: Settings, event: Event) -> str:
     return compaction_briefing_text(briefing.after_compaction(ctx))
 
 
+def _reminder(settings: Settings, event: Event) -> str:
+    from chronicle.api import reminders
+    from chronicle.api.context import Context, Viewer
+
+    ctx = Context(settings, Viewer("agent", event.folder, event.session))
+
+    def catch_up() -> None:
+        with _worker_running(event):
+            pass
+
+    if not (reminder := reminders.remind(ctx, event.command, event.output, None if settings.demo else catch_up)):
+        return ""
+    from chronicle.render.reminder import reminder_text
+
+    return reminder_text(reminder)
+
+
 def worker_command(event: Event) -> list[str]:
-    """The command line of the process that archives the event's conversation."""
+    """The command line of the process that archives the event's conversation, and traces its fixes."""
+    job = json.dumps([event.moment, event.session, event.transcript, event.from_cursor])
     # -P keeps the working folder off sys.path: it is the user's project, whose modules could shadow ours.
-    return [sys.executable, "-P", "-m", "chronicle.hooks.worker", json.dumps(msgspec.to_builtins(event))]
+    return [sys.executable, "-P", "-m", "chronicle.hooks.worker", job]
 
 
 @contextmanager
-def _archive_in_background(event: Event) -> Iterator[None]:
-    """Start the worker, and wait briefly for it when the block ends.
+def _worker_running(event: Event) -> Iterator[None]:
+    """Start the worker. When the block ends, wait briefly for it to print anything or exit.
 
     The worker is a detached process, so that a huge transcript or a busy archive doesn't delay the client, and so
     that the worker survives the client's exit.
     """
+    import subprocess
+
     deadline = time.monotonic() + _WAIT_SECONDS[event.moment] - time.process_time()  # Our own start-up counts.
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-    null = subprocess.DEVNULL
-    worker = subprocess.Popen(
-        worker_command(event), stdin=null, stdout=null, stderr=null, start_new_session=True, creationflags=flags
+    null, (ours, theirs) = subprocess.DEVNULL, os.pipe()
+    subprocess.Popen(
+        worker_command(event), stdin=null, stdout=theirs, stderr=null, start_new_session=True, creationflags=flags
     )
+    os.close(theirs)
     yield
     if event.moment == "start" and event.from_cursor:
         return  # Cursor doesn't wait for this hook, and drops a briefing that comes after its first request.
-    with suppress(subprocess.TimeoutExpired):
-        worker.wait(max(0, deadline - time.monotonic()))
+    reader = threading.Thread(target=os.read, args=(ours, 1), daemon=True)  # Windows can't poll a pipe.
+    reader.start()
+    reader.join(max(0, deadline - time.monotonic()))

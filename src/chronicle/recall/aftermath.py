@@ -14,6 +14,7 @@ from chronicle.activity.retries import FailedRun, is_check
 from chronicle.activity.runs import CommandRun, command_run
 from chronicle.activity.shell_edits import all_edits, may_write
 from chronicle.activity.signatures import basenames_in, signature_of
+from chronicle.archive.fixes import TRACED_TURNS
 from chronicle.archive.passages import is_chronicle_call
 from chronicle.archive.reading import Archive
 from chronicle.model import Message, NumberedMessage, Outcome
@@ -26,7 +27,6 @@ from chronicle.text.masking import mask
 
 MAX_TURNS_AT_ONCE = 2
 
-_MAX_TURNS = 150
 _MAX_REWORDINGS = 5
 _MAX_STEPS_AT_ONCE = 8
 _MAX_REFUSAL_LINES = 5
@@ -67,7 +67,7 @@ def later_messages(archive: Archive, match: ErrorMatch) -> list[NumberedMessage]
         reads_file = not names.isdisjoint(map(basename, tool.reads))
         return tool.outcome != "declined" and bool(tool.command or reads_file or _is_same_tool(start, message))
 
-    last = start.turn + _MAX_TURNS
+    last = start.turn + TRACED_TURNS
     messages = archive.messages(match.conversation, start.turn, last, tool_output=True, wanted=is_wanted)
     return [message for message in messages if message.position > start.position]
 

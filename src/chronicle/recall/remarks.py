@@ -68,6 +68,11 @@ def remark_on_removal(replies: Iterable[NumberedMessage], removal: FixStep) -> R
     return None
 
 
+def without_announcements(remark: Remark) -> str:
+    """Its sentences that say more than what the agent is about to do."""
+    return " ".join(each for each in split_into_sentences(remark.text) if not _ANNOUNCEMENT.match(each))
+
+
 class _Judge:
     def __init__(self, bearing: Bearing, changes: Sequence[FixStep], span: range) -> None:
         self._bearing, self._span = bearing, span

@@ -198,9 +198,13 @@ def changes_behavior(edit: FileEdit) -> bool:
     """Not of an edit to documents, comments, imports or debugging output."""
     # A line that ends in a comma or an opening bracket goes on in the next.
     statements = re.sub(r"[,(]\n", " ", "\n".join((*edit.added, *edit.removed))).split("\n")
-    code = [line for line in statements if re.search(r"\w", line) and not is_comment(line) and not _IMPORT.match(line)]
+    code = [line for line in statements if re.search(r"\w", line) and not is_comment(line) and not is_import(line)]
     prints = sum(bool(_PRINTING.search(line)) for line in code)
     return not edit.path.endswith(".md") and (statements == [""] or prints * 3 < len(code) * 2)
+
+
+def is_import(line: str) -> bool:
+    return _IMPORT.match(line) is not None
 
 
 def lasting(steps: list[FixStep]) -> list[FixStep]:

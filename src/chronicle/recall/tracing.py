@@ -62,7 +62,7 @@ class FixAttempt(Struct, frozen=True):
 def trace_fix(archive: Archive, match: ErrorMatch) -> FixAttempt:
     """Several errors are traced one by one. The one that lasted longest gives the verdict."""
     later = later_messages(archive, match)
-    attempts = [_trace_one(replace(match, sites=[site]), later) for site in match.sites]
+    attempts = [trace_one(replace(match, sites=[site]), later) for site in match.sites]
     slowest = max(
         attempts, key=lambda each: (each.verdict != "passed", each.deciding_run.position if each.deciding_run else 0)
     )
@@ -81,7 +81,7 @@ def trace_fix(archive: Archive, match: ErrorMatch) -> FixAttempt:
     )
 
 
-def _trace_one(match: ErrorMatch, later: Sequence[NumberedMessage]) -> FixAttempt:
+def trace_one(match: ErrorMatch, later: Sequence[NumberedMessage]) -> FixAttempt:
     after = Aftermath(match, match.sites[0], later)
     verdict, deciding = after.verdict()
     end = deciding.position if deciding else after.end_of_work(after.failures[-1])

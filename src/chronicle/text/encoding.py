@@ -1,9 +1,7 @@
 """Decoding files, and making text safe for SQLite, UTF-8 output and terminals."""
 
-import hashlib
 import json
 import re
-import unicodedata
 
 _UNICODE_CODECS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 # Each further single-byte codec, such as Windows-1250, makes chardet misread more short Windows-1252 files.
@@ -76,6 +74,9 @@ def dumps(value: object, indent: int | None = None) -> str:
 
 def fingerprint(*texts: str) -> str:
     """Hash texts, ignoring the whitespace, line ends and Unicode normalisation that an editor may change."""
+    import hashlib  # A hook imports this module, and has no time for these.
+    import unicodedata
+
     hasher = hashlib.sha256()
     for text in texts:
         hasher.update(unicodedata.normalize("NFKC", text).encode(errors="replace").translate(None, b" \t\r\n"))

@@ -1,0 +1,86 @@
+"""Offering a past fix when a command fails, and tracing fixes ahead of time so that this is quick."""
+
+import hashlib
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from chronicle.api.context import Context, Viewer
+from chronicle.archive import fixes
+from chronicle.archive.database import connect
+from chronicle.files import LockBusyError, file_lock, make_private_folder
+from chronicle.settings import Settings
+
+if TYPE_CHECKING:
+    from chronicle.recall.known_fixes import Reminder
+
+_FOLDER = "reminded"  # In the base folder. It has an empty file for each error that a conversation was reminded of.
+_KEPT_SECONDS = 90 * 24 * 3600
+
+
+def remind(ctx: Context, command: str, output: str, catch_up: Callable[[], None] | None = None) -> "Reminder | None":
+    """Find a fix for a failed command. A conversation is reminded of each error only once.
+
+    `catch_up` is called if the fix may be in a conversation that `trace_fixes` has yet to read.
+    """
+    from chronicle.recall.known_fixes import FailedCommand, find_reminder
+
+    failed = FailedCommand(command, output)
+    failed.errors = {error: each for error, each in failed.errors.items() if not os.path.exists(_mark(ctx, error))}
+    if not failed.errors or not ctx.settings.archive_file.exists():
+        return None
+    with ctx.archive() as archive:
+        found = find_reminder(archive, failed)
+        is_behind = not found and any(
+            fixes.may_be_untraced(archive, each.index_words) for each in failed.errors.values()
+        )
+    if is_behind and catch_up:
+        catch_up()
+        with ctx.archive() as archive:
+            found = find_reminder(archive, failed)
+    return found if found and _claim(ctx, found.error) else None
+
+
+def trace_fixes(ctx: Context) -> None:
+    """Trace the failed commands of new and changed conversations. Only one process does so at a time."""
+    settings = ctx.settings
+    with connect(settings) as db, suppress(LockBusyError), file_lock(settings.lock_file("fixes")):
+        fixes.upgrade(db)
+        if not (rows := fixes.untraced_rows(db)):
+            return
+        from chronicle.archive.reading import open_archive
+        from chronicle.recall.fix_index import trace_conversation
+
+        with ctx.progress("Finding fixes") as progress:
+            for done, row in enumerate(rows, start=1):
+                with open_archive(settings, Viewer("person")) as archive:
+                    for conversation in archive.by_row([row]).values():
+                        first = fixes.first_untraced_turn(archive, conversation)
+                        fixes.store(db, conversation, first, list(trace_conversation(archive, conversation, first)))
+                if progress:
+                    progress(done, len(rows))
+
+
+def forget_old_reminders(settings: Settings) -> None:
+    for mark in (settings.base / _FOLDER).glob("*"):
+        with suppress(OSError):
+            if mark.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                mark.unlink()
+
+
+def _mark(ctx: Context, error: int) -> str:
+    name = hashlib.sha256(f"{ctx.viewer.session} {error}".encode()).hexdigest()[:24]
+    return os.path.join(ctx.settings.base, _FOLDER, name)
+
+
+def _claim(ctx: Context, error: int) -> bool:
+    """Creating a file needs no lock, and only one of several hooks that run at once succeeds."""
+    if not ctx.viewer.session:
+        return True
+    make_private_folder(ctx.settings.base / _FOLDER)
+    with suppress(FileExistsError):
+        os.close(os.open(_mark(ctx, error), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        return True
+    return False

@@ -1,0 +1,91 @@
+"""Filling the table of known fixes: trace each failed command, and keep the fixes that could help another time."""
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from chronicle.activity.diagnostics import ErrorSite, failed_test
+from chronicle.activity.edits import FileEdit, relative_path
+from chronicle.activity.signatures import signatures
+from chronicle.archive.fixes import StoredFix
+from chronicle.archive.reading import Archive
+from chronicle.model import ConversationInfo, Message
+from chronicle.recall.aftermath import later_messages
+from chronicle.recall.bearing import EditExcerpt
+from chronicle.recall.known_fixes import KnownFix, KnownStep, complaints_of, error_hash
+from chronicle.recall.occurrences import ErrorMatch, can_report_errors, sites_in
+from chronicle.recall.remarks import without_announcements
+from chronicle.recall.remedies import FixStep, is_import
+from chronicle.recall.tracing import FixAttempt, trace_one
+
+_MAX_LINES = 6
+_MAX_CHARS = 600
+_ADVICE = re.compile(r"(?i)[.:,;?-] (?:use|rewrite|replace|remove|add|make|prefer|consider|did you mean) |should be")
+_WORD = re.compile(r"[^\W\d]\w+")
+
+
+def trace_conversation(archive: Archive, conversation: ConversationInfo, first_turn: int) -> Iterator[StoredFix]:
+    traced_to: dict[tuple[int, str], int] = {}  # A rerun that fails in the same way was traced with the first run.
+    wanted = archive.messages(conversation, first_turn, tool_output=True, wanted=_is_failure)
+    for message in filter(can_report_errors, list(wanted)):
+        sites = {
+            (error_hash(signature), site.file_name): site
+            for signature in signatures(message.text)
+            for site in sites_in(message, signature)[:1]
+            if _is_worth_tracing(site)
+        }
+        if not (new := {key: site for key, site in sites.items() if traced_to.get(key, -1) < message.position}):
+            continue
+        later = later_messages(archive, ErrorMatch(conversation, message, list(new.values()), False, 0))
+        for key, site in new.items():
+            attempt = trace_one(ErrorMatch(conversation, message, [site], False, 0), later)
+            traced_to[key] = attempt.deciding_run.position - 1 if attempt.deciding_run else -1
+            if attempt.is_fix and not attempt.replaced_by and not _is_obvious(fix := _known_fix(attempt)):
+                yield StoredFix(key[0], message.turn, msgspec.msgpack.encode(fix))
+
+
+def _is_failure(message: Message) -> bool:
+    return message.kind == "tool_result" and message.tool is not None and message.tool.is_failed_command
+
+
+def _is_worth_tracing(site: ErrorSite) -> bool:
+    """Not if the message says what to do. Each conflict is new, and a test that says nothing may fail for anything."""
+    if site.is_static:
+        return not _ADVICE.search(site.line)
+    return not site.line.startswith("CONFLICT") and bool(complaints_of(site) or not failed_test(site.line))
+
+
+def _is_obvious(fix: KnownFix) -> bool:
+    """Whether a compiler's or linter's own message leads to these edits, or they only change imports."""
+    if not fix.site.is_static or not fix.edits or fix.edits != fix.changes:
+        return False
+    added = [line for edit in fix.edits for line in edit.added]
+    removed = [line for edit in fix.edits for line in edit.removed]
+    new_words = set(_WORD.findall(" ".join(added))) - set(_WORD.findall(" ".join(removed)))
+    return new_words <= set(_WORD.findall(fix.site.line)) or all(map(is_import, added + removed))
+
+
+def _known_fix(attempt: FixAttempt) -> KnownFix:
+    conversation, failure, [site] = attempt.match.conversation, attempt.match.message, attempt.match.sites
+    assert attempt.deciding_run, "a fix was seen to work"
+    changes = [_known_step(step, conversation.folder.root) for step in attempt.changes]
+    # A linter's complaints are fixed together, so the edits at other lines are for other complaints.
+    at_the_line = [step for step in changes if site.is_static and site.source in (*step.removed, *step.added)]
+    return KnownFix(
+        site=site,
+        command=failure.tool.command if failure.tool else "",
+        turn=failure.turn,
+        time=attempt.deciding_run.message.time or conversation.ended,
+        changes=at_the_line[:1] or changes,
+        passed=_known_step(attempt.deciding_run, conversation.folder.root),
+        remark=without_announcements(attempt.remark)[:_MAX_CHARS] if attempt.remark else "",
+    )
+
+
+def _known_step(step: FixStep, root: str) -> KnownStep:
+    if not isinstance(step, FileEdit):
+        return KnownStep(step.command, relative_path(step.folder, root))
+    added = [*step.added, *(step.context if isinstance(step, EditExcerpt) else ())]
+    removed, added = ([line[:_MAX_CHARS] for line in side[:_MAX_LINES]] for side in (step.removed, added))
+    return KnownStep("", relative_path(step.path, root), removed, added)
