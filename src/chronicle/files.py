@@ -67,7 +67,7 @@ def touch_private(path: Path) -> None:
 
 
 def read_settings_text(path: Path) -> str:
-    """Read one of Chronicle's own settings files. One that doesn't exist is empty."""
+    """Read a settings file. One that doesn't exist is empty."""
     try:
         data = path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):

@@ -60,6 +60,13 @@ def test_going_back_to_the_first_app_brings_both_conversations(home):
     assert [each for each in prompts[1:] if isinstance(each, str)] == ["Why do webhooks repeat?", "yes", "Ship it."]
 
 
+def test_the_demo_stays_out_of_the_apps(home):
+    done = home.attempt("--demo", "resume", "latest", "--in", "codex")
+
+    assert "made up" in done.stderr
+    assert not (home.path / ".codex").exists()
+
+
 def test_private_history_is_not_given_to_another_agent(home):
     name = App(home, "codex").archived()
     home.run("private", "codex")

@@ -1,6 +1,7 @@
 """`resume --restore` and `resume --in` with the real apps. Each test skips if its app is not installed."""
 
 import json
+import os
 from itertools import pairwise
 
 import pytest
@@ -109,6 +110,44 @@ def test_a_fork_of_a_restored_conversation_is_joined_to_it_without_the_copy(home
     assert "The vault is called brenmoor." in model.last_request
     assert fork["thread"] == old["id"]
     assert texts(home, fork["id"])[1:] == ["Try another name.", "Tried."]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="It needs a pseudo-terminal.")
+@pytest.mark.parametrize("flags", [["--restore"], ["--in", "codex"]])
+def test_codex_opens_it_in_a_terminal(home, model, flags):
+    """Unlike `codex exec`, this needs the header to name a provider, and the file to be where Codex's database says."""
+    from support.terminal import ENTER, Terminal
+
+    codex = Codex(home, model)
+    codex.ask("The vault is called brenmoor.", "Noted.")
+    [old] = home.conversations()
+    delete_transcripts(home)
+    with (home.path / ".codex/config.toml").open("a", encoding="utf-8") as config:
+        config.write(f'projects."{codex.folder}".trust_level = "trusted"\n')
+    model.requests.clear()
+    model.replies.extend(["The same one."] * 2)  # It also asks for a title.
+
+    # In another time zone, a file that is named after the present can't get the original's name by chance.
+    with Terminal(home, "resume", old["id"], *flags, "--run", env=codex.env | {"TZ": "EST5"}) as terminal:
+        terminal.answer("Noted.", "\x1b[200~Which vault?\x1b[201~")  # Pasted: after fast typing, Enter adds a line.
+        terminal.answer("Which vault?", ENTER)
+        terminal.wait_for("The same one.")
+
+    assert any("brenmoor" in request and "Which vault?" in request for request in model.requests)
+
+
+def test_claude_code_compacts_a_restored_conversation(home, model):
+    claude = ClaudeCode(home, model, home.path / ("café " + "long-" * 45))
+    home.claude_session("The vault is called brenmoor.", "Noted.", folder="/gone")
+    [old] = home.conversations()
+    delete_transcripts(home)
+    session = home.json("resume", old["id"], "--restore", cwd=claude.folder)["session_id"]
+
+    resume(claude, session, "/compact", "<summary>A vault was named.</summary>")
+    resume(claude, session, "Which vault?", "Let me look.")
+
+    said = ["The vault is called brenmoor.", "Noted.", "/compact", "Which vault?", "Let me look."]
+    assert texts(home, old["id"]) == said
 
 
 def test_gemini_gets_the_digest_and_not_the_files_that_it_mentions(home, model):

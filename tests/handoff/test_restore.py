@@ -44,6 +44,14 @@ def test_resume_names_restore_and_then_prints_the_command(home, app):
     assert home.run("resume", name) == command
 
 
+def test_restoring_twice_writes_once(home, app):
+    name = app.archived()
+
+    first, again = (home.json("resume", name, "--restore") for _ in range(2))
+
+    assert (first["written"], again["written"], again["path"]) == (True, False, first["path"])
+
+
 def test_later_turns_follow_the_originals_even_if_they_repeat_them(home, app):
     name = app.archived()
     before = everything(home, name)["messages"]
@@ -87,6 +95,21 @@ def test_a_new_archive_takes_the_dialogue_from_a_restored_transcript(home, app, 
     home.env["CHRONICLE_BASE_DIR"] = str(tmp_path / "new")
 
     assert texts(home, name) == [*dialogue, "Ship it.", "Shipped."]
+
+
+def test_a_new_archive_that_reads_a_subagent_first_still_takes_the_dialogue(home, tmp_path):
+    codex = App(home, "codex")
+    name = codex.archived()
+    dialogue = texts(home, name)
+    home.run("resume", name, "--restore")
+    child = home.codex_session("Look for the key.", "Found none.", folder=codex.folder)
+    spawned = {"subagent": {"thread_spawn": {"parent_thread_id": codex.path.stem[-36:]}}}
+    child.write_text(child.read_text("utf-8").replace('"cli"', json.dumps(spawned)), "utf-8")
+
+    home.env["CHRONICLE_BASE_DIR"] = str(tmp_path / "new")
+    home.run("import", child)
+
+    assert texts(home, name) == dialogue
 
 
 def test_pruned_messages_stay_out(home, app):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from chronicle.api.context import Context, Viewer
 from chronicle.archive.naming import resolve
 from chronicle.archive.reading import Archive, open_archive
+from chronicle.errors import UsageError
 from chronicle.handoff import reopening
 from chronicle.handoff.reopening import DigestRenderer, Reopening
 from chronicle.handoff.resume import resume_launch
@@ -44,6 +45,8 @@ def continue_in(ctx: Context, name: str, app: str, render: DigestRenderer) -> Re
 @contextmanager
 def _as_its_next_agent(ctx: Context, name: str) -> Iterator[tuple[Archive, ConversationInfo]]:
     """What is written goes to a model, so the archive is read as by an agent in the folder where the work goes on."""
+    if ctx.settings.demo:
+        raise UsageError("The demo's history is made up, so it is kept out of your apps. Run this without --demo.")
     with ctx.archive("complete") as archive:
         conversation = resolve(archive, name)
         folder = reopening.working_folder(archive, conversation)

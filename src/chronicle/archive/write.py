@@ -25,7 +25,7 @@ from chronicle.archive.forks import Inheritance, inherited_keys
 from chronicle.archive.merge import merged, normalize, without
 from chronicle.archive.passages import BlockTerms, terms_of
 from chronicle.archive.pruned_text import suspect_keys
-from chronicle.archive.restored import is_restored, with_originals
+from chronicle.archive.restored import with_originals
 from chronicle.archive.segments import StoredSegment, replace_segments
 from chronicle.archive.stored import WHOLE_CONVERSATION, Origin, StoredConversation, load
 from chronicle.archive.upgrade import current_version, upgraded
@@ -97,7 +97,7 @@ def prepare(db: Database, conversation: Conversation, origin: Origin, inherits: 
         if WHOLE_CONVERSATION in tombstones:
             return PreparedWrite(fresh.id, fresh.external_id, "deleted", revision, origin)
         earlier = _by_current_rules(stored) if stored else None
-        if earlier and is_restored(fresh):
+        if earlier:
             fresh = with_originals(fresh, earlier)
         inherited = inherited_keys(db, fresh, stored.conversation.messages if stored else (), inherits)
     if inherited:

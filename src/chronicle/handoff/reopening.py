@@ -157,5 +157,6 @@ def _items_of(app: Source, session_id: str) -> list[SourceItem]:
 
 def _reaches_end(app: Source, item: SourceItem, conversation: ConversationInfo) -> bool:
     parsed = (each for each in app.parse(item) if isinstance(each, Conversation))
-    times = (message.time or math.inf for each in parsed for message in each.messages if message.kind == "text")
+    messages = (message for each in parsed for message in each.messages if message.aside != "subagent")
+    times = (message.time or math.inf for message in messages)
     return max(times, default=-math.inf) >= int(conversation.ended or 0)

@@ -54,6 +54,11 @@ def read_titles(root: Path) -> dict[str, str]:
     return _read_state_titles(root) | _read_index_titles(root / "session_index.jsonl")
 
 
+def find_state_database(root: Path) -> Path | None:
+    """Return the newest of the databases in which Codex lists its threads."""
+    return max(root.glob("state_*.sqlite"), key=lambda path: (len(path.name), path.name), default=None)
+
+
 def _folders() -> list[Path]:
     return [folder_from_env("CODEX_HOME", Path.home() / ".codex")]
 
@@ -125,7 +130,7 @@ def _read_index_titles(path: Path) -> dict[str, str]:
 
 
 def _read_state_titles(root: Path) -> dict[str, str]:
-    newest = max(root.glob("state_*.sqlite"), key=lambda path: (len(path.name), path.name), default=None)
+    newest = find_state_database(root)
     if newest is None:
         return {}
     try:

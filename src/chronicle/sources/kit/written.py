@@ -99,7 +99,7 @@ def separate_copy(conversation: Conversation, segment: Segment) -> None:
     # A subagent's run is placed where it started, even if it was resumed later.
     resumed = [each for each in copy if each.aside == "subagent" and (each.time or 0) > (mark.time or 0)]
     if original == conversation.id:
-        kept = [Message("tool", _ONLY_A_COPY, kind="tool_result", tool=ToolCall(NOTICE))]
+        kept = [Message("tool", _ONLY_A_COPY, mark.time, kind="tool_result", tool=ToolCall(NOTICE))]
         kept += (each for each in copy if each.kind == "text" and each.aside != "subagent")
         for number, message in enumerate(kept):
             message.key = f"{COPY_KEY}{number or ''}"
