@@ -131,6 +131,9 @@ def test_a_resumed_conversation_hears_only_of_work_after_its_own(history, brief)
     [
         NO_REDIS,
         "Never push to main.",
+        "We don't want Kafka.",
+        "Let's not use Celery here.",
+        "Don't mock the database, it hid a bug before.",
         "Don't touch the migrations folder.",
         "We decided against Kafka, it costs too much.",
     ],
@@ -164,6 +167,9 @@ def test_a_declined_offer_is_quoted_with_the_offer_until_the_user_wants_it(histo
         "Don't restart Postgres today.",
         "Don't deploy the worker until I say so.",
         "Don't do that.",
+        "Don't apply the migration, show me the SQL.",
+        "Don't wait for me.",
+        "No need to apologize.",
         "Skip 2 and 3.",
         "Maybe, don't use Redis, what do you think",
     ],
@@ -180,6 +186,7 @@ def test_an_order_for_the_moment_is_no_veto_even_as_the_last_word(history, brief
         ["We're going with Redis after all."],
         ["Can you switch to Redis?"],
         ["Scratch that."],
+        ["Ignore my last message."],
         ["It is too slow.", Assistant("Shall I move it to Redis?"), "yes"],
     ],
 )
@@ -255,7 +262,7 @@ def test_it_is_short_masked_and_quoted_however_much_there_is(history, brief):
 
 
 def test_words_that_refuse_a_call_stay_with_their_own_work(history, brief):
-    history.add(REFUNDS[0], refused("Bash", {"command": "make e2e"}, "don't run Playwright, too slow"), "Skipped.")
-    assert "don't run Playwright" in brief()
+    history.add(REFUNDS[0], refused("Bash", {"command": "make e2e"}, "don't use Playwright, too slow"), "Skipped.")
+    assert "don't use Playwright" in brief()
     history.add(*INVOICES)
     assert RULED_OUT not in brief()

@@ -20,13 +20,15 @@ from chronicle.text.statements import Statement
 
 _MAX_CHARS = 240  # A veto is never cut, since its end may be an exception.
 
-_HAS_AN_END = cues.any_of("until|till|before")  # Whether that has come can't be checked.
+_HAS_AN_END = cues.any_of(r"until|till|before \w+")  # Whether that has come can't be checked.
 _ONLY_TALK = cues.any_of("(?:just|only) (?:explain|tell|show|describe|answer|plan|review|look|list)")
-_POINTS_AWAY = cues.any_of("it|this|that(?! is| are)|these|those|them|others|here")
+_POINTS_AWAY = cues.any_of("it|this|that(?! is| are)|these|those|them|others")
 # "Don't amend commits" is about any work. "Don't change the parser" and "no need for a cache" are about one task.
-_OF_ONE_TASK = cues.any_of("the|need|skip|leave|keep")
+_OF_ONE_TASK = cues.any_of("the|here|need|skip|leave|keep")
 _FOR_ALL_TASKS = cues.any_of("never|ever|from now on|going forward|decided against|ruled out")
 _CHANGING = key_terms("touch change modify edit alter implement")
+_OPERATING = key_terms("run start restart launch apply deploy bother")  # A step, which is soon past.
+_VERB_FOLLOWS = re.compile(r"(?:dont|n't|not|never|stop)(?<!, not) $")
 _ROUTINE = GENERAL_TERMS | key_terms(" ".join(ROUTINE_WORDS))
 _QUALIFIER = re.compile(r" (?:for|in|on|to|with|without|under|from|into|as|that|which|when|if) ")
 
@@ -71,27 +73,29 @@ def _named_vetoes(exchange: Exchange) -> Iterator[_Veto]:
     for each in said:
         if not (cue := is_order(each, cues.VETO)) or _is_passing(each, said) or cues.UNSETTLED.search(each.wording):
             continue
-        forbidden = forbidden_by(each)
-        head = _QUALIFIER.split(forbidden)[0]
-        is_for_all_tasks = _FOR_ALL_TASKS.search(each.wording) is not None
-        subject = _subject_of(head) or _subject_of(forbidden)
-        # Only "never" makes a rule of a routine step, as in "never push to main".
-        subject = subject or (key_terms(head) if is_for_all_tasks else subject)
+        forbidden = forbidden_by(each).partition(" and ")[0]
+        verb, _, thing = forbidden.removeprefix("to ").partition(" ")
+        if not (_VERB_FOLLOWS.search(cue[0]) or forbidden.startswith("to ")):
+            verb, thing = "", forbidden
+        head = next((part for part in _QUALIFIER.split(f" {thing}") if part), "")
+        subject = _things_in(head) | matter_terms(verb) - _CHANGING or _things_in(thing)
+        # Only "never" makes a rule of a step, as in "never push to main", or of a bare verb, as in "don't wait".
+        if is_for_all_tasks := _FOR_ALL_TASKS.search(each.wording) is not None:
+            subject = subject or key_terms(f"{verb} {head}")
+        elif key_terms(verb) & _OPERATING or not key_terms(head):
+            continue
         if subject and not _POINTS_AWAY.search(head.lower()):
             refuses_a_call = EXTRACT_SEPARATOR in each.message.key
-            is_of_one_task = (
-                refuses_a_call or _OF_ONE_TASK.search(f"{cue[0]} {head}".lower()) or key_terms(head) & _CHANGING
-            )
+            is_of_one_task = refuses_a_call or key_terms(verb) & _CHANGING or _OF_ONE_TASK.search(cue[0] + head.lower())
             needs_context = subject <= VAGUE_TERMS or _POINTS_AWAY.search(each.wording[: cue.end() + len(forbidden)])
             quotation = Quotation(exchange.work.conversation, each.message, with_context([each], said))
             is_general = not needs_context and (is_for_all_tasks or not is_of_one_task)
             yield _Veto(quotation, subject, (len(subject) + 1) // 2, is_general)
 
 
-def _subject_of(forbidden: str) -> frozenset[str]:
-    """After the verb, a stem such as "migrat" is a thing and no routine step."""
-    things = {term for term in key_terms(forbidden.partition(" ")[2]) - _ROUTINE if not term.isdigit()}
-    return (matter_terms(forbidden) | things) - _CHANGING
+def _things_in(words: str) -> frozenset[str]:
+    """Unlike `matter_terms`, it keeps a noun with the stem of a common verb, such as "migrations"."""
+    return frozenset(term for term in key_terms(words) - _ROUTINE if not term.isdigit())
 
 
 def _refusal(exchange: Exchange, quotation: Quotation | None) -> list[_Veto]:

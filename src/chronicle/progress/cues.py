@@ -136,7 +136,7 @@ POINTS_BACK = re.compile(
 # The user cancels a to-do.
 CALLED_OFF = any_of(
     r"never ?mind|scratch that|(?<!n't )(?<!me )forget (?:about|the)|skip the|no need (?:to|for)|no longer need\w*",
-    r"(?:don't|do not) (?:need|bother|worry about|run)",
+    r"(?:don't|do not) (?:need|bother|worry about|run)|ignore my last \w+",
 )
 
 # Ruling things out
