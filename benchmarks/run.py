@@ -28,6 +28,7 @@ def real_steps(args: argparse.Namespace) -> Steps:
         yield "real_recall.py", home, *args.questions, *["--embed"] * args.embed
         yield "recall.py", "--ablate", "--real", home, "--questions", *args.questions
         yield "costs.py", home
+        yield "reminders.py", home
         yield "sample.py", home, "--folder", home / CHECKOUT, "--seed", args.seed, "--out", args.samples
 
 
@@ -37,6 +38,7 @@ def generated_steps(args: argparse.Namespace) -> Steps:
             yield "history.py", home, "--mb", args.mb
             for script in ("speed.py", "costs.py", "page.py", "push.py"):
                 yield script, home
+        yield "hook.py", "--mb", args.mb
     if args.large_mb:
         with tempfile.TemporaryDirectory(prefix="chronicle-benchmark-") as home:
             yield "history.py", home, "--mb", args.large_mb

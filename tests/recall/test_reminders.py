@@ -58,6 +58,13 @@ def test_a_command_that_was_put_right_is_offered_only_for_the_same_program(histo
     assert "failed: gh pr diff 8 --stat\nworked: gh pr diff 8 --name-only" in said(refusal, "gh pr diff 9 --stat")
 
 
+def test_the_error_is_quoted_as_it_was(history):
+    error = "error: failed to push some refs to 'example.com:ann/shop.git'"
+    history.add("Push", Run("git push", error, True), Run("git pull --rebase", "Rebased"), Run("git push", "Sent"))
+    learn(history)
+    assert f"error: {error}\nran: git pull --rebase" in said(error, "git push")
+
+
 def test_each_conversation_hears_of_an_error_once(history):
     fixed(history, trace(LEASE))
     learn(history)

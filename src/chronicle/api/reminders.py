@@ -1,10 +1,10 @@
 """Offering a past fix when a command fails, and tracing fixes ahead of time so that this is quick."""
 
 import hashlib
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chronicle.api.context import Context, Viewer
@@ -16,7 +16,7 @@ from chronicle.settings import Settings
 if TYPE_CHECKING:
     from chronicle.recall.known_fixes import Reminder
 
-_FOLDER = "reminded"  # In the base folder. It has an empty file for each error that a conversation was reminded of.
+_FOLDER = "reminded"  # Among the locks. It has an empty file for each error that a conversation was reminded of.
 _KEPT_SECONDS = 90 * 24 * 3600
 
 
@@ -28,7 +28,7 @@ def remind(ctx: Context, command: str, output: str, catch_up: Callable[[], None]
     from chronicle.recall.known_fixes import FailedCommand, find_reminder
 
     failed = FailedCommand(command, output)
-    failed.errors = {error: each for error, each in failed.errors.items() if not os.path.exists(_mark(ctx, error))}
+    failed.errors = {error: each for error, each in failed.errors.items() if not _mark(ctx, error).exists()}
     if not failed.errors or not ctx.settings.archive_file.exists():
         return None
     with ctx.archive() as archive:
@@ -64,23 +64,24 @@ def trace_fixes(ctx: Context) -> None:
 
 
 def forget_old_reminders(settings: Settings) -> None:
-    for mark in (settings.base / _FOLDER).glob("*"):
+    for mark in settings.lock_file(_FOLDER).glob("*"):
         with suppress(OSError):
             if mark.stat().st_mtime < time.time() - _KEPT_SECONDS:
                 mark.unlink()
 
 
-def _mark(ctx: Context, error: int) -> str:
+def _mark(ctx: Context, error: int) -> Path:
     name = hashlib.sha256(f"{ctx.viewer.session} {error}".encode()).hexdigest()[:24]
-    return os.path.join(ctx.settings.base, _FOLDER, name)
+    return ctx.settings.lock_file(_FOLDER) / name
 
 
 def _claim(ctx: Context, error: int) -> bool:
     """Creating a file needs no lock, and only one of several hooks that run at once succeeds."""
     if not ctx.viewer.session:
         return True
-    make_private_folder(ctx.settings.base / _FOLDER)
+    mark = _mark(ctx, error)
+    make_private_folder(mark.parent)
     with suppress(FileExistsError):
-        os.close(os.open(_mark(ctx, error), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        mark.touch(0o600, exist_ok=False)
         return True
     return False

@@ -87,5 +87,7 @@ def _known_step(step: FixStep, root: str) -> KnownStep:
     if not isinstance(step, FileEdit):
         return KnownStep(step.command, relative_path(step.folder, root))
     added = [*step.added, *(step.context if isinstance(step, EditExcerpt) else ())]
-    removed, added = ([line[:_MAX_CHARS] for line in side[:_MAX_LINES]] for side in (step.removed, added))
+    removed, added = (
+        [line[:_MAX_CHARS] for line in dict.fromkeys(side)][:_MAX_LINES] for side in (step.removed, added)
+    )
     return KnownStep("", relative_path(step.path, root), removed, added)

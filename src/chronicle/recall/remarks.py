@@ -69,7 +69,9 @@ def remark_on_removal(replies: Iterable[NumberedMessage], removal: FixStep) -> R
 
 
 def without_announcements(remark: Remark) -> str:
-    """Its sentences that say more than what the agent is about to do."""
+    """Its sentences that say more than what the agent is about to do. A numbered plan is about other errors too."""
+    if re.search(r" 1\. .* 2\. ", remark.text):
+        return ""
     return " ".join(each for each in split_into_sentences(remark.text) if not _ANNOUNCEMENT.match(each))
 
 

@@ -2,11 +2,12 @@
 
 from chronicle.activity.shell import split_command
 from chronicle.recall.known_fixes import KnownFix, KnownStep, Reminder
-from chronicle.render.text import allocate, clip_middle, quote_history
+from chronicle.render.text import allocate, clip_middle, one_line, quote_history
 from chronicle.text.dates import local_day
 from chronicle.text.encoding import byte_size
 
 _MAX_BYTES = 850  # With the hook's JSON around it, that stays under 1,000.
+_MIN_REMARK_BYTES = 100  # The agent's words get only the room that the fix leaves.
 _MAX_CHANGES = 2
 _MAX_DIFF_LINES = 5  # Of all the edits together.
 
@@ -23,12 +24,16 @@ def reminder_text(reminder: Reminder) -> str:
     lines = [(label, " ".join(text.split()), weight) for label, text, weight in _lines(fix)]
     budget = _MAX_BYTES - byte_size(frame + quote_history("\n".join(label for label, _, _ in lines)))
     shares = allocate([byte_size(text) for _, text, _ in lines], [weight for _, _, weight in lines], budget)
-    quoted = (label + clip_middle(text, share) for (label, text, _), share in zip(lines, shares, strict=True))
+    quoted = [label + clip_middle(text, share) for (label, text, _), share in zip(lines, shares, strict=True)]
+    if fix.remark and (left := budget - sum(shares)) >= min(_MIN_REMARK_BYTES, byte_size(fix.remark) + 20):
+        quoted.append(one_line(f"the agent said: {fix.remark}", left - 1))
     return frame.format(quote_history("\n".join(quoted)))
 
 
 def _lines(fix: KnownFix) -> list[_Line]:
-    lines: list[_Line] = [("error: ", fix.site.line.replace(fix.site.file, fix.site.file_name, 1), 2)]
+    site = fix.site
+    error = site.file_name + site.line.removeprefix(site.file) if site.line.startswith(f"{site.file}:") else site.line
+    lines: list[_Line] = [("error: ", error, 2)]
     shown = fix.changes[:_MAX_CHANGES]
     for step in shown:
         lines += _command_lines("ran", step, 4) if step.command else _edit_lines(step, _MAX_DIFF_LINES // len(shown))
@@ -38,7 +43,7 @@ def _lines(fix: KnownFix) -> list[_Line]:
         lines += _command_lines("then passed", fix.passed, 1)
     else:
         lines += [("failed: ", split_command(fix.command).command, 2), *_command_lines("worked", fix.passed, 4)]
-    return [*lines, ("the agent said: ", fix.remark, 3)] if fix.remark else lines
+    return lines
 
 
 def _command_lines(label: str, step: KnownStep, weight: float) -> list[_Line]:
