@@ -24,6 +24,8 @@ COLUMNS, CELL_WIDTH, CELL_HEIGHT, MARGIN = 96, 8.4, 18, 20
 FONT = 'font-family="Menlo, Consolas, \'DejaVu Sans Mono\', monospace" font-size="14"'
 BACKGROUND = "#17141f"
 COLOURS = {"default": "e4e0ee", "green": "7ddf8f", "brown": "f2d06b", "red": "ff7b7b", "brightblack": "8f8a9e"}
+COLOURS["magenta"] = "d7a0ff"
+SELECTION = "#3b3154"
 
 
 def save_screen(name, command, terminal):
@@ -32,6 +34,11 @@ def save_screen(name, command, terminal):
     lines = [_svg_text(0, 0, "$", "af87ff"), _svg_text(0, 2, command, COLOURS["default"])]
     for row in range(rows):
         cells = [(column, terminal.screen.buffer[row][column]) for column in range(COLUMNS)]
+        if cells[0][1].reverse:
+            position = f'x="{MARGIN}" y="{MARGIN + (row + 1) * CELL_HEIGHT}"'
+            lines.append(
+                f'<rect {position} width="{COLUMNS * CELL_WIDTH:g}" height="{CELL_HEIGHT}" fill="{SELECTION}"/>'
+            )
         for (blank, colour, bold), run in groupby(cells, lambda cell: (cell[1].data == " ", cell[1].fg, cell[1].bold)):
             columns, characters = zip(*run, strict=True)
             if not blank:
@@ -87,6 +94,16 @@ def draw_search(home, query="how did we fix the webhook retries"):
         save_screen("search.svg", f'chronicle --demo search "{query}" -n 3', terminal)
 
 
+def draw_picker(home, typed="webhook retr"):
+    with Terminal(home, "--demo", "resume", rows=20, columns=COLUMNS) as terminal:
+        terminal.answer("Search:", typed)
+        terminal.wait_for(f"Search: {typed}")
+        terminal.wait_for("Enter reopen")
+        time.sleep(1)
+        terminal.wait_for("agent")
+        save_screen("picker.svg", "chronicle --demo resume", terminal)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         scratch = Home(Path(folder).resolve())
@@ -94,3 +111,4 @@ if __name__ == "__main__":
         write_demo_history(scratch)
         draw_wizard(scratch)
         draw_search(scratch)
+        draw_picker(scratch)

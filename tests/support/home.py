@@ -37,6 +37,7 @@ class Home:
             "USERPROFILE": str(path),
             "APPDATA": str(path / "AppData/Roaming"),
             "LOCALAPPDATA": str(path / "AppData/Local"),
+            "CHRONICLE_SYSTEM_ROOT": str(path / "system"),  # So that no test reads this machine's managed settings.
             "LANG": "C.UTF-8",
             "TZ": "UTC",
         }

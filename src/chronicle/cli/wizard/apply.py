@@ -1,15 +1,16 @@
 """Apply a setup plan. A step that fails is reported, and the other steps still run."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from chronicle.api import conversations, ingest
+from chronicle.api.audit import audit
 from chronicle.api.context import Context, Viewer
 from chronicle.api.settings import choose_base_folder
 from chronicle.cli.client_changes import any_failed, print_failure
 from chronicle.cli.output import print_note, print_problems, print_result
-from chronicle.cli.wizard.panels import print_summary
+from chronicle.cli.wizard.panels import print_risks, print_summary
 from chronicle.cli.wizard.plan import SetupPlan
 from chronicle.clients import install
 from chronicle.clients.install import ClientChange
@@ -40,7 +41,11 @@ def apply_plan(ctx: Context, plan: SetupPlan) -> bool:
     for failure in failures:
         print_note(f"Error: {failure}")
     ok = not failures and not any_failed(changes)
-    print_summary(ctx.settings.base, conversations.statistics(ctx), changes, notes, _recent_titles(ctx.settings), ok)
+    totals = conversations.statistics(ctx)
+    print_summary(ctx.settings.base, totals, changes, notes, _recent_titles(ctx.settings), ok)
+    if totals.conversations:
+        with suppress(KeyboardInterrupt):  # It reads the whole history, and the setup is complete without it.
+            print_risks(audit(ctx))
     return ok
 
 

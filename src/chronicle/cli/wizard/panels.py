@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from chronicle import __version__
+from chronicle.api.audit import Audit
 from chronicle.api.context import Context
 from chronicle.api.conversations import Statistics, source_label
 from chronicle.api.ingest import count_histories
@@ -18,6 +19,7 @@ from chronicle.cli.client_changes import short_path
 from chronicle.cli.output import console
 from chronicle.cli.wizard.plan import SetupPlan
 from chronicle.clients.install import ClientChange
+from chronicle.render.audit import audit_headlines
 from chronicle.render.text import pluralize
 from chronicle.text.encoding import strip_control_chars
 from chronicle.text.splitter import shorten
@@ -76,6 +78,11 @@ def print_summary(
         Text(strip_control_chars(f"  {_suggest_question(titles)}"), f"bold {PURPLE_LIGHT}"),
         Text("\nCheck with `chronicle doctor`. Undo with `chronicle remove --all`.", "dim"),
     )
+
+
+def print_risks(audit: Audit) -> None:
+    advice = Text("\n`chronicle audit` shows which they are, and what to do.", "dim")
+    _print_panel("What is at risk", *map(Text, audit_headlines(audit)), advice)
 
 
 def _suggest_question(titles: list[str]) -> str:
