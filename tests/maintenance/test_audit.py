@@ -125,6 +125,13 @@ def test_a_subagents_own_file_holds_its_secret(home, sample, pattern):
     assert [each["file"] for each in secrets(home)] == [str(file)]
 
 
+def test_a_cline_subagents_own_file_holds_its_secret(home):
+    use_sample(home, "cline-sdk-session")
+    [file] = home.path.rglob("agent_*.messages.json")
+    file.write_text(file.read_text("utf-8").replace("vehicle types", KEY), "utf-8")
+    assert [each["file"] for each in secrets(home)] == [str(file)]
+
+
 def test_a_database_that_dropped_a_conversation_may_still_hold_its_secret(home):
     use_sample(home, "opencode-recorded")
     change_database(home, f"UPDATE part SET data = json_set(data, '$.text', '{KEY}') WHERE data LIKE '%\"text\"%'")
@@ -152,6 +159,15 @@ def test_a_conversation_is_only_in_chronicle_once_its_app_has_deleted_it(home, s
     for path in set(home.path.iterdir()) - {home.base}:
         shutil.rmtree(path) if path.is_dir() else path.unlink()
     assert home.json("audit")["only_in_chronicle"] == audit["conversations"] - audit["not_checked"].get("saved", 0)
+
+
+def test_a_restored_conversation_is_the_apps_again_but_its_secret_is_not(home):
+    transcript = home.claude_session(f"Use {KEY}", "Done.", folder=home.path)
+    [conversation] = home.conversations()
+    transcript.unlink()
+    assert home.json("audit")["only_in_chronicle_ids"] == [conversation["id"]]
+    home.run("resume", conversation["id"], "--restore")
+    assert (home.json("audit")["only_in_chronicle_ids"], states(home)) == ([], [False])
 
 
 def test_what_never_came_from_an_app_here_is_not_counted(home):

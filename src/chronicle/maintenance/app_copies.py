@@ -93,7 +93,7 @@ class AppCopies:
                 self._items[conversation_id].append((source, item))
         elif state.problems:
             self._unreadable.append(item.path)
-        elif not item.part:
+        else:
             self._subagents[source.name].append(item)
 
     def _copies(self, conversation: ConversationInfo) -> list[tuple[Source, SourceItem]]:

@@ -51,6 +51,7 @@ class Audit(Struct, frozen=True):
     secrets: list[SecretUse]  # By secret, the most recently used first.
     rules: list[RetentionRule]
     expiring: list[Expiry]  # Soonest first.
+    only_in_chronicle: list[AuditedConversation]  # Newest first.
     whereabouts: Counter[Whereabouts]
 
     @property
@@ -76,7 +77,9 @@ def audit(archive: Archive, filters: Filters, progress: Progress | None) -> Audi
             progress(done, len(conversations))
     rules, expiring = _expiring(archive, conversations, copies)
     uses = _locate(found, copies)
-    return Audit(time.time(), uses, rules, expiring, Counter(map(copies.whereabouts, conversations)))
+    whereabouts = {each.id: copies.whereabouts(each) for each in conversations}
+    deleted = [_described(each) for each in conversations if whereabouts[each.id] == "only_in_chronicle"]
+    return Audit(time.time(), uses, rules, expiring, deleted, Counter(whereabouts.values()))
 
 
 def _secrets_of(archive: Archive, conversation: ConversationInfo) -> Iterator[_SecretValue]:

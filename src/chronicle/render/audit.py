@@ -20,7 +20,7 @@ _NOT_CHECKED = {
     "unknown": "whose app's files are unreadable or excluded",
 }
 _SECRETS_ADVICE = (
-    "Revoke or rotate each one that is real: the model's provider has seen it too.",
+    "Revoke or rotate each one that is real: the model's provider has probably seen it too.",
     "See it in context:        chronicle show ID --all --range MESSAGE   (--raw unmasks it)",
     "Erase it from Chronicle:  chronicle prune --match - --only-messages",
     "That leaves the apps' own files as they are. --json names them.",
@@ -33,7 +33,8 @@ def audit_json(audit: Audit) -> Json:
         "expiring": list(map(_expiry_json, audit.expiring)),
         "retention": list(map(_rule_json, audit.rules)),
         "conversations": audit.whereabouts.total(),
-        "only_in_chronicle": audit.whereabouts["only_in_chronicle"],
+        "only_in_chronicle": len(audit.only_in_chronicle),
+        "only_in_chronicle_ids": [conversation.id for conversation in audit.only_in_chronicle],
         "not_checked": {name: count for name, count in audit.whereabouts.items() if name in _NOT_CHECKED},
     }
 
@@ -47,7 +48,7 @@ def audit_headlines(audit: Audit) -> list[str]:
         expiring += f", starting {_when(audit.expiring[0], audit)}"
     if paused := dict.fromkeys(source_label(rule.source) for rule in audit.rules if rule.problem):
         expiring += f" (not counting {' and '.join(paused)}, whose settings are damaged)"
-    return [secrets, expiring, f"{pluralize(audit.whereabouts['only_in_chronicle'], 'conversation')} only in Chronicle"]
+    return [secrets, expiring, f"{pluralize(len(audit.only_in_chronicle), 'conversation')} only in Chronicle"]
 
 
 def audit_sections(audit: Audit) -> list[tuple[str, list[str]]]:
@@ -90,8 +91,11 @@ def _rule_lines(rule: RetentionRule, audit: Audit) -> Iterator[str]:
 
 
 def _archive_lines(audit: Audit) -> Iterator[str]:
-    if audit.whereabouts["only_in_chronicle"]:
-        yield "No app on this machine has them any more. Keep a copy with `chronicle backup FILE`."
+    if deleted := audit.only_in_chronicle:
+        yield "No app on this machine has them any more."
+        yield from (f"  {_conversation_line(conversation)}" for conversation in deleted[:_MAX_CONVERSATIONS])
+        yield from _rest(len(deleted))
+        yield "  To keep a second copy, run `chronicle backup FILE`."
     counts = [f"{count:,} {_NOT_CHECKED[name]}" for name, count in audit.whereabouts.items() if name in _NOT_CHECKED]
     if counts:
         yield f"Not counted: {'; '.join(counts)}."
