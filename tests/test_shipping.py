@@ -13,6 +13,7 @@ import pytest
 import chronicle
 
 ROOT = Path(__file__).resolve().parents[1]
+MANIFESTS = ("mcpb/manifest.json", ".claude-plugin/plugin.json", ".codex-plugin/plugin.json", "gemini-extension.json")
 
 
 def read(name):
@@ -25,7 +26,7 @@ def test_the_version_is_the_same_everywhere():
         metadata.version("chronicle-mcp-server"),
         server["version"],
         *(package["version"] for package in server["packages"]),
-        json.loads(read("mcpb/manifest.json"))["version"],
+        *(json.loads(read(manifest))["version"] for manifest in MANIFESTS),
         *(found for page in ROOT.glob("docs/*.md") for found in re.findall(r"server-([\d.]+)-py3", read(page))),
     }
     assert versions == {chronicle.__version__}

@@ -53,9 +53,10 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 22
-      - run: npm install --global @anthropic-ai/claude-code @openai/codex @google/gemini-cli opencode-ai
+      - run: npm install --global @anthropic-ai/claude-code @openai/codex @google/gemini-cli @github/copilot opencode-ai
       - run: python -m pip install -e ".[dev]"
-      - run: python -m pytest -k real_clients
+      - uses: astral-sh/setup-uv@v7
+      - run: CHRONICLE_TEST_UV=$(command -v uv) python -m pytest -k "real_clients or test_plugin"
 
   wheels:
     runs-on: ubuntu-latest

@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from support.chat_clients import ChatModel, CopilotCli
+from support.failures import ERROR, FIX, fail_again, remember_a_fix
 from support.machines import wait_until
 from support.real_clients import ClaudeCode, Codex, GeminiCli, MockModel
 from support.snapshot import snapshot
@@ -77,7 +79,7 @@ def test_the_hooks_context_reaches_the_model(home, chronicle, model, program):
     an_hour_ago = (datetime.now(UTC) - timedelta(hours=1)).isoformat(timespec="seconds")
     home.codex_session("migrate the quorbalt tables", "Half done.", folder=client.folder, start=an_hour_ago)
     chronicle("setup", "--yes")
-    client.ask("hello", "Hello.", flags=trust_our_hooks(program))
+    client.ask("hello", "Hello.", flags=client.trust_hooks)
     assert "quorbalt" in model.last_request
 
 
@@ -85,9 +87,32 @@ def test_the_hooks_context_reaches_the_model(home, chronicle, model, program):
 def test_a_conversation_is_archived_when_it_ends(home, chronicle, model, program):
     client = program(home, model)
     chronicle("add", client.program, "--hooks")
-    client.ask("remember the quorbalt", "Noted.", flags=trust_our_hooks(program))
+    client.ask("remember the quorbalt", "Noted.", flags=client.trust_hooks)
     wait_until(lambda: "Noted." in chronicle("search", "noted", "--no-sync"))
 
 
-def trust_our_hooks(program):
-    return ["--dangerously-bypass-hook-trust"] if program is Codex else []
+@pytest.mark.parametrize("pipe", ["", "2>&1 | tail -5"], ids=["plain", "behind a pipe"])
+@pytest.mark.parametrize("program", [ClaudeCode, Codex, GeminiCli, CopilotCli])
+def test_a_failed_commands_fix_reaches_the_model_and_is_not_archived(home, chronicle, program, pipe):
+    with ChatModel() if program is CopilotCli else MockModel() as model:
+        client = program(home, model)
+        remember_a_fix(home, client.folder)
+        chronicle("add", "claude", client.program, "--hooks")  # Some clients read Claude Code's settings too.
+        client.ask("try it", fail_again(client, pipe), "It broke.", flags=client.trust_hooks)
+    assert [request.count(FIX) for request in model.requests] == [0, 1]
+
+    [hit] = home.search("broke")
+    archived = "\n".join(message["text"] for message in home.messages(hit["id"], "--all"))
+    assert (ERROR in archived, FIX in archived) == (True, False)
+
+
+def test_copilot_cli_is_briefed_at_the_start_and_archived_at_the_end(home, chronicle):
+    with ChatModel() as model:
+        client = CopilotCli(home, model)
+        an_hour_ago = (datetime.now(UTC) - timedelta(hours=1)).isoformat(timespec="seconds")
+        home.codex_session("migrate the quorbalt tables", "Half done.", folder=client.folder, start=an_hour_ago)
+        chronicle("setup", "--yes")
+        client.ask("hello", "Noted.")
+    assert model.last_request.count("migrate the quorbalt") == 1
+    wait_until(lambda: "Noted." in chronicle("search", "noted", "--no-sync"))
+    assert len(home.search("quorbalt")) == 1

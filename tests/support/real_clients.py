@@ -13,6 +13,7 @@ import os
 import shutil
 import subprocess
 import threading
+import time
 import uuid
 from collections import deque, namedtuple
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -132,6 +133,7 @@ class MockModel(ThreadingHTTPServer):
 
 class _Client:
     program = ""
+    trust_hooks = ()  # The flags that make a turn run hooks that no user has reviewed.
 
     def __init__(self, home, model, folder=None):
         """Skips the test if the program is not installed."""
@@ -164,9 +166,14 @@ class _Client:
         assert not self.model.replies, f"{self.program} stopped before {self.model.replies[0]}: {printed}"
         return printed
 
+    def once_connected(self, reply):
+        """Hold a reply back until the client has Chronicle's tools. Most clients wait for them by themselves."""
+        return reply
+
 
 class ClaudeCode(_Client):
     program = "claude"
+    _server = "chronicle"
 
     def _configure(self):
         quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER")
@@ -176,7 +183,17 @@ class ClaudeCode(_Client):
         return mock | long_waits | dict.fromkeys(quiet, "1")
 
     def _turn(self, prompt, flags):
-        return "-p", prompt, *flags, "--permission-mode", "default", "--allowedTools", "Bash,Edit,Write,mcp__chronicle"
+        allowed = f"Bash,Edit,Write,mcp__{self._server}"
+        return "-p", prompt, *flags, "--permission-mode", "default", "--allowedTools", allowed
+
+    def install_plugin(self, repository):
+        self.run("plugin", "marketplace", "add", repository)
+        self.run("plugin", "install", "chronicle@chronicle")
+        self._server = "plugin_chronicle_chronicle"
+
+    def remove_plugin(self):
+        self.run("plugin", "disable", "chronicle@chronicle")
+        self._server = "chronicle"
 
     def add_server(self, *command):
         self.run("mcp", "add", "-s", "user", "chronicle", "--", *command)
@@ -185,11 +202,12 @@ class ClaudeCode(_Client):
         return ToolCall("Bash", {"command": command})
 
     def chronicle(self, tool, **arguments):
-        return ToolCall(f"mcp__chronicle__{tool}", arguments)
+        return ToolCall(f"mcp__{self._server}__{tool}", arguments)
 
 
 class Codex(_Client):
     program = "codex"
+    trust_hooks = ("--dangerously-bypass-hook-trust",)
 
     def _configure(self):
         settings = f"""\
@@ -210,6 +228,28 @@ model_providers.local = {{ name = "local", base_url = "{self.model.url}/v1", wir
     def add_server(self, *command):
         self.run("mcp", "add", "chronicle", "--", *command)
         self.wait_for_server()
+
+    def install_plugin(self, repository):
+        path = self.home.path / ".codex/config.toml"
+        self.home.write(path, path.read_text("utf-8").replace("plugins = false", "plugins = true"))
+        self.env |= {"HTTPS_PROXY": self.model.url}  # It would now fetch its own catalogue. The mock refuses that.
+        self.run("plugin", "marketplace", "add", repository)
+        self.run("plugin", "add", "chronicle@chronicle")
+
+    def remove_plugin(self):
+        self.run("plugin", "remove", "chronicle@chronicle")
+
+    def once_connected(self, reply):
+        """A plugin's server can't be made `required`, so the model lists its tools until Chronicle's are there."""
+
+        def answer(tries=120):
+            if "mcp__chronicle__search_history" in self.model.last_request or not tries:
+                return reply
+            time.sleep(0.5)
+            self.model.replies.appendleft(lambda: answer(tries - 1))
+            return Script("text(ALL_TOOLS.map(tool => tool.name).join(' '))")
+
+        return answer
 
     def wait_for_server(self):
         """Make each turn wait until Chronicle is up, which a model that answers at once would otherwise outrun."""
@@ -247,6 +287,12 @@ class GeminiCli(_Client):
 
     def add_server(self, *command):
         self.run("mcp", "add", "-s", "user", "--trust", "chronicle", *command)
+
+    def install_plugin(self, repository):
+        self.run("extensions", "install", repository, "--consent")
+
+    def remove_plugin(self):
+        self.run("extensions", "disable", "chronicle")
 
     def shell(self, command):
         return ToolCall("run_shell_command", {"command": command})

@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from chronicle.clients import entry, hooks, record, skill
+from chronicle.clients import entry, hooks, plugin, record, skill
 from chronicle.clients.config_file import ChangedError, ConfigFile, format_snippet, may_mention_chronicle
 from chronicle.clients.launcher import BASE_VARIABLE, Launcher
 from chronicle.clients.registry import Client, HookSpec, all_clients
 from chronicle.errors import ChronicleError
 
-Part = Literal["server", "hooks", "skill"]
+Part = Literal["server", "hooks", "skill", "plugin"]
 ChangeOutcome = Literal["added", "updated", "unchanged", "removed", "kept", "failed"]
 
 _RETRIES = 10  # Of an edit to a file that its app is writing too.
@@ -41,9 +41,16 @@ def add(
 ) -> list[ClientChange]:
     """Add or update the server entry. Hooks and the skill are added on request, and always updated if present.
 
-    `prompt_recall` adds or removes the hook at a prompt. None leaves it as it is.
+    `prompt_recall` adds or removes the hook at a prompt. None leaves it as it is. Nothing is added that the client
+    has from the plugin.
     """
-    changes = [_add_entry(client, file, launcher, dry_run) for file in client.entry_files]
+    changes, entry_files = [], client.entry_files
+    if plugin.is_active(client):
+        instead = f"chronicle add {client.name} --hooks --skill"
+        note = f"It provides the server, hooks and skill. If you turn it off, run `{instead}`."
+        changes.append(ClientChange(client.label, "plugin", client.file, "kept", note))
+        entry_files, with_hooks, with_skill = tuple(filter(_has_entry, entry_files)), False, False
+    changes += [_add_entry(client, file, launcher, dry_run) for file in entry_files]
     if client.hooks:
         changes += _add_hooks(client, client.hooks, launcher, with_hooks, prompt_recall, dry_run)
     if client.skills and (with_skill or skill.file_in(client.skills).exists()):
@@ -63,6 +70,9 @@ def remove(client: Client, *, dry_run: bool = False) -> list[ClientChange]:
     ]
     if client.skills:
         changes.append(_set_skill(client.label, skill.file_in(client.skills), wanted=False, dry_run=dry_run))
+    if plugin.is_active(client):
+        note = f"It still provides Chronicle. Uninstall it in {client.label}."
+        changes.append(ClientChange(client.label, "plugin", client.file, "kept", note))
     return [
         change
         for change in changes
@@ -91,6 +101,13 @@ def has_prompt_recall(client: Client) -> bool:
 def _is_worth_reporting(change: ClientChange) -> bool:
     """Failing to parse a file doesn't count as a failed removal unless the file mentions Chronicle."""
     return may_mention_chronicle(change.file) if change.outcome == "failed" else change.outcome != "unchanged"
+
+
+def _has_entry(file: Path) -> bool:
+    try:
+        return bool(entry.find_entries(ConfigFile(file)))
+    except ChronicleError:
+        return False
 
 
 def _add_entry(client: Client, file: Path, launcher: Launcher, dry_run: bool) -> ClientChange:

@@ -9,13 +9,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-from chronicle.clients import entry, hooks, skill
+from chronicle.clients import entry, hooks, plugin, skill
 from chronicle.clients.config_file import ConfigError, ConfigFile
 from chronicle.clients.probe import StartError, probe
 from chronicle.clients.registry import Client, all_clients
 
 # `absent`: the client has no entry. `untried`: it has one, which has not been started yet.
-ClientState = Literal["works", "untried", "absent", "broken"]
+# `plugin`: it has none, and gets Chronicle from the plugin.
+ClientState = Literal["works", "plugin", "untried", "absent", "broken"]
 
 
 class ClientStatus(Struct):
@@ -59,7 +60,10 @@ def _read_status(client: Client) -> tuple[ClientStatus, entry.ServerEntry | None
         return status, None
     status.hooks = bool(hooks_file and hooks.find_commands(hooks_file))
     if not any(entries.values()):
-        status.state, status.detail = "absent", "Chronicle is not in its settings."
+        if plugin.is_active(client):
+            status.state, status.detail = "plugin", "The plugin provides the server, hooks and skill."
+        else:
+            status.state, status.detail = "absent", "Chronicle is not in its settings."
         return status, None
     status.file, found = next((file, listed[0]) for file, listed in entries.items() if listed)
     status.command = found.command

@@ -18,7 +18,12 @@ _WAIT_SECONDS = {"start": 1.5, "after_compaction": 3, "before_compaction": 2, "e
 def handle(settings: Settings, event: Event) -> str:
     """Do what the event calls for, and return the text to add to the agent's context, or ""."""
     if event.moment == "command":
-        return _reminder(settings, event)
+        return _reminder(settings, event)  # Of several hooks that run at once, only one gives it.
+    if app := os.environ.get("CHRONICLE_PLUGIN"):
+        from chronicle.clients.plugin import setup_has_hook
+
+        if setup_has_hook("cursor" if event.from_cursor else app, event.name):
+            return ""
     with nullcontext() if settings.demo else _worker_running(event):
         if event.moment not in ("start", "after_compaction"):
             return ""

@@ -91,7 +91,7 @@ def _passed_checks(diagnosis: Diagnosis, area: CheckArea, findings: Sequence[Fin
             return [
                 f"{client.label}: {client.detail}{' Hooks are on.' if client.hooks else ''}"
                 for client in diagnosis.clients
-                if client.state == "works"
+                if client.state in ("works", "plugin")
             ]
     return []
 

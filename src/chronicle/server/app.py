@@ -111,7 +111,11 @@ class ChronicleServer(MCPServer[Any]):
             viewer = replace(self._viewer, session_given_at=self._started_at)
         # A caller of the hub has no folder, and its roots are on another machine.
         found = await self._roots.ask(context) if context and viewer.folder else []
-        return roots.in_roots(viewer, found) if isinstance(found, list) else found
+        if not isinstance(found, list):
+            return found
+        return roots.in_roots(
+            viewer, found or (roots.codex_workspaces(meta) if viewer.folder and not viewer.has_project else [])
+        )
 
     def _run(self, tool: ToolSpec, sent: dict[str, Any], viewer: Viewer) -> str:
         schema = self._schemas[tool.name]
@@ -163,3 +167,9 @@ def serve_stdio(settings: Settings) -> None:
         server.run()
     finally:
         server.sync.stop()
+
+
+def serve_nothing() -> None:
+    """Stand in for a server that the client already has. Exiting instead would be shown as a failure."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    MCPServer(resources.SERVER_NAME, version=__version__, log_level=None).run()

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -55,6 +55,14 @@ class ClientRoots:
         if isinstance(answer, _RootList | types.ListRootsResult):
             self._last = [os.path.normpath(path) for root in answer.roots if (path := _path_of(str(root.uri)))]
         return self._last
+
+
+def codex_workspaces(meta: Mapping[str, object]) -> list[str]:
+    """Codex has no roots, and gives a plugin's server no working folder. Each call names the repository, if any."""
+    match meta:
+        case {"x-codex-turn-metadata": {"workspaces": dict(workspaces)}}:
+            return [os.path.normpath(path) for name in workspaces if (path := _path_of(name))]
+    return []
 
 
 def is_project(folder: str) -> bool:

@@ -66,7 +66,7 @@ def print_summary(
 
     succeeded = [change for change in changes if change.outcome != "failed"]
     notes = notes + [f"{change.client} {change.part}: {change.note}" for change in succeeded if change.note]
-    if any(change.part == "server" for change in succeeded):
+    if any(change.part in ("server", "plugin") for change in succeeded):
         next_step = "Restart your apps, then ask your agent:"
     else:
         next_step = "No app has been set up. Run `chronicle add APP`, then ask its agent:"

@@ -1,0 +1,175 @@
+"""The plugin's files and launchers, and how it shares an app with setup. No real client is needed."""
+
+import json
+import os
+import shutil
+import subprocess
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from chronicle.clients import install, skill
+from chronicle.clients.launcher import Launcher
+from chronicle.clients.probe import StartError, probe
+from chronicle.clients.registry import find_client
+from support.home import COMMAND
+from support.plugin import ROOT, copy_repository, put_on_path
+from support.receipts import repository
+
+UV = os.environ.get("CHRONICLE_TEST_UV")
+WINDOWS = os.name == "nt"
+ENABLED = {
+    "claude": {".claude/settings.json": {"enabledPlugins": {"chronicle@chronicle": True}}},
+    "codex": {".codex/config.toml": '[plugins."chronicle@chronicle"]\nenabled = true\n'},
+    "gemini": {".gemini/settings.json": {}, ".gemini/extensions/chronicle/plugin/serve": ""},
+}
+DISABLED = {
+    "claude": {".claude/settings.json": {"enabledPlugins": {"chronicle@chronicle": False}}},
+    "codex": {".codex/config.toml": '[plugins."chronicle@chronicle"]\nenabled = false\n'},
+    "gemini": {".gemini/extensions/extension-enablement.json": {"chronicle": {"overrides": ["!/home/dev/*"]}}},
+}
+
+
+def write_all(home, files):
+    for name, content in files.items():
+        home.write(name, content)
+
+
+def hooks_in(name):
+    return json.loads((ROOT / name).read_bytes())["hooks"]
+
+
+def test_the_plugin_has_the_skill_that_setup_installs():
+    assert skill.is_current(skill.file_in(ROOT / "skills"))
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
+def test_the_plugin_hooks_what_setup_hooks(name):
+    shared = hooks_in("hooks/hooks.json")  # Claude Code reads Gemini CLI's file too, and ignores an unknown event.
+    events = {
+        "claude": [
+            *hooks_in(".claude-plugin/plugin.json").items(),
+            *(e for e in shared.items() if e[0] != "AfterTool"),
+        ],
+        "codex": hooks_in(".codex-plugin/plugin.json")["hooks"].items(),
+        "gemini": shared.items(),
+    }[name]
+    spec = find_client(name).hooks
+    assert sorted((event, group.get("matcher")) for event, [group] in events) == sorted(
+        (event, spec.matchers.get(event)) for event in spec.events
+    )
+
+
+@pytest.mark.parametrize("name", ENABLED)
+def test_doctor_knows_the_plugin_and_says_when_it_is_off(home, chronicle, monkeypatch, name):
+    put_on_path(home, monkeypatch)
+    write_all(home, ENABLED[name])
+    chronicle("setup", "--yes")
+    assert "The plugin provides" in chronicle("doctor")
+    write_all(home, DISABLED[name])
+    assert f"chronicle add {find_client(name).name}" in chronicle("doctor")
+
+
+@pytest.mark.parametrize("name", ENABLED)
+def test_removal_says_that_the_plugin_stays(home, chronicle, monkeypatch, name):
+    put_on_path(home, monkeypatch)
+    write_all(home, ENABLED[name])
+    assert "It still provides Chronicle" in chronicle("remove", "--all")
+
+
+def test_recall_at_a_prompt_can_be_added_to_the_plugin(home, chronicle, monkeypatch):
+    put_on_path(home, monkeypatch)
+    write_all(home, ENABLED["claude"])
+    chronicle("add", "claude", "--hooks", "--prompt-recall")
+    assert list(json.loads((home.path / ".claude/settings.json").read_bytes())["hooks"]) == ["UserPromptSubmit"]
+
+
+def test_setup_does_not_count_on_a_plugin_that_cannot_start(home, chronicle):
+    write_all(home, ENABLED["claude"])
+    assert "hooks added" in chronicle("add", "claude", "--hooks", env={"PATH": str(home.path)})
+
+
+@pytest.fixture
+def plugin(home):
+    """The plugin, on a machine that has neither Chronicle nor uv on the PATH."""
+    kept = (folder for folder in home.env["PATH"].split(os.pathsep) if not shutil.which("chronicle", path=folder))
+    home.env["PATH"] = os.pathsep.join(folder for folder in kept if not shutil.which("uv", path=folder))
+    return copy_repository(home)
+
+
+def start_server(home, plugin, **options):
+    command = [str(plugin / "plugin" / ("serve.cmd" if WINDOWS else "serve")), "claude-code"]
+    return probe(command, home.env, **options)[1]
+
+
+def start_conversation(home, plugin, **fields):
+    """Run the hook as Claude Code would, in a project with recent work, and return what it prints."""
+    shop, an_hour_ago = repository(home, "shop"), datetime.now(UTC) - timedelta(hours=1)
+    home.codex_session("Charge a fee.", "Begun.", folder=shop, start=an_hour_ago.isoformat(timespec="seconds"))
+    home.run("sync")
+    command = hooks_in("hooks/hooks.json")["SessionStart"][0]["hooks"][0]["command"]
+    done = subprocess.run(
+        # Without /q, Wine would echo the label on the first line.
+        ["cmd", "/q", "/c", plugin / "plugin/hook.cmd"] if WINDOWS else ["sh", "-c", command],
+        input=json.dumps({"hook_event_name": "SessionStart", "cwd": str(shop)} | fields).encode(),
+        env=home.env | {"CLAUDE_PLUGIN_ROOT": str(plugin)},
+        capture_output=True,
+        check=True,
+    )
+    return (done.stdout + done.stderr).decode()
+
+
+@pytest.mark.process(commands=[])
+class TestLaunchers:
+    def test_they_start_the_chronicle_on_the_path(self, home, plugin, monkeypatch):
+        put_on_path(home, monkeypatch)
+        assert "search_history" in start_server(home, plugin)
+        assert "Charge a fee." in start_conversation(home, plugin)
+
+    def test_without_chronicle_the_hook_is_silent_and_the_server_says_what_to_do(self, home, plugin):
+        assert start_conversation(home, plugin) == ""
+        with pytest.raises(StartError, match="needs uv"):
+            start_server(home, plugin)
+
+    @pytest.mark.skipif(WINDOWS, reason="the other program is a shell script")
+    def test_another_program_named_chronicle_is_not_used(self, home, plugin, monkeypatch):
+        other = home.write("bin/chronicle", "#!/bin/sh\necho chronicle-mcp-server 1.6.2\n")
+        other.chmod(0o700)
+        put_on_path(home, monkeypatch, other)
+        with pytest.raises(StartError, match="needs uv"):
+            start_server(home, plugin)
+        assert start_conversation(home, plugin) == ""
+
+    @pytest.mark.skipif(not UV, reason="it downloads: set CHRONICLE_TEST_UV to uv's path")
+    def test_uv_installs_the_plugins_copy_once_and_then_needs_no_network(self, home, plugin, monkeypatch):
+        (home.path / "bin").mkdir()
+        put_on_path(home, monkeypatch, shutil.copy(UV, home.path / "bin"))
+        assert "search_history" in start_server(home, plugin, timeout=300)
+        home.env |= {"UV_OFFLINE": "1", "UV_NO_CACHE": "1"}
+        assert "search_history" in start_server(home, plugin)
+        assert "Charge a fee." in start_conversation(home, plugin)
+
+    def test_they_leave_the_work_to_what_setup_wrote(self, home, chronicle, plugin, monkeypatch):
+        put_on_path(home, monkeypatch)
+        chronicle("add", "claude", "--hooks")
+        assert (list(start_server(home, plugin)), start_conversation(home, plugin)) == ([], "")
+
+    def test_they_take_over_from_an_installation_that_was_deleted(self, home, plugin, monkeypatch):
+        put_on_path(home, monkeypatch)
+        install.add(find_client("claude"), Launcher((str(home.path / "gone/chronicle"),)), with_hooks=True)
+        assert "search_history" in start_server(home, plugin)
+        assert "Charge a fee." in start_conversation(home, plugin)
+
+    def test_the_server_takes_over_where_setups_is_disabled(self, home, plugin, monkeypatch):
+        put_on_path(home, monkeypatch)
+        servers = {"chronicle": {"command": COMMAND, "args": ["serve"]}}
+        projects = {home.path.as_posix(): {"disabledMcpServers": ["chronicle"]}}
+        home.write(".claude.json", {"mcpServers": servers, "projects": projects})
+        assert "search_history" in start_server(home, plugin)
+
+    def test_in_cursor_the_hook_leaves_the_work_to_cursors_own(self, home, chronicle, plugin, monkeypatch):
+        put_on_path(home, monkeypatch)
+        event = {"hook_event_name": "sessionStart", "cursor_version": "3.0"}
+        assert "Charge a fee." in start_conversation(home, plugin, **event)
+        chronicle("add", "cursor", "--hooks")
+        assert start_conversation(home, plugin, **event) == ""
