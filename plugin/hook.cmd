@@ -7,6 +7,7 @@ if not "%~1"=="" set "CHRONICLE_PLUGIN=%~1"
 set "program="
 for %%p in (chronicle.exe) do set "program=%%~$PATH:p"
 if exist "%~dp0.venv" set "program=%~dp0.venv\Scripts\chronicle.exe"
+if not defined program exit /b 0
 if exist "%program%" "%program%" hook
 exit /b 0
 END_OF_CMD
