@@ -10,8 +10,9 @@ if "%~1"=="codex" cd /d "%USERPROFILE%"
 
 set "installed="
 if not exist "%venv%\Scripts\chronicle.exe" (
-  chronicle --version 2>nul <nul | findstr /b /c:"chronicle-mcp-server 2." >nul
-  if not errorlevel 1 set installed=yes
+  for /f "tokens=1,2 delims=. " %%a in ('chronicle --version 2^>nul ^<nul') do (
+    if "%%a %%b"=="chronicle-mcp-server 2" set installed=yes
+  )
 )
 if defined installed (
   rmdir "%venv%" 2>nul
