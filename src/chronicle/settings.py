@@ -23,6 +23,8 @@ from chronicle.home_settings import (
 from chronicle.model import Problem
 from chronicle.rules import RULE_KEYS, Rules, find_faults
 
+LOCK_WAIT_SECONDS = 120
+
 
 class Options(Struct, frozen=True, forbid_unknown_fields=True):
     """The contents of `settings.toml`. No tool call can change them."""
@@ -47,6 +49,7 @@ class Settings(Struct, frozen=True):
     is_base_missing: bool = False  # The archive is somewhere else, so no other may be started in its place.
     follows_choice: bool = False  # The base folder is whichever the home settings name at the time.
     demo: bool = False  # The archive has the demo history, and no app is synced.
+    lock_wait: float = LOCK_WAIT_SECONDS  # How long to wait for another process that is writing to the archive.
 
     @property
     def archive_file(self) -> Path:

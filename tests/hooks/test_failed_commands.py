@@ -9,8 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from chronicle import settings
+from chronicle.api.context import Context, Viewer
 from chronicle.api.failures import has_failed
+from chronicle.api.reminders import remind
 from chronicle.hooks.events import parse
+from support.damage import sql
 from support.machines import wait_until
 from support.transcripts import Run
 
@@ -153,13 +157,34 @@ def test_a_lookup_does_not_wait_for_a_writer(home):
         assert "pip install" in hook(home, claude("python app.py", ERROR, 1)).stdout
 
 
+def test_a_lookup_gives_up_on_a_locked_archive(home):
+    home.run("sync")
+    with closing(sqlite3.connect(home.base / "chronicle.db", isolation_level=None)) as writer:
+        writer.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
+        assert "is locked" in hook(home, claude("python app.py", ERROR, 1)).stderr
+
+
 def test_a_failure_makes_no_archive(home):
     assert (hook(home, claude("python app.py", ERROR, 1)).stdout, home.base.exists()) == ("", False)
 
 
 def test_a_fix_is_known_once_its_conversation_has_ended(home):
     hook(home, {"hook_event_name": "SessionEnd", "transcript_path": str(home.claude_session(*FIXED))})
-    wait_until(lambda: "pip install" in hook(home, claude("python app.py", ERROR, 1)).stdout)
+    wait_until(lambda: remind(Context(settings.load(), Viewer("agent", SHOP)), "python app.py", ERROR))
+
+
+def test_what_a_private_folder_covers_is_worked_out_before_a_lookup_needs_it(home):
+    def is_recorded():
+        return sql(home, "SELECT max(id) FROM blocks") == sql(
+            home, "SELECT value FROM meta WHERE key = 'reached_through'"
+        )
+
+    home.claude_session("One", "Two")
+    home.run("sync")
+    home.run("private", home.path / "secret")
+    assert is_recorded()
+    hook(home, {"hook_event_name": "SessionEnd", "transcript_path": str(home.claude_session(*FIXED))})
+    wait_until(lambda: len(home.conversations("--no-sync")) == 2 and is_recorded())
 
 
 def test_a_fix_is_known_after_a_sync_that_traced_nothing(home):

@@ -16,6 +16,7 @@ from support.work import SHOP
 BLOG = "/home/dev/blog"
 TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
 LEASE = "shop.errors.LeaseError: the lease on the pool expired"
+NAIVE = "TypeError: can't compare offset-naive and offset-aware datetimes"
 FIX = Edit(f"{SHOP}/pool.py", "TTL = 1", "TTL = 60")
 
 
@@ -59,10 +60,54 @@ def test_a_command_that_was_put_right_is_offered_only_for_the_same_program(histo
 
 
 def test_the_error_is_quoted_as_it_was(history):
-    error = "error: failed to push some refs to 'example.com:ann/shop.git'"
-    history.add("Push", Run("git push", error, True), Run("git pull --rebase", "Rebased"), Run("git push", "Sent"))
+    error = "error: the mirror 'example.com:ann/shop.git' is stale"
+    fixed(history, error, Run("./refresh", "Done"), command="./publish")
     learn(history)
-    assert f"error: {error}\nran: git pull --rebase" in said(error, "git push")
+    assert f"error: {error}\nran: ./refresh" in said(error, "./publish")
+
+
+@pytest.mark.parametrize(
+    ("error", "command", "retry"),
+    [
+        ("____ test_a ____\nE   app.conf.BadSetup: no settings\n1 failed", "pytest", "SETTINGS=test pytest"),
+        (
+            "error: externally-managed-environment\n× It is managed\nnote: Ask.",
+            "pip install a",
+            ".venv/bin/pip install a",
+        ),
+    ],
+    ids=["a variable", "another copy of the program"],
+)
+def test_a_fix_may_be_in_how_the_command_is_started(history, error, command, retry):
+    history.add("It is red", Run(command, error, failed=True), Run(retry, "1 passed"), "Done.")
+    learn(history)
+    assert f"worked: {retry}" in said(error.replace("test_a", "test_b"), command)
+
+
+@pytest.mark.parametrize(
+    ("cause", "speaks"),
+    [("ld: cannot find -lsqlite3", True), ("ld: cannot find -lpq", False), ("the disk is full", False)],
+)
+def test_a_line_that_sums_up_counts_only_with_the_same_cause(history, cause, speaks):
+    summary = "error: linking with `cc` failed"
+    fixed(history, f"ld: cannot find -lsqlite3\n{summary}", Run("apt install libsqlite3-dev"), command="./build")
+    learn(history)
+    assert bool(said(f"{cause}\n{summary}", "./build")) == speaks
+
+
+def test_a_destructive_fix_is_offered_only_for_the_same_command_in_the_same_project(history):
+    error = 'ERROR: relation "users" already exists'
+    fixed(history, error, Run("dropdb app && createdb app"), command="./migrate dev")
+    learn(history)
+    assert said(error, "./migrate dev", BLOG) == said(error, "./migrate production") == ""
+    assert "dropdb" in said(error, "./migrate dev")
+
+
+def test_an_output_with_several_errors_gets_one_reminder(history):
+    error = "error: gpg failed to sign the data\nfatal: failed to write commit object"
+    fixed(history, error, Run("gpgconf --reload gpg-agent"), command="git commit")
+    learn(history)
+    assert [bool(said(error, "git commit")) for _ in range(2)] == [True, False]
 
 
 def test_each_conversation_hears_of_an_error_once(history):
@@ -89,8 +134,9 @@ def test_a_conversation_is_not_reminded_of_its_own_fix(history):
             Run("pytest", "3 passed"),
             Edit(FIX.path, "TTL = 60 * 60", "N = 1"),
         ],
+        [Edit(f"{SHOP}/README.md", "Teh", "The"), Run("pytest", "3 passed")],
     ],
-    ids=["never rerun", "still failed", "flaky", "came back", "taken back"],
+    ids=["never rerun", "still failed", "flaky", "came back", "taken back", "only a document"],
 )
 def test_only_a_fix_that_held_is_offered(history, after):
     history.add("It is red", Run("pytest", trace(LEASE), failed=True), *after, "Done.")
@@ -139,8 +185,13 @@ def test_a_generic_error_or_a_weak_match_gets_nothing(history, then, now):
         (trace("KeyError: 'id'"), trace("KeyError: 'id'", line=50)),
         (trace("KeyError: 'WEBHOOK_SECRET'"), trace("KeyError: 'WEBHOOK_SECRET'", "orders.py")),
         ("--- FAIL: TestTotal\n    a_test.go:9: no VAT\nFAIL", "--- FAIL: TestTotal\n    a_test.go:12: no VAT\nFAIL"),
+        (
+            trace("ReferenceError: TextEncoder is not defined"),
+            trace("ReferenceError: TextEncoder is not defined", "b.py"),
+        ),
+        (trace(NAIVE), trace(NAIVE, "orders.py")),
     ],
-    ids=["same file", "particular name", "same complaint"],
+    ids=["same file", "particular name", "same complaint", "class name", "long message"],
 )
 def test_a_common_kind_of_error_counts_with_more_in_common(history, then, now):
     fixed(history, then)
@@ -158,6 +209,23 @@ def test_a_linters_complaint_needs_similar_code_in_the_same_project(history):
     assert said(similar, "make lint", BLOG) == ""
     assert said("\n".join(similar.replace("keys", f"k{n}") for n in range(20)), "make lint") == ""
     assert "//nolint:gosec" in said(similar, "make lint")
+
+
+@pytest.mark.parametrize(("waived", "rewritten", "speaks"), [(1, 0, False), (2, 0, True), (2, 2, False)])
+def test_a_waiver_is_offered_for_unlike_code_once_it_is_the_projects_custom(history, waived, rewritten, speaks):
+    error = lint("error is not nil but it returns nil (nilerr)", "return nil")
+    for new in ["return nil //nolint:nilerr"] * waived + ["return wrap(cause)"] * rewritten:
+        fixed(history, error, Edit(f"{SHOP}/store/cart.go", "return nil", new), command="make lint")
+    learn(history)
+    assert bool(said(error.replace("cart", "keys"), "make lint")) == speaks
+
+
+def test_a_rewritten_line_is_offered_only_for_that_same_line(history):
+    error = lint("cannot use cartID (string) as CartID", "load(cartID)")
+    fixed(history, error, Edit(f"{SHOP}/store/cart.go", "load(cartID)", "load(parse(cartID))"), command="go build")
+    learn(history)
+    assert said(error.replace("cart.go", "keys.go"), "go build") == ""
+    assert "parse(cartID)" in said(error, "go build")
 
 
 @pytest.mark.parametrize(

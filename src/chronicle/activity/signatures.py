@@ -134,8 +134,10 @@ def _error_lines_by_kind(lines: list[str]) -> Iterator[list[str]]:
     said = [line for line in lines if not _PROGRESS.match(line)]
     text, tests = "\n".join(said), list(filter(failed_test, lines))
     failures = [*_traceback_ends(text), *failure_lines(text)]
-    exceptions = [line for line in failures if _EXCEPTION.search(line)]
-    if tests:
+    # pytest marks an exception with an `E`, whatever its name.
+    exceptions = list(filter(_EXCEPTION.search, [*failures, *(line for line in said if line.startswith("E "))]))
+    # pip and uv put a cross before the explanation of their error, as some test runners do before a failed test.
+    if tests and not (tests[0].startswith("×") and any(line.startswith("error: ") for line in said)):
         # Tests that pass log errors too, and a plain `Error:` says less than the name of the test that failed.
         typed = [line for line in exceptions if not error_message(line).startswith("Error")]
         raised = [line for line in exceptions if _is_thrown(line, lines) and not _ASSERTION.search(line)]

@@ -36,9 +36,10 @@ _COMMONPLACE = re.compile(
     r"(?i)permission denied|not permitted|no such file|not found|connection (?:refused|reset)|timed? ?out|deadline"
     r"|segmentation fault|\bkilled\b|out of (?:range|bounds|memory)|nil pointer|null ?(?:pointer|reference)|NoneType"
     r"|of (?:undefined|null)|is not a function|unexpected (?:token|end|eof)|syntax|pars(?:e|ing)\b|by zero"
-    r"|\b(?:Type|Key|Index|Attribute|Assertion|Name|Reference|Value)Error\b|\bHTTP\W*[45]\d\d"
+    r"|\bHTTP\W*[45]\d\d|\bAssertionError\b|\b(?:Type|Key|Index|Attribute|Name|Reference|Value)Error(?:\W+\w+){0,5}\W*$"
+    r"|object (?:is not|has no)|unsupported operand|invalid literal"
 )
-_PARTICULAR = re.compile(r"command not found|[A-Za-z\d]_[A-Za-z]|\b[a-z]+[A-Z]")
+_PARTICULAR = re.compile(r"command not found|[A-Za-z\d]_[A-Za-z]|\b(?!\w*(?:Error|Exception|Type)\b)[A-Z]?[a-z]+[A-Z]")
 
 
 def is_commonplace(message: str) -> bool:

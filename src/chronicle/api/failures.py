@@ -6,6 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from chronicle.model import Outcome
 
+_READERS = ("cat ", "sed -n ", "rg ", "grep ", "head ", "tail ")  # Codex reads files with these, and gives no outcome.
 # A program that refuses to start says so first, and often without a word such as "error".
 _REFUSALS = ("unknown ", "unrecognized ", "invalid ", "usage: ")
 _MAX_COMPLAINT_LINES = 5  # An output this short that says "cannot" or the like is most likely a complaint.
@@ -15,7 +16,7 @@ def has_failed(command: str, reported: "Outcome", output: str) -> bool:
     """Whether it failed and said why. The client may have `reported` no outcome, and a pipe hides a failure from it."""
     if reported == "failed":
         return bool(output.removeprefix("Exit code").strip("0123456789 \n"))
-    if reported == "ok" and not any(sign in command for sign in "|;&\n"):
+    if not any(sign in command for sign in "|;&\n") and (reported == "ok" or command.startswith(_READERS)):
         return False
     from chronicle.activity.errors import failure_lines
 

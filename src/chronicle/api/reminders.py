@@ -21,15 +21,15 @@ _KEPT_SECONDS = 90 * 24 * 3600
 
 
 def remind(ctx: Context, command: str, output: str, catch_up: Callable[[], None] | None = None) -> "Reminder | None":
-    """Find a fix for a failed command. A conversation is reminded of each error only once.
+    """Find a fix for a failed command. None if the conversation was reminded at any of these errors before.
 
     `catch_up` is called if the fix may be in a conversation that `trace_fixes` has yet to read.
     """
     from chronicle.recall.known_fixes import FailedCommand, find_reminder
 
     failed = FailedCommand(command, output)
-    failed.errors = {error: each for error, each in failed.errors.items() if not _mark(ctx, error).exists()}
-    if not failed.errors or not ctx.settings.archive_file.exists():
+    marks = [_mark(ctx, error) for error in sorted(failed.errors)] if ctx.viewer.session else []
+    if not failed.errors or any(mark.exists() for mark in marks) or not ctx.settings.archive_file.exists():
         return None
     with ctx.archive() as archive:
         found = find_reminder(archive, failed)
@@ -40,7 +40,7 @@ def remind(ctx: Context, command: str, output: str, catch_up: Callable[[], None]
         catch_up()
         with ctx.archive() as archive:
             found = find_reminder(archive, failed)
-    return found if found and _claim(ctx, found.error) else None
+    return found if found and all(map(_claim, marks)) else None
 
 
 def trace_fixes(ctx: Context) -> None:
@@ -75,11 +75,8 @@ def _mark(ctx: Context, error: int) -> Path:
     return ctx.settings.lock_file(_FOLDER) / name
 
 
-def _claim(ctx: Context, error: int) -> bool:
+def _claim(mark: Path) -> bool:
     """Creating a file needs no lock, and only one of several hooks that run at once succeeds."""
-    if not ctx.viewer.session:
-        return True
-    mark = _mark(ctx, error)
     make_private_folder(mark.parent)
     with suppress(FileExistsError):
         mark.touch(0o600, exist_ok=False)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +14,7 @@ from chronicle.archive.projects import absolute_folder
 from chronicle.errors import ChronicleError, UsageError
 from chronicle.files import make_private_folder
 from chronicle.home_settings import known_rules, read_base_folders, update_home_settings
+from chronicle.ingest.sync import prepare_privacy
 from chronicle.maintenance import location
 from chronicle.paths import spellings
 from chronicle.rules import RULE_KEYS, folder_fault
@@ -100,6 +102,8 @@ def set_private(ctx: Context, target: PrivateTarget, private: bool = True) -> No
     if private and not any(map(os.path.isdir, spellings(path))):
         ctx.note(f"{path} doesn't exist, so check the spelling. Any history from that path is still hidden.")
     ctx.settings = set_folder_private(ctx.settings, path, private)
+    with suppress(ChronicleError):  # The folder is private all the same.
+        prepare_privacy(ctx.settings)
 
 
 def _require_readable_options(ctx: Context) -> None:

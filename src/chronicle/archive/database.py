@@ -10,9 +10,8 @@ from typing import Any
 from chronicle.archive import schema
 from chronicle.errors import ArchiveError, UnwritableError
 from chronicle.files import LockBusyError, file_lock, touch_private
-from chronicle.settings import Settings, remember_host
+from chronicle.settings import LOCK_WAIT_SECONDS, Settings, remember_host
 
-_BUSY_SECONDS = 120
 _MAX_WAL_BYTES = 8 << 20
 
 _DAMAGED = "is damaged ({}). Run `chronicle doctor --repair`, which salvages what it can and keeps this file."
@@ -48,7 +47,7 @@ class DamagedError(Exception):
 def connect(settings: Settings) -> Iterator[Database]:
     """Open the archive, creating or migrating it if necessary. Problems with the file raise `ArchiveError`."""
     settings.require_base()
-    path = settings.archive_file
+    path, wait = settings.archive_file, settings.lock_wait
     with translate_errors(path), ExitStack() as opened:
         try:
             touch_private(path)
@@ -57,11 +56,11 @@ def connect(settings: Settings) -> Iterator[Database]:
                 f"Can't create the archive {path}: {error.strerror}. Make the folder writable, "
                 "or choose another with `chronicle --chats-folder DIR`."
             ) from error
-        db = opened.enter_context(_open(path))
+        db = opened.enter_context(_open(path, wait))
         db.settings, db.inode = settings, path.stat().st_ino
         if (version := _checked_version(db, path)) < schema.VERSION:
             try:
-                with translate_errors(path), file_lock(settings.lock_file("schema"), _BUSY_SECONDS), only_writer(db):
+                with translate_errors(path), file_lock(settings.lock_file("schema"), wait), only_writer(db):
                     _migrate(db, path)
             except UnwritableError:
                 if not version:
@@ -85,7 +84,7 @@ def write_lock(settings: Settings) -> Iterator[None]:
     """
     with ExitStack() as held:
         try:
-            held.enter_context(file_lock(settings.lock_file("write"), _BUSY_SECONDS))
+            held.enter_context(file_lock(settings.lock_file("write"), settings.lock_wait))
         except LockBusyError as error:
             message = _MESSAGE_FOR_CODE[sqlite3.SQLITE_BUSY].format("it is writing or repairing")
             raise UnwritableError(f"The archive {settings.archive_file} {message}") from error
@@ -160,9 +159,9 @@ def primary_code(error: sqlite3.Error) -> int:
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[Database]:
+def _open(path: Path, wait: float) -> Iterator[Database]:
     """Open the file for writing if the disk allows that, and otherwise only for reading."""
-    with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, factory=Database)) as db:
+    with closing(sqlite3.connect(path, timeout=wait, isolation_level=None, factory=Database)) as db:
         try:
             db.execute("PRAGMA schema_version")
         except sqlite3.OperationalError as error:
@@ -184,7 +183,9 @@ def open_read_only(path: Path) -> Iterator[Database]:
     has_log, has_locks = (os.path.exists(real + suffix) for suffix in ("-wal", "-shm"))
     options = "immutable=1" if not has_log else "readonly_shm=1" if has_locks else LOCKLESS
     uri, modified = read_only_uri(real, options), path.stat().st_mtime_ns
-    with closing(sqlite3.connect(uri, timeout=_BUSY_SECONDS, isolation_level=None, factory=Database, uri=True)) as db:
+    with closing(
+        sqlite3.connect(uri, timeout=LOCK_WAIT_SECONDS, isolation_level=None, factory=Database, uri=True)
+    ) as db:
         if options == LOCKLESS:
             db.execute("PRAGMA locking_mode = EXCLUSIVE")  # So that the log's index is kept in memory.
         try:

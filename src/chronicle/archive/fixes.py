@@ -66,7 +66,9 @@ def store(db: Database, conversation: ConversationInfo, first_turn: int, fixes: 
 
 def find(archive: "Archive", error: int) -> list[tuple[str, str, bytes]]:
     """The newest fixes of an error that the viewer may see, apart from their own: conversation id, project and data."""
-    where = _of_others(archive)
+    if not archive._db.execute("SELECT 1 FROM fixes WHERE error = ?", (error,)).fetchone():
+        return []  # Working out what is private takes longer than this.
+    where = archive.where() & _not_own(archive)
     query = f"""SELECT c.id, (SELECT project FROM folders WHERE id = c.folder), data
                 FROM fixes CROSS JOIN conversations c ON c.row = fixes.conversation
                 WHERE error = ? AND {where.sql} ORDER BY c.ended DESC, turn DESC LIMIT ?"""
@@ -74,8 +76,8 @@ def find(archive: "Archive", error: int) -> list[tuple[str, str, bytes]]:
 
 
 def may_be_untraced(archive: "Archive", words: Iterable[str]) -> bool:
-    """Whether an untraced conversation that `find` could return has all these index words in its tool output."""
-    where = _of_others(archive)
+    """Whether an untraced conversation, apart from the viewer's own, has all these index words in its tool output."""
+    where = _not_own(archive)
     if get_meta(archive._db, "fixes_version") == _VERSION:
         where &= conditions.condition("c.row IN (SELECT conversation FROM untraced)")
     if not archive._db.execute(f"SELECT 1 FROM conversations c WHERE {where.sql}", where.values).fetchone():
@@ -87,5 +89,5 @@ def may_be_untraced(archive: "Archive", words: Iterable[str]) -> bool:
     return archive._db.execute(query, (match_all(words), *where.values)).fetchone() is not None
 
 
-def _of_others(archive: "Archive") -> conditions.Condition:
-    return archive.where() & conditions.condition("message_count AND c.external_id != ?", archive.viewer.session)
+def _not_own(archive: "Archive") -> conditions.Condition:
+    return conditions.condition("message_count AND c.external_id != ?", archive.viewer.session)

@@ -36,8 +36,10 @@ def _run_hook(base_dir: str | None) -> None:
     """Click alone would take longer to load than a hook may take in all. So would Python's cleaning up at exit."""
     from chronicle.hooks.run import run_hook
 
-    run_hook(base_dir)
-    os._exit(0)
+    try:
+        run_hook(base_dir)
+    finally:
+        os._exit(0)
 
 
 def serve() -> None:

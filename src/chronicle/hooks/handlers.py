@@ -8,11 +8,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
+from msgspec.structs import replace
+
 from chronicle.hooks.events import Event
 from chronicle.settings import Settings
 
 # How long a client is kept waiting for the worker. Codex allows 1 s at a session's end, to a hook with no timeout.
-_WAIT_SECONDS = {"start": 1.5, "after_compaction": 3, "before_compaction": 2, "end": 0.7, "command": 1.5}
+_WAIT_SECONDS = {"start": 1.5, "after_compaction": 3, "before_compaction": 2, "end": 0.7, "command": 1}
+_LOOKUP_LOCK_SECONDS = 0.05
 
 
 def handle(settings: Settings, event: Event) -> str:
@@ -42,7 +45,7 @@ def _reminder(settings: Settings, event: Event) -> str:
     from chronicle.api import reminders
     from chronicle.api.context import Context, Viewer
 
-    ctx = Context(settings, Viewer("agent", event.folder, event.session))
+    ctx = Context(replace(settings, lock_wait=_LOOKUP_LOCK_SECONDS), Viewer("agent", event.folder, event.session))
 
     def catch_up() -> None:
         with _worker_running(event):

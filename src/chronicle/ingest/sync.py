@@ -51,11 +51,15 @@ def sync(settings: Settings, progress: Progress | None = None, wait: float = MAX
                 sync_state.forget(db, unvisited)
         _upgrade_the_rest(db, settings, report, progress)
         projects.regroup_if_stale(db, settings.options.renamed_folders)
-        if settings.options.private_folders:
-            from chronicle.archive import reached
-
-            reached.record(db)
+        _record_reach(db, settings)
     return report
+
+
+def prepare_privacy(settings: Settings) -> None:
+    """Once a folder is private, do now what every reader would have to do again until the next sync."""
+    if settings.archive_file.exists():
+        with connect(settings) as db:
+            _record_reach(db, settings)
 
 
 def capture_newest(settings: Settings) -> None:
@@ -75,6 +79,13 @@ def capture_session(settings: Settings, session: str, transcript: str, from_curs
         # Cursor's transcript may be missing, and has less detail than its database.
         in_cursor = _find_in_cursor(db, settings, sources, session) if from_cursor and session else []
         _capture(db, settings, in_cursor or _find_in_transcript(sources, Path(transcript).absolute()))
+
+
+def _record_reach(db: Database, settings: Settings) -> None:
+    if settings.options.private_folders:
+        from chronicle.archive import reached
+
+        reached.record(db)
 
 
 def _apply_renamed_folders(db: Database, settings: Settings) -> None:
@@ -165,6 +176,7 @@ def _capture(db: Database, settings: Settings, items: Iterable[_Found]) -> None:
         state = states.get(item_key(source.name, item))
         if not state or state.etag != _sync_etag(source, item, settings):
             _store(db, settings, [(source, item)])
+    _record_reach(db, settings)
 
 
 def _find_all(db: Database, settings: Settings, sources: Iterable[Source]) -> Iterator[_Found]:

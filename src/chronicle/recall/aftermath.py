@@ -33,6 +33,7 @@ _MAX_REFUSAL_LINES = 5
 _NO_SUCH_FILE = "no such file"
 _END = 1 << 62
 _TRIMMING = re.compile(r"\| *(?:head|tail)(?: +-(?:n *)?(\d{1,6}))?")
+_VARIABLE = re.compile(r"(?:^|(?<=[ ;&]))[A-Z][A-Z\d_]+=\S+")
 _SUBJECT = re.compile(r"\w{3,}")
 _SEARCHING = re.compile(r"\| *(?:e?grep|rg) ")
 
@@ -221,6 +222,8 @@ class Aftermath:
     def _is_remedy_itself(self, retry: FollowUpRun) -> bool:
         """Whether the retry differs from the failed command in a way that may be the fix."""
         if not (before := self._command):
+            return True
+        if set(_VARIABLE.findall(retry.command)) - set(_VARIABLE.findall(before)):
             return True
         if not (self._site.is_static or self._site.test):
             return shell.split_command(before) != shell.split_command(retry.command)

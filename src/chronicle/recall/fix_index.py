@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from chronicle.activity.diagnostics import ErrorSite, failed_test
+from chronicle.activity.diagnostics import ErrorSite, failed_test, rules_in
 from chronicle.activity.edits import FileEdit, relative_path
 from chronicle.activity.signatures import signatures
 from chronicle.archive.fixes import StoredFix
@@ -13,7 +13,7 @@ from chronicle.archive.reading import Archive
 from chronicle.model import ConversationInfo, Message
 from chronicle.recall.aftermath import later_messages
 from chronicle.recall.bearing import EditExcerpt
-from chronicle.recall.known_fixes import KnownFix, KnownStep, complaints_of, error_hash
+from chronicle.recall.known_fixes import KnownFix, KnownStep, causes_in, complaints_of, error_hash
 from chronicle.recall.occurrences import ErrorMatch, can_report_errors, sites_in
 from chronicle.recall.remarks import without_announcements
 from chronicle.recall.remedies import FixStep, is_import
@@ -22,6 +22,9 @@ from chronicle.recall.tracing import FixAttempt, trace_one
 _MAX_LINES = 6
 _MAX_CHARS = 600
 _ADVICE = re.compile(r"(?i)[.:,;?-] (?:use|rewrite|replace|remove|add|make|prefer|consider|did you mean) |should be")
+_WAIVER = re.compile(
+    r"(?:\bno(?:lint|qa|sec)\b|[-:] ?(?:ignore|disable|expect-error)|#\[allow|@Suppress).*", re.IGNORECASE
+)
 _WORD = re.compile(r"[^\W\d]\w+")
 
 
@@ -41,7 +44,7 @@ def trace_conversation(archive: Archive, conversation: ConversationInfo, first_t
         for key, site in new.items():
             attempt = trace_one(ErrorMatch(conversation, message, [site], False, 0), later)
             traced_to[key] = attempt.deciding_run.position - 1 if attempt.deciding_run else -1
-            if attempt.is_fix and not attempt.replaced_by and not _is_obvious(fix := _known_fix(attempt)):
+            if attempt.is_fix and not attempt.replaced_by and _is_telling(fix := _known_fix(attempt)):
                 yield StoredFix(key[0], message.turn, msgspec.msgpack.encode(fix))
 
 
@@ -56,14 +59,16 @@ def _is_worth_tracing(site: ErrorSite) -> bool:
     return not site.line.startswith("CONFLICT") and bool(complaints_of(site) or not failed_test(site.line))
 
 
-def _is_obvious(fix: KnownFix) -> bool:
-    """Whether a compiler's or linter's own message leads to these edits, or they only change imports."""
-    if not fix.site.is_static or not fix.edits or fix.edits != fix.changes:
-        return False
+def _is_telling(fix: KnownFix) -> bool:
+    """Not if it only edits documents, or if a compiler's or linter's own message leads to it, as to an import."""
+    if not fix.edits or fix.edits != fix.changes:
+        return True
+    if not fix.site.is_static:
+        return fix.site.file.endswith(".md") or not all(edit.path.endswith(".md") for edit in fix.edits)
     added = [line for edit in fix.edits for line in edit.added]
     removed = [line for edit in fix.edits for line in edit.removed]
     new_words = set(_WORD.findall(" ".join(added))) - set(_WORD.findall(" ".join(removed)))
-    return new_words <= set(_WORD.findall(fix.site.line)) or all(map(is_import, added + removed))
+    return not (new_words <= set(_WORD.findall(fix.site.line)) or all(map(is_import, added + removed)))
 
 
 def _known_fix(attempt: FixAttempt) -> KnownFix:
@@ -72,15 +77,27 @@ def _known_fix(attempt: FixAttempt) -> KnownFix:
     changes = [_known_step(step, conversation.folder.root) for step in attempt.changes]
     # A linter's complaints are fixed together, so the edits at other lines are for other complaints.
     at_the_line = [step for step in changes if site.is_static and site.source in (*step.removed, *step.added)]
+    changes = at_the_line[:1] or changes
     return KnownFix(
         site=site,
         command=failure.tool.command if failure.tool else "",
+        causes=[] if site.has_place else causes_in(failure.text),
         turn=failure.turn,
         time=attempt.deciding_run.message.time or conversation.ended,
-        changes=at_the_line[:1] or changes,
+        changes=changes,
         passed=_known_step(attempt.deciding_run, conversation.folder.root),
         remark=without_announcements(attempt.remark)[:_MAX_CHARS] if attempt.remark else "",
+        is_waiver=site.is_static and any(_waives(step, site) for step in changes),
     )
+
+
+def _waives(step: KnownStep, site: ErrorSite) -> bool:
+    def count(lines: list[str]) -> int:
+        waivers = [found[0] for line in lines if (found := _WAIVER.search(line))]
+        return sum(not rules or any(rule in each for rule in rules) for each in waivers)
+
+    rules = rules_in(site.line)
+    return count(step.added) > count(step.removed)
 
 
 def _known_step(step: FixStep, root: str) -> KnownStep:

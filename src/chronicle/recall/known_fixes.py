@@ -6,22 +6,34 @@ Nobody asked for it, so the bar is higher than in `fixes.py`: the error must be 
 import hashlib
 import re
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import product
 
 import msgspec
 from msgspec import Struct
 
 from chronicle.activity import shell
 from chronicle.activity.diagnostics import ErrorSite, error_site, failed_test, is_diagnostic, output_lines
+from chronicle.activity.errors import failure_lines
 from chronicle.activity.signatures import Signature, error_message, signature_of, signatures
-from chronicle.activity.summaries import is_commonplace
+from chronicle.activity.summaries import is_commonplace, names_no_error
 from chronicle.archive import fixes
 from chronicle.archive.reading import Archive
+from chronicle.paths import basename
 from chronicle.text.masking import mask
 
 _MAX_COMPLAINTS = 15  # Among more, an example for one of them is no help.
+_MAX_CAUSES = 30
+_WAIVERS_PER_REWRITE = 2  # With this many, waiving a rule is the project's custom.
 _CALL = re.compile(r"[A-Za-z_][\w.]*(?=\()")
 _RULE_LABEL = re.compile(r"^(?!undefined)[\w-]+: | [(\[]\S+[)\]]$")
-_CODE_NAME = re.compile(r"""[`'"][^`'"]{3,}[`'"]|\w\.[A-Za-z]|[a-z][A-Z]|[a-z]_[a-z]""")
+_CODE_NAME = re.compile(
+    r"""[`'"](?!(?:string|number|boolean|undefined|null|None)\b)\w[^`'"]{3,}[`'"]|\w\.[A-Za-z]|[a-z][A-Z]|[a-z]_[a-z]"""
+)
+_DESTRUCTIVE = re.compile(
+    r"(?i)--(?:force|hard)|\b(?:rm|rmdir|del|delete|drop\w*|truncate|reset|restore|prune|clean)\b"
+    r"|\bpush .*-f\b|\bcheckout (?:--|\.)|\bdown .*-v\b"
+)
 
 
 class KnownStep(Struct, frozen=True, array_like=True):
@@ -38,11 +50,13 @@ class KnownFix(Struct, frozen=True, array_like=True):
 
     site: ErrorSite
     command: str  # The one that failed.
+    causes: list[int]  # See `causes_in`.
     turn: int
     time: float | None
     changes: list[KnownStep]  # Empty if the fix is another command.
     passed: KnownStep  # The run that showed it to work.
     remark: str
+    is_waiver: bool  # It tells a linter to overlook the line.
 
     @property
     def edits(self) -> list[KnownStep]:
@@ -53,7 +67,6 @@ class Reminder(Struct, frozen=True):
     conversation_id: str
     is_here: bool  # It is of the viewer's project.
     fix: KnownFix
-    error: int  # The hash of the present error.
 
 
 class FailedCommand:
@@ -61,6 +74,10 @@ class FailedCommand:
         self.command, self.output = command, mask(output)  # The stored errors are masked.
         self.lines = output_lines(self.output)
         self.errors = {error_hash(each): each for each in signatures(self.output)}
+
+    @cached_property
+    def causes(self) -> list[int]:
+        return causes_in(self.output)
 
     def sites(self, signature: Signature) -> list[ErrorSite]:
         found = signature.lines_in(self.lines, failed=True)[:_MAX_COMPLAINTS]
@@ -72,31 +89,56 @@ def error_hash(signature: Signature) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest(), signed=True)
 
 
+def causes_in(output: str) -> list[int]:
+    """The hashes of all its lines that may say what went wrong, in order."""
+    text = "\n".join(output_lines(output))
+    lines = [line for line in failure_lines(text, failed=True) if not names_no_error(line)][:_MAX_CAUSES]
+    lines.sort(key=text.replace("\n", " ").find)
+    return list(dict.fromkeys(error_hash(each) for each in map(signature_of, lines) if each.words))
+
+
 def find_reminder(archive: Archive, failed: FailedCommand) -> Reminder | None:
-    """Prefer a fix from this project, then one at the same place, then one that is a command, then the newest."""
+    """The best of the fixes that apply. Of equals, the newest."""
     candidates = list(_candidates(archive, failed))
     return max(candidates, key=lambda each: each[0])[1] if candidates else None
 
 
-def _candidates(archive: Archive, failed: FailedCommand) -> Iterator[tuple[tuple[bool, ...], Reminder]]:
+def _candidates(archive: Archive, failed: FailedCommand) -> Iterator[tuple[tuple[int, ...], Reminder]]:
     for error, signature in failed.errors.items():
-        if not (stored := fixes.find(archive, error)):
-            continue
-        sites = failed.sites(signature)
-        for conversation_id, project, data in stored:
-            fix, is_here = msgspec.msgpack.decode(data, type=KnownFix), project == archive.here.project
-            for site in sites:
-                if _is_same_error(fix, site) and _carries_over(fix, site, failed, is_here):
-                    rank = is_here, _is_same_file(fix, site), not fix.edits
-                    yield rank, Reminder(conversation_id, is_here, fix, error)
+        known = [
+            Reminder(conversation_id, project == archive.here.project, msgspec.msgpack.decode(data, type=KnownFix))
+            for conversation_id, project, data in fixes.find(archive, error)
+        ]
+        is_waived_here = _is_usually_waived([each for each in known if each.is_here])
+        for reminder, site in product(known, failed.sites(signature) if known else ()):
+            if not _is_same_error(reminder.fix, site, failed):
+                continue
+            if site.is_static and reminder.fix.edits:
+                applies = _edit_applies(reminder, site, failed, is_waived_here)
+            else:
+                applies = _remedy_applies(reminder, site, failed)
+            if applies:
+                yield _rank(reminder, site), reminder
 
 
-def _is_same_error(fix: KnownFix, site: ErrorSite) -> bool:
-    """Equal signatures are not enough, since they leave out paths, and say only the name of a test that failed."""
+def _rank(reminder: Reminder, site: ErrorSite) -> tuple[int, ...]:
+    """A command carries over better than an edit, and the shortest waiver is the clearest example."""
+    fix = reminder.fix
+    waiver_lines = sum(len(edit.added) for edit in fix.edits) if fix.is_waiver else 0
+    return reminder.is_here, not fix.edits, -waiver_lines, _is_same_file(fix, site)
+
+
+def _is_same_error(fix: KnownFix, site: ErrorSite, failed: FailedCommand) -> bool:
+    """Equal signatures are not enough. They leave out paths, and a line may only sum up what others explain."""
     then, now = fix.site.line, site.line
     if not (signature_of(then).has_subject_of(now) and signature_of(now).has_subject_of(then)):
         return False
-    return not failed_test(now) or complaints_of(site) == complaints_of(fix.site)
+    if failed_test(now):
+        return complaints_of(site) == complaints_of(fix.site)
+    if site.has_place or fix.site.has_place:
+        return True
+    ours, theirs = set(failed.causes), set(fix.causes)
+    return failed.causes[:1] == fix.causes[:1] and (ours <= theirs or theirs <= ours)
 
 
 def complaints_of(site: ErrorSite) -> list[tuple[str, ...]]:
@@ -108,32 +150,49 @@ def _is_same_file(fix: KnownFix, site: ErrorSite) -> bool:
     return bool(site.file) and site.file_name == fix.site.file_name
 
 
-def _carries_over(fix: KnownFix, site: ErrorSite, failed: FailedCommand, is_here: bool) -> bool:
+def _edit_applies(reminder: Reminder, site: ErrorSite, failed: FailedCommand, is_waived_here: bool) -> bool:
+    """An agent can rewrite the line that a compiler or linter points at. It can't guess a waiver or a fix elsewhere."""
+    fix = reminder.fix
+    if sum(map(is_diagnostic, failed.lines)) > _MAX_COMPLAINTS:
+        return False
+    if _is_same_file(fix, site) and site.source == fix.site.source:
+        return True
+    if not reminder.is_here:
+        return False
+    names_code = _CODE_NAME.search(_RULE_LABEL.sub("", error_message(site.line))) is not None
+    if fix.is_waiver:
+        return (
+            is_waived_here or names_code or bool(set(_CALL.findall(site.source)) & set(_CALL.findall(fix.site.source)))
+        )
+    return names_code and all(basename(edit.path) != fix.site.file_name for edit in fix.edits)
+
+
+def _is_usually_waived(known: list[Reminder]) -> bool:
+    waived = {each.conversation_id for each in known if each.fix.is_waiver}
+    rewritten = {each.conversation_id for each in known if not each.fix.is_waiver}
+    return len(waived) >= _WAIVERS_PER_REWRITE * max(1, len(rewritten))
+
+
+def _remedy_applies(reminder: Reminder, site: ErrorSite, failed: FailedCommand) -> bool:
     """Whether the same words are likely to have the same cause, and the output doesn't already give the remedy."""
+    fix = reminder.fix
     commands = [step.command for step in fix.changes or [fix.passed] if step.command]
     if not fix.edits and all(shell.split_command(each).command in failed.output for each in commands):
         return False
     then, now = _steps(fix.command), _steps(failed.command)
-    if not fix.changes and not _programs(then) & _programs(now):
+    is_same_program = bool({step[0] for step in then} & {step[0] for step in now})
+    if not fix.changes and not is_same_program:
         return False  # The fix is another way to run a program that is not being run.
-    if site.is_static and fix.edits:
-        is_one_of_few = sum(map(is_diagnostic, failed.lines)) <= _MAX_COMPLAINTS
-        return (is_here or _is_same_file(fix, site)) and is_one_of_few and _is_about_same_code(fix.site, site)
-    if is_commonplace(error_message(site.line)):
-        return is_here and (_is_same_file(fix, site) if site.file else then == now)
-    return True
-
-
-def _is_about_same_code(then: ErrorSite, now: ErrorSite) -> bool:
-    """A linter or compiler says the same of code that needs quite another fix, unless its message names the code."""
-    message = _RULE_LABEL.sub("", error_message(now.line))
-    return bool(_CODE_NAME.search(message) or set(_CALL.findall(then.source)) & set(_CALL.findall(now.source)))
+    if any(map(_DESTRUCTIVE.search, commands)) and not (reminder.is_here and then & now):
+        return False
+    if not is_commonplace(error_message(site.line)):
+        return True
+    # Starting a database, say, serves every command that asks for the same host and port.
+    is_setup = fix.changes and not fix.edits and error_message(site.line) == error_message(fix.site.line)
+    is_same_place = _is_same_file(fix, site) if site.file else then == now
+    return reminder.is_here and bool(is_same_place or (is_setup and is_same_program))
 
 
 def _steps(command: str) -> set[tuple[str, ...]]:
     inner = shell.inner_command(command)
     return {(step.program, *step.arguments) for step in shell.working_steps(inner) or shell.steps(inner)}
-
-
-def _programs(steps: set[tuple[str, ...]]) -> set[str]:
-    return {step[0] for step in steps}

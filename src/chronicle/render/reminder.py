@@ -6,7 +6,7 @@ from chronicle.render.text import allocate, clip_middle, one_line, quote_history
 from chronicle.text.dates import local_day
 from chronicle.text.encoding import byte_size
 
-_MAX_BYTES = 850  # With the hook's JSON around it, that stays under 1,000.
+_MAX_BYTES = 850
 _MIN_REMARK_BYTES = 100  # The agent's words get only the room that the fix leaves.
 _MAX_CHANGES = 2
 _MAX_DIFF_LINES = 5  # Of all the edits together.
@@ -23,6 +23,7 @@ def reminder_text(reminder: Reminder) -> str:
     )
     lines = [(label, " ".join(text.split()), weight) for label, text, weight in _lines(fix)]
     budget = _MAX_BYTES - byte_size(frame + quote_history("\n".join(label for label, _, _ in lines)))
+    budget -= min(budget // 3, sum(text.count('"') + text.count("\\") for _, text, _ in lines))  # JSON doubles these.
     shares = allocate([byte_size(text) for _, text, _ in lines], [weight for _, _, weight in lines], budget)
     quoted = [label + clip_middle(text, share) for (label, text, _), share in zip(lines, shares, strict=True)]
     if fix.remark and (left := budget - sum(shares)) >= min(_MIN_REMARK_BYTES, byte_size(fix.remark) + 20):
