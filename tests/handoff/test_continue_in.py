@@ -39,7 +39,7 @@ def test_an_unused_continuation_leaves_the_digest_as_it_was(home, app):
 def test_asking_twice_gives_one_continuation_until_it_is_used_or_pruned(home, app):
     name = app.archived()
     first, again = (home.json("resume", name, "--in", app.name) for _ in range(2))
-    assert (again["path"], again["written"]) == (first["path"], False)
+    assert (again["path"], again["written"], again["left_out"]) == (first["path"], False, None)
 
     app.go_on(first, "Ship it.", "Shipped.")
     second = home.json("resume", name, "--in", app.name)
@@ -47,6 +47,24 @@ def test_asking_twice_gives_one_continuation_until_it_is_used_or_pruned(home, ap
     third = home.json("resume", name, "--in", app.name)
 
     assert len({each["session_id"] for each in (first, second, third)}) == 3
+
+
+def test_a_used_continuation_is_not_written_again_if_it_is_private(home):
+    name = App(home, "claude-code").archived()
+    home.run("private", "codex")
+    first = home.json("resume", name, "--in", "codex")
+    App(home, "codex").go_on(first, "Ship it.", "Shipped.")
+    home.run("sync")
+    os.unlink(first["path"])
+
+    assert home.json("resume", name, "--in", "codex")["session_id"] != first["session_id"]
+
+
+def test_a_refusal_does_not_say_where_the_work_goes_on(home):
+    name = App(home, "codex").archived(folder=home.path / "gone")
+    home.run("private", "codex")
+
+    assert home.attempt("resume", name, "--in", "claude-code").stderr.startswith("Error:")
 
 
 def test_going_back_to_the_first_app_brings_both_conversations(home):

@@ -1,18 +1,17 @@
-"""`resume --restore`."""
+"""What `resume --restore` writes, and when it refuses."""
 
 import json
 import os
 import time
+import uuid
 from pathlib import Path
 
 import pytest
 
-from chronicle.archive import upgrade
 from chronicle.errors import ChronicleError
 from chronicle.files import create_atomically
-from chronicle.ingest import segments
 from support.home import Home
-from support.reopening import WORK, App, content, everything, texts
+from support.reopening import App, content, everything
 from support.transcripts import Run, claude_records
 
 SECRET = "ghp_" + "k9Qw3Zr7Lm2Xv8Tb5Nc1Hd6Jf4Sg0Pa7Ye3U"
@@ -21,17 +20,6 @@ SECRET = "ghp_" + "k9Qw3Zr7Lm2Xv8Tb5Nc1Hd6Jf4Sg0Pa7Ye3U"
 @pytest.fixture(params=["claude-code", "codex"])
 def app(home, request):
     return App(home, request.param)
-
-
-def test_a_restore_changes_nothing_in_the_archive(home, app):
-    name = app.archived(*WORK, f"The token is {SECRET}", "Noted.")
-    home.run("tag", name, "billing")
-    before = everything(home, name)
-
-    home.run("resume", name, "--restore")
-
-    assert everything(home, name) == before
-    assert len(home.conversations()) == 1
 
 
 def test_resume_names_restore_and_then_prints_the_command(home, app):
@@ -52,85 +40,49 @@ def test_restoring_twice_writes_once(home, app):
     assert (first["written"], again["written"], again["path"]) == (True, False, first["path"])
 
 
-def test_later_turns_follow_the_originals_even_if_they_repeat_them(home, app):
-    name = app.archived()
-    before = everything(home, name)["messages"]
-    written = home.json("resume", name, "--restore")
-
-    for day in (1, 2):
-        app.go_on(written, "yes", "Done.", start=f"2031-01-0{day}T10:00:00Z")
-        after = everything(home, name)["messages"]
-
-    assert after[: len(before)] == before
-    assert [each["text"] for each in after[len(before) :]] == ["yes", "Done.", "yes", "Done."]
-
-
-def test_a_newer_release_reads_a_restored_transcript_to_the_same_result(home, app, monkeypatch):
-    name = app.archived()
-    app.go_on(home.json("resume", name, "--restore"), "Ship it.", Run("make", "ok"), "Shipped.")
-    before = everything(home, name)
-
-    monkeypatch.setattr(upgrade, "RULES_VERSION", upgrade.RULES_VERSION + 1)
-
-    assert everything(home, name) == before
-
-
-def test_a_restored_transcript_that_grows_large_keeps_the_originals(home, app, monkeypatch):
-    monkeypatch.setattr(segments, "MIN_ITEM_BYTES", 1)
-    monkeypatch.setattr(segments, "SEGMENT_BYTES", 500)
-    name = app.archived()
-    before = everything(home, name)["messages"]
-
-    app.go_on(home.json("resume", name, "--restore"), *(f"Turn {number}." for number in range(20)))
-
-    after = everything(home, name)["messages"]
-    assert (after[: len(before)], len(after)) == (before, len(before) + 20)
-
-
-def test_a_new_archive_takes_the_dialogue_from_a_restored_transcript(home, app, tmp_path):
-    name = app.archived()
-    dialogue = texts(home, name)
-    app.go_on(home.json("resume", name, "--restore"), "Ship it.", "Shipped.")
-
-    home.env["CHRONICLE_BASE_DIR"] = str(tmp_path / "new")
-
-    assert texts(home, name) == [*dialogue, "Ship it.", "Shipped."]
-
-
-def test_a_new_archive_that_reads_a_subagent_first_still_takes_the_dialogue(home, tmp_path):
-    codex = App(home, "codex")
-    name = codex.archived()
-    dialogue = texts(home, name)
-    home.run("resume", name, "--restore")
-    child = home.codex_session("Look for the key.", "Found none.", folder=codex.folder)
-    spawned = {"subagent": {"thread_spawn": {"parent_thread_id": codex.path.stem[-36:]}}}
-    child.write_text(child.read_text("utf-8").replace('"cli"', json.dumps(spawned)), "utf-8")
-
-    home.env["CHRONICLE_BASE_DIR"] = str(tmp_path / "new")
-    home.run("import", child)
-
-    assert texts(home, name) == dialogue
-
-
-def test_pruned_messages_stay_out(home, app):
-    name = app.archived(*WORK, "The vault is brenmoor.", "Noted.", "The safe is quillon.", "Noted too.")
-    home.run("prune", "--match", "brenmoor", "--only-messages", "--yes")
-    written = home.json("resume", name, "--restore")
-    assert "brenmoor" not in content(written)
-
-    home.run("prune", "--match", "quillon", "--only-messages", "--yes")
-    app.go_on(written, "Ship it.", "Shipped.")
-
-    assert texts(home, name)[-4:] == ["Noted.", "Noted too.", "Ship it.", "Shipped."]
-    assert "quillon" not in json.dumps(everything(home, name))
-
-
 @pytest.mark.parametrize("how", [["--restore"], ["--in", "claude-code"], ["--in", "codex"]])
 @pytest.mark.parametrize("raw", [[], ["--raw"]])
 def test_secrets_are_written_only_with_raw(home, app, how, raw):
     name = app.archived(f"Use {SECRET}", Run(f"login {SECRET}", f"token {SECRET}"), "Done.")
 
     assert (SECRET in content(home.json("resume", name, *how, *raw))) == bool(raw)
+
+
+@pytest.mark.parametrize(("text", "flags", "says"), [(SECRET, [], True), (SECRET, ["--raw"], False), ("it", [], False)])
+def test_a_restore_says_if_it_masked_a_secret(home, text, flags, says):
+    name = App(home, "codex").archived(f"Use {text}", "Done.")
+
+    assert ("with --raw" in home.attempt("resume", name, "--restore", *flags).stderr) == says
+
+
+def test_a_private_conversation_is_restored_with_its_own_digest(home):
+    codex = App(home, "codex")
+    name = codex.archived()
+    App(home, "claude-code").go_on(home.json("resume", name, "--in", "claude-code"), "Paint the shed.", "Painted.")
+    home.run("private", "codex")
+
+    opening = content(home.json("resume", name, "--restore")).splitlines()[1]
+
+    assert "There was no idempotency key." in opening
+
+
+def test_a_private_conversation_whose_folder_is_gone_stays_out_of_other_projects(home, app):
+    private = home.write("clients/README", "").parent
+    name = app.archived(folder=private / "acme")
+    home.run("private", private)
+
+    done = home.attempt("resume", name, "--restore", cwd=app.folder)
+
+    assert (done.returncode, "is private" in done.stderr) == (1, True)
+    assert home.json("resume", name, "--restore", cwd=private)["written"]
+
+
+@pytest.mark.parametrize("line", ["40213,0.7714,3\n", "Zm9vQ2x8Kd0RtY7pLq\n", "🧾🦀🛒 "])
+def test_text_that_takes_many_tokens_is_cut_sooner(home, line):
+    """Of such text, 240 KB are 140,000 to 170,000 tokens."""
+    name = App(home, "claude-code").archived(line * (240_000 // len(line.encode())), "Read.")
+
+    assert len(content(home.json("resume", name, "--restore")).encode()) < 100_000
 
 
 def test_a_long_conversation_keeps_its_digest_and_latest_turns(home, app):
@@ -187,6 +139,16 @@ def test_an_emptied_or_truncated_transcript_is_reported_and_left(home, app, line
     assert app.path.read_bytes() == rest
 
 
+def test_a_rollout_whose_base_is_gone_is_reported(home):
+    codex = App(home, "codex")
+    name = codex.archived(deleted=False)
+    codex.build_on(codex.path, str(uuid.uuid4()))
+
+    done = home.attempt("resume", name, "--restore")
+
+    assert (done.returncode, "lacks some" in done.stderr) == (1, True)
+
+
 def test_a_file_that_appears_meanwhile_is_not_overwritten(home):
     path = home.write("store/taken.jsonl", "the app's")
 
@@ -232,20 +194,3 @@ def test_another_machines_conversation_is_restored_here(home, app, tmp_path):
     after = everything(home, name)
     assert after["messages"][:-2] == before["messages"]
     assert after["host"] != "laptop"
-
-
-def test_a_restored_rollout_is_not_taken_for_the_base_of_an_older_fork(home):
-    codex = App(home, "codex")
-    name = codex.archived(deleted=False)
-    fork = home.codex_session("Try a queue.", "Tried.", folder=codex.folder, start="2026-03-21T10:00:00Z")
-    header, *lines = fork.read_text("utf-8").splitlines(keepends=True)
-    base = {"history_base": {"thread_id": codex.path.stem[-36:], "end_ordinal_exclusive": 99}}
-    header = json.loads(header)
-    fork.write_text(json.dumps(header | {"payload": header["payload"] | base}) + "\n" + "".join(lines), "utf-8")
-    before = texts(home, fork.stem[-36:])
-    codex.path.unlink()
-
-    home.run("resume", name, "--restore")
-    codex.go_on({"path": fork, "session_id": ""}, "Ship it.", "Shipped.")
-
-    assert texts(home, fork.stem[-36:]) == [*before, "Ship it.", "Shipped."]

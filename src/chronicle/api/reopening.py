@@ -50,7 +50,7 @@ def _as_its_next_agent(ctx: Context, name: str) -> Iterator[tuple[Archive, Conve
     with ctx.archive("complete") as archive:
         conversation = resolve(archive, name)
         folder = reopening.working_folder(archive, conversation)
-    if conversation.folder.path not in ("", folder):
-        ctx.note(f"Its folder, {conversation.folder.path}, is not here, so it goes on in {folder}.")
     with open_archive(ctx.settings, Viewer("agent", folder, raw=ctx.viewer.raw)) as archive:
         yield archive, conversation
+    if conversation.folder.path not in ("", folder):
+        ctx.note(f"Its folder, {conversation.folder.path}, is not here, so it goes on in {folder}.")

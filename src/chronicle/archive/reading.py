@@ -160,6 +160,11 @@ class Archive:
     def is_deleted(self, conversation_id: str) -> bool:
         return is_deleted(self._db, conversation_id)
 
+    def has_gone_on(self, conversation_id: str) -> bool:
+        """Whether it has more than one message, even if it is private. This only keeps its id from being used again."""
+        query = "SELECT 1 FROM conversations WHERE id = ? AND message_count > 1"
+        return self._db.execute(query, (conversation_id,)).fetchone() is not None
+
     def count(self, filters: Filters = NO_FILTERS) -> int:
         where = self.where(filters)
         query = f"SELECT count(*) FROM conversations c WHERE message_count AND {where.sql}"

@@ -25,7 +25,7 @@ from chronicle.archive.forks import Inheritance, inherited_keys
 from chronicle.archive.merge import merged, normalize, without
 from chronicle.archive.passages import BlockTerms, terms_of
 from chronicle.archive.pruned_text import suspect_keys
-from chronicle.archive.restored import with_originals
+from chronicle.archive.restored import with_late_originals, with_originals
 from chronicle.archive.segments import StoredSegment, replace_segments
 from chronicle.archive.stored import WHOLE_CONVERSATION, Origin, StoredConversation, load
 from chronicle.archive.upgrade import current_version, upgraded
@@ -98,7 +98,7 @@ def prepare(db: Database, conversation: Conversation, origin: Origin, inherits: 
             return PreparedWrite(fresh.id, fresh.external_id, "deleted", revision, origin)
         earlier = _by_current_rules(stored) if stored else None
         if earlier:
-            fresh = with_originals(fresh, earlier)
+            fresh = with_originals(fresh, earlier, is_pruned=bool(tombstones))
         inherited = inherited_keys(db, fresh, stored.conversation.messages if stored else (), inherits)
     if inherited:
         fresh = without(fresh, inherited)
@@ -109,7 +109,7 @@ def prepare(db: Database, conversation: Conversation, origin: Origin, inherits: 
         return plan_write(fresh, None, _up_to_date(origin, fresh), revision)
     same_path = origin.path == stored.origin.path
     reparsed = same_path and origin.etag == stored.origin.etag and origin.parser_version > stored.origin.parser_version
-    result, is_new_origin = merged(earlier, fresh, same_path, reparsed)
+    result, is_new_origin = merged(with_late_originals(earlier, fresh), fresh, same_path, reparsed)
     if fresh.source != stored.conversation.source:
         # Two ids have become one conversation. The other id is kept as a name, so that it still selects it.
         result = replace(result, names=tuple(sorted({*result.names, fresh.id, stored.conversation.id} - {result.id})))

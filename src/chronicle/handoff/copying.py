@@ -1,5 +1,6 @@
 """Choosing what a written transcript has of a conversation, so that it fits a model's context with room to work."""
 
+import string
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -9,15 +10,14 @@ from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
 from chronicle.model import CONTINUES_KEY, ConversationInfo, Message
 from chronicle.sources.kit.written import PastCall
-from chronicle.text.encoding import byte_size
 
-# At three bytes a token, this is half of the smallest context window of Claude Code's and Codex's models.
-_TOTAL_BYTES = 300_000
-_DIALOGUE_BYTES = 250_000
+_TOTAL_TOKENS = 100_000  # Half of the smallest context window of Claude Code's and Codex's models.
+_DIALOGUE_TOKENS = 85_000
 _LONG_MESSAGE_BYTES = 40_000  # Only if the dialogue doesn't fit.
 _ARGUMENT_BYTES = 1000
 _OUTPUT_BYTES = 2000
-_STEP_OVERHEAD_BYTES = 60
+_TOKENS_PER_RECORD = 20
+_DIGITS_AND_CAPITALS = (string.digits + string.ascii_uppercase).encode()
 _MAX_CALLS = 200
 _GAP = "\n[… shortened by Chronicle …]\n"
 
@@ -31,16 +31,16 @@ def copy_of(archive: Archive, conversation: ConversationInfo) -> ShortenedCopy:
     """Take the latest of the dialogue, and fill the room that is left with the latest tool calls."""
     steps = _steps(archive, conversation, set())
     dialogue = {at: step for at, step in enumerate(steps) if isinstance(step, Message)}
-    if sum(map(_size, dialogue.values())) > _DIALOGUE_BYTES:
+    if sum(map(_size, dialogue.values())) > _DIALOGUE_TOKENS:
         dialogue = {at: replace(each, text=_shortened(each.text, _LONG_MESSAGE_BYTES)) for at, each in dialogue.items()}
-    kept = _last_that_fit({**dialogue}, _DIALOGUE_BYTES)
+    kept = _last_that_fit({**dialogue}, _DIALOGUE_TOKENS)
     start = 0
     if len(kept) < len(dialogue):  # Start with a prompt, unless one turn fills it all.
         start = min((at for at in kept if dialogue[at].role == "user"), default=min(kept))
         kept = {at: each for at, each in kept.items() if at >= start}
     left_out = len(dialogue) - len(kept)
     calls = {at: step for at, step in enumerate(steps) if at >= start and isinstance(step, PastCall)}
-    kept |= _last_that_fit({**calls}, _TOTAL_BYTES - sum(map(_size, kept.values())))
+    kept |= _last_that_fit({**calls}, _TOTAL_TOKENS - sum(map(_size, kept.values())))
     return ShortenedCopy([kept[at] for at in sorted(kept)], left_out)
 
 
@@ -110,8 +110,16 @@ def _last_that_fit(steps: dict[int, Message | PastCall], room: int) -> dict[int,
 
 def _size(step: Message | PastCall) -> int:
     if isinstance(step, PastCall):
-        return byte_size(step.tool + step.arguments + step.output) + 2 * _STEP_OVERHEAD_BYTES
-    return byte_size(step.text) + _STEP_OVERHEAD_BYTES
+        return _estimate_tokens(step.tool + step.arguments + step.output) + 2 * _TOKENS_PER_RECORD
+    return _estimate_tokens(step.text) + _TOKENS_PER_RECORD
+
+
+def _estimate_tokens(text: str) -> int:
+    """English and code take up to a token for three bytes. Numbers, hashes, Base64 and other scripts take more."""
+    data = text.encode()
+    dense = len(data) - len(data.translate(None, _DIGITS_AND_CAPITALS))
+    beyond_ascii = len(data) - len(text)
+    return (len(data) + 2 * dense + beyond_ascii) // 3
 
 
 def _shortened(text: str, max_bytes: int) -> str:

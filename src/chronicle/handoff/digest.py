@@ -68,7 +68,9 @@ class Digest(Struct, frozen=True, kw_only=True):
 
 def build_digest(archive: Archive, conversation: ConversationInfo) -> Digest:
     reader = WorkReader(archive)
-    members = archive.conversations(limit=_MAX_THREAD, also=in_thread(conversation)) or [conversation]
+    # A private conversation can be restored for its own app. The rest of its thread would then stand in for it.
+    is_visible = bool(archive.by_row([conversation.row]))
+    members = archive.conversations(limit=_MAX_THREAD, also=in_thread(conversation)) if is_visible else [conversation]
     members = [each for each in members if not reader.read(each).is_unused] or members
     works = [reader.read(each) for each in reversed(members)]
     latest, exchanges = works[-1], joined_exchanges(works)

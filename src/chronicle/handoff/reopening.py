@@ -11,7 +11,6 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chronicle.archive.filters import Filters
 from chronicle.archive.reading import Archive
 from chronicle.errors import ChronicleError, UsageError
 from chronicle.files import create_atomically
@@ -24,6 +23,7 @@ from chronicle.sources.kit.fields import UUID
 from chronicle.sources.kit.source import Source, SourceItem
 from chronicle.sources.kit.written import PAST_TOOL, TranscriptDraft, opening_text
 from chronicle.text.encoding import dumps, strip_control_chars
+from chronicle.text.masking import REDACTED
 
 DigestRenderer = Callable[[Digest], str]
 
@@ -43,6 +43,7 @@ class Reopening(Struct, frozen=True, kw_only=True):
     path: str = ""
     is_written: bool = False  # False if the app had the file already.
     left_out: int = 0  # How many of the dialogue's first messages the file lacks.
+    is_masked: bool = False  # Whether a secret was kept out of the file that was written.
     prompt: str = ""
 
 
@@ -78,10 +79,13 @@ def restore(archive: Archive, conversation: ConversationInfo, render: DigestRend
         raise ChronicleError(f"{name} is no session that {app.label} can resume. To continue it, run {instead}.")
     items = _items_of(app, session_id)
     if not items:
+        # Its own app has seen it in its own folder. Anywhere else, the rules for agents apply.
+        if archive.viewer.folder != conversation.folder.path:
+            _refuse_if_private(archive, conversation)
         return _write(archive, conversation, app, session_id, render)
-    if not any(_reaches_end(app, item, conversation) for item in items):
+    if not any(_is_whole(app, item, conversation) for item in items):
         raise ChronicleError(
-            f"{items[0].path} lacks the conversation's last turns, but is never overwritten. "
+            f"{items[0].path} lacks some of the conversation, but is never overwritten. "
             f"Move it out of {app.label}'s folder and try again, or run {instead}."
         )
     return _reopening(archive, conversation, app, session_id, items[0].path)
@@ -89,11 +93,7 @@ def restore(archive: Archive, conversation: ConversationInfo, render: DigestRend
 
 def continue_in(archive: Archive, conversation: ConversationInfo, app: Source, render: DigestRenderer) -> Reopening:
     """Prepare a new conversation in the app. The archive's viewer is the agent that will read it."""
-    if not archive.by_row([conversation.row]):
-        raise ChronicleError(
-            f"{conversation.id} is private, so it is not given to an agent in {archive.viewer.folder}. "
-            "`chronicle private` lists the rules."
-        )
+    _refuse_if_private(archive, conversation)
     if not app.writer:
         return _with_prompt(archive, conversation, app, render)
     for attempt in count():
@@ -101,13 +101,19 @@ def continue_in(archive: Archive, conversation: ConversationInfo, app: Source, r
         state = f"{app.name} {conversation.id} {conversation.message_count} {conversation.size} {archive.viewer.raw}"
         session_id = str(uuid.UUID(bytes=uuid.uuid5(_ID_NAMESPACE, f"{state} {attempt}").bytes, version=4))
         new_id = conversation_id(app.name, session_id)
-        if not archive.is_deleted(new_id):
-            known = archive.conversations(Filters(ids=(new_id,)))
-            if all(each.message_count == 1 for each in known):
-                break
+        if not archive.is_deleted(new_id) and not archive.has_gone_on(new_id):
+            break
     if items := _items_of(app, session_id):
         return _reopening(archive, conversation, app, session_id, items[0].path)
     return _write(archive, conversation, app, session_id, render)
+
+
+def _refuse_if_private(archive: Archive, conversation: ConversationInfo) -> None:
+    if not archive.by_row([conversation.row]):
+        raise ChronicleError(
+            f"{conversation.id} is private, so it is not given to an agent in {archive.viewer.folder}. "
+            "`chronicle private` lists the rules."
+        )
 
 
 def _with_prompt(archive: Archive, conversation: ConversationInfo, app: Source, render: DigestRenderer) -> Reopening:
@@ -137,9 +143,12 @@ def _write(
     )
     writer = app.load_writer()
     path = writer.path_of(draft)
-    create_atomically(path, "".join(f"{dumps(record)}\n" for record in writer.records_of(draft)).encode())
+    content = "".join(f"{dumps(record)}\n" for record in writer.records_of(draft))
+    create_atomically(path, content.encode())
     found = _reopening(archive, conversation, app, session_id, path)
-    return replace(found, is_written=True, left_out=copy.left_out)
+    return replace(
+        found, is_written=True, left_out=copy.left_out, is_masked=REDACTED in content and not archive.viewer.raw
+    )
 
 
 def _reopening(
@@ -155,8 +164,9 @@ def _items_of(app: Source, session_id: str) -> list[SourceItem]:
     return [item for item in items if session_id in os.path.basename(item.path)]
 
 
-def _reaches_end(app: Source, item: SourceItem, conversation: ConversationInfo) -> bool:
-    parsed = (each for each in app.parse(item) if isinstance(each, Conversation))
+def _is_whole(app: Source, item: SourceItem, conversation: ConversationInfo) -> bool:
+    """Whether it has the last turns, and every earlier file that it builds on is there."""
+    parsed = (each for each in app.parse(item) if isinstance(each, Conversation) and not each.partial)
     messages = (message for each in parsed for message in each.messages if message.aside != "subagent")
     times = (message.time or math.inf for message in messages)
     return max(times, default=-math.inf) >= int(conversation.ended or 0)

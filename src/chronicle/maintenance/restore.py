@@ -16,6 +16,7 @@ from chronicle.archive import copies, deleting, projects
 from chronicle.archive.database import DamagedError, connect, transaction
 from chronicle.archive.deleting import Tombstone
 from chronicle.archive.merge import merged
+from chronicle.archive.restored import with_late_originals
 from chronicle.archive.stored import Origin, StoredConversation, is_deleted, load
 from chronicle.errors import ArchiveError, UnreadableError
 from chronicle.files import read_found, write_atomically
@@ -180,6 +181,7 @@ def _keep_later_work(backed_up: StoredConversation, current: StoredConversation 
         # A correction may have shortened the last message, which would otherwise look like a copy that was cut off.
         changes = set(current.conversation.annotations.changes) - set(backed_up.conversation.annotations.changes)
         ours = replace(current.conversation, rewound=any(change.field.startswith("message") for change in changes))
+        ours = with_late_originals(ours, backed_up.conversation)
         kept, _ = merged(backed_up.conversation, ours, same_origin=True, reparsed=False)
         return replace(kept, rewound=False), current.origin
     return backed_up.conversation, backed_up.origin

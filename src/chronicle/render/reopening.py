@@ -13,7 +13,8 @@ def reopening_note(reopening: Reopening) -> str:
     if not reopening.is_written:
         return f"{app} already has {reopening.path}, so nothing was written."
     cut = f" To fit a model's context, a digest stands in for the first {pluralize(reopening.left_out, 'message')}."
-    return f"Wrote {reopening.path}.{cut if reopening.left_out else ''}"
+    masked = " Its secrets are masked. To keep them, delete it and run this again with --raw."
+    return f"Wrote {reopening.path}.{cut if reopening.left_out else ''}{masked if reopening.is_masked else ''}"
 
 
 def reopening_json(reopening: Reopening) -> Json:
@@ -24,6 +25,6 @@ def reopening_json(reopening: Reopening) -> Json:
         "session_id": reopening.session_id or None,
         "path": reopening.path or None,
         "written": reopening.is_written,
-        "left_out": reopening.left_out,
+        "left_out": reopening.left_out if reopening.is_written else None,
         "prompt": reopening.prompt or None,
     }

@@ -99,10 +99,10 @@ def separate_copy(conversation: Conversation, segment: Segment) -> None:
     # A subagent's run is placed where it started, even if it was resumed later.
     resumed = [each for each in copy if each.aside == "subagent" and (each.time or 0) > (mark.time or 0)]
     if original == conversation.id:
-        kept = [Message("tool", _ONLY_A_COPY, mark.time, kind="tool_result", tool=ToolCall(NOTICE))]
-        kept += (each for each in copy if each.kind == "text" and each.aside != "subagent")
+        kept = [each for each in copy if each.kind == "text" and each.aside != "subagent"]
         for number, message in enumerate(kept):
-            message.key = f"{COPY_KEY}{number or ''}"
+            message.key = f"{COPY_KEY}{number}@{written_at}"
+        kept.insert(0, Message("tool", _ONLY_A_COPY, mark.time, COPY_KEY, "tool_result", tool=ToolCall(NOTICE)))
     else:
         kept = [_notice(original, mark.time)]
     conversation.messages = [*kept, *resumed, *later]
