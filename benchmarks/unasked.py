@@ -21,7 +21,7 @@ from unittest.mock import patch
 
 import real_history
 
-from chronicle.api import briefing, ingest, prompts
+from chronicle.api import briefing, ingest, reminders
 from chronicle.api.context import Context, Viewer
 from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.render.handoff import start_briefing_text
@@ -54,7 +54,7 @@ def print_sample(moments: Iterator[tuple[Prompt, Context]], at_start: bool) -> N
             with patch("chronicle.handoff.last_thread.current_branch", return_value=conversation.branch):
                 text = start_briefing_text(briefing.at_start(ctx))
         else:
-            text = recalled_text(prompts.recall(ctx, message.text))
+            text = recalled_text(reminders.recall(ctx, message.text))
         if text:
             sizes.append(len(text))
             print(f"\n==== {conversation.id} [{message.number}] {one_line(message.text, 300)}\n{text}")
@@ -64,7 +64,7 @@ def print_sample(moments: Iterator[tuple[Prompt, Context]], at_start: bool) -> N
 def print_figures(moments: Iterator[tuple[Prompt, Context]], helpful: dict[tuple[str, str], list[str]]) -> None:
     marks: dict[str, list[bool]] = {"helped": [], "silent": []}
     for (conversation, message), ctx in moments:
-        named = {hit.conversation.external_id for hit in prompts.recall(ctx, message.text)}
+        named = {hit.conversation.external_id for hit in reminders.recall(ctx, message.text)}
         if wanted := helpful[conversation.external_id, message.key]:
             marks["helped"].append(not named.isdisjoint(wanted))
         else:

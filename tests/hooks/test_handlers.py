@@ -71,6 +71,22 @@ def test_there_is_no_start_briefing_without_visible_history(home, shop):
     assert briefing(home, shop) == ""
 
 
+@pytest.mark.parametrize(("source", "is_briefed"), [("clear", True), ("resume", False), ("fork", False)])
+def test_a_conversation_that_has_its_past_is_not_told_of_it(home, shop, source, is_briefed):
+    home.claude_session("Charge a fee.", "Begun.", folder=shop)
+    home.run("sync")
+    assert bool(briefing(home, shop, session_id="new", source=source)) == is_briefed
+
+
+@pytest.mark.parametrize("event", ["UserPromptSubmit", "BeforeAgent"])
+def test_a_prompt_is_answered_with_the_work_that_it_is_about(home, shop, event):
+    home.codex_session("The ledger export is a cent short on large invoices.", "It rounded each line.", folder=shop)
+    home.run("sync")
+    printed = hook(home, event, cwd=shop, prompt="Why was the ledger export a cent short on invoices?").stdout
+    reply = json.loads(printed)["hookSpecificOutput"]
+    assert (reply["hookEventName"], "It rounded each line." in reply["additionalContext"]) == (event, True)
+
+
 def test_cursor_is_answered_in_its_own_format(home, shop):
     home.codex_session("Charge a fee.", "Begun.", folder=shop)
     home.run("sync")

@@ -3,7 +3,7 @@
 import pytest
 
 from chronicle import settings
-from chronicle.api import prompts
+from chronicle.api import reminders
 from chronicle.render.search import recalled_text
 from support.work import SHOP
 
@@ -30,8 +30,8 @@ def ledger(history):
 
 @pytest.fixture
 def recall(history):
-    def recall(prompt, mentioned=(), folder=SHOP, session="me"):
-        return recalled_text(prompts.recall(history.context(folder, session=session), prompt, mentioned))
+    def recall(prompt, folder=SHOP, session="me"):
+        return recalled_text(reminders.recall(history.context(folder, session=session), prompt))
 
     return recall
 
@@ -72,7 +72,7 @@ def test_a_name_that_many_conversations_have_is_no_sign(history, ledger, recall)
 
 
 def test_a_conversation_is_not_mentioned_twice(ledger, recall):
-    assert recall(BY_NAME, mentioned=[ledger]) == ""
+    assert [ledger in recall(BY_NAME, session=each) for each in ("me", "me", "another")] == [True, False, True]
 
 
 def test_the_callers_own_conversation_is_not_recalled(ledger, recall):
@@ -84,7 +84,7 @@ def test_another_projects_work_is_not_recalled(ledger, recall):
 
 
 def test_private_history_is_not_recalled(ledger, recall):
-    assert ledger in recall(BY_NAME)
+    assert ledger in recall(BY_NAME, session="before")
     settings.update_options(settings.load(), private_sources=["codex"])
     assert recall(BY_NAME) == ""
 

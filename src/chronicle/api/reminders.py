@@ -1,4 +1,4 @@
-"""Offering a past fix when a command fails, and tracing fixes ahead of time so that this is quick."""
+"""Reminding an agent of a fix when a command fails, or of earlier work at a prompt. Fixes are traced ahead of time."""
 
 import hashlib
 import time
@@ -15,8 +15,9 @@ from chronicle.settings import Settings
 
 if TYPE_CHECKING:
     from chronicle.recall.known_fixes import Reminder
+    from chronicle.search.results import Hit
 
-_FOLDER = "reminded"  # Among the locks. It has an empty file for each error that a conversation was reminded of.
+_FOLDER = "reminded"  # Among the locks. It has an empty file for each thing that a conversation was reminded of.
 _KEPT_SECONDS = 90 * 24 * 3600
 
 
@@ -41,6 +42,22 @@ def remind(ctx: Context, command: str, output: str, catch_up: Callable[[], None]
         with ctx.archive() as archive:
             found = find_reminder(archive, failed)
     return found if found and all(map(_claim, marks)) else None
+
+
+def recall(ctx: Context, prompt: str) -> "list[Hit]":
+    """Find up to three earlier conversations that the prompt is plainly about. A conversation hears of each once."""
+    from chronicle.recall.prompts import recall_for_prompt
+
+    if not ctx.settings.archive_file.exists():
+        return []
+    with ctx.archive() as archive:
+        hits = recall_for_prompt(archive, prompt)
+
+    def is_new(hit: "Hit") -> bool:
+        return not ctx.viewer.session or _claim(_mark(ctx, hit.conversation.id))
+
+    # The others are worth a mention only beside the best.
+    return [hits[0], *filter(is_new, hits[1:])] if hits and is_new(hits[0]) else []
 
 
 def trace_fixes(ctx: Context) -> None:
@@ -70,8 +87,8 @@ def forget_old_reminders(settings: Settings) -> None:
                 mark.unlink()
 
 
-def _mark(ctx: Context, error: int) -> Path:
-    name = hashlib.sha256(f"{ctx.viewer.session} {error}".encode()).hexdigest()[:24]
+def _mark(ctx: Context, subject: int | str) -> Path:
+    name = hashlib.sha256(f"{ctx.viewer.session} {subject}".encode()).hexdigest()[:24]
     return ctx.settings.lock_file(_FOLDER) / name
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from chronicle.model import Outcome
 
-    Moment = Literal["start", "after_compaction", "before_compaction", "end", "command"]
+    Moment = Literal["start", "after_compaction", "before_compaction", "end", "command", "prompt"]
     EventFields = dict[str, Any]
 
 _MOMENTS: "dict[str, Moment]" = {
@@ -25,6 +25,8 @@ _MOMENTS: "dict[str, Moment]" = {
     "posttooluse": "command",
     "posttoolusefailure": "command",
     "aftertool": "command",
+    "userpromptsubmit": "prompt",
+    "beforeagent": "prompt",
 }
 # Copilot CLI doesn't name its event, so it is known by the first of these keys that it has.
 _COPILOT_EVENTS = {"toolResult": "postToolUse", "source": "sessionStart", "reason": "sessionEnd"}
@@ -45,6 +47,8 @@ class Event:
         root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else ""
         folder = _first_string(fields, "cwd") or root or os.getcwd()
         self.folder = folder[1:] if folder[:1] + folder[2:3] == "/:" else folder  # Cursor writes /c:/dev on Windows.
+        self.is_resumed = fields.get("source") in ("resume", "fork")
+        self.prompt = _first_string(fields, "prompt")
         self.command = _first_string(_object(fields.get("tool_input") or fields.get("toolArgs")), "command")
         self.outcome, output = _result(name, fields) if moment == "command" else ("unknown", "")
         is_long = len(output) > 2 * _MAX_OUTPUT_CHARS

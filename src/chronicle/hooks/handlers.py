@@ -27,6 +27,8 @@ def handle(settings: Settings, event: Event) -> str:
 
         if setup_has_hook("cursor" if event.from_cursor else app, event.name):
             return ""
+    if event.moment == "prompt":
+        return _recalled(settings, event)
     with nullcontext() if settings.demo else _worker_running(event):
         if event.moment not in ("start", "after_compaction"):
             return ""
@@ -37,7 +39,7 @@ def handle(settings: Settings, event: Event) -> str:
 
     ctx = Context(settings, Viewer("agent", event.folder, event.session))
     if event.moment == "start":
-        return start_briefing_text(briefing.at_start(ctx))
+        return start_briefing_text(briefing.at_start(ctx, event.is_resumed))
     return compaction_briefing_text(briefing.after_compaction(ctx))
 
 
@@ -56,6 +58,16 @@ def _reminder(settings: Settings, event: Event) -> str:
     from chronicle.render.reminder import reminder_text
 
     return reminder_text(reminder)
+
+
+def _recalled(settings: Settings, event: Event) -> str:
+    from chronicle.api import reminders
+    from chronicle.api.context import Context, Viewer
+    from chronicle.render.search import recalled_text
+
+    return recalled_text(
+        reminders.recall(Context(settings, Viewer("agent", event.folder, event.session)), event.prompt)
+    )
 
 
 def worker_command(event: Event) -> list[str]:

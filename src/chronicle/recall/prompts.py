@@ -5,7 +5,7 @@ be a sign that the prompt is about that very work.
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from chronicle.archive import bm25
 from chronicle.archive.conditions import REAL_CONVERSATION
@@ -42,8 +42,8 @@ _REFERS_BACK = re.compile(
 _TYPED_CHARS = 500
 
 
-def recall_for_prompt(archive: Archive, prompt: str, mentioned: Collection[str]) -> list[Hit]:
-    """The best of the project's other threads, or nothing. `mentioned` has the ids that the agent was given before."""
+def recall_for_prompt(archive: Archive, prompt: str) -> list[Hit]:
+    """The best of the project's other threads, or nothing."""
     query = parse_query(archive.mask(prompt[:_MAX_PROMPT_CHARS]))
     subject = query.words.keys() - GENERAL_TERMS - confidence.ASKING_TERMS - query.date_terms
     # The best match for an approved plan, or for an app's own notice in a tag, is the work that produced it.
@@ -57,10 +57,7 @@ def recall_for_prompt(archive: Archive, prompt: str, mentioned: Collection[str])
     if hits.is_weak(search.ranked) or not _is_about_the_best(search.ranked):
         return []
     found = search.run(newest=False).hits
-    if not found or found[0].conversation.id in mentioned:
-        return []
-    rivals = (hit for hit in found if hit.score >= _MIN_RIVAL_SCORE * found[0].score)
-    return [hit for hit in rivals if hit.conversation.id not in mentioned]
+    return [hit for hit in found if hit.score >= _MIN_RIVAL_SCORE * found[0].score]
 
 
 def _is_about_the_best(ranked: hits.RankedQuery) -> bool:
