@@ -7,7 +7,7 @@ import pytest
 
 from support.home import COMMAND
 from support.machines import wait_until
-from support.real_clients import ClaudeCode, Codex, MockModel, Script
+from support.real_clients import ClaudeCode, Codex, GeminiCli, MockModel, Script
 
 pytestmark = pytest.mark.process(commands=[])
 
@@ -66,3 +66,22 @@ def test_claude_codes_hooks_archive_and_reach_the_model(home, model):
         "The vault is called brenmoor.",
         "Noted.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("app", "file", "at_prompt"),
+    [(ClaudeCode, ".claude/settings.json", "UserPromptSubmit"), (GeminiCli, ".gemini/settings.json", "BeforeAgent")],
+)
+def test_the_briefing_and_recall_reach_the_model_but_not_the_archive(home, model, app, file, at_prompt):
+    client, prompt = app(home, model), "Why was the ledger export a cent short on invoices?"
+    ledger = "The ledger export is a cent short on large invoices.", "It rounded each line."
+    home.codex_session(*ledger, "Never use floats.", "Agreed.", folder=client.folder)
+    home.run("sync")
+    hooks = [{"hooks": [{"type": "command", "command": f'"{COMMAND}" hook'}]}]
+    own = json.loads((home.path / file).read_bytes()) if (home.path / file).exists() else {}
+    home.write(file, own | {"hooks": dict.fromkeys(("SessionStart", at_prompt), hooks)})
+
+    client.ask(prompt, "It was rounding.")
+    assert all(each in model.last_request for each in ("The user ruled out", "may bear on this prompt"))
+    newest = home.conversations()[0]["id"]
+    assert [each["text"] for each in home.messages(newest, "--all")] == [prompt, "It was rounding."]

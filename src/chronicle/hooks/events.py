@@ -48,7 +48,8 @@ class Event:
         folder = _first_string(fields, "cwd") or root or os.getcwd()
         self.folder = folder[1:] if folder[:1] + folder[2:3] == "/:" else folder  # Cursor writes /c:/dev on Windows.
         self.is_resumed = fields.get("source") in ("resume", "fork")
-        self.prompt = _first_string(fields, "prompt")
+        # Gemini CLI puts the opening briefing before the first prompt.
+        self.prompt = _first_string(fields, "prompt").rpartition("</hook_context>")[2].lstrip()
         self.command = _first_string(_object(fields.get("tool_input") or fields.get("toolArgs")), "command")
         self.outcome, output = _result(name, fields) if moment == "command" else ("unknown", "")
         is_long = len(output) > 2 * _MAX_OUTPUT_CHARS
