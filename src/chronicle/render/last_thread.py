@@ -54,10 +54,9 @@ def _lines(thread: LastThread, room: int) -> list[str]:
     start += take([f"Task: {task}"] if task and task != request else [])
     ending = take([request and f"Last: {request}", " ".join(_HEADING_MARK.sub("", reply).split())])
     vetoes = take([_veto(each) for each in thread.vetoes[:_MAX_VETOES]], "The user ruled out, at the time:")
-    if len(reply) < _MIN_TOLD_CHARS or thread.last_actions.tests == "failed":
-        ending += take(
-            [actions_line(thread.last_actions) or ("" if thread.last_actions.has_reply else "It has no closing reply.")]
-        )
+    actions = thread.last_actions
+    if len(reply) < _MIN_TOLD_CHARS or actions.tests == "failed":
+        ending += take([actions_line(actions) or ("" if actions.has_reply else "It has no closing reply.")])
     still_open = take([f"- {one_line(each, _ITEM_BYTES)}" for each in thread.open[:_MAX_OPEN]], "Open then:")
     others = take([_heading(each) for each in thread.others], "Other recent work:")
     return [*start, *ending, *still_open, *vetoes, *others]
@@ -66,17 +65,15 @@ def _lines(thread: LastThread, room: int) -> list[str]:
 def _heading(conversation: ConversationInfo, with_title: bool = True) -> str:
     branch = conversation.branch and f"on {one_line(conversation.branch, _BRANCH_BYTES)}"
     title = one_line(conversation.title, _TITLE_BYTES) if with_title else ""
-    return " · ".join(
-        filter(None, [conversation.id, local_day(conversation.ended), conversation.source, branch, title])
-    )
+    details = [conversation.id, local_day(conversation.ended), conversation.source, branch, title]
+    return " · ".join(filter(None, details))
 
 
 def _request(quoter: Quoter, request: Quotation | None, max_bytes: int) -> str:
     if request is None:
         return ""
-    return " ".join(quoter.quote(request, max_bytes, max_bytes).split()) or quoter.speaker(request) + one_line(
-        request.text, max_bytes
-    )
+    sentences = " ".join(quoter.quote(request, max_bytes, max_bytes).split())
+    return sentences or quoter.speaker(request) + one_line(request.text, max_bytes)
 
 
 def _veto(veto: Quotation) -> str:

@@ -14,7 +14,7 @@ def hook_command(settings: Settings, base_dir: str | None) -> None:
 
     Clients run this command with the event on stdin, once `chronicle setup` has installed it. When a conversation
     starts, it tells the agent where work stopped. When a command fails with an error that was fixed before, it gives
-    the agent that fix. Before a compaction and when the conversation ends, it archives the conversation. It always
-    exits with status 0.
+    the agent that fix. At a prompt, if you chose that, it names the earlier work that the prompt is about. Before a
+    compaction and when the conversation ends, it archives the conversation. It always exits with status 0.
     """
     run_hook(base_dir, settings if settings.demo else None)
