@@ -10,6 +10,7 @@ from datetime import datetime
 import pytest
 
 from chronicle.text.dates import iso
+from support.home import Home
 from support.real_clients import ClaudeCode, GeminiCli, MockModel
 
 DAY = 86_400
@@ -126,6 +127,24 @@ def test_gemini_cli_goes_by_the_recorded_time_and_the_count(home, files, left):
         home.write(name, content)
     found = days_left(home, env={"GEMINI_CLI_SYSTEM_SETTINGS_PATH": str(home.path / "policy.json")})
     assert [found.get(str(chat)) for chat in chats] == left
+
+
+@pytest.mark.parametrize(
+    ("source", "chat", "name", "settings"),
+    [("claude-code", claude_chat, CLAUDE, days(15)), ("gemini-cli", gemini_chat, GEMINI, retention(maxAge="15d"))],
+)
+def test_a_second_profile_goes_by_its_own_settings(home, source, chat, name, settings):
+    other = Home(home.path / "other")
+    own, extra = chat(home, 10), chat(other, 10)
+    folder = other.write(name, settings).parent
+    home.write(".chronicle/settings.toml", f"[extra_folders]\n{source} = ['{folder}']\n")
+    assert days_left(home) == {str(own): 20, str(extra): 5}
+
+
+def test_gemini_clis_sandbox_goes_by_the_usual_settings(home):
+    chat = gemini_chat(Home(home.path / ".cache"), 10)
+    home.write(GEMINI, retention(maxAge="15d"))
+    assert days_left(home) == {str(chat): 5}
 
 
 def test_conversations_that_a_filter_leaves_out_still_fill_the_count(home):

@@ -141,7 +141,8 @@ def _expiring(
         (each, item) for each in archive.conversations() if each.source in sources for item in copies.items(each)
     ]
     local = (folder for folder in archive.folders.values() if folder.path and not folder.host)
-    rules, deletions = planned_deletions(in_apps, sorted({path for each in local for path in (each.path, each.root)}))
+    projects = sorted({path for each in local for path in (each.path, each.root)})
+    rules, deletions = planned_deletions(archive.settings, in_apps, projects)
     # A conversation that is in several files is lost with the last of them.
     last = {deletion.id: deletion for deletion in sorted(deletions, key=lambda deletion: deletion.time)}
     horizon = time.time() + HORIZON_DAYS * 86_400

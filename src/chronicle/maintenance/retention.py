@@ -14,7 +14,9 @@ from msgspec import Struct
 
 from chronicle.clients import jsonc
 from chronicle.files import read_found
+from chronicle.ingest.discover import folders_of
 from chronicle.model import ConversationInfo
+from chronicle.settings import Settings
 from chronicle.sources import registry
 from chronicle.sources.kit.fields import get_dict
 from chronicle.sources.kit.jsonl import read_lines
@@ -62,30 +64,40 @@ class _DamagedSettingsError(Exception):
         self.file, self.reason = file, reason
 
 
-def planned_deletions(copies: Copies, projects: Iterable[str]) -> tuple[list[RetentionRule], list[Deletion]]:
+def planned_deletions(
+    settings: Settings, copies: Copies, projects: Sequence[str]
+) -> tuple[list[RetentionRule], list[Deletion]]:
     """The rules of the apps that have any of these conversations, and the deletions that follow from them."""
 
-    def in_own_folder(source: str) -> Copies:
-        folders = registry.source(source).folders()
+    def synced(source: str) -> Copies:
+        """Unlike a file that was imported from somewhere, these are where an app cleans up."""
+        folders = folders_of(registry.source(source), settings)
         of_source = (copy for copy in copies if copy[0].source == source)
         return [copy for copy in of_source if any(map(Path(copy[1].path).is_relative_to, folders))]
 
     rules: list[RetentionRule] = []
     deletions: list[Deletion] = []
-    if in_claude := in_own_folder("claude-code"):
-        rule, desktop_days = _claude_rule(projects)
+    for store, in_profile in _by_folder(synced("claude-code"), "projects").items():
+        rule, desktop_days = _claude_rule(store.parent, projects)
         rules.append(rule)
-        deletions += _claude_deletions(in_claude, rule, desktop_days)
-    by_chats_folder = defaultdict(list)
-    for conversation, item in in_own_folder("gemini-cli"):
-        by_chats_folder[os.path.dirname(item.path)].append((conversation, item))
-    for in_project in by_chats_folder.values():
-        rules.append(rule := _gemini_rule(in_project[0][0].folder.path))
-        deletions += _gemini_deletions(in_project, rule)
+        deletions += _claude_deletions(in_profile, rule, desktop_days)
+    for home, in_profile in _by_folder(synced("gemini-cli"), ".gemini").items():
+        for in_project in _by_folder(in_profile, "chats").values():
+            rules.append(rule := _gemini_rule(home, in_project[0][0].folder.path))
+            deletions += _gemini_deletions(in_project, rule)
     return list(dict.fromkeys(rules)), deletions
 
 
-def _claude_rule(projects: Iterable[str]) -> tuple[RetentionRule, int]:
+def _by_folder(copies: Copies, name: str) -> dict[Path, Copies]:
+    """Group them by the nearest folder of this name that they are in."""
+    groups = defaultdict(list)
+    for conversation, item in copies:
+        if folder := next((each for each in Path(item.path).parents if each.name == name), None):
+            groups[folder].append((conversation, item))
+    return dict(groups)
+
+
+def _claude_rule(home: Path, projects: Iterable[str]) -> tuple[RetentionRule, int]:
     """The rule, and the days for Claude Desktop's sessions, where 0 means for ever."""
 
     def rule(file: Path, max_days: int | None = None, problem: str = "") -> RetentionRule:
@@ -99,7 +111,6 @@ def _claude_rule(projects: Iterable[str]) -> tuple[RetentionRule, int]:
             problem=problem,
         )
 
-    [home] = registry.source("claude-code").folders()
     system, user = _system_folder(_CLAUDE_FOLDERS, "/etc/claude-code"), home / "settings.json"
     drop_ins = sorted(system.glob("managed-settings.d/[!.]*.json"), reverse=True)
     managed = [home / "remote-settings.json", *drop_ins, system / "managed-settings.json"]
@@ -143,7 +154,7 @@ def _claude_deletions(copies: Copies, rule: RetentionRule, desktop_days: int) ->
             continue  # It was deleted a moment ago.
 
 
-def _gemini_rule(project: str) -> RetentionRule:
+def _gemini_rule(home: Path, project: str) -> RetentionRule:
     def rule(
         file: Path, max_days: float | None = None, max_count: int | None = None, problem: str = ""
     ) -> RetentionRule:
@@ -158,7 +169,9 @@ def _gemini_rule(project: str) -> RetentionRule:
             problem=problem,
         )
 
-    user = folder_from_env("GEMINI_CLI_HOME", Path.home()) / ".gemini/settings.json"
+    if home.parent.name == ".cache":  # The macOS sandbox keeps chats there, but not settings.
+        home = home.parent.with_name(".gemini")
+    user = home / "settings.json"
     system_default = _system_folder(_GEMINI_FOLDERS, "/etc/gemini-cli") / "settings.json"
     system = folder_from_env("GEMINI_CLI_SYSTEM_SETTINGS_PATH", system_default)
     defaults = folder_from_env("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", system.with_name("system-defaults.json"))
