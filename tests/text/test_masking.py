@@ -115,6 +115,10 @@ ORDINARY = [
     *("Array<{ password: string}>>;", "self.password = password1", "{{ .Values.password | b64enc | quote }}"),
     *("bin/password:42:func Hash(", "passwd:x:1000:1000", 'rpassword = "7.3.1"', '"a-password": "workspace:*"'),
     *('password: "@@PASSWORD@@"', "--private-key id_ed25519", 'secret "regcred2" not found', f"Qm9v+gw-{TOKEN}+Qm9v"),
+    *("connect(host=host, user=user, password=secret_value)", "Initial password: auto-generated, as before"),
+    *('"password": "Contraseña"', "password: Пароль", "Пароль: неверный, повторите", '"password": "Şifre*"'),
+    *('"password": "Passwort-Bestätigung"', '"password": "パスワードは8文字以上"', "Das Passwort ist ungültig."),
+    *("--password=HASŁO", "--password seçeneği gerekli"),
     *("Use log4j2 for the password log.", f"row_key = load('{TOKEN}')"),
     f'if pem.startswith("{pem_edge("BEGIN")}") and pem.endswith("{pem_edge("END")}"):',
     "\n".join([pem_edge("BEGIN", "CERTIFICATE"), *PEM_LINES, pem_edge("END", "CERTIFICATE")]),
@@ -127,7 +131,9 @@ def test_a_key_is_recognised_by_its_format(key, context):
     assert mask(context.replace("§", key)) == context.replace("§", REDACTED)
 
 
-@pytest.mark.parametrize("password", ["hunter2", "Tr0ub4dor!x", "p@ss-W0rd", TOKEN])
+@pytest.mark.parametrize(
+    "password", ["hunter2", "Tr0ub4dor!x", "p@ss-W0rd", TOKEN, "Größe-Maß-77", "Пароль2024!", "pa£sw0rd9"]
+)
 @pytest.mark.parametrize("context", PASSWORD_CONTEXTS)
 def test_a_password_is_recognised_by_its_context(password, context):
     assert mask(context.replace("§", password)) == context.replace("§", REDACTED)
@@ -139,7 +145,31 @@ def test_a_token_is_recognised_by_its_context(token, context):
     assert mask(context.replace("§", token)) == context.replace("§", REDACTED)
 
 
-@pytest.mark.parametrize("context", ["DB_PASSWORD=§", "db:\n  password: §\n", 'password = "§"', "パスワード：§"])
+@pytest.mark.parametrize("password", ["Tangerine-88", "Summer_2024", "Otter.2026"])
+@pytest.mark.parametrize(
+    "context", ["Use ann, and password=§ to log in", "{user: ann, password: §, port: 1}", "db_password = § # Live"]
+)
+def test_a_word_with_a_number_is_a_password_in_the_middle_of_a_line(password, context):
+    assert mask(context.replace("§", password)) == context.replace("§", REDACTED)
+
+
+@pytest.mark.parametrize(
+    ("context", "password"), [("Try password=§ there", "correct-horse-battery"), ("DB_PASSWORD=§", "Sommergrüße")]
+)
+def test_words_that_are_no_variables_name_are_a_password_when_assigned(context, password):
+    assert mask(context.replace("§", password)) == context.replace("§", REDACTED)
+
+
+@pytest.mark.parametrize(
+    "context",
+    [
+        "DB_PASSWORD=§",
+        "db:\n  password: §\n",
+        'password = "§"',
+        "パスワード：§",
+        "host=db user=ann password=§ dbname=shop",
+    ],
+)
 def test_a_plain_word_is_a_password_where_it_cannot_be_code(context):
     assert mask(context.replace("§", "swordfish")) == context.replace("§", REDACTED)
 

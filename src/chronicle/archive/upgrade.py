@@ -8,7 +8,7 @@ from chronicle.sources import exports, registry
 
 # Raise it with any change to the rules for what the archive derives and stores: outcomes, titles and thread links.
 # Titles are masked before they are cut, so a change to masking counts too.
-RULES_VERSION = 4
+RULES_VERSION = 5
 
 
 def current_version(source: str) -> int:

@@ -14,7 +14,7 @@ from chronicle.text.masking.rule import MaskingRule, Secret, regex
 
 REDACTED = "[REDACTED]"
 # The index and derived titles store masked text. With any change to what is masked, raise this and `RULES_VERSION`.
-VERSION = 3
+VERSION = 4
 
 RULES = (*private_keys.RULES, *labels.RULES, *credentials.RULES, *commands.RULES)
 

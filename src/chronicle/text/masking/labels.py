@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from typing import Literal
 
 from chronicle.text.masking.rule import (
+    OTHER_CHARACTERS,
     MaskingRule,
     Offsets,
+    as_ascii,
     is_code,
     is_name,
     is_placeholder,
@@ -72,8 +74,9 @@ _VALUE = r"""
     (?P<quote>\\{0,3}["'`]) (?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n\r\\])){1,4096}+) (?P=quote)
   | [「“] (?P<bracketed>[^\n\r」”]{1,200}) [」”]
   | (?<==)\{ (?P<braced>[^\s{}]{1,200}) \}(?=;)
-  | \\{0,3}["']? (?P<bare>(?:(?![\\"'`]|</|\]\]>|&(?:amp;)?[\w.-]{1,40}=|[;,][\w ]{1,30}=|,[\w.]{1,30}[:(=])[!-~])++)
-"""
+  | \\{0,3}["']?
+    (?P<bare>(?:(?![\\"'`]|</|\]\]>|&(?:amp;)?[\w.-]{1,40}=|[;,][\w ]{1,30}=|,[\w.]{1,30}[:(=])[!-~]|OTHER)++)
+""".replace("OTHER", OTHER_CHARACTERS)
 _MORE_OF_BLOCK = rf"(?:{_NEW_LINE}(?<=[ \t])[\w+/=.-]{{4,}}+(?=\r?\n|\\n|\Z))*+"
 
 # What the words before a label's last word say about it.
@@ -109,7 +112,7 @@ class _LabelledValue:
         group = match.lastgroup or "bare"
         self.match, self.link = match, match["link"]
         self.is_quoted = group != "bare"
-        self.value = match[group] if self.is_quoted else match[group].rstrip(".,;:)]}")
+        self.value = as_ascii(match[group] if self.is_quoted else match[group].rstrip(".,;:)]}"))
         self.span = match.start(group), match.start(group) + len(self.value)
         self.before = match.string[max(0, match.start() - 48) : match.start()]
         self.before_name = self.before.rstrip(_NAME_CHARACTERS)
@@ -153,7 +156,9 @@ class _LabelledValue:
             is_directive = self.name.islower() and self._follows(_ACCOUNT_PREFIX) and self.prefix and self._fills_line()
             is_netrc = self.name == "password" and regex(r"(?s)machine .*\slogin \S+\s+$").search(self.before)
             return bool(is_directive or is_netrc) or (self.name.isupper() and (self.is_quoted or "ENV " in self.before))
-        return self.link == "=" and self.before_name.endswith(("?", "&", ";"))
+        # The pairs of a connection string have spaces between them, where a call's arguments have commas.
+        follows_pair = regex(r"\b(?:host|port|dbname|user(?:name)?)=[^\s,]+ $").search(self.before_name)
+        return self.link == "=" and (self.before_name.endswith(("?", "&", ";")) or bool(follows_pair))
 
     def _fills_line(self) -> bool:
         starts_line = not self.before_name.rpartition("\n")[2].strip(" \t+-*>→0123456789")
@@ -233,12 +238,16 @@ class _LabelledValue:
     def _is_bare_password(self) -> bool:
         if is_code(self.value) or regex(r"[A-Z]?[a-z]{2,}=[^=]").match(self.value) or self._is_caption():
             return False
+        if not self.value.isascii():
+            return self.name.isupper() and self._is_setting()  # Unlike `--password=ПАРОЛЬ` in translated help.
         is_config = self._fills_line() and self.link.rstrip() in (":", "=")
         is_literal = self._is_setting() or is_config or self.link.lstrip().startswith((">", "：", "</"))
         if not is_name(self.value):
             is_variable = regex(r"[a-z]_[a-z_]+|(?:pass|pw|hash|secret)[a-z]*\d[,;)]").fullmatch(self.match["bare"])
             is_form_field = self.link == " =" and regex(r"password[12]").fullmatch(self.value)
             return not is_form_field and (is_literal or (len(self.value) >= 6 and not is_variable))
+        if looks_chosen(self.value) or (self.link == "=" and regex(r"\w-\w").search(self.value)):
+            return True  # No variable is named `Otter-2026`.
         is_variable = regex(r"(?i:pass(?:word|wd)?|secret|pwd)(?:$|[A-Z_])|[a-z\d](?:String|Str|Field|Type)$").search(
             self.value
         )

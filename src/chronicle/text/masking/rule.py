@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 Offsets = tuple[int, int]
 
+# Accented, Greek and Cyrillic letters, and signs such as £. Japanese or Chinese follows a value without a space.
+OTHER_CHARACTERS = r"[\u00a1-\u00aa\u00ac-\u00ba\u00bc-\u052f\u1e00-\u1eff€]"
+
 _PLACEHOLDER = r"""(?x)
     \$\{ | \$\( | \{\{ | \#\{ | %(?:env)?\( | <% | \$[A-Z_][A-Z\d_]*(?![a-z\d]) | \$(?:[a-zA-Z_.:]+|\d)$
   | %\w+%$ | %[sdrv] | [<\[].*[>\]]$ | \{[\w.\[\]()'"!:]*\} | \W*$ | (.)\1*$
@@ -40,6 +43,7 @@ _NOT_CHOSEN = (
     r"\d[\d.,:/TZ-]*(?:[a-z]{1,3}|[kMG]?i?(?:B|Hz)|%|-[a-z]+)?|[a-z_]+(?:\.\w+)*=.*|[\w.+-]+@[\w-]+\.[a-z.]+"
     r"|[A-Za-z]+'[a-z]+"
 )
+_PLAIN_WORDS = r"[¿¡]?(?:[^\W\d]|[\u0300-\u036f '’.,/()-])++[:?!*]*"
 _PHRASE = r"[a-z]++\d{0,5}+(?:[_./:-][a-z]*+\d{0,5}+)++"  # Such as `my-app-tls2`.
 _CODE = r"[\w$.?:>-]+[(\[<].*|[(\[{].*|[*&!+]{1,2}[a-zA-Z_.]+|[A-Za-z_$][\w$]*(?:(?:[?!]?\.|->|::)[A-Za-z_]\w*)+!?"
 _RANDOM_RUN = r"(?=[A-Za-z]{0,19}\d)[A-Za-z\d]{20}|\.(?=(?:[a-z]{0,13}\d){2})[a-z\d]{16}$"
@@ -62,6 +66,13 @@ class MaskingRule(NamedTuple):
 def regex(pattern: str) -> re.Pattern[str]:
     """Compile a pattern on first use, because most runs need only a few of them."""
     return re.compile(pattern)
+
+
+def as_ascii(value: str) -> str:
+    """An ASCII value of the same shape, to judge in its place. Plain words stay, since most are translated captions."""
+    if value.isascii() or regex(_PLAIN_WORDS).fullmatch(value):
+        return value
+    return regex(OTHER_CHARACTERS).sub(lambda one: "E" if one[0].isupper() else "e" if one[0].isalpha() else "#", value)
 
 
 def is_placeholder(value: str) -> bool:
@@ -99,6 +110,7 @@ def looks_random(value: str, min_length: int) -> bool:
 
 def looks_chosen(value: str) -> bool:
     """Whether it looks like a password even where a word or a name would be no surprise: `hunter2`, `Otter-2026`."""
+    value = as_ascii(value)
     if len(value) < 6 or " " in value or not value.isascii() or is_placeholder(value) or is_code(value):
         return False
     if regex(r"[A-Z][a-z]+(?:[_.-][A-Za-z]+)*[_.-]\d{2,4}").fullmatch(value):
