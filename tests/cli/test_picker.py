@@ -7,6 +7,7 @@ import pytest
 
 pytest.importorskip("pexpect", reason="Windows has no pseudo-terminals")
 
+from chronicle.files import file_lock
 from support.apps import FakeApp
 from support.terminal import CLEAR_LINE, DOWN, ENTER, Terminal
 from support.transcripts import Run
@@ -68,6 +69,38 @@ def test_a_half_typed_word_finds_the_passage_and_marks_it(home, sessions):
         terminal.wait_for("The webhooks repeat for lack of a key.")
         assert titles(terminal) == ["Why are orders doubled?", "Sign the webhooks"]
         assert underlined(terminal) == "webhooks" * 2
+
+
+def test_a_rare_word_is_found_before_the_common_word_that_starts_with_it(home):
+    home.claude_session("Install it", "Unpack the tar file.")
+    for number in range(20):
+        home.claude_session(f"Build number {number}", "It has a new target.")
+    with picker(home) as terminal:
+        terminal.press("tar")
+        terminal.wait_for("Unpack the tar file.")
+        assert (titles(terminal)[0], terminal.shows("21 conversations")) == ("Install it", True)
+
+
+def test_pasted_lines_become_one_query_and_open_nothing(home, sessions, claude):
+    with picker(home, claude) as terminal:
+        terminal.press("\x1b[200~webhooks\r\n\tsigned\n\x1b[201~")
+        terminal.wait_for("2 conversations")
+        assert terminal.text.splitlines()[0] == "Search: webhooks signed"
+    assert claude.started is None
+
+
+def test_the_end_of_a_long_query_stays_in_view(home, sessions):
+    with picker(home, columns=40) as terminal:
+        terminal.press("photos " * 4, "thumbnails")
+        terminal.wait_for("1 conversation ·")
+        assert terminal.text.splitlines()[0].endswith("photos photos thumbnails")
+
+
+def test_it_says_when_history_may_be_missing(home, sessions):
+    home.run("sync")
+    home.claude_session("One more", "Done.")
+    with file_lock(home.base / "locks/sync"), picker(home) as terminal:
+        assert "still indexing" in terminal.text.splitlines()[-1]
 
 
 def test_a_better_match_in_another_project_comes_first(home, sessions):

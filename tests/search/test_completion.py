@@ -31,10 +31,12 @@ def test_a_known_word_an_ended_word_or_the_start_of_a_secret_is_not_completed(ar
     assert complete_last_word(archive, typed, Filters()) == typed
 
 
-def test_the_start_of_a_common_word_is_completed_although_a_line_was_once_cut_off_there(home):
-    home.claude_session("The log ends with: on this bran...", "Yes.")
+@pytest.mark.parametrize("use", ["Unpack the tar file", Run("make", "tar: not found")])
+def test_a_rare_word_is_never_replaced_by_a_common_one_that_starts_with_it(home, use):
+    home.claude_session("Install it", use, "Yes.")
     for number in range(20):
-        home.claude_session(f"Look at it, number {number}", "It is on a new branch.")
+        home.claude_session(f"Look at it, number {number}", "It has a new target.")
     home.run("sync")
     with open_archive(settings.load(home.base), Viewer("person")) as opened:
-        assert complete_last_word(opened, "shadow bran", Filters()) == "shadow branch"
+        assert complete_last_word(opened, "new tar", Filters()) == "new tar"
+        assert complete_last_word(opened, "new tar", Filters(), extend_rare=True) == "new tar target"

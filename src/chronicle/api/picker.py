@@ -46,7 +46,7 @@ def matching_choices(ctx: Context, choices: Sequence[Choice], typed: str) -> Cho
     by_id = {choice.conversation.id: choice for choice in choices}
     here = tuple(choice.conversation.id for choice in choices if choice.is_here)
     with ctx.archive() as archive:
-        query = spelling.complete_last_word(archive, typed, NO_FILTERS)
+        query = spelling.complete_last_word(archive, typed, NO_FILTERS, extend_rare=True)
         results = ranked.search(archive, query, NO_FILTERS, _MAX_HITS)
         hits = results.hits
         if len(hits) == _MAX_HITS and 0 < len(here) < len(choices):  # Other projects may have crowded this one out.

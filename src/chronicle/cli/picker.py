@@ -4,6 +4,7 @@ Keys only change the query and the selection. One task catches up with them, and
 """
 
 import asyncio
+import re
 from collections.abc import Callable
 
 from prompt_toolkit import Application
@@ -55,7 +56,7 @@ class _Picker:
         )
         search = BufferControl(self._query, [BeforeInput("Search: ", f"bold {ACCENT}")])
         windows = [
-            Window(search, height=1, wrap_lines=True),
+            Window(search, height=1),
             Window(_Lines(self._draw_list), height=self._list_height),
             Window(_Lines(lambda width, _: [rule_line(self._previewed, width)]), height=1),
             Window(_Lines(self._draw_preview)),
@@ -89,6 +90,7 @@ class _Picker:
             keys.add(key)(lambda _: self._move(1))
         keys.add("pageup")(lambda _: self._move(-self._list_height()))
         keys.add("pagedown")(lambda _: self._move(self._list_height()))
+        keys.add("<bracketed-paste>")(lambda event: self._query.insert_text(re.sub(r"\s+", " ", event.data)))
         keys.add("enter")(lambda _: self._accept())
         for key in ("escape", "c-c", "c-g", "<sigint>"):
             keys.add(key)(lambda _: self._leave(None))
@@ -162,4 +164,5 @@ class _Picker:
 
     def _draw_status(self, width: int, _: int) -> list[Line]:
         count = "Searching…" if self._is_searching else pluralize(len(self._found.choices), "conversation")
-        return [[(FAINT, fit(" · ".join([count, *(self._found.notes or [_KEYS])]), width))]]
+        notes = [*self._ctx.notes, *self._found.notes]  # This screen hides the notes that were printed before it.
+        return [[(FAINT, fit(" · ".join([count, *(notes or [_KEYS])]), width))]]

@@ -60,25 +60,27 @@ def unknown_word_notes(unknown: list[str], corrections: dict[str, str]) -> list[
     return [f"Found nowhere: {', '.join(named)}."] if unknown else []
 
 
-def complete_last_word(archive: Archive, text: str, filters: Filters) -> str:
-    """Replace the text's last word with the commonest word that starts with it, if it is unknown or far rarer."""
+def complete_last_word(archive: Archive, text: str, filters: Filters, extend_rare: bool = False) -> str:
+    """If the text's last word occurs nowhere, replace it with the commonest word that starts with it.
+
+    With `extend_rare`, a last word that does occur is followed by that word, if that is far commoner. It stays itself,
+    because it may be all that was meant, as with `tar`, or just a line that was once cut off, as with `bran`.
+    """
     last = _LAST_WORD.search(text)
     prefix = next(iter(words(last[0])), "") if last else ""
     if not last or len(prefix) < _MIN_PREFIX_CHARS or prefix in STOP_WORDS or is_unspaced(prefix):
         return text
     scope = SearchScope(archive, filters)
-    # In a long history, nearly every start of a common word occurs somewhere, in a line that was cut off.
     own = len(_passages_with(scope, stem(prefix), _MAX_COUNTED_PASSAGES))
-    if own == _MAX_COUNTED_PASSAGES:
+    if own == _MAX_COUNTED_PASSAGES or (own and not extend_rare):
         return text
     most = _COMPLETION_ODDS * _MAX_COUNTED_PASSAGES
     counts = {term: len(_passages_with(scope, term, most)) for term in _possible_stems(archive, prefix)}
     for term in sorted(filter(counts.get, counts), key=lambda term: -counts[term]):
         if word := next((word for word in _words_with_stem(scope, term) if word.startswith(prefix)), ""):
-            is_far_commoner = counts[term] >= _COMPLETION_ODDS * max(1, own)
-            if is_far_commoner or not (own or any(find_in_tool_output(scope, [prefix], 1))):
+            if not own and not any(find_in_tool_output(scope, [prefix], 1)):
                 return text[: last.start()] + word
-            break
+            return f"{text} {word}" if extend_rare and counts[term] >= _COMPLETION_ODDS * max(1, own) else text
     return text
 
 
