@@ -116,3 +116,19 @@ def test_copilot_cli_is_briefed_at_the_start_and_archived_at_the_end(home, chron
     assert model.last_request.count("migrate the quorbalt") == 1
     wait_until(lambda: "Noted." in chronicle("search", "noted", "--no-sync"))
     assert len(home.search("quorbalt")) == 1
+
+
+@pytest.mark.parametrize("program", [ClaudeCode, Codex, GeminiCli])
+def test_what_a_prompt_recalls_reaches_the_model_and_is_not_archived(home, chronicle, model, program):
+    client = program(home, model)
+    for request in ("Paginate the customer search.", "Translate the welcome email.", "Rotate the signing keys."):
+        home.codex_session(request, "Done.", folder=client.folder)
+    answer = "`roundHalfEven` rounded each line of the invoice export: vexmorin."
+    home.codex_session("The ledger export is a cent short.", answer, folder=client.folder)
+    chronicle("sync")
+    chronicle("add", client.program, "--prompt-recall")
+    prompt = "Why did we change roundHalfEven in the ledger invoice export earlier?"
+    client.ask(prompt, "Noted.", flags=client.trust_hooks)
+    assert "vexmorin" in model.last_request
+    [hit] = home.search("noted")
+    assert [message["text"] for message in home.messages(hit["id"], "--all")] == [prompt, "Noted."]
