@@ -16,6 +16,7 @@ from support.work import SHOP
 BLOG = "/home/dev/blog"
 TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
 LEASE = "shop.errors.LeaseError: the lease on the pool expired"
+PIP = "error: subprocess-exited-with-error\n× setup.py did not run\n{}\nerror: metadata-generation-failed"
 NAIVE = "TypeError: can't compare offset-naive and offset-aware datetimes"
 FIX = Edit(f"{SHOP}/pool.py", "TTL = 1", "TTL = 60")
 
@@ -103,6 +104,30 @@ def test_a_destructive_fix_is_offered_only_for_the_same_command_in_the_same_proj
     assert "dropdb" in said(error, "./migrate dev")
 
 
+def test_a_fix_has_all_its_changes_in_order_and_the_closing_words_but_no_looking(history):
+    steps = Run("node --version", "v22"), Run("npm i -D jsdom", "added 1"), Edit(f"{SHOP}/jest.js", "env: 1", "env: 2")
+    failure = Run("npx jest", "ReferenceError: TextEncoder is not defined", failed=True)
+    history.add("Red", failure, *steps, Run("npx jest", "1 passed"), "Component tests need a browser's globals.")
+    learn(history)
+    assert re.findall(r"(?m)^(?:ran|edited|the agent said).*", said(failure.output, "npx jest")) == [
+        "ran: npm i -D jsdom",
+        "edited jest.js",
+        "the agent said: Component tests need a browser's globals.",
+    ]
+
+
+def test_gradles_cause_is_its_error(history):
+    def build(cause):
+        return (
+            f"FAILURE: Build failed.\n\n* What went wrong:\nExecution failed for task ':a'.\n> {cause}\n\n* Try:\n> Run"
+        )
+
+    fixed(history, build("Unsupported class file major version 65"), command="./gradlew build")
+    learn(history)
+    assert said(build("Keystore was tampered with"), "./gradlew build") == ""
+    assert "TTL = 60" in said(build("Unsupported class file major version 65"), "./gradlew test")
+
+
 def test_an_output_with_several_errors_gets_one_reminder(history):
     error = "error: gpg failed to sign the data\nfatal: failed to write commit object"
     fixed(history, error, Run("gpgconf --reload gpg-agent"), command="git commit")
@@ -160,6 +185,8 @@ def test_only_a_fix_that_held_is_offered(history, after):
             "--- FAIL: TestTotal\n    a_test.go:9: no VAT\nFAIL",
             "--- FAIL: TestTotal\n    a_test.go:9: cart is empty\nFAIL",
         ),
+        ("Segmentation fault (core dumped)", "Segmentation fault (core dumped)"),
+        (PIP.format("Error: pg_config not found."), PIP.format("Error: no Fortran compiler.")),
         ("CONFLICT (content): Merge conflict in pool.py", "CONFLICT (content): Merge conflict in pool.py"),
     ],
     ids=[
@@ -170,6 +197,8 @@ def test_only_a_fix_that_held_is_offered(history, after):
         "other file",
         "silent test",
         "other complaint",
+        "no place",
+        "other cause",
         "merge",
     ],
 )

@@ -165,6 +165,8 @@ def _quoted_source(below: Sequence[str]) -> str:
 
 def _enclosing_test(lines: Sequence[str], index: int) -> str:
     """The nearest heading above names the test, unless that test passed."""
+    if lines[index].startswith("error: "):  # The tool's own. pip's explanation of it looks like a test's heading.
+        return ""
     for line in reversed(lines[: index + 1]):
         if name := failed_test(line):
             return name

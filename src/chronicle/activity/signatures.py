@@ -43,6 +43,7 @@ _CLAUSE_BREAK = re.compile(r"[.;:,!?] | [-(\[{]| at ")
 _EXCEPTION = re.compile(r"\b\w*(?:Error|Exception)\b(?=:| \[|$)|(?<=\w\.)[A-Z][a-z]+[A-Z]\w*(?=: )")
 _LOG_LEVEL = re.compile(r"\b(?:error|ERROR|ERR(?=!)|[Ff]atal|FATAL|panic|panicked at)\b")
 _TRACEBACK_END = re.compile(r"(?:E +)?(?:[a-z_]\w*\.)*[A-Z]\w+(?::|$)")
+_GRADLE_CAUSE = re.compile(r"^\* What went wrong:\n.*\n(?:> .*\n)*> (.+)", re.MULTILINE)
 _PROGRESS = re.compile(r"(?:ok|PASS|Finished|Shell cwd|hint)\b|\?\s|--- (?:PASS|SKIP)|===|[#$✓] |--?\w|(?i:usage:)")
 _TEST_PROGRESS = re.compile(r"ok\s|=== RUN|--- PASS")
 # Many programs refuse in plain words, without "error".
@@ -133,6 +134,8 @@ def _error_lines_by_kind(lines: list[str]) -> Iterator[list[str]]:
     yield [line for line in lines if is_diagnostic(line) or line.startswith("CONFLICT (")]
     said = [line for line in lines if not _PROGRESS.match(line)]
     text, tests = "\n".join(said), list(filter(failed_test, lines))
+    if not tests and (gradle := _GRADLE_CAUSE.search(text)):
+        yield [gradle[1]]
     failures = [*_traceback_ends(text), *failure_lines(text)]
     # pytest marks an exception with an `E`, whatever its name.
     exceptions = list(filter(_EXCEPTION.search, [*failures, *(line for line in said if line.startswith("E "))]))

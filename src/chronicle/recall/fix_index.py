@@ -1,7 +1,7 @@
 """Filling the table of known fixes: trace each failed command, and keep the fixes that could help another time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -10,12 +10,12 @@ from chronicle.activity.edits import FileEdit, relative_path
 from chronicle.activity.signatures import signatures
 from chronicle.archive.fixes import StoredFix
 from chronicle.archive.reading import Archive
-from chronicle.model import ConversationInfo, Message
+from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.recall.aftermath import later_messages
 from chronicle.recall.bearing import EditExcerpt
 from chronicle.recall.known_fixes import KnownFix, KnownStep, causes_in, complaints_of, error_hash
 from chronicle.recall.occurrences import ErrorMatch, can_report_errors, sites_in
-from chronicle.recall.remarks import without_announcements
+from chronicle.recall.remarks import closing_remark, without_announcements
 from chronicle.recall.remedies import FixStep, is_import
 from chronicle.recall.tracing import FixAttempt, trace_one
 
@@ -44,7 +44,7 @@ def trace_conversation(archive: Archive, conversation: ConversationInfo, first_t
         for key, site in new.items():
             attempt = trace_one(ErrorMatch(conversation, message, [site], False, 0), later)
             traced_to[key] = attempt.deciding_run.position - 1 if attempt.deciding_run else -1
-            if attempt.is_fix and not attempt.replaced_by and _is_telling(fix := _known_fix(attempt)):
+            if attempt.is_fix and not attempt.replaced_by and _is_telling(fix := _known_fix(attempt, later)):
                 yield StoredFix(key[0], message.turn, msgspec.msgpack.encode(fix))
 
 
@@ -71,10 +71,16 @@ def _is_telling(fix: KnownFix) -> bool:
     return not (new_words <= set(_WORD.findall(fix.site.line)) or all(map(is_import, added + removed)))
 
 
-def _known_fix(attempt: FixAttempt) -> KnownFix:
+def _known_fix(attempt: FixAttempt, later: Sequence[NumberedMessage]) -> KnownFix:
     conversation, failure, [site] = attempt.match.conversation, attempt.match.message, attempt.match.sites
     assert attempt.deciding_run, "a fix was seen to work"
-    changes = [_known_step(step, conversation.folder.root) for step in attempt.changes]
+    changes = [
+        _known_step(step, conversation.folder.root)
+        for step in sorted(attempt.changes, key=lambda step: step.message.position)
+    ]
+    remark = attempt.remark or (
+        None if attempt.left_out else closing_remark(later, failure, attempt.deciding_run.position)
+    )
     # A linter's complaints are fixed together, so the edits at other lines are for other complaints.
     at_the_line = [step for step in changes if site.is_static and site.source in (*step.removed, *step.added)]
     changes = at_the_line[:1] or changes
@@ -86,7 +92,7 @@ def _known_fix(attempt: FixAttempt) -> KnownFix:
         time=attempt.deciding_run.message.time or conversation.ended,
         changes=changes,
         passed=_known_step(attempt.deciding_run, conversation.folder.root),
-        remark=without_announcements(attempt.remark)[:_MAX_CHARS] if attempt.remark else "",
+        remark=without_announcements(remark)[:_MAX_CHARS] if remark else "",
         is_waiver=site.is_static and any(_waives(step, site) for step in changes),
     )
 

@@ -135,10 +135,10 @@ def _is_same_error(fix: KnownFix, site: ErrorSite, failed: FailedCommand) -> boo
         return False
     if failed_test(now):
         return complaints_of(site) == complaints_of(fix.site)
-    if site.has_place or fix.site.has_place:
+    if site.is_static or site.has_place or fix.site.has_place:
         return True
-    ours, theirs = set(failed.causes), set(fix.causes)
-    return failed.causes[:1] == fix.causes[:1] and (ours <= theirs or theirs <= ours)
+    is_excerpt = len(failed.lines) <= len(failed.causes) + 2  # It has hardly anything but error lines.
+    return failed.causes == (fix.causes[: len(failed.causes)] if is_excerpt else fix.causes)
 
 
 def complaints_of(site: ErrorSite) -> list[tuple[str, ...]]:
@@ -189,7 +189,10 @@ def _remedy_applies(reminder: Reminder, site: ErrorSite, failed: FailedCommand) 
         return True
     # Starting a database, say, serves every command that asks for the same host and port.
     is_setup = fix.changes and not fix.edits and error_message(site.line) == error_message(fix.site.line)
-    is_same_place = _is_same_file(fix, site) if site.file else then == now
+    if site.file or site.test:
+        is_same_place = (site.file_name, site.test) == (fix.site.file_name, fix.site.test)
+    else:
+        is_same_place = then == now and not fix.edits
     return reminder.is_here and bool(is_same_place or (is_setup and is_same_program))
 
 

@@ -32,6 +32,7 @@ _MIN_SCORE = 2
 _MAX_BRIEF_SENTENCES = 3
 _MAX_EXCERPT_CHARS = 350
 _MIN_ITEM_TERMS = 6  # A shorter heading or item of a list means nothing by itself.
+_MIN_CLOSING_TERMS = 4  # More than "all tests pass".
 _LIST_ITEM = re.compile(r"[-*|#]|\d+\.")
 _LOOKING = re.compile(
     r"(?i)\b(?:let me|let's|i'll) (?:\w+ )?(?:check|look|see|read|(?:re-?)?run|verify|find|try|examine|debug)\b"
@@ -66,6 +67,16 @@ def remark_on_removal(replies: Iterable[NumberedMessage], removal: FixStep) -> R
         if (at := next((at for at, each in enumerate(sentences) if _REMOVAL.search(each)), None)) is not None:
             return Remark(reply, _excerpt(sentences, at))
     return None
+
+
+def closing_remark(later: Sequence[NumberedMessage], failure: NumberedMessage, passed_at: int) -> Remark | None:
+    """A short last reply of the agent's, straight after a quick fix, can only be about that fix."""
+    reply, following, *_ = [*(each for each in later if each.position > passed_at), None, None]
+    if not reply or reply.role != "assistant" or not reply.is_dialogue or (following and following.role != "user"):
+        return None
+    is_brief = len(_sentences(reply)) <= _MAX_BRIEF_SENTENCES and len(reply.text) <= _MAX_EXCERPT_CHARS
+    says_something = len(subject_terms(reply.text)) >= _MIN_CLOSING_TERMS
+    return Remark(reply, reply.text) if is_brief and says_something and reply.turn <= failure.turn + 2 else None
 
 
 def without_announcements(remark: Remark) -> str:

@@ -18,6 +18,8 @@ MAX_CHANGES = 3  # Shown for one error.
 _MAX_FILES_OF_ONE_FIX = 2
 _MIN_LINE_CHARS = 9
 _BOOKKEEPING = re.compile(r"git (?:-C \S+ )?(?:add|commit|push|fetch|branch|stash|fsck|count-objects)\b|gh |.* --abort")
+_LOOKING = re.compile(r"\S+ --?version|(?:docker(?: compose)? (?:ps|images)|\S+ (?:list|ls|show|status)|lsof)(?: .*)?")
+_INSTALLING = re.compile(r"(?:pip|npm|pnpm|yarn|bun|uv|poetry|cargo|go|gem|brew|apt(?:-get)?) (?:install|add|get|i) ")
 _IMPORT = re.compile(r"""(?:import|from|use|using|#include) |(?:\w+ )?"[\w./-]+"$|.* = require\(""")
 _PRINTING = re.compile(r"(?i)(?:^|\.)(?:f?print(?:f|ln)?|logf?|debug|dbg|puts|e?println)!?\(|^\w*log\w* :?= ")
 _SKIP = re.compile(r"\.(?:[Ss]kip(?:f|Now)?|xfail|todo)\b|^x(?:it|test)\(|#\[ignore|@(?:Disabled|Ignore)\b")
@@ -64,7 +66,11 @@ def is_change(step: FixStep) -> bool:
 
 
 def _changes_nothing(step: shell.ShellStep) -> bool:
-    return step.only_prints or (is_check(step) and "-o" not in step.arguments) or bool(_BOOKKEEPING.match(step.text))
+    return (
+        step.only_prints
+        or (is_check(step) and "-o" not in step.arguments)
+        or bool(_BOOKKEEPING.match(step.text) or _LOOKING.fullmatch(step.command))
+    )
 
 
 def undoes(later: FileEdit, edit: FileEdit) -> bool:
@@ -169,7 +175,10 @@ def _at_run_time(
     chosen = [
         (score, step)
         for score, step in scored
-        if not edits or step in edits or (score >= NAMED and not site.test and not isinstance(step, FileEdit))
+        if not edits
+        or step in edits
+        or (score >= NAMED and not site.test and not isinstance(step, FileEdit))
+        or _installs(step)
     ]
     if not (bearing.is_only_error and was_checked):  # The other changes may be for other failures, or later work.
         chosen = [each for each in chosen if each[0] >= NEXT_TO_THE_LINE] or chosen
@@ -184,6 +193,11 @@ def _at_run_time(
     if site.test and 0 < len(to_code) <= MAX_CHANGES and all(score < AT_THE_LINE for score, _ in named):
         return to_code, True
     return (chosen, True) if 0 < len(chosen) <= limit else (named or chosen, False)
+
+
+def _installs(step: FixStep) -> bool:
+    """An edit that uses a new package is only half of a fix."""
+    return isinstance(step, FollowUpRun) and any(_INSTALLING.match(each.command) for each in shell.steps(step.command))
 
 
 def _content(step: FixStep) -> object:
