@@ -58,8 +58,8 @@ def sync(ctx: Context, *, embed: bool = True) -> IngestReport:
     with ctx.progress("Indexing") as progress:
         report = syncing.sync(ctx.settings, progress)
     ctx.sync_policy = None  # Later calls on this context need no sync of their own.
+    trace_fixes(ctx)
     try:
-        trace_fixes(ctx)
         if embed and embeddings_enabled(ctx.settings):
             from chronicle.search.embeddings.building import embed_missing
 

@@ -7,9 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chronicle.api.context import Context, Viewer
+from chronicle.api.context import Context
 from chronicle.archive import fixes
 from chronicle.archive.database import connect
+from chronicle.errors import ChronicleError
 from chronicle.files import LockBusyError, file_lock, make_private_folder
 from chronicle.settings import Settings
 
@@ -63,21 +64,16 @@ def recall(ctx: Context, prompt: str) -> "list[Hit]":
 def trace_fixes(ctx: Context) -> None:
     """Trace the failed commands of new and changed conversations. Only one process does so at a time."""
     settings = ctx.settings
-    with connect(settings) as db, suppress(LockBusyError), file_lock(settings.lock_file("fixes")):
-        fixes.upgrade(db)
-        if not (rows := fixes.untraced_rows(db)):
-            return
-        from chronicle.archive.reading import open_archive
-        from chronicle.recall.fix_index import trace_conversation
+    try:
+        with connect(settings) as db, suppress(LockBusyError), file_lock(settings.lock_file("fixes")):
+            fixes.upgrade(db)
+            if rows := fixes.untraced_rows(db):
+                from chronicle.recall.fix_index import trace_rows
 
-        with ctx.progress("Finding fixes") as progress:
-            for done, row in enumerate(rows, start=1):
-                with open_archive(settings, Viewer("person")) as archive:
-                    for conversation in archive.by_row([row]).values():
-                        first = fixes.first_untraced_turn(archive, conversation)
-                        fixes.store(db, conversation, first, list(trace_conversation(archive, conversation, first)))
-                if progress:
-                    progress(done, len(rows))
+                with ctx.progress("Finding fixes") as progress:
+                    trace_rows(db, rows, progress)
+    except ChronicleError as error:
+        ctx.note(str(error))  # The history itself is archived.
 
 
 def forget_old_reminders(settings: Settings) -> None:

@@ -8,8 +8,12 @@ import msgspec
 from chronicle.activity.diagnostics import ErrorSite, failed_test, rules_in
 from chronicle.activity.edits import FileEdit, relative_path
 from chronicle.activity.signatures import signatures
+from chronicle.archive import fixes
+from chronicle.archive.database import Database
 from chronicle.archive.fixes import StoredFix
-from chronicle.archive.reading import Archive
+from chronicle.archive.privacy import Viewer
+from chronicle.archive.reading import Archive, open_archive
+from chronicle.ingest.report import Progress
 from chronicle.model import ConversationInfo, Message, NumberedMessage
 from chronicle.recall.aftermath import later_messages
 from chronicle.recall.bearing import EditExcerpt
@@ -28,7 +32,18 @@ _WAIVER = re.compile(
 _WORD = re.compile(r"[^\W\d]\w+")
 
 
-def trace_conversation(archive: Archive, conversation: ConversationInfo, first_turn: int) -> Iterator[StoredFix]:
+def trace_rows(db: Database, rows: Sequence[int], progress: Progress | None) -> None:
+    """Trace and store one conversation at a time, so that no snapshot or write lock is held for long."""
+    for done, row in enumerate(rows, start=1):
+        with open_archive(db.settings, Viewer("person")) as archive:
+            for conversation in archive.by_row([row]).values():
+                first = fixes.first_untraced_turn(archive, conversation)
+                fixes.store(db, conversation, first, list(_trace_conversation(archive, conversation, first)))
+        if progress:
+            progress(done, len(rows))
+
+
+def _trace_conversation(archive: Archive, conversation: ConversationInfo, first_turn: int) -> Iterator[StoredFix]:
     traced_to: dict[tuple[int, str], int] = {}  # A rerun that fails in the same way was traced with the first run.
     wanted = archive.messages(conversation, first_turn, tool_output=True, wanted=_is_failure)
     for message in filter(can_report_errors, list(wanted)):
