@@ -7,16 +7,15 @@ HOME comes from real_history.py. Each command meets an archive of only the conve
 """
 
 import argparse
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
 import real_history
+from replay import replay
 
 from chronicle.activity.runs import CommandRun, command_run
-from chronicle.api import ingest
 from chronicle.api.context import Context, Viewer
 from chronicle.api.failures import has_failed
 from chronicle.api.reminders import remind
@@ -52,12 +51,8 @@ def is_failure(run: CommandRun) -> bool:
     return has_failed(run.command, run.message.tool.reported or run.outcome, run.output)
 
 
-def replay(failures: list[Ran], conversations: list[ConversationInfo], past: Settings) -> Iterator[tuple[Ran, str]]:
-    waiting = sorted(conversations, key=lambda each: -(each.ended or 0))
-    for ran in failures:
-        while waiting and (waiting[-1].ended or 0) < ran.time:
-            ingest.import_paths(Context(past, Viewer("person")), [Path(waiting.pop().origin)])
-        ctx = Context(past, Viewer("agent", ran.conversation.folder.path, ran.conversation.external_id))
+def remarks_on(failures: list[Ran], conversations: list[ConversationInfo]) -> Iterator[tuple[Ran, str]]:
+    for ran, ctx in replay(failures, conversations):
         if reminder := remind(ctx, ran.run.command, ran.run.output):
             yield ran, reminder_text(reminder)
 
@@ -86,12 +81,11 @@ def main() -> None:
     args = parser.parse_args()
     with (
         real_history.synced(args.home) as home,
-        tempfile.TemporaryDirectory(prefix="chronicle-benchmark-") as past,
         Context(Settings(home.base), Viewer("person", raw=True)).archive() as archive,
     ):
         commands = commands_in(archive)
         failures = [ran for ran in commands if is_failure(ran.run)]
-        remarks = list(replay(failures, archive.conversations(), Settings(Path(past))))
+        remarks = list(remarks_on(failures, archive.conversations()))
         for ran, remark in Random(args.seed).sample(remarks, min(args.sample, len(remarks))):
             print_remark(archive, ran, remark)
     longest = max((len(remark) for _, remark in remarks), default=0)

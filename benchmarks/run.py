@@ -8,6 +8,7 @@ real_history.py the clone, and real_recall.py the questions. If a script misses 
 """
 
 import argparse
+import json
 import subprocess
 import sys
 import tempfile
@@ -29,6 +30,10 @@ def real_steps(args: argparse.Namespace) -> Steps:
         yield "recall.py", "--ablate", "--real", home, "--questions", *args.questions
         yield "costs.py", home
         yield "reminders.py", home
+        yield "unasked.py", home, "starts", "--seed", args.seed
+        for questions in args.questions:
+            if "prompts" in json.loads(questions.read_bytes()):
+                yield "unasked.py", home, "prompts", "--labels", questions
         yield "sample.py", home, "--folder", home / CHECKOUT, "--seed", args.seed, "--out", args.samples
 
 

@@ -12,16 +12,16 @@ With `--labels`, the prompts are those of this file, and two figures are printed
 
 import argparse
 import json
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 from unittest.mock import patch
 
 import real_history
+from replay import replay
 
-from chronicle.api import briefing, ingest, reminders
+from chronicle.api import briefing, reminders
 from chronicle.api.context import Context, Viewer
 from chronicle.model import ConversationInfo, NumberedMessage
 from chronicle.render.handoff import start_briefing_text
@@ -34,16 +34,9 @@ class Prompt(NamedTuple):
     conversation: ConversationInfo
     message: NumberedMessage
 
-
-def replay(chosen: Sequence[Prompt], conversations: Sequence[ConversationInfo]) -> Iterator[tuple[Prompt, Context]]:
-    waiting = sorted(conversations, key=lambda each: -(each.ended or 0))
-    with tempfile.TemporaryDirectory(prefix="chronicle-benchmark-") as folder:
-        past = Settings(Path(folder))
-        for prompt in sorted(chosen, key=lambda each: each.message.time or 0):
-            while waiting and (waiting[-1].ended or 0) < (prompt.message.time or 0):
-                ingest.import_paths(Context(past, Viewer("person")), [Path(waiting.pop().origin)])
-            own = prompt.conversation
-            yield prompt, Context(past, Viewer("agent", own.folder.path, own.external_id))
+    @property
+    def time(self) -> float:
+        return self.message.time or 0
 
 
 def print_sample(moments: Iterator[tuple[Prompt, Context]], at_start: bool) -> None:
