@@ -65,6 +65,13 @@ def test_other_prompts_get_nothing(ledger, recall, prompt):
     assert recall(prompt) == ""
 
 
+@pytest.mark.parametrize("opening", ["Try again:", "Remember to", "We already have a draft, so"])
+def test_words_about_the_work_in_hand_do_not_refer_back(ledger, recall, opening):
+    request = "show how rounding works for a large invoice in the ledger export, for the auditors' quarterly memo"
+    assert recall(f"{opening} {request}") == ""
+    assert ledger in recall(f"As we discussed, {request}")
+
+
 def test_a_name_that_many_conversations_have_is_no_sign(history, ledger, recall):
     for number in range(3):
         history.add(f"Document roundHalfEven for reader {number}.", "Done.")

@@ -34,9 +34,10 @@ _RARE_SHARE = 0.1
 
 # An identifier, a path, a ticket, a branch or a flag.
 _NAME = re.compile(r"\b(?:[^\W_]+(?:[-_/.]+[^\W_]+)+|[A-Za-z]+[a-z][A-Z]\w+)|(?<=--)\w+")
+# "Try again", "remember to" and "we already have" are about the work in hand.
 _REFERS_BACK = re.compile(
-    r"\b(?:again|earlier|previously|last (?:time|week)|yesterday|remember|remind me"
-    r"|we (?:did|already|discussed|had|talked))\b",
+    r"\b(?:(?:tell me|explain|understand) again|earlier|previously|last (?:time|week)|yesterday"
+    r"|(?:remember|remind me)(?! to\b)|we (?:already )?(?:discussed|decided|talked))\b",
     re.IGNORECASE,
 )
 _TYPED_CHARS = 500
