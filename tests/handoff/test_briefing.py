@@ -136,11 +136,41 @@ def test_a_resumed_conversation_hears_only_of_work_after_its_own(history, brief)
         "Don't mock the database, it hid a bug before.",
         "Don't touch the migrations folder.",
         "We decided against Kafka, it costs too much.",
+        "No, we won't add an ORM",
+        "We're not using GraphQL, keep it REST.",
+        "We can't use Docker here.",
+        "I'd rather not use Celery.",
+        "Redis is not an option for us.",
+        "Stop adding comments to every line.",
+        "Don't use Redis: ops won't run it.",
+        "Add a cache but don't use Redis.",
     ],
 )
 def test_a_veto_of_the_last_work_is_quoted_whole(history, brief, veto):
     name = history.add(*REFUNDS, veto, "Understood.", "Add a retry limit.", "Added.")
     assert f"{RULED_OUT}, at the time:\n- “{veto}” · 2026-03-01 · {name}" in brief()
+
+
+def test_a_veto_in_a_list_is_quoted(history, brief):
+    history.add(f"{REFUNDS[0]}\n- Keep the order\n- Don't use Redis", REFUNDS[1])
+    assert "- “Don't use Redis”" in brief()
+
+
+@pytest.mark.parametrize(
+    "remark",
+    [
+        "We won't notice a stuck worker.",
+        "We're not using the result of enqueue.",
+        "We can't use enqueueRefund any more.",
+        "Check that the workers start and don't use Postgres.",
+        "The workers start but don't use Postgres.",
+        "Fix jobs.go:1:9: var-naming: avoid underscores in names",
+        "Add telemetry:\n- Ask once, do not nag afterwards",
+    ],
+)
+def test_a_description_is_no_veto(history, brief, remark):
+    history.add(*REFUNDS, remark, "Understood.")
+    assert RULED_OUT not in brief()
 
 
 def test_a_declined_offer_is_quoted_with_the_offer_until_the_user_wants_it(history, brief):
@@ -195,10 +225,21 @@ def test_a_veto_that_was_taken_back_is_left_out(history, brief, reversal):
     assert RULED_OUT not in brief()
 
 
-@pytest.mark.parametrize("remark", ["Why is Redis so popular?", "Add a timeout to the queue."])
+@pytest.mark.parametrize("remark", ["Why is Redis so popular?", "Add a timeout to the queue.", "Remember, no Redis."])
 def test_a_question_or_a_nearby_request_does_not_lift_a_veto(history, brief, remark):
     history.add(*REFUNDS, NO_REDIS, "Understood.", remark, "Done.")
     assert NO_REDIS in brief()
+
+
+def test_a_word_about_another_folder_does_not_lift_a_veto(history, brief):
+    history.add(*REFUNDS, "Never touch the migrations folder.", "OK.", "Create a docs folder.", "Done.")
+    assert "Never touch the migrations folder." in brief()
+
+
+def test_a_veto_from_other_work_says_what_that_work_was(history, brief):
+    history.add(*REFUNDS, "Don't use Redis for this", "OK.")
+    history.add(*INVOICES)
+    assert f"- “Don't use Redis for this” (in “{REFUNDS[0]}”)" in brief()
 
 
 def test_only_general_vetoes_come_from_other_work(history, brief):
@@ -266,3 +307,10 @@ def test_words_that_refuse_a_call_stay_with_their_own_work(history, brief):
     assert "don't use Playwright" in brief()
     history.add(*INVOICES)
     assert RULED_OUT not in brief()
+
+
+@pytest.mark.parametrize(("then", "is_quoted"), [([Edit(f"{SHOP}/jobs.py", "1", "2")], True), ([], False)])
+def test_a_refused_edit_needs_no_negation_if_the_agent_went_around_it(history, brief, then, is_quoted):
+    edit = {"file_path": f"{SHOP}/schema.sql", "old_string": "a", "new_string": "b"}
+    history.add(REFUNDS[0], refused("Edit", edit, "the DBA owns that file"), *then, Assistant("Understood."))
+    assert ("- “the DBA owns that file” (refusing an edit to schema.sql)" in brief()) == is_quoted

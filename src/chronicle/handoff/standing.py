@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from chronicle.handoff.quoting import Quotation, quote_prompt, refused_call
 from chronicle.handoff.vetoes import NEGATION, find_vetoes, forbidden_by, is_for_the_moment, with_context
@@ -24,12 +25,15 @@ _HAS_AN_END = cues.any_of(r"until|till|before \w+")  # Whether that has come can
 _ONLY_TALK = cues.any_of("(?:just|only) (?:explain|tell|show|describe|answer|plan|review|look|list)")
 _POINTS_AWAY = cues.any_of("it|this|that(?! is| are)|these|those|them|others")
 # "Don't amend commits" is about any work. "Don't change the parser" and "no need for a cache" are about one task.
-_OF_ONE_TASK = cues.any_of("the|here|need|skip|leave|keep")
-_FOR_ALL_TASKS = cues.any_of("never|ever|from now on|going forward|decided against|ruled out")
+_OF_ONE_TASK = cues.any_of("the|need|skip|leave|keep")
+_FOR_ALL_TASKS = cues.any_of(
+    "never|ever|from now on|going forward|decided against|ruled out|in this (?:repo|repository|project|codebase)"
+)
+_RESTATED = re.compile(r"\b(?:no|without|instead of) \S+", re.IGNORECASE)  # "Remember, no Redis" lifts nothing.
 _CHANGING = key_terms("touch change modify edit alter implement")
 _OPERATING = key_terms("run start restart launch apply deploy bother")  # A step, which is soon past.
-_VERB_FOLLOWS = re.compile(r"(?:dont|n't|not|never|stop)(?<!, not) $")
-_ROUTINE = GENERAL_TERMS | key_terms(" ".join(ROUTINE_WORDS))
+_VERB_FOLLOWS = re.compile(r"(?:[dw]ont|cant|n't|not|never|stop|going to)(?<!, not) $")
+_ROUTINE = GENERAL_TERMS | key_terms(" ".join(ROUTINE_WORDS - {"comment"}))
 _QUALIFIER = re.compile(r" (?:for|in|on|to|with|without|under|from|into|as|that|which|when|if) ")
 
 
@@ -59,8 +63,14 @@ def standing_vetoes(own: Sequence[Exchange], others: Sequence[Exchange], since: 
                 or (later.before is exchange and _takes_back(later))
                 for later in timeline[at + 1 :]
             ):
-                found[is_own(exchange)].append(veto.quotation)
+                found[is_own(exchange)].append(veto.quotation if is_own(exchange) else _with_its_work(veto.quotation))
     return [*found[True], *found[False]]
+
+
+def _with_its_work(veto: Quotation) -> Quotation:
+    """Beside other work, "don't use Redis for this" must say what "this" was."""
+    is_for_all_tasks = _FOR_ALL_TASKS.search(veto.text.lower())
+    return veto if is_for_all_tasks else replace(veto, about=f"in “{veto.conversation.title}”")
 
 
 def _time(exchange: Exchange) -> float:
@@ -71,7 +81,9 @@ def _named_vetoes(exchange: Exchange) -> Iterator[_Veto]:
     """Those that say themselves what they rule out."""
     said = typed_statements(exchange)
     for each in said:
-        if not (cue := is_order(each, cues.VETO)) or _is_passing(each, said) or cues.UNSETTLED.search(each.wording):
+        # An item of a list counts if it opens with the veto. Further in, it is a detail of a specification.
+        cue = is_order(replace(each, marker="") if cues.VETO.match(each.wording) else each, cues.VETO)
+        if not cue or _is_passing(each, said) or cues.UNSETTLED.search(each.wording):
             continue
         forbidden = forbidden_by(each).partition(" and ")[0]
         verb, _, thing = forbidden.removeprefix("to ").partition(" ")
@@ -86,11 +98,14 @@ def _named_vetoes(exchange: Exchange) -> Iterator[_Veto]:
             continue
         if subject and not _POINTS_AWAY.search(head.lower()):
             refuses_a_call = EXTRACT_SEPARATOR in each.message.key
-            is_of_one_task = refuses_a_call or key_terms(verb) & _CHANGING or _OF_ONE_TASK.search(cue[0] + head.lower())
-            needs_context = subject <= VAGUE_TERMS or _POINTS_AWAY.search(each.wording[: cue.end() + len(forbidden)])
+            needs_context = _POINTS_AWAY.search(each.wording[: cue.start("order")])
+            is_of_one_task = (
+                refuses_a_call or key_terms(verb) & _CHANGING or _OF_ONE_TASK.search(cue["order"] + head.lower())
+            )
             quotation = Quotation(exchange.work.conversation, each.message, with_context([each], said))
-            is_general = not needs_context and (is_for_all_tasks or not is_of_one_task)
-            yield _Veto(quotation, subject, (len(subject) + 1) // 2, is_general)
+            named = subject - VAGUE_TERMS  # "The migrations folder" isn't lifted by a word about another folder.
+            is_general = bool(named) and not needs_context and (is_for_all_tasks or not is_of_one_task)
+            yield _Veto(quotation, named or subject, (len(named or subject) + 1) // 2, is_general)
 
 
 def _things_in(words: str) -> frozenset[str]:
@@ -105,8 +120,9 @@ def _refusal(exchange: Exchange, quotation: Quotation | None) -> list[_Veto]:
         return []
     subject = matter_terms(quotation.about.partition(" ")[2]) - _CHANGING
     questions = [each for each in exchange.before.reply_statements[-2:] if each.is_question]
-    if refused_call(exchange):
-        is_clear = bool(NEGATION.search(said[0].wording))
+    if call := refused_call(exchange):
+        went_around_the_edit = call.tool and call.tool.writes and exchange.edited_files
+        is_clear = bool(went_around_the_edit or NEGATION.search(said[0].wording))
     elif quotation.about == quote_prompt(exchange, quotation.message).about:  # It answers the agent's question.
         is_clear = any(cues.OFFER.match(each.wording) and matter_terms(each.text) for each in questions[-1:])
     else:
@@ -138,4 +154,4 @@ def _spoken_of(exchange: Exchange) -> frozenset[str]:
         each for each in typed_statements(exchange) if not each.is_question or cues.ASKS_FOR_WORK.search(each.wording)
     )
     agreed = quotation.text if quotation.is_plan else quotation.about
-    return key_terms(" ".join([agreed, *(each.text for each in said)]))
+    return key_terms(" ".join([agreed, *(_RESTATED.sub("", each.text) for each in said)]))

@@ -22,7 +22,7 @@ _NO = re.compile(r"(?:no|nah|nope)\b[,.]? ")
 _DID_IT = re.compile(r"i(?:'ve| have)? (?:just |already )?(?:done|did|ran)\b")
 _OFFER = re.compile(r"^refusing|\b(?:me to|should I|shall I|which)\b", re.IGNORECASE)
 NEGATION = cues.any_of(r"no|not|\w+n't|never|without|avoid|stop|instead of")
-_SUBJECT_END = re.compile(r",|;| [-—–] | (?:until|unless|because|since|but)\b")
+_SUBJECT_END = re.compile(rf",|;|: | [-—–] | (?:until|unless|because|since|but)\b|{cues.NO_OPTION}")
 _NOT_THE_SUBJECT = key_terms("touch using anything ever more")
 
 

@@ -142,12 +142,20 @@ CALLED_OFF = any_of(
 # Ruling things out
 
 _NO_ORDER = r"mind|worry|forget|know|think|see|understand|care|remember|get|have|seem|we|you|be|\w+(?<!e)ed|seen|heard"
+# "We won't add an ORM" is a choice, unlike "we won't notice the failure".
+_CHOSEN = r"(?:us(?:e|ing)|(?:add|adopt|support|touch)(?:ing)?|(?:introduc|chang)(?:e|ing)|(?:switch|mov|go)\w* to)\b"
+# It follows what is ruled out.
+NO_OPTION = r" (?:(?:is|are)(?: not|n't) an option|(?:is|are) off the table)"
 # What is ruled out follows the match.
 VETO = re.compile(
-    rf"(?:^\W*|, |; | - ){OPENER}(?:no )?(?:"
+    rf"(?:^\W*|, |; | - |^{OPENER}{_VERB} .*? (?=but do)){OPENER}(?:no )?(?P<order>"
     rf"(?:don'?t|do not|never|let'?s not|(?:we|you) (?:must|should)(?: not|n't| never)) (?!(?:{_NO_ORDER})\b)"
     r"|no need |(?:we|i) (?:don'?t|do not) (?:need|want) |stop (?=\w+ing )|avoid "
-    r"|(?:we|i)(?:'ve| have)? (?:decided against|ruled out) "
+    r"|(?:we|i)(?:'ve| have)? (?:decided against|ruled out) |(?:we|i)(?:'d| would) (?:rather|prefer)(?: you| we)? not "
+    rf"|we(?: won'?t| will (?:not|never)|(?:'re| are) not going to) (?={_CHOSEN})"
+    # "We're not using the result" and "we can't use foo any more" report a fault.
+    rf"|we(?:(?:'re| are) not| aren't| can'?t| cannot) (?={_CHOSEN} (?!the |.*\bany ?(?:more|where)))"
+    rf"|(?=[\w.+#-]+(?: [\w.+#-]+){{0,2}}{NO_OPTION})"
     r"|no (?:more |new )?(?!errors|problems|issues|changes|results|tests)(?=\w+s (?:in|here|for|please|apart)\b)"
     r"|let'?s skip |skip (?=(?:the|that|this|it|all|any|\d+)\b)|leave (?=(?:it|that|them|the others)\b)"
     r"|(?:keep|leave) (?=[^,]+ (?:unchanged|untouched|alone|as (?:it )?is)\b)"
