@@ -10,6 +10,7 @@ from chronicle import settings
 from chronicle.api.context import Context, Viewer
 from chronicle.api.reminders import remind, trace_fixes
 from chronicle.render.reminder import reminder_text
+from support.damage import sql
 from support.transcripts import Edit, Run
 from support.work import SHOP
 
@@ -317,6 +318,18 @@ def test_a_fix_made_after_the_last_sync_is_found_by_the_next(home):
     home.claude_session(*steps, FIX, Run("pytest", "3 passed"), session="growing")
     home.run("sync")
     assert "TTL = 60" in said(trace(LEASE))
+
+
+def test_a_conversation_that_cannot_be_traced_costs_only_its_own_fixes(history):
+    fixed(history, trace(LEASE))
+    damaged = fixed(history, trace("OSError: the quota is spent"))
+    ctx = history.context(kind="person")
+    sql(
+        history.home,
+        f"UPDATE blocks SET bulk = x'00' WHERE conversation = (SELECT row FROM conversations WHERE id = '{damaged}')",
+    )
+    trace_fixes(ctx)
+    assert ([damaged in note for note in ctx.notes], "TTL = 60" in said(trace(LEASE))) == ([True], True)
 
 
 def test_an_import_is_traced(home):

@@ -71,7 +71,9 @@ def trace_fixes(ctx: Context) -> None:
                 from chronicle.recall.fix_index import trace_rows
 
                 with ctx.progress("Finding fixes") as progress:
-                    trace_rows(db, rows, progress)
+                    faults = trace_rows(db, rows, progress)
+                for fault in faults:
+                    ctx.note(fault)
     except ChronicleError as error:
         ctx.note(str(error))  # The history itself is archived.
 

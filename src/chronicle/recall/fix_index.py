@@ -32,15 +32,22 @@ _WAIVER = re.compile(
 _WORD = re.compile(r"[^\W\d]\w+")
 
 
-def trace_rows(db: Database, rows: Sequence[int], progress: Progress | None) -> None:
-    """Trace and store one conversation at a time, so that no snapshot or write lock is held for long."""
+def trace_rows(db: Database, rows: Sequence[int], progress: Progress | None) -> list[str]:
+    """Trace one conversation at a time, so that no snapshot or lock is held for long. Return what went wrong."""
+    faults = []
     for done, row in enumerate(rows, start=1):
         with open_archive(db.settings, Viewer("person")) as archive:
             for conversation in archive.by_row([row]).values():
                 first = fixes.first_untraced_turn(archive, conversation)
-                fixes.store(db, conversation, first, list(_trace_conversation(archive, conversation, first)))
+                found: list[StoredFix] = []
+                try:
+                    found += _trace_conversation(archive, conversation, first)
+                except Exception as error:  # Otherwise this one conversation would stop every later sync here.
+                    faults.append(f"Some fixes in {conversation.id} could not be traced ({type(error).__name__}).")
+                fixes.store(db, conversation, first, found)
         if progress:
             progress(done, len(rows))
+    return faults
 
 
 def _trace_conversation(archive: Archive, conversation: ConversationInfo, first_turn: int) -> Iterator[StoredFix]:
