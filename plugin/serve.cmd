@@ -15,12 +15,12 @@ if not exist "%venv%\Scripts\chronicle.exe" (
   )
 )
 if defined installed (
-  rmdir "%venv%" 2>nul
+  rmdir /s /q "%venv%" 2>nul
   chronicle serve
   exit /b
 )
 
-mkdir "%venv%" 2>nul
+for %%p in (chronicle.exe) do if not "%%~$PATH:p"=="" mkdir "%venv%" 2>nul
 if not exist "%venv%\Scripts\python.exe" uv venv --quiet --directory "%~dp0.." --allow-existing "%venv%" <nul >&2
 uv pip install --quiet --directory "%~dp0.." --python "%venv%" --editable . <nul >&2
 

@@ -85,6 +85,18 @@ def test_hooks_from_before_the_failed_command_hook_are_reported_and_completed(ho
     assert installed_hooks(name) == current
 
 
+@pytest.mark.parametrize(("flags", "is_added"), [(["--yes", "--no-hooks"], False), (["--no-hooks"], False), ([], True)])
+def test_an_update_adds_the_hook_for_commands_unless_told_not_to(home, chronicle, flags, is_added):
+    home.write(".claude/settings.json", {"hooks": {"SessionStart": [{"hooks": [{"command": "chronicle hook"}]}]}})
+    chronicle("setup", *flags, stdin="\n\nclaude\n")
+    assert ("PostToolUse" in installed_hooks("claude")) == is_added
+
+
+def test_doctor_does_not_take_recall_at_a_prompt_for_the_other_hooks(chronicle):
+    chronicle("add", "claude", "--prompt-recall")
+    assert "Hooks are on" not in chronicle("doctor")
+
+
 @pytest.mark.parametrize("name", ["claude", "codex", "gemini", "cursor", "copilot"])
 def test_an_installation_without_hooks_gets_none_from_an_update(home, chronicle, name):
     chronicle("add", name)

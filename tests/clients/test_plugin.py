@@ -10,6 +10,7 @@ import pytest
 
 from chronicle.clients import install, skill
 from chronicle.clients.launcher import Launcher
+from chronicle.clients.plugin import setup_has_hook
 from chronicle.clients.probe import StartError, probe
 from chronicle.clients.registry import find_client
 from support.home import COMMAND
@@ -18,21 +19,26 @@ from support.receipts import repository
 
 UV = os.environ.get("CHRONICLE_TEST_UV")
 WINDOWS = os.name == "nt"
-ENABLED = {
-    "claude": {".claude/settings.json": {"enabledPlugins": {"chronicle@chronicle": True}}},
-    "codex": {".codex/config.toml": '[plugins."chronicle@chronicle"]\nenabled = true\n'},
-    "gemini": {".gemini/settings.json": {}, ".gemini/extensions/chronicle/plugin/serve": ""},
-}
+APPS = ("claude", "codex", "gemini")
 DISABLED = {
-    "claude": {".claude/settings.json": {"enabledPlugins": {"chronicle@chronicle": False}}},
-    "codex": {".codex/config.toml": '[plugins."chronicle@chronicle"]\nenabled = false\n'},
-    "gemini": {".gemini/extensions/extension-enablement.json": {"chronicle": {"overrides": ["!/home/dev/*"]}}},
+    "claude": (".claude/settings.json", {"enabledPlugins": {"chronicle@chronicle": False}}),
+    "codex": (".codex/config.toml", '[plugins."chronicle@chronicle"]\nenabled = false\n'),
+    "gemini": (".gemini/extensions/extension-enablement.json", {"chronicle": {"overrides": ["!/home/dev/*"]}}),
 }
 
 
-def write_all(home, files):
-    for name, content in files.items():
-        home.write(name, content)
+def enable(home, app):
+    """Leave what the app leaves when it installs the plugin, and keep its other settings."""
+    client = find_client(app)
+    file = client.hooks.file if app == "claude" else client.file
+    old = file.read_text("utf-8") if file.exists() else ""
+    if app == "claude":
+        home.write(file, json.loads(old or "{}") | {"enabledPlugins": {"chronicle@chronicle": True}})
+    elif app == "codex":
+        home.write(file, f'{old}[plugins."chronicle@chronicle"]\nenabled = true\n')
+    else:
+        home.write(file, old or {})
+        home.write(".gemini/extensions/chronicle/plugin/serve", "")
 
 
 def hooks_in(name):
@@ -43,7 +49,7 @@ def test_the_plugin_has_the_skill_that_setup_installs():
     assert skill.is_current(skill.file_in(ROOT / "skills"))
 
 
-@pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
+@pytest.mark.parametrize("name", APPS)
 def test_the_plugin_hooks_what_setup_hooks(name):
     shared = hooks_in("hooks/hooks.json")  # Claude Code reads Gemini CLI's file too, and ignores an unknown event.
     events = {
@@ -60,33 +66,81 @@ def test_the_plugin_hooks_what_setup_hooks(name):
     )
 
 
-@pytest.mark.parametrize("name", ENABLED)
+@pytest.mark.parametrize("name", APPS)
 def test_doctor_knows_the_plugin_and_says_when_it_is_off(home, chronicle, monkeypatch, name):
     put_on_path(home, monkeypatch)
-    write_all(home, ENABLED[name])
+    enable(home, name)
     chronicle("setup", "--yes")
     assert "The plugin provides" in chronicle("doctor")
-    write_all(home, DISABLED[name])
+    home.write(*DISABLED[name])
     assert f"chronicle add {find_client(name).name}" in chronicle("doctor")
 
 
-@pytest.mark.parametrize("name", ENABLED)
+@pytest.mark.parametrize("name", APPS)
 def test_removal_says_that_the_plugin_stays(home, chronicle, monkeypatch, name):
     put_on_path(home, monkeypatch)
-    write_all(home, ENABLED[name])
+    enable(home, name)
     assert "It still provides Chronicle" in chronicle("remove", "--all")
 
 
 def test_recall_at_a_prompt_can_be_added_to_the_plugin(home, chronicle, monkeypatch):
     put_on_path(home, monkeypatch)
-    write_all(home, ENABLED["claude"])
+    enable(home, "claude")
     chronicle("add", "claude", "--hooks", "--prompt-recall")
     assert list(json.loads((home.path / ".claude/settings.json").read_bytes())["hooks"]) == ["UserPromptSubmit"]
 
 
 def test_setup_does_not_count_on_a_plugin_that_cannot_start(home, chronicle):
-    write_all(home, ENABLED["claude"])
+    enable(home, "claude")
     assert "hooks added" in chronicle("add", "claude", "--hooks", env={"PATH": str(home.path)})
+
+
+@pytest.mark.parametrize("name", APPS)
+def test_doctor_and_add_say_how_to_stop_both_sets_of_hooks_starting(home, chronicle, monkeypatch, name):
+    put_on_path(home, monkeypatch)
+    chronicle("add", name, "--hooks")
+    enable(home, name)
+    remedy = f"chronicle remove {find_client(name).name}"
+    assert remedy in chronicle("add", name)
+    assert remedy in chronicle("doctor")
+    chronicle("remove", name)
+    assert remedy not in chronicle("doctor")
+
+
+def test_an_update_adds_no_hook_that_the_plugin_has(home, chronicle, monkeypatch):
+    put_on_path(home, monkeypatch)
+    home.write(".claude/settings.json", {"hooks": {"SessionStart": [{"hooks": [{"command": "chronicle hook"}]}]}})
+    enable(home, "claude")
+    chronicle("add", "claude", "--hooks")
+    assert list(json.loads((home.path / ".claude/settings.json").read_bytes())["hooks"]) == ["SessionStart"]
+
+
+def empty_program(home, name):
+    program = home.write(f"{name}.exe" if WINDOWS else name, "")
+    program.chmod(0o700)
+    return program
+
+
+@pytest.mark.parametrize(("name", "is_needed"), [("claude", False), ("codex", True), ("gemini", True)])
+def test_setup_adds_hooks_where_its_server_keeps_the_plugin_from_installing_itself(home, chronicle, name, is_needed):
+    only_uv = {"PATH": str(empty_program(home, "bin/uv").parent)}
+    chronicle("add", name)
+    enable(home, name)
+    assert ("hooks added" in chronicle("add", name, "--hooks", env=only_uv)) == is_needed
+
+
+def test_setup_does_not_count_on_the_plugin_finding_a_temporary_installation(home, chronicle):
+    home.write("cache/CACHEDIR.TAG", "")
+    home.write("cache/env/pyvenv.cfg", "")
+    under_pipx_run = {"PATH": str(empty_program(home, "cache/env/bin/chronicle").parent)}
+    enable(home, "claude")
+    assert "hooks added" in chronicle("add", "claude", "--hooks", env=under_pipx_run)
+
+
+def test_the_plugin_recognises_a_hook_that_is_quoted_for_powershell(home):
+    program = empty_program(home, "O'Neil/chronicle").as_posix().replace("'", "''")
+    home.write(".codex/hooks.json", {"hooks": {"SessionStart": [{"hooks": [{"command": f"& '{program}' hook"}]}]}})
+    assert setup_has_hook("codex", "SessionStart")
 
 
 @pytest.fixture
@@ -130,6 +184,18 @@ class TestLaunchers:
         assert start_conversation(home, plugin) == ""
         with pytest.raises(StartError, match="needs uv"):
             start_server(home, plugin)
+
+    def test_the_hook_works_as_soon_as_chronicle_is_installed(self, home, plugin, monkeypatch):
+        with pytest.raises(StartError):
+            start_server(home, plugin)
+        put_on_path(home, monkeypatch)
+        assert "Charge a fee." in start_conversation(home, plugin)
+
+    def test_they_recover_from_an_installation_that_uv_could_not_finish(self, home, plugin, monkeypatch):
+        home.write(plugin / "plugin/.venv/pyvenv.cfg", "")
+        put_on_path(home, monkeypatch)
+        assert "search_history" in start_server(home, plugin)
+        assert "Charge a fee." in start_conversation(home, plugin)
 
     @pytest.mark.skipif(WINDOWS, reason="the other program is a shell script")
     def test_another_program_named_chronicle_is_not_used(self, home, plugin, monkeypatch):

@@ -1,6 +1,7 @@
 """The real clients install the repository as a plugin. Each test skips if its program is missing."""
 
 import re
+import shutil
 import subprocess
 from datetime import UTC, datetime, timedelta
 
@@ -61,6 +62,15 @@ def test_the_plugin_after_setup_doubles_nothing_and_can_be_removed(home, chronic
     assert what_the_model_gets(client) == (1, 1)
 
     client.remove_plugin()
+    assert what_the_model_gets(client) == (1, 1)
+
+
+@pytest.mark.parametrize("client", [ClaudeCode], indirect=True)
+def test_setup_takes_over_when_the_clone_that_claude_code_runs_is_deleted(home, chronicle, client):
+    clone = copy_repository(home)
+    client.install_plugin(clone)
+    shutil.rmtree(clone)
+    chronicle("add", client.program, "--hooks")
     assert what_the_model_gets(client) == (1, 1)
 
 

@@ -34,6 +34,13 @@ def shell_command(launcher: Launcher) -> str:
     return f"& {command}" if command.startswith("'") else command
 
 
+def split_command(command: str) -> list[str]:
+    """Return the words of a command that `shell_command` wrote."""
+    if command.startswith("& "):  # PowerShell doubles a quote inside quotes.
+        command = command.removeprefix("& ").replace("''", r"'\''")
+    return shlex.split(command)
+
+
 def find_commands(config: ConfigFile, event: str = "") -> list[str]:
     """Return the distinct commands of Chronicle's hooks in a file: all of them, or one event's."""
     return list(dict.fromkeys(config.get(*keys, "command") for keys in _find_hooks(config) if event in ("", keys[1])))

@@ -34,24 +34,27 @@ def add(
     client: Client,
     launcher: Launcher,
     *,
-    with_hooks: bool = False,
+    with_hooks: bool | None = None,
     with_skill: bool = False,
     prompt_recall: bool | None = None,
     dry_run: bool = False,
 ) -> list[ClientChange]:
     """Add or update the server entry. Hooks and the skill are added on request, and always updated if present.
 
-    `prompt_recall` adds or removes the hook at a prompt. None leaves it as it is. Nothing is added that the client
-    has from the plugin.
+    With `with_hooks` None, a client that has some of the hooks gets the rest. `prompt_recall` adds or removes the hook
+    at a prompt, and None leaves it as it is. Nothing is added that the client has from the plugin.
     """
     changes, entry_files = [], client.entry_files
     if plugin.is_active(client):
         instead = f"chronicle add {client.name} --hooks --skill"
         note = f"It provides the server, hooks and skill. If you turn it off, run `{instead}`."
+        if _has_usual_hooks(client):
+            note = f"{plugin.BOTH_HOOKS_START} {plugin.how_to_keep_one(client)}"
         changes.append(ClientChange(client.label, "plugin", client.file, "kept", note))
         entry_files, with_hooks, with_skill = tuple(filter(_has_entry, entry_files)), False, False
     changes += [_add_entry(client, file, launcher, dry_run) for file in entry_files]
     if client.hooks:
+        with_hooks = _has_usual_hooks(client) if with_hooks is None else with_hooks
         changes += _add_hooks(client, client.hooks, launcher, with_hooks, prompt_recall, dry_run)
     if client.skills and (with_skill or skill.file_in(client.skills).exists()):
         changes.append(_set_skill(client.label, skill.file_in(client.skills), wanted=True, dry_run=dry_run))
@@ -98,6 +101,13 @@ def has_prompt_recall(client: Client) -> bool:
     return False
 
 
+def _has_usual_hooks(client: Client) -> bool:
+    with suppress(ChronicleError):
+        if spec := client.hooks:
+            return hooks.has_usual_hooks(ConfigFile(spec.file), spec)
+    return False
+
+
 def _is_worth_reporting(change: ClientChange) -> bool:
     """Failing to parse a file doesn't count as a failed removal unless the file mentions Chronicle."""
     return may_mention_chronicle(change.file) if change.outcome == "failed" else change.outcome != "unchanged"
@@ -137,9 +147,7 @@ def _add_hooks(
 ) -> list[ClientChange]:
     has_any = False
     with suppress(ChronicleError):  # If hooks are wanted, the edit reports it.
-        found = ConfigFile(spec.file)
-        has_any = bool(hooks.find_commands(found))
-        with_hooks |= hooks.has_usual_hooks(found, spec)
+        has_any = bool(hooks.find_commands(ConfigFile(spec.file)))
     events = [*(spec.events if with_hooks else ()), *(spec.at_prompt if prompt_recall else ())]
     if not events and not has_any:
         return []

@@ -49,7 +49,7 @@ def prepare_launcher(base: Path, *, dry_run: bool = False) -> Launcher:
             "Chronicle is not installed, so no app could start it. Run `pip install .` first."
         ) from None
     packages = Path(str(installed.locate_file("")))
-    if _is_in_cache(packages):
+    if is_in_cache(packages):
         runtime = base / RUNTIME_FOLDER
         if not dry_run:
             _copy_installation(packages, runtime, installed.read_text("RECORD") or "")
@@ -58,6 +58,12 @@ def prepare_launcher(base: Path, *, dry_run: bool = False) -> Launcher:
     if scripts and os.path.isfile(scripts[0]):
         return Launcher((os.path.abspath(scripts[0]),), env)
     return Launcher(_module_command(Path(sys.executable)), env)
+
+
+def is_in_cache(path: Path) -> bool:
+    """uv and pipx put CACHEDIR.TAG in their caches. uv also tags every environment, so only a tag above it counts."""
+    environment = next((folder for folder in path.parents if (folder / "pyvenv.cfg").exists()), None)
+    return environment is not None and any((folder / "CACHEDIR.TAG").exists() for folder in environment.parents)
 
 
 def _executable_name(name: str) -> str:
@@ -70,12 +76,6 @@ def _module_command(python: Path) -> tuple[str, ...]:
 
 def _venv_path(root: Path, name: str) -> Path:
     return Path(sysconfig.get_path(name, "venv", {"base": str(root), "platbase": str(root)}))
-
-
-def _is_in_cache(packages: Path) -> bool:
-    """uv and pipx put CACHEDIR.TAG in their caches. uv also tags every environment, so only a tag above it counts."""
-    environment = next((folder for folder in packages.parents if (folder / "pyvenv.cfg").exists()), None)
-    return environment is not None and any((folder / "CACHEDIR.TAG").exists() for folder in environment.parents)
 
 
 def _copy_installation(packages: Path, runtime: Path, file_list: str) -> None:

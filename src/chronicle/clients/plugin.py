@@ -5,25 +5,29 @@ Neither removes the other, so either goes on working alone.
 """
 
 import os
-import shlex
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from chronicle.clients import entry, hooks
 from chronicle.clients.config_file import ConfigError, ConfigFile
-from chronicle.clients.launcher import BASE_VARIABLE
+from chronicle.clients.launcher import BASE_VARIABLE, is_in_cache
 from chronicle.clients.registry import Client, find_client
 
+BOTH_HOOKS_START = "The plugin's hooks start as well as setup's, though only one set acts."
 _PLUGIN_ID = "chronicle@chronicle"
 
 
 def is_active(client: Client) -> bool:
     """Whether the plugin is enabled in this client, and has a way to start Chronicle."""
     try:
-        return _is_enabled(client) and bool(shutil.which("chronicle") or shutil.which("uv"))
+        return _is_enabled(client) and _can_start(client)
     except ConfigError:
         return False
+
+
+def how_to_keep_one(client: Client) -> str:
+    return f"Run `chronicle remove {client.name}` to keep just the plugin, or uninstall the plugin."
 
 
 def setup_has_hook(app: str, event: str) -> bool:
@@ -31,7 +35,7 @@ def setup_has_hook(app: str, event: str) -> bool:
     with suppress(ConfigError, ValueError):
         if spec := find_client(app).hooks:
             commands = hooks.find_commands(ConfigFile(spec.file), event)
-            return any(_is_runnable(shlex.split(command)) for command in commands)
+            return any(_is_runnable(hooks.split_command(command)) for command in commands)
     return False
 
 
@@ -52,7 +56,9 @@ def setup_has_server(app: str) -> bool:
 def _is_enabled(client: Client) -> bool:
     match client.name:
         case "claude-code" if client.hooks:
-            return ConfigFile(client.hooks.file).get("enabledPlugins", _PLUGIN_ID) is True
+            config = ConfigFile(client.hooks.file)
+            clone = config.get("extraKnownMarketplaces", entry.NAME, "source", "path")  # It runs a local one in place.
+            return config.get("enabledPlugins", _PLUGIN_ID) is True and (not clone or os.path.exists(str(clone)))
         case "codex":
             config = ConfigFile(client.file)
             return (
@@ -66,7 +72,17 @@ def _is_enabled(client: Client) -> bool:
     return False
 
 
+def _can_start(client: Client) -> bool:
+    program = shutil.which("chronicle")
+    if program and not is_in_cache(Path(program)):  # `uvx` puts its copy on our PATH, but not on the app's.
+        return True
+    # With uv, the plugin's server installs Chronicle for the hooks. Only Claude Code starts it beside setup's server.
+    return bool(shutil.which("uv")) and (
+        client.name == "claude-code" or not entry.find_entries(ConfigFile(client.file))
+    )
+
+
 def _is_runnable(command: list[str]) -> bool:
     """False for what an installation left behind when it was deleted."""
-    program = next(word for word in command if word != "&" and not word.startswith(f"{BASE_VARIABLE}="))
+    program = next(word for word in command if not word.startswith(f"{BASE_VARIABLE}="))
     return bool(shutil.which(os.path.expanduser(os.path.expandvars(program))))

@@ -29,7 +29,7 @@ class ClientStatus(Struct):
     command: list[str] = []
     hooks: bool = False
     skill: bool = False
-    outdated: str = ""  # What `add` would correct in a setup that starts.
+    outdated: str = ""  # What needs correcting in a setup that starts.
 
 
 def client_statuses() -> list[ClientStatus]:
@@ -58,7 +58,7 @@ def _read_status(client: Client) -> tuple[ClientStatus, entry.ServerEntry | None
         status.state, status.detail = "broken", str(error)
         status.remedy = f"Fix that file, then run `chronicle add {shlex.quote(client.name)}`."
         return status, None
-    status.hooks = bool(hooks_file and hooks.find_commands(hooks_file))
+    status.hooks = bool(client.hooks and hooks_file and hooks.has_usual_hooks(hooks_file, client.hooks))
     if not any(entries.values()):
         if plugin.is_active(client):
             status.state, status.detail = "plugin", "The plugin provides the server, hooks and skill."
@@ -69,6 +69,8 @@ def _read_status(client: Client) -> tuple[ClientStatus, entry.ServerEntry | None
     status.command = found.command
     if lacking := [file for file, listed in entries.items() if not listed]:
         status.outdated = f"It also reads {lacking[0]}, which lacks the entry."
+    elif status.hooks and plugin.is_active(client):
+        status.outdated, status.remedy = plugin.BOTH_HOOKS_START, plugin.how_to_keep_one(client)
     elif client.hooks and hooks_file:
         status.outdated = hooks.find_fault(hooks_file, client.hooks)
     if found.disabled:

@@ -44,7 +44,7 @@ def add_command(
                 print_note(f"Chronicle has no {part} for {client.label}.")
         launcher = prepare_launcher(settings.base, dry_run=dry_run)
         client_changes = install.add(
-            client, launcher, with_hooks=hooks, with_skill=skill, prompt_recall=prompt_recall, dry_run=dry_run
+            client, launcher, with_hooks=hooks or None, with_skill=skill, prompt_recall=prompt_recall, dry_run=dry_run
         )
         print_changes(client_changes, dry_run)
         changes += client_changes

@@ -44,6 +44,6 @@ def setup_command(
 
         # Answers may come from a file that a person saved, in whatever encoding their editor chose.
         answers = decode(sys.stdin.buffer.read()).splitlines()
-        plan = plan_from_answers(settings, answers, bool(hooks), bool(skill), prompt_recall)
+        plan = plan_from_answers(settings, answers, hooks, bool(skill), prompt_recall)
     if not apply_plan(ctx, plan):
         raise click.exceptions.Exit(1)

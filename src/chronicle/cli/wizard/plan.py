@@ -34,7 +34,7 @@ class SetupPlan(Struct):
     clients: list[Client] = []
     export: Path | None = None
     private_export: bool = False
-    hooks: bool = False
+    hooks: bool | None = None  # None completes the hooks of an app that has some.
     skill: bool = False
     prompt_recall: bool | None = None  # None leaves each app as it is.
     failures: list[str] = []  # Errors in piped answers. The rest of the plan is still applied.
@@ -47,7 +47,7 @@ def default_plan(settings: Settings, hooks: bool, skill: bool, prompt_recall: bo
 
 
 def plan_from_answers(
-    settings: Settings, lines: Iterable[str], hooks: bool, skill: bool, prompt_recall: bool | None
+    settings: Settings, lines: Iterable[str], hooks: bool | None, skill: bool, prompt_recall: bool | None
 ) -> SetupPlan:
     """Read the answers that 1.6.2 takes, one on each line: an export, a folder, and comma-separated app numbers."""
     answers = (line.strip() for line in lines)

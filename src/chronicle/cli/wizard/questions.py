@@ -52,7 +52,7 @@ def ask_for_plan(ctx: Context, hooks: bool | None, skill: bool | None, prompt_re
 
 
 def _ask_all(ctx: Context, hooks: bool | None, skill: bool | None, prompt_recall: bool | None) -> SetupPlan:
-    plan = SetupPlan(ctx.settings.base, export=_ask_export(ctx), hooks=bool(hooks), skill=bool(skill))
+    plan = SetupPlan(ctx.settings.base, export=_ask_export(ctx), hooks=hooks, skill=bool(skill))
     if plan.export:
         label = source_label(export_source(ctx, plan.export))
         plan.private_export = _confirm(f"Keep {label} chats private, so that no agent can see them?", False)
@@ -60,7 +60,8 @@ def _ask_all(ctx: Context, hooks: bool | None, skill: bool | None, prompt_recall
         plan.base = _ask_folder(ctx.settings.base)
     plan.clients = _ask_clients()
     if hooks is None and any(client.hooks for client in plan.clients):
-        plan.hooks = _confirm("Add hooks, which brief each chat, recall fixes and archive it?", False)
+        # No is the default, so it must not stop the hooks that an app already has from being brought up to date.
+        plan.hooks = _confirm("Add hooks, which brief each chat, recall fixes and archive it?", False) or None
     plan.prompt_recall = prompt_recall
     if (
         hooks is None
