@@ -29,3 +29,17 @@ def test_current_is_found_when_it_was_written_during_a_sync(home, monkeypatch):
     home.claude_session("just typed", session=SESSION)
     ctx = Context(settings, Viewer("agent", str(home.path), SESSION), syncer.refresh)
     assert conversations.locate(ctx, "current").conversation.external_id == SESSION
+
+
+def test_a_sync_that_is_just_starting_can_be_waited_for(home, monkeypatch):
+    syncer, start, started = background.BackgroundSync(load_settings()), threading.Thread.start, []
+
+    def wait_before_starting(thread):
+        syncer.stop()
+        started.append(thread.name)
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", wait_before_starting)
+    syncer.start()
+    syncer.stop()
+    assert started == ["sync"]

@@ -36,8 +36,9 @@ class BackgroundSync:
         with self._lock:
             if not self._is_running() and not self._stopping and time.monotonic() - self._started >= max_age:
                 self._started = time.monotonic()
-                self._thread = threading.Thread(target=self._run, name="sync", daemon=True)
-                self._thread.start()
+                thread = threading.Thread(target=self._run, name="sync", daemon=True)
+                thread.start()
+                self._thread = thread  # Only now may another thread join it.
 
     def refresh(self, ctx: Context, freshness: Freshness, max_age: float = FRESH_SECONDS) -> None:
         """Start a sync and wait briefly for it. If it fails or is still running, add a note that says so."""
