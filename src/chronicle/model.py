@@ -42,10 +42,6 @@ class ToolCall(Struct, array_like=True, gc=False):
         """Whether a read or an edit did not happen."""
         return self.outcome in ("failed", "declined")
 
-    @property
-    def is_failed_command(self) -> bool:
-        return self.outcome == "failed" and bool(self.command)
-
 
 class Message(Struct, array_like=True, gc=False):
     role: Role

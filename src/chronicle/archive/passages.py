@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from chronicle.activity import errors
 from chronicle.activity.writing import subagent_report, written_text
 from chronicle.archive.blocks import Block
-from chronicle.model import Message, ToolCall
+from chronicle.model import Message, Outcome, ToolCall
 from chronicle.text import masking, words
 from chronicle.text.splitter import split_into_passages
 
@@ -46,7 +46,7 @@ class BlockTerms(Struct):
     spans: list[tuple[int, int, int, int, int, int | None]]  # Each passage's kind, first, last, start, stop, time.
     columns: list[tuple[bytes, bytes, bytes]]  # Each passage's terms: the assistant's, the user's and others.
     tool_words: bytes  # The distinct words of its tool calls, tool output and thinking.
-    has_failed_command: bool
+    outcomes: set[Outcome]  # Of its commands.
 
 
 def is_chronicle_call(message: Message) -> bool:
@@ -84,8 +84,8 @@ def terms_of(block: Block) -> BlockTerms:
         for message in block.messages
         if message.kind != "text" and message.kind != "summary" and not is_chronicle_call(message)
     ]
-    has_failed_command = any(message.tool.is_failed_command for message in block.messages if message.tool)
-    found = BlockTerms([], [], words.vocabulary(*unranked), has_failed_command)
+    outcomes = {message.tool.outcome for message in block.messages if message.tool and message.tool.command}
+    found = BlockTerms([], [], words.vocabulary(*unranked), outcomes)
     if block.title:
         found.spans.append((PassageKind.TITLE.value, 0, 0, 0, 0, None))
         found.columns.append((b"", b"", words.index_text(masking.mask(block.title))))

@@ -64,6 +64,12 @@ class PreparedWrite(Struct):
     added_segments: list[StoredSegment] = []
 
     @property
+    def may_add_fixes(self) -> bool:
+        """A fix takes a command that failed and one that passed. A stored conversation may have either already."""
+        outcomes = {outcome for _, terms in self.added_blocks for outcome in terms.outcomes}
+        return bool(self.added_blocks) and (self.row is not None or outcomes >= {"failed", "ok"})
+
+    @property
     def size(self) -> int:
         """Roughly how many bytes of memory it takes."""
         return 1000 + sum(
@@ -137,9 +143,7 @@ def apply(db: Database, writes: Sequence[PreparedWrite], renamed: Mapping[str, s
                 row = _write_row(db, write, folders[write.folder][0])
                 added += [(row, packed, terms) for packed, terms in write.added_blocks]
                 removed += write.removed_blocks
-                if write.added_blocks and (
-                    write.row or any(terms.has_failed_command for _, terms in write.added_blocks)
-                ):
+                if write.may_add_fixes:
                     fixes.invalidate(db, row, write.added_blocks[0][0].start.turn)
                 threads_changed |= threads.store_links(db, row, write.links) or write.effect == "added"
             elif write.row:

@@ -71,7 +71,8 @@ def _trace_conversation(archive: Archive, conversation: ConversationInfo, first_
 
 
 def _is_failure(message: Message) -> bool:
-    return message.kind == "tool_result" and message.tool is not None and message.tool.is_failed_command
+    tool = message.tool
+    return message.kind == "tool_result" and tool is not None and tool.outcome == "failed" and bool(tool.command)
 
 
 def _is_worth_tracing(site: ErrorSite) -> bool:
