@@ -332,6 +332,15 @@ def test_a_conversation_that_cannot_be_traced_costs_only_its_own_fixes(history):
     assert ([damaged in note for note in ctx.notes], "TTL = 60" in said(trace(LEASE))) == ([True], True)
 
 
+@pytest.mark.process
+def test_many_conversations_are_all_traced_by_worker_processes(home):
+    errors = [trace(f"OSError: quota_{'abcdefg'[n % 7]}{'abcdefg'[n // 7]} is spent") for n in range(45)]
+    for error in errors:
+        home.claude_session("Red", Run("pytest", error, True), FIX, Run("pytest", "3 passed"))
+    home.run("sync")
+    assert all("TTL = 60" in said(error) for error in errors)
+
+
 def test_an_import_is_traced(home):
     file = home.claude_session("Red", Run("pytest", trace(LEASE), True), FIX, Run("pytest", "3 passed"))
     home.run("import", file.rename(home.path / file.name))

@@ -301,6 +301,7 @@ def _selections(run: CommandRun) -> list[str]:
     return [value for each in flags for flag, value in each.items() if _SELECTING_FLAG.fullmatch(flag)]
 
 
+@lru_cache(maxsize=1024)
 def _flags(step: ShellStep) -> dict[str, str]:
     """Map each flag to what may be its value."""
     return {

@@ -1,4 +1,4 @@
-"""Spreading the parsing and preparing of a large sync over the machine's cores."""
+"""Spreading the work of a large sync over the machine's cores."""
 
 import gc
 import multiprocessing
@@ -6,9 +6,12 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
 from chronicle.archive.database import Database, connect
 from chronicle.ingest.parse import SourceInput
@@ -21,37 +24,40 @@ _TASK_BYTES = 6 << 20
 _ITEM_OVERHEAD_BYTES = 10_000  # Even an empty item takes time.
 _QUEUED_TASKS_PER_WORKER = 6  # Enough that no worker is idle while the parent writes.
 
+_Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
+
 
 def prepare_inputs(db: Database, settings: Settings, inputs: Sequence[SourceInput]) -> Iterator[PreparedInput]:
     """Prepare a sync's inputs, in worker processes if that is faster, and yield the results in order."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    total_bytes = sum(given.item.size for given in inputs)
-    workers = min(cores, len(inputs), _MAX_WORKERS, total_bytes // _MIN_BYTES_PER_WORKER)
+    workers = min(len(inputs), sum(given.item.size for given in inputs) // _MIN_BYTES_PER_WORKER)
     finished = 0
-    if workers > 1:
-        try:
-            for prepared in _prepare_in_pool(settings, inputs, workers):
-                finished += 1
-                yield prepared
-        except (BrokenProcessPool, OSError, NotImplementedError):
-            pass  # A worker was killed, or a sandbox forbids new processes. This process does the rest.
+    for results in try_in_pool(partial(_run_task, settings), _group_into_tasks(inputs), workers):
+        finished += len(results)
+        yield from results
     for given in inputs[finished:]:
         yield prepare_input(db, settings, given, SYNC)
 
 
-def _prepare_in_pool(settings: Settings, inputs: Sequence[SourceInput], workers: int) -> Iterator[PreparedInput]:
-    # Forking would copy our open database, and any lock that one of the server's threads is holding.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
-    pending: deque[Future[list[PreparedInput]]] = deque()
-    try:
-        for task in _group_into_tasks(inputs):
-            pending.append(pool.submit(_run_task, settings, task))
-            if len(pending) >= workers * _QUEUED_TASKS_PER_WORKER:
-                yield from pending.popleft().result()
-        while pending:
-            yield from pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+def try_in_pool(function: Callable[[_Task], _Result], tasks: Iterable[_Task], max_workers: int) -> Iterator[_Result]:
+    """Yield the results in order, for as long as worker processes can give them. The caller does the rest."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if (workers := min(cores, max_workers, _MAX_WORKERS)) < 2:
+        return
+    # A worker may be killed, or a sandbox may forbid new processes.
+    with suppress(BrokenProcessPool, OSError, NotImplementedError):
+        # Forking would copy our open database, and any lock that one of the server's threads is holding.
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+        pending: deque[Future[_Result]] = deque()
+        try:
+            for task in tasks:
+                pending.append(pool.submit(function, task))
+                if len(pending) >= workers * _QUEUED_TASKS_PER_WORKER:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def _group_into_tasks(inputs: Sequence[SourceInput]) -> Iterator[list[SourceInput]]:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import msgspec
 
@@ -22,7 +24,9 @@ from chronicle.recall.occurrences import ErrorMatch, can_report_errors, sites_in
 from chronicle.recall.remarks import closing_remark, without_announcements
 from chronicle.recall.remedies import FixStep, is_import
 from chronicle.recall.tracing import FixAttempt, trace_one
+from chronicle.settings import Settings
 
+_MIN_ROWS_PER_WORKER = 20  # Fewer are traced before a new process would have started.
 _MAX_LINES = 6
 _MAX_CHARS = 600
 _ADVICE = re.compile(r"(?i)[.:,;?-] (?:use|rewrite|replace|remove|add|make|prefer|consider|did you mean) |should be")
@@ -32,22 +36,46 @@ _WAIVER = re.compile(
 _WORD = re.compile(r"[^\W\d]\w+")
 
 
+class _Traced(NamedTuple):
+    conversation: ConversationInfo
+    first_turn: int
+    fixes: list[StoredFix]
+    fault: str
+
+
 def trace_rows(db: Database, rows: Sequence[int], progress: Progress | None) -> list[str]:
     """Trace one conversation at a time, so that no snapshot or lock is held for long. Return what went wrong."""
     faults = []
-    for done, row in enumerate(rows, start=1):
-        with open_archive(db.settings, Viewer("person")) as archive:
-            for conversation in archive.by_row([row]).values():
-                first = fixes.first_untraced_turn(archive, conversation)
-                found: list[StoredFix] = []
-                try:
-                    found += _trace_conversation(archive, conversation, first)
-                except Exception as error:  # Otherwise this one conversation would stop every later sync here.
-                    faults.append(f"Some fixes in {conversation.id} could not be traced ({type(error).__name__}).")
-                fixes.store(db, conversation, first, found)
+    for done, traced in enumerate(_trace_all(db.settings, rows), start=1):
+        if traced:
+            fixes.store(db, traced.conversation, traced.first_turn, traced.fixes)
+            faults += [traced.fault] if traced.fault else []
         if progress:
             progress(done, len(rows))
     return faults
+
+
+def _trace_all(settings: Settings, rows: Sequence[int]) -> Iterator[_Traced | None]:
+    trace, finished = partial(_trace_row, settings), 0
+    if (workers := len(rows) // _MIN_ROWS_PER_WORKER) > 1:
+        from chronicle.ingest.workers import try_in_pool
+
+        for traced in try_in_pool(trace, rows, workers):
+            finished += 1
+            yield traced
+    yield from map(trace, rows[finished:])
+
+
+def _trace_row(settings: Settings, row: int) -> _Traced | None:
+    with open_archive(settings, Viewer("person")) as archive:
+        if not (conversation := archive.by_row([row]).get(row)):
+            return None
+        first = fixes.first_untraced_turn(archive, conversation)
+        try:
+            return _Traced(conversation, first, list(_trace_conversation(archive, conversation, first)), "")
+        except Exception as error:  # Otherwise this one conversation would stop every later sync here.
+            fault = f"The fixes in {conversation.id} could not be traced ({type(error).__name__})."
+            return _Traced(conversation, first, [], fault)
 
 
 def _trace_conversation(archive: Archive, conversation: ConversationInfo, first_turn: int) -> Iterator[StoredFix]:
