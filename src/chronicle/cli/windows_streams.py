@@ -2,10 +2,10 @@
 
 import io
 import sys
-from typing import TYPE_CHECKING
 
 from chronicle.errors import reporting_broken_pipe
 
+TYPE_CHECKING = False  # A hook has no time to import `typing`.
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 

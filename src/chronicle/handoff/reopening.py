@@ -58,7 +58,7 @@ def working_folder(archive: Archive, conversation: ConversationInfo) -> str:
     """Its own folder or, if that is not here, a checkout of its project, or else the viewer's folder."""
     own = conversation.folder
     same_project = (each for each in (archive.here, *archive.folders.values()) if each.project == own.project)
-    checkouts = (path for each in same_project if not each.host for path in (each.main, each.root))
+    checkouts = (os.path.normpath(path) for each in same_project if not each.host for path in (each.main, each.root))
     for folder in (own.path, *checkouts, archive.viewer.folder):
         if os.path.isabs(folder) and os.path.isdir(folder):
             return folder

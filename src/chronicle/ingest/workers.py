@@ -25,7 +25,7 @@ _ITEM_OVERHEAD_BYTES = 10_000  # Even an empty item takes time.
 _QUEUED_TASKS_PER_WORKER = 6  # Enough that no worker is idle while the parent writes.
 
 _Task = TypeVar("_Task")
-_Result = TypeVar("_Result")
+_Output = TypeVar("_Output")
 
 
 def prepare_inputs(db: Database, settings: Settings, inputs: Sequence[SourceInput]) -> Iterator[PreparedInput]:
@@ -39,7 +39,7 @@ def prepare_inputs(db: Database, settings: Settings, inputs: Sequence[SourceInpu
         yield prepare_input(db, settings, given, SYNC)
 
 
-def try_in_pool(function: Callable[[_Task], _Result], tasks: Iterable[_Task], max_workers: int) -> Iterator[_Result]:
+def try_in_pool(function: Callable[[_Task], _Output], tasks: Iterable[_Task], max_workers: int) -> Iterator[_Output]:
     """Yield the results in order, for as long as worker processes can give them. The caller does the rest."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if (workers := min(cores, max_workers, _MAX_WORKERS)) < 2:
@@ -48,7 +48,7 @@ def try_in_pool(function: Callable[[_Task], _Result], tasks: Iterable[_Task], ma
     with suppress(BrokenProcessPool, OSError, NotImplementedError):
         # Forking would copy our open database, and any lock that one of the server's threads is holding.
         pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
-        pending: deque[Future[_Result]] = deque()
+        pending: deque[Future[_Output]] = deque()
         try:
             for task in tasks:
                 pending.append(pool.submit(function, task))
