@@ -82,43 +82,42 @@ def write_atomically(path: Path, content: bytes, last_check: Callable[[], None] 
     `last_check` runs just before the file is replaced, and raises to prevent that.
     """
     target = path.resolve()
-    temporary = target.with_name(f"{TEMPORARY_PREFIX}{os.urandom(8).hex()}")
     try:
-        touch_private(temporary)
-        _write_to_disk(temporary, content)
-        with suppress(FileNotFoundError):
-            temporary.chmod(target.stat().st_mode & 0o777)
-        replace_file(temporary, target, last_check)
+        with _written_beside(target, content) as temporary:
+            with suppress(FileNotFoundError):
+                temporary.chmod(target.stat().st_mode & 0o777)
+            replace_file(temporary, target, last_check)
     except OSError as error:
         raise ChronicleError(
             f"Can't write {path}: {error.strerror}. It is unchanged; check the folder's permissions and free space."
         ) from error
-    finally:
-        with suppress(OSError):
-            temporary.unlink()
 
 
 def create_atomically(path: Path, content: bytes) -> None:
     """Create a private file completely or not at all. Unlike a rename, a link fails if the name is taken."""
-    temporary = path.with_name(f"{TEMPORARY_PREFIX}{os.urandom(8).hex()}")
     try:
-        touch_private(temporary)
-        _write_to_disk(temporary, content)
-        os.link(temporary, path)
+        with _written_beside(path, content) as temporary:
+            os.link(temporary, path)
     except OSError as error:
         raise ChronicleError(
             f"Can't create {path}: {error.strerror}. Check the name, the folder's permissions and the free space."
         ) from error
+
+
+@contextmanager
+def _written_beside(path: Path, content: bytes) -> Iterator[Path]:
+    """A private temporary file in the same folder, with the content flushed to disk."""
+    temporary = path.with_name(f"{TEMPORARY_PREFIX}{os.urandom(8).hex()}")
+    try:
+        touch_private(temporary)
+        with temporary.open("wb") as out:
+            out.write(content)
+            out.flush()
+            os.fsync(out.fileno())
+        yield temporary
     finally:
         with suppress(OSError):
             temporary.unlink()
-
-
-def _write_to_disk(path: Path, content: bytes) -> None:
-    with path.open("wb") as out:
-        out.write(content)
-        out.flush()
-        os.fsync(out.fileno())
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -16,6 +15,7 @@ from chronicle.clients.registry import find_client
 from support.home import COMMAND
 from support.plugin import ROOT, copy_repository, put_on_path
 from support.receipts import repository
+from support.transcripts import an_hour_ago
 
 UV = os.environ.get("CHRONICLE_TEST_UV")
 WINDOWS = os.name == "nt"
@@ -158,8 +158,8 @@ def start_server(home, plugin, **options):
 
 def start_conversation(home, plugin, **fields):
     """Run the hook as Claude Code would, in a project with recent work, and return what it prints."""
-    shop, an_hour_ago = repository(home, "shop"), datetime.now(UTC) - timedelta(hours=1)
-    home.codex_session("Charge a fee.", "Begun.", folder=shop, start=an_hour_ago.isoformat(timespec="seconds"))
+    shop = repository(home, "shop")
+    home.codex_session("Charge a fee.", "Begun.", folder=shop, start=an_hour_ago())
     home.run("sync")
     command = hooks_in("hooks/hooks.json")["SessionStart"][0]["hooks"][0]["command"]
     done = subprocess.run(

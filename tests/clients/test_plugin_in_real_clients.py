@@ -3,7 +3,7 @@
 import re
 import shutil
 import subprocess
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 
@@ -11,6 +11,7 @@ from support.failures import FIX, fail_again, remember_a_fix
 from support.machines import wait_until
 from support.plugin import copy_repository, put_on_path
 from support.real_clients import ClaudeCode, Codex, GeminiCli, MockModel
+from support.transcripts import an_hour_ago
 
 pytestmark = pytest.mark.process(commands=[])
 
@@ -20,8 +21,7 @@ def client(request, home, monkeypatch):
     put_on_path(home, monkeypatch)
     with MockModel() as model:
         client = request.param(home, model)
-        an_hour_ago = (datetime.now(UTC) - timedelta(hours=1)).isoformat(timespec="seconds")
-        home.codex_session("migrate the quorbalt tables", "Half done.", folder=client.folder, start=an_hour_ago)
+        home.codex_session("migrate the quorbalt tables", "Half done.", folder=client.folder, start=an_hour_ago())
         yield client
 
 

@@ -3,7 +3,6 @@
 import re
 import shutil
 import subprocess
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -12,6 +11,7 @@ from support.failures import ERROR, FIX, fail_again, remember_a_fix
 from support.machines import wait_until
 from support.real_clients import ClaudeCode, Codex, GeminiCli, MockModel
 from support.snapshot import snapshot
+from support.transcripts import an_hour_ago
 
 pytestmark = pytest.mark.process(commands=[])
 
@@ -76,8 +76,7 @@ def test_files_that_a_client_wrote_itself_are_restored_by_removal(home, chronicl
 @pytest.mark.parametrize("program", [ClaudeCode, Codex, GeminiCli])
 def test_the_hooks_context_reaches_the_model(home, chronicle, model, program):
     client = program(home, model)
-    an_hour_ago = (datetime.now(UTC) - timedelta(hours=1)).isoformat(timespec="seconds")
-    home.codex_session("migrate the quorbalt tables", "Half done.", folder=client.folder, start=an_hour_ago)
+    home.codex_session("migrate the quorbalt tables", "Half done.", folder=client.folder, start=an_hour_ago())
     chronicle("setup", "--yes")
     client.ask("hello", "Hello.", flags=client.trust_hooks)
     assert "quorbalt" in model.last_request
@@ -109,8 +108,7 @@ def test_a_failed_commands_fix_reaches_the_model_and_is_not_archived(home, chron
 def test_copilot_cli_is_briefed_at_the_start_and_archived_at_the_end(home, chronicle):
     with ChatModel() as model:
         client = CopilotCli(home, model)
-        an_hour_ago = (datetime.now(UTC) - timedelta(hours=1)).isoformat(timespec="seconds")
-        home.codex_session("migrate the quorbalt tables", "Half done.", folder=client.folder, start=an_hour_ago)
+        home.codex_session("migrate the quorbalt tables", "Half done.", folder=client.folder, start=an_hour_ago())
         chronicle("setup", "--yes")
         client.ask("hello", "Noted.")
     assert model.last_request.count("migrate the quorbalt") == 1

@@ -7,6 +7,7 @@ from itertools import pairwise
 import pytest
 
 from support.real_clients import ClaudeCode, Codex, GeminiCli, MockModel
+from support.reopening import texts
 from support.transcripts import Call, Run, Thinking
 
 pytestmark = pytest.mark.process(commands=[])
@@ -22,10 +23,6 @@ def model():
 
 def resume(client, session, prompt, *replies):
     client.ask(prompt, *replies, flags=["--resume" if isinstance(client, ClaudeCode) else "resume", session])
-
-
-def texts(home, name):
-    return [message["text"] for message in home.messages(name)]
 
 
 def delete_transcripts(home):

@@ -5,7 +5,7 @@ A step is a string (the user and the assistant take turns), or one of the tuples
 
 import json
 from collections import namedtuple
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 User = namedtuple("User", "text")
 Assistant = namedtuple("Assistant", "text")
@@ -104,3 +104,8 @@ def codex_records(steps, session, folder, start=START, branch="main", remote=Non
     for number, step, time in _with_times(steps, start):
         for kind, payload in _codex_lines(step, f"call_{session[:8]}_{number}"):
             yield {"timestamp": time, "type": kind, "payload": payload}
+
+
+def an_hour_ago():
+    """A `start` that is recent, for a conversation that a briefing should mention."""
+    return (datetime.now(UTC) - timedelta(hours=1)).isoformat(timespec="seconds")

@@ -9,17 +9,11 @@ from chronicle.archive.naming import resolve
 from chronicle.archive.reading import Archive, open_archive
 from chronicle.errors import UsageError
 from chronicle.handoff import reopening
-from chronicle.handoff.reopening import DigestRenderer, Reopening
+from chronicle.handoff.reopening import DigestRenderer, Reopening, can_restore
 from chronicle.handoff.resume import resume_launch
 from chronicle.model import ConversationInfo
-from chronicle.sources import registry
 
 __all__ = ["Reopening", "can_restore", "continue_in", "needs_restoring", "restore"]
-
-
-def can_restore(conversation: ConversationInfo) -> bool:
-    """Whether its app is one whose transcripts can be written."""
-    return conversation.source in registry.APPS and bool(registry.source(conversation.source).writer)
 
 
 def needs_restoring(ctx: Context, conversation: ConversationInfo) -> bool:

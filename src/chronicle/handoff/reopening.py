@@ -65,14 +65,20 @@ def working_folder(archive: Archive, conversation: ConversationInfo) -> str:
     raise ChronicleError("Both its folder and the working folder are gone. Run this in the folder to continue in.")
 
 
+def can_restore(conversation: ConversationInfo) -> bool:
+    """Whether its app is one whose transcripts can be written."""
+    return conversation.source in registry.APPS and bool(registry.source(conversation.source).writer)
+
+
 def restore(archive: Archive, conversation: ConversationInfo, render: DigestRenderer) -> Reopening:
     """Write its transcript back, unless its app has it. The archive's viewer is the agent that will read it."""
     name, session_id = conversation.id, conversation.external_id
-    if conversation.source not in registry.APPS or not (app := registry.source(conversation.source)).writer:
+    if not can_restore(conversation):
         raise ChronicleError(
             f"Only Claude Code and Codex transcripts can be restored, and {name} is from {conversation.source}. "
             f"To continue it, run `chronicle resume {name} --in APP`."
         )
+    app = registry.source(conversation.source)
     instead = f"`chronicle resume {name} --in {app.name}`"
     # The id becomes a file name and an argument.
     if not UUID.fullmatch(session_id) or next(archive.messages(conversation)).key == ORPHAN_KEY:

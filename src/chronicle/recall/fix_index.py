@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from chronicle.activity.diagnostics import ErrorSite, failed_test, rules_in
+from chronicle.activity.diagnostics import ErrorSite, failed_test, output_lines, rules_in
 from chronicle.activity.edits import FileEdit, relative_path
 from chronicle.activity.signatures import signatures
 from chronicle.archive import fixes
@@ -138,7 +138,7 @@ def _known_fix(attempt: FixAttempt, later: Sequence[NumberedMessage]) -> KnownFi
     return KnownFix(
         site=site,
         command=failure.tool.command if failure.tool else "",
-        causes=[] if site.has_place else causes_in(failure.text),
+        causes=[] if site.has_place else causes_in(output_lines(failure.text)),
         turn=failure.turn,
         time=attempt.deciding_run.message.time or conversation.ended,
         changes=changes,

@@ -77,7 +77,15 @@ class FailedCommand:
 
     @cached_property
     def causes(self) -> list[int]:
-        return causes_in(self.output)
+        return causes_in(self.lines)
+
+    @cached_property
+    def complaint_count(self) -> int:
+        return sum(map(is_diagnostic, self.lines))
+
+    @cached_property
+    def steps(self) -> set[tuple[str, ...]]:
+        return _steps(self.command)
 
     def sites(self, signature: Signature) -> list[ErrorSite]:
         found = signature.lines_in(self.lines, failed=True)[:_MAX_COMPLAINTS]
@@ -89,9 +97,9 @@ def error_hash(signature: Signature) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest(), signed=True)
 
 
-def causes_in(output: str) -> list[int]:
-    """The hashes of all its lines that may say what went wrong, in order."""
-    text = "\n".join(output_lines(output))
+def causes_in(output: list[str]) -> list[int]:
+    """The hashes of all the `output_lines` that may say what went wrong, in order."""
+    text = "\n".join(output)
     lines = [line for line in failure_lines(text, failed=True) if not names_no_error(line)][:_MAX_CAUSES]
     lines.sort(key=text.replace("\n", " ").find)
     return list(dict.fromkeys(error_hash(each) for each in map(signature_of, lines) if each.words))
@@ -153,7 +161,7 @@ def _is_same_file(fix: KnownFix, site: ErrorSite) -> bool:
 def _edit_applies(reminder: Reminder, site: ErrorSite, failed: FailedCommand, is_waived_here: bool) -> bool:
     """An agent can rewrite the line that a compiler or linter points at. It can't guess a waiver or a fix elsewhere."""
     fix = reminder.fix
-    if sum(map(is_diagnostic, failed.lines)) > _MAX_COMPLAINTS:
+    if failed.complaint_count > _MAX_COMPLAINTS:
         return False
     if _is_same_file(fix, site) and site.source == fix.site.source:
         return True
@@ -179,7 +187,7 @@ def _remedy_applies(reminder: Reminder, site: ErrorSite, failed: FailedCommand) 
     commands = [step.command for step in fix.changes or [fix.passed] if step.command]
     if not fix.edits and all(shell.split_command(each).command in failed.output for each in commands):
         return False
-    then, now = _steps(fix.command), _steps(failed.command)
+    then, now = _steps(fix.command), failed.steps
     is_same_program = bool({step[0] for step in then} & {step[0] for step in now})
     if not fix.changes and not is_same_program:
         return False  # The fix is another way to run a program that is not being run.

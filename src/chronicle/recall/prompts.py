@@ -63,21 +63,20 @@ def recall_for_prompt(archive: Archive, prompt: str) -> list[Hit]:
 
 def _is_about_the_best(ranked: hits.RankedQuery) -> bool:
     """Whether the prompt refers to earlier work, is nearly all in one passage, or shares a rare name or wording."""
-    query, best = ranked.query, ranked.candidates[0]
+    query, scope, best = ranked.query, ranked.scope, ranked.candidates[0]
+    if _REFERS_BACK.search(query.text[:_TYPED_CHARS]):
+        return True
     subject = confidence.subject_weights(query, ranked.stats)
-    names = {tuple(terms(name)) for name in _NAME.findall(query.text) if matter_terms(name)}
-    pairs = (pair for pair in query.pairs if not query.has_part(pair))
-    return (
-        _REFERS_BACK.search(query.text[:_TYPED_CHARS]) is not None
-        or confidence.coverage(subject, hits.best_terms(ranked, best)) >= confidence.ENOUGH_COVERAGE
-        or _count_rare(ranked.scope, names, best.row) > 0
-        or _count_rare(ranked.scope, pairs, best.row) >= _MIN_RARE_PAIRS
-    )
-
-
-def _count_rare(scope: SearchScope, phrases: Iterable[Sequence[str]], row: int) -> int:
-    """How many of the phrases are in that conversation and in hardly any other."""
+    if confidence.coverage(subject, hits.best_terms(ranked, best)) >= confidence.ENOUGH_COVERAGE:
+        return True
     total = len(matching_rows(scope.archive, NO_FILTERS, scope.also))
     most = max(1, min(_MAX_RARE_CONVERSATIONS, _RARE_SHARE * total))
-    having = (bm25.matching_conversations(scope, bm25.match_phrase(*phrase)) for phrase in phrases)
-    return sum(row in rows and len(rows) <= most for rows in having)
+
+    def count_rare(phrases: Iterable[Sequence[str]]) -> int:
+        """How many of the phrases are in the best conversation and in hardly any other."""
+        having = (bm25.matching_conversations(scope, bm25.match_phrase(*phrase)) for phrase in phrases)
+        return sum(best.row in rows and len(rows) <= most for rows in having)
+
+    names = {tuple(terms(name)) for name in _NAME.findall(query.text) if matter_terms(name)}
+    pairs = (pair for pair in query.pairs if not query.has_part(pair))
+    return count_rare(names) > 0 or count_rare(pairs) >= _MIN_RARE_PAIRS

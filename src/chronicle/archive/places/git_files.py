@@ -34,7 +34,7 @@ def find_repository(folder: Path) -> Repository | None:
         git = worktree / ".git"
         try:
             if git.is_file():
-                git = worktree / _read_if_file(git).removeprefix("gitdir:").strip()
+                git = _follow_git_file(git)
                 git = git / _read_if_file(git / "commondir").strip()
             elif not git.is_dir():
                 continue
@@ -67,9 +67,14 @@ def current_branch(worktree: str) -> str:
     """Empty if no branch is checked out there."""
     with suppress(OSError, ValueError):
         git = Path(worktree, ".git")
-        git = Path(worktree, _read_if_file(git).removeprefix("gitdir:").strip()) if git.is_file() else git
+        git = _follow_git_file(git) if git.is_file() else git
         return _read_if_file(git / "HEAD").partition("ref: refs/heads/")[2].strip() if is_readable(worktree) else ""
     return ""
+
+
+def _follow_git_file(file: Path) -> Path:
+    """In a linked worktree or a submodule, `.git` is a file that names the Git folder."""
+    return file.parent / _read_if_file(file).removeprefix("gitdir:").strip()
 
 
 def _git_folder(main: str) -> Path:
