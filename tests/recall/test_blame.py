@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
 from chronicle.api.recall import blame
 from chronicle.archive.filters import Filters
+from chronicle.model import conversation_id
 from chronicle.render.answer import for_agent
 from chronicle.render.recall import blame_answer, blame_json
 from chronicle.search.ranked import search
@@ -116,3 +119,48 @@ def test_a_secret_on_the_line_is_masked(history, shop):
     history.home.write("shop/.env", "DB_PASSWORD=hunter2hunter2x\n")
     history.add("Go", Edit(shop / ".env", "a", "DB_PASSWORD=hunter2hunter2x"), "Ok", folder=shop)
     assert "hunter2" not in str(ask(history, ".env:1", shop))
+
+
+def add_fork(history, original, lines, *steps, folder):
+    """A fork that copied that many lines of the original's transcript, and went on a day later. Return its id."""
+    copied = original.read_text("utf-8").splitlines(keepends=True)[:lines]
+    fork = history.home.claude_session(*steps, folder=folder, start="2026-04-01T10:00:00Z")
+    own = fork.read_text("utf-8").replace('"parentUuid": null', f'"parentUuid": "{json.loads(copied[-1])["uuid"]}"')
+    fork.write_text("".join(copied) + own, "utf-8")
+    return conversation_id("claude-code", fork.stem)
+
+
+@pytest.mark.parametrize("lines", [4, 8, 12])
+def test_what_a_fork_copied_is_credited_to_its_original_alone(history, home, shop, lines):
+    cart, tax = shop / "src/cart.py", shop / "src/tax.py"
+    steps = (
+        "Add VAT",
+        Edit(cart, "a", VAT),
+        "Ok",
+        "Why?",
+        history.read(tax),
+        "So.",
+        "More",
+        Edit(cart, "b", "c"),
+        "Ok",
+    )
+    original = home.claude_session(*steps, folder=shop)
+    add_fork(history, original, lines, "Thanks", "Welcome", folder=shop)
+    for target, counts in (("src/cart.py", (1, 0)), ("src/cart.py:4", (1, 0)), ("src/tax.py", (0, 1))):
+        found = ask(history, target, shop)[0]
+        assert (found["changed_by"], found["read_by"]) == counts
+        assert [hit["id"] for hit in found["hits"]] == [conversation_id("claude-code", original.stem)]
+
+
+def test_a_fork_is_credited_with_its_own_edits_and_reads(history, home, shop):
+    cart = shop / "src/cart.py"
+    original = home.claude_session("Add VAT", Edit(cart, "a", VAT), "Ok", folder=shop)
+    editor = add_fork(history, original, 4, "Round it", Edit(cart, "b", "c"), "Ok", folder=shop)
+    reader = add_fork(history, original, 4, "Explain it", history.read(cart), "So.", folder=shop)
+    found = ask(history, "src/cart.py", shop)[0]
+    assert (found["changed_by"], found["read_by"]) == (2, 1)
+    assert [(hit["id"], [each["text"] for each in hit["requests"]]) for hit in found["hits"]] == [
+        (editor, ["Round it"]),
+        (conversation_id("claude-code", original.stem), ["Add VAT"]),
+        (reader, ["Explain it"]),
+    ]

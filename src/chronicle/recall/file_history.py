@@ -1,6 +1,7 @@
 """What conversations did to one file, under its present name and its earlier ones."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -51,6 +52,12 @@ class FileTracer:
         conversations = archive.by_row(use.row for use in uses)
         uses = [use for use in uses if (conversations[use.row].started or 0) <= self._valid_until[use.path]]
         changed, used = {use.row for use in uses if use.changed}, {use.row for use in uses}
+        self._copied = self._copied_calls(conversations[row] for row in used)
+        for fork in (conversations[row] for row in self._copied):
+            if not self._edits(fork):
+                changed.discard(fork.row)
+                if not any(self._reads(fork)):
+                    used.remove(fork.row)
         self.writers = [each for each in conversations.values() if each.row in changed]
         # The caller has probably just read the file itself, which is no news to it.
         self.readers = [
@@ -62,7 +69,7 @@ class FileTracer:
     def file_histories(self, limit: int) -> tuple[list[FileHistory], int]:
         """Also count the readers, without those found to have only tried."""
         reader_count = len(self.readers)
-        histories: dict[object, FileHistory] = {}  # By message, because a fork repeats its parent's edits.
+        histories: dict[object, FileHistory] = {}  # By message, since a copy may be in no thread with its original.
         for conversation in (*self.writers, *self.readers):
             if len(histories) == limit:
                 break
@@ -83,14 +90,31 @@ class FileTracer:
     def is_file(self, path: str, time: float | None = None) -> bool:
         return (time or 0) <= self._valid_until.get(path, -1)
 
+    def _copied_calls(self, conversations: Iterable[ConversationInfo]) -> dict[int, set[int]]:
+        """By a fork's row: the positions of the calls on the file that it copied from an earlier conversation."""
+        threads, copied = defaultdict(list), defaultdict(set)
+        for each in conversations:
+            threads[each.thread].append(each)
+        for members in (each for each in threads.values() if len(each) > 1):
+            made_in: dict[object, int] = {}
+            for member in filter(members.__contains__, self._archive.thread_members(members[0])):
+                for call in (*self._calls_naming_file(member, True), *self._calls_naming_file(member, False)):
+                    if made_in.setdefault(message_identity(member, call), member.row) != member.row:
+                        copied[member.row].add(call.position)
+        return dict(copied)
+
+    def _own_calls(self, conversation: ConversationInfo, writing: bool) -> Iterator[NumberedMessage]:
+        copied = self._copied.get(conversation.row, ())
+        return (call for call in self._calls_naming_file(conversation, writing) if call.position not in copied)
+
     def _edits(self, conversation: ConversationInfo) -> list[FileEdit]:
-        calls = self._calls_naming_file(conversation, writing=True)
+        calls = self._own_calls(conversation, writing=True)
         return [
             edit for edit in all_edits(calls, conversation.folder.path) if self.is_file(edit.path, edit.message.time)
         ]
 
     def _reads(self, conversation: ConversationInfo) -> Iterator[NumberedMessage]:
-        calls, folder = self._calls_naming_file(conversation, writing=False), conversation.folder.path
+        calls, folder = self._own_calls(conversation, writing=False), conversation.folder.path
         return (call for call in calls if any(self.is_file(path, call.time) for path in read_paths(call, folder)))
 
     def _calls_naming_file(self, conversation: ConversationInfo, writing: bool) -> Iterator[NumberedMessage]:
