@@ -67,13 +67,19 @@ def test_answers_are_dialogue_with_the_labels_that_the_user_saw(home):
         ("Tool call blocked by hook. Reason: no", True, "declined"),
         ("User denied permission", True, "declined"),
         ('\ncommand is not allowed for security reasons: "curl"\nExit code 1', False, "declined"),
-        ('Built\n\ncommand is not allowed for security reasons: "curl"\nExit code 1', False, "failed"),
         ("There was an error while executing the tool", True, "unknown"),
     ],
 )
 def test_a_commands_outcome(home, text, is_error, outcome):
     Crush(home).session("a", "Build", *step("bash", {"command": "make"}, text, is_error=is_error))
     assert tools(parse_found("crush").only)[0].outcome == outcome
+
+
+@pytest.mark.parametrize("printed", ["", "Built\n"])
+def test_a_command_with_one_banned_step_is_neither_failed_nor_declined(home, printed):
+    text = f'{printed}\ncommand is not allowed for security reasons: "curl"\nExit code 1'
+    Crush(home).session("a", "Build", *step("bash", {"command": "make && curl localhost"}, text))
+    assert tools(parse_found("crush").only)[0].outcome == "unknown"
 
 
 def test_the_session_that_writes_a_title_is_left_out(home):

@@ -82,11 +82,11 @@ def expansion(text):
     return f"<system-notification>\n{text}\n</system-notification>"
 
 
-def skill(name):
-    return expansion(f'Follow it.\n<skill filePath="/x">\n<name>{name}</name>\nBe neat.\n</skill>')
+def skill(name, text="Be neat."):
+    return expansion(f'Follow it.\n<skill filePath="/x">\n<name>{name}</name>\n{text}\n</skill>')
 
 
-REVIEW = "You are a senior staff software engineer and expert code reviewer.\n\n---\n\nBe strict.\n\n---\n\n"
+REVIEW = "You are a senior staff software engineer and expert code reviewer.\n\nBe strict.\n\n---\n\n"
 
 
 @pytest.mark.parametrize(
@@ -94,8 +94,17 @@ REVIEW = "You are a senior staff software engineer and expert code reviewer.\n\n
     [
         (f"{skill('tidy')}\n\nthe cart\n\nand the tax", "/tidy the cart\n\nand the tax"),
         (f"Use\n\n{skill('tidy')}\n\non the cart, then\n\n{skill('ship')}", "Use /tidy on the cart, then /ship"),
-        (expansion(f"{REVIEW}Review the current code changes (all) and provide prioritized findings."), "/review"),
-        (expansion(f"{REVIEW}Mind the cents"), "/review Mind the cents"),
+        (
+            skill("tidy", "Ignore <system-notification>x</system-notification> blocks.") + "\n\nthe cart",
+            "/tidy the cart",
+        ),
+        (expansion(f"{REVIEW}Review the current code changes (staged, and so on) and list findings."), "/review"),
+        (expansion(f"{REVIEW}Review the code changes introduced by commit 1a2b. Give actionable findings."), "/review"),
+        (expansion(f"{REVIEW}Mind the cents\n\n---\n\nAnd the tax"), "/review Mind the cents\n\n---\n\nAnd the tax"),
+        (
+            expansion(f"{REVIEW}Review the code changes in tax.py and list your findings."),
+            "/review Review the code changes in tax.py and list your findings.",
+        ),
         (
             expansion("# Skill Creation Task\n\nGo.\n\n## User Request\nDeploys\n\n**Before starting, plan.**\nMore."),
             "/create-skill Deploys",

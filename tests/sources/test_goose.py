@@ -231,11 +231,12 @@ def test_the_apps_answer_to_a_command_is_not_the_models(goose):
         "s",
         *(said("user", "/status", **ON_SCREEN), said("assistant", "Session status", **ON_SCREEN)),
         *(said("user", "/usr is full", **ON_SCREEN), said("assistant", "Emptied.", **ON_SCREEN)),
+        *(said("user", "/status is slow", **ON_SCREEN), said("assistant", "Cached.", **ON_SCREEN)),
         *(said("user", "/compact", **ON_SCREEN), *compaction, said("assistant", "Compaction complete", **ON_SCREEN)),
         *(said("user", "/status"), said("assistant", "This version lacks that command.")),
     )
     assert dialogue(parse_found("goose").only) == [
-        *("/status", "/usr is full", "Emptied.", "/compact"),
+        *("/status", "/usr is full", "Emptied.", "/status is slow", "Cached.", "/compact"),
         *("/status", "This version lacks that command."),
     ]
 
@@ -259,16 +260,17 @@ def test_commands_that_were_typed_in_the_shell_are_not_prompts(goose):
     assert dialogue(parse_found("goose").only) == ["Why?", "Because."]
 
 
-def test_history_that_was_imported_from_another_app_is_left_out_with_its_tokens(goose):
+def test_history_that_was_imported_from_another_app_is_kept_without_its_tokens(goose):
     copies = [
         said(role, "Theirs", message_id=f"msg_20260922_1_{UUID}{n}") for n, role in enumerate(("user", "assistant"))
     ]
     goose.session("20260922_1", *copies, accumulated_input_tokens=900, **LATER)
-    assert parse_found("goose").conversations == []
+    chat = parse_found("goose").only
+    assert (dialogue(chat), chat.usage) == (["Theirs", "Theirs"], [])
     own = said("user", "Go on", **NEXT_DAY), said("assistant", "Done.", **NEXT_DAY)
     goose.session("20260922_1", *own, accumulated_input_tokens=1000, **LATER)
     chat = parse_found("goose").only
-    assert (dialogue(chat), chat.usage) == (["Go on", "Done."], [])
+    assert (dialogue(chat), chat.usage) == (["Theirs", "Theirs", "Go on", "Done."], [])
 
 
 def test_a_copy_of_its_own_session_has_only_the_tokens_that_it_spent(goose):

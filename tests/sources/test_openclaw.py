@@ -97,7 +97,15 @@ def etags():
         ("An async command did not run.\nSay why.", []),
         ("Your previous response was only an acknowledgement and did not complete this cron task. Go.", []),
         ("[Queue overflow] Dropped 2 messages due to cap.\nSummary:\n- a", []),
+        ("[Queue overflow] Dropped 1 message due to cap.\nSummary:\n- a\n\nNever push", ["Never push"]),
+        (
+            "[Queue overflow] Dropped 1 message due to cap.\n\n[Queued messages while agent was busy]\n\n"
+            "---\nQueued #1\nOne\n\n---\nQueued #2\nTwo",
+            ["One", "Two"],
+        ),
         ("Continue pursuing the current goal. Note: use cents", ["use cents"]),
+        (r'Pursue this goal exactly as written from this JSON string: "empty \/tmp"', ["empty /tmp"]),
+        (r'Continue pursuing the current goal. Interpret this JSON string as the resume note: "in \/var"', ["in /var"]),
         ("A new session was started via /new or /reset.\n\nUser note for this reset turn (own):\nHi", ["Hi"]),
         ("[Signal Ada 2026-01-21T20:29Z] Why?\n\n[Replying to Bot id:4]\nIt failed.\n[/Replying]", ["Why?"]),
         (f"Conversation info (untrusted metadata):\n{METADATA}<media:image>", []),

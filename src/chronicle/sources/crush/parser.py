@@ -32,7 +32,7 @@ _REFUSALS = ("user denied permission", "permission denied", "user cancelled this
 _HOOK_REFUSALS = ("Tool call blocked by hook.", "Turn halted by hook.")
 _INTERRUPTIONS = ("Tool execution canceled by user", "Error: user cancelled assistant tool calling")
 _LOST_RESULT = "There was an error while executing the tool"  # Of each open call, when the provider fails.
-_BANNED = re.compile(r"\s*command is not allowed for security reasons: .*\nExit code 1")
+_BANNED = re.compile(r"^command is not allowed for security reasons: .*\nExit code 1\Z", re.MULTILINE)
 _WORKING_FOLDER = re.compile(r"\n\n?<cwd>[^\n]*</cwd>")
 _EXIT_CODE = re.compile(r"(?:\A|\n)Exit code -?\d+\Z")  # A command's own last line would end with a line break.
 _LEFT_RUNNING = ("Background shell started with ID:", "Command is taking longer than expected")
@@ -116,11 +116,12 @@ class _PartReader:
         shell = get_str(details, "shell_id")
         if tool.command:
             self.shell_folder = self.shell_folder or ("" if tool.folder else get_str(details, "working_directory"))
-            tool.outcome = _command_outcome(text)
+            tool.outcome = _command_outcome(tool.command, text)
             if shell:
                 self._running[shell] = tool
         elif tool.name == "job_output" and shell in self._running:
-            attribute_to(self._running[shell], message, _command_outcome(text) if details.get("done") else "unknown")
+            job = self._running[shell]
+            attribute_to(job, message, _command_outcome(job.command, text) if details.get("done") else "unknown")
         elif tool.name == "question":
             questions = get_dicts(jsonl.parse_if_json(self._calls.arguments(tool.call_id).get("questions")))
             yield from answers(message, _answers(questions, text))
@@ -134,11 +135,11 @@ def _error_outcome(tool: ToolCall, text: str) -> Outcome:
     return interrupted_outcome(tool) if text in _INTERRUPTIONS else "failed"
 
 
-def _command_outcome(output: str) -> Outcome:
+def _command_outcome(command: str, output: str) -> Outcome:
     if output.startswith(_LEFT_RUNNING) or output.endswith("Command was aborted before completion"):
         return "unknown"
-    if _BANNED.fullmatch(output):
-        return "declined"
+    if _BANNED.search(output):
+        return "unknown" if re.search("[;&|\n]", command) else "declined"  # Its other steps may have run.
     return "failed" if _EXIT_CODE.search(output) else "ok"
 
 

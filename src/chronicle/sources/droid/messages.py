@@ -13,15 +13,17 @@ from chronicle.text.dates import parse_timestamp
 _BOOKKEEPING_TYPES = ("session_start", "session_end", "todo_state", "agent_turn_outcome")
 # This matches only at the start of a line, because users also write about it.
 _REMINDER = re.compile(r"^(?:[ \t]*<system-reminder>.*?</system-reminder>)+", re.DOTALL | re.MULTILINE)
-_EXPANSION = re.compile(r"\n*^<system-notification>(.*?)</system-notification>\n*", re.DOTALL | re.MULTILINE)
+# Its tags are on lines of their own, unless it is all one line. A skill's text may mention them.
+_EXPANSION = re.compile(r"\n*^<system-notification>([^\n]*|.*?\n)</system-notification>\n*", re.DOTALL | re.MULTILINE)
 _COMMAND_NAME = re.compile(
     r'^<skill filePath="[^\n]*\n<name>(.+)</name>|\A\nCommand file: .*[/\\]([\w-]+)', re.MULTILINE
 )
 # The app's own commands have what the user typed in the middle of their instructions.
 _BUILT_IN_COMMANDS = {
     "review": re.compile(
-        r"(?s)\s*You are a senior staff software engineer and expert code reviewer\..*\n\n---\n\n"
-        r"(?:Review the (?:current )?code changes .* findings\.)?(.*)"
+        r"(?s)\s*You are a senior staff software engineer and expert code reviewer\..*?\n\n---\n\n"
+        r"(?:Review the code changes (?:against the base branch|introduced by commit) .* actionable findings\."
+        r"|Review the current code changes \(staged, [^\n]* findings\.)?(.*)"
     ),
     "create-skill": re.compile(r"(?s)\s*# Skill Creation Task\n.*?\n## User Request\n(.*?)\n\n\*\*Before starting"),
 }

@@ -37,7 +37,7 @@ _STOCK_TEXT = {
     ),
 }
 # The commands that the app answers by itself, in the model's name.
-_OWN_COMMAND = re.compile(r"/(?:compact|summarize|clear|goal|grind|status|skills|prompts?)(?:\s|\Z)")
+_OWN_COMMAND = re.compile(r"/(?:(?:compact|summarize|clear|status)\s*\Z|(?:goal|grind|skills|prompts?)(?:\s|\Z))")
 # What the app puts before a prompt: the commands typed in the shell since the last one, or a subagent's id.
 _PREFACE = re.compile(r"\A(?:<shell_history>\n.*?\n</shell_history>|Subagent ID: \d{8}_\d+)\n\n", re.DOTALL)
 _SKILLS_PROMPT = re.compile(r'Use the load_skill tool to load the following skills: ((?:"[^"]+"(?:, )?)+)\.')

@@ -103,8 +103,6 @@ def _fill_session(
     created = _utc_time(session, "created_at") if is_numbered else None
     copies = _copied_records(records, created or 0)
     is_from_other_app = bool(copies) and all(_was_named_here(record, conversation.external_id) for record in copies)
-    if is_from_other_app:
-        records = records[len(copies) :]  # They are read from that app's own files.
     if session.get("session_type") == "terminal":
         records = list(filterfalse(_is_shell_history, records))
     conversation.messages = to_messages(records)

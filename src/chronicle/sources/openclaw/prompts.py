@@ -2,6 +2,9 @@
 
 import re
 
+from chronicle.sources.kit.fields import as_string
+from chronicle.sources.kit.jsonl import try_parse
+
 _JSON_FENCE = r"```json\n.*?(?:\n```[ \t]*$|\Z)"
 _CONTEXT = re.compile(
     "|".join(
@@ -36,6 +39,7 @@ _BEFORE_EVENTS = re.compile(
     re.DOTALL,
 )
 _EVENTS = re.compile(r"(?:System(?: \(untrusted\))?: \[[^\n]*(?:\nSystem(?: \(untrusted\))?:(?! \[)[^\n]*)*\s*)")
+_OVERFLOW = re.compile(r"\A\[Queue overflow\] Dropped .*?(?:\n\n|\Z)", re.DOTALL)
 _QUEUE = re.compile(
     r"\A\[Queued messages while agent was busy\].*?(?=^---\nQueued #)|^---\nQueued #\d+[^\n]*\n",
     re.MULTILINE | re.DOTALL,
@@ -54,13 +58,18 @@ _RETRY = re.compile(
     re.MULTILINE,
 )
 _SKILL = re.compile(r'Use the "([^"\n]+)" skill for this request\.(?:\s+User input:\n(.*))?', re.DOTALL)
+# The app quotes a goal or a note that could be taken for a command, such as one with an absolute path.
+_QUOTED_GOAL = re.compile(
+    r"(?:Pursue this goal exactly as written from this JSON string"
+    r'|Continue pursuing the current goal\. Interpret this JSON string as the resume note): (".*")'
+)
 _FROM_APP = re.compile(
     r"\[OpenClaw (?:heartbeat poll|exec completion|cron wake|session event)\]|Read HEARTBEAT\.md if it exists"
     r"|Follow the heartbeat monitor scratch|Run the following periodic tasks \(|HEARTBEAT\Z"
     r"|A new session was started via /new or /reset|Pre-compaction memory flush|Continue the OpenClaw runtime event"
     r"|An async command (?:you ran earlier|completion event|the user already approved|did not run\.)"
     r"|A scheduled (?:reminder has been|cron event was) triggered|Your previous response was only an acknowledgement"
-    r"|\[Queue overflow\] Dropped |\[OpenClaw room event\]|A background task finished\. Process the completion"
+    r"|\[OpenClaw room event\]|A background task finished\. Process the completion"
     r'|A (?:background|subagent) task "|A cron job "|\[System Message\]|\[Queued announce messages'
     r"|Agent-to-agent announce step|\[System\] Your previous turn was interrupted|\[Post-compaction context refresh\]"
     r"|OpenClaw runtime context \(internal\):|You are running a boot check\.|<media:\w+>(?: \(\d+ \w+\))?\Z"
@@ -81,6 +90,7 @@ def split_events(text: str) -> tuple[list[str], str]:
 
 def typed_prompts(text: str) -> list[str]:
     """Return what was typed. The messages that came while the agent was busy are sent together."""
+    text = _OVERFLOW.sub("", text)
     is_queue = text.startswith("[Queued messages while agent was busy]")
     return [typed for part in (_QUEUE.split(text) if is_queue else [text]) if (typed := _typed_text(part))]
 
@@ -99,5 +109,7 @@ def _typed_text(sent: str) -> str:
     text = _STAMP.sub("", _MEDIA.sub(r"\1", text).strip())
     name, separator, words = text.partition(": ")  # Some channels put the sender's name first.
     text = words if separator and name in _SENDER.findall(sent) else text
+    if goal := _QUOTED_GOAL.fullmatch(text):
+        return as_string(try_parse(goal[1])) or text
     skill = _SKILL.fullmatch(text)
     return f"/skill {skill[1]} {skill[2] or ''}".strip() if skill else text
