@@ -29,7 +29,7 @@ def is_absolute(path: str) -> bool:
 def absolute(path: str, folder: str) -> str:
     """Return the canonical path, resolved against `folder` if it is relative and a folder is given."""
     drive = _GIT_BASH_DRIVE.match(path)  # On Windows, agents run Git Bash, which calls `C:/shop` `/c/shop`.
-    if drive and is_windows(canonical(folder)) and not folder.startswith("/mnt/"):
+    if drive and is_native_windows(canonical(folder)):
         return canonical(f"{drive[1]}:{path[drive.end() :]}")
     return canonical(path if is_absolute(path) or not folder else f"{folder}/{path}")
 
@@ -37,6 +37,11 @@ def absolute(path: str, folder: str) -> str:
 def is_windows(path: str) -> bool:
     """Whether a canonical path is on a Windows file system, where letter case makes no difference."""
     return _WINDOWS.match(path) is not None
+
+
+def is_native_windows(path: str) -> bool:
+    """Whether a canonical path is one that Windows itself uses, and not WSL's name for it."""
+    return is_windows(path) and not path.startswith("/mnt/")
 
 
 def comparable(path: str) -> str:

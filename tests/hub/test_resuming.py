@@ -1,3 +1,7 @@
+import os
+
+import pytest
+
 from support.machines import http_agent, hub, machine, push
 
 
@@ -19,6 +23,15 @@ def test_the_command_for_a_windows_machine_is_for_powershell(home, tmp_path):
     with hub(home) as server:
         push(laptop, server.url)
     assert home.run("resume", "abc-123").strip() == r"cd 'C:\Zoë''s shop'; claude --resume abc-123"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="on Windows, every command is for PowerShell")
+def test_the_command_for_a_windows_drive_under_wsl_is_for_bash(home, tmp_path):
+    laptop = machine(tmp_path, "laptop")
+    laptop.claude_session("why does checkout time out?", "The pool.", session="abc-123", folder="/mnt/c/shop")
+    with hub(home) as server:
+        push(laptop, server.url)
+    assert home.run("resume", "abc-123").strip() == "cd /mnt/c/shop && claude --resume abc-123"
 
 
 def test_a_digest_from_the_hub_names_the_machine(home, tmp_path):

@@ -63,6 +63,9 @@ def server(shared_home):
     shared_home.claude_session(
         "Fill in `part` **everywhere**.", *edits, "Done.", title="Fill in `part`", session="parts"
     )
+    shared_home.claude_session("Why does it fail?", "Two causes:\n\n1. a wombat\n2. the cache", title="Causes")
+    brief = (step for number in range(30) for step in (f"Next is step {number}.", "Ok.", Pause(60)))
+    shared_home.claude_session(*brief, title="Brief")
     first = prompt("Plan the till"), reply("a", 100_000, 10_000)
     parent = claude_file(shared_home, *first).stem
     copied = (each | {"forkedFrom": {"sessionId": parent}} for each in first)
@@ -254,6 +257,12 @@ def test_a_hit_opens_at_the_quoted_passage_and_not_at_the_first_of_its_words(pag
     assert (found, words in text) == (number, True)
 
 
+def test_a_passage_is_found_across_the_numbers_of_a_list(page):
+    page.goto("/?q=wombat")
+    page.get_by_role("link", name="Causes").click()
+    assert "wombat" in highlighted(page, "passage")[1]
+
+
 def test_a_reload_and_a_copied_address_keep_the_place(page):
     page.goto("/c/Marathon?at=185")
     page.locator("#m200").evaluate("message => scrollBy(0, message.getBoundingClientRect().top - 130)")
@@ -280,6 +289,15 @@ def test_the_way_back_keeps_the_filters_after_an_outline_jump_and_a_visit_to_the
         page.wait_for_url(re.compile(address))
     expect(page.get_by_label("Source")).to_have_value("claude-code")
     expect(page.get_by_role("searchbox")).to_have_value("zeppelin")
+
+
+def test_the_outline_marks_the_entry_that_was_chosen_however_short_its_part_is(page):
+    page.goto("/c/Brief", wait_until="networkidle")
+    entries = page.locator(".outline a").all()
+    assert len(entries) > 10
+    for entry in entries:
+        entry.click()
+        expect(entry).to_have_attribute("aria-current", "true")
 
 
 def test_the_outline_scrolls_along_with_the_reader(page):

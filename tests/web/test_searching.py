@@ -204,11 +204,24 @@ def test_the_place_is_kept_after_typing_and_tapping_on_a_phone(page):
     expect(titles(page).nth(15)).to_be_in_viewport()
 
 
-def test_the_link_to_the_results_returns_to_the_place_too(page):
+@pytest.mark.parametrize("address", ["/?source=claude-code", "/?q=deploy"])
+def test_the_link_to_the_results_returns_to_the_place_from_further_on(page, address):
+    page.goto(address)
+    titles(page).nth(15).click()
+    page.wait_for_url("**/c/*")
+    page.goto(f"{page.url.partition('#')[0]}&place=2", referer=page.url)
+    page.keyboard.press("u")
+    expect(titles(page).nth(15)).to_be_focused()
+
+
+def test_one_key_leads_back_after_skipping_to_the_content(page):
     page.goto("/?q=deploy")
     titles(page).nth(15).click()
     page.wait_for_url("**/c/*")
-    page.get_by_role("link", name="Results").evaluate("link => location.assign(link.href)")
+    expect(page.locator("[data-target]")).to_be_focused()
+    page.get_by_role("link", name="Skip to the content").press("Enter")
+    expect(page.locator("main")).to_be_focused()
+    page.keyboard.press("u")
     expect(titles(page).nth(15)).to_be_focused()
 
 

@@ -1,5 +1,6 @@
 """An edit as a diff. Most agents send the whole text before and after, so the lines that both have must be found."""
 
+import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import groupby, takewhile
@@ -7,15 +8,17 @@ from operator import eq
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from chronicle.activity.edits import signed_lines
-from chronicle.model import Message
-from chronicle.text.encoding import strip_control_chars
+from chronicle.model import Message, ToolCall
+from chronicle.text.encoding import replace_control_chars
 
 LineKind = Literal["file", "gap", "note", "context", "removed", "added"]
 """A `gap` is between two places in a file, and a `note` is any other argument of the call."""
 
 _MAX_LINE_PAIRS = 1_000_000  # Matching takes quadratic time. Past this, a block is shown as replaced whole.
+_FINAL_RETURN = re.compile(r"\r$", re.MULTILINE)
 _PATCH_FRAME = ("*** Begin Patch", "*** End Patch", "*** End of File")
 
 
@@ -41,19 +44,36 @@ def diff_of(message: Message, only: str | None = None) -> Diff | None:
     """None unless the message is a call that adds or removes lines. `only` is one of the paths that it writes."""
     if message.kind != "tool_call" or message.tool is None or not message.tool.writes:
         return None
-    lines: list[DiffLine] = []
-    text = strip_control_chars(message.text)
-    for path, signed in groupby(signed_lines(text, message.tool.writes), lambda line: line[0]):
-        if only in (None, path) and (body := list(_file_lines([line[1:] for line in signed]))):
-            lines += [DiffLine("file", path), *body[body[0] == DiffLine("gap", "") :]]
-    return Diff(lines) if any(line.kind in ("added", "removed") for line in lines) else None
+    # An edit's last line has no line end, so line ends count only if nothing else differs.
+    for text in dict.fromkeys([_FINAL_RETURN.sub("", message.text), message.text]):
+        lines = list(_call_lines(text, message.tool, only))
+        if _change_count(lines):
+            return Diff([replace(line, text=replace_control_chars(line.text.removesuffix("\r"))) for line in lines])
+    return None
 
 
-def _file_lines(signed: Sequence[tuple[str, str]]) -> Iterator[DiffLine]:
-    is_patch = any(sign in ("@", " ") for sign, _ in signed)
-    # A call's arguments come in any order: the new text may be first, and another argument between the two.
+def _call_lines(text: str, tool: ToolCall, only: str | None) -> Iterator[DiffLine]:
+    for path, signed in groupby(signed_lines(text, tool), lambda line: line[0]):
+        if only in (None, path) and (body := _file_lines([line[1:] for line in signed])):
+            yield DiffLine("file", path)
+            yield from body[body[0] == DiffLine("gap", "") :]
+
+
+def _change_count(lines: Sequence[DiffLine]) -> int:
+    return sum(line.kind in ("added", "removed") for line in lines)
+
+
+def _file_lines(signed: Sequence[tuple[str, str]]) -> list[DiffLine]:
     signs = [sign for sign, _ in signed if sign]
-    first, second = ("+", "-") if not is_patch and signs[:1] == ["+"] and signs[-1] == "-" else ("-", "+")
+    is_patch = "@" in signs or " " in signs
+    # A call may give each new text before the old. But an insertion first and a deletion last look the same.
+    orders = ["+-", "-+"] if not is_patch and signs[:1] == ["+"] and signs[-1] == "-" else ["-+"]
+    return min((list(_paired_lines(signed, order, is_patch)) for order in orders), key=_change_count)
+
+
+def _paired_lines(signed: Sequence[tuple[str, str]], order: str, is_patch: bool) -> Iterator[DiffLine]:
+    """Compare each old text with its new one. Another of the call's arguments may come between the two."""
+    first, second = order[0], order[1]
     sides: dict[str, list[str]] = {"-": [], "+": []}
     for sign, text in signed:
         if sign in ("@", " ") or (sign != second and sides[second]):

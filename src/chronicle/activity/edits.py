@@ -5,7 +5,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
@@ -17,6 +17,8 @@ _DIFF_HEADER = re.compile(r"^(?:\w+: )?--- .*\n\+\+\+ .*\n", re.MULTILINE)
 _SEARCH_MARKER = re.compile(r"(?:\w+: )?\+?(?:<{5,}|-{5,}) SEARCH")
 _DIVIDER_MARKER = re.compile(r"\+?={5,}$")
 _REPLACE_MARKER = re.compile(r"\+?(?:>{5,}|\+{5,}) REPLACE")
+# What these tools are given is a file's own text, even where it looks like such a block.
+_PLAIN_TEXT_TOOL = re.compile(r"write|create|^(?:multi)?edit$", re.IGNORECASE)
 _FORMATTING = str.maketrans("", "", " \t\r'\"")
 
 
@@ -88,18 +90,19 @@ def touched_paths(messages: Iterable[Message], folder: str, *, expand_home: bool
     return touched
 
 
-def signed_lines(text: str, paths: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+def signed_lines(text: str, tool: ToolCall) -> Iterator[tuple[str, str, str]]:
     """Read a call's text as a diff, a patch of several files, or SEARCH/REPLACE blocks.
 
     Yield each line's path, sign and text. The sign is "+", "-" or " ", or "@" for a hunk's heading, or else "".
     """
+    paths, has_blocks = tool.writes, not _PLAIN_TEXT_TOOL.search(tool.name)
     path, block_sign, prefix = paths[0], "", ""
     for line in _DIFF_HEADER.sub("", text).split("\n"):
         if heading := _PATCH_HEADING.match(line):
             path = heading[1] if heading[1] in paths else path
         elif line in paths:
             path = line
-        elif (next_sign := _block_sign_after(line, block_sign)) != block_sign:
+        elif has_blocks and (next_sign := _block_sign_after(line, block_sign)) != block_sign:
             block_sign, prefix = next_sign, "+" * line.startswith(("+<", "+-", "+="))
         elif block_sign:
             yield path, block_sign, line.removeprefix(prefix)  # The blocks may be an argument that is new text.
@@ -121,7 +124,7 @@ def _full_path(path: str, tool_folder: str, folder: str) -> str:
 
 def _parse_edits(call: NumberedMessage, tool: ToolCall, folder: str) -> Iterable[FileEdit]:
     by_path = {path: FileEdit(call, _full_path(path, tool.folder, folder), tool.outcome) for path in tool.writes}
-    for path, sign, text in signed_lines(call.text, tool.writes):
+    for path, sign, text in signed_lines(call.text, tool):
         if text := text.strip():
             by_path[path].old += [text] if sign in ("-", " ") else []
             by_path[path].new += [text] if sign in ("+", " ") else []

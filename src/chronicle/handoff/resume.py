@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from chronicle.errors import ChronicleError
 from chronicle.model import ConversationInfo
-from chronicle.paths import canonical, is_windows
+from chronicle.paths import canonical, is_native_windows
 from chronicle.sources import registry
 
 _LINKS = {"chatgpt": "https://chatgpt.com/c/{id}", "claude-ai": "https://claude.ai/chat/{id}"}
@@ -30,7 +30,7 @@ class Launch(Struct, frozen=True):
     @property
     def command(self) -> str:
         """The text to paste into a shell: PowerShell on Windows, or for a conversation of a Windows machine."""
-        for_powershell = os.name == "nt" or (bool(self.host) and is_windows(canonical(self.folder)))
+        for_powershell = os.name == "nt" or (bool(self.host) and is_native_windows(canonical(self.folder)))
         quote = _powershell_quote if for_powershell else shlex.quote
         command = self.arguments[0] if self.is_link else " ".join(map(quote, self.arguments))
         if not self.folder or not self.folder.isprintable():

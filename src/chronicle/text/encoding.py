@@ -63,6 +63,11 @@ def strip_ansi_colors(text: str) -> str:
 def strip_control_chars(text: str) -> str:
     """Make text safe to print: drop colours, normalise line ends, and replace control characters with U+FFFD."""
     text = replace_surrogates(strip_ansi_colors(text)).replace("\r\n", "\n").replace("\r", "\n")
+    return replace_control_chars(text)
+
+
+def replace_control_chars(text: str) -> str:
+    """Replace each control character with U+FFFD, so that offsets in the text still hold."""
     return _CONTROL_CHAR.sub("\ufffd", text)
 
 

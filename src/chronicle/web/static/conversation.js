@@ -28,10 +28,10 @@ function centreOutline() {
 function followLink(event) {
   const link = event.target.closest("a[href]:not([data-more])");
   const isWithin = link?.pathname === conversationPath && new URL(link.href).searchParams.has("at");
-  if (!isWithin || opensElsewhere(event)) return;
+  if (!isWithin || event.defaultPrevented || opensElsewhere(event)) return;
   event.preventDefault();
   if (about.matches(":popover-open")) about.hidePopover();
-  goTo(link);
+  goTo(link).then(followReader); // The page may not have had to scroll.
 }
 
 function revealSection({ currentTarget }) {

@@ -6,13 +6,17 @@ import { highlight, rangesOf, reveal, unfoldAround } from "./text.js";
 
 const SAVE_MILLISECONDS = 120; // Safari limits how often the address may change.
 const ANCHOR_WORDS = 4;
+const LIST_NUMBERS = /^\s*\d+[.)](?=\s|$)/gm;
 const WORDS = /[\p{L}\p{N}]+/gu;
 
 const messages = document.querySelector(".messages");
 export const conversationPath = document.querySelector(".conversation")?.dataset.url;
 let latestLoad;
+let arrival;
 
+/** The one that the reader went to, until they scroll: it may be short, or too near the end to reach the top. */
 export function messageInView() {
+  if (arrival?.target.matches(".messages .message") && arrival.target.getBoundingClientRect().top === arrival.top) return arrival.target;
   const all = [...messages.querySelectorAll(".message")];
   return all.findLast((message) => message.getBoundingClientRect().top < innerHeight / 3) ?? all[0];
 }
@@ -55,11 +59,13 @@ export async function goTo(link) {
 function arriveAt(target) {
   (target.matches("details") ? target.querySelector("summary") : target).focus({ preventScroll: true });
   target.scrollIntoView();
+  arrival = { target, top: target.getBoundingClientRect().top };
 }
 
-/** The passage is Markdown, so some of its words, such as a link's address, may not be in the page. */
+/** The passage is Markdown, so some of its words, such as a link's address or a list's numbers, may not be in the page. */
 function findPassage(body) {
-  const words = body.dataset.passage.match(WORDS) ?? [];
+  const { passage } = body.dataset;
+  const words = (body.querySelector("ol") ? passage.replace(LIST_NUMBERS, "") : passage).match(WORDS) ?? [];
   const find = (run) => [...rangesOf(body, new RegExp(run.join("[^\\p{L}\\p{N}]*"), "gu"))];
   const [whole] = words.length ? find(words) : [];
   if (whole) return whole;

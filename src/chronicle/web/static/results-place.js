@@ -1,7 +1,7 @@
 // Keeps the reader's place in the results. The browser can't, since it doesn't load again the rows that a script added.
 
 import { fetchPiece, watchEnds } from "./loading.js";
-import { isRevisit } from "./returning.js";
+import { cameByBackLink, isRevisit } from "./returning.js";
 
 /** Restores the place if this is a return to the page, and otherwise puts the cursor in the search box. */
 export async function keepPlace(results, box) {
@@ -40,7 +40,7 @@ export async function keepPlace(results, box) {
   document.addEventListener("focusin", () => (chosen = null));
   addEventListener("pagehide", save);
 
-  const saved = isReturn() && sessionStorage[key()];
+  const saved = (cameByBackLink() || isRevisit()) && sessionStorage[key()];
   if (saved) await restore(JSON.parse(saved));
   else box.focus({ preventScroll: true });
   restoring = false;
@@ -50,12 +50,6 @@ function key() {
   const address = new URLSearchParams(location.search);
   address.sort();
   return `place?${address}`;
-}
-
-/** By Back, Forward or a reload, or by a conversation's link to the results that led to it. */
-function isReturn() {
-  const isFromHit = document.referrer.startsWith(`${location.origin}/c/`) && new URLSearchParams(location.search).has("q");
-  return isFromHit || isRevisit();
 }
 
 function isOnScreen(row) {

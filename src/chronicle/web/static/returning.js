@@ -7,10 +7,24 @@ export function enableBackLink() {
   document.querySelector("[data-back]")?.addEventListener("click", (event) => {
     const hasEarlierPage = window.navigation?.canGoBack ?? history.length > 1;
     const cameFromThere = document.referrer.startsWith(location.origin + event.currentTarget.dataset.back);
-    if (!hasEarlierPage || !cameFromThere || opensElsewhere(event)) return;
-    event.preventDefault();
-    history.back();
+    if (opensElsewhere(event)) return;
+    if (hasEarlierPage && cameFromThere) {
+      event.preventDefault();
+      history.back();
+    } else sessionStorage.returningTo = event.currentTarget.href;
   });
+  // A jump to an anchor would be a step in the history, which Back would undo instead.
+  document.querySelector(".skip").addEventListener("click", (event) => {
+    event.preventDefault();
+    document.querySelector("main").focus();
+  });
+}
+
+/** Whether such a link led here, where it could not act as Back. Only the first call says so. */
+export function cameByBackLink() {
+  const address = sessionStorage.returningTo;
+  delete sessionStorage.returningTo;
+  return address === location.href;
 }
 
 /** By Back, Forward or a reload. */
