@@ -17,21 +17,24 @@ def test_resume_names_the_machine_only_for_another_machines_conversation(home, t
     assert "laptop" not in there.stderr
 
 
-def test_the_command_for_a_windows_machine_is_for_powershell(home, tmp_path):
+@pytest.mark.parametrize(
+    ("folder", "command"),
+    [
+        pytest.param(r"C:\Zoë's shop", r"cd 'C:\Zoë''s shop'; claude --resume abc-123", id="Windows"),
+        pytest.param(
+            "/mnt/c/shop",
+            "cd /mnt/c/shop && claude --resume abc-123",
+            id="WSL",
+            marks=pytest.mark.skipif(os.name == "nt", reason="on Windows, every command is for PowerShell"),
+        ),
+    ],
+)
+def test_the_command_is_for_the_other_machines_shell(home, tmp_path, folder, command):
     laptop = machine(tmp_path, "laptop")
-    laptop.claude_session("why does checkout time out?", "The pool.", session="abc-123", folder=r"C:\Zoë's shop")
+    laptop.claude_session("why does checkout time out?", "The pool.", session="abc-123", folder=folder)
     with hub(home) as server:
         push(laptop, server.url)
-    assert home.run("resume", "abc-123").strip() == r"cd 'C:\Zoë''s shop'; claude --resume abc-123"
-
-
-@pytest.mark.skipif(os.name == "nt", reason="on Windows, every command is for PowerShell")
-def test_the_command_for_a_windows_drive_under_wsl_is_for_bash(home, tmp_path):
-    laptop = machine(tmp_path, "laptop")
-    laptop.claude_session("why does checkout time out?", "The pool.", session="abc-123", folder="/mnt/c/shop")
-    with hub(home) as server:
-        push(laptop, server.url)
-    assert home.run("resume", "abc-123").strip() == "cd /mnt/c/shop && claude --resume abc-123"
+    assert home.run("resume", "abc-123").strip() == command
 
 
 def test_a_digest_from_the_hub_names_the_machine(home, tmp_path):

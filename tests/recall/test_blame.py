@@ -122,7 +122,7 @@ def test_a_secret_on_the_line_is_masked(history, shop):
 
 
 def add_fork(history, original, lines, *steps, folder):
-    """A fork that copied that many lines of the original's transcript, and went on a day later. Return its id."""
+    """A fork that copied that many lines of the original's transcript, and went on later. Return its id."""
     copied = original.read_text("utf-8").splitlines(keepends=True)[:lines]
     fork = history.home.claude_session(*steps, folder=folder, start="2026-04-01T10:00:00Z")
     own = fork.read_text("utf-8").replace('"parentUuid": null', f'"parentUuid": "{json.loads(copied[-1])["uuid"]}"')

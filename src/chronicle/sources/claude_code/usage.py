@@ -1,9 +1,9 @@
 """The tokens of a reply. They are repeated on the line of each of its blocks, and in forks and progress records."""
 
-from chronicle.model import MIN_UNIQUE_KEY_CHARS, TokenUsage
+from chronicle.model import TokenUsage
 from chronicle.sources.claude_code.records import MessageBody, TranscriptRecord
 from chronicle.sources.kit.fields import Record, dig, get_dicts, get_str
-from chronicle.sources.kit.usage import token_usage, usage_key
+from chronicle.sources.kit.usage import own_key, token_usage
 
 SYNTHETIC_MODEL = "<synthetic>"  # On a reply that the app made up, such as an error.
 
@@ -14,9 +14,8 @@ def usage_of(record: TranscriptRecord, time: float | None) -> list[TokenUsage]:
     body = record.message
     if not isinstance(body, MessageBody) or not isinstance(body.usage, dict) or body.model == SYNTHETIC_MODEL:
         return []
-    key = str(body.id or record.uuid or record.timestamp)
-    if len(key) < MIN_UNIQUE_KEY_CHARS:  # A local model's server may give many replies one short id.
-        key = usage_key(key, *map(body.usage.get, _INPUT_FIELDS))
+    # A local model's server may give many replies one short id.
+    key = own_key(str(body.id or record.uuid or record.timestamp), *map(body.usage.get, _INPUT_FIELDS))
     found = _convert(body.usage, key, time, body.model or "")
     if body.usage.get("iterations"):
         for number, step in enumerate(get_dicts(body.usage, "iterations")):

@@ -17,7 +17,7 @@ from chronicle.sources.kit.fields import Record, as_string, get_dict, get_dicts,
 from chronicle.sources.kit.labels import split_at_labels
 from chronicle.sources.kit.revision import own_title
 from chronicle.sources.kit.source import ParseResults, SourceItem
-from chronicle.sources.kit.tools import KeptToolCalls, attribute_to, interrupted_outcome, tool_of
+from chronicle.sources.kit.tools import STEP_SEPARATOR, KeptToolCalls, attribute_to, interrupted_outcome, tool_of
 from chronicle.text.dates import parse_timestamp
 
 _SESSION_COLUMNS = ("title", "parent_session_id", "summary_message_id")
@@ -139,7 +139,7 @@ def _command_outcome(command: str, output: str) -> Outcome:
     if output.startswith(_LEFT_RUNNING) or output.endswith("Command was aborted before completion"):
         return "unknown"
     if _BANNED.search(output):
-        return "unknown" if re.search("[;&|\n]", command) else "declined"  # Its other steps may have run.
+        return "unknown" if STEP_SEPARATOR.search(command) else "declined"  # Its other steps may have run.
     return "failed" if _EXIT_CODE.search(output) else "ok"
 
 

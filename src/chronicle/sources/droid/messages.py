@@ -105,10 +105,8 @@ class SessionMessages:
             yield notice(text, key, time)
 
     def _result_messages(self, block: Record, time: float | None) -> Iterator[Message]:
-        text, call_id = (
-            _REMINDER.sub("", block_text(_blocks(block.get("content")))).rstrip(),
-            get_str(block, "tool_use_id"),
-        )
+        text = _REMINDER.sub("", block_text(_blocks(block.get("content")))).rstrip()
+        call_id = get_str(block, "tool_use_id")
         yield (result := self._calls.result(text, call_id, time))
         tool, is_error = tool_of(result), bool(block.get("is_error", text.startswith("Error:")))
         tool.outcome = "declined" if is_error and call_id in self._blocked else _outcome(tool, text, is_error)

@@ -8,7 +8,7 @@ from chronicle.model import Kind, Message, Outcome, Role, ToolCall
 from chronicle.sources.kit.builder import drop_blank
 from chronicle.sources.kit.dialogue import answers
 from chronicle.sources.kit.fields import Record, dig, format_value, get_dict, get_dicts, get_str, listed
-from chronicle.sources.kit.tools import ToolCalls, exit_outcome, interrupted_outcome
+from chronicle.sources.kit.tools import ToolCalls, exit_outcome, interrupted_outcome, tool_of
 from chronicle.text.dates import parse_timestamp
 from chronicle.text.encoding import fingerprint
 
@@ -160,8 +160,8 @@ class _BlockReader:
         texts = (get_str(part, "text") or get_str(part, "resource", "text") for part in shown)
         text = "\n".join(filter(None, texts)) or _ERROR_CODE.sub("", format_value(result.get("error")))
         message = self._tool_calls.result(text, get_str(block, "id"), time)
-        if message.tool:
-            message.tool.outcome = _outcome(message.tool, result, text)
+        tool = tool_of(message)
+        tool.outcome = _outcome(tool, result, text)
         return message
 
     def _answer(self, action: Record, record: Record) -> list[Message]:

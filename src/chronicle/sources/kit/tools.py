@@ -14,6 +14,8 @@ from chronicle.model import Aside, Message, Outcome, ToolCall
 from chronicle.sources.kit.fields import Record, get_dict, get_str
 from chronicle.sources.kit.jsonl import parse_embedded_dict, parse_if_json
 
+STEP_SEPARATOR = re.compile(r"[|;&\n]")  # In a shell command.
+
 # The names of arguments, in lower case and without underscores.
 _COMMAND_KEYS = {"command", "cmd", "commandline", "commands"}
 _FOLDER_KEYS = {"workdir", "cwd", "workingdir", "workingdirectory", "directory", "dirpath"}
@@ -220,5 +222,5 @@ def _files_printed_by(command: str) -> tuple[str, ...]:
     """Return the files that a command such as `cat` prints. Some agents have no other way to read a file."""
     if not command.startswith(_PAGERS) or ">" in command or "<" in command:
         return ()
-    words = re.split(r"[|;&\n]", command, maxsplit=1)[0].split()[1:]
+    words = STEP_SEPARATOR.split(command, maxsplit=1)[0].split()[1:]
     return tuple(word.strip("'\"") for word in words if word[0] != "-" and ("." in word or "/" in word))

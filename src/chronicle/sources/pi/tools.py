@@ -16,6 +16,7 @@ from chronicle.sources.kit.tools import (
     format_plan,
     interrupted_outcome,
     name_script_after,
+    tool_of,
 )
 
 _FAILURE = re.compile(
@@ -63,7 +64,7 @@ class SessionCalls:
         """`was_cut_off` means that the reply was stopped or failed, in which case the app runs none of its calls."""
         name, arguments = _unwrap(get_str(block, "name"), block.get("arguments"))
         message = self._builder.call(name, arguments, get_str(block, "id"))
-        tool = _tool(message)
+        tool = tool_of(message)
         self._calls[tool.call_id] = message, get_dict(arguments)
         if name != get_str(block, "name"):
             self.unwrapped.add(tool.call_id)
@@ -84,7 +85,7 @@ class SessionCalls:
             record = record | get_dict(record, "details", "result")
         text, details = text_of(record), get_dict(record, "details")
         result = self._builder.result(text, call_id)
-        tool = _tool(result)
+        tool = tool_of(result)
         tool.name = tool.name or get_str(record, "toolName")
         tool.outcome = _outcome(tool, record, text)
         call, arguments = self._calls.get(call_id, (None, {}))
@@ -136,24 +137,24 @@ class SessionCalls:
             call_id, name = f"{script.call_id}/{number}", get_str(each, "name")
             call = self.call({"id": call_id, "name": name, "arguments": each.get("arguments") or each.get("args")})
             yield call
-            self.name_script(script.call_id, _tool(call).name)
+            self.name_script(script.call_id, tool_of(call).name)
             if each.get("status") != "unfinished":
                 text = get_str(each, "error") or get_str(each, "resultPreview")
                 is_error = each.get("status") != "ok" and not each.get("ok")
-                yield self._builder.result(text, call_id, outcome=_outcome(_tool(call), {"isError": is_error}, text))
+                yield self._builder.result(text, call_id, outcome=_outcome(tool_of(call), {"isError": is_error}, text))
 
     def name_script(self, call_id: str, nested_name: str) -> None:
         if call_id in self._calls:
-            name_script_after(_tool(self._calls[call_id][0]), nested_name)
+            name_script_after(tool_of(self._calls[call_id][0]), nested_name)
 
     def has_sent(self, text: str) -> bool:
         """Whether the agent just sent this text to a channel, with OpenClaw's `message` tool."""
         recent = islice(reversed(self._calls.values()), _RECENT_CALLS)
-        return any(_tool(call).name == "message" and text in call.text for call, _ in recent)
+        return any(tool_of(call).name == "message" and text in call.text for call, _ in recent)
 
     def _follow_jobs(self, result: Message, arguments: Record, details: Record) -> None:
         """Give background commands the output and outcomes that a poll found."""
-        name = _tool(result).name
+        name = tool_of(result).name
         if name == "process" and arguments.get("action") in ("poll", "log"):
             code = None if details.get("status") == "running" else details.get("exitCode")
             polled = {get_str(arguments, "sessionId"): "failed" if details.get("timedOut") else exit_outcome(code)}
@@ -168,11 +169,6 @@ class SessionCalls:
                 attribute_to(command, result, outcome)
             elif command and outcome != "unknown":
                 command.outcome = outcome
-
-
-def _tool(message: Message) -> ToolCall:
-    assert message.tool, "every call and result has one"
-    return message.tool
 
 
 def _unwrap(name: str, arguments: object) -> tuple[str, object]:
@@ -221,7 +217,7 @@ def _started_job(details: Record) -> str:
 
 def _describe_effects(call: Message, details: Record) -> None:
     """Complete a call whose arguments don't show what it did: an edit by line numbers, or a change to a to-do list."""
-    tool = _tool(call)
+    tool = tool_of(call)
     changes = get_dicts(details, "perFileResults") or [details]
     if len(tool.writes) == 1 and "diff" in details and not re.search(r"\n[-+]", call.text):
         changes = [{"path": tool.writes[0]} | each for each in changes]  # Earlier versions name it only in the call.
